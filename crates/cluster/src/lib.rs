@@ -1,0 +1,1 @@
+//! Clients, caches and the reconcile driver.

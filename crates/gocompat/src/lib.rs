@@ -1,0 +1,1 @@
+//! Go behaviour that stored data depends on.

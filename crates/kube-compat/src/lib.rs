@@ -1,0 +1,3 @@
+//! kube 5, under the version number that kube-leader-election asks for.
+
+pub use real::*;

@@ -1,0 +1,1 @@
+//! Leader election with terms and a write fence.

@@ -1,0 +1,1 @@
+//! A private control plane and the replica supervisor.

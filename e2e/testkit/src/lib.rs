@@ -1,0 +1,1 @@
+//! Real API servers and a faulty network, for tests.
