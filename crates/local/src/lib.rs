@@ -1,1 +1,14 @@
-//! A private control plane and the replica supervisor.
+//! Crossplane without a cluster: a private Kubernetes control plane, and a supervisor that does for
+//! replicas what a Deployment and a Service do for pods.
+
+pub mod control_plane;
+mod files;
+mod ports;
+mod process;
+pub mod programs;
+#[cfg(test)]
+mod testing;
+
+pub use control_plane::{ControlPlane, Options};
+pub use files::{FileError, write_private};
+pub use process::{Exit, SpawnError};

@@ -1,1 +1,12 @@
 //! Certificate authorities and the certificates that they issue.
+//!
+//! Everything goes in and out as PEM, the form in which Secrets and files hold it. Nothing here
+//! does I/O.
+
+mod authority;
+mod leaf;
+#[cfg(test)]
+mod tests;
+
+pub use authority::{Authority, Error};
+pub use leaf::{Flaw, Leaf, Profile, RENEW_BEFORE};

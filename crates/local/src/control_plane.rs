@@ -1,0 +1,278 @@
+//! A private Kubernetes control plane: etcd, an API server and a controller manager in one folder.
+
+mod commands;
+mod credentials;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use tokio::time::{sleep, timeout};
+
+use crate::files::{FileError, private_dir, read_if_present, remove_if_present, write_private};
+use crate::process::{Exit, Group, Process, SpawnError};
+use crate::{ports, programs};
+
+const ETCD: &str = "etcd";
+const API_SERVER: &str = "kube-apiserver";
+const CONTROLLER_MANAGER: &str = "kube-controller-manager";
+
+/// Seconds are enough on an idle machine. This is for one that is overloaded.
+const START_TIMEOUT: Duration = Duration::from_mins(3);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+const STOP_GRACE: Duration = Duration::from_secs(5);
+
+/// Why a control plane did not start, or stopped.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A program is not installed.
+    #[error(transparent)]
+    Missing(#[from] programs::Missing),
+    /// A file could not be used.
+    #[error(transparent)]
+    File(#[from] FileError),
+    /// A program could not be started.
+    #[error(transparent)]
+    Spawn(#[from] SpawnError),
+    /// The certificates are damaged, or could not be made.
+    #[error("cannot use the certificates in {}; remove that folder to get new ones", .0.display())]
+    Certificates(PathBuf, #[source] crossplane_pki::Error),
+    /// There is no port to listen on.
+    #[error("cannot find a free loopback port for the API server")]
+    Port(#[source] io::Error),
+    /// The kubeconfig could not be loaded.
+    #[error("cannot load the control plane's kubeconfig")]
+    Kubeconfig(#[from] KubeconfigError),
+    /// No client could be made.
+    #[error("cannot make a client for the control plane")]
+    Client(#[source] Box<kube::Error>),
+    /// A program ended unasked.
+    #[error("{0} ended: {1:#}")]
+    Exited(&'static str, Exit),
+    /// A program runs, but does not serve.
+    #[error("{0} was not ready within {START_TIMEOUT:?}; see its log in {logs}", logs = .1.display())]
+    NotReady(&'static str, PathBuf),
+}
+
+/// What to start, and where.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Where the data and the keys are kept. It is created, and closed to other users. Only one
+    /// control plane may use it at a time.
+    pub dir: PathBuf,
+    /// Where the programs' output goes.
+    pub log_dir: PathBuf,
+    /// Whether writes wait for the disk. Without that, a crash can damage the data.
+    pub durable: bool,
+    /// Whether to run the controller manager, without which owner references do not cascade and
+    /// namespaces are never removed.
+    pub controller_manager: bool,
+    /// More flags for the API server. They win over ours.
+    pub api_server_args: Vec<String>,
+}
+
+impl Options {
+    /// The quickest control plane, for a test: no controller manager, and no waiting for the disk.
+    pub fn disposable(dir: impl Into<PathBuf>) -> Self {
+        let dir = dir.into();
+        Self {
+            log_dir: dir.join("logs"),
+            dir,
+            durable: false,
+            controller_manager: false,
+            api_server_args: Vec::new(),
+        }
+    }
+}
+
+/// A running control plane. It ends when dropped, or when this process does, and may outlive the
+/// runtime that started it.
+#[derive(Debug)]
+pub struct ControlPlane {
+    // Fields are dropped in order: each program goes before the one that it depends on.
+    controller_manager: Option<Process>,
+    api_server: Process,
+    etcd: Process,
+    launcher: Launcher,
+    address: SocketAddr,
+    kubeconfig: PathBuf,
+    config: kube::Config,
+}
+
+impl ControlPlane {
+    /// Starts a control plane on whatever data its folder holds, and waits until it serves.
+    pub async fn start(options: Options) -> Result<Self, Error> {
+        let etcd = programs::find(ETCD)?;
+        let api_server = programs::find(API_SERVER)?;
+        if options.controller_manager {
+            programs::find(CONTROLLER_MANAGER)?;
+        }
+        let launcher = Launcher::new(&options)?;
+        let dir = &launcher.dir;
+
+        let socket = dir.join(commands::ETCD_SOCKET);
+        remove_if_present(&socket)?;
+        let mut etcd = launcher.spawn(ETCD, commands::etcd(&etcd, dir, options.durable))?;
+
+        let address = ports::loopback(api_server_port(dir)?);
+        let kubeconfig = dir.join("kubeconfig");
+        let contents = credentials::prepare(&dir.join("pki"), address)?;
+        write_private(&kubeconfig, &contents)?;
+        let config = client_config(&contents).await?;
+        let client =
+            kube::Client::try_from(config.clone()).map_err(|error| Error::Client(error.into()))?;
+
+        // An API server that finds no etcd backs off for a second or more.
+        let listening = || std::future::ready(socket.exists());
+        launcher.wait_for(ETCD, &mut etcd, listening).await?;
+        let mut command = commands::api_server(&api_server, dir, address.port());
+        command.args(&options.api_server_args);
+        let mut api_server = launcher.spawn(API_SERVER, command)?;
+        tokio::select! {
+            ready = launcher.wait_for(API_SERVER, &mut api_server, || serves(&client)) => ready?,
+            exit = etcd.exited() => return Err(Error::Exited(ETCD, exit)),
+        }
+
+        let mut plane = Self {
+            controller_manager: None,
+            api_server,
+            etcd,
+            launcher,
+            address,
+            kubeconfig,
+            config,
+        };
+        if options.controller_manager {
+            plane.restart_controller_manager()?;
+        }
+        Ok(plane)
+    }
+
+    /// The administrator's kubeconfig. It refers to no other file.
+    pub fn kubeconfig(&self) -> &Path {
+        &self.kubeconfig
+    }
+
+    /// The administrator's client configuration.
+    pub fn config(&self) -> &kube::Config {
+        &self.config
+    }
+
+    /// Where the API server listens.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// The API server's process id.
+    pub fn api_server_pid(&self) -> u32 {
+        self.api_server.id()
+    }
+
+    /// Starts the controller manager, in place of the running one if there is one.
+    ///
+    /// Its garbage collector looks for new kinds when it starts and then only every 30 seconds,
+    /// which no flag changes. Until it has seen a kind, deletions of that kind wait to cascade.
+    pub fn restart_controller_manager(&mut self) -> Result<(), Error> {
+        let program = programs::find(CONTROLLER_MANAGER)?;
+        let command = commands::controller_manager(&program, &self.launcher.dir);
+        self.controller_manager = None;
+        self.controller_manager = Some(self.launcher.spawn(CONTROLLER_MANAGER, command)?);
+        Ok(())
+    }
+
+    /// Waits until one of the programs ends. Safe to cancel.
+    pub async fn failed(&mut self) -> Error {
+        let controller_manager = async { Some(self.controller_manager.as_mut()?.exited().await) };
+        tokio::select! {
+            biased;
+            exit = self.etcd.exited() => Error::Exited(ETCD, exit),
+            exit = self.api_server.exited() => Error::Exited(API_SERVER, exit),
+            Some(exit) = controller_manager => Error::Exited(CONTROLLER_MANAGER, exit),
+        }
+    }
+
+    /// Stops the programs in order, and lets each finish what it is doing.
+    pub async fn stop(self) {
+        drop(self.controller_manager);
+        self.api_server.stop(STOP_GRACE).await;
+        self.etcd.stop(STOP_GRACE).await;
+    }
+}
+
+#[derive(Debug)]
+struct Launcher {
+    group: Group,
+    dir: PathBuf,
+    log_dir: PathBuf,
+}
+
+impl Launcher {
+    fn new(options: &Options) -> Result<Self, Error> {
+        Ok(Self {
+            dir: private_dir(&options.dir)?,
+            log_dir: private_dir(&options.log_dir)?,
+            group: Group::new(&[])?,
+        })
+    }
+
+    fn spawn(&self, name: &str, command: Command) -> Result<Process, SpawnError> {
+        let log = self.log_dir.join(format!("{name}.log"));
+        self.group.spawn(command, &log)
+    }
+
+    async fn wait_for<F: Future<Output = bool>>(
+        &self,
+        name: &'static str,
+        process: &mut Process,
+        is_ready: impl Fn() -> F,
+    ) -> Result<(), Error> {
+        let ready = timeout(START_TIMEOUT, async move {
+            while !is_ready().await {
+                sleep(POLL_INTERVAL).await;
+            }
+        });
+        tokio::select! {
+            exit = process.exited() => Err(Error::Exited(name, exit)),
+            ready = ready => ready.map_err(|_| Error::NotReady(name, self.log_dir.clone())),
+        }
+    }
+}
+
+/// The port of the last run if it is still free, so that copies of the kubeconfig go on working.
+fn api_server_port(dir: &Path) -> Result<u16, Error> {
+    let file = dir.join("port");
+    let last = read_if_present(&file)?.and_then(|text| text.trim().parse().ok());
+    if let Some(port) = last.filter(|port| ports::check(*port).is_ok()) {
+        return Ok(port);
+    }
+    let port = ports::pick().map_err(Error::Port)?;
+    write_private(&file, format!("{port}\n"))?;
+    Ok(port)
+}
+
+async fn client_config(kubeconfig: &str) -> Result<kube::Config, KubeconfigError> {
+    let kubeconfig = Kubeconfig::from_yaml(kubeconfig)?;
+    let mut config =
+        kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
+    // kube would send even loopback traffic to the environment's proxy.
+    config.proxy_url = None;
+    Ok(config)
+}
+
+/// The API server can be ready a moment before it has created the namespace `default`.
+async fn serves(client: &kube::Client) -> bool {
+    for path in ["/readyz", "/api/v1/namespaces/default"] {
+        let mut request = http::Request::new(kube::client::Body::empty());
+        *request.uri_mut() = http::Uri::from_static(path);
+        let response = client.send(request).await;
+        if !response.is_ok_and(|response| response.status().is_success()) {
+            return false;
+        }
+    }
+    true
+}
