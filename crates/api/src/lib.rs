@@ -1,1 +1,16 @@
 //! The kinds that Crossplane's core serves, and the CRDs generated from them.
+//!
+//! Each kind is the union of its forms in Crossplane 1.20 and 2.3, so that an object written by
+//! either keeps every field. The doc comments on fields are also what `kubectl explain` prints.
+
+pub mod apiextensions;
+pub mod common;
+pub mod condition;
+mod kind;
+pub mod names;
+mod schema;
+
+/// Go's `omitempty`, for `skip_serializing_if`.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,4 @@
+//! The `apiextensions.crossplane.io` group: how users define and compose their own APIs.
+
+pub mod composition;
+pub mod xrd;

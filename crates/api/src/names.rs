@@ -1,0 +1,74 @@
+//! Names that are stored on objects or selected on.
+//!
+//! Providers, tools and the objects of a running control plane depend on every one of them.
+
+/// Label keys.
+pub mod labels {
+    /// On a composite resource and all that it composes: the name of the outermost composite.
+    pub const COMPOSITE: &str = "crossplane.io/composite";
+    /// On a claimed composite resource and all that it composes: the claim's name.
+    pub const CLAIM_NAME: &str = "crossplane.io/claim-name";
+    /// On a claimed composite resource and all that it composes: the claim's namespace.
+    pub const CLAIM_NAMESPACE: &str = "crossplane.io/claim-namespace";
+    /// On a revision: its Composition's name.
+    pub const COMPOSITION_NAME: &str = "crossplane.io/composition-name";
+    /// On a revision: the first 63 characters of its Composition's hash.
+    pub const COMPOSITION_HASH: &str = "crossplane.io/composition-hash";
+    /// `"true"` on an object that a Usage protects from deletion.
+    pub const IN_USE: &str = "crossplane.io/in-use";
+}
+
+/// Annotation keys.
+pub mod annotations {
+    /// On a composed resource: the name of the template or function output that made it.
+    pub const COMPOSITION_RESOURCE_NAME: &str = "crossplane.io/composition-resource-name";
+    /// The name of a resource in the system outside Kubernetes.
+    pub const EXTERNAL_NAME: &str = "crossplane.io/external-name";
+    /// Exactly `"true"` stops an object from being reconciled.
+    pub const PAUSED: &str = "crossplane.io/paused";
+    /// On a composite resource: how often to reconcile it, as a Go duration.
+    pub const POLL_INTERVAL: &str = "crossplane.io/poll-interval";
+    /// On a composite resource: a new value asks for a reconcile.
+    pub const RECONCILE_REQUESTED_AT: &str = "crossplane.io/reconcile-requested-at";
+    /// On a Composition: `warn`, `loose` or `strict` checking against its resources' schemas.
+    pub const SCHEMA_AWARE_VALIDATION_MODE: &str =
+        "crossplane.io/composition-schema-aware-validation-mode";
+}
+
+/// Finalizers.
+pub mod finalizers {
+    /// On an XRD, until its composite resources and their CRD are gone.
+    pub const DEFINED: &str = "defined.apiextensions.crossplane.io";
+    /// On an XRD, until its claims and their CRD are gone.
+    pub const OFFERED: &str = "offered.apiextensions.crossplane.io";
+    /// On a composite resource.
+    pub const COMPOSITE: &str = "composite.apiextensions.crossplane.io";
+    /// On a claim, until it has deleted its composite resource.
+    pub const CLAIM: &str = "finalizer.apiextensions.crossplane.io";
+    /// On a Usage, until it has released what it protects.
+    pub const USAGE: &str = "usage.apiextensions.crossplane.io";
+}
+
+/// Field managers. Under another name, the fields that an earlier control plane applied would
+/// never be pruned.
+pub mod field_managers {
+    /// For writes other than server-side apply.
+    pub const CROSSPLANE: &str = "crossplane";
+    /// Applies a composite resource's references and status.
+    pub const COMPOSITE: &str = "apiextensions.crossplane.io/composite";
+    /// Applies a claim to its composite resource.
+    pub const CLAIM: &str = "apiextensions.crossplane.io/claim";
+    /// Applies composed resources, followed by `/` and a hash that identifies the composite.
+    pub const COMPOSED_PREFIX: &str = "apiextensions.crossplane.io/composed";
+}
+
+/// Categories of the CRDs that an XRD defines, as in `kubectl get composite`.
+pub mod categories {
+    /// Every kind of composite resource.
+    pub const COMPOSITE: &str = "composite";
+    /// Every kind of claim.
+    pub const CLAIM: &str = "claim";
+}
+
+/// The `type` of a connection Secret.
+pub const CONNECTION_SECRET_TYPE: &str = "connection.crossplane.io/v1alpha1";
