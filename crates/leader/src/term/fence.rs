@@ -1,0 +1,101 @@
+//! The client that writes only while its term lasts.
+
+use std::error::Error;
+use std::time::Duration;
+
+use http::{Request, Response, Uri};
+use kube::client::Body;
+use tokio::sync::oneshot;
+use tokio::time::{Instant, sleep_until, timeout_at};
+use tower::BoxError;
+
+use super::Term;
+
+#[derive(Debug, thiserror::Error)]
+#[error("the write was not sent, because this replica no longer leads")]
+struct Fenced;
+
+#[derive(Debug, thiserror::Error)]
+#[error("the write was not answered in the {0:.1?} for which this replica was sure to lead")]
+struct Unanswered(Duration);
+
+/// Whether `error` is the refusal of a write, unsent, by the client of a term that had ended.
+pub fn is_fenced(error: &kube::Error) -> bool {
+    std::iter::successors(error.source(), |&cause| cause.source()).any(<dyn Error>::is::<Fenced>)
+}
+
+pub(super) fn wrap(term: Term, client: kube::Client) -> kube::Client {
+    let namespace = client.default_namespace().to_owned();
+    let valid_until = *client.valid_until();
+    let fence = tower::service_fn(move |request: Request<Body>| {
+        let (term, client) = (term.clone(), client.clone());
+        async move {
+            if request.method().is_safe() {
+                return Ok(client.send(request).await?);
+            }
+            // Tracked before the term is checked, so that whoever ends the term and then waits for its
+            // writes either finds this one or has stopped it.
+            let (reply, answer) = oneshot::channel();
+            term.0
+                .writes
+                .spawn(write(term.clone(), client, request, reply));
+            answer.await?
+        }
+    });
+    kube::Client::new(fence, namespace).with_valid_until(valid_until)
+}
+
+type Answer = Result<Response<Body>, BoxError>;
+
+/// Sends one write if the term allows it, and returns only when the write can no longer take effect.
+async fn write(
+    term: Term,
+    client: kube::Client,
+    request: Request<Body>,
+    reply: oneshot::Sender<Answer>,
+) {
+    let (started, deadline) = (Instant::now(), term.deadline());
+    if !term.is_live() {
+        term.0.writes_fenced.inc();
+        _ = reply.send(Err(Fenced.into()));
+        return;
+    }
+    let Some(deadline) = deadline else {
+        _ = reply.send(client.send(request).await.map_err(Into::into));
+        return;
+    };
+
+    let answer = send_by(deadline, &client, request).await;
+    {
+        let mut slowest = term.0.slowest_write.lock();
+        *slowest = slowest.max(deadline.min(Instant::now()).duration_since(started));
+    }
+    // A gateway that gives up, like a connection that breaks, leaves the API server working.
+    let in_doubt = answer.as_ref().map_or(true, |response| {
+        matches!(response.status().as_u16(), 502 | 504)
+    });
+    _ = reply.send(answer);
+    if in_doubt {
+        sleep_until(deadline + term.0.margin).await;
+    }
+}
+
+async fn send_by(deadline: Instant, client: &kube::Client, mut request: Request<Body>) -> Answer {
+    let left = deadline.duration_since(Instant::now());
+    *request.uri_mut() = with_timeout(request.uri(), left)?;
+    Ok(timeout_at(deadline, client.send(request))
+        .await
+        .map_err(|_| Unanswered(left))??)
+}
+
+fn with_timeout(uri: &Uri, left: Duration) -> Result<Uri, http::Error> {
+    // The API server obeys the first `timeout` in a query, and takes zero to mean its default of a minute.
+    let timeout = format!("{}?timeout={}ms", uri.path(), left.as_millis().max(1));
+    let target = match uri.query() {
+        None | Some("") => timeout,
+        Some(query) => format!("{timeout}&{}", query.trim_start_matches('&')),
+    };
+    let mut parts = uri.clone().into_parts();
+    parts.path_and_query = Some(target.try_into()?);
+    Ok(Uri::from_parts(parts)?)
+}
