@@ -1,0 +1,179 @@
+//! How the API server is told to call the XRD and Composition webhooks.
+//!
+//! The names and paths are those of upstream v1.20. Its pods can therefore answer during a
+//! takeover, and upstream v2, which serves neither, removes both entries on a rollback.
+
+use k8s_openapi::{
+    ByteString,
+    api::admissionregistration::v1::{
+        MatchCondition, RuleWithOperations, ServiceReference, ValidatingWebhook,
+        ValidatingWebhookConfiguration, WebhookClientConfig,
+    },
+    apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta},
+};
+
+/// The name of the configuration.
+pub const NAME: &str = "crossplane";
+/// Where XRDs are reviewed.
+pub const XRD_PATH: &str = "/validate-apiextensions-crossplane-io-v1-compositeresourcedefinition";
+/// Where Compositions are reviewed.
+pub const COMPOSITION_PATH: &str = "/validate-apiextensions-crossplane-io-v1-composition";
+
+const GROUP: &str = "apiextensions.crossplane.io";
+const TIMEOUT_SECONDS: i32 = 10;
+
+/// Lets the API server pass label and finalizer edits itself, even while no replica is up.
+const SPEC_CHANGED: &str = "oldObject == null || !has(oldObject.spec) || !has(object.spec) || object.spec != oldObject.spec";
+
+/// How the API server reaches the replicas.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub enum Endpoint {
+    /// Through a Service in the cluster.
+    Service {
+        /// The Service's namespace.
+        namespace: String,
+        /// The Service's name.
+        name: String,
+        /// The Service's port, which need not be the pods'.
+        port: u16,
+    },
+    /// At an `https` URL, to which each webhook's path is appended.
+    Url(String),
+}
+
+/// Who may answer at an [`Endpoint`].
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Backends {
+    /// Only our replicas. A write that cannot be reviewed is refused.
+    OnlyOurs,
+    /// Perhaps upstream v2 pods too, which answer 404. A write that cannot be reviewed is allowed.
+    MaybeUpstream,
+}
+
+/// The configuration that sends XRD and Composition writes to `endpoint`.
+///
+/// Every default is spelled out, so the result equals what the API server stores.
+pub fn validating(
+    endpoint: &Endpoint,
+    ca_bundle: &[u8],
+    backends: Backends,
+) -> ValidatingWebhookConfiguration {
+    let webhooks = [
+        ("compositeresourcedefinitions", XRD_PATH),
+        ("compositions", COMPOSITION_PATH),
+    ]
+    .map(|(resource, path)| webhook(resource, endpoint.client_config(path, ca_bundle), backends));
+    ValidatingWebhookConfiguration {
+        metadata: ObjectMeta {
+            name: Some(NAME.into()),
+            ..ObjectMeta::default()
+        },
+        webhooks: Some(webhooks.into()),
+    }
+}
+
+fn webhook(
+    resource: &str,
+    client_config: WebhookClientConfig,
+    backends: Backends,
+) -> ValidatingWebhook {
+    let failure_policy = match backends {
+        Backends::OnlyOurs => "Fail",
+        Backends::MaybeUpstream => "Ignore",
+    };
+    ValidatingWebhook {
+        name: format!("{resource}.{GROUP}"),
+        client_config,
+        admission_review_versions: vec!["v1".into()],
+        failure_policy: Some(failure_policy.into()),
+        side_effects: "None".into(),
+        timeout_seconds: Some(TIMEOUT_SECONDS),
+        // An XRD that is written as v2 is reviewed too, as v1.
+        match_policy: Some("Equivalent".into()),
+        rules: Some(vec![RuleWithOperations {
+            api_groups: Some(vec![GROUP.into()]),
+            api_versions: Some(vec!["v1".into()]),
+            operations: Some(vec!["CREATE".into(), "UPDATE".into()]),
+            resources: Some(vec![resource.into()]),
+            scope: Some("*".into()),
+        }]),
+        match_conditions: Some(vec![MatchCondition {
+            name: "spec-changed".into(),
+            expression: SPEC_CHANGED.into(),
+        }]),
+        namespace_selector: Some(LabelSelector::default()),
+        object_selector: Some(LabelSelector::default()),
+    }
+}
+
+impl Endpoint {
+    fn client_config(&self, path: &str, ca_bundle: &[u8]) -> WebhookClientConfig {
+        let mut config = WebhookClientConfig {
+            ca_bundle: Some(ByteString(ca_bundle.to_vec())),
+            ..WebhookClientConfig::default()
+        };
+        match self {
+            Self::Url(base) => config.url = Some(format!("{}{path}", base.trim_end_matches('/'))),
+            Self::Service {
+                namespace,
+                name,
+                port,
+            } => {
+                config.service = Some(ServiceReference {
+                    namespace: namespace.clone(),
+                    name: name.clone(),
+                    path: Some(path.into()),
+                    port: Some((*port).into()),
+                });
+            }
+        }
+        config
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_service_is_called_under_upstreams_names_and_paths() {
+        let endpoint = Endpoint::Service {
+            namespace: "ns".into(),
+            name: "svc".into(),
+            port: 9443,
+        };
+        let configuration = json!(validating(&endpoint, b"ca", Backends::MaybeUpstream));
+        assert_eq!(configuration["metadata"]["name"], "crossplane");
+        for (index, kind) in ["compositeresourcedefinition", "composition"]
+            .iter()
+            .enumerate()
+        {
+            let webhook = &configuration["webhooks"][index];
+            let path = format!("/validate-apiextensions-crossplane-io-v1-{kind}");
+            let service = json!({"namespace": "ns", "name": "svc", "port": 9443, "path": path});
+            assert_eq!(
+                webhook["name"],
+                format!("{kind}s.apiextensions.crossplane.io")
+            );
+            assert_eq!(
+                webhook["clientConfig"],
+                json!({"caBundle": "Y2E=", "service": service})
+            );
+            assert_eq!(webhook["failurePolicy"], "Ignore");
+        }
+    }
+
+    #[test]
+    fn a_url_keeps_its_prefix() {
+        let endpoint = Endpoint::Url("https://example.org/hooks/".into());
+        let webhook = &json!(validating(&endpoint, b"ca", Backends::OnlyOurs))["webhooks"][1];
+        let url = format!("https://example.org/hooks{COMPOSITION_PATH}");
+        assert_eq!(
+            webhook["clientConfig"],
+            json!({"caBundle": "Y2E=", "url": url})
+        );
+        assert_eq!(webhook["failurePolicy"], "Fail");
+    }
+}

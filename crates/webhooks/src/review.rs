@@ -1,0 +1,193 @@
+//! The AdmissionReview protocol: what the API server asks, and what a handler answers.
+
+use kube_core::{GroupVersionKind, Status, admission::Operation};
+use serde::Deserialize;
+use serde_json::{Value, json, value::RawValue};
+
+const API_VERSION: &str = "admission.k8s.io/v1";
+const KIND: &str = "AdmissionReview";
+
+/// Past this many characters in all, the API server cuts every warning short.
+const WARNING_BUDGET: usize = 4096;
+/// Room for the warning that counts those left out.
+const WARNING_RESERVE: usize = 64;
+/// So that one warning which quotes a long value cannot crowd out the others.
+const LONGEST_WARNING: usize = 1024;
+
+/// A write that the API server asks about.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Request {
+    pub(crate) uid: String,
+    /// What is being done to the object.
+    pub operation: Operation,
+    /// The kind and version that the client used. The objects may have been converted from it.
+    #[serde(default)]
+    pub request_kind: Option<GroupVersionKind>,
+    /// The object as it would be stored. Null for a deletion.
+    #[serde(default)]
+    pub object: Value,
+    /// The object as it is stored now. Null for a creation.
+    #[serde(default)]
+    pub old_object: Value,
+    /// Whether the write will be discarded. A handler must then change nothing.
+    #[serde(default)]
+    pub dry_run: bool,
+    /// The client's options, such as a deletion's propagation policy.
+    #[serde(default)]
+    pub options: Value,
+}
+
+/// Why a body is not a review.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("the review is nested {depth} levels deep, and the limit is {limit}")]
+    TooDeep { depth: usize, limit: usize },
+    #[error("cannot parse the review")]
+    Json(#[from] serde_json::Error),
+    #[error("expected an {KIND} of {API_VERSION}")]
+    WrongKind,
+}
+
+impl Request {
+    pub(crate) fn parse(body: &[u8], nesting_limit: usize) -> Result<Self, Error> {
+        // serde_json stops at 127 levels. With the envelope parsed apart, 128 fit.
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Envelope<'a> {
+            api_version: String,
+            kind: String,
+            #[serde(borrow)]
+            request: &'a RawValue,
+        }
+
+        let depth = nesting(body);
+        if depth > nesting_limit {
+            return Err(Error::TooDeep {
+                depth,
+                limit: nesting_limit,
+            });
+        }
+        let envelope: Envelope<'_> = serde_json::from_slice(body)?;
+        if envelope.api_version != API_VERSION || envelope.kind != KIND {
+            return Err(Error::WrongKind);
+        }
+        Ok(serde_json::from_str(envelope.request.get())?)
+    }
+}
+
+/// How deeply JSON text nests, measured without recursion and before anything is allocated.
+fn nesting(json: &[u8]) -> usize {
+    let (mut depth, mut deepest, mut in_string) = (0_usize, 0, false);
+    let mut bytes = json.iter();
+    while let Some(byte) = bytes.next() {
+        match (in_string, byte) {
+            (_, b'"') => in_string = !in_string,
+            (true, b'\\') => _ = bytes.next(),
+            (false, b'{' | b'[') => {
+                depth += 1;
+                deepest = deepest.max(depth);
+            }
+            (false, b'}' | b']') => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    deepest
+}
+
+/// A handler's answer.
+#[derive(Debug, Default)]
+pub struct Verdict {
+    /// Why the write is refused, with the code that the client gets. `None` allows it.
+    pub refusal: Option<Status>,
+    /// Shown to the client either way.
+    pub warnings: Vec<String>,
+}
+
+impl Verdict {
+    /// Allows the write without comment.
+    pub fn allow() -> Self {
+        Self::default()
+    }
+
+    /// Refuses the write.
+    pub fn refuse(status: Status) -> Self {
+        Self {
+            refusal: Some(status),
+            warnings: Vec::new(),
+        }
+    }
+
+    pub(crate) fn into_review(self, uid: &str) -> Value {
+        json!({
+            "apiVersion": API_VERSION,
+            "kind": KIND,
+            "response": {
+                "uid": uid,
+                "allowed": self.refusal.is_none(),
+                "status": self.refusal,
+                "warnings": deliverable(&self.warnings),
+            },
+        })
+    }
+}
+
+/// Shapes warnings so that they arrive: they travel as headers, and the API server drops one that
+/// holds a control character.
+fn deliverable(warnings: &[String]) -> Vec<String> {
+    let mut room = WARNING_BUDGET - WARNING_RESERVE;
+    let mut kept = Vec::new();
+    for warning in warnings {
+        let printable = warning
+            .chars()
+            .map(|c| if c.is_control() { ' ' } else { c });
+        let line: String = printable.take(LONGEST_WARNING).collect();
+        let Some(left) = room.checked_sub(line.chars().count()) else {
+            kept.push(format!("and {} more warnings", warnings.len() - kept.len()));
+            break;
+        };
+        room = left;
+        kept.push(line);
+    }
+    kept
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn random_json(rng: &mut fastrand::Rng, levels: usize) -> Value {
+        let text = |rng: &mut fastrand::Rng| -> String {
+            (0..rng.usize(..6))
+                .filter_map(|_| rng.choice(['[', '{', '}', ']', '"', '\\', 'é']))
+                .collect()
+        };
+        match (levels, rng.bool()) {
+            (0, _) => text(rng).into(),
+            (_, true) => json!([text(rng), random_json(rng, levels - 1), text(rng)]),
+            (_, false) => json!({ text(rng): random_json(rng, levels - 1) }),
+        }
+    }
+
+    #[test]
+    fn brackets_and_quotes_inside_strings_do_not_count_as_nesting() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..500 {
+            let levels = rng.usize(..12);
+            let json = random_json(&mut rng, levels).to_string();
+            assert_eq!(nesting(json.as_bytes()), levels, "{json}");
+        }
+    }
+
+    #[test]
+    fn warnings_lose_their_control_characters() {
+        assert_eq!(deliverable(&["a\nb\u{1b}c".to_owned()]), ["a b c"]);
+    }
+
+    #[test]
+    fn warnings_past_the_budget_are_counted() {
+        let kept = deliverable(&vec!["é".repeat(2000); 10]);
+        assert_eq!(kept.last().unwrap(), "and 7 more warnings");
+        assert!(kept.concat().chars().count() <= WARNING_BUDGET);
+    }
+}

@@ -1,0 +1,168 @@
+//! One call: reading a review within the limits, running its handler, and replying.
+//!
+//! A request that is not a review gets a 4xx. Once there is a review, the reply is a 200 with a
+//! verdict, so that a handler's failure refuses the write under either failure policy.
+
+use std::{panic::AssertUnwindSafe, time::Duration};
+
+use bytes::Bytes;
+use futures::FutureExt;
+use http::{
+    HeaderValue, Method, StatusCode,
+    header::{ALLOW, CONTENT_TYPE},
+};
+use http_body_util::{BodyExt, Full};
+use hyper::body::{Body, Incoming};
+use kube_core::{Status, response::reason};
+use tokio::time::timeout;
+use tracing::{debug, error, warn};
+
+use super::{Settings, Shared};
+use crate::{Request, Verdict, chain, compute, review, routes::Route};
+
+type Response = http::Response<Full<Bytes>>;
+
+/// Why a request reached no handler.
+#[derive(Debug, thiserror::Error)]
+enum Rejection {
+    #[error("no webhook is served at this path")]
+    Path,
+    #[error("a review must be sent with POST")]
+    Method,
+    #[error("a review must be sent as application/json")]
+    MediaType,
+    #[error("the review has at least {size} bytes, and the limit is {limit}")]
+    TooLarge { size: u64, limit: usize },
+    #[error("the review did not arrive within {0:?}")]
+    TooSlow(Duration),
+    #[error("cannot read the review")]
+    Read(#[from] hyper::Error),
+    #[error(transparent)]
+    Review(#[from] review::Error),
+}
+
+impl Rejection {
+    fn into_response(self) -> Response {
+        let status = match self {
+            Self::Path => StatusCode::NOT_FOUND,
+            Self::Method => StatusCode::METHOD_NOT_ALLOWED,
+            Self::MediaType => StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            Self::TooLarge { .. } => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::TooSlow(_) => StatusCode::REQUEST_TIMEOUT,
+            Self::Read(_) | Self::Review(_) => StatusCode::BAD_REQUEST,
+        };
+        // The cause can quote the body, so only the sender gets to see it.
+        debug!(rejection = %self, "rejected a webhook call");
+        let mut response = respond(status, "text/plain; charset=utf-8", chain(&self));
+        response
+            .headers_mut()
+            .insert(ALLOW, HeaderValue::from_static("POST"));
+        response
+    }
+}
+
+pub(super) async fn answer(mut request: http::Request<Incoming>, shared: &Shared) -> Response {
+    let response = match shared.routes.find(request.uri().path()) {
+        None => Rejection::Path.into_response(),
+        Some((path, route)) => {
+            let call = shared.metrics.start(path);
+            let response = match receive(&mut request, &shared.settings).await {
+                Ok(review) => judge(review, path, route, shared).await,
+                Err(rejection) => rejection.into_response(),
+            };
+            call.answered(response.status());
+            response
+        }
+    };
+    if response.status().is_client_error() {
+        // Closing a socket with data unread resets it, and the sender may never see the reply.
+        tokio::spawn(timeout(
+            shared.settings.read_timeout,
+            discard(request.into_body()),
+        ));
+    }
+    response
+}
+
+async fn receive(
+    request: &mut http::Request<Incoming>,
+    settings: &Settings,
+) -> Result<Request, Rejection> {
+    if request.method() != Method::POST {
+        return Err(Rejection::Method);
+    }
+    let content_type = request.headers().get(CONTENT_TYPE);
+    if !content_type.is_some_and(|value| value.as_bytes().starts_with(b"application/json")) {
+        return Err(Rejection::MediaType);
+    }
+    let limits = settings.limits;
+    let body = timeout(
+        settings.read_timeout,
+        read(request.body_mut(), limits.review_bytes),
+    )
+    .await
+    .map_err(|_| Rejection::TooSlow(settings.read_timeout))??;
+    Ok(compute(move || Request::parse(&body, limits.nesting)).await?)
+}
+
+/// Reads a body, and gives up as soon as it is known to be too large: by its declared length if it
+/// has one. Memory is taken as bytes arrive, not as they are announced.
+async fn read(body: &mut Incoming, limit: usize) -> Result<Vec<u8>, Rejection> {
+    let mut bytes = Vec::new();
+    loop {
+        let size = body.size_hint().lower().saturating_add(bytes.len() as u64);
+        if size > limit as u64 {
+            return Err(Rejection::TooLarge { size, limit });
+        }
+        let Some(frame) = body.frame().await else {
+            return Ok(bytes);
+        };
+        if let Some(data) = frame?.data_ref() {
+            bytes.extend_from_slice(data);
+        }
+    }
+}
+
+async fn discard(mut body: Incoming) {
+    while let Some(Ok(_)) = body.frame().await {}
+}
+
+async fn judge(review: Request, path: &str, route: &Route, shared: &Shared) -> Response {
+    let uid = review.uid.clone();
+    let limit = shared.settings.handler_timeout;
+    // Handlers keep nothing between calls, so a panic leaves nothing half-changed behind.
+    let verdict = match timeout(limit, AssertUnwindSafe(route(review)).catch_unwind()).await {
+        Ok(Ok(verdict)) => verdict,
+        Ok(Err(_)) => {
+            shared.metrics.panics.inc();
+            error!(path, uid, "a webhook handler panicked");
+            let message = "the webhook failed on this object; Crossplane's log has the cause";
+            Verdict::refuse(Status::failure(message, reason::INTERNAL_ERROR).with_code(500))
+        }
+        Err(_) => {
+            warn!(path, uid, "a webhook handler timed out");
+            let message = format!("the webhook reached no verdict within {limit:?}");
+            Verdict::refuse(Status::failure(&message, reason::TIMEOUT).with_code(504))
+        }
+    };
+    debug!(
+        path,
+        uid,
+        allowed = verdict.refusal.is_none(),
+        "answered a review"
+    );
+    respond(
+        StatusCode::OK,
+        "application/json",
+        verdict.into_review(&uid).to_string(),
+    )
+}
+
+fn respond(status: StatusCode, content_type: &'static str, body: String) -> Response {
+    let mut response = Response::new(Full::from(body));
+    *response.status_mut() = status;
+    response
+        .headers_mut()
+        .insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+}
