@@ -1,0 +1,118 @@
+//! Why a request failed.
+
+use std::time::Duration;
+
+use kube::core::Status;
+
+/// A request to the API server could not be made, or did not succeed.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The API server answered with an error.
+    #[error("cannot {action}: {}", status.message)]
+    Refused {
+        /// What was tried, such as `create ConfigMap default/settings`.
+        action: String,
+        /// The answer.
+        status: Box<Status>,
+    },
+    /// No answer came, or the term's fence held the request back.
+    #[error("cannot {action}")]
+    Transport {
+        /// What was tried.
+        action: String,
+        /// The client's error.
+        source: Box<kube::Error>,
+    },
+    /// No answer came in time.
+    #[error("cannot {action}: no answer within {limit:?}")]
+    Timeout {
+        /// What was tried.
+        action: String,
+        /// How long we waited.
+        limit: Duration,
+    },
+    /// An object or an answer does not have the expected shape.
+    #[error("cannot decode {what}")]
+    Decode {
+        /// What was being read.
+        what: String,
+        /// The parser's error.
+        source: serde_json::Error,
+    },
+    /// The cluster has no such kind, or not in this version.
+    #[error("the cluster does not serve the kind {kind} in {api_version}")]
+    NotServed {
+        /// The `apiVersion` that was asked for.
+        api_version: String,
+        /// The `kind` that was asked for.
+        kind: String,
+    },
+    /// Text that would not stay one segment of a URL.
+    #[error("{name:?} cannot be the name of anything in Kubernetes")]
+    BadName {
+        /// The text.
+        name: String,
+    },
+    /// An object of a namespaced kind has no namespace.
+    #[error("{kind} {name} needs a namespace")]
+    NoNamespace {
+        /// The object's kind.
+        kind: String,
+        /// The object's name.
+        name: String,
+    },
+    /// The object changed, appeared or went away since it was read.
+    #[error("cannot {action}: it has changed since it was read")]
+    Outdated {
+        /// What was tried.
+        action: String,
+    },
+}
+
+impl Error {
+    /// The API server's answer, if there was one.
+    pub fn status(&self) -> Option<&Status> {
+        match self {
+            Self::Refused { status, .. } => Some(status),
+            _ => None,
+        }
+    }
+
+    /// Whether another writer came first, so that reading again and retrying is the remedy.
+    pub fn is_conflict(&self) -> bool {
+        matches!(self, Self::Outdated { .. })
+            || self.status().is_some_and(|status| status.code == 409)
+    }
+
+    /// Whether the term had ended, so that the write was never sent.
+    pub fn is_fenced(&self) -> bool {
+        matches!(self, Self::Transport { source, .. } if crossplane_leader::is_fenced(source))
+    }
+
+    /// Whether the API server says that the object of this name does not exist.
+    ///
+    /// A 404 alone does not say so: a version that is no longer served answers 404 for objects
+    /// that do exist. Only the answer about a missing object names it.
+    pub(crate) fn is_absent(&self, name: &str) -> bool {
+        self.status().is_some_and(|status| {
+            status.code == 404
+                && status
+                    .details
+                    .as_ref()
+                    .is_some_and(|details| details.name == name)
+        })
+    }
+}
+
+/// An error and its causes on one line.
+pub fn describe(error: &(dyn std::error::Error + 'static)) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()) {
+        // Some libraries repeat their cause in their own message.
+        let cause = cause.to_string();
+        if !text.ends_with(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}

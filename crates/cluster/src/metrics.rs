@@ -1,0 +1,201 @@
+//! What the client and the controllers count, under controller-runtime's and upstream's names so
+//! that existing dashboards keep working.
+
+use std::sync::atomic::AtomicU64;
+
+use http::{Method, StatusCode, uri::Authority};
+use prometheus_client::{
+    encoding::{EncodeLabelValue, LabelValueEncoder},
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::{Metric, Registry},
+};
+
+type Labels = Vec<(&'static str, Escaped)>;
+type Counters = Family<Labels, Counter>;
+type Gauges = Family<Labels, Gauge>;
+type Seconds = Family<Labels, Gauge<f64, AtomicU64>>;
+type Histograms = Family<Labels, Histogram, fn() -> Histogram>;
+
+/// A label's value. prometheus-client leaves escaping to its caller.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Escaped(String);
+
+impl EncodeLabelValue for Escaped {
+    fn encode(&self, encoder: &mut LabelValueEncoder) -> std::fmt::Result {
+        self.0
+            .replace('\\', r"\\")
+            .replace('"', "\\\"")
+            .replace('\n', r"\n")
+            .encode(encoder)
+    }
+}
+
+fn labels(pairs: &[(&'static str, &str)]) -> Labels {
+    pairs
+        .iter()
+        .map(|(name, value)| (*name, Escaped((*value).to_owned())))
+        .collect()
+}
+
+/// The metrics of this crate. Cheap to clone.
+#[derive(Clone, Debug)]
+pub struct Metrics(std::sync::Arc<Families>);
+
+#[derive(Debug)]
+struct Families {
+    requests: Counters,
+    reconciles: Counters,
+    errors: Counters,
+    panics: Counters,
+    timeouts: Counters,
+    reconcile_time: Histograms,
+    active_workers: Gauges,
+    max_workers: Gauges,
+    depth: Gauges,
+    adds: Counters,
+    retries: Counters,
+    queue_time: Histograms,
+    work_time: Histograms,
+    unfinished_work: Seconds,
+    longest_running: Seconds,
+    controllers_started: Counters,
+    controllers_stopped: Counters,
+    watches_started: Counters,
+    watches_stopped: Counters,
+    breaker_opens: Counters,
+    breaker_closes: Counters,
+    breaker_events: Counters,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        Self::register(&mut Registry::default())
+    }
+}
+
+fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+    let metric = M::default();
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+fn add_histogram(registry: &mut Registry, name: &str, help: &str) -> Histograms {
+    // From 1 ms to two minutes, the longest that a reconcile may take.
+    let metric =
+        Histograms::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 2.0, 18)));
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+impl Metrics {
+    /// Adds the metrics to a registry.
+    pub fn register(r: &mut Registry) -> Self {
+        Self(std::sync::Arc::new(Families {
+            requests: add(r, "rest_client_requests", "Requests to the API server"),
+            reconciles: add(r, "controller_runtime_reconcile", "Reconciles, by result"),
+            errors: add(
+                r,
+                "controller_runtime_reconcile_errors",
+                "Reconciles that failed",
+            ),
+            panics: add(
+                r,
+                "controller_runtime_reconcile_panics",
+                "Reconciles that panicked",
+            ),
+            timeouts: add(
+                r,
+                "controller_runtime_reconcile_timeouts",
+                "Reconciles that ran out of time",
+            ),
+            reconcile_time: add_histogram(
+                r,
+                "controller_runtime_reconcile_time_seconds",
+                "Length of a reconcile",
+            ),
+            active_workers: add(
+                r,
+                "controller_runtime_active_workers",
+                "Reconciles under way",
+            ),
+            max_workers: add(
+                r,
+                "controller_runtime_max_concurrent_reconciles",
+                "Reconciles allowed at once",
+            ),
+            depth: add(r, "workqueue_depth", "Objects waiting for a worker"),
+            adds: add(r, "workqueue_adds", "Objects queued"),
+            retries: add(
+                r,
+                "workqueue_retries",
+                "Objects queued again after a failure",
+            ),
+            queue_time: add_histogram(r, "workqueue_queue_duration_seconds", "Wait for a worker"),
+            work_time: add_histogram(
+                r,
+                "workqueue_work_duration_seconds",
+                "Length of a reconcile",
+            ),
+            unfinished_work: add(
+                r,
+                "workqueue_unfinished_work_seconds",
+                "Summed age of the reconciles under way",
+            ),
+            longest_running: add(
+                r,
+                "workqueue_longest_running_processor_seconds",
+                "Age of the oldest of them",
+            ),
+            controllers_started: add(r, "engine_controllers_started", "Controllers started"),
+            controllers_stopped: add(r, "engine_controllers_stopped", "Controllers stopped"),
+            watches_started: add(
+                r,
+                "engine_watches_started",
+                "Kinds that a controller began to follow",
+            ),
+            watches_stopped: add(
+                r,
+                "engine_watches_stopped",
+                "Kinds that a controller ceased to follow",
+            ),
+            breaker_opens: add(
+                r,
+                "circuit_breaker_opens",
+                "Times that a busy object was slowed down",
+            ),
+            breaker_closes: add(
+                r,
+                "circuit_breaker_closes",
+                "Times that one returned to full speed",
+            ),
+            breaker_events: add(
+                r,
+                "circuit_breaker_events",
+                "Changes seen, by what became of them",
+            ),
+        }))
+    }
+
+    pub(crate) fn count_request(
+        &self,
+        method: &Method,
+        host: Option<&Authority>,
+        code: Option<StatusCode>,
+    ) {
+        let code = code.as_ref().map_or("<error>", StatusCode::as_str);
+        let host = host.map(Authority::as_str).unwrap_or_default();
+        self.0
+            .requests
+            .get_or_create(&labels(&[
+                ("code", code),
+                ("host", host),
+                ("method", method.as_str()),
+            ]))
+            .inc();
+    }
+}

@@ -1,0 +1,100 @@
+//! Live reads, which any replica may make.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIResourceList, ListMeta};
+use serde::{Deserialize, de::DeserializeOwned};
+
+use crate::{Error, Key, Kind, Scope, call::Call, kind::group_version_path};
+
+const PAGE_SIZE: &str = "500";
+
+/// Reads from the API server itself, never from a cache. It cannot write.
+#[derive(Clone)]
+pub struct Reader {
+    client: kube::Client,
+}
+
+#[derive(Deserialize)]
+struct Page<T> {
+    #[serde(default)]
+    metadata: ListMeta,
+    items: Option<Vec<T>>,
+}
+
+impl Reader {
+    /// Reads through this client.
+    pub fn new(client: kube::Client) -> Self {
+        Self { client }
+    }
+
+    /// Reads one object. `None` means that the API server says it does not exist; a kind or
+    /// version that is not served is an error.
+    pub async fn get<T: DeserializeOwned>(
+        &self,
+        kind: &Kind,
+        key: &Key,
+    ) -> Result<Option<T>, Error> {
+        match Call::get(kind, key)?.fetch(&self.client).await {
+            Err(error) if error.is_absent(key.name()) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    /// Reads the objects of a kind in all namespaces that match a label selector, which may be
+    /// empty. Items of built-in kinds come without `apiVersion` and `kind`.
+    pub async fn list<T: DeserializeOwned>(
+        &self,
+        kind: &Kind,
+        selector: &str,
+    ) -> Result<Vec<T>, Error> {
+        let mut items = Vec::new();
+        let mut token = String::new();
+        loop {
+            let page: Page<T> = Call::read(
+                format!("list the objects of kind {kind}"),
+                kind.collection_path(None)?,
+            )
+            .with("labelSelector", selector)
+            .with("limit", PAGE_SIZE)
+            .with("continue", &token)
+            .fetch(&self.client)
+            .await?;
+            items.extend(page.items.into_iter().flatten());
+            token = page.metadata.continue_.unwrap_or_default();
+            if token.is_empty() {
+                return Ok(items);
+            }
+        }
+    }
+
+    /// Finds how a kind is served. [`Error::NotServed`] if it is not.
+    pub async fn discover(&self, api_version: &str, kind: &str) -> Result<Kind, Error> {
+        let call = Call::read(
+            format!("look up the kinds of {api_version}"),
+            group_version_path(api_version)?,
+        );
+        let served = match call.fetch::<APIResourceList>(&self.client).await {
+            Ok(list) => list.resources,
+            Err(error) if error.status().is_some_and(|status| status.code == 404) => Vec::new(),
+            Err(error) => return Err(error),
+        };
+        // Subresources, such as `pods/status`, are listed under their parent's kind.
+        let resource = served
+            .into_iter()
+            .find(|resource| resource.kind == kind && !resource.name.contains('/'))
+            .ok_or_else(|| Error::NotServed {
+                api_version: api_version.to_owned(),
+                kind: kind.to_owned(),
+            })?;
+        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+        let scope = if resource.namespaced {
+            Scope::Namespaced
+        } else {
+            Scope::Cluster
+        };
+        Ok(Kind::new(group, version, kind, &resource.name, scope))
+    }
+
+    pub(crate) fn client(&self) -> &kube::Client {
+        &self.client
+    }
+}

@@ -1,0 +1,64 @@
+//! The few writes that need no term.
+
+use serde_json::Value;
+
+use crate::{Error, Key, Kind, call::Call};
+
+/// Writes that any replica may make: those of `core init`, and dry runs.
+///
+/// Several replicas use it at once, so it has only writes that are safe in a race, and it cannot
+/// delete. Everything else goes through a term's [`Writer`](crate::Writer).
+#[derive(Clone)]
+pub struct ReplicaWriter {
+    client: kube::Client,
+}
+
+impl ReplicaWriter {
+    /// Writes through this client.
+    pub fn new(client: kube::Client) -> Self {
+        Self { client }
+    }
+
+    /// Creates an object. If it exists, the error [is a conflict](Error::is_conflict).
+    pub async fn create(&self, kind: &Kind, object: &Value) -> Result<Value, Error> {
+        Call::create(kind, object)?.fetch(&self.client).await
+    }
+
+    /// Merges `patch` into the object that was read as `live`, unless that would change nothing.
+    /// If the object has changed since, the error [is a conflict](Error::is_conflict).
+    pub async fn merge(&self, kind: &Kind, live: &Value, patch: &Value) -> Result<Value, Error> {
+        if crate::unchanged::by_merge(live, patch) {
+            return Ok(live.clone());
+        }
+        Call::merge(kind, &Key::of(live), &pinned(patch.clone(), live))?
+            .fetch(&self.client)
+            .await
+    }
+
+    /// Asks whether the API server would create this object. Nothing is stored.
+    pub async fn dry_run_create(&self, kind: &Kind, object: &Value) -> Result<(), Error> {
+        Call::create(kind, object)?
+            .with("dryRun", "All")
+            .send(&self.client)
+            .await
+            .map(drop)
+    }
+
+    /// Asks whether the API server would replace an object with this one, which carries the
+    /// `resourceVersion` that was read. Nothing is stored.
+    pub async fn dry_run_replace(&self, kind: &Kind, object: &Value) -> Result<(), Error> {
+        Call::replace(kind, object)?
+            .with("dryRun", "All")
+            .send(&self.client)
+            .await
+            .map(drop)
+    }
+}
+
+/// Makes a write hold for exactly the version of the object that was read.
+pub(crate) fn pinned(mut body: Value, live: &Value) -> Value {
+    let read = &live["metadata"];
+    let pin = serde_json::json!({"metadata": {"resourceVersion": read["resourceVersion"], "uid": read["uid"]}});
+    json_patch::merge(&mut body, &pin);
+    body
+}

@@ -1,0 +1,140 @@
+//! Whether a write would change nothing, judged from the live object alone.
+//!
+//! No memory is involved, so a new leader comes to the same answer. When unsure, the answer is
+//! no: a needless write costs a request, while a skipped one leaves drift.
+
+use serde_json::{Map, Value};
+
+/// Whether a JSON merge patch would leave `live` as it is.
+pub(crate) fn by_merge(live: &Value, patch: &Value) -> bool {
+    let (Value::Object(live), Value::Object(patch)) = (live, patch) else {
+        return live == patch;
+    };
+    patch.iter().all(|(name, wanted)| match live.get(name) {
+        None => wanted.is_null(),
+        Some(held) => !wanted.is_null() && by_merge(held, wanted),
+    })
+}
+
+/// Whether a server-side apply by `manager` would leave `live` as it is: the manager already owns
+/// exactly the desired fields, and they have the desired values.
+pub(crate) fn by_apply(live: &Value, manager: &str, desired: &Value) -> bool {
+    let mut entries = live["metadata"]["managedFields"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    let entry = entries.find(|entry| {
+        entry["manager"] == manager
+            && entry["operation"] == "Apply"
+            && entry["apiVersion"] == desired["apiVersion"]
+            && entry["subresource"].is_null()
+    });
+    entry.is_some_and(|entry| owns_exactly(&entry["fieldsV1"], &tracked_part(desired), live))
+}
+
+/// What names an object has no owner.
+fn tracked_part(desired: &Value) -> Value {
+    let mut tracked = desired.as_object().cloned().unwrap_or_default();
+    tracked.retain(|name, _| name != "apiVersion" && name != "kind");
+    if let Some(Value::Object(metadata)) = tracked.get_mut("metadata") {
+        metadata.retain(|name, _| name != "name" && name != "namespace");
+        if metadata.is_empty() {
+            tracked.remove("metadata");
+        }
+    }
+    Value::Object(tracked)
+}
+
+/// Walks a `FieldsV1` set beside the values. Its members are `f:NAME` for a field, `k:KEYS` for an
+/// item of a keyed list, `v:VALUE` for an item of a set, and `.` for the node itself.
+fn owns_exactly(owned: &Value, desired: &Value, live: &Value) -> bool {
+    let members: Vec<_> = owned
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(member, _)| *member != ".")
+        .collect();
+    if members.is_empty() {
+        return desired == live;
+    }
+    match (desired, live) {
+        (Value::Object(desired), Value::Object(live)) => {
+            members.len() == desired.len()
+                && members
+                    .iter()
+                    .all(|(member, owned)| owns_field(member, owned, desired, live) == Some(true))
+        }
+        // An apply also sets the order of the items, so lists that others add to are left to it.
+        (Value::Array(items), Value::Array(_)) => {
+            members.len() == items.len() && desired == live && owns_items(&members, items)
+        }
+        _ => false,
+    }
+}
+
+fn owns_field(
+    member: &str,
+    owned: &Value,
+    desired: &Map<String, Value>,
+    live: &Map<String, Value>,
+) -> Option<bool> {
+    let name = member.strip_prefix("f:")?;
+    Some(owns_exactly(owned, desired.get(name)?, live.get(name)?))
+}
+
+fn owns_items(members: &[(&String, &Value)], items: &[Value]) -> bool {
+    members.iter().all(|(member, owned)| {
+        let Some((tag, Ok(identity))) = member
+            .split_once(':')
+            .map(|(tag, json)| (tag, serde_json::from_str::<Value>(json)))
+        else {
+            return false;
+        };
+        items.iter().any(|item| match tag {
+            "v" => *item == identity,
+            "k" => by_merge(item, &identity) && owns_exactly(owned, item, item),
+            _ => false,
+        })
+    })
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// Small JSON from few names and values, so that two of them often overlap.
+    pub(crate) fn random_object(rng: &mut fastrand::Rng, depth: u8) -> Value {
+        let field = |rng: &mut fastrand::Rng| match rng.u8(..6) {
+            0 => Value::Null,
+            1 => json!([rng.u8(..2)]),
+            2 | 3 if depth > 0 => random_object(rng, depth - 1),
+            _ => json!(rng.u8(..2)),
+        };
+        (0..rng.u8(..3))
+            .map(|_| (rng.char('a'..='b').to_string(), field(rng)))
+            .collect()
+    }
+
+    #[test]
+    fn a_merge_is_unchanged_exactly_when_its_result_equals_the_live_object() {
+        let mut rng = fastrand::Rng::with_seed(7);
+        let mut unchanged = 0;
+        for _ in 0..20_000 {
+            let (live, patch) = (random_object(&mut rng, 2), random_object(&mut rng, 2));
+            let mut merged = live.clone();
+            json_patch::merge(&mut merged, &patch);
+            assert_eq!(
+                by_merge(&live, &patch),
+                merged == live,
+                "{patch} into {live}"
+            );
+            unchanged += usize::from(merged == live);
+        }
+        assert!(
+            (2_000..18_000).contains(&unchanged),
+            "both answers must be common, not {unchanged}"
+        );
+    }
+}
