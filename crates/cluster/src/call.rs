@@ -144,6 +144,10 @@ impl Call {
         self
     }
 
+    pub(crate) fn creates(&self) -> bool {
+        self.method == Method::POST
+    }
+
     pub(crate) fn action(&self) -> &str {
         &self.action
     }

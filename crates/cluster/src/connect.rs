@@ -19,7 +19,8 @@ use tower::{BoxError, ServiceBuilder};
 
 use crate::Metrics;
 
-/// The API server takes the field manager of every write but an apply from the part before `/`.
+/// The manager of every write but an apply. The API server takes it from [`AGENT`].
+pub(crate) const FIELD_MANAGER: &str = "crossplane";
 const AGENT: &str = concat!("crossplane/", env!("CARGO_PKG_VERSION"));
 
 /// The API server allows 100 streams on a connection, and hyper makes any more wait. Watches never

@@ -1,17 +1,30 @@
 //! The client stack, caches, work queue, reconcile driver and events. Knows nothing of Crossplane.
+//!
+//! Every replica [connects](connect), reads with a [`Reader`] and keeps its [`Caches`] warm. The
+//! leader also has a [`Driver`], which runs [`Reconciler`]s and lends each reconcile a [`Writer`].
+//! The API server is the bottleneck, so all of them work to ask less of it.
 
+mod cache;
 mod call;
 mod connect;
+mod driver;
 mod error;
 mod kind;
 mod metrics;
 mod reader;
 mod replica;
 mod unchanged;
+mod writer;
 
+pub use cache::{Cache, Caches, Change, Health, Notice, Object, Subscription, View};
 pub use connect::{ConnectError, connect};
+pub use driver::{
+    CircuitBreaker, Driver, DriverSettings, During, Failure, Next, Pass, Reconciler, Running, Spec,
+    Subject,
+};
 pub use error::{Error, describe};
 pub use kind::{Key, Kind, Scope};
 pub use metrics::Metrics;
 pub use reader::Reader;
 pub use replica::ReplicaWriter;
+pub use writer::{Propagation, Writer};

@@ -1,7 +1,10 @@
 //! What the client and the controllers count, under controller-runtime's and upstream's names so
 //! that existing dashboards keep working.
 
-use std::sync::atomic::AtomicU64;
+use std::{
+    sync::{Arc, atomic::AtomicU64},
+    time::Duration,
+};
 
 use http::{Method, StatusCode, uri::Authority};
 use prometheus_client::{
@@ -44,7 +47,7 @@ fn labels(pairs: &[(&'static str, &str)]) -> Labels {
 
 /// The metrics of this crate. Cheap to clone.
 #[derive(Clone, Debug)]
-pub struct Metrics(std::sync::Arc<Families>);
+pub struct Metrics(Arc<Families>);
 
 #[derive(Debug)]
 struct Families {
@@ -95,7 +98,7 @@ fn add_histogram(registry: &mut Registry, name: &str, help: &str) -> Histograms 
 impl Metrics {
     /// Adds the metrics to a registry.
     pub fn register(r: &mut Registry) -> Self {
-        Self(std::sync::Arc::new(Families {
+        Self(Arc::new(Families {
             requests: add(r, "rest_client_requests", "Requests to the API server"),
             reconciles: add(r, "controller_runtime_reconcile", "Reconciles, by result"),
             errors: add(
@@ -197,5 +200,157 @@ impl Metrics {
                 ("method", method.as_str()),
             ]))
             .inc();
+    }
+}
+
+/// One running controller's view of the metrics. Its gauges go when it does, so that a replica
+/// that no longer leads adds nothing to sums.
+#[derive(Debug)]
+pub(crate) struct ControllerMetrics {
+    all: Arc<Families>,
+    controller: Labels,
+    queue: Labels,
+}
+
+/// How much work a controller has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Load {
+    pub(crate) waiting: usize,
+    pub(crate) running: usize,
+    pub(crate) summed_age: Duration,
+    pub(crate) oldest: Duration,
+}
+
+const RESULTS: [&str; 4] = ["success", "error", "requeue", "requeue_after"];
+
+fn gauged(count: usize) -> i64 {
+    i64::try_from(count).unwrap_or(i64::MAX)
+}
+
+impl ControllerMetrics {
+    pub(crate) fn start(metrics: &Metrics, name: &str) -> Self {
+        let this = Self {
+            all: Arc::clone(&metrics.0),
+            controller: labels(&[("controller", name)]),
+            queue: labels(&[("controller", name), ("name", name)]),
+        };
+        let all = &this.all;
+        all.controllers_started
+            .get_or_create(&this.controller)
+            .inc();
+        // A counter that first appears at 1 has no rate.
+        for counter in [&all.errors, &all.panics, &all.timeouts] {
+            counter.get_or_create(&this.controller).inc_by(0);
+        }
+        for result in RESULTS {
+            all.reconciles
+                .get_or_create(&this.with("result", result))
+                .inc_by(0);
+        }
+        this
+    }
+
+    fn with(&self, name: &'static str, value: &str) -> Labels {
+        [self.controller.clone(), labels(&[(name, value)])].concat()
+    }
+
+    pub(crate) fn set_load(&self, load: Load, workers: usize) {
+        let all = &self.all;
+        all.max_workers
+            .get_or_create(&self.controller)
+            .set(gauged(workers));
+        all.active_workers
+            .get_or_create(&self.controller)
+            .set(gauged(load.running));
+        all.depth
+            .get_or_create(&self.queue)
+            .set(gauged(load.waiting));
+        all.unfinished_work
+            .get_or_create(&self.queue)
+            .set(load.summed_age.as_secs_f64());
+        all.longest_running
+            .get_or_create(&self.queue)
+            .set(load.oldest.as_secs_f64());
+    }
+
+    pub(crate) fn dequeued(&self, waited: Duration) {
+        self.all.adds.get_or_create(&self.queue).inc();
+        self.all
+            .queue_time
+            .get_or_create(&self.queue)
+            .observe(waited.as_secs_f64());
+    }
+
+    pub(crate) fn reconciled(&self, result: &str, took: Duration) {
+        let all = &self.all;
+        all.reconciles
+            .get_or_create(&self.with("result", result))
+            .inc();
+        all.reconcile_time
+            .get_or_create(&self.controller)
+            .observe(took.as_secs_f64());
+        all.work_time
+            .get_or_create(&self.queue)
+            .observe(took.as_secs_f64());
+        if result == "error" {
+            all.errors.get_or_create(&self.controller).inc();
+        }
+        if matches!(result, "error" | "requeue") {
+            all.retries.get_or_create(&self.queue).inc();
+        }
+    }
+
+    pub(crate) fn panicked(&self) {
+        self.all.panics.get_or_create(&self.controller).inc();
+    }
+
+    pub(crate) fn timed_out(&self) {
+        self.all.timeouts.get_or_create(&self.controller).inc();
+    }
+
+    pub(crate) fn watch_started(&self, role: &str) {
+        self.all
+            .watches_started
+            .get_or_create(&self.with("type", role))
+            .inc();
+    }
+
+    pub(crate) fn watch_stopped(&self, role: &str) {
+        self.all
+            .watches_stopped
+            .get_or_create(&self.with("type", role))
+            .inc();
+    }
+
+    pub(crate) fn breaker_moved(&self, open: bool) {
+        let counter = if open {
+            &self.all.breaker_opens
+        } else {
+            &self.all.breaker_closes
+        };
+        counter.get_or_create(&self.controller).inc();
+    }
+
+    /// We delay where upstream drops, so its result `Dropped` never occurs.
+    pub(crate) fn change_seen(&self, slowed: bool) {
+        let result = if slowed { "HalfOpenAllowed" } else { "Allowed" };
+        self.all
+            .breaker_events
+            .get_or_create(&self.with("result", result))
+            .inc();
+    }
+}
+
+impl Drop for ControllerMetrics {
+    fn drop(&mut self) {
+        let all = &self.all;
+        all.controllers_stopped
+            .get_or_create(&self.controller)
+            .inc();
+        all.max_workers.remove(&self.controller);
+        all.active_workers.remove(&self.controller);
+        all.depth.remove(&self.queue);
+        all.unfinished_work.remove(&self.queue);
+        all.longest_running.remove(&self.queue);
     }
 }

@@ -1,0 +1,178 @@
+//! Caches: one watch for each kind, shared by everything in the process that needs it.
+//!
+//! A cache also takes in the answers to our own writes and live reads, so it is never behind what
+//! this process knows. It may still be behind other writers, by any length of time.
+
+mod object;
+mod registry;
+mod store;
+mod watch;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use tokio_util::task::AbortOnDropHandle;
+
+pub use object::Object;
+pub use registry::Caches;
+pub use store::{Change, Health, Notice, Subscription};
+pub(crate) use store::{Normalised, Origin, Store};
+
+use crate::{Error, Key, Kind, Reader, call::Call};
+
+/// Which objects of a kind a cache holds, and how much of each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum View {
+    /// All objects.
+    Whole,
+    /// All objects, indexed by the value of a label.
+    IndexedBy(&'static str),
+    /// The objects that have a label.
+    Labelled(&'static str),
+    /// The name and version of all objects. The rest of one is fetched when it is first read, and
+    /// kept until it changes. For kinds of which few objects matter, or that hold secrets.
+    OnDemand,
+}
+
+impl View {
+    fn label(self) -> Option<&'static str> {
+        match self {
+            Self::IndexedBy(label) | Self::Labelled(label) => Some(label),
+            Self::Whole | Self::OnDemand => None,
+        }
+    }
+}
+
+/// The objects of one kind. The watch behind it runs for as long as any clone lives.
+#[derive(Clone)]
+pub struct Cache(Arc<Watched>);
+
+struct Watched {
+    store: Arc<Store>,
+    reader: Reader,
+    _watch: AbortOnDropHandle<()>,
+}
+
+impl Cache {
+    /// The kind that it holds.
+    pub fn kind(&self) -> &Kind {
+        self.store().kind()
+    }
+
+    /// How its watch is doing.
+    pub fn health(&self) -> Health {
+        self.store().health()
+    }
+
+    /// What it holds now, in no order. Before its first list that is nothing.
+    pub fn held(&self) -> Vec<Arc<Object>> {
+        self.store().all()
+    }
+
+    /// Calls `listener` after each change, until the subscription is dropped. It must not block.
+    pub fn subscribe(&self, listener: impl Fn(&Notice) + Send + Sync + 'static) -> Subscription {
+        self.store().subscribe(Arc::new(listener))
+    }
+
+    /// Reads an object from the cache, or from the API server if the cache cannot tell.
+    ///
+    /// `None` may be out of date: [`Cache::read_live`] it before acting on an absence.
+    pub async fn read(&self, key: &Key) -> Result<Option<Arc<Object>>, Error> {
+        match self.peek(key) {
+            Some(object) => Ok(Some(object)),
+            None if self.store().is_usable() && self.store().get(key).is_none() => Ok(None),
+            None => self.read_live(key).await,
+        }
+    }
+
+    /// The object, if the cache has all of it and can be trusted.
+    pub(crate) fn peek(&self, key: &Key) -> Option<Arc<Object>> {
+        self.store()
+            .get(key)
+            .filter(|object| object.is_whole() && self.store().is_usable())
+    }
+
+    /// Reads an object from the API server, and brings the cache up to date with the answer.
+    pub async fn read_live(&self, key: &Key) -> Result<Option<Arc<Object>>, Error> {
+        let exchange = self.store().begin(key);
+        match Call::get(self.kind(), key)?
+            .send(self.0.reader.client())
+            .await
+        {
+            Ok(body) => {
+                let object = self.object(body)?;
+                exchange.found(&object, None);
+                Ok(Some(object))
+            }
+            Err(error) if error.is_absent(key.name()) => {
+                exchange.absent();
+                Ok(None)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Reads all objects of the view, in no order.
+    pub async fn list(&self) -> Result<Vec<Arc<Object>>, Error> {
+        match self.store().view() {
+            View::OnDemand => self.list_live("").await,
+            _ if self.store().is_usable() => Ok(self.held()),
+            View::Labelled(label) => self.list_live(label).await,
+            View::Whole | View::IndexedBy(_) => self.list_live("").await,
+        }
+    }
+
+    /// Reads the objects whose label, the one that the view names, has this value.
+    pub async fn list_indexed(&self, value: &str) -> Result<Vec<Arc<Object>>, Error> {
+        if self.store().is_usable() {
+            return Ok(self.store().indexed(value));
+        }
+        self.list_indexed_live(value).await
+    }
+
+    /// As [`Cache::list_indexed`], but from the API server, and brings those objects up to date.
+    pub async fn list_indexed_live(&self, value: &str) -> Result<Vec<Arc<Object>>, Error> {
+        // Anything but a label value would be read as part of the selector's grammar.
+        let plain = value
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        match self.store().view().label() {
+            Some(label) if plain => self.list_live(&format!("{label}={value}")).await,
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    async fn list_live(&self, selector: &str) -> Result<Vec<Arc<Object>>, Error> {
+        let listing = self.store().listing();
+        let items = self
+            .0
+            .reader
+            .list::<Box<serde_json::value::RawValue>>(self.kind(), selector)
+            .await?;
+        let objects = items
+            .into_iter()
+            .map(|item| self.object(object::bytes_of(item)))
+            .collect::<Result<Vec<_>, _>>()?;
+        self.store().record_all(listing, &objects);
+        Ok(objects)
+    }
+
+    pub(crate) fn object(&self, body: Bytes) -> Result<Arc<Object>, Error> {
+        Object::parse(self.kind(), self.store().view(), body).map(Arc::new)
+    }
+
+    pub(crate) fn store(&self) -> &Arc<Store> {
+        &self.0.store
+    }
+
+    /// Tells this cache from every other that is alive.
+    pub(crate) fn id(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+}
+
+impl PartialEq for Cache {
+    fn eq(&self, other: &Self) -> bool {
+        self.id() == other.id()
+    }
+}

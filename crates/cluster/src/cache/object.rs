@@ -1,0 +1,169 @@
+//! One version of one object, held as the bytes that the API server sent.
+
+use std::{any::Any, borrow::Cow, collections::HashMap, fmt, sync::Arc};
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
+use serde_json::{Value, value::RawValue};
+
+use super::View;
+use crate::{Error, Key, Kind};
+
+/// One version of one object. A JSON tree is many times the size of its text, so trees are made
+/// only for as long as a reconcile needs them.
+pub struct Object {
+    kind: Kind,
+    key: Key,
+    uid: Box<str>,
+    version: Option<u64>,
+    deleting: bool,
+    label: Option<Box<str>>,
+    /// `None` until an object of an on-demand view is read.
+    body: Option<Bytes>,
+    shared: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
+}
+
+#[derive(Deserialize)]
+struct Outline<'a> {
+    #[serde(borrow)]
+    metadata: Metadata<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata<'a> {
+    name: Cow<'a, str>,
+    namespace: Cow<'a, str>,
+    uid: Cow<'a, str>,
+    resource_version: Cow<'a, str>,
+    deletion_timestamp: Option<IgnoredAny>,
+    #[serde(borrow)]
+    labels: Option<HashMap<Cow<'a, str>, Cow<'a, str>>>,
+}
+
+impl Object {
+    pub(super) fn parse(kind: &Kind, view: View, body: Bytes) -> Result<Self, Error> {
+        let Outline { metadata } =
+            serde_json::from_slice(&body).map_err(|source| Error::Decode {
+                what: format!("the metadata of a {kind}"),
+                source,
+            })?;
+        let outline = Self {
+            kind: kind.clone(),
+            key: Key::new(Some(&metadata.namespace), &metadata.name),
+            uid: metadata.uid.into(),
+            version: metadata.resource_version.parse().ok(),
+            deleting: metadata.deletion_timestamp.is_some(),
+            label: view
+                .label()
+                .and_then(|label| metadata.labels?.remove(label))
+                .map(Into::into),
+            body: None,
+            shared: Mutex::default(),
+        };
+        // An answer may be a slice of a much larger receive buffer, which it would keep alive.
+        let exact = Vec::from(body).into_boxed_slice();
+        Ok(Self {
+            body: Some(exact.into()),
+            ..outline
+        })
+    }
+
+    pub(super) fn without_body(self) -> Self {
+        Self { body: None, ..self }
+    }
+
+    /// Its kind.
+    pub fn kind(&self) -> &Kind {
+        &self.kind
+    }
+
+    /// Its namespace and name.
+    pub fn key(&self) -> &Key {
+        &self.key
+    }
+
+    /// Its UID.
+    pub fn uid(&self) -> &str {
+        &self.uid
+    }
+
+    /// Whether its deletion has been asked for.
+    pub fn is_deleting(&self) -> bool {
+        self.deleting
+    }
+
+    /// The whole object as a tree.
+    pub fn value(&self) -> Result<Value, Error> {
+        let mut fields: serde_json::Map<String, Value> = self.decode()?;
+        // The items of a list of a built-in kind come without these two.
+        fields
+            .entry("apiVersion")
+            .or_insert_with(|| self.kind.api_version().into());
+        fields
+            .entry("kind")
+            .or_insert_with(|| self.kind.name().into());
+        Ok(Value::Object(fields))
+    }
+
+    /// The object, or a part of it, as a Rust type.
+    pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        serde_json::from_slice(self.body.as_deref().unwrap_or_default()).map_err(|source| {
+            Error::Decode {
+                what: format!("{} {}", self.kind, self.key),
+                source,
+            }
+        })
+    }
+
+    /// Something derived from this version, made once and kept with it. For the few objects that
+    /// very many reconciles read.
+    pub fn shared<T: Any + Send + Sync, E>(
+        &self,
+        derive: impl FnOnce(&Self) -> Result<T, E>,
+    ) -> Result<Arc<T>, E> {
+        let made = self
+            .shared
+            .lock()
+            .iter()
+            .find_map(|made| Arc::clone(made).downcast().ok());
+        if let Some(made) = made {
+            return Ok(made);
+        }
+        let made = Arc::new(derive(self)?);
+        let mut shared = self.shared.lock();
+        shared.retain(|other| !other.is::<T>());
+        shared.push(made.clone());
+        Ok(made)
+    }
+
+    /// Its `resourceVersion`, which orders the versions of all objects of a kind. An aggregated
+    /// API server may use something other than numbers; then nothing is known about the order.
+    pub(crate) fn version(&self) -> Option<u64> {
+        self.version
+    }
+
+    /// The value of the label that its cache's view names.
+    pub(crate) fn label(&self) -> Option<&str> {
+        self.label.as_deref()
+    }
+
+    pub(super) fn is_whole(&self) -> bool {
+        self.body.is_some()
+    }
+}
+
+/// Leaves the body out, since it may be a Secret's.
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} at {:?}", self.kind, self.key, self.version)
+    }
+}
+
+pub(super) fn bytes_of(json: Box<RawValue>) -> Bytes {
+    Box::<str>::from(json).into_boxed_bytes().into()
+}

@@ -1,0 +1,309 @@
+//! One running controller: changes go in, and reconciles come out.
+
+use std::{
+    collections::HashSet,
+    panic::AssertUnwindSafe,
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
+
+use futures::FutureExt;
+use parking_lot::Mutex;
+use tokio::{
+    sync::Notify,
+    task::JoinSet,
+    time::{Instant, timeout, timeout_at},
+};
+use tracing::Instrument;
+
+use super::{
+    Driver, During, Failure, Next, Pass, Reconciler, Spec, Subject,
+    dependencies::{Dependencies, Dependency, Interest},
+    schedule::{Priority, Schedule, Turn, Verdict},
+};
+use crate::{
+    Cache, Key, Notice, Object, Writer,
+    cache::{Change, Origin},
+    metrics::ControllerMetrics,
+};
+
+const RECONCILE_LIMIT: Duration = Duration::from_mins(2);
+
+/// How often the gauges of a busy controller are brought up to date.
+const GAUGE_INTERVAL: Duration = Duration::from_secs(1);
+
+/// The reason of a warning about a failure outside the reconciler's own steps.
+const RECONCILE: &str = "ReconcileError";
+
+pub(super) struct Controller {
+    id: u64,
+    pub(super) spec: Spec,
+    driver: Driver,
+    metrics: ControllerMetrics,
+    schedule: Mutex<Schedule>,
+    dependencies: Mutex<Dependencies>,
+    wake: Notify,
+}
+
+impl Controller {
+    pub(super) fn new(driver: &Driver, spec: Spec) -> Arc<Self> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let metrics = ControllerMetrics::start(&driver.metrics, &spec.name);
+        metrics.watch_started((spec.role_of)(spec.cache.kind(), true));
+        Arc::new(Self {
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            schedule: Mutex::new(Schedule::new(
+                driver.settings.circuit_breaker,
+                spec.longest_backoff,
+            )),
+            spec,
+            driver: driver.clone(),
+            metrics,
+            dependencies: Mutex::default(),
+            wake: Notify::new(),
+        })
+    }
+
+    /// Hands out turns for ever. Dropping it ends the reconciles under way.
+    pub(super) async fn run<R: Reconciler>(self: Arc<Self>, reconciler: R) {
+        let weak = Arc::downgrade(&self);
+        let _subscription = self.spec.cache.subscribe(move |notice| {
+            if let (Some(this), Notice::Changed(change)) = (weak.upgrade(), notice) {
+                this.own_object_changed(change);
+            }
+        });
+        for object in self.spec.cache.held() {
+            self.schedule
+                .lock()
+                .enqueue(object.key(), Priority::Routine, Instant::now());
+        }
+
+        let (reconciler, limit) = (Arc::new(reconciler), self.driver.settings.workers);
+        let mut workers = JoinSet::new();
+        loop {
+            while workers.len() < limit {
+                let Some(turn) = self.schedule.lock().next(Instant::now()) else {
+                    break;
+                };
+                let span = tracing::info_span!("reconcile", controller = self.spec.name, object = %turn.key);
+                workers.spawn(
+                    Arc::clone(&self)
+                        .work(Arc::clone(&reconciler), turn)
+                        .instrument(span),
+                );
+            }
+            let now = Instant::now();
+            let (load, due) = {
+                let schedule = self.schedule.lock();
+                (schedule.load(now), schedule.next_due())
+            };
+            self.metrics.set_load(load, limit);
+
+            let timer = due.filter(|_| workers.len() < limit);
+            let gauges = now
+                + if workers.is_empty() {
+                    RECONCILE_LIMIT
+                } else {
+                    GAUGE_INTERVAL
+                };
+            tokio::select! {
+                Some(_) = workers.join_next() => {}
+                _ = timeout_at(timer.map_or(gauges, |due| due.min(gauges)), self.wake.notified()) => {}
+            }
+        }
+    }
+
+    pub(super) fn writer(&self, key: &Key) -> Writer {
+        Writer::new(
+            self.driver.fenced.clone(),
+            Origin {
+                controller: self.id,
+                key: key.clone(),
+            },
+        )
+    }
+
+    pub(super) fn follow(self: &Arc<Self>, key: &Key, cache: &Cache, interest: &Interest) {
+        self.dependencies.lock().add(key, cache, interest, || {
+            self.metrics
+                .watch_started((self.spec.role_of)(cache.kind(), false));
+            let (weak, id): (Weak<Self>, _) = (Arc::downgrade(self), cache.id());
+            cache.subscribe(move |notice| {
+                if let Some(this) = weak.upgrade() {
+                    this.dependency_changed(id, notice);
+                }
+            })
+        });
+    }
+
+    fn own_object_changed(&self, change: &Change) {
+        // A fight must not hold up a deletion.
+        let deleting = |object: &Option<Arc<Object>>| {
+            object.as_ref().is_none_or(|object| object.is_deleting())
+        };
+        if deleting(&change.after) && !deleting(&change.before) {
+            self.schedule.lock().reset_breaker(&change.key);
+        }
+        self.changed(&change.key, Some(change));
+    }
+
+    fn dependency_changed(&self, cache: usize, notice: &Notice) {
+        let affected = self.dependencies.lock().affected(cache, notice);
+        let change = match notice {
+            Notice::Changed(change) => Some(change),
+            Notice::Health => None,
+        };
+        for key in &affected {
+            self.changed(key, change);
+        }
+    }
+
+    fn changed(&self, key: &Key, change: Option<&Change>) {
+        let origin = change.and_then(|change| change.origin.as_ref());
+        if origin.is_some_and(|origin| origin.controller == self.id && origin.key == *key) {
+            return;
+        }
+        let cause =
+            change.and_then(|change| change.after.clone().or_else(|| change.before.clone()));
+        let slowed = self.schedule.lock().changed(key, cause, Instant::now());
+        self.metrics.change_seen(slowed);
+        self.wake.notify_one();
+    }
+
+    async fn work<R: Reconciler>(self: Arc<Self>, reconciler: Arc<R>, turn: Turn) {
+        let began = Instant::now();
+        self.metrics.dequeued(turn.waited);
+        if turn.breaker_moved {
+            self.metrics.breaker_moved(turn.slowed.is_some());
+        }
+
+        let pass = Pass::new(Arc::clone(&self), &turn);
+        let outcome = match self.spec.cache.read(&turn.key).await.during(RECONCILE) {
+            Ok(Some(object)) => self.reconcile(&*reconciler, &pass, &object).await.map(Some),
+            Ok(None) => {
+                reconciler.forget(&turn.key);
+                Ok(None)
+            }
+            Err(failure) => Err(failure),
+        };
+        // A reconcile that stopped short has not read all that the object depends on.
+        if outcome.is_ok() {
+            self.keep_only(&turn.key, std::mem::take(&mut pass.relied_on.lock()));
+        }
+
+        let (verdict, result) = match outcome {
+            Ok(None) => (Verdict::Gone, "success"),
+            Ok(Some(Next::OnChange)) => (
+                Verdict::Done(jittered(self.driver.settings.sync_interval)),
+                "success",
+            ),
+            Ok(Some(Next::After(pause))) => (Verdict::Done(jittered(pause)), "requeue_after"),
+            Err(Failure::Conflict) => (Verdict::Conflict, "requeue"),
+            Err(Failure::Error { reason, message }) => {
+                tracing::debug!(reason, error = message, "A reconcile failed");
+                (Verdict::Failed, "error")
+            }
+        };
+        self.metrics.reconciled(result, began.elapsed());
+        self.schedule
+            .lock()
+            .finish(&turn.key, verdict, pass.writer().wrote(), Instant::now());
+    }
+
+    /// Runs the reconciler, then writes the status and the events.
+    async fn reconcile<R: Reconciler>(
+        &self,
+        reconciler: &R,
+        pass: &Pass,
+        object: &Object,
+    ) -> Result<Next, Failure> {
+        let outcome = async {
+            let mut subject = Subject::new(object.value().during(RECONCILE)?);
+            let version = subject.stored["metadata"]["resourceVersion"].clone();
+            let outcome = self.guarded(reconciler.reconcile(pass, &mut subject)).await;
+            match &outcome {
+                Err(Failure::Conflict) => return outcome,
+                Err(Failure::Error { message, .. }) => {
+                    reconciler.report_failure(&mut subject, message)
+                }
+                Ok(_) => {}
+            }
+            if subject.has_gone() {
+                return outcome;
+            }
+            let written = pass
+                .writer()
+                .replace_status(&self.spec.cache, subject.stored, &subject.status)
+                .await;
+            if written.during(RECONCILE)?["metadata"]["resourceVersion"] != version
+                && subject.feeds_back
+            {
+                self.changed(object.key(), None);
+            }
+            outcome
+        };
+        let outcome = outcome.await;
+
+        if let Err(Failure::Error { reason, message }) = &outcome {
+            pass.warn(reason, message);
+        }
+        for event in std::mem::take(&mut *pass.events.lock()) {
+            self.driver.recorder.record(&self.spec, object, event);
+        }
+        outcome
+    }
+
+    /// Makes a panic or a hang the failure of one object.
+    async fn guarded(
+        &self,
+        reconcile: impl Future<Output = Result<Next, Failure>>,
+    ) -> Result<Next, Failure> {
+        match timeout(RECONCILE_LIMIT, AssertUnwindSafe(reconcile).catch_unwind()).await {
+            Ok(Ok(outcome)) => outcome,
+            Ok(Err(_panic)) => {
+                self.metrics.panicked();
+                tracing::error!("A reconcile panicked");
+                Err(Failure::because(
+                    RECONCILE,
+                    "the reconcile hit a bug in Crossplane; the leader's log says where",
+                ))
+            }
+            Err(_elapsed) => {
+                self.metrics.timed_out();
+                Err(Failure::because(
+                    RECONCILE,
+                    format!("the reconcile took longer than {RECONCILE_LIMIT:?}"),
+                ))
+            }
+        }
+    }
+
+    fn keep_only(&self, key: &Key, kept: HashSet<Dependency>) {
+        let unused = self.dependencies.lock().keep_only(key, kept);
+        for cache in unused {
+            self.metrics
+                .watch_stopped((self.spec.role_of)(cache.kind(), false));
+        }
+    }
+}
+
+impl Drop for Controller {
+    fn drop(&mut self) {
+        self.metrics
+            .watch_stopped((self.spec.role_of)(self.spec.cache.kind(), true));
+        for cache in self.dependencies.get_mut().caches() {
+            self.metrics
+                .watch_stopped((self.spec.role_of)(cache.kind(), false));
+        }
+    }
+}
+
+/// Spreads out objects that were reconciled together.
+fn jittered(pause: Duration) -> Duration {
+    pause
+        .min(super::LONGEST_PAUSE)
+        .mul_f64(0.9 + 0.2 * fastrand::f64())
+}

@@ -1,0 +1,113 @@
+//! What each object's last reconcile read, so that a change to any of it brings another.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::{Cache, Key, Notice, Subscription};
+
+/// A part of a cache that a reconcile relied on.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Interest {
+    /// One object, or its absence.
+    Object(Key),
+    /// The objects with this value of the cache's label.
+    Indexed(String),
+    /// All objects.
+    Everything,
+    /// The state of the watch.
+    Health,
+}
+
+/// A cache's id and a part of it.
+pub(super) type Dependency = (usize, Interest);
+
+#[derive(Default)]
+pub(super) struct Dependencies {
+    caches: HashMap<usize, Followed>,
+    of: HashMap<Key, HashSet<Dependency>>,
+}
+
+/// Holding the cache keeps its watch running for as long as anything depends on it.
+struct Followed {
+    cache: Cache,
+    dependents: HashMap<Interest, HashSet<Key>>,
+    _subscription: Subscription,
+}
+
+impl Dependencies {
+    /// Adds a dependency. `subscribe` is called if it is the first on this cache.
+    pub(super) fn add(
+        &mut self,
+        key: &Key,
+        cache: &Cache,
+        interest: &Interest,
+        subscribe: impl FnOnce() -> Subscription,
+    ) {
+        if !self
+            .of
+            .entry(key.clone())
+            .or_default()
+            .insert((cache.id(), interest.clone()))
+        {
+            return;
+        }
+        let followed = self.caches.entry(cache.id()).or_insert_with(|| Followed {
+            cache: cache.clone(),
+            dependents: HashMap::new(),
+            _subscription: subscribe(),
+        });
+        followed
+            .dependents
+            .entry(interest.clone())
+            .or_default()
+            .insert(key.clone());
+    }
+
+    /// Drops an object's other dependencies. Returns the caches on which nothing depends any more.
+    pub(super) fn keep_only(&mut self, key: &Key, kept: HashSet<Dependency>) -> Vec<Cache> {
+        let before = self.of.remove(key).unwrap_or_default();
+        let mut unused = Vec::new();
+        for (id, interest) in before.difference(&kept) {
+            let Some(Followed { dependents, .. }) = self.caches.get_mut(id) else {
+                continue;
+            };
+            if dependents
+                .get_mut(interest)
+                .is_some_and(|keys| keys.remove(key) && keys.is_empty())
+            {
+                dependents.remove(interest);
+            }
+            if dependents.is_empty() {
+                unused.extend(self.caches.remove(id).map(|followed| followed.cache));
+            }
+        }
+        if !kept.is_empty() {
+            self.of.insert(key.clone(), kept);
+        }
+        unused
+    }
+
+    /// The objects that a notice from this cache concerns.
+    pub(super) fn affected(&self, cache: usize, notice: &Notice) -> HashSet<Key> {
+        let interests = match notice {
+            Notice::Health => vec![Interest::Health],
+            Notice::Changed(change) => [&change.before, &change.after]
+                .into_iter()
+                .filter_map(|version| {
+                    Some(Interest::Indexed(version.as_ref()?.label()?.to_owned()))
+                })
+                .chain([Interest::Object(change.key.clone()), Interest::Everything])
+                .collect(),
+        };
+        let dependents = |interest| self.caches.get(&cache)?.dependents.get(interest);
+        interests
+            .iter()
+            .filter_map(dependents)
+            .flatten()
+            .cloned()
+            .collect()
+    }
+
+    pub(super) fn caches(&self) -> impl Iterator<Item = &Cache> {
+        self.caches.values().map(|followed| &followed.cache)
+    }
+}

@@ -1,0 +1,223 @@
+//! What a reconciler is handed: the object, and its means of observing and acting.
+
+use std::{collections::HashSet, sync::Arc};
+
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{
+    controller::Controller,
+    dependencies::{Dependency, Interest},
+    events::Event,
+    failure::shortened,
+    schedule::Turn,
+};
+use crate::{Cache, Error, Health, Key, Object, Writer};
+
+/// The object being reconciled.
+pub struct Subject {
+    pub(super) stored: Value,
+    /// The status that the object should have. The driver writes it at the end, if it differs,
+    /// also after a failure.
+    pub status: Value,
+    pub(super) feeds_back: bool,
+}
+
+impl Subject {
+    pub(super) fn new(stored: Value) -> Self {
+        Self {
+            status: stored["status"].clone(),
+            stored,
+            feeds_back: false,
+        }
+    }
+
+    /// The object as it is stored, with this reconcile's own writes.
+    pub fn object(&self) -> &Value {
+        &self.stored
+    }
+
+    /// Stores `edited`, a changed copy of the object, unless only its status differs.
+    pub async fn save(&mut self, pass: &Pass, edited: &Value) -> Result<(), Error> {
+        self.stored = pass
+            .writer
+            .replace(pass.own_cache(), self.stored.clone(), edited)
+            .await?;
+        Ok(())
+    }
+
+    /// Fails with a conflict unless the API server has this very version of the object. Call it
+    /// before a step that cannot be undone.
+    pub async fn confirm(&self, pass: &Pass) -> Result<(), Error> {
+        let live = pass
+            .own_cache()
+            .read_live(&pass.key)
+            .await?
+            .map(|live| live.value())
+            .transpose()?;
+        match live {
+            Some(live)
+                if live["metadata"]["resourceVersion"]
+                    == self.stored["metadata"]["resourceVersion"] =>
+            {
+                Ok(())
+            }
+            _ => Err(Error::Outdated {
+                action: format!("rely on {} {}", pass.own_cache().kind(), pass.key),
+            }),
+        }
+    }
+
+    /// Says that what this reconcile writes to the object is also input to it. If the object ends
+    /// up changed, it is reconciled once more; normally its own writes do not bring that about.
+    pub fn feeds_back(&mut self) {
+        self.feeds_back = true;
+    }
+
+    /// Whether its last finalizer has been removed, so that it has no status any more.
+    pub(super) fn has_gone(&self) -> bool {
+        let metadata = &self.stored["metadata"];
+        !metadata["deletionTimestamp"].is_null()
+            && metadata["finalizers"].as_array().is_none_or(Vec::is_empty)
+    }
+}
+
+/// One reconcile. Whatever it reads through here is followed: a change brings the next reconcile.
+pub struct Pass {
+    controller: Arc<Controller>,
+    key: Key,
+    writer: Writer,
+    slowed_by: Option<String>,
+    pub(super) relied_on: Mutex<HashSet<Dependency>>,
+    pub(super) events: Mutex<Vec<Event>>,
+}
+
+impl Pass {
+    pub(super) fn new(controller: Arc<Controller>, turn: &Turn) -> Self {
+        Self {
+            writer: controller.writer(&turn.key),
+            controller,
+            key: turn.key.clone(),
+            slowed_by: turn
+                .slowed
+                .as_ref()
+                .map(|slowed| culprit(slowed.by.as_deref())),
+            relied_on: Mutex::default(),
+            events: Mutex::default(),
+        }
+    }
+
+    /// The means of writing.
+    pub fn writer(&self) -> &Writer {
+        &self.writer
+    }
+
+    /// While the object is being slowed down for being too busy, what keeps it busy.
+    pub fn slowed_by(&self) -> Option<&str> {
+        self.slowed_by.as_deref()
+    }
+
+    /// [`Cache::read`], followed.
+    pub async fn read(&self, cache: &Cache, key: &Key) -> Result<Option<Arc<Object>>, Error> {
+        self.rely_on(cache, Interest::Object(key.clone()));
+        cache.read(key).await
+    }
+
+    /// As [`Pass::read`], but an absence is confirmed with the API server.
+    pub async fn read_surely(
+        &self,
+        cache: &Cache,
+        key: &Key,
+    ) -> Result<Option<Arc<Object>>, Error> {
+        self.rely_on(cache, Interest::Object(key.clone()));
+        match cache.peek(key) {
+            Some(object) => Ok(Some(object)),
+            None => cache.read_live(key).await,
+        }
+    }
+
+    /// [`Cache::list`], followed.
+    pub async fn list(&self, cache: &Cache) -> Result<Vec<Arc<Object>>, Error> {
+        self.follow_all(cache);
+        cache.list().await
+    }
+
+    /// [`Cache::list_indexed`], followed.
+    pub async fn list_indexed(
+        &self,
+        cache: &Cache,
+        value: &str,
+    ) -> Result<Vec<Arc<Object>>, Error> {
+        self.rely_on(cache, Interest::Indexed(value.to_owned()));
+        cache.list_indexed(value).await
+    }
+
+    /// [`Cache::health`], followed.
+    pub fn health(&self, cache: &Cache) -> Health {
+        self.rely_on(cache, Interest::Health);
+        cache.health()
+    }
+
+    /// Follows all objects of a cache without reading them.
+    pub fn follow_all(&self, cache: &Cache) {
+        self.rely_on(cache, Interest::Everything);
+    }
+
+    /// Records that something was done.
+    pub fn inform(&self, reason: &'static str, message: impl Into<String>) {
+        self.events.lock().push(Event {
+            warning: false,
+            reason,
+            message: shortened(message.into()),
+        });
+    }
+
+    /// Records that something needs attention, though the reconcile goes on.
+    pub fn warn(&self, reason: &'static str, message: impl Into<String>) {
+        self.events.lock().push(Event {
+            warning: true,
+            reason,
+            message: shortened(message.into()),
+        });
+    }
+
+    fn own_cache(&self) -> &Cache {
+        &self.controller.spec.cache
+    }
+
+    /// Called before the read, so that no change can fall between the two.
+    fn rely_on(&self, cache: &Cache, interest: Interest) {
+        self.controller.follow(&self.key, cache, &interest);
+        self.relied_on.lock().insert((cache.id(), interest));
+    }
+}
+
+/// Names the object that changed, and the field manager other than ours that last wrote to it.
+fn culprit(changed: Option<&Object>) -> String {
+    #[derive(Deserialize)]
+    struct Outline {
+        metadata: kube::api::ObjectMeta,
+    }
+
+    let Some(object) = changed else {
+        return "its own reconciles keep changing it".to_owned();
+    };
+    let entries = object
+        .decode::<Outline>()
+        .ok()
+        .and_then(|outline| outline.metadata.managed_fields);
+    let latest = entries
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.manager.as_deref() != Some(crate::connect::FIELD_MANAGER))
+        .max_by_key(|entry| (entry.time.clone(), entry.subresource.is_none()));
+    match latest.and_then(|entry| entry.manager) {
+        Some(manager) => format!(
+            "the field manager {manager:?} keeps changing {} {}",
+            object.kind(),
+            object.key()
+        ),
+        None => format!("{} {} keeps changing", object.kind(), object.key()),
+    }
+}

@@ -1,0 +1,274 @@
+//! The writes of a reconcile.
+
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+use serde_json::{Value, json};
+
+use crate::{
+    Cache, Error, Key,
+    cache::{Normalised, Origin},
+    call::Call,
+    replica::pinned,
+    unchanged,
+};
+
+/// What becomes of the objects that a deleted object owns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Propagation {
+    /// They are deleted after it has gone.
+    Background,
+    /// It stays until they have gone.
+    Foreground,
+}
+
+/// Writes for one reconcile, through its term's fence.
+///
+/// - A write that would change nothing is not sent.
+/// - Every write to an existing object names the version that was read as `live`, so one that
+///   arrives late can never undo a successor's work. If that version is outdated, the cache is
+///   brought up to date and the error [is a conflict](Error::is_conflict).
+/// - The answer goes into the cache and is returned. It wakes other reconciles, but not this one.
+pub struct Writer {
+    client: kube::Client,
+    origin: Origin,
+    wrote: AtomicBool,
+}
+
+/// The two parts of an object that are written apart.
+#[derive(Clone, Copy, Hash)]
+enum Part {
+    Main,
+    Status,
+}
+
+impl Writer {
+    pub(crate) fn new(fenced: kube::Client, origin: Origin) -> Self {
+        Self {
+            client: fenced,
+            origin,
+            wrote: AtomicBool::new(false),
+        }
+    }
+
+    pub(crate) fn wrote(&self) -> bool {
+        self.wrote.load(Ordering::Relaxed)
+    }
+
+    /// Creates an object. A later [`merge`](Self::merge) of the same value is not sent.
+    pub async fn create(&self, cache: &Cache, object: &Value) -> Result<Value, Error> {
+        let stored = self
+            .send(cache, &Key::of(object), Call::create(cache.kind(), object)?)
+            .await?;
+        if !unchanged::by_merge(&stored, object) {
+            remember(cache, Part::Main, object, &stored);
+        }
+        Ok(stored)
+    }
+
+    /// Merges `patch` into an object. Lists are replaced, and fields that it leaves out stay.
+    pub async fn merge(&self, cache: &Cache, live: Value, patch: &Value) -> Result<Value, Error> {
+        let key = Key::of(&live);
+        let call = |live: &Value| Call::merge(cache.kind(), &key, &pinned(patch.clone(), live));
+        self.ensure(
+            cache,
+            live,
+            Part::Main,
+            patch,
+            |live| unchanged::by_merge(live, patch),
+            call,
+        )
+        .await
+    }
+
+    /// Replaces an object with `edited`, a changed copy of `live`.
+    pub async fn replace(
+        &self,
+        cache: &Cache,
+        live: Value,
+        edited: &Value,
+    ) -> Result<Value, Error> {
+        let wanted = content(edited, Part::Main);
+        let call = |live: &Value| Call::replace(cache.kind(), &for_replacing(edited.clone(), live));
+        self.ensure(
+            cache,
+            live,
+            Part::Main,
+            &wanted,
+            |live| content(live, Part::Main) == wanted,
+            call,
+        )
+        .await
+    }
+
+    pub(crate) async fn replace_status(
+        &self,
+        cache: &Cache,
+        live: Value,
+        status: &Value,
+    ) -> Result<Value, Error> {
+        let call = |live: &Value| {
+            let mut edited = live.clone();
+            edited["status"] = status.clone();
+            Call::replace_status(cache.kind(), &for_replacing(edited, live))
+        };
+        self.ensure(
+            cache,
+            live,
+            Part::Status,
+            status,
+            |live| live["status"] == *status,
+            call,
+        )
+        .await
+    }
+
+    /// Applies `desired` server-side, with force. With no `live` it creates, and only creates.
+    pub async fn apply(
+        &self,
+        cache: &Cache,
+        live: Option<Value>,
+        manager: &str,
+        desired: &Value,
+    ) -> Result<Value, Error> {
+        let is_done = |live: &Value| unchanged::by_apply(live, manager, desired);
+        let call =
+            |live: &Value| Call::apply(cache.kind(), manager, &pinned(desired.clone(), live));
+        if let Some(live) = live {
+            return self
+                .ensure(cache, live, Part::Main, desired, is_done, call)
+                .await;
+        }
+        // The version is ignored when there is no object, and no object has this one.
+        let nothing = json!({"metadata": {"resourceVersion": "1"}});
+        let stored = self.send(cache, &Key::of(desired), call(&nothing)?).await?;
+        if !is_done(&stored) {
+            remember(cache, Part::Main, desired, &stored);
+        }
+        Ok(stored)
+    }
+
+    /// Deletes exactly the object that was read as `live`. It is no error if it has gone already.
+    pub async fn delete(
+        &self,
+        cache: &Cache,
+        live: &Value,
+        propagation: Propagation,
+    ) -> Result<(), Error> {
+        let (key, metadata) = (Key::of(live), &live["metadata"]);
+        let options = json!({
+            "preconditions": {"uid": metadata["uid"], "resourceVersion": metadata["resourceVersion"]},
+            "propagationPolicy": match propagation {
+                Propagation::Background => "Background",
+                Propagation::Foreground => "Foreground",
+            },
+        });
+        self.wrote.store(true, Ordering::Relaxed);
+        match Call::delete(cache.kind(), &key, &options)?
+            .send(&self.client)
+            .await
+        {
+            Err(error) if error.is_absent(key.name()) => cache.read_live(&key).await.map(drop),
+            Err(error) if error.is_conflict() => cache.read_live(&key).await.and(Err(error)),
+            other => other.map(drop),
+        }
+    }
+
+    /// Sends `call` unless its work `is_done`, or the API server is known to store `wanted` as
+    /// what is there now: it adds defaults, prunes unknown fields and rewrites quantities.
+    async fn ensure(
+        &self,
+        cache: &Cache,
+        live: Value,
+        part: Part,
+        wanted: &Value,
+        is_done: impl Fn(&Value) -> bool,
+        call: impl FnOnce(&Value) -> Result<Call, Error>,
+    ) -> Result<Value, Error> {
+        let key = Key::of(&live);
+        if is_done(&live)
+            || cache
+                .store()
+                .was_normalised(&key, digests(part, wanted, &live))
+        {
+            return Ok(live);
+        }
+        let stored = self.send(cache, &key, call(&live)?).await?;
+        if !is_done(&stored) {
+            remember(cache, part, wanted, &stored);
+        }
+        Ok(stored)
+    }
+
+    async fn send(&self, cache: &Cache, key: &Key, call: Call) -> Result<Value, Error> {
+        self.wrote.store(true, Ordering::Relaxed);
+        let exchange = cache.store().begin(key);
+        match call.send(&self.client).await {
+            Ok(body) => {
+                let object = cache.object(body)?;
+                exchange.found(&object, Some(&self.origin));
+                object.value()
+            }
+            Err(error)
+                if error.is_conflict() || (!call.creates() && error.is_absent(key.name())) =>
+            {
+                // Without this a retry would have to wait for the watch, however late that is.
+                cache.read_live(key).await?;
+                Err(Error::Outdated {
+                    action: call.action().to_owned(),
+                })
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+fn for_replacing(edited: Value, live: &Value) -> Value {
+    let mut body = pinned(edited, live);
+    // Left out, the field managers are kept. They are often half of the object.
+    json_patch::merge(&mut body, &json!({"metadata": {"managedFields": null}}));
+    body
+}
+
+/// What a write to this part can change, without the bookkeeping that changes with any write.
+fn content(object: &Value, part: Part) -> Value {
+    let without = |value: &Value, names: &[&str]| -> serde_json::Map<String, Value> {
+        let fields = value.as_object().into_iter().flatten();
+        fields
+            .filter(|(name, _)| !names.contains(&name.as_str()))
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect()
+    };
+    match part {
+        Part::Status => object["status"].clone(),
+        Part::Main => {
+            let mut main = without(object, &["status", "metadata"]);
+            let metadata = without(
+                &object["metadata"],
+                &["resourceVersion", "generation", "managedFields"],
+            );
+            main.insert("metadata".to_owned(), metadata.into());
+            main.into()
+        }
+    }
+}
+
+fn digests(part: Part, sent: &Value, stored: &Value) -> Normalised {
+    fn digest(value: impl Hash) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        value.hash(&mut hasher);
+        hasher.finish()
+    }
+    Normalised {
+        sent: digest((part, sent)),
+        stored: digest(content(stored, part)),
+    }
+}
+
+fn remember(cache: &Cache, part: Part, sent: &Value, stored: &Value) {
+    cache
+        .store()
+        .remember(&Key::of(stored), digests(part, sent, stored));
+}
