@@ -109,9 +109,6 @@ impl ControlPlane {
     pub async fn start(options: Options) -> Result<Self, Error> {
         let etcd = programs::find(ETCD)?;
         let api_server = programs::find(API_SERVER)?;
-        if options.controller_manager {
-            programs::find(CONTROLLER_MANAGER)?;
-        }
         let launcher = Launcher::new(&options)?;
         let dir = &launcher.dir;
 
@@ -204,6 +201,14 @@ impl ControlPlane {
     }
 }
 
+/// Checks that all three programs are installed.
+pub(crate) fn check_programs() -> Result<(), Error> {
+    for name in [ETCD, API_SERVER, CONTROLLER_MANAGER] {
+        programs::find(name)?;
+    }
+    Ok(())
+}
+
 #[derive(Debug)]
 struct Launcher {
     group: Group,
@@ -216,7 +221,7 @@ impl Launcher {
         Ok(Self {
             dir: private_dir(&options.dir)?,
             log_dir: private_dir(&options.log_dir)?,
-            group: Group::new(&[])?,
+            group: Group::new(None)?,
         })
     }
 

@@ -6,9 +6,11 @@ mod files;
 mod ports;
 mod process;
 pub mod programs;
+pub mod supervisor;
 #[cfg(test)]
 mod testing;
 
 pub use control_plane::{ControlPlane, Options};
 pub use files::{FileError, write_private};
 pub use process::{Exit, SpawnError};
+pub use supervisor::default_state_dir;

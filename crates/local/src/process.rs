@@ -1,21 +1,22 @@
 //! Child processes that cannot outlive this one.
 
+use std::fmt;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
-use std::{fmt, mem};
 
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::files::{FileError, private_file};
 
-/// Waits for the end of its input, removes the files named as arguments, and kills its own process
+/// Waits for the end of its input, removes the file named as its argument, and kills its own process
 /// group. The kernel sends SIGHUP to a group that loses its parent while a member is frozen.
-const WATCHDOG: &str = r#"trap '' HUP INT TERM; read -r _; rm -f -- "$@"; kill -s KILL 0"#;
+const WATCHDOG: &str =
+    r#"trap '' HUP INT TERM; read -r _; command -p rm -f -- "$@"; kill -s KILL 0"#;
 
 /// How much of a log an [`Exit`] quotes.
 const TAIL_BYTES: u64 = 4096;
@@ -48,12 +49,12 @@ pub(crate) struct Group {
 }
 
 impl Group {
-    /// Creates a group. The files in `markers` are removed when it ends.
-    pub(crate) fn new(markers: &[&Path]) -> Result<Self, SpawnError> {
+    /// Creates a group. The file `marker` is removed when it ends.
+    pub(crate) fn new(marker: Option<&Path>) -> Result<Self, SpawnError> {
         let mut command = Command::new("/bin/sh");
         command
             .args(["-c", WATCHDOG, "watchdog"])
-            .args(markers)
+            .args(marker)
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null())
@@ -83,7 +84,7 @@ impl Group {
 
 impl Drop for Group {
     fn drop(&mut self) {
-        drop(mem::take(&mut self.watchdog.stdin));
+        drop(self.watchdog.stdin.take());
         let _ = self.watchdog.wait();
     }
 }
@@ -184,5 +185,75 @@ impl fmt::Display for Exit {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::ExitStatusExt;
+
+    use super::*;
+    use crate::testing::{PATIENCE, eventually, shell};
+
+    fn signal_of(exit: &Exit) -> Option<i32> {
+        exit.status?.signal()
+    }
+
+    /// Closing the pipe is all that the death of this process would do.
+    #[tokio::test]
+    async fn the_end_of_a_group_kills_even_frozen_members_and_removes_its_marker() {
+        let dir = tempfile::tempdir().unwrap();
+        let marker = dir.path().join("-a marker; $(exit)");
+        File::create(&marker).unwrap();
+        let group = Group::new(Some(&marker)).unwrap();
+        let log = dir.path().join("log");
+        let mut running = group.spawn(shell("exec sleep 600"), &log).unwrap();
+        let mut frozen = group.spawn(shell("exec sleep 600"), &log).unwrap();
+        kill_process(Pid::from_child(&frozen.child), Signal::STOP).unwrap();
+
+        drop(group);
+        assert!(!marker.exists());
+        for process in [&mut running, &mut frozen] {
+            let exit = process.exited().await;
+            assert_eq!(signal_of(&exit), Some(Signal::KILL.as_raw()));
+        }
+    }
+
+    #[tokio::test]
+    async fn a_frozen_process_gets_to_stop_in_order_and_a_stubborn_one_is_killed() {
+        let dir = tempfile::tempdir().unwrap();
+        let group = Group::new(None).unwrap();
+        for (name, on_term, grace, output) in [
+            ("tidy", "echo down; exit", PATIENCE, "up\ndown\n"),
+            ("stubborn", "", Duration::from_millis(50), "up\n"),
+        ] {
+            let log = dir.path().join(name);
+            let script = format!("trap '{on_term}' TERM; echo up; while :; do sleep 1; done");
+            let process = group.spawn(shell(&script), &log).unwrap();
+            let read = || std::fs::read_to_string(&log).unwrap();
+            eventually("it has set its trap", async || read() == "up\n").await;
+            let pid = Pid::from_child(&process.child);
+            kill_process(pid, Signal::STOP).unwrap();
+
+            process.stop(grace).await;
+            assert_eq!(read(), output);
+            assert!(rustix::process::test_kill_process(pid).is_err());
+        }
+    }
+
+    #[tokio::test]
+    async fn an_exit_quotes_only_the_last_lines_of_its_own_output_as_plain_text() {
+        let dir = tempfile::tempdir().unwrap();
+        let (group, log) = (Group::new(None).unwrap(), dir.path().join("log"));
+        let run = async |script| group.spawn(shell(script), &log).unwrap().exited().await;
+
+        let verbose = run("seq 10000").await;
+        assert_eq!(verbose.last_lines.len(), TAIL_LINES);
+        assert_eq!(verbose.last_lines.last().unwrap(), "10000");
+        let short = run(r"printf 'no\033[2J\n' >&2; exit 3").await;
+        assert_eq!(
+            format!("{short:#}"),
+            format!("exit status: 3; see {}\n  | no [2J", log.display())
+        );
     }
 }

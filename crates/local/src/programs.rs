@@ -1,11 +1,25 @@
-//! Finding the Kubernetes programs.
+//! Finding and installing the Kubernetes programs.
 
-use std::env;
-use std::path::{Path, PathBuf};
+#[cfg(test)]
+mod tests;
 
 use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+use std::{env, io};
 
 use crate::files::user_dir;
+
+/// The script that `make` uses too, so that versions and checksums are kept in one place.
+const INSTALLER: &str = include_str!("../../../scripts/tools.sh");
+
+/// What a private control plane and its user need.
+const PROGRAMS: [&str; 4] = [
+    "etcd",
+    "kube-apiserver",
+    "kube-controller-manager",
+    "kubectl",
+];
 
 /// A program is in none of the places where it is looked for.
 #[derive(Debug, thiserror::Error)]
@@ -14,6 +28,42 @@ use crate::files::user_dir;
      it, or put it on PATH or in the folder that KUBEBUILDER_ASSETS names"
 )]
 pub struct Missing(&'static str);
+
+/// Why the programs could not be installed.
+#[derive(Debug, thiserror::Error)]
+pub enum InstallError {
+    /// There is nowhere to put them.
+    #[error("cannot tell where to install the programs; set HOME or XDG_CACHE_HOME")]
+    NoHome,
+    /// The installer could not be run.
+    #[error("cannot run /bin/sh")]
+    Shell(#[source] io::Error),
+    /// The installer failed, and has said why.
+    #[error("the programs could not be installed ({0})")]
+    Failed(ExitStatus),
+}
+
+/// Fetches the programs that the machine lacks into the user's cache, reporting on standard error.
+/// Returns the folder that holds them, which [`find`] looks in.
+pub fn install() -> Result<PathBuf, InstallError> {
+    let tools = installed_tools().ok_or(InstallError::NoHome)?;
+    let status = installer(&tools, &PROGRAMS)
+        .status()
+        .map_err(InstallError::Shell)?;
+    if !status.success() {
+        return Err(InstallError::Failed(status));
+    }
+    Ok(tools.join("bin"))
+}
+
+fn installer(tools: &Path, programs: &[&str]) -> Command {
+    let mut command = Command::new("/bin/sh");
+    command
+        .args(["-c", INSTALLER, "install"])
+        .arg(tools)
+        .args(programs);
+    command
+}
 
 /// Looks for a program in `KUBEBUILDER_ASSETS`, on `PATH`, in the `.tools` of the checkout that
 /// this executable was built in, and among the installed programs, in that order.

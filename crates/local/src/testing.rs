@@ -1,5 +1,6 @@
 //! What this crate's tests share.
 
+use std::process::Command;
 use std::time::Duration;
 
 /// Long enough for a loaded machine.
@@ -12,4 +13,10 @@ pub(crate) async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool)
         }
     });
     assert!(waited.await.is_ok(), "timed out waiting until {what}");
+}
+
+pub(crate) fn shell(script: &str) -> Command {
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", script]);
+    command
 }

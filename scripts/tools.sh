@@ -1,0 +1,163 @@
+#!/bin/sh
+# Usage: tools.sh DIR PROGRAM...
+#
+# Puts into DIR/bin each PROGRAM that is neither in $KUBEBUILDER_ASSETS nor on PATH. It comes from
+# a conda client if there is one, and else from its maker's release, checked against the checksum
+# below. Nothing outside DIR is needed afterwards, and nothing needs root.
+#
+# `crossplane local install` runs a copy of this file that is compiled into the program.
+set -eu
+
+RUST=1.95
+KUBERNETES=1.34.3
+ETCD=3.5.25
+SHELLCHECK=0.11.0
+CARGO_DENY=0.19.0
+
+say() { printf '%s\n' "$*" >&2; }
+
+die() {
+  say "error: $*"
+  exit 1
+}
+
+have() { command -v "$1" >/dev/null 2>&1; }
+
+is_present() {
+  [ ! -x "$dir/bin/$1" ] || return 0
+  case $1 in
+    # rustup's cargo is on PATH even when no toolchain is behind it.
+    cargo) cargo --version >/dev/null 2>&1 ;;
+    *) have "$1" || { [ -n "${KUBEBUILDER_ASSETS:-}" ] && [ -x "$KUBEBUILDER_ASSETS/$1" ]; } ;;
+  esac
+}
+
+# The executables that make up a program. The one that `is_present` looks for comes last.
+executables() {
+  case $1 in
+    cargo) echo rustc rustdoc rustfmt cargo-fmt clippy-driver cargo-clippy cargo ;;
+    *) echo "$1" ;;
+  esac
+}
+
+conda_package() {
+  case $1 in
+    etcd) echo "etcd>=3.4.16,<3.7" ;;
+    kube-apiserver | kube-controller-manager) echo "kubernetes-server=$KUBERNETES" ;;
+    kubectl) echo "kubernetes-client=$KUBERNETES" ;;
+    shellcheck) echo "shellcheck=$SHELLCHECK" ;;
+    cargo) echo "rust=$RUST" ;;
+    cargo-deny) echo "cargo-deny=$CARGO_DENY" ;;
+    *) die "there is no known source for $1" ;;
+  esac
+}
+
+# Installs all the programs in one transaction, since solving is what takes the time.
+from_conda() {
+  client=$1
+  shift
+  programs=$*
+  set --
+  for program in $programs; do set -- "$@" "$(conda_package "$program")"; done
+  verb=create
+  [ ! -d "$dir/conda/conda-meta" ] || verb=install
+  say "Installing $programs with $client"
+  "$client" "$verb" --yes --quiet --prefix "$dir/conda" --override-channels \
+    --channel conda-forge "$@" >&2 || return 1
+  for program in $programs; do
+    for executable in $(executables "$program"); do
+      [ -x "$dir/conda/bin/$executable" ] || return 1
+      ln -sf "../conda/bin/$executable" "$dir/bin/$executable" || return 1
+    done
+  done
+}
+
+checksum() {
+  case $1 in
+    etcd/linux/amd64) echo 168af82b59772e1811a9af7b358d42f5c6df44e0d9767afb006ecf12c4bbd607 ;;
+    etcd/linux/arm64) echo 419dce0b679df31cc45201ef2449b7a6a48e9d241af01741957c9ac86a35badc ;;
+    kube-apiserver/linux/amd64) echo 3f676e71f2c933bc7cabb771f7c8d1c07803fcf1475affc9844587d780baee24 ;;
+    kube-apiserver/linux/arm64) echo b414b6554f1d20d778f0f68011d99a2d20045f850dd495fe86e82c131a104bbf ;;
+    kube-controller-manager/linux/amd64) echo 17fcb41d1dd2217b104d3069aeec173475a2cf06c26e69582ea3971093114df8 ;;
+    kube-controller-manager/linux/arm64) echo 5883f9ee65d3a33a6fd80fcade70dd76cd8ff36bd964bd5d5d5b448f431517b1 ;;
+    kubectl/linux/amd64) echo ab60ca5f0fd60c1eb81b52909e67060e3ba0bd27e55a8ac147cbc2172ff14212 ;;
+    kubectl/linux/arm64) echo 46913a7aa0327f6cc2e1cc2775d53c4a2af5e52f7fd8dacbfbfd098e757f19e9 ;;
+    shellcheck/linux/amd64) echo 8c3be12b05d5c177a04c29e3c78ce89ac86f1595681cab149b65b97c4e227198 ;;
+    shellcheck/linux/arm64) echo 12b331c1d2db6b9eb13cfca64306b1b157a86eb69db83023e261eaa7e7c14588 ;;
+    *) return 1 ;;
+  esac
+}
+
+# Usage: download PROGRAM URL [MEMBER]. With MEMBER, the URL is an archive that holds the program.
+download() {
+  expected=$(checksum "$1/$os/$arch") ||
+    die "no release of $1 is pinned for $os/$arch; install it yourself and put it on PATH"
+  have curl || die "fetching $1 needs curl, or a conda client such as micromamba; install either"
+  say "Downloading $2"
+  curl --fail --silent --show-error --location --proto '=https' --connect-timeout 20 --retry 2 \
+    --output "$scratch/download" "$2" ||
+    die "cannot download $1; check the network, or install it yourself and put it on PATH"
+  found=$(sha256sum <"$scratch/download")
+  [ "${found%% *}" = "$expected" ] ||
+    die "$2 has the SHA-256 checksum ${found%% *} instead of $expected; it was not installed"
+  file=$scratch/download
+  if [ $# -gt 2 ]; then
+    tar -xf "$file" -C "$scratch" --no-same-owner "$3"
+    file=$scratch/$3
+  fi
+  chmod 755 "$file"
+  mv -f "$file" "$dir/bin/$1"
+}
+
+from_maker() {
+  case $1 in
+    etcd)
+      name=etcd-v$ETCD-$os-$arch
+      download "$1" "https://github.com/etcd-io/etcd/releases/download/v$ETCD/$name.tar.gz" "$name/etcd"
+      ;;
+    kube*) download "$1" "https://dl.k8s.io/release/v$KUBERNETES/bin/$os/$arch/$1" ;;
+    shellcheck)
+      name=shellcheck-v$SHELLCHECK
+      download "$1" \
+        "https://github.com/koalaman/shellcheck/releases/download/v$SHELLCHECK/$name.$os.$machine.tar.xz" \
+        "$name/shellcheck"
+      ;;
+    cargo) die "Rust $RUST or later is needed; install it with rustup (https://rustup.rs)" ;;
+    cargo-deny) cargo install --locked --root "$dir" --version "$CARGO_DENY" cargo-deny ;;
+  esac
+}
+
+[ $# -ge 2 ] || die "usage: tools.sh DIR PROGRAM..."
+mkdir -p -- "$1/bin"
+dir=$(CDPATH='' cd -- "$1" && pwd)
+shift
+
+# Leaves the missing programs as the arguments.
+for program; do
+  shift
+  conda_package "$program" >/dev/null
+  is_present "$program" || set -- "$@" "$program"
+done
+[ $# -gt 0 ] || exit 0
+
+for client in micromamba mamba conda; do
+  have "$client" || continue
+  from_conda "$client" "$@" && exit 0
+  say "$client could not install them; trying their makers' releases"
+  break
+done
+
+os=$(uname -s | tr '[:upper:]' '[:lower:]')
+machine=$(uname -m)
+case $machine in
+  x86_64) arch=amd64 ;;
+  aarch64) arch=arm64 ;;
+  *) arch=$machine ;;
+esac
+# Inside DIR, so that a program appears by a rename: whole or not at all.
+scratch=$(mktemp -d "$dir/scratch.XXXXXX")
+trap 'rm -rf "$scratch"' EXIT
+trap 'exit 130' INT TERM
+for program; do
+  is_present "$program" || from_maker "$program"
+done
