@@ -1,4 +1,7 @@
 //! The `apiextensions.crossplane.io` group: how users define and compose their own APIs.
 
 pub mod composition;
+pub mod environment;
+pub mod managed;
+pub mod usage;
 pub mod xrd;

@@ -6,9 +6,14 @@
 pub mod apiextensions;
 pub mod common;
 pub mod condition;
+pub mod crds;
 mod kind;
 pub mod names;
+pub mod ops;
+pub mod pkg;
+pub mod protection;
 mod schema;
+pub mod secrets;
 
 /// Go's `omitempty`, for `skip_serializing_if`.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -4,11 +4,12 @@ use schemars::Schema;
 use serde_json::{Value, json};
 
 pub(crate) const PRESERVE_UNKNOWN_FIELDS: &str = "x-kubernetes-preserve-unknown-fields";
+pub(crate) const VALIDATIONS: &str = "x-kubernetes-validations";
 
 /// Adds a CEL rule, which the API server enforces.
 pub(crate) fn rule(rule: &'static str, message: &'static str) -> impl Fn(&mut Schema) {
     move |schema| {
-        let rules = schema.ensure_object().entry("x-kubernetes-validations");
+        let rules = schema.ensure_object().entry(VALIDATIONS);
         if let Value::Array(rules) = rules.or_insert(json!([])) {
             rules.push(json!({"rule": rule, "message": message}));
         }
@@ -28,9 +29,16 @@ pub(crate) fn list_map(key: &'static str) -> impl Fn(&mut Schema) {
     }
 }
 
-/// Makes server-side apply replace an object whole.
-pub(crate) fn atomic_map(schema: &mut Schema) {
-    schema.insert("x-kubernetes-map-type".into(), json!("atomic"));
+/// Refuses a kind's plural or singular name that has a capital.
+pub(crate) fn lower_case_names(names: &mut Schema) {
+    rule(
+        "self.plural == self.plural.lowerAscii()",
+        "plural must be in lower case",
+    )(names);
+    rule(
+        "!has(self.singular) || self.singular == self.singular.lowerAscii()",
+        "singular must be in lower case",
+    )(names);
 }
 
 /// Accepts and keeps any object.

@@ -47,7 +47,7 @@ pub struct CompositeResourceDefinitionSpec {
     pub group: String,
     /// The names of the composite resource. They cannot be changed.
     #[schemars(transform = schema::immutable)]
-    #[schemars(transform = lower_case_names)]
+    #[schemars(transform = schema::lower_case_names)]
     pub names: CustomResourceDefinitionNames,
     /// Where the composite resources live. It cannot be changed.
     #[serde(default)]
@@ -57,7 +57,7 @@ pub struct CompositeResourceDefinitionSpec {
     /// from `names`, and cannot be changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(transform = schema::immutable)]
-    #[schemars(transform = lower_case_names)]
+    #[schemars(transform = schema::lower_case_names)]
     pub claim_names: Option<CustomResourceDefinitionNames>,
     /// The keys that may appear in a composite resource's connection Secret. If empty, all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -71,7 +71,6 @@ pub struct CompositeResourceDefinitionSpec {
     pub default_composition_ref: Option<NameReference>,
     /// The revision selector for a composite resource that neither names nor selects a revision.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(transform = schema::atomic_map)]
     pub default_composition_revision_selector: Option<LabelSelector>,
     /// The Composition for every composite resource, whatever it asks for. It cannot be changed.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -90,17 +89,6 @@ pub struct CompositeResourceDefinitionSpec {
     /// Labels and annotations for the generated CustomResourceDefinitions.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub metadata: Option<LabelsAndAnnotations>,
-}
-
-fn lower_case_names(names: &mut schemars::Schema) {
-    schema::rule(
-        "self.plural == self.plural.lowerAscii()",
-        "plural must be in lower case",
-    )(names);
-    schema::rule(
-        "!has(self.singular) || self.singular == self.singular.lowerAscii()",
-        "singular must be in lower case",
-    )(names);
 }
 
 impl CompositeResourceDefinitionSpec {

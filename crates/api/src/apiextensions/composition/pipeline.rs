@@ -14,6 +14,7 @@ use crate::{
 /// One call of a function.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(inline)]
 pub struct PipelineStep {
     /// A name for the step, unique in the pipeline.
     pub step: String,
@@ -36,6 +37,7 @@ pub struct PipelineStep {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(transform = schema::rule("self.source != 'Secret' || has(self.secretRef)", "secretRef is required when source is Secret"))]
+#[schemars(inline)]
 pub struct FunctionCredentials {
     /// The name under which the function finds the data.
     pub name: String,

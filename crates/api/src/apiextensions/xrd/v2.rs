@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     CompositeDeletePolicy, CompositeResourceDefinitionStatus, CompositeResourceDefinitionVersion,
-    CompositeResourceScope, UpdatePolicy, lower_case_names,
+    CompositeResourceScope, UpdatePolicy,
 };
 use crate::{
     common::{LabelsAndAnnotations, NameReference},
@@ -40,7 +40,7 @@ pub struct CompositeResourceDefinitionSpec {
     pub group: String,
     /// The names of the composite resource. They cannot be changed.
     #[schemars(transform = schema::immutable)]
-    #[schemars(transform = lower_case_names)]
+    #[schemars(transform = schema::lower_case_names)]
     pub names: CustomResourceDefinitionNames,
     /// Where the composite resources live. `Namespaced` ones compose resources in their own
     /// namespace only, and `Cluster` ones anywhere. It cannot be changed.
@@ -54,7 +54,6 @@ pub struct CompositeResourceDefinitionSpec {
     pub default_composition_ref: Option<NameReference>,
     /// The revision selector for a composite resource that neither names nor selects a revision.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(transform = schema::atomic_map)]
     pub default_composition_revision_selector: Option<LabelSelector>,
     /// The Composition for every composite resource, whatever it asks for. It cannot be changed.
     #[serde(skip_serializing_if = "Option::is_none")]

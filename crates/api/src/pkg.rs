@@ -1,0 +1,7 @@
+//! The `pkg.crossplane.io` group: packages, and how they are fetched and run.
+
+pub mod image_config;
+pub mod lock;
+pub mod package;
+pub mod revision;
+pub mod runtime;

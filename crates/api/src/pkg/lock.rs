@@ -1,0 +1,72 @@
+//! The record of what is installed, from which dependencies are resolved.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{condition::ConditionedStatus, kind::kind};
+
+kind! {
+    /// The Lock lists the installed packages and what each depends on. Crossplane keeps one, named
+    /// `lock`.
+    #[api(group = "pkg.crossplane.io", version = "v1beta1")]
+    #[resource(plural = "locks", scope = ClusterResourceScope)]
+    pub struct Lock {
+        /// One entry for each active revision.
+        packages: Vec<LockedPackage>,
+        status: Option<ConditionedStatus>,
+    }
+}
+
+/// An installed package.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct LockedPackage {
+    /// The name of its active revision.
+    pub name: String,
+    /// Its kind.
+    #[serde(flatten)]
+    pub kind: PackageKind,
+    /// Its image, without a tag or a digest.
+    pub source: String,
+    /// Its tag or digest.
+    pub version: String,
+    /// The packages that it needs.
+    pub dependencies: Vec<Dependency>,
+}
+
+/// A package that another needs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Dependency {
+    /// Its image, without a tag or a digest.
+    pub package: String,
+    /// Its kind.
+    #[serde(flatten)]
+    pub kind: PackageKind,
+    /// The versions that fit, such as `>=v1.2.0`, or a digest.
+    pub constraints: String,
+}
+
+/// The kind of a package, in the newer notation or the older.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PackageKind {
+    /// The group and version of the package's kind.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub api_version: Option<String>,
+    /// The package's kind.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+    /// The package's kind, in entries that have no `apiVersion` and `kind`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub r#type: Option<PackageType>,
+}
+
+/// A kind of package.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum PackageType {
+    /// A package of XRDs and Compositions.
+    Configuration,
+    /// A package of managed resource kinds and their controller.
+    Provider,
+    /// A package that pipelines call.
+    Function,
+}
