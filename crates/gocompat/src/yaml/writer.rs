@@ -144,7 +144,7 @@ impl Writer {
     fn write(&mut self, text: &str) {
         self.out += text;
         self.column += text.chars().count();
-        self.opening = false;
+        self.opening &= text.is_empty();
     }
 }
 
