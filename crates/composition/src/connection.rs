@@ -1,1 +1,123 @@
-//! connection
+//! The connection details that a composed resource contributes to its XR.
+
+use std::collections::BTreeMap;
+
+use crossplane_api::apiextensions::composition::{ConnectionDetail, ConnectionDetailType as Type};
+use crossplane_gocompat::{Any, json};
+use serde_json::Value;
+
+use crate::fieldpath;
+
+/// A connection detail that lacks a field.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("connectionDetails[{index}] ({kind:?}) needs {field}")]
+pub struct Error {
+    /// Its position in the template.
+    pub index: usize,
+    /// Its type, given or implied.
+    pub kind: Type,
+    /// The field that it lacks.
+    pub field: &'static str,
+}
+
+/// Collects `details` from a composed resource and the data of its connection Secret.
+///
+/// A key or field that is not there is left out, since it may yet appear. Later details overwrite
+/// earlier ones of the same name.
+pub fn extract(
+    composed: &Value,
+    secret: &BTreeMap<String, Vec<u8>>,
+    details: &[ConnectionDetail],
+) -> Result<BTreeMap<String, Vec<u8>>, Error> {
+    let mut extracted = BTreeMap::new();
+    for (index, detail) in details.iter().enumerate() {
+        let kind = type_of(detail);
+        let lacks = |field| Error { index, kind, field };
+        let mut name = detail.name.as_ref();
+        let value = match kind {
+            Type::FromValue => Some(detail.value.clone().ok_or(lacks("value"))?.into_bytes()),
+            Type::FromConnectionSecretKey => {
+                let key = detail
+                    .from_connection_secret_key
+                    .as_ref()
+                    .ok_or(lacks("fromConnectionSecretKey"))?;
+                name = name.or(Some(key));
+                secret.get(key).cloned()
+            }
+            Type::FromFieldPath => field(
+                composed,
+                detail
+                    .from_field_path
+                    .as_ref()
+                    .ok_or(lacks("fromFieldPath"))?,
+            ),
+        };
+        let name = name.filter(|name| !name.is_empty()).ok_or(lacks("name"))?;
+        if let Some(value) = value {
+            extracted.insert(name.clone(), value);
+        }
+    }
+    Ok(extracted)
+}
+
+fn type_of(detail: &ConnectionDetail) -> Type {
+    detail.r#type.unwrap_or(match detail {
+        ConnectionDetail { value: Some(_), .. } => Type::FromValue,
+        ConnectionDetail {
+            from_connection_secret_key: None,
+            from_field_path: Some(_),
+            ..
+        } => Type::FromFieldPath,
+        _ => Type::FromConnectionSecretKey,
+    })
+}
+
+/// A string as it is, and anything else as JSON.
+fn field(composed: &Value, path: &str) -> Option<Vec<u8>> {
+    match Any::from_object(fieldpath::get(composed, path).ok()??) {
+        Any::String(bytes) => Some(bytes),
+        other => json::marshal(&other).ok().map(String::into_bytes),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::recorded::{self, typed};
+
+    #[test]
+    fn answers_as_upstream_does() {
+        recorded::check(
+            include_str!("../testdata/connection-details.jsonl"),
+            &[],
+            |input| {
+                let secret: BTreeMap<String, String> = typed(&input["secret"]);
+                let secret = secret
+                    .into_iter()
+                    .map(|(key, value)| (key, value.into_bytes()))
+                    .collect();
+                let details: Vec<_> = typed(&input["connectionDetails"]);
+                let extracted = extract(&input["resource"], &secret, &details).ok()?;
+                Some(
+                    extracted
+                        .into_iter()
+                        .map(|(key, value)| (key, String::from_utf8(value).unwrap()))
+                        .collect(),
+                )
+            },
+        );
+    }
+
+    #[test]
+    fn an_error_names_the_detail_and_what_it_lacks() {
+        let details: Vec<_> =
+            typed(&json!([{"fromConnectionSecretKey": "a"}, {"value": "hunter2"}]));
+        let error = extract(&json!({}), &BTreeMap::new(), &details).unwrap_err();
+        assert_eq!(
+            error.to_string(),
+            "connectionDetails[1] (FromValue) needs name"
+        );
+    }
+}

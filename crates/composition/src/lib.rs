@@ -7,6 +7,18 @@ pub mod fieldpath;
 pub mod hash;
 pub mod patch;
 pub mod readiness;
+#[cfg(test)]
+mod recorded;
 pub mod transform;
 pub mod validation;
 pub mod xcrd;
+pub mod claim;
+pub mod composite;
+pub mod definition;
+pub mod naming;
+pub mod object;
+pub mod resources;
+pub mod revision;
+pub mod secret;
+pub mod selection;
+pub mod status;

@@ -1,1 +1,279 @@
-//! xcrd
+//! Turns an XRD into the CRDs of its composite resource and its claim.
+
+mod injected;
+#[cfg(test)]
+mod tests;
+mod user_schema;
+
+use crossplane_api::{
+    apiextensions::xrd::{CompositeResourceDefinitionVersion, CompositeResourceScope, Xrd},
+    names::categories,
+};
+use k8s_openapi::{
+    Resource as _,
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+        CustomResourceDefinition, CustomResourceDefinitionNames, CustomResourceDefinitionSpec,
+        CustomResourceDefinitionVersion, CustomResourceSubresourceStatus,
+        CustomResourceSubresources, CustomResourceValidation, JSONSchemaProps as Schema,
+    },
+    apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
+};
+use serde_json::json;
+
+pub use self::user_schema::SchemaError;
+use self::{
+    injected::{Fields, Injected, fields},
+    user_schema::drop_zero,
+};
+
+/// Names of composite resources and claims become label values, which can be no longer.
+const MAX_NAME_LENGTH: i64 = 63;
+
+/// Why an XRD yields no CRD.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A claim's CRD was asked of an XRD that offers none.
+    #[error("spec.claimNames is not set")]
+    NoClaimNames,
+    /// The claim and the composite resource share a name.
+    #[error("spec.claimNames.{field} must differ from spec.names.{field}, but both are {name:?}")]
+    ClaimNameClash {
+        /// Which of the names it is.
+        field: &'static str,
+        /// Its value.
+        name: String,
+    },
+    /// There is no single version to store.
+    #[error("exactly one of spec.versions must be referenceable, but {0} are")]
+    Referenceable(usize),
+    /// A version has no schema.
+    #[error("version {version:?} has no schema.openAPIV3Schema")]
+    NoSchema {
+        /// The version's name.
+        version: String,
+    },
+    /// A version's schema is not OpenAPI.
+    #[error("cannot read the schema of version {version:?}")]
+    Schema {
+        /// The version's name.
+        version: String,
+        /// What is wrong, and where.
+        source: SchemaError,
+    },
+}
+
+/// The CRD of the XRD's composite resource.
+pub fn for_composite(xrd: &Xrd) -> Result<CustomResourceDefinition, Error> {
+    let scope = match xrd.spec.scope {
+        CompositeResourceScope::Namespaced => "Namespaced",
+        CompositeResourceScope::Cluster | CompositeResourceScope::LegacyCluster => "Cluster",
+    };
+    let names = in_category(&xrd.spec.names, categories::COMPOSITE);
+    Ok(CustomResourceDefinition {
+        metadata: metadata(xrd, xrd.metadata.name.clone()),
+        spec: spec(xrd, names, scope, &Injected::composite(&xrd.spec))?,
+        status: None,
+    })
+}
+
+/// The CRD of the XRD's claim.
+pub fn for_claim(xrd: &Xrd) -> Result<CustomResourceDefinition, Error> {
+    let names = xrd.spec.claim_names.as_ref().ok_or(Error::NoClaimNames)?;
+    check_distinct(names, &xrd.spec.names)?;
+    let names = in_category(names, categories::CLAIM);
+    Ok(CustomResourceDefinition {
+        metadata: metadata(xrd, Some(format!("{}.{}", names.plural, xrd.spec.group))),
+        spec: spec(xrd, names, "Namespaced", &Injected::claim(&xrd.spec))?,
+        status: None,
+    })
+}
+
+fn check_distinct(
+    claim: &CustomResourceDefinitionNames,
+    composite: &CustomResourceDefinitionNames,
+) -> Result<(), Error> {
+    for (field, claim, composite) in [
+        ("kind", Some(&claim.kind), Some(&composite.kind)),
+        ("plural", Some(&claim.plural), Some(&composite.plural)),
+        (
+            "singular",
+            claim.singular.as_ref(),
+            composite.singular.as_ref(),
+        ),
+        (
+            "listKind",
+            claim.list_kind.as_ref(),
+            composite.list_kind.as_ref(),
+        ),
+    ] {
+        if let Some(name) = claim.filter(|name| !name.is_empty() && claim == composite) {
+            return Err(Error::ClaimNameClash {
+                field,
+                name: name.clone(),
+            });
+        }
+    }
+    Ok(())
+}
+
+fn in_category(
+    names: &CustomResourceDefinitionNames,
+    category: &str,
+) -> CustomResourceDefinitionNames {
+    let mut names = names.clone();
+    names
+        .categories
+        .get_or_insert_default()
+        .push(category.into());
+    drop_zero(&mut names.list_kind);
+    drop_zero(&mut names.short_names);
+    drop_zero(&mut names.singular);
+    names
+}
+
+fn metadata(xrd: &Xrd, name: Option<String>) -> ObjectMeta {
+    let extra = xrd.spec.metadata.clone().unwrap_or_default();
+    let mut labels = xrd.metadata.labels.clone().unwrap_or_default();
+    labels.extend(extra.labels);
+    let owner = OwnerReference {
+        api_version: Xrd::API_VERSION.into(),
+        kind: Xrd::KIND.into(),
+        name: xrd.metadata.name.clone().unwrap_or_default(),
+        uid: xrd.metadata.uid.clone().unwrap_or_default(),
+        controller: Some(true),
+        block_owner_deletion: Some(true),
+    };
+    ObjectMeta {
+        name,
+        labels: (!labels.is_empty()).then_some(labels),
+        annotations: (!extra.annotations.is_empty()).then_some(extra.annotations),
+        owner_references: Some(vec![owner]),
+        ..ObjectMeta::default()
+    }
+}
+
+fn spec(
+    xrd: &Xrd,
+    names: CustomResourceDefinitionNames,
+    scope: &str,
+    injected: &Injected,
+) -> Result<CustomResourceDefinitionSpec, Error> {
+    let versions = xrd.spec.versions.iter();
+    let referenceable = versions
+        .clone()
+        .filter(|version| version.referenceable)
+        .count();
+    if referenceable != 1 {
+        return Err(Error::Referenceable(referenceable));
+    }
+    Ok(CustomResourceDefinitionSpec {
+        group: xrd.spec.group.clone(),
+        names,
+        scope: scope.into(),
+        versions: versions
+            .map(|each| version(each, injected))
+            .collect::<Result<_, _>>()?,
+        conversion: xrd.spec.conversion.clone(),
+        preserve_unknown_fields: None,
+    })
+}
+
+fn version(
+    version: &CompositeResourceDefinitionVersion,
+    injected: &Injected,
+) -> Result<CustomResourceDefinitionVersion, Error> {
+    let name = || version.name.clone();
+    let user = version
+        .schema
+        .as_ref()
+        .and_then(|schema| schema.open_api_v3_schema.as_ref())
+        .ok_or_else(|| Error::NoSchema { version: name() })?;
+    let user = user_schema::parse(user).map_err(|source| Error::Schema {
+        version: name(),
+        source,
+    })?;
+
+    let mut columns = [&version.additional_printer_columns[..], &injected.columns].concat();
+    for column in &mut columns {
+        drop_zero(&mut column.description);
+        drop_zero(&mut column.format);
+        drop_zero(&mut column.priority);
+    }
+    Ok(CustomResourceDefinitionVersion {
+        name: name(),
+        served: version.served,
+        storage: version.referenceable,
+        deprecated: version.deprecated.filter(|&deprecated| deprecated),
+        deprecation_warning: version.deprecation_warning.clone(),
+        additional_printer_columns: Some(columns),
+        schema: Some(CustomResourceValidation {
+            open_api_v3_schema: Some(root_schema(*user, injected)),
+        }),
+        subresources: Some(CustomResourceSubresources {
+            status: Some(CustomResourceSubresourceStatus(json!({}))),
+            scale: version
+                .subresources
+                .as_ref()
+                .and_then(|subresources| subresources.scale.clone()),
+        }),
+        selectable_fields: None,
+    })
+}
+
+/// Only the listed keywords of the user's root, `spec` and `status` count. XRDs in the field carry
+/// others that have never had an effect, and honouring them now could refuse existing objects.
+fn root_schema(user: Schema, injected: &Injected) -> Schema {
+    let mut parts = user.properties.unwrap_or_default();
+    let mut take = |name| parts.remove(name).unwrap_or_default();
+    let (metadata, spec, status) = (take("metadata"), take("spec"), take("status"));
+
+    let max_length = metadata
+        .properties
+        .and_then(|fields| fields.get("name")?.max_length);
+    let name = Schema {
+        max_length: Some(max_length.unwrap_or(MAX_NAME_LENGTH).min(MAX_NAME_LENGTH)),
+        ..of_type("string")
+    };
+    let metadata = Schema {
+        properties: Some(fields([("name", name)])),
+        ..of_type("object")
+    };
+    let spec = Schema {
+        x_kubernetes_preserve_unknown_fields: spec.x_kubernetes_preserve_unknown_fields,
+        ..with_injected(spec, &injected.spec)
+    };
+    Schema {
+        description: user.description,
+        required: Some(vec!["spec".into()]),
+        x_kubernetes_validations: user.x_kubernetes_validations,
+        properties: Some(fields([
+            ("apiVersion", of_type("string")),
+            ("kind", of_type("string")),
+            ("metadata", metadata),
+            ("spec", spec),
+            ("status", with_injected(status, &injected.status)),
+        ])),
+        ..of_type("object")
+    }
+}
+
+/// Crossplane depends on the shape of its own fields, so they replace the user's of the same name.
+fn with_injected(user: Schema, injected: &Fields) -> Schema {
+    let mut properties = user.properties.unwrap_or_default();
+    properties.extend(injected.clone());
+    Schema {
+        description: user.description,
+        required: user.required,
+        one_of: user.one_of,
+        x_kubernetes_validations: user.x_kubernetes_validations,
+        properties: Some(properties),
+        ..of_type("object")
+    }
+}
+
+fn of_type(type_: &str) -> Schema {
+    Schema {
+        type_: Some(type_.into()),
+        ..Schema::default()
+    }
+}

@@ -1,0 +1,130 @@
+use fastrand::Rng;
+use serde_json::json;
+
+use super::*;
+use crate::recorded::{self, cases, random_value};
+
+const TABLE: &str = include_str!("../../testdata/fieldpath.jsonl");
+
+fn answer(input: &Value) -> Option<Value> {
+    let path = Path::parse(input["path"].as_str().unwrap()).ok()?;
+    let mut object = input["object"].clone();
+    Some(match input["op"].as_str().unwrap() {
+        "parse" => {
+            let segment = |segment: &Segment| match segment {
+                Segment::Field(name) => json!(name),
+                Segment::Index(index) => json!(index),
+            };
+            path.segments().iter().map(segment).collect()
+        }
+        "get" => match path.get(&object).ok()? {
+            Some(value) => json!({"found": true, "value": value}),
+            None => json!({"found": false}),
+        },
+        "set" => {
+            path.set(&mut object, input["value"].clone()).ok()?;
+            object
+        }
+        "expand" => {
+            let mut mark = |slot: &mut Value| {
+                *slot = json!("matched");
+                Ok::<_, Error>(())
+            };
+            path.for_each_match(&mut object, &mut mark).ok()?;
+            let mut paths = marked(&object, &[]);
+            paths.sort();
+            json!(paths)
+        }
+        other => panic!("unknown operation {other}"),
+    })
+}
+
+fn marked(value: &Value, at: &[Segment]) -> Vec<String> {
+    let below = |segment, child| marked(child, &[at, &[segment]].concat());
+    match value {
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .flat_map(|(i, v)| below(Segment::Index(i), v))
+            .collect(),
+        Value::Object(map) => map
+            .iter()
+            .flat_map(|(k, v)| below(Segment::Field(k.clone()), v))
+            .collect(),
+        _ if value == "matched" => vec![
+            Path {
+                segments: at.to_vec(),
+            }
+            .to_string(),
+        ],
+        _ => Vec::new(),
+    }
+}
+
+#[test]
+fn answers_as_upstream_does() {
+    assert_eq!(cases(TABLE).count(), 101);
+    recorded::check(TABLE, &[], answer);
+}
+
+#[test]
+fn a_printed_path_parses_to_itself() {
+    let alphabet: Vec<char> = "ab01é..[[]]*'".chars().collect();
+    let mut rng = Rng::with_seed(1);
+    for _ in 0..20_000 {
+        let text: String = (0..rng.usize(..10))
+            .map(|_| alphabet[rng.usize(..alphabet.len())])
+            .collect();
+        if let Ok(path) = Path::parse(&text) {
+            assert_eq!(Path::parse(&path.to_string()), Ok(path), "{text}");
+        }
+    }
+}
+
+#[test]
+fn a_write_reads_back_or_changes_nothing() {
+    let mut rng = Rng::with_seed(2);
+    for _ in 0..5_000 {
+        let steps = (0..rng.u8(..4)).map(|_| [".a", ".b", "[0]", "[2]", "[1025]"][rng.usize(..5)]);
+        let path = Path::parse(&format!("a{}", steps.collect::<String>())).unwrap();
+        let before = json!({"a": random_value(&mut rng, 3)});
+        let value = random_value(&mut rng, 1);
+        let mut after = before.clone();
+        match path.set(&mut after, value.clone()) {
+            Ok(()) => assert_eq!(path.get(&after), Ok(Some(&value)), "{path} in {before}"),
+            Err(_) => assert_eq!(after, before, "{path}"),
+        }
+    }
+}
+
+#[test]
+fn nesting_is_bounded() {
+    assert_eq!(
+        Path::parse(&"[0]".repeat(1_000_000)),
+        Err(SyntaxError::TooDeep)
+    );
+    let deepest = Path::parse(&["a"; MAX_DEPTH].join(".")).unwrap();
+    assert_eq!(deepest.set(&mut json!({}), json!(1)), Ok(()));
+    assert_eq!(
+        deepest.set(&mut json!({}), json!([[1]])),
+        Err(Error::TooDeep(130))
+    );
+}
+
+#[test]
+fn a_wildcard_matches_a_key_that_is_a_star() {
+    let input = json!({"op": "expand", "path": "m[*]", "object": {"m": {"*": 1, "k": 2}}});
+    assert_eq!(answer(&input), Some(json!(["m.k", "m[*]"])));
+}
+
+#[test]
+fn syntax_errors_point_at_the_fault() {
+    for (text, message) in [
+        ("a..b", "unexpected '.' at position 2"),
+        ("a[]", "unexpected ']' at position 2"),
+        ("a[b[0]]", "unexpected '[' at position 3"),
+        ("a.b[0", "the '[' at position 3 is never closed"),
+    ] {
+        assert_eq!(Path::parse(text).unwrap_err().to_string(), message);
+    }
+}
