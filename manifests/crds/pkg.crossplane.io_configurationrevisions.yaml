@@ -95,8 +95,6 @@ spec:
                       default: ""
                       description: Name of the referent.
                       type: string
-                  required:
-                  - name
                   type: object
                   x-kubernetes-map-type: atomic
                 type: array

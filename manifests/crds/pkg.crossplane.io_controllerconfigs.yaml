@@ -683,7 +683,6 @@ spec:
                               type: boolean
                           required:
                           - key
-                          - name
                           type: object
                           x-kubernetes-map-type: atomic
                         fieldRef:
@@ -754,7 +753,6 @@ spec:
                               type: boolean
                           required:
                           - key
-                          - name
                           type: object
                           x-kubernetes-map-type: atomic
                       type: object
@@ -777,8 +775,6 @@ spec:
                         optional:
                           description: Specify whether the ConfigMap must be defined
                           type: boolean
-                      required:
-                      - name
                       type: object
                       x-kubernetes-map-type: atomic
                     prefix:
@@ -794,8 +790,6 @@ spec:
                         optional:
                           description: Specify whether the Secret must be defined
                           type: boolean
-                      required:
-                      - name
                       type: object
                       x-kubernetes-map-type: atomic
                   type: object
@@ -817,8 +811,6 @@ spec:
                       default: ""
                       description: Name of the referent.
                       type: string
-                  required:
-                  - name
                   type: object
                   x-kubernetes-map-type: atomic
                 type: array
@@ -1318,8 +1310,6 @@ spec:
                               default: ""
                               description: Name of the referent.
                               type: string
-                          required:
-                          - name
                           type: object
                           x-kubernetes-map-type: atomic
                         user:
@@ -1344,8 +1334,6 @@ spec:
                               default: ""
                               description: Name of the referent.
                               type: string
-                          required:
-                          - name
                           type: object
                           x-kubernetes-map-type: atomic
                         volumeID:
@@ -1391,8 +1379,6 @@ spec:
                         optional:
                           description: optional specify whether the ConfigMap or its keys must be defined
                           type: boolean
-                      required:
-                      - name
                       type: object
                       x-kubernetes-map-type: atomic
                     csi:
@@ -1416,8 +1402,6 @@ spec:
                               default: ""
                               description: Name of the referent.
                               type: string
-                          required:
-                          - name
                           type: object
                           x-kubernetes-map-type: atomic
                         readOnly:
@@ -1712,8 +1696,6 @@ spec:
                               default: ""
                               description: Name of the referent.
                               type: string
-                          required:
-                          - name
                           type: object
                           x-kubernetes-map-type: atomic
                       required:
@@ -1854,8 +1836,6 @@ spec:
                               default: ""
                               description: Name of the referent.
                               type: string
-                          required:
-                          - name
                           type: object
                           x-kubernetes-map-type: atomic
                         targetPortal:
@@ -2038,8 +2018,6 @@ spec:
                                   optional:
                                     description: optional specify whether the ConfigMap or its keys must be defined
                                     type: boolean
-                                required:
-                                - name
                                 type: object
                                 x-kubernetes-map-type: atomic
                               downwardAPI:
@@ -2163,8 +2141,6 @@ spec:
                                   optional:
                                     description: optional field specify whether the Secret or its key must be defined
                                     type: boolean
-                                required:
-                                - name
                                 type: object
                                 x-kubernetes-map-type: atomic
                               serviceAccountToken:
@@ -2256,8 +2232,6 @@ spec:
                               default: ""
                               description: Name of the referent.
                               type: string
-                          required:
-                          - name
                           type: object
                           x-kubernetes-map-type: atomic
                         user:
@@ -2297,8 +2271,6 @@ spec:
                               default: ""
                               description: Name of the referent.
                               type: string
-                          required:
-                          - name
                           type: object
                           x-kubernetes-map-type: atomic
                         sslEnabled:
@@ -2383,8 +2355,6 @@ spec:
                               default: ""
                               description: Name of the referent.
                               type: string
-                          required:
-                          - name
                           type: object
                           x-kubernetes-map-type: atomic
                         volumeName:

@@ -834,7 +834,6 @@ spec:
                                                     type: boolean
                                                 required:
                                                 - key
-                                                - name
                                                 type: object
                                                 x-kubernetes-map-type: atomic
                                               fieldRef:
@@ -905,7 +904,6 @@ spec:
                                                     type: boolean
                                                 required:
                                                 - key
-                                                - name
                                                 type: object
                                                 x-kubernetes-map-type: atomic
                                             type: object
@@ -931,8 +929,6 @@ spec:
                                               optional:
                                                 description: Specify whether the ConfigMap must be defined
                                                 type: boolean
-                                            required:
-                                            - name
                                             type: object
                                             x-kubernetes-map-type: atomic
                                           prefix:
@@ -948,8 +944,6 @@ spec:
                                               optional:
                                                 description: Specify whether the Secret must be defined
                                                 type: boolean
-                                            required:
-                                            - name
                                             type: object
                                             x-kubernetes-map-type: atomic
                                         type: object
@@ -1853,7 +1847,6 @@ spec:
                                                     type: boolean
                                                 required:
                                                 - key
-                                                - name
                                                 type: object
                                                 x-kubernetes-map-type: atomic
                                               fieldRef:
@@ -1924,7 +1917,6 @@ spec:
                                                     type: boolean
                                                 required:
                                                 - key
-                                                - name
                                                 type: object
                                                 x-kubernetes-map-type: atomic
                                             type: object
@@ -1950,8 +1942,6 @@ spec:
                                               optional:
                                                 description: Specify whether the ConfigMap must be defined
                                                 type: boolean
-                                            required:
-                                            - name
                                             type: object
                                             x-kubernetes-map-type: atomic
                                           prefix:
@@ -1967,8 +1957,6 @@ spec:
                                               optional:
                                                 description: Specify whether the Secret must be defined
                                                 type: boolean
-                                            required:
-                                            - name
                                             type: object
                                             x-kubernetes-map-type: atomic
                                         type: object
@@ -2853,8 +2841,6 @@ spec:
                                       default: ""
                                       description: Name of the referent.
                                       type: string
-                                  required:
-                                  - name
                                   type: object
                                   x-kubernetes-map-type: atomic
                                 type: array
@@ -2907,7 +2893,6 @@ spec:
                                                     type: boolean
                                                 required:
                                                 - key
-                                                - name
                                                 type: object
                                                 x-kubernetes-map-type: atomic
                                               fieldRef:
@@ -2978,7 +2963,6 @@ spec:
                                                     type: boolean
                                                 required:
                                                 - key
-                                                - name
                                                 type: object
                                                 x-kubernetes-map-type: atomic
                                             type: object
@@ -3004,8 +2988,6 @@ spec:
                                               optional:
                                                 description: Specify whether the ConfigMap must be defined
                                                 type: boolean
-                                            required:
-                                            - name
                                             type: object
                                             x-kubernetes-map-type: atomic
                                           prefix:
@@ -3021,8 +3003,6 @@ spec:
                                               optional:
                                                 description: Specify whether the Secret must be defined
                                                 type: boolean
-                                            required:
-                                            - name
                                             type: object
                                             x-kubernetes-map-type: atomic
                                         type: object
@@ -4356,8 +4336,6 @@ spec:
                                               default: ""
                                               description: Name of the referent.
                                               type: string
-                                          required:
-                                          - name
                                           type: object
                                           x-kubernetes-map-type: atomic
                                         user:
@@ -4382,8 +4360,6 @@ spec:
                                               default: ""
                                               description: Name of the referent.
                                               type: string
-                                          required:
-                                          - name
                                           type: object
                                           x-kubernetes-map-type: atomic
                                         volumeID:
@@ -4429,8 +4405,6 @@ spec:
                                         optional:
                                           description: optional specify whether the ConfigMap or its keys must be defined
                                           type: boolean
-                                      required:
-                                      - name
                                       type: object
                                       x-kubernetes-map-type: atomic
                                     csi:
@@ -4454,8 +4428,6 @@ spec:
                                               default: ""
                                               description: Name of the referent.
                                               type: string
-                                          required:
-                                          - name
                                           type: object
                                           x-kubernetes-map-type: atomic
                                         readOnly:
@@ -4750,8 +4722,6 @@ spec:
                                               default: ""
                                               description: Name of the referent.
                                               type: string
-                                          required:
-                                          - name
                                           type: object
                                           x-kubernetes-map-type: atomic
                                       required:
@@ -4892,8 +4862,6 @@ spec:
                                               default: ""
                                               description: Name of the referent.
                                               type: string
-                                          required:
-                                          - name
                                           type: object
                                           x-kubernetes-map-type: atomic
                                         targetPortal:
@@ -5076,8 +5044,6 @@ spec:
                                                   optional:
                                                     description: optional specify whether the ConfigMap or its keys must be defined
                                                     type: boolean
-                                                required:
-                                                - name
                                                 type: object
                                                 x-kubernetes-map-type: atomic
                                               downwardAPI:
@@ -5201,8 +5167,6 @@ spec:
                                                   optional:
                                                     description: optional field specify whether the Secret or its key must be defined
                                                     type: boolean
-                                                required:
-                                                - name
                                                 type: object
                                                 x-kubernetes-map-type: atomic
                                               serviceAccountToken:
@@ -5294,8 +5258,6 @@ spec:
                                               default: ""
                                               description: Name of the referent.
                                               type: string
-                                          required:
-                                          - name
                                           type: object
                                           x-kubernetes-map-type: atomic
                                         user:
@@ -5335,8 +5297,6 @@ spec:
                                               default: ""
                                               description: Name of the referent.
                                               type: string
-                                          required:
-                                          - name
                                           type: object
                                           x-kubernetes-map-type: atomic
                                         sslEnabled:
@@ -5421,8 +5381,6 @@ spec:
                                               default: ""
                                               description: Name of the referent.
                                               type: string
-                                          required:
-                                          - name
                                           type: object
                                           x-kubernetes-map-type: atomic
                                         volumeName:

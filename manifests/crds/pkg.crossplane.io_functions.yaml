@@ -89,8 +89,6 @@ spec:
                       default: ""
                       description: Name of the referent.
                       type: string
-                  required:
-                  - name
                   type: object
                   x-kubernetes-map-type: atomic
                 type: array
@@ -276,8 +274,6 @@ spec:
                       default: ""
                       description: Name of the referent.
                       type: string
-                  required:
-                  - name
                   type: object
                   x-kubernetes-map-type: atomic
                 type: array

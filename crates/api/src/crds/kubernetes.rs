@@ -53,6 +53,9 @@ pub(super) fn complete(definitions: &mut Map<String, Value>) {
             _ if ATOMIC.contains(&name) => schema["x-kubernetes-map-type"] = json!("atomic"),
             _ => {}
         }
+        if LOCAL_REFERENCES.contains(&name) {
+            make_optional(schema, "name");
+        }
         shorten(schema);
         let fields = schema.get_mut("properties").and_then(Value::as_object_mut);
         for (field, schema) in fields.into_iter().flatten() {
@@ -127,6 +130,15 @@ fn default(name: &str, field: &str) -> Option<Value> {
         ("ScaleIOVolumeSource", "storageMode") => json!("ThinProvisioned"),
         _ => return None,
     })
+}
+
+fn make_optional(schema: &mut Value, field: &str) {
+    if let Some(Value::Array(required)) = schema.get_mut("required") {
+        required.retain(|name| name != field);
+        if required.is_empty() {
+            schema["required"].take();
+        }
+    }
 }
 
 fn extend(schema: &mut Value, keywords: Option<Value>) {
