@@ -85,8 +85,16 @@ impl Cache {
         }
     }
 
+    /// As [`Cache::read`], but an absence is confirmed with the API server.
+    pub async fn read_surely(&self, key: &Key) -> Result<Option<Arc<Object>>, Error> {
+        match self.peek(key) {
+            Some(object) => Ok(Some(object)),
+            None => self.read_live(key).await,
+        }
+    }
+
     /// The object, if the cache has all of it and can be trusted.
-    pub(crate) fn peek(&self, key: &Key) -> Option<Arc<Object>> {
+    fn peek(&self, key: &Key) -> Option<Arc<Object>> {
         self.store()
             .get(key)
             .filter(|object| object.is_whole() && self.store().is_usable())
@@ -114,11 +122,17 @@ impl Cache {
 
     /// Reads all objects of the view, in no order.
     pub async fn list(&self) -> Result<Vec<Arc<Object>>, Error> {
+        if self.store().view() != View::OnDemand && self.store().is_usable() {
+            return Ok(self.held());
+        }
+        self.list_live().await
+    }
+
+    /// As [`Cache::list`], but from the API server, and brings those objects up to date.
+    pub async fn list_live(&self) -> Result<Vec<Arc<Object>>, Error> {
         match self.store().view() {
-            View::OnDemand => self.list_live("").await,
-            _ if self.store().is_usable() => Ok(self.held()),
-            View::Labelled(label) => self.list_live(label).await,
-            View::Whole | View::IndexedBy(_) => self.list_live("").await,
+            View::Labelled(label) => self.select(label).await,
+            View::Whole | View::IndexedBy(_) | View::OnDemand => self.select("").await,
         }
     }
 
@@ -137,12 +151,12 @@ impl Cache {
             .chars()
             .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
         match self.store().view().label() {
-            Some(label) if plain => self.list_live(&format!("{label}={value}")).await,
+            Some(label) if plain => self.select(&format!("{label}={value}")).await,
             _ => Ok(Vec::new()),
         }
     }
 
-    async fn list_live(&self, selector: &str) -> Result<Vec<Arc<Object>>, Error> {
+    async fn select(&self, selector: &str) -> Result<Vec<Arc<Object>>, Error> {
         let listing = self.store().listing();
         let items = self
             .0

@@ -2,23 +2,23 @@
 //!
 //! Everything here is a synchronous function of plain values. Time and randomness are arguments.
 
+pub mod claim;
+pub mod composite;
 pub mod connection;
+pub mod definition;
 pub mod fieldpath;
 pub mod hash;
+pub mod naming;
+pub mod object;
 pub mod patch;
 pub mod readiness;
 #[cfg(test)]
 mod recorded;
-pub mod transform;
-pub mod validation;
-pub mod xcrd;
-pub mod claim;
-pub mod composite;
-pub mod definition;
-pub mod naming;
-pub mod object;
 pub mod resources;
 pub mod revision;
 pub mod secret;
 pub mod selection;
 pub mod status;
+pub mod transform;
+pub mod validation;
+pub mod xcrd;

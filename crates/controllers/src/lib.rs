@@ -1,1 +1,106 @@
 //! The controllers that only the leader runs.
+//!
+//! Each one observes through `crossplane_cluster`, calls a decision of `crossplane_composition`,
+//! and applies it. The caches that they read are kept warm in every replica.
+
+mod claim;
+mod composite;
+mod context;
+mod definition;
+mod revision;
+mod secret;
+mod warm;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use crossplane_cluster::CircuitBreaker;
+use crossplane_cluster::{Caches, Driver, DriverSettings, Metrics};
+use crossplane_composition::definition::Api;
+use crossplane_leader::Term;
+
+use crate::context::{Context, CoreCaches};
+
+/// How the controllers behave.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Settings {
+    /// How many objects each controller reconciles at once.
+    pub workers: usize,
+    /// How often an XR is reconciled when changes to its resources are not followed.
+    pub poll_interval: Duration,
+    /// The shortest interval that an XR's annotation may ask for.
+    pub min_poll_interval: Duration,
+    /// How often any object is reconciled when nothing changes.
+    pub sync_interval: Duration,
+    /// Whether a change to a composed resource brings a reconcile of its XR.
+    pub realtime_compositions: bool,
+    /// Whether to record no events about cluster-scoped objects.
+    pub restrict_namespaced_events: bool,
+    /// When an object that keeps causing writes is slowed down.
+    pub circuit_breaker: CircuitBreaker,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            workers: 100,
+            poll_interval: Duration::from_mins(1),
+            min_poll_interval: Duration::from_secs(1),
+            sync_interval: Duration::from_hours(1),
+            realtime_compositions: true,
+            restrict_namespaced_events: false,
+            circuit_breaker: CircuitBreaker::default(),
+        }
+    }
+}
+
+/// A replica's readiness to lead. Cheap to clone.
+#[derive(Clone)]
+pub struct Controllers {
+    client: kube::Client,
+    caches: CoreCaches,
+    settings: Settings,
+    metrics: Metrics,
+}
+
+impl Controllers {
+    /// Starts to watch Crossplane's own kinds. Nothing is written until [`Self::lead`].
+    pub fn new(client: kube::Client, caches: Caches, settings: Settings, metrics: Metrics) -> Self {
+        Self {
+            client,
+            caches: CoreCaches::new(caches),
+            settings,
+            metrics,
+        }
+    }
+
+    /// Watches the kinds that XRDs define and XRs compose, so that a new leader lists nothing. Never returns.
+    pub async fn keep_warm(&self) {
+        warm::keep(&self.caches).await;
+    }
+
+    /// Starts every controller. They belong to the term, and end with it.
+    pub fn lead(&self, term: &Term) {
+        let settings = DriverSettings {
+            workers: self.settings.workers,
+            sync_interval: self.settings.sync_interval,
+            circuit_breaker: self.settings.circuit_breaker,
+            namespaced_events_only: self.settings.restrict_namespaced_events,
+        };
+        let driver = Driver::new(term, self.client.clone(), settings, self.metrics.clone());
+        let context = Arc::new(Context {
+            driver,
+            caches: self.caches.clone(),
+            settings: self.settings,
+        });
+        let running = [
+            revision::start(&context),
+            definition::start(&context, Api::Composite),
+            definition::start(&context, Api::Claim),
+        ];
+        term.spawn(async move {
+            let _running = running;
+            std::future::pending::<()>().await;
+        });
+    }
+}

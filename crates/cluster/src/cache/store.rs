@@ -44,6 +44,13 @@ pub struct Change {
     pub(crate) origin: Option<Origin>,
 }
 
+impl Change {
+    /// The object as it is now, unless it has gone.
+    pub fn object(&self) -> Option<&Object> {
+        self.after.as_deref()
+    }
+}
+
 /// A controller and the object that it was reconciling.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Origin {
@@ -61,7 +68,8 @@ pub(crate) struct Normalised {
 /// An object's status and the rest of it are written apart, and each by a few parties at most.
 const NORMALISED_WRITES_KEPT: usize = 4;
 
-type Listener = Arc<dyn Fn(&Notice) + Send + Sync>;
+type Listen = dyn Fn(&Notice) + Send + Sync;
+type Listener = Arc<Listen>;
 
 /// Keeps a listener subscribed.
 pub struct Subscription {
@@ -72,7 +80,7 @@ pub(crate) struct Store {
     kind: Kind,
     view: View,
     state: Mutex<State>,
-    listeners: Mutex<Vec<Weak<dyn Fn(&Notice) + Send + Sync>>>,
+    listeners: Mutex<Vec<Weak<Listen>>>,
 }
 
 struct State {

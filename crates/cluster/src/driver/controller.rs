@@ -227,7 +227,7 @@ impl Controller {
             match &outcome {
                 Err(Failure::Conflict) => return outcome,
                 Err(Failure::Error { message, .. }) => {
-                    reconciler.report_failure(&mut subject, message)
+                    reconciler.report_failure(&mut subject, message);
                 }
                 Ok(_) => {}
             }

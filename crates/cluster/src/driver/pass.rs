@@ -124,17 +124,14 @@ impl Pass {
         cache.read(key).await
     }
 
-    /// As [`Pass::read`], but an absence is confirmed with the API server.
+    /// [`Cache::read_surely`], followed.
     pub async fn read_surely(
         &self,
         cache: &Cache,
         key: &Key,
     ) -> Result<Option<Arc<Object>>, Error> {
         self.rely_on(cache, Interest::Object(key.clone()));
-        match cache.peek(key) {
-            Some(object) => Ok(Some(object)),
-            None => cache.read_live(key).await,
-        }
+        cache.read_surely(key).await
     }
 
     /// [`Cache::list`], followed.

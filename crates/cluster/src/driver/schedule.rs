@@ -257,9 +257,9 @@ impl Schedule {
         };
         if let Some((pause, priority)) = retry {
             self.wake_by(key, super::later(now, pause), priority);
-            closes
-                .into_iter()
-                .for_each(|closes| self.wake_by(key, closes, Priority::Routine));
+            if let Some(closes) = closes {
+                self.wake_by(key, closes, Priority::Routine);
+            }
         } else {
             self.entries.remove(key);
         }

@@ -5,11 +5,13 @@ use super::*;
 
 const LABEL: &str = "team";
 
+/// The version of a change that was announced, and whether it had an origin.
+type Heard = (Option<u64>, bool);
+
 struct Fixture {
     store: Store,
     key: Key,
-    /// The version and the origin of each change that was announced.
-    heard: Arc<Mutex<Vec<(Option<u64>, bool)>>>,
+    heard: Arc<Mutex<Vec<Heard>>>,
     _subscription: Subscription,
 }
 

@@ -1,0 +1,149 @@
+use super::*;
+
+fn claim(spec: &Value) -> Value {
+    json!({"apiVersion": "g/v1", "kind": "App", "metadata": {"namespace": "team", "name": "shop"}, "spec": spec})
+}
+
+fn paired(claim: &Value, mut xrd: Value, live: Option<&Value>) -> Pair {
+    xrd.put(&["group"], "g");
+    xrd.put(&["names"], json!({"kind": "XApp", "plural": "xapps"}));
+    xrd.put(&["versions"], json!([]));
+    let r#type = TypeReference {
+        api_version: "g/v1".into(),
+        kind: "XApp".into(),
+    };
+    pair(
+        claim,
+        &Definition::deserialize(xrd).unwrap(),
+        &r#type,
+        "shop-x",
+        live,
+    )
+}
+
+#[test]
+fn only_what_is_meant_for_the_composite_reaches_it() {
+    let mut claim = claim(
+        &json!({"size": 1, "resourceRefs": [{}], "writeConnectionSecretToRef": {}, "claimRef": {"name": "forged"}}),
+    );
+    claim.put(
+        &["metadata", "labels"],
+        json!({"team": "a", "app.kubernetes.io/name": "b", labels::CLAIM_NAMESPACE: "forged"}),
+    );
+    claim.put(
+        &["metadata", "annotations"],
+        json!({"kubectl.kubernetes.io/last-applied-configuration": "{}"}),
+    );
+    let expected = json!({
+        "apiVersion": "g/v1",
+        "kind": "XApp",
+        "metadata": {"name": "shop-x", "labels": {"team": "a", labels::CLAIM_NAME: "shop", labels::CLAIM_NAMESPACE: "team"}},
+        "spec": {"size": 1, "claimRef": {"apiVersion": "g/v1", "kind": "App", "namespace": "team", "name": "shop"}},
+    });
+    let pair = paired(&claim, json!({}), None);
+    assert_eq!(pair.composite, expected);
+    assert_eq!(composite_name(&pair.claim), Some("shop-x"));
+}
+
+#[test]
+fn the_revision_flows_down_under_manual_and_up_under_automatic() {
+    for (claims_policy, composites_policy, in_claim, applied) in [
+        (None, Some("Automatic"), "theirs", None),
+        (None, Some("Manual"), "own", Some("own")),
+        (Some("Manual"), Some("Automatic"), "own", Some("own")),
+        (Some("Automatic"), Some("Manual"), "theirs", None),
+        // The XR does not exist, and the XRD's default is Manual.
+        (None, None, "own", Some("own")),
+    ] {
+        let spec = |policy, name| json!({"compositionUpdatePolicy": policy, "compositionRevisionRef": {"name": name}});
+        let live = composites_policy.map(|policy| json!({"spec": spec(Some(policy), "theirs")}));
+        let pair = paired(
+            &claim(&spec(claims_policy, "own")),
+            json!({"defaultCompositionUpdatePolicy": "Manual"}),
+            live.as_ref(),
+        );
+        let found =
+            [&pair.claim, &pair.composite].map(|object| object.at(REVISION_REF).text(&["name"]));
+        assert_eq!(
+            found,
+            [Some(in_claim), applied],
+            "{claims_policy:?} {composites_policy:?}"
+        );
+    }
+}
+
+#[test]
+fn the_composites_external_name_wins_and_pairing_again_changes_nothing() {
+    let mut claim = claim(&json!({}));
+    claim.put(EXTERNAL_NAME, "wished");
+    let mut live = json!({"spec": {"compositionRef": {"name": "main"}}});
+    live.put(EXTERNAL_NAME, "real");
+    let pair = paired(&claim, json!({}), Some(&live));
+    assert_eq!(
+        [
+            pair.claim.at(EXTERNAL_NAME),
+            pair.composite.at(EXTERNAL_NAME)
+        ],
+        ["real", "real"]
+    );
+    assert_eq!(paired(&pair.claim, json!({}), Some(&live)), pair);
+}
+
+#[test]
+fn a_binding_names_one_claim_in_any_version() {
+    let taken = |name: &str| Binding::Taken(name.to_owned());
+    for (field, value, expected) in [
+        ("apiVersion", "g/v2", Binding::Own),
+        ("apiVersion", "other/v1", taken("App team/shop")),
+        ("namespace", "rival", taken("App rival/shop")),
+        ("name", "blog", taken("App team/blog")),
+        ("name", "", Binding::Free),
+    ] {
+        let claim = claim(&json!({}));
+        let mut xr = paired(&claim, json!({}), None).composite;
+        xr.put(&["spec", "claimRef", field], value);
+        assert_eq!(binding(&claim, &xr), expected, "{field}={value}");
+    }
+}
+
+#[test]
+fn field_managers_are_cleared_once_and_then_left_alone() {
+    let entries = |managers: &[&str]| {
+        managers
+            .iter()
+            .map(|manager| json!({"manager": manager}))
+            .collect::<Value>()
+    };
+    let ours = field_managers::CLAIM;
+    for (managers, expected) in [
+        (&["crossplane"][..], Some(json!([{}]))),
+        (&[], None),
+        (&[ours, "before-first-apply"], Some(entries(&[ours]))),
+        (&[ours, "crossplane"], None),
+    ] {
+        let patch =
+            field_manager_upgrade(&json!({"metadata": {"managedFields": entries(managers)}}));
+        assert_eq!(
+            patch.map(|patch| patch.at(MANAGED_FIELDS).clone()),
+            expected,
+            "{managers:?}"
+        );
+    }
+}
+
+#[test]
+fn the_status_is_the_composites_but_for_conditions_that_are_not_shared() {
+    let condition = |r#type| json!({"type": r#type, "status": "True", "reason": "R", "lastTransitionTime": "1970-01-01T00:00:00Z"});
+    let xr = json!({"status": {
+        "address": "new",
+        "conditions": [condition("Private"), condition("Shared")],
+        "claimConditionTypes": ["Shared"],
+        "connectionDetails": {"lastPublishedTime": "theirs"},
+    }});
+    let mut own = json!({"stale": true, "conditions": [condition("Synced")]});
+    mirror_status(&mut own, &xr, Timestamp::UNIX_EPOCH);
+    assert_eq!(
+        own,
+        json!({"address": "new", "conditions": [condition("Synced"), condition("Shared")]})
+    );
+}

@@ -1,0 +1,244 @@
+//! What every composite resource (XR) has, whatever its Composition's mode.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+use crossplane_api::apiextensions::composition::TypeReference;
+use crossplane_api::apiextensions::xrd::{CompositeResourceScope as Scope, UpdatePolicy};
+use crossplane_api::common::NameReference;
+use crossplane_api::names::{annotations, finalizers, labels};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::object::{Unstructured, group_of};
+
+/// The fields of an XR's spec that are Crossplane's and not its user's schema's.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Machinery {
+    /// Its Composition.
+    pub composition_ref: Option<NameReference>,
+    /// How to find its Composition.
+    pub composition_selector: Option<Selector>,
+    /// Its revision.
+    pub composition_revision_ref: Option<NameReference>,
+    /// Which revisions it may follow.
+    pub composition_revision_selector: Option<Selector>,
+    /// Whether it follows new revisions.
+    pub composition_update_policy: Option<UpdatePolicy>,
+    /// What it has composed.
+    pub resource_refs: Vec<Reference>,
+}
+
+/// Labels that an object must all have.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Selector {
+    /// The labels.
+    pub match_labels: BTreeMap<String, String>,
+}
+
+impl Selector {
+    /// Whether an object with these labels is selected.
+    pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
+        self.match_labels
+            .iter()
+            .all(|(key, value)| labels.get(key) == Some(value))
+    }
+}
+
+/// Reads as the end of a sentence about what was looked for.
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut separator = " with the labels ";
+        for (key, value) in &self.match_labels {
+            write!(f, "{separator}{key}={value}")?;
+            separator = ",";
+        }
+        Ok(())
+    }
+}
+
+/// An entry of `resourceRefs`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Reference {
+    /// The resource's group and version.
+    pub api_version: String,
+    /// Its kind.
+    pub kind: String,
+    /// Its name. An entry without one only holds the place of a resource that does not exist yet.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub name: String,
+    /// Its namespace, if its kind has them.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
+}
+
+impl Reference {
+    /// The reference to an object.
+    pub fn to(object: &Value) -> Self {
+        Self {
+            api_version: object.api_version().to_owned(),
+            kind: object.kind().to_owned(),
+            name: object.name().to_owned(),
+            namespace: object.namespace().unwrap_or_default().to_owned(),
+        }
+    }
+
+    /// The same for all references to one object, in whichever version.
+    pub fn identity(&self) -> [&str; 4] {
+        [
+            group_of(&self.api_version),
+            &self.kind,
+            &self.namespace,
+            &self.name,
+        ]
+    }
+}
+
+impl fmt::Display for Reference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let slash = if self.namespace.is_empty() { "" } else { "/" };
+        write!(f, "{} {}{slash}{}", self.kind, self.namespace, self.name)
+    }
+}
+
+/// An XR on its way through a reconcile: the object, and the edits that are yet to be stored.
+#[derive(Clone, Debug)]
+pub struct Composite {
+    object: Value,
+    scope: Scope,
+}
+
+impl Composite {
+    /// Takes up an XR, and gives it the finalizer and the label that its resources inherit.
+    pub fn new(mut object: Value, scope: Scope) -> Self {
+        object.add_finalizer(finalizers::COMPOSITE);
+        // A nested XR has the label from its parent, so that all of a tree bears its root's name.
+        if object.label(labels::COMPOSITE).is_none() {
+            let name = object.name().to_owned();
+            object.put(&["metadata", "labels", labels::COMPOSITE], name);
+        }
+        Self { object, scope }
+    }
+
+    /// The same XR as the API server has stored it.
+    #[must_use]
+    pub fn reloaded(self, object: Value) -> Self {
+        Self { object, ..self }
+    }
+
+    /// The XR with its edits.
+    pub fn object(&self) -> &Value {
+        &self.object
+    }
+
+    /// Whether it can have claims and a connection Secret.
+    pub fn is_legacy(&self) -> bool {
+        self.scope == Scope::LegacyCluster
+    }
+
+    /// Its group, version and kind.
+    pub fn type_reference(&self) -> TypeReference {
+        TypeReference {
+            api_version: self.object.api_version().to_owned(),
+            kind: self.object.kind().to_owned(),
+        }
+    }
+
+    /// Crossplane's own fields. The references of a namespaced XR are to its own namespace, whatever they say.
+    pub fn machinery(&self) -> Result<Machinery, serde_json::Error> {
+        let mut machinery =
+            Option::<Machinery>::deserialize(self.object.at(machinery_path(self.scope)))?
+                .unwrap_or_default();
+        if let Some(namespace) = self.object.namespace() {
+            for reference in &mut machinery.resource_refs {
+                namespace.clone_into(&mut reference.namespace);
+            }
+        }
+        Ok(machinery)
+    }
+
+    /// Sets one of Crossplane's own fields.
+    pub(crate) fn set(&mut self, field: &str, value: Value) {
+        self.object
+            .put(&[machinery_path(self.scope), &[field]].concat(), value);
+    }
+
+    /// Records what it has composed, or is about to.
+    pub fn set_references(&mut self, mut references: Vec<Reference>) {
+        if self.scope == Scope::Namespaced {
+            for reference in &mut references {
+                reference.namespace.clear();
+            }
+        }
+        self.set("resourceRefs", json!(references));
+    }
+
+    /// Takes over what patches may change in a copy of the XR. Its identity is not among that.
+    pub(crate) fn take_edits(&mut self, patched: &Value) {
+        for path in [
+            &["spec"][..],
+            crate::object::LABELS,
+            crate::object::ANNOTATIONS,
+        ] {
+            self.object.copy_from(patched, path);
+        }
+    }
+
+    /// The interval that its annotation asks for, if that is a positive duration.
+    pub fn poll_interval(&self) -> Option<Duration> {
+        let interval = crossplane_gocompat::duration::parse(
+            self.object.annotation(annotations::POLL_INTERVAL)?,
+        )
+        .ok()?;
+        interval.is_positive().then(|| interval.unsigned_abs())
+    }
+}
+
+/// Where an XR keeps its [`Machinery`].
+fn machinery_path(scope: Scope) -> &'static [&'static str] {
+    match scope {
+        Scope::LegacyCluster => &["spec"],
+        Scope::Cluster | Scope::Namespaced => &["spec", "crossplane"],
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_namespaced_composite_refers_only_to_its_own_namespace() {
+        let stored = json!([{"apiVersion": "v1", "kind": "Secret", "name": "a", "namespace": "kube-system"}]);
+        let object = json!({"metadata": {"name": "x", "namespace": "team"}, "spec": {"crossplane": {"resourceRefs": stored}}});
+        let mut composite = Composite::new(object, Scope::Namespaced);
+        let references = composite.machinery().unwrap().resource_refs;
+        assert_eq!(references[0].to_string(), "Secret team/a");
+        composite.set_references(references);
+        let stored = &composite.object()["spec"]["crossplane"]["resourceRefs"];
+        assert_eq!(
+            *stored,
+            json!([{"apiVersion": "v1", "kind": "Secret", "name": "a"}])
+        );
+    }
+
+    #[test]
+    fn only_a_positive_duration_is_a_poll_interval() {
+        for (text, seconds) in [
+            ("1m30s", Some(90)),
+            ("0", None),
+            ("-5s", None),
+            ("soon", None),
+        ] {
+            let object = json!({"metadata": {"annotations": {annotations::POLL_INTERVAL: text}}});
+            assert_eq!(
+                Composite::new(object, Scope::Cluster).poll_interval(),
+                seconds.map(Duration::from_secs),
+                "{text}"
+            );
+        }
+    }
+}

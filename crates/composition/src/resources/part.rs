@@ -1,0 +1,238 @@
+//! One template, on its way to being one resource.
+
+use std::error::Error as StdError;
+
+use crossplane_api::apiextensions::composition::ComposedTemplate;
+use crossplane_api::names::{annotations, labels};
+use crossplane_gocompat::json::normalize_numbers;
+use serde_json::Value;
+
+use crate::composite::Reference;
+use crate::object::{OWNERS, Unstructured};
+use crate::{naming, patch};
+
+const NAME: &[&str] = &["metadata", "name"];
+const NAMESPACE: &[&str] = &["metadata", "namespace"];
+
+/// The labels that tie a resource to its XR and its claim.
+pub(super) const INHERITED_LABELS: [&str; 3] = [
+    labels::COMPOSITE,
+    labels::CLAIM_NAME,
+    labels::CLAIM_NAMESPACE,
+];
+
+/// How much it matters that a resource was not written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    /// A required field has no value yet, which is how Compositions put resources in order.
+    Waiting,
+    /// The resource cannot be as described, so it is not ready.
+    Invalid,
+    /// It could not be reached, which says nothing about its readiness.
+    Unreached,
+}
+
+/// Why a resource was not written. The others go ahead.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Setback {
+    /// How much it matters.
+    pub severity: Severity,
+    /// The cause.
+    pub message: String,
+}
+
+impl Setback {
+    /// The resource cannot be as described.
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self {
+            severity: Severity::Invalid,
+            message: message.into(),
+        }
+    }
+
+    fn caused_by(error: &(dyn StdError + 'static)) -> Self {
+        let causes = std::iter::successors(Some(error), |error| (*error).source());
+        Self::invalid(
+            causes
+                .map(ToString::to_string)
+                .collect::<Vec<_>>()
+                .join(": "),
+        )
+    }
+}
+
+/// A template and its resource.
+#[derive(Debug)]
+pub struct Part<'a> {
+    pub(super) template: &'a ComposedTemplate,
+    label: String,
+    /// What goes into `resourceRefs`. It changes only once the resource has a place and a name.
+    pub(super) reference: Reference,
+    /// The resource as rendered and then, once it is written, as stored.
+    pub(super) resource: Result<Value, Setback>,
+}
+
+impl<'a> Part<'a> {
+    /// Renders a template. The name and namespace in `base` are ignored, and only a patch can set them.
+    pub(super) fn new(
+        template: &'a ComposedTemplate,
+        position: usize,
+        existing: Option<&Reference>,
+        xr: &Value,
+    ) -> Self {
+        let placeholder = || Reference {
+            name: String::new(),
+            namespace: String::new(),
+            ..Reference::to(&template.base)
+        };
+        let reference = existing.cloned().unwrap_or_else(placeholder);
+        Self {
+            template,
+            label: template
+                .name
+                .clone()
+                .unwrap_or_else(|| format!("resource {}", position + 1)),
+            resource: render(template, &reference, xr),
+            reference,
+        }
+    }
+
+    /// What messages call it.
+    pub fn label(&self) -> &str {
+        &self.label
+    }
+
+    /// The resource, unless there has been a setback.
+    pub(super) fn resource(&self) -> Option<&Value> {
+        self.resource.as_ref().ok()
+    }
+
+    /// The resource, or its setback.
+    pub fn rendered(&self) -> Result<&Value, Setback> {
+        self.resource.as_ref().map_err(Setback::clone)
+    }
+
+    /// Records the outcome of a step.
+    pub fn set(&mut self, resource: Result<Value, Setback>) {
+        self.resource = resource;
+    }
+
+    /// Puts the resource in the namespace that its kind and its XR allow. Returns the one that it
+    /// asked for, if that was overruled.
+    pub fn place(
+        &mut self,
+        xr: &Value,
+        kind_is_namespaced: bool,
+    ) -> Result<Option<String>, Setback> {
+        let resource = self.resource.as_mut().map_err(|setback| setback.clone())?;
+        let asked = resource.namespace().map(str::to_owned);
+        let kind = resource.kind();
+        match (kind_is_namespaced, xr.namespace()) {
+            (false, None) => resource.unset(NAMESPACE),
+            (false, Some(_)) => {
+                return Err(Setback::invalid(format!(
+                    "a namespaced composite resource cannot compose the cluster-scoped kind {kind}"
+                )));
+            }
+            (true, None) if asked.is_none() => {
+                return Err(Setback::invalid(format!(
+                    "a {kind} needs a namespace, and only a patch to metadata.namespace can give it one"
+                )));
+            }
+            (true, None) => {}
+            (true, Some(own)) => {
+                resource.put(NAMESPACE, own);
+                return Ok(asked.filter(|asked| asked != own));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The names to try if the resource has none.
+    pub fn name_candidates(&self, xr: &Value) -> Vec<String> {
+        naming::candidates(stem(xr), xr.uid(), &self.label)
+    }
+
+    /// Whether an object that has one of the [candidates](Self::name_candidates) is this very resource.
+    pub fn recognises(&self, xr: &Value, object: &Value) -> bool {
+        object.is_controlled_by(xr)
+            && object.annotation(annotations::COMPOSITION_RESOURCE_NAME)
+                == self.template.name.as_deref()
+    }
+
+    /// Gives the resource its name, and from then on refers to it.
+    pub fn name(&mut self, name: &str) {
+        if let Ok(resource) = &mut self.resource {
+            resource.put(NAME, name);
+            self.reference = Reference::to(resource);
+        }
+    }
+
+    /// What to create, or to merge into the `live` object.
+    pub fn patch_for(&self, xr: &Value, live: Option<&Value>) -> Result<Value, Setback> {
+        let mut desired = self.resource.clone()?;
+        let Some(live) = live else {
+            return Ok(desired);
+        };
+        live.check_controllable_by(xr)
+            .map_err(|error| Setback::caused_by(&error))?;
+        patch::merge_with_live(&self.template.patches, &mut desired, live)
+            .map_err(|error| Setback::caused_by(&error))?;
+        // A merge replaces lists, and others add owners too: a Usage is also owned by its user.
+        let wanted = desired.items(OWNERS).to_vec();
+        desired.copy_from(live, OWNERS);
+        for owner in wanted {
+            desired.add_owner(owner);
+        }
+        Ok(desired)
+    }
+}
+
+fn stem(xr: &Value) -> &str {
+    xr.label(labels::COMPOSITE).unwrap_or(xr.name())
+}
+
+fn render(
+    template: &ComposedTemplate,
+    reference: &Reference,
+    xr: &Value,
+) -> Result<Value, Setback> {
+    let mut resource = template.base.clone();
+    for (path, value) in [(NAME, &reference.name), (NAMESPACE, &reference.namespace)] {
+        resource.unset(path);
+        if !value.is_empty() {
+            resource.put(path, value.as_str());
+        }
+    }
+    patch::apply_from_composite(&template.patches, xr, &mut resource).map_err(
+        |error| match error.problem {
+            patch::Problem::Required(_) => Setback {
+                severity: Severity::Waiting,
+                ..Setback::caused_by(&error)
+            },
+            _ => Setback::caused_by(&error),
+        },
+    )?;
+
+    resource.put(&["metadata", "generateName"], format!("{}-", stem(xr)));
+    if let Some(name) = &template.name {
+        resource.put(
+            &[
+                "metadata",
+                "annotations",
+                annotations::COMPOSITION_RESOURCE_NAME,
+            ],
+            name.as_str(),
+        );
+    }
+    for key in INHERITED_LABELS {
+        if let Some(value) = xr.label(key) {
+            resource.put(&["metadata", "labels", key], value);
+        }
+    }
+    resource
+        .set_controller(xr)
+        .map_err(|error| Setback::caused_by(&error))?;
+    normalize_numbers(&mut resource);
+    Ok(resource)
+}

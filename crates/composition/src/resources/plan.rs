@@ -1,0 +1,250 @@
+//! All of an XR's resources, and what follows from them.
+
+use std::collections::HashSet;
+
+use crossplane_api::apiextensions::composition::PatchType;
+use crossplane_api::condition::{Condition, reasons, types};
+use serde_json::Value;
+
+use super::association::associate;
+use super::part::INHERITED_LABELS;
+use super::{Error, Observed, Part, Recipe, Severity};
+use crate::composite::{Composite, Reference};
+use crate::object::Unstructured;
+use crate::secret::Details;
+use crate::status::{self, enumerate};
+use crate::{connection, patch, readiness};
+
+/// What one reconcile makes of an XR's resources.
+#[derive(Debug)]
+pub struct Plan<'a> {
+    /// One for each template, in their order.
+    pub parts: Vec<Part<'a>>,
+    observed: &'a [Observed],
+    garbage: Vec<&'a Observed>,
+}
+
+/// How the resources stand.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Report {
+    /// The XR's `Ready` condition, if that can be told.
+    pub ready: Option<Condition>,
+    /// The worst setback's severity, and a message about all of them.
+    pub unsynced: Option<(Severity, String)>,
+}
+
+impl Recipe {
+    /// Matches the XR's resources, in the order of its references, to the templates, and renders each.
+    pub fn plan<'a>(&'a self, xr: &Composite, observed: &'a [Observed]) -> Result<Plan<'a>, Error> {
+        let association = associate(&self.templates, observed, xr.object());
+        let mut parts = Vec::new();
+        for (position, (template, matched)) in
+            self.templates.iter().zip(association.matched).enumerate()
+        {
+            let matched = matched.map(|index| &observed[index]);
+            let same_kind = matched.filter(|entry| entry.reference.kind == template.base.kind());
+            let part = Part::new(
+                template,
+                position,
+                same_kind.map(|entry| &entry.reference),
+                xr.object(),
+            );
+            // A patch may be what sets the kind.
+            let part = match matched.filter(|entry| same_kind.is_none() && entry.object.is_some()) {
+                None => part,
+                Some(entry) => match part.resource().map(Unstructured::kind) {
+                    Some(kind) if kind != entry.reference.kind => {
+                        let existing = Box::new(entry.reference.clone());
+                        return Err(Error::KindChanged {
+                            part: part.label().to_owned(),
+                            kind: kind.to_owned(),
+                            existing,
+                        });
+                    }
+                    _ => Part::new(template, position, Some(&entry.reference), xr.object()),
+                },
+            };
+            parts.push(part);
+        }
+        let garbage = association
+            .garbage
+            .into_iter()
+            .map(|index| &observed[index])
+            .collect();
+        Ok(Plan {
+            parts,
+            observed,
+            garbage,
+        })
+    }
+}
+
+impl<'a> Plan<'a> {
+    /// The XR's `resourceRefs`: the templates' resources in their order, and then those still to be deleted.
+    pub fn references(&self) -> Vec<Reference> {
+        let parts = self.parts.iter().map(|part| &part.reference);
+        parts
+            .chain(self.garbage().map(|entry| &entry.reference))
+            .cloned()
+            .collect()
+    }
+
+    /// What is garbage unless a template, perhaps under a new name, composes that very object.
+    fn garbage(&self) -> impl Iterator<Item = &'a Observed> {
+        let kept: HashSet<_> = self
+            .parts
+            .iter()
+            .map(|part| part.reference.identity())
+            .collect();
+        self.garbage
+            .iter()
+            .copied()
+            .filter(move |entry| !kept.contains(&entry.reference.identity()))
+    }
+
+    /// The existing objects that the XR stops referring to without deleting them.
+    pub fn abandoned(&self) -> Vec<&'a Reference> {
+        let references = self.references();
+        let kept: HashSet<_> = references.iter().map(Reference::identity).collect();
+        let existing = self.observed.iter().filter(|entry| entry.object.is_some());
+        existing
+            .map(|entry| &entry.reference)
+            .filter(|reference| !kept.contains(&reference.identity()))
+            .collect()
+    }
+
+    /// The resources to delete, which are then no longer among the [references](Self::references).
+    ///
+    /// There are none while any resource has an error: it may be the one that was to take their place.
+    pub fn take_garbage(&mut self) -> Vec<&'a Value> {
+        if self.worst() > Some(Severity::Waiting) {
+            return Vec::new();
+        }
+        let garbage = self
+            .garbage()
+            .filter_map(|entry| entry.object.as_ref())
+            .collect();
+        self.garbage.clear();
+        garbage
+    }
+
+    fn worst(&self) -> Option<Severity> {
+        self.parts
+            .iter()
+            .filter_map(|part| part.resource.as_ref().err())
+            .map(|setback| setback.severity)
+            .max()
+    }
+
+    fn written(&self) -> impl Iterator<Item = (&Part<'a>, &Value)> {
+        self.parts
+            .iter()
+            .filter_map(|part| Some((part, part.resource()?)))
+    }
+
+    /// Applies the patches from the written resources to the XR and its status. Returns whether there are any.
+    pub fn feed_back(&self, xr: &mut Composite, status: &mut Value) -> Result<bool, Error> {
+        let all = self.parts.iter().flat_map(|part| &part.template.patches);
+        if !all.map(|patch| patch.r#type).any(|kind| {
+            matches!(
+                kind,
+                PatchType::ToCompositeFieldPath | PatchType::CombineToComposite
+            )
+        }) {
+            return Ok(false);
+        }
+        let failed = |part: &Part, error| Error::Patch(part.label().to_owned(), Box::new(error));
+        let mut patched = xr.object().clone();
+        if !status.is_null() {
+            patched.put(&["status"], status.clone());
+        }
+        for (part, resource) in self.written() {
+            patch::apply_to_composite(&part.template.patches, &mut patched, resource)
+                .map_err(|error| failed(part, error))?;
+        }
+        let patched_status = patched["status"].clone();
+        for part in &self.parts {
+            patch::merge_with_live_composite(&part.template.patches, &mut patched, xr.object())
+                .map_err(|error| failed(part, error))?;
+        }
+        xr.take_edits(&patched);
+        *status = patched_status;
+        Ok(true)
+    }
+
+    /// The written resources that contribute connection details.
+    pub fn with_connection_details(&self) -> impl Iterator<Item = (&Part<'a>, &Value)> {
+        self.written()
+            .filter(|(part, _)| !part.template.connection_details.is_empty())
+    }
+
+    /// Sums up, once every resource has been written or has had its setback.
+    pub fn report(&self) -> Result<Report, Error> {
+        let mut unready = Vec::new();
+        let mut setbacks = Vec::new();
+        for part in &self.parts {
+            match &part.resource {
+                Ok(resource) => {
+                    let is_ready = readiness::is_ready(resource, &part.template.readiness_checks);
+                    if is_ready.map_err(|error| Error::Readiness(part.label().to_owned(), error))? {
+                        continue;
+                    }
+                }
+                Err(setback) => setbacks.push((part.label(), setback)),
+            }
+            unready.push(part.label());
+        }
+
+        let ready = if unready.is_empty() {
+            status::available()
+        } else {
+            Condition::new(types::READY, false, reasons::CREATING)
+                .with_message(format!("Unready resources: {}", enumerate(unready)))
+        };
+        let unsynced = self.worst().map(|worst| {
+            let mut sentences = vec![format!(
+                "Unsynced resources: {}",
+                enumerate(setbacks.iter().map(|(label, _)| *label).collect())
+            )];
+            if worst > Severity::Waiting {
+                sentences.extend(
+                    self.garbage()
+                        .map(|entry| {
+                            format!("{} is not deleted until this is mended", entry.reference)
+                        })
+                        .take(1),
+                );
+            }
+            // Errors come before waits, since a long message is cut short.
+            setbacks.sort_by_key(|(_, setback)| setback.severity == Severity::Waiting);
+            sentences.extend(
+                setbacks
+                    .iter()
+                    .map(|(label, setback)| format!("{label}: {}", setback.message)),
+            );
+            (worst, sentences.join(". "))
+        });
+        Ok(Report {
+            ready: (self.worst() != Some(Severity::Unreached)).then_some(ready),
+            unsynced,
+        })
+    }
+}
+
+impl Part<'_> {
+    /// What its written `resource`, with the data of that resource's own Secret, adds to the XR's details.
+    pub fn connection_details(&self, resource: &Value, secret: &Details) -> Result<Details, Error> {
+        connection::extract(resource, secret, &self.template.connection_details)
+            .map_err(|error| Error::Connection(self.label().to_owned(), error))
+    }
+}
+
+/// A resource without the labels that tie it to its XR. It gets that way before it is deleted, so
+/// that a composed Usage does not wait for a user that is staying.
+pub fn disowned(resource: &Value) -> Value {
+    let mut disowned = resource.clone();
+    for key in INHERITED_LABELS {
+        disowned.unset(&["metadata", "labels", key]);
+    }
+    disowned
+}

@@ -1,0 +1,192 @@
+//! Finding an XR's revision in caches that may be late.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use crossplane_cluster::{Cache, During, Error, Failure, Key, Object, Pass};
+use crossplane_composition::composite::{self, Composite, Machinery};
+use crossplane_composition::selection::{self, Candidate, CompositionWish, RevisionWish, Wish};
+use parking_lot::Mutex;
+
+use super::SELECT;
+use crate::context::CoreCaches;
+
+/// The reason of events about what was chosen, as opposed to failures to choose.
+const SELECTION: &str = "CompositionSelection";
+
+/// What an XR composes with.
+pub struct Choice {
+    pub composition: String,
+    pub revision: Arc<Object>,
+    pub candidate: Arc<Candidate>,
+}
+
+pub struct Selector {
+    compositions: Cache,
+    revisions: Cache,
+    /// The Compositions whose revisions were listed live in this term. Since then only this process
+    /// has written them, and the cache has its writes.
+    caught_up: Mutex<HashSet<String>>,
+}
+
+impl Selector {
+    pub fn new(caches: &CoreCaches) -> Self {
+        Self {
+            compositions: caches.compositions.clone(),
+            revisions: caches.revisions.clone(),
+            caught_up: Mutex::default(),
+        }
+    }
+
+    pub async fn choose(
+        &self,
+        pass: &Pass,
+        wish: &Wish,
+        xr: &Composite,
+        before: &Machinery,
+    ) -> Result<Choice, Failure> {
+        let name = match &wish.composition {
+            CompositionWish::Named(name) => name.clone(),
+            CompositionWish::Matching(selector) => {
+                let all = candidates(&pass.list(&self.compositions).await.during(SELECT)?)
+                    .during(SELECT)?;
+                let (name, tie) = selection::choose_composition(
+                    &xr.type_reference(),
+                    selector,
+                    all.iter().map(Arc::as_ref),
+                )
+                .during(SELECT)?;
+                if let Some(warning) = tie {
+                    pass.warn(SELECTION, warning);
+                }
+                name
+            }
+        };
+        let selector = match &wish.revision {
+            RevisionWish::Pinned(revision) => {
+                return pinned(
+                    name,
+                    revision,
+                    pass.read(&self.revisions, &Key::cluster(revision)).await,
+                );
+            }
+            RevisionWish::Latest(selector) => selector,
+        };
+
+        let composition = pass
+            .read(&self.compositions, &Key::cluster(&name))
+            .await
+            .during(SELECT)?;
+        let cached = latest(
+            &name,
+            composition.as_deref(),
+            selector,
+            &pass
+                .list_indexed(&self.revisions, &name)
+                .await
+                .during(SELECT)?,
+        );
+        let current = before
+            .composition_revision_ref
+            .as_ref()
+            .map(|reference| &reference.name);
+        let stays = |choice: &Choice| Some(&choice.candidate.name) == current;
+        // A new leader's cache may lack the revision that its predecessor moved the XR to.
+        let choice = if cached.as_ref().is_ok_and(stays) || self.caught_up.lock().contains(&name) {
+            cached?
+        } else {
+            let live = self
+                .revisions
+                .list_indexed_live(&name)
+                .await
+                .during(SELECT)?;
+            self.caught_up.lock().insert(name.clone());
+            latest(&name, composition.as_deref(), selector, &live)?
+        };
+        if current.is_some() && !stays(&choice) {
+            pass.inform(
+                SELECTION,
+                format!("Moved to CompositionRevision {}", choice.candidate.name),
+            );
+        }
+        Ok(choice)
+    }
+
+    /// Fails with a conflict unless the API server's own answers lead to the same revision.
+    pub async fn confirm(&self, wish: &Wish, choice: &Choice) -> Result<(), Failure> {
+        let name = &choice.composition;
+        let live = match &wish.revision {
+            RevisionWish::Pinned(revision) => pinned(
+                name.clone(),
+                revision,
+                self.revisions.read_live(&Key::cluster(revision)).await,
+            ),
+            RevisionWish::Latest(selector) => {
+                let composition = self
+                    .compositions
+                    .read_live(&Key::cluster(name))
+                    .await
+                    .during(SELECT)?;
+                latest(
+                    name,
+                    composition.as_deref(),
+                    selector,
+                    &self
+                        .revisions
+                        .list_indexed_live(name)
+                        .await
+                        .during(SELECT)?,
+                )
+            }
+        };
+        if live?.candidate == choice.candidate {
+            Ok(())
+        } else {
+            Err(Failure::Conflict)
+        }
+    }
+}
+
+fn candidates(objects: &[Arc<Object>]) -> Result<Vec<Arc<Candidate>>, Error> {
+    objects
+        .iter()
+        .map(|object| object.shared(Object::decode))
+        .collect()
+}
+
+fn pinned(
+    composition: String,
+    name: &str,
+    found: Result<Option<Arc<Object>>, Error>,
+) -> Result<Choice, Failure> {
+    let revision = found
+        .during(SELECT)?
+        .ok_or_else(|| selection::Error::NoPinnedRevision(name.to_owned()))
+        .during(SELECT)?;
+    Ok(Choice {
+        composition,
+        candidate: revision.shared(Object::decode).during(SELECT)?,
+        revision,
+    })
+}
+
+fn latest(
+    name: &str,
+    composition: Option<&Object>,
+    selector: &composite::Selector,
+    revisions: &[Arc<Object>],
+) -> Result<Choice, Failure> {
+    let composition = composition
+        .ok_or_else(|| selection::Error::NoComposition(name.to_owned()))
+        .during(SELECT)?;
+    let composition = composition.shared(Object::decode).during(SELECT)?;
+    let candidates = candidates(revisions).during(SELECT)?;
+    let index =
+        selection::choose_revision(&composition, selector, candidates.iter().map(Arc::as_ref))
+            .during(SELECT)?;
+    Ok(Choice {
+        composition: name.to_owned(),
+        revision: Arc::clone(&revisions[index]),
+        candidate: Arc::clone(&candidates[index]),
+    })
+}

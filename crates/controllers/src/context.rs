@@ -1,0 +1,144 @@
+//! What all controllers share.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossplane_api::apiextensions::composition::{Composition, CompositionRevision};
+use crossplane_api::apiextensions::xrd::Xrd;
+use crossplane_api::condition::Condition;
+use crossplane_api::names::labels;
+use crossplane_cluster::{
+    Cache, Caches, Driver, During, Error, Failure, Key, Kind, Object, Pass, Scope, Subject, View,
+};
+use crossplane_composition::definition::Served;
+use crossplane_composition::object::Unstructured;
+use crossplane_composition::status;
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use serde_json::Value;
+
+use crate::Settings;
+
+/// The longest pause between the tries of a reconcile that keeps failing.
+pub const LONGEST_BACKOFF: Duration = Duration::from_mins(1);
+
+/// One term's means of starting controllers, and what those read.
+pub struct Context {
+    pub driver: Driver,
+    pub caches: CoreCaches,
+    pub settings: Settings,
+}
+
+/// The caches that every replica has for as long as it lives, and the way to all others.
+#[derive(Clone)]
+pub struct CoreCaches {
+    all: Caches,
+    pub xrds: Cache,
+    pub compositions: Cache,
+    /// Indexed by the name of their Composition.
+    pub revisions: Cache,
+    pub crds: Cache,
+    pub secrets: Cache,
+}
+
+impl CoreCaches {
+    pub fn new(all: Caches) -> Self {
+        Self {
+            xrds: all.watch(&Kind::cluster::<Xrd>(), View::Whole),
+            compositions: all.watch(&Kind::cluster::<Composition>(), View::Whole),
+            revisions: all.watch(
+                &Kind::cluster::<CompositionRevision>(),
+                View::IndexedBy(labels::COMPOSITION_NAME),
+            ),
+            crds: all.watch(&Kind::cluster::<CustomResourceDefinition>(), View::OnDemand),
+            secrets: all.watch(&Kind::namespaced::<Secret>(), View::OnDemand),
+            all,
+        }
+    }
+
+    /// All XRs or claims of a kind.
+    pub fn instances(&self, served: &Served) -> Cache {
+        let scope = if served.namespaced {
+            Scope::Namespaced
+        } else {
+            Scope::Cluster
+        };
+        self.all.watch(
+            &Kind::new(
+                &served.group,
+                &served.version,
+                &served.kind,
+                &served.plural,
+                scope,
+            ),
+            View::Whole,
+        )
+    }
+
+    /// The objects of a kind that some XR has composed.
+    pub async fn composed(&self, api_version: &str, kind: &str) -> Result<Cache, Error> {
+        self.all
+            .discover(api_version, kind, View::Labelled(labels::COMPOSITE))
+            .await
+    }
+
+    /// The XRD of a controller's objects. Edits to it are followed, so no controller is restarted for one.
+    pub async fn xrd(
+        &self,
+        pass: &Pass,
+        name: &Key,
+        reason: &'static str,
+    ) -> Result<(Arc<Object>, Arc<Xrd>), Failure> {
+        let object = pass.read(&self.xrds, name).await.during(reason)?;
+        let object =
+            object.ok_or_else(|| Failure::because(reason, format!("XRD {name} does not exist")))?;
+        let typed = object.shared(Object::decode).during(reason)?;
+        Ok((object, typed))
+    }
+}
+
+/// The tree of an object that may be absent.
+pub fn tree(object: Result<Option<Arc<Object>>, Error>) -> Result<Option<Value>, Error> {
+    object?.map(|object| object.value()).transpose()
+}
+
+/// Sets a condition, as observed for the subject's present generation.
+pub fn report(subject: &mut Subject, condition: Condition) {
+    let generation = subject.object()["metadata"]["generation"].as_i64();
+    status::set(
+        &mut subject.status,
+        condition.with_observed_generation(generation),
+        Timestamp::now(),
+    );
+}
+
+/// Whether the subject is paused. If so, it is made to say that.
+pub fn honour_pause(pass: &Pass, subject: &mut Subject) -> bool {
+    let is_paused = subject.object().is_paused();
+    if is_paused {
+        let condition = status::paused(subject.object());
+        if status::find(&subject.status, &condition.r#type)
+            .is_none_or(|before| before.reason != condition.reason)
+        {
+            pass.inform("ReconciliationPaused", &condition.message);
+        }
+        report(subject, condition);
+    }
+    is_paused
+}
+
+/// Lets the subject go.
+pub async fn release(pass: &Pass, subject: &mut Subject, finalizer: &str) -> Result<(), Error> {
+    let mut released = subject.object().clone();
+    released.remove_finalizer(finalizer);
+    subject.save(pass, &released).await
+}
+
+/// Upstream's name for a kind's part in a controller, in the metrics of watches.
+pub fn role_of(kind: &Kind, _is_own: bool) -> &'static str {
+    match (kind.group(), kind.name()) {
+        ("apiextensions.crossplane.io", "CompositionRevision") => "CompositionRevision",
+        _ => "Dependency",
+    }
+}

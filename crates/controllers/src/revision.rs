@@ -1,0 +1,89 @@
+//! The controller of Compositions, which keeps their revisions.
+
+use std::sync::Arc;
+
+use crossplane_cluster::{
+    Cache, During, Failure, Next, Object, Pass, Reconciler, Running, Spec, Subject,
+};
+use crossplane_composition::object::Unstructured;
+use crossplane_composition::revision::{Step, plan};
+use serde_json::Value;
+
+use crate::context::{Context, LONGEST_BACKOFF, role_of};
+
+const NAME: &str = "revisions/composition.apiextensions.crossplane.io";
+const CREATE: &str = "CreateRevision";
+const UPDATE: &str = "UpdateRevision";
+
+pub fn start(context: &Context) -> Running {
+    let spec = Spec {
+        name: NAME.to_owned(),
+        event_source: NAME.to_owned(),
+        cache: context.caches.compositions.clone(),
+        longest_backoff: LONGEST_BACKOFF,
+        role_of,
+    };
+    context.driver.start(
+        spec,
+        Revisions {
+            revisions: context.caches.revisions.clone(),
+        },
+    )
+}
+
+struct Revisions {
+    revisions: Cache,
+}
+
+impl Reconciler for Revisions {
+    async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+        let composition = subject.object();
+        let cached = pass
+            .list_indexed(&self.revisions, composition.name())
+            .await
+            .during(CREATE)?;
+        if composition.is_deleting()
+            || steps(composition, &cached).is_ok_and(|steps| steps.is_empty())
+        {
+            return Ok(Next::OnChange);
+        }
+
+        // From a late cache, this would make old content the latest, and XRs would delete what is new.
+        subject.confirm(pass).await.during(CREATE)?;
+        let live = self
+            .revisions
+            .list_indexed_live(composition.name())
+            .await
+            .during(CREATE)?;
+        for step in steps(composition, &live)? {
+            let (reason, written) = match step {
+                Step::Create(revision) => (
+                    CREATE,
+                    pass.writer().create(&self.revisions, &revision).await,
+                ),
+                Step::Update { live, edited } => (
+                    UPDATE,
+                    pass.writer().replace(&self.revisions, live, &edited).await,
+                ),
+            };
+            let written = written.during(reason)?;
+            pass.inform(
+                reason,
+                format!(
+                    "Revision {} is {}",
+                    written["spec"]["revision"],
+                    written.name()
+                ),
+            );
+        }
+        Ok(Next::OnChange)
+    }
+
+    /// A Composition has no status, so the warning is all.
+    fn report_failure(&self, _: &mut Subject, _: &str) {}
+}
+
+fn steps(composition: &Value, revisions: &[Arc<Object>]) -> Result<Vec<Step>, Failure> {
+    let revisions: Result<Vec<_>, _> = revisions.iter().map(|revision| revision.value()).collect();
+    plan(composition, &revisions.during(CREATE)?).during(CREATE)
+}
