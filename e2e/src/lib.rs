@@ -1,1 +1,34 @@
-//! Tests and benchmarks of the whole program.
+//! What the tests and benchmarks of the whole program stand on.
+//!
+//! Most tests join one [`shared`] local mode. Those that harm processes start a [`Local`] of their
+//! own, and those that harm requests start replicas on a [`Rig`].
+
+mod binary;
+mod cluster;
+mod endpoints;
+mod local;
+mod logs;
+mod object;
+mod platform;
+mod process;
+mod standalone;
+
+pub use binary::{binary, crossplane};
+pub use cluster::{Cluster, FIELD_MANAGER, parse_yaml, status_code};
+pub use endpoints::{Endpoints, Metrics};
+pub use local::{Local, Shared, shared};
+pub use logs::hide_logs;
+pub use object::{ObjectExt, Ref};
+pub use platform::{Platform, Scope, merged, stand_in_crd};
+pub use process::Process;
+pub use standalone::{Rig, Standalone};
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+/// The right to run a control plane beside the shared one.
+type Slot = Option<SemaphorePermit<'static>>;
+
+/// Waits until few enough control planes run. Too many would starve each other of processor time.
+async fn slot() -> Slot {
+    static SLOTS: Semaphore = Semaphore::const_new(2);
+    SLOTS.acquire().await.ok()
+}

@@ -13,6 +13,8 @@ mod kind;
 mod metrics;
 mod reader;
 mod replica;
+#[cfg(test)]
+mod tests;
 mod unchanged;
 mod writer;
 

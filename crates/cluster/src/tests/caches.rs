@@ -1,0 +1,98 @@
+use anyhow::ensure;
+use crossplane_testkit::{Fault, Request, eventually};
+
+use super::*;
+use crate::Health;
+
+pub async fn until_holding(cache: &Cache, expected: &[&str]) -> Result<()> {
+    eventually(&format!("the cache to hold {expected:?}"), || async {
+        let mut names: Vec<_> = cache
+            .held()
+            .iter()
+            .map(|object| object.key().name().to_owned())
+            .collect();
+        names.sort();
+        ensure!(
+            names == expected && cache.health() == Health::Watching,
+            "it holds {names:?}"
+        );
+        Ok(())
+    })
+    .await
+}
+
+#[tokio::test]
+async fn a_silent_watch_is_reopened() -> Result<()> {
+    let bench = Bench::new().await?;
+    let silence = bench.proxy.inject_once(Fault::Silence, Request::is_watch);
+    let cache = bench.config_maps();
+    silence.struck().await?;
+    bench.put("unheard", "1").await?;
+    until_holding(&cache, &["unheard"]).await?;
+
+    let silence = bench.proxy.inject(Fault::Silence, Request::is_watch);
+    bench.remove("unheard").await?;
+    silence.struck().await?;
+    silence.lift();
+    until_holding(&cache, &[]).await
+}
+
+#[tokio::test]
+async fn an_expired_watch_leads_to_a_fresh_list() -> Result<()> {
+    let bench = Bench::new().await?;
+    bench.put("old", "1").await?;
+    let cache = bench.config_maps();
+    until_holding(&cache, &["old"]).await?;
+
+    let expired = bench.proxy.inject(Fault::Refuse(410), Request::is_watch);
+    expired.struck().await?;
+    bench.remove("old").await?;
+    bench.put("new", "1").await?;
+    eventually("a list to bring the news", || async {
+        ensure!(matches!(cache.held().as_slice(), [only] if only.key().name() == "new"));
+        Ok(())
+    })
+    .await
+}
+
+#[tokio::test]
+async fn churn_leaves_nothing_behind() -> Result<()> {
+    let bench = Bench::new().await?;
+    let cache = bench.config_maps();
+    until_holding(&cache, &[]).await?;
+    for number in 0..100 {
+        let name = format!("churn-{number}");
+        bench.put(&name, &name).await?;
+        cache.read_live(&bench.key(&name)).await?;
+        bench.remove(&name).await?;
+        cache.read_live(&bench.key(&name)).await?;
+    }
+    bench.put("last", "1").await?;
+    until_holding(&cache, &["last"]).await?;
+    // The object, and its entry in the index.
+    assert_eq!(cache.store().size(), 2);
+    Ok(())
+}
+
+#[tokio::test]
+async fn requests_get_through_beside_more_watches_than_a_connection_carries() -> Result<()> {
+    let client = connect(
+        ApiServer::shared().await?.config(),
+        &Metrics::register(&mut Registry::default()),
+    )?;
+    let kind = Kind::namespaced::<k8s_openapi::api::core::v1::LimitRange>();
+    let open = |_| {
+        Caches::new(Reader::new(client.clone()), Duration::from_mins(4)).watch(&kind, View::Whole)
+    };
+    let caches: Vec<_> = (0..250).map(open).collect();
+    for cache in &caches {
+        until_holding(cache, &[]).await?;
+    }
+    assert!(
+        caches[0]
+            .read_live(&Key::namespaced("default", "absent"))
+            .await?
+            .is_none()
+    );
+    Ok(())
+}

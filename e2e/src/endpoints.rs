@@ -1,0 +1,97 @@
+//! What a replica shows to the outside: its process id, its ports, its probes and its metrics.
+
+use std::net::SocketAddr;
+
+use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
+use http_body_util::{BodyExt, Empty};
+use hyper_util::client::legacy::Client;
+use hyper_util::rt::TokioExecutor;
+use rustix::process::Signal;
+
+use crate::process::send_signal;
+
+/// Where a replica can be reached.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub struct Endpoints {
+    /// Its process id.
+    pub pid: u32,
+    /// Its webhook server, unless that is off.
+    pub webhooks: Option<SocketAddr>,
+    /// Its `/healthz` and `/readyz`.
+    pub probes: SocketAddr,
+    /// Its `/metrics`.
+    pub metrics: SocketAddr,
+}
+
+impl Endpoints {
+    /// Reads `webhooks ADDRESS, probes ADDRESS, metrics ADDRESS`, as the program prints it.
+    pub(crate) fn parse(pid: u32, line: &str) -> Result<Self> {
+        let address = |name: &str| {
+            let mut fields = line.split(", ");
+            fields.find_map(|field| field.strip_prefix(name)?.trim().parse().ok())
+        };
+        let required = |name| address(name).with_context(|| format!("no {name} in {line:?}"));
+        Ok(Self {
+            pid,
+            webhooks: address("webhooks"),
+            probes: required("probes")?,
+            metrics: required("metrics")?,
+        })
+    }
+
+    /// Sends the replica a signal.
+    pub fn signal(&self, signal: Signal) -> Result<()> {
+        send_signal(self.pid, signal)
+    }
+
+    /// The status and the body of a probe, such as `/readyz?verbose`.
+    pub async fn probe(&self, path: &str) -> Result<(u16, String)> {
+        get(self.probes, path).await
+    }
+
+    /// Scrapes its metrics.
+    pub async fn metrics(&self) -> Result<Metrics> {
+        let (status, text) = get(self.metrics, "/metrics").await?;
+        ensure!(status == 200, "/metrics answered {status}: {text}");
+        Ok(Metrics(text))
+    }
+}
+
+async fn get(address: SocketAddr, path: &str) -> Result<(u16, String)> {
+    let client = Client::builder(TokioExecutor::new()).build_http::<Empty<Bytes>>();
+    let response = client
+        .get(format!("http://{address}{path}").parse()?)
+        .await?;
+    let status = response.status().as_u16();
+    let body = response.into_body().collect().await?.to_bytes();
+    Ok((status, String::from_utf8(body.into())?))
+}
+
+/// One scrape, in Prometheus' text format.
+#[derive(Clone, Debug)]
+pub struct Metrics(pub String);
+
+impl Metrics {
+    /// The sum of the series of a metric that have all these labels; zero if there is none.
+    pub fn sum(&self, metric: &str, labels: &[(&str, &str)]) -> f64 {
+        let sample = |line: &str| {
+            let (series, value) = line.rsplit_once(' ')?;
+            let (name, present) = series.split_once('{').unwrap_or((series, ""));
+            let has = |(label, value): &(&str, &str)| {
+                let wanted = format!("{label}=\"{value}\"");
+                present.split([',', '}']).any(|pair| pair == wanted)
+            };
+            (name == metric && labels.iter().all(has)).then(|| value.parse::<f64>().ok())?
+        };
+        self.0.lines().filter_map(sample).sum()
+    }
+
+    /// How many reconciles a controller has finished, whatever their result.
+    pub fn reconciles(&self, controller: &str) -> f64 {
+        self.sum(
+            "controller_runtime_reconcile_total",
+            &[("controller", controller)],
+        )
+    }
+}

@@ -1,0 +1,158 @@
+//! Replicas that a test starts one by one, each behind a proxy of its own.
+
+use std::ops::Deref;
+
+use anyhow::{Context, Result, ensure};
+use crossplane_testkit::{ApiServer, Proxy, Request, eventually};
+
+use crate::{Cluster, Endpoints, Process, Slot, crossplane, slot};
+
+/// An API server that `core init` has prepared, with no replica yet.
+///
+/// No webhook is registered, and there is no controller manager, so deletions do not cascade.
+pub struct Rig {
+    cluster: Cluster,
+    server: ApiServer,
+    _slot: Slot,
+}
+
+/// A replica, run as it is in a pod.
+pub struct Standalone {
+    /// Its process.
+    pub process: Process,
+    /// All that it sends to the API server passes here.
+    pub proxy: Proxy,
+    /// Its ports.
+    pub endpoints: Endpoints,
+}
+
+impl Rig {
+    /// Starts an API server and runs `core init`.
+    pub async fn start() -> Result<Self> {
+        let mut command = crossplane()?;
+        let slot = slot().await;
+        let server = ApiServer::start().await?;
+        command
+            .args(["core", "init", "--kubeconfig"])
+            .arg(server.kubeconfig());
+        let init = Process::spawn("init", command)?;
+        ensure!(init.exited().await?.success(), "init failed");
+        Ok(Self {
+            cluster: Cluster::connect(server.kubeconfig()).await?,
+            server,
+            _slot: slot,
+        })
+    }
+
+    /// The API server itself.
+    pub fn server(&self) -> &ApiServer {
+        &self.server
+    }
+
+    /// Starts a replica with more flags, and waits until it listens. Webhooks are off by default.
+    pub async fn replica(&self, flags: &[&str]) -> Result<Standalone> {
+        self.replica_behind(Proxy::start(self.server.config()).await?, flags)
+            .await
+    }
+
+    /// Like [`Self::replica`], behind a proxy whose faults apply from the first request.
+    pub async fn replica_behind(&self, proxy: Proxy, flags: &[&str]) -> Result<Standalone> {
+        let mut command = crossplane()?;
+        command
+            .args([
+                "core",
+                "start",
+                "--standalone",
+                "--enable-webhooks=false",
+                "--bind-address=127.0.0.1",
+            ])
+            .args([
+                "--webhook-port=0",
+                "--metrics-port=0",
+                "--health-probe-port=0",
+            ])
+            .args(flags)
+            .arg("--kubeconfig")
+            .arg(proxy.kubeconfig());
+        let process = Process::spawn("replica", command)?;
+        let endpoints = eventually("the replica to listen", || async {
+            let log = process.stderr();
+            let (_, rest) = log
+                .split_once("Listening: ")
+                .with_context(|| format!("its log is {log:?}"))?;
+            let (addresses, _) = rest
+                .split_once(" version=")
+                .context("the line is unfinished")?;
+            Endpoints::parse(process.pid(), addresses)
+        })
+        .await?;
+        Ok(Standalone {
+            process,
+            proxy,
+            endpoints,
+        })
+    }
+
+    /// Starts a replica, and waits until it leads.
+    pub async fn leader(&self, flags: &[&str]) -> Result<Standalone> {
+        let replica = self.replica(flags).await?;
+        replica.until_leading(true).await?;
+        Ok(replica)
+    }
+}
+
+impl Deref for Rig {
+    type Target = Cluster;
+
+    fn deref(&self) -> &Cluster {
+        &self.cluster
+    }
+}
+
+impl Standalone {
+    /// Waits until it says that it leads, or that it does not.
+    pub async fn until_leading(&self, leading: bool) -> Result<()> {
+        self.endpoints.until_leading(leading).await
+    }
+
+    /// The writes that the proxy has recorded, but for those to the Lease.
+    pub fn writes(&self) -> Vec<Request> {
+        let mut writes = self.proxy.writes();
+        writes.retain(|write| write.resource() != "leases");
+        writes
+    }
+}
+
+impl Endpoints {
+    /// Waits until the replica says that it leads, or that it does not.
+    pub async fn until_leading(&self, leading: bool) -> Result<()> {
+        eventually(
+            &format!("process {} to have leading={leading}", self.pid),
+            || async {
+                ensure!(
+                    (self
+                        .metrics()
+                        .await?
+                        .sum("leader_election_master_status", &[])
+                        > 0.0)
+                        == leading
+                );
+                Ok(())
+            },
+        )
+        .await
+    }
+
+    /// Waits until a probe passes or fails, and returns its answer.
+    pub async fn until_probe(&self, path: &str, passes: bool) -> Result<String> {
+        eventually(
+            &format!("{path} of process {} to have passes={passes}", self.pid),
+            || async {
+                let (status, body) = self.probe(path).await?;
+                ensure!((status == 200) == passes, "it answers {status}: {body}");
+                Ok(body)
+            },
+        )
+        .await
+    }
+}
