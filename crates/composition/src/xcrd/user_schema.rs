@@ -10,8 +10,8 @@ use serde_json::{Map, Value, json};
 #[derive(Debug, thiserror::Error)]
 #[error("openAPIV3Schema{path} is malformed")]
 pub struct SchemaError {
-    path: String,
-    source: serde_json::Error,
+    pub(crate) path: String,
+    pub(crate) source: serde_json::Error,
 }
 
 impl SchemaError {

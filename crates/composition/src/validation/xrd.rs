@@ -1,0 +1,121 @@
+//! Checks an XRD as far as that is possible without an API server, which alone can judge a CRD.
+
+use crossplane_api::apiextensions::xrd::Xrd;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+
+use super::problem::{Invalid, Problem, quote};
+use crate::xcrd;
+
+/// Which of an XRD's kinds a CRD defines.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Role {
+    /// The composite resource.
+    Composite,
+    /// The claim.
+    Claim,
+}
+
+/// The CRDs that an XRD stands for, or why it stands for none.
+pub fn definitions(xrd: &Xrd) -> Result<Vec<(Role, CustomResourceDefinition)>, Invalid> {
+    Invalid::check([name(xrd), conversion(xrd)].into_iter().flatten().collect())?;
+    let located = |error| locate(xrd, &error);
+    let mut crds = vec![(Role::Composite, xcrd::for_composite(xrd).map_err(located)?)];
+    if xrd.spec.claim_names.is_some() {
+        crds.push((Role::Claim, xcrd::for_claim(xrd).map_err(located)?));
+    }
+    Ok(crds)
+}
+
+/// The field of an XRD that is to blame when the API server objects to `field` of one of its CRDs.
+pub fn origin(role: Role, field: &str) -> String {
+    // The API server lifts what all versions have in common out of them.
+    let moves = [
+        ("spec.validation", "spec.versions[0].schema"),
+        (
+            "spec.additionalPrinterColumns",
+            "spec.versions[0].additionalPrinterColumns",
+        ),
+        ("spec.subresources", "spec.versions[0].subresources"),
+        (
+            "spec.conversion.webhookClientConfig",
+            "spec.conversion.webhook.clientConfig",
+        ),
+        (
+            "spec.conversion.conversionReviewVersions",
+            "spec.conversion.webhook.conversionReviewVersions",
+        ),
+    ];
+    let claim_moves = [
+        ("spec.names", "spec.claimNames"),
+        ("metadata.name", "spec.claimNames.plural"),
+    ];
+    moves
+        .iter()
+        .chain(claim_moves.iter().filter(|_| role == Role::Claim))
+        .find_map(|(from, to)| Some(format!("{to}{}", field.strip_prefix(from)?)))
+        .unwrap_or_else(|| match field {
+            // Objects exist in a version that the XRD no longer lists.
+            _ if field.starts_with("status.storedVersions") => "spec.versions".to_owned(),
+            "" => "spec".to_owned(),
+            _ => field.to_owned(),
+        })
+}
+
+fn name(xrd: &Xrd) -> Option<Problem> {
+    let wanted = format!("{}.{}", xrd.spec.names.plural, xrd.spec.group);
+    (xrd.metadata.name.as_ref() != Some(&wanted)).then(|| {
+        Problem::invalid(
+            "metadata.name",
+            format!(
+                "must be spec.names.plural and spec.group joined by a dot: {}",
+                quote(&wanted)
+            ),
+        )
+    })
+}
+
+fn conversion(xrd: &Xrd) -> Option<Problem> {
+    let conversion = xrd.spec.conversion.as_ref()?;
+    let client = conversion
+        .webhook
+        .as_ref()
+        .and_then(|webhook| webhook.client_config.as_ref());
+    (conversion.strategy == "Webhook" && client.is_none()).then(|| {
+        Problem::required(
+            "spec.conversion.webhook.clientConfig",
+            "must be set when the strategy is Webhook",
+        )
+    })
+}
+
+fn locate(xrd: &Xrd, error: &xcrd::Error) -> Problem {
+    let schema_of = |name: &str| {
+        let index = xrd
+            .spec
+            .versions
+            .iter()
+            .position(|version| version.name == name);
+        format!(
+            "spec.versions[{}].schema.openAPIV3Schema",
+            index.unwrap_or_default()
+        )
+    };
+    match error {
+        xcrd::Error::NoClaimNames => Problem::required("spec.claimNames", "must be set"),
+        xcrd::Error::ClaimNameClash { field, name } => Problem::invalid(
+            format!("spec.claimNames.{field}"),
+            format!(
+                "must differ from spec.names.{field}, but both are {}",
+                quote(name)
+            ),
+        ),
+        xcrd::Error::Referenceable(count) => Problem::invalid(
+            "spec.versions",
+            format!("exactly one must be referenceable, but {count} are"),
+        ),
+        xcrd::Error::NoSchema { version } => Problem::required(schema_of(version), "must be set"),
+        xcrd::Error::Schema { version, source } => {
+            Problem::invalid(schema_of(version) + &source.path, source.source.to_string())
+        }
+    }
+}
