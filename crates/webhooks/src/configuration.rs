@@ -20,7 +20,7 @@ pub const XRD_PATH: &str = "/validate-apiextensions-crossplane-io-v1-compositere
 pub const COMPOSITION_PATH: &str = "/validate-apiextensions-crossplane-io-v1-composition";
 
 const GROUP: &str = "apiextensions.crossplane.io";
-const TIMEOUT_SECONDS: i32 = 10;
+pub(crate) const TIMEOUT_SECONDS: u8 = 10;
 
 /// Lets the API server pass label and finalizer edits itself, even while no replica is up.
 const SPEC_CHANGED: &str = "oldObject == null || !has(oldObject.spec) || !has(object.spec) || object.spec != oldObject.spec";
@@ -87,7 +87,7 @@ fn webhook(
         admission_review_versions: vec!["v1".into()],
         failure_policy: Some(failure_policy.into()),
         side_effects: "None".into(),
-        timeout_seconds: Some(TIMEOUT_SECONDS),
+        timeout_seconds: Some(TIMEOUT_SECONDS.into()),
         // An XRD that is written as v2 is reviewed too, as v1.
         match_policy: Some("Equivalent".into()),
         rules: Some(vec![RuleWithOperations {

@@ -5,6 +5,7 @@
 
 pub mod certificates;
 pub mod configuration;
+mod handlers;
 mod metrics;
 mod review;
 mod routes;
@@ -13,6 +14,7 @@ mod server;
 mod testing;
 
 pub use certificates::Certificates;
+pub use handlers::{Options, routes};
 pub use metrics::Metrics;
 pub use review::{Request, Verdict};
 pub use routes::{Handler, Routes};

@@ -1,0 +1,142 @@
+//! The handlers for XRDs and Compositions. Each reads what it needs, and asks a decision.
+//!
+//! They read live, not from caches. These kinds are written rarely, and often just after the CRDs
+//! that they depend on, so a cache would cost memory and refuse what is right.
+
+mod composition;
+mod served;
+#[cfg(test)]
+mod tests;
+mod xrd;
+
+use std::{error::Error, time::Duration};
+
+use crossplane_cluster::{Kind, Reader, ReplicaWriter};
+use crossplane_composition::validation::{Invalid, Problem, Report};
+use k8s_openapi::{
+    Resource, apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+};
+use kube_core::{
+    Status,
+    admission::Operation,
+    response::{StatusCause, StatusDetails},
+};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{
+    Request, Routes, Verdict,
+    configuration::{COMPOSITION_PATH, TIMEOUT_SECONDS, XRD_PATH},
+};
+
+/// How long a handler waits for the API server. It must answer before its caller gives up on it.
+const PATIENCE: Duration = Duration::from_secs(TIMEOUT_SECONDS as u64 - 2);
+
+/// Which checks the handlers make.
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// Whether Compositions are checked against the schemas of the kinds that they name.
+    pub schema_validation: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            schema_validation: true,
+        }
+    }
+}
+
+/// The handlers for the paths in [`configuration`](crate::configuration). They store nothing.
+pub fn routes(client: kube::Client, options: Options) -> Routes {
+    let xrds = xrd::Xrds {
+        reader: Reader::new(client.clone()),
+        writer: ReplicaWriter::new(client.clone()),
+    };
+    Routes::default().with(XRD_PATH, xrds).with(
+        COMPOSITION_PATH,
+        composition::Compositions { client, options },
+    )
+}
+
+fn crds() -> Kind {
+    Kind::cluster::<CustomResourceDefinition>()
+}
+
+/// An object that was stored before the checks existed, or whose kinds have gone, must still be
+/// able to lose a finalizer or gain a label.
+fn changes_spec(request: &Request) -> bool {
+    match request.operation {
+        Operation::Create => true,
+        Operation::Update => request.object["spec"] != request.old_object["spec"],
+        Operation::Delete | Operation::Connect => false,
+    }
+}
+
+fn name_of(request: &Request) -> String {
+    request.object["metadata"]["name"]
+        .as_str()
+        .unwrap_or_default()
+        .to_owned()
+}
+
+fn decode<K: DeserializeOwned>(object: Value) -> Result<K, Invalid> {
+    serde_json::from_value(object)
+        .map_err(|error| Problem::invalid("spec", format!("cannot be read: {error}")).into())
+}
+
+/// Waits for the API server, but no longer than [`PATIENCE`].
+async fn ask<T>(
+    question: impl Future<Output = Result<T, impl Error + 'static>>,
+) -> Result<T, String> {
+    match tokio::time::timeout(PATIENCE, question).await {
+        Ok(answer) => answer.map_err(|error| crossplane_cluster::describe(&error)),
+        Err(_) => Err(format!("the API server gave no answer within {PATIENCE:?}")),
+    }
+}
+
+/// Refuses as the API server refuses an invalid object, so that clients show each field.
+fn verdict<K: Resource>(name: &str, report: Report) -> Verdict {
+    let refusal = Invalid::check(report.errors).err().map(|invalid| {
+        let causes = invalid.listed().map(|problem| StatusCause {
+            reason: problem.reason.as_str().into(),
+            message: problem.message.clone(),
+            field: problem.field.clone(),
+        });
+        Status::failure(
+            &format!("{} {name:?} is invalid: {invalid}", K::KIND),
+            "Invalid",
+        )
+        .with_code(422)
+        .with_details(StatusDetails {
+            name: name.into(),
+            group: K::GROUP.into(),
+            kind: K::KIND.into(),
+            uid: String::new(),
+            causes: causes.collect(),
+            retry_after_seconds: 0,
+        })
+    });
+    let warnings = report
+        .warnings
+        .iter()
+        .map(|problem| format!("{} {name:?}: {problem}", K::KIND));
+    Verdict {
+        refusal,
+        warnings: warnings.collect(),
+    }
+}
+
+/// The answer when the API server kept a check from being made. If the check could have refused
+/// the object, the client is told to try again.
+fn unchecked<K: Resource>(name: &str, why: &str, could_refuse: bool) -> Verdict {
+    let message = format!("{} {name:?} could not be checked: {why}", K::KIND);
+    if could_refuse {
+        Verdict::refuse(Status::failure(&message, "ServiceUnavailable").with_code(503))
+    } else {
+        Verdict {
+            refusal: None,
+            warnings: vec![message],
+        }
+    }
+}
