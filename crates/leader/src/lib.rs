@@ -27,6 +27,8 @@ mod pace;
 mod predecessor;
 mod sighting;
 mod term;
+#[cfg(test)]
+mod tests;
 mod timings;
 
 pub use elector::{Candidate, Elector, StartError, identity};

@@ -11,6 +11,6 @@ pub mod supervisor;
 mod testing;
 
 pub use control_plane::{ControlPlane, Options};
-pub use files::{FileError, write_private};
+pub use files::FileError;
 pub use process::{Exit, SpawnError};
 pub use supervisor::default_state_dir;

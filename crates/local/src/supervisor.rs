@@ -50,8 +50,11 @@ pub struct Settings {
     pub metrics_port: Option<u16>,
     /// The same for probes.
     pub probe_port: Option<u16>,
-    /// The Lease that says who leads, or `None` if the replicas elect nobody.
-    pub lease: Option<Lease>,
+    /// The Lease that says who leads, or `None` if the replicas elect nobody. Its holder's identity
+    /// ends in `_<process id>`.
+    pub lease: Option<ObjectName>,
+    /// The TLS Secret whose pair is kept in [`Context::tls_dir`], as a kubelet would mount it.
+    pub certificate: Option<ObjectName>,
     /// How long a replica may take to stop before it is killed.
     pub stop_grace: Duration,
 }
@@ -79,9 +82,9 @@ pub enum Webhooks {
     At(SocketAddr),
 }
 
-/// A Lease whose holder's identity ends in `_<process id>`.
+/// Names an object in the cluster.
 #[derive(Clone, Debug)]
-pub struct Lease {
+pub struct ObjectName {
     /// Its namespace.
     pub namespace: String,
     /// Its name.
@@ -107,7 +110,7 @@ pub struct Context {
     pub kubeconfig: PathBuf,
     /// The same, loaded.
     pub config: kube::Config,
-    /// A private folder for the replicas' certificates.
+    /// The private folder that holds the replicas' `tls.crt` and `tls.key`.
     pub tls_dir: PathBuf,
     /// Where the balancer listens.
     pub webhook_address: Option<SocketAddr>,
@@ -229,6 +232,7 @@ async fn run_until(
         error = connection.keep() => Err(error),
         error = fleet.keep(&group, &command, &changes) => Err(error),
         error = narrate(overview, inbox, &state, &context, &mut report) => Err(error.into()),
+        error = cluster::mount(client.clone(), settings.certificate.as_ref(), &context.tls_dir) => Err(error.into()),
         never = cluster::follow_lease(client, settings.lease.as_ref(), &changes) => match never {},
         never = balancer::serve(listener.map(|(listener, _)| listener), backends) => match never {},
     };

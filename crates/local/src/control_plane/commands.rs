@@ -59,6 +59,8 @@ pub(super) fn api_server(program: &Path, dir: &Path, port: u16) -> Command {
         "--service-account-signing-key-file=pki/tokens.key",
         // Administrators are exempt from it, and setting it up delays the start.
         "--enable-priority-and-fairness=false",
+        // With it, a watch that names no version fails on the etcd that conda-forge has.
+        "--feature-gates=WatchList=false",
         // Otherwise one open watch holds up a shutdown for a minute.
         "--shutdown-watch-termination-grace-period=1s",
     ]);

@@ -7,7 +7,8 @@ use std::pin::pin;
 use std::time::Duration;
 
 use futures::StreamExt;
-use k8s_openapi::api::coordination::v1 as coordination;
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::core::PartialObjectMeta;
@@ -18,8 +19,9 @@ use tokio::time::{sleep, timeout};
 
 use super::overview::Change;
 use super::state_dir::StateDir;
-use super::{Error, Lease};
+use super::{Error, ObjectName};
 use crate::control_plane::{self, ControlPlane, Options};
+use crate::files::{FileError, write_private};
 
 /// CRDs come in batches, and are served a moment after they are created.
 const CRDS_SETTLED: Duration = Duration::from_secs(1);
@@ -57,8 +59,10 @@ impl Connection {
     pub(super) async fn existing(path: &Path) -> Result<Self, Error> {
         let connect = async {
             let file = Kubeconfig::read_from(path)?;
-            let config =
+            let mut config =
                 Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?;
+            // The replicas go straight to the API server too.
+            config.proxy_url = None;
             Ok(Self {
                 kubeconfig: std::path::absolute(path)?,
                 client: Client::try_from(config.clone())?,
@@ -117,17 +121,36 @@ async fn keep_collecting_garbage(
 /// Passes on each state of the Lease.
 pub(super) async fn follow_lease(
     client: Client,
-    lease: Option<&Lease>,
+    lease: Option<&ObjectName>,
     changes: &mpsc::UnboundedSender<Change>,
 ) -> Infallible {
-    if let Some(Lease { namespace, name }) = lease {
-        let leases = Api::<coordination::Lease>::namespaced(client, namespace);
+    if let Some(ObjectName { namespace, name }) = lease {
+        let leases = Api::<Lease>::namespaced(client, namespace);
         let mut states = pin!(watcher::watch_object(leases, name).default_backoff());
         while let Some(state) = states.next().await {
             let _ = changes.send(match state {
                 Ok(lease) => Change::Lease(lease.and_then(|it| it.spec).unwrap_or_default()),
                 Err(error) => Change::LeaseUnreadable(error.to_string()),
             });
+        }
+    }
+    pending().await
+}
+
+/// Keeps a TLS Secret's pair in `dir`. While the Secret is away, the last pair stays.
+pub(super) async fn mount(client: Client, secret: Option<&ObjectName>, dir: &Path) -> FileError {
+    if let Some(ObjectName { namespace, name }) = secret {
+        let secrets = Api::<Secret>::namespaced(client, namespace);
+        let mut states = pin!(watcher::watch_object(secrets, name).default_backoff());
+        while let Some(state) = states.next().await {
+            let data = state.ok().flatten().and_then(|secret| secret.data);
+            for (key, value) in data.into_iter().flatten() {
+                if matches!(key.as_str(), "tls.crt" | "tls.key")
+                    && let Err(error) = write_private(&dir.join(key), value.0)
+                {
+                    return error;
+                }
+            }
         }
     }
     pending().await

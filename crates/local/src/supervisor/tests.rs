@@ -53,10 +53,11 @@ fn settings(dir: &Path, cluster: Cluster) -> Settings {
         webhooks: Webhooks::AnyPort,
         metrics_port: None,
         probe_port: None,
-        lease: Some(Lease {
+        lease: Some(ObjectName {
             namespace: "default".to_owned(),
             name: "leader".to_owned(),
         }),
+        certificate: None,
         stop_grace: Duration::from_secs(30),
     }
 }

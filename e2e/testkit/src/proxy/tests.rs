@@ -111,11 +111,14 @@ async fn faults_reach_a_watch_that_is_already_open() -> Result<()> {
     } = bench().await?;
     let params = WatchParams::default();
     let mut silenced = pin!(proxied.watch(&params, "0").await?);
+    create(&direct, "first").await?;
+    assert_eq!(next(&mut silenced).await?, "first");
     let silence = proxy.inject_once(Fault::Silence, Request::is_watch);
     silence.struck().await?;
     silence.lift();
     let mut events = pin!(proxied.watch(&params, "0").await?);
 
+    assert_eq!(next(&mut events).await?, "first");
     let (delay, started) = (Duration::from_millis(300), Instant::now());
     let _late = proxy.inject(Fault::DelayAnswer(delay), Request::is_watch);
     create(&direct, "late").await?;
