@@ -1,3 +1,84 @@
 //! Flags and wiring.
 
-fn main() {}
+mod cli;
+mod kubeconfig;
+mod logging;
+mod replica;
+mod supervise;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use tracing::Level;
+
+use self::cli::{Action, InitFlags, Surroundings};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// The upstream release whose behaviour this one matches.
+const UPSTREAM_VERSION: &str = "v2.3.4";
+
+/// Upstream's Lease. Holding the same one is what keeps the two from writing at once.
+const LEASE: &str = "crossplane-leader-election-core";
+
+fn main() -> ExitCode {
+    let invocation = cli::parse(std::env::args_os(), Surroundings::detect())
+        .unwrap_or_else(|error| error.exit());
+    let level = match invocation.action {
+        _ if invocation.log.debug => Level::DEBUG,
+        // A supervisor tells its user what happens in its own words.
+        Action::Supervise { .. } => Level::WARN,
+        _ => Level::INFO,
+    };
+    logging::init(invocation.log.log_format, level);
+    for notice in &invocation.notices {
+        tracing::warn!("{notice}");
+    }
+    match run(invocation.action) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            logging::fatal(
+                invocation.log.log_format,
+                &crossplane_cluster::describe(error.as_ref()),
+            );
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(action: Action) -> Result<()> {
+    let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
+    let outcome = match action {
+        Action::Init(flags) => runtime.block_on(init(&flags)),
+        Action::Replica(flags) => runtime.block_on(replica::run(&flags)),
+        Action::Supervise { flags, passed_on } => {
+            runtime.block_on(supervise::run(&flags, &passed_on))
+        }
+        Action::InstallPrograms => install_programs(),
+    };
+    // A hung task must not keep the process alive.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn init(flags: &InitFlags) -> Result<()> {
+    let config = kubeconfig::load(flags.installation.kubeconfig.as_deref()).await?;
+    crossplane_init::run(kubeconfig::unmetered_client(&config)?, &flags.settings()).await?;
+    tracing::info!("The cluster is ready for replicas");
+    Ok(())
+}
+
+fn install_programs() -> Result<()> {
+    let folder = crossplane_local::programs::install()?;
+    say(format_args!(
+        "Local mode is ready to run. What was missing is now in {}",
+        folder.display()
+    ));
+    Ok(())
+}
+
+/// Prints a line. A reader that has gone, as `head` does, is no reason to stop a control plane.
+fn say(line: impl Display) {
+    let _ = writeln!(io::stdout(), "{line}");
+}

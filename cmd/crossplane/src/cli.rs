@@ -1,0 +1,222 @@
+//! The command line.
+
+mod inert;
+mod init;
+mod replica;
+mod start;
+#[cfg(test)]
+mod tests;
+mod values;
+
+use std::{env, ffi::OsString, fmt::Display};
+
+use clap::{
+    Arg, ArgAction, ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand,
+    error::ErrorKind, parser::ValueSource,
+};
+
+use self::replica::ReplicaFlags;
+pub use self::{
+    init::InitFlags,
+    start::{Ports, StartFlags},
+};
+use crate::{UPSTREAM_VERSION, VERSION, logging};
+
+/// Crossplane's core, highly available by default
+#[derive(Parser)]
+#[command(
+    name = "crossplane",
+    args_override_self = true,
+    disable_version_flag = true
+)]
+struct Cli {
+    #[command(flatten)]
+    log: LogFlags,
+    #[command(subcommand)]
+    group: Group,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Logs")]
+pub struct LogFlags {
+    /// Log in detail
+    #[arg(long, short, global = true)]
+    pub debug: bool,
+    /// How to write logs, which go to standard error
+    #[arg(
+        long,
+        global = true,
+        env = "LOG_FORMAT",
+        default_value = "text",
+        value_name = "FORMAT"
+    )]
+    pub log_format: logging::Format,
+}
+
+#[derive(Subcommand)]
+enum Group {
+    /// Run the control plane
+    #[command(subcommand)]
+    Core(Core),
+    /// Prepare this machine for local mode
+    #[command(subcommand)]
+    Local(Local),
+}
+
+#[derive(Subcommand)]
+enum Core {
+    /// Run one replica in a pod, or supervise several outside one
+    Start(Box<StartFlags>),
+    /// Give a cluster the certificates, CRDs and webhook configuration that replicas need
+    Init(Box<InitFlags>),
+}
+
+#[derive(Subcommand)]
+enum Local {
+    /// Fetch etcd, kube-apiserver, kube-controller-manager and kubectl
+    Install,
+}
+
+/// A command line that makes sense.
+pub struct Invocation {
+    pub log: LogFlags,
+    /// What was asked for and will not happen.
+    pub notices: Vec<String>,
+    pub action: Action,
+}
+
+pub enum Action {
+    Init(Box<InitFlags>),
+    Replica(Box<StartFlags>),
+    Supervise {
+        flags: Box<StartFlags>,
+        /// The arguments that every replica is given as they are.
+        passed_on: Vec<OsString>,
+    },
+    InstallPrograms,
+}
+
+/// What the environment says about where this process runs.
+#[derive(Clone, Copy)]
+pub struct Surroundings {
+    pub in_pod: bool,
+    pub ambient_kubeconfig: bool,
+}
+
+impl Surroundings {
+    pub fn detect() -> Self {
+        let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
+        Self {
+            in_pod: is_set("KUBERNETES_SERVICE_HOST"),
+            ambient_kubeconfig: is_set("KUBECONFIG"),
+        }
+    }
+
+    /// Checks that a command without `--kubeconfig` can only mean the pod's own cluster.
+    fn require_own_cluster(self) -> Result<(), &'static str> {
+        match (self.in_pod, self.ambient_kubeconfig) {
+            (true, false) => Ok(()),
+            (true, true) => Err(
+                "KUBECONFIG is set, but is never used: name the cluster with \
+                 --kubeconfig FILE, or unset it to use this pod's cluster",
+            ),
+            (false, _) => Err(
+                "name the cluster with --kubeconfig FILE: the ambient kubeconfig \
+                 is never used, since it may be production",
+            ),
+        }
+    }
+}
+
+/// Reads `args`, which begin with the program's name, and the variables that stand for flags.
+pub fn parse(
+    args: impl IntoIterator<Item = impl Into<OsString> + Clone>,
+    surroundings: Surroundings,
+) -> Result<Invocation, clap::Error> {
+    let root = command().try_get_matches_from(args)?;
+    let Cli { log, group } = Cli::from_arg_matches(&root)?;
+    let mut matches = &root;
+    while let Some((_, inner)) = matches.subcommand() {
+        matches = inner;
+    }
+
+    let (action, notices) = match group {
+        Group::Local(Local::Install) => (Action::InstallPrograms, Vec::new()),
+        Group::Core(Core::Init(flags)) => {
+            flags.installation.check().map_err(refusal)?;
+            if flags.installation.kubeconfig.is_none() {
+                surroundings.require_own_cluster().map_err(refusal)?;
+            }
+            (
+                Action::Init(flags),
+                inert::notices(&inert::of_init(), matches),
+            )
+        }
+        Group::Core(Core::Start(flags)) => {
+            flags.check(surroundings).map_err(refusal)?;
+            let mut without_effect = inert::of_start();
+            let action = if flags.supervises(surroundings) {
+                without_effect.extend(inert::of_supervisor());
+                Action::Supervise {
+                    flags,
+                    passed_on: passed_on(matches),
+                }
+            } else {
+                without_effect.extend(inert::of_replica(flags.deployment.is_some()));
+                Action::Replica(flags)
+            };
+            (action, inert::notices(&without_effect, matches))
+        }
+    };
+    Ok(Invocation {
+        log,
+        notices,
+        action,
+    })
+}
+
+fn command() -> clap::Command {
+    let version = Arg::new("version")
+        .long("version")
+        .short('v')
+        .global(true)
+        .action(ArgAction::Version)
+        .help("Print our version, and the upstream version that it matches");
+    let extend = |flags: Vec<Arg>| {
+        move |command: clap::Command| {
+            command
+                .display_name("crossplane")
+                .args(flags)
+                .mut_args(values::go_style_switch)
+        }
+    };
+    Cli::command()
+        .version(&*format!("{VERSION} (matches upstream {UPSTREAM_VERSION})").leak())
+        .propagate_version(true)
+        .next_help_heading(None)
+        .arg(version)
+        .mut_args(values::go_style_switch)
+        .mut_subcommand("core", |core| {
+            core.mut_subcommand("start", extend(inert::of_start()))
+                .mut_subcommand("init", extend(inert::of_init()))
+        })
+}
+
+/// Spells out again the replica and log flags that were given. Variables are inherited.
+fn passed_on(matches: &ArgMatches) -> Vec<OsString> {
+    let flags = LogFlags::augment_args(ReplicaFlags::augment_args(clap::Command::new("replica")));
+    let spell = |flag: &Arg| {
+        let id = flag.get_id().as_str();
+        if matches.value_source(id)? != ValueSource::CommandLine {
+            return None;
+        }
+        let mut argument = OsString::from(format!("--{}=", flag.get_long()?));
+        argument.push(matches.get_raw(id)?.next()?);
+        Some(argument)
+    };
+    flags.get_arguments().filter_map(spell).collect()
+}
+
+fn refusal(message: impl Display) -> clap::Error {
+    clap::Error::raw(ErrorKind::ArgumentConflict, format!("{message:#}\n"))
+}

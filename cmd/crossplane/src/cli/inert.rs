@@ -1,0 +1,142 @@
+//! Upstream's flags that do nothing in this release.
+//!
+//! They are accepted, and their values checked, so that existing `args` go on working. Each one
+//! that is given is reported at start.
+
+use clap::{Arg, ArgAction, ArgMatches, parser::ValueSource, value_parser};
+
+use super::values::{duration, either_variable};
+
+const HEADING: &str = "Accepted for upstream's sake, without effect in this release";
+
+const PACKAGES: &str = "this release installs no packages";
+const FUNCTIONS: &str = "this release runs no functions";
+const USAGES: &str = "this release does not enforce Usages";
+const OPERATIONS: &str = "this release runs no Operations";
+const SECRET_STORES: &str = "this release has no external secret stores";
+const ALWAYS_ON: &str = "this is always on";
+const BUILT_IN: &str = "the manifests are built into the program";
+
+/// Those of `core start`. The help text of each is the reason.
+pub fn of_start() -> Vec<Arg> {
+    vec![
+        text("ca-bundle-path", PACKAGES).env("CA_BUNDLE_PATH"),
+        text("user-agent", PACKAGES).env("USER_AGENT"),
+        text("registry", PACKAGES).short('r').env("REGISTRY"),
+        text("xpkg-cache-dir", PACKAGES)
+            .short('c')
+            .alias("cache-dir")
+            .env(either_variable("XPKG_CACHE_DIR", "CACHE_DIR")),
+        text("package-runtime", PACKAGES).env("PACKAGE_RUNTIME"),
+        text("max-concurrent-package-establishers", PACKAGES).value_parser(value_parser!(u32)),
+        switch("enable-deployment-runtime-configs", PACKAGES),
+        switch("enable-custom-to-managed-resource-conversion", PACKAGES),
+        switch("enable-dependency-version-upgrades", PACKAGES),
+        switch("enable-dependency-version-downgrades", PACKAGES),
+        switch("enable-signature-verification", PACKAGES),
+        text("tls-client-certs-dir", FUNCTIONS).env("TLS_CLIENT_CERTS_DIR"),
+        switch("enable-function-response-cache", FUNCTIONS),
+        text("xfn-cache-dir", FUNCTIONS).env("XFN_CACHE_DIR"),
+        text("xfn-cache-max-ttl", FUNCTIONS)
+            .env("XFN_CACHE_MAX_TTL")
+            .value_parser(duration),
+        switch("enable-pipeline-inspector", FUNCTIONS),
+        text("pipeline-inspector-socket", FUNCTIONS).env("PIPELINE_INSPECTOR_SOCKET"),
+        switch("enable-composition-functions", FUNCTIONS),
+        switch("enable-composition-functions-extra-resources", FUNCTIONS),
+        switch("enable-usages", USAGES),
+        switch("enable-provider-deletion-protection", USAGES),
+        switch("enable-operations", OPERATIONS),
+        switch("enable-external-secret-stores", SECRET_STORES),
+        switch("enable-ssa-claims", ALWAYS_ON),
+        switch("enable-composition-revisions", ALWAYS_ON),
+        switch(
+            "enable-environment-configs",
+            "EnvironmentConfigs are read by a function",
+        ),
+        switch("watch-cache-namespaced", "every namespace is watched"),
+        text("profile", "there is no Go runtime to profile"),
+    ]
+}
+
+/// Those of `core init`.
+pub fn of_init() -> Vec<Arg> {
+    vec![
+        text("provider", PACKAGES).action(ArgAction::Append),
+        text("configuration", PACKAGES).action(ArgAction::Append),
+        text("function", PACKAGES).action(ArgAction::Append),
+        text("crds-path", BUILT_IN)
+            .alias("cr-ds-path")
+            .env("CRDS_PATH"),
+        text("webhook-configurations-path", BUILT_IN).env("WEBHOOK_CONFIGS_PATH"),
+        text("esstls-server-secret-name", SECRET_STORES).env("ESS_TLS_SERVER_SECRET_NAME"),
+    ]
+}
+
+/// Those of `core start` that a supervisor uses and a single replica does not.
+pub fn of_replica(knows_deployment: bool) -> Vec<Arg> {
+    let mut flags = vec![
+        text("service_account", PACKAGES)
+            .long("service-account")
+            .env("POD_SERVICE_ACCOUNT"),
+        text("tls_client_secret_name", FUNCTIONS)
+            .long("tls-client-secret-name")
+            .env("TLS_CLIENT_SECRET_NAME"),
+        text("tls_ca_secret_name", "only init reads the authority")
+            .long("tls-ca-secret-name")
+            .env("TLS_CA_SECRET_NAME"),
+        text(
+            "tls_server_secret_name",
+            "a replica reads --tls-server-certs-dir",
+        )
+        .long("tls-server-secret-name")
+        .env("TLS_SERVER_SECRET_NAME"),
+        text("webhook_url", "only init registers webhooks").long("webhook-url"),
+        text("state_dir", "only a supervisor keeps state").long("state-dir"),
+    ];
+    if !knows_deployment {
+        flags.push(text(
+            "replicas",
+            "name this replica's Deployment with --deployment",
+        ));
+    }
+    flags
+}
+
+/// Those of `core start` that a single replica uses and a supervisor does not.
+pub fn of_supervisor() -> Vec<Arg> {
+    const OWN: &str = "a supervisor keeps its replicas' files in --state-dir";
+    vec![
+        text("tls_server_certs_dir", OWN)
+            .long("tls-server-certs-dir")
+            .env("TLS_SERVER_CERTS_DIR"),
+        text("lock_file", OWN).long("lock-file").env("LOCK_FILE"),
+        text("deployment", "a supervisor's replicas are not pods").env("POD_DEPLOYMENT"),
+    ]
+}
+
+/// A sentence for each of `flags` that was given, as an argument or as a variable.
+pub fn notices(flags: &[Arg], matches: &ArgMatches) -> Vec<String> {
+    let notice = |flag: &Arg| {
+        let name = match matches.value_source(flag.get_id().as_str())? {
+            ValueSource::CommandLine => format!("--{}", flag.get_long()?),
+            ValueSource::EnvVariable => flag.get_env()?.display().to_string(),
+            _ => return None,
+        };
+        Some(format!("{name} has no effect: {}", flag.get_help()?))
+    };
+    flags.iter().filter_map(notice).collect()
+}
+
+fn text(name: &'static str, reason: &'static str) -> Arg {
+    Arg::new(name)
+        .long(name)
+        .value_name("VALUE")
+        .help(reason)
+        .help_heading(HEADING)
+        .hide_short_help(true)
+}
+
+fn switch(name: &'static str, reason: &'static str) -> Arg {
+    text(name, reason).action(ArgAction::SetTrue)
+}

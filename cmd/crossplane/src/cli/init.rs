@@ -1,0 +1,121 @@
+//! The flags of `core init`, and those that it shares with `core start`.
+
+use std::path::PathBuf;
+
+use clap::{Args, value_parser};
+use crossplane_init::{SecretNames, Settings, Webhooks};
+use http::Uri;
+
+use super::values::{dns_label, dns_name, either_variable, webhook_url};
+
+/// Where Crossplane is installed, and under which names.
+#[derive(Args)]
+#[command(next_help_heading = "Installation")]
+pub struct Installation {
+    /// The cluster to use. Neither KUBECONFIG nor ~/.kube/config is ever read
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+
+    /// The namespace of the Lease and the TLS Secrets
+    #[arg(long, short, env = "POD_NAMESPACE", default_value = "crossplane-system", value_name = "NAME", value_parser = dns_label)]
+    pub namespace: String,
+
+    /// The service account that the client certificate names
+    #[arg(long, env = "POD_SERVICE_ACCOUNT", default_value = "crossplane", value_name = "NAME", value_parser = dns_name)]
+    pub service_account: String,
+
+    /// Validate XRDs and Compositions as they are written
+    #[arg(long, alias = "webhook-enabled", env = either_variable("ENABLE_WEBHOOKS", "WEBHOOK_ENABLED"), default_value = "true")]
+    pub enable_webhooks: bool,
+
+    /// Register the webhooks at this URL, at which the API server must reach --webhook-port
+    #[arg(long, value_name = "URL", value_parser = webhook_url)]
+    pub webhook_url: Option<Uri>,
+
+    /// The Secret of the certificate authority
+    #[arg(long, alias = "tlsca-secret-name", env = "TLS_CA_SECRET_NAME", default_value = "crossplane-root-ca", value_name = "NAME", value_parser = dns_name)]
+    pub tls_ca_secret_name: String,
+
+    /// The Secret of the webhooks' certificate
+    #[arg(long, env = "TLS_SERVER_SECRET_NAME", default_value = "crossplane-tls-server", value_name = "NAME", value_parser = dns_name)]
+    pub tls_server_secret_name: String,
+
+    /// The Secret of the certificate that is shown to functions
+    #[arg(long, env = "TLS_CLIENT_SECRET_NAME", default_value = "crossplane-tls-client", value_name = "NAME", value_parser = dns_name)]
+    pub tls_client_secret_name: String,
+}
+
+impl Installation {
+    /// Refuses flags that contradict each other.
+    pub(super) fn check(&self) -> Result<(), &'static str> {
+        let (ca, server, client) = (
+            &self.tls_ca_secret_name,
+            &self.tls_server_secret_name,
+            &self.tls_client_secret_name,
+        );
+        if ca == server || ca == client || server == client {
+            return Err("give the three TLS Secrets different names: one would overwrite another");
+        }
+        if self.webhook_url.is_some() && !self.enable_webhooks {
+            return Err("--webhook-url needs webhooks: drop it, or --enable-webhooks=false");
+        }
+        Ok(())
+    }
+
+    /// Init's settings. `reachable` is the way to the webhooks when `--webhook-url` names none.
+    pub fn settings(&self, reachable: Option<Webhooks>, activations: Vec<String>) -> Settings {
+        let reachable = self.webhook_url.clone().map(Webhooks::Url).or(reachable);
+        Settings {
+            namespace: self.namespace.clone(),
+            service_account: self.service_account.clone(),
+            secrets: SecretNames {
+                authority: self.tls_ca_secret_name.clone(),
+                server: self.tls_server_secret_name.clone(),
+                client: self.tls_client_secret_name.clone(),
+            },
+            webhooks: if self.enable_webhooks {
+                reachable.unwrap_or(Webhooks::Unregistered)
+            } else {
+                Webhooks::Off
+            },
+            activations,
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct InitFlags {
+    /// Managed resource kinds for the default activation policy, if there is none yet. Repeatable
+    #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
+    activation: Vec<String>,
+
+    /// Register the webhooks behind this Service
+    #[arg(long, env = "WEBHOOK_SERVICE_NAME", value_name = "NAME", value_parser = dns_label, conflicts_with = "webhook_url")]
+    webhook_service_name: Option<String>,
+
+    /// That Service's namespace [default: --namespace]
+    #[arg(long, env = "WEBHOOK_SERVICE_NAMESPACE", value_name = "NAME", value_parser = dns_label, requires = "webhook_service_name")]
+    webhook_service_namespace: Option<String>,
+
+    /// That Service's port
+    #[arg(long, env = "WEBHOOK_SERVICE_PORT", default_value = "9443", value_name = "PORT", value_parser = value_parser!(u16).range(1..), requires = "webhook_service_name")]
+    webhook_service_port: u16,
+
+    #[command(flatten)]
+    pub installation: Installation,
+}
+
+impl InitFlags {
+    pub fn settings(&self) -> Settings {
+        let namespace = self.webhook_service_namespace.as_ref();
+        let service = self
+            .webhook_service_name
+            .clone()
+            .map(|name| Webhooks::Service {
+                namespace: namespace.unwrap_or(&self.installation.namespace).clone(),
+                name,
+                port: self.webhook_service_port,
+            });
+        self.installation.settings(service, self.activation.clone())
+    }
+}

@@ -1,0 +1,168 @@
+//! The flags of `core start` that tune a replica. A supervisor passes them on as they are.
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use clap::Args;
+use crossplane_cluster::CircuitBreaker;
+use crossplane_leader::{Timings, TimingsError};
+use crossplane_webhooks::Limits;
+
+use super::values::{bytes, duration, interval, nesting, positive, watch_timeout};
+
+#[derive(Args)]
+pub struct ReplicaFlags {
+    #[command(flatten)]
+    pub election: Election,
+    #[command(flatten)]
+    pub reconciling: Reconciling,
+    #[command(flatten)]
+    pub admission: Admission,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Leadership")]
+pub struct Election {
+    /// Reconcile only while holding the Lease
+    #[arg(
+        id = "leader_election",
+        long = "leader-election",
+        short = 'l',
+        env = "LEADER_ELECTION",
+        default_value = "true"
+    )]
+    pub enabled: bool,
+
+    /// How long standbys wait for a silent leader, in whole seconds
+    #[arg(long, default_value = "5s", value_name = "DURATION", value_parser = duration)]
+    lease_duration: Duration,
+
+    /// How far the Lease is lengthened while the API server is slow
+    #[arg(long, default_value = "60s", value_name = "DURATION", value_parser = duration)]
+    max_lease_duration: Duration,
+
+    /// How often the leader renews the Lease
+    #[arg(long, default_value = "1s", value_name = "DURATION", value_parser = duration)]
+    lease_renew_interval: Duration,
+
+    /// How long before the Lease expires the leader stops writing
+    #[arg(long, default_value = "1s", value_name = "DURATION", value_parser = duration)]
+    lease_margin: Duration,
+}
+
+impl Election {
+    pub fn timings(&self) -> Result<Timings, TimingsError> {
+        Timings::new(
+            self.lease_duration,
+            self.max_lease_duration,
+            self.lease_renew_interval,
+            self.lease_margin,
+        )
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Reconciling")]
+pub struct Reconciling {
+    /// How many objects each controller reconciles at once
+    #[arg(
+        long,
+        alias = "max-reconcile-rate",
+        default_value = "100",
+        value_name = "N"
+    )]
+    max_concurrent_reconciles: NonZeroUsize,
+
+    /// How often every object is reconciled although nothing changed
+    #[arg(long, short, default_value = "1h", value_name = "DURATION", value_parser = interval)]
+    sync_interval: Duration,
+
+    /// How often a composite resource is reconciled without realtime compositions
+    #[arg(long, default_value = "1m", value_name = "DURATION", value_parser = interval)]
+    poll_interval: Duration,
+
+    /// The shortest interval that the annotation crossplane.io/poll-interval can set
+    #[arg(long, default_value = "1s", value_name = "DURATION", value_parser = duration)]
+    min_poll_interval: Duration,
+
+    /// Rely on watches of composed resources, and do not poll
+    #[arg(long, default_value = "true")]
+    enable_realtime_compositions: bool,
+
+    /// Record no events about cluster-scoped objects, which go to the namespace `default`
+    #[arg(long)]
+    restrict_namespaced_events: bool,
+
+    /// How many reconciles of one object may write in a row before it is slowed down
+    #[arg(long, default_value = "100", value_name = "N", value_parser = positive)]
+    circuit_breaker_burst: f64,
+
+    /// How many of those it earns back each second
+    #[arg(long, default_value = "1", value_name = "N", value_parser = positive)]
+    circuit_breaker_refill_rate: f64,
+
+    /// How long a slowed object must stay calm to return to full speed
+    #[arg(long, default_value = "5m", value_name = "DURATION", value_parser = duration)]
+    circuit_breaker_cooldown: Duration,
+
+    /// How often each watch is opened anew, which bounds how long a silent one goes unnoticed
+    #[arg(long, default_value = "290s", value_name = "DURATION", value_parser = watch_timeout)]
+    pub watch_timeout: Duration,
+}
+
+impl Reconciling {
+    pub fn settings(&self) -> crossplane_controllers::Settings {
+        crossplane_controllers::Settings {
+            workers: self.max_concurrent_reconciles.get(),
+            poll_interval: self.poll_interval,
+            min_poll_interval: self.min_poll_interval,
+            sync_interval: self.sync_interval,
+            realtime_compositions: self.enable_realtime_compositions,
+            restrict_namespaced_events: self.restrict_namespaced_events,
+            circuit_breaker: CircuitBreaker {
+                burst: self.circuit_breaker_burst,
+                refill_rate: self.circuit_breaker_refill_rate,
+                cooldown: self.circuit_breaker_cooldown,
+            },
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Webhooks")]
+pub struct Admission {
+    /// Check a Composition's paths against the schemas of what it composes
+    #[arg(long, default_value = "true")]
+    enable_composition_webhook_schema_validation: bool,
+
+    /// How long to go on answering after SIGTERM; under a supervisor, 1s unless told
+    #[arg(long, default_value = "7s", value_name = "DURATION", value_parser = duration)]
+    pub webhook_drain: Duration,
+
+    /// The largest admission review
+    #[arg(long, default_value = "32Mi", value_name = "BYTES", value_parser = bytes)]
+    max_review_size: usize,
+
+    /// The deepest nesting in an admission review
+    #[arg(long, default_value = "128", value_name = "N", value_parser = nesting)]
+    max_review_nesting: usize,
+}
+
+impl Admission {
+    pub fn options(&self) -> crossplane_webhooks::Options {
+        crossplane_webhooks::Options {
+            schema_validation: self.enable_composition_webhook_schema_validation,
+        }
+    }
+
+    pub fn settings(&self) -> crossplane_webhooks::Settings {
+        crossplane_webhooks::Settings {
+            limits: Limits {
+                review_bytes: self.max_review_size,
+                nesting: self.max_review_nesting,
+            },
+            drain: self.webhook_drain,
+            ..crossplane_webhooks::Settings::default()
+        }
+    }
+}

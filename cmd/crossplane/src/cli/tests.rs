@@ -1,0 +1,181 @@
+use crossplane_leader::Timings;
+
+use super::*;
+
+const LAPTOP: Surroundings = Surroundings {
+    in_pod: false,
+    ambient_kubeconfig: true,
+};
+const POD: Surroundings = Surroundings {
+    in_pod: true,
+    ambient_kubeconfig: false,
+};
+const POD_WITH_KUBECONFIG: Surroundings = Surroundings {
+    in_pod: true,
+    ambient_kubeconfig: true,
+};
+
+fn invoke(line: &str, surroundings: Surroundings) -> Result<Invocation, clap::Error> {
+    parse(
+        ["crossplane"].into_iter().chain(line.split_whitespace()),
+        surroundings,
+    )
+}
+
+fn start(flags: &str, surroundings: Surroundings) -> Invocation {
+    invoke(&format!("core start {flags}"), surroundings).unwrap()
+}
+
+fn flags_of(invocation: Invocation) -> Box<StartFlags> {
+    match invocation.action {
+        Action::Replica(flags) | Action::Supervise { flags, .. } => flags,
+        _ => panic!("not a start"),
+    }
+}
+
+#[test]
+fn the_situation_follows_from_the_flags_and_the_surroundings() {
+    for (flags, surroundings, supervises) in [
+        ("", LAPTOP, true),
+        ("--kubeconfig=file", LAPTOP, true),
+        ("--local", POD, true),
+        ("--local", POD_WITH_KUBECONFIG, true),
+        ("--tls-server-certs-dir=dir", POD, false),
+        (
+            "--webhook-enabled=false --leader-election=false",
+            POD,
+            false,
+        ),
+        (
+            "--standalone --kubeconfig=file --enable-webhooks=false",
+            LAPTOP,
+            false,
+        ),
+    ] {
+        let action = start(flags, surroundings).action;
+        assert_eq!(
+            matches!(action, Action::Supervise { .. }),
+            supervises,
+            "{flags}"
+        );
+    }
+}
+
+#[test]
+fn what_cannot_work_is_refused_with_its_remedy() {
+    for (line, surroundings, words) in [
+        ("core start --replicas=0", LAPTOP, "from 1 to 32"),
+        (
+            "core start --replica=3",
+            LAPTOP,
+            "a similar argument exists: '--replicas'",
+        ),
+        (
+            "core start --local --kubeconfig=file",
+            LAPTOP,
+            "cannot be used with",
+        ),
+        ("core start --standalone", LAPTOP, "--kubeconfig"),
+        (
+            "core start --leader-election=false",
+            LAPTOP,
+            "pass --replicas=1",
+        ),
+        ("core start -l=false --replicas=2", POD, "pass --replicas=1"),
+        (
+            "core start --lease-duration=2s",
+            LAPTOP,
+            "at least the margin (1s) plus twice",
+        ),
+        ("core start --poll-interval=10", LAPTOP, "such as 500ms"),
+        ("core start --watch-timeout=5m", LAPTOP, "from 1s to 290s"),
+        (
+            "core start --webhook-url=https://example.org",
+            LAPTOP,
+            "--kubeconfig",
+        ),
+        (
+            "core start --metrics-port=8080 --health-probe-port=8082",
+            LAPTOP,
+            "both use port 8082",
+        ),
+        (
+            "core start --enable-webhooks=false --metrics-port=8081",
+            POD,
+            "both use port 8081",
+        ),
+        ("core start", POD, "--tls-server-certs-dir"),
+        (
+            "core start",
+            POD_WITH_KUBECONFIG,
+            "KUBECONFIG is set, but is never used",
+        ),
+        ("core init", LAPTOP, "may be production"),
+        (
+            "core init --tls-ca-secret-name=crossplane-tls-server",
+            POD,
+            "different names",
+        ),
+    ] {
+        let error = invoke(line, surroundings).err().expect(line).to_string();
+        assert!(error.contains(words), "{line}: {error}");
+    }
+}
+
+#[test]
+fn upstreams_arguments_parse_and_those_without_effect_say_so() {
+    let invocation = start(
+        "--debug -n other -s 2h --max-reconcile-rate 7 --enable-realtime-compositions=false \
+         --enable-usages --cache-dir /cache --tls-server-certs-dir /tls",
+        POD,
+    );
+    assert!(invocation.log.debug);
+    assert_eq!(
+        invocation.notices,
+        [
+            "--xpkg-cache-dir has no effect: this release installs no packages",
+            "--enable-usages has no effect: this release does not enforce Usages",
+        ]
+    );
+    let flags = flags_of(invocation);
+    let settings = flags.replica.reconciling.settings();
+    assert_eq!(flags.installation.namespace, "other");
+    assert_eq!(settings.sync_interval.as_secs(), 7200);
+    assert_eq!(
+        (settings.workers, settings.realtime_compositions),
+        (7, false)
+    );
+}
+
+#[test]
+fn a_supervisor_passes_on_what_tunes_a_replica_and_nothing_else() {
+    let flags = "--replicas 2 --metrics-port 9000 -d -l --lease-duration 9s --max-reconcile-rate=7";
+    let Action::Supervise { passed_on, .. } = start(flags, LAPTOP).action else {
+        panic!("not a supervisor");
+    };
+    assert_eq!(
+        passed_on,
+        [
+            "--leader-election=true",
+            "--lease-duration=9s",
+            "--max-concurrent-reconciles=7",
+            "--debug=true"
+        ]
+    );
+}
+
+#[test]
+fn the_defaults_are_those_of_the_libraries() {
+    let ReplicaFlags {
+        election,
+        reconciling,
+        admission,
+    } = flags_of(start("", LAPTOP)).replica;
+    assert_eq!(election.timings(), Ok(Timings::default()));
+    assert_eq!(
+        reconciling.settings(),
+        crossplane_controllers::Settings::default()
+    );
+    let server = crossplane_webhooks::Settings::default();
+    assert_eq!(format!("{:?}", admission.settings()), format!("{server:?}"));
+}

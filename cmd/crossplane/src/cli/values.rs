@@ -1,0 +1,196 @@
+//! Flag values as upstream spells them, so that `args` written for it mean the same here.
+
+use std::{env, num::NonZeroUsize, time::Duration};
+
+use anyhow::{Context, Result, ensure};
+use clap::{Arg, ArgAction, builder::BoolishValueParser};
+use crossplane_webhooks::Limits;
+use http::Uri;
+
+/// More than any control plane is served by, and few enough that a typo cannot swamp a machine.
+const MAX_REPLICAS: usize = 32;
+
+/// Makes a switch also take a value, as in `--enable-webhooks=false`.
+pub fn go_style_switch(arg: Arg) -> Arg {
+    if !matches!(arg.get_action(), ArgAction::SetTrue) {
+        return arg;
+    }
+    let arg = match arg.get_default_values() {
+        [] => arg.default_value("false").hide_default_value(true),
+        _ => arg,
+    };
+    arg.action(ArgAction::Set)
+        .num_args(0..=1)
+        .require_equals(true)
+        .default_missing_value("true")
+        .value_name("BOOL")
+        .value_parser(BoolishValueParser::new())
+        .hide_possible_values(true)
+}
+
+/// The variable to read for a flag that has two: the older one only if it alone is set.
+pub fn either_variable(current: &'static str, older: &'static str) -> &'static str {
+    match (env::var_os(current), env::var_os(older)) {
+        (None, Some(_)) => older,
+        _ => current,
+    }
+}
+
+/// A duration in Go's syntax.
+pub fn duration(text: &str) -> Result<Duration> {
+    let signed = crossplane_gocompat::duration::parse(text)
+        .context("write a duration such as 500ms, 30s or 1h30m")?;
+    signed.try_into().context("it must not be negative")
+}
+
+/// A duration in Go's syntax that is not zero.
+pub fn interval(text: &str) -> Result<Duration> {
+    let interval = duration(text)?;
+    ensure!(!interval.is_zero(), "it must be longer than zero");
+    Ok(interval)
+}
+
+/// A timeout that the API server and the client library both honour.
+pub fn watch_timeout(text: &str) -> Result<Duration> {
+    let timeout = duration(text)?;
+    ensure!(
+        (1..=290).contains(&timeout.as_secs()),
+        "it must be from 1s to 290s"
+    );
+    Ok(timeout)
+}
+
+/// A number of replicas.
+pub fn replica_count(text: &str) -> Result<NonZeroUsize> {
+    count_up_to(MAX_REPLICAS, text)
+}
+
+/// A depth of JSON that can be parsed.
+pub fn nesting(text: &str) -> Result<usize> {
+    count_up_to(Limits::MAX_NESTING, text).map(NonZeroUsize::get)
+}
+
+fn count_up_to(limit: usize, text: &str) -> Result<NonZeroUsize> {
+    let count = text
+        .parse()
+        .ok()
+        .filter(|count: &NonZeroUsize| count.get() <= limit);
+    count.with_context(|| format!("it must be a whole number from 1 to {limit}"))
+}
+
+/// A finite number above zero.
+pub fn positive(text: &str) -> Result<f64> {
+    let number: f64 = text.parse()?;
+    ensure!(
+        number.is_finite() && number > 0.0,
+        "it must be a number above zero"
+    );
+    Ok(number)
+}
+
+/// A number of bytes, with one of Kubernetes' binary suffixes or none.
+pub fn bytes(text: &str) -> Result<usize> {
+    let (digits, unit) = [("Ki", 1 << 10), ("Mi", 1 << 20), ("Gi", 1 << 30)]
+        .into_iter()
+        .find_map(|(suffix, unit)| Some((text.strip_suffix(suffix)?, unit)))
+        .unwrap_or((text, 1));
+    let size = digits
+        .parse::<usize>()
+        .ok()
+        .and_then(|count| count.checked_mul(unit));
+    size.filter(|size| *size > 0)
+        .context("write a size above zero, such as 65536, 512Ki or 32Mi")
+}
+
+/// The name of a namespace or a Service.
+pub fn dns_label(text: &str) -> Result<String> {
+    ensure!(
+        text.len() <= 63 && is_label(text),
+        "use up to 63 lower-case letters, digits and inner hyphens"
+    );
+    Ok(text.to_owned())
+}
+
+/// The name of any other object.
+pub fn dns_name(text: &str) -> Result<String> {
+    ensure!(
+        text.len() <= 253 && text.split('.').all(is_label),
+        "use up to 253 lower-case letters, digits, and inner hyphens and dots"
+    );
+    Ok(text.to_owned())
+}
+
+fn is_label(text: &str) -> bool {
+    !text.is_empty()
+        && text.trim_matches('-') == text
+        && text
+            .bytes()
+            .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+}
+
+/// A URL at which the API server can call webhooks.
+pub fn webhook_url(text: &str) -> Result<Uri> {
+    const SHAPE: &str = "write it as https://HOST or https://HOST:PORT";
+    let url: Uri = text.parse().context(SHAPE)?;
+    let host = url.host().filter(|host| !host.is_empty()).context(SHAPE)?;
+    let port = url.port_u16().filter(|port| *port > 0);
+    let port = port.map(|port| format!(":{port}")).unwrap_or_default();
+    ensure!(
+        text.strip_suffix('/').unwrap_or(text) == format!("https://{host}{port}"),
+        SHAPE
+    );
+    Ok(url)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_take_binary_suffixes() {
+        assert_eq!(bytes("7").unwrap(), 7);
+        assert_eq!(bytes("512Ki").unwrap(), 512 * 1024);
+        assert_eq!(bytes("32Mi").unwrap(), 32 * 1024 * 1024);
+        for wrong in ["", "0", "Mi", "-1", "1.5Mi", "32MB", "99999999999999Gi"] {
+            assert!(bytes(wrong).is_err(), "{wrong}");
+        }
+    }
+
+    #[test]
+    fn a_webhook_url_is_https_and_an_address_alone() {
+        for right in [
+            "https://example.org",
+            "https://10.0.0.1:9443/",
+            "https://[::1]:9443",
+        ] {
+            assert!(webhook_url(right).is_ok(), "{right}");
+        }
+        let wrong = [
+            "example.org",
+            "http://example.org",
+            "https://:9443",
+            "https://example.org:0",
+            "https://example.org:99999",
+            "https://user@example.org",
+            "https://example.org/path",
+            "https://example.org?query",
+            "https://example.org#fragment",
+        ];
+        for wrong in wrong {
+            assert!(webhook_url(wrong).is_err(), "{wrong}");
+        }
+    }
+
+    #[test]
+    fn names_cannot_leave_their_place_in_a_url() {
+        assert!(dns_label("crossplane-system").is_ok());
+        assert!(dns_name("tls.server-1").is_ok());
+        assert!(dns_label("a.b").is_err());
+        for wrong in ["", "..", "a/b", "a?b", "-a", "a-", "A", &"a".repeat(254)] {
+            assert!(
+                dns_label(wrong).is_err() && dns_name(wrong).is_err(),
+                "{wrong}"
+            );
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! `core start` outside a pod: what the supervisor runs, and how.
+
+use std::ffi::OsString;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use crossplane_local::supervisor::{
+    self, Cluster, Context, ObjectName, Replica, Settings, Webhooks, Workload,
+};
+
+use crate::cli::StartFlags;
+use crate::{LEASE, kubeconfig, say};
+
+/// What a replica gets for giving up the Lease, beside the time for which it drains.
+const STOP_GRACE: Duration = Duration::from_secs(20);
+
+/// The balancer notices an unready replica far sooner than a Service does.
+const DRAIN: &str = "--webhook-drain=1s";
+
+/// Supervises replicas until the user stops it.
+pub async fn run(flags: &StartFlags, passed_on: &[OsString]) -> Result<()> {
+    let program = std::env::current_exe().context("cannot find this program's own file")?;
+    let workload = Core {
+        program,
+        flags,
+        passed_on,
+    };
+    Ok(supervisor::run(settings(flags)?, &workload, say).await?)
+}
+
+fn settings(flags: &StartFlags) -> Result<Settings> {
+    let StartFlags {
+        installation,
+        ports,
+        replica,
+        ..
+    } = flags;
+    let state_dir = flags
+        .state_dir
+        .clone()
+        .or_else(crossplane_local::default_state_dir);
+    let object = |name: &str| ObjectName {
+        namespace: installation.namespace.clone(),
+        name: name.to_owned(),
+    };
+    Ok(Settings {
+        state_dir: state_dir
+            .context("there is no home folder to keep state in; pass --state-dir")?,
+        replicas: flags.replicas(),
+        cluster: match installation.kubeconfig.clone() {
+            Some(kubeconfig) => Cluster::Existing { kubeconfig },
+            None => Cluster::Private,
+        },
+        webhooks: balancer(flags),
+        metrics_port: ports.metrics,
+        probe_port: ports.probes,
+        lease: replica.election.enabled.then(|| object(LEASE)),
+        certificate: installation
+            .enable_webhooks
+            .then(|| object(&installation.tls_server_secret_name)),
+        stop_grace: STOP_GRACE.saturating_add(replica.admission.webhook_drain.saturating_mul(2)),
+    })
+}
+
+fn balancer(
+    StartFlags {
+        installation,
+        ports,
+        ..
+    }: &StartFlags,
+) -> Webhooks {
+    let at = |ip: Ipv4Addr, port| {
+        Webhooks::At(SocketAddr::new(
+            ports.bind_address.unwrap_or(ip.into()),
+            port,
+        ))
+    };
+    match (&installation.webhook_url, ports.webhooks) {
+        _ if !installation.enable_webhooks => Webhooks::Off,
+        (Some(url), port) => at(
+            Ipv4Addr::UNSPECIFIED,
+            port.or(url.port_u16()).unwrap_or(443),
+        ),
+        (None, None) if ports.bind_address.is_none() => Webhooks::AnyPort,
+        (None, port) => at(Ipv4Addr::LOCALHOST, port.unwrap_or(0)),
+    }
+}
+
+struct Core<'a> {
+    program: PathBuf,
+    flags: &'a StartFlags,
+    passed_on: &'a [OsString],
+}
+
+impl Workload for Core<'_> {
+    async fn init(
+        &self,
+        context: &Context,
+    ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+        let installation = &self.flags.installation;
+        // Only a private API server is known to be on this machine.
+        let nearby = context
+            .webhook_address
+            .filter(|_| installation.kubeconfig.is_none());
+        let url = nearby.map(|mut address| {
+            if address.ip().is_unspecified() {
+                address.set_ip(Ipv4Addr::LOCALHOST.into());
+            }
+            format!("https://{address}").parse()
+        });
+        let settings = installation.settings(
+            url.transpose()?.map(crossplane_init::Webhooks::Url),
+            Vec::new(),
+        );
+        if settings.webhooks == crossplane_init::Webhooks::Unregistered {
+            say(
+                "The webhooks are not registered: --webhook-url must say how the API server reaches this machine",
+            );
+        }
+        Ok(crossplane_init::run(kubeconfig::unmetered_client(&context.config)?, &settings).await?)
+    }
+
+    fn command(&self, context: &Context, replica: &Replica) -> Command {
+        let installation = &self.flags.installation;
+        let mut command = Command::new(&self.program);
+        command
+            .args([
+                "core",
+                "start",
+                "--standalone",
+                "--bind-address=127.0.0.1",
+                DRAIN,
+            ])
+            .arg(format!("--namespace={}", installation.namespace))
+            .arg(format!(
+                "--enable-webhooks={}",
+                installation.enable_webhooks
+            ))
+            .arg(format!("--webhook-port={}", replica.webhook_port))
+            .arg(format!("--metrics-port={}", replica.metrics_port))
+            .arg(format!("--health-probe-port={}", replica.probe_port))
+            .arg("--kubeconfig")
+            .arg(&context.kubeconfig)
+            .arg("--tls-server-certs-dir")
+            .arg(&context.tls_dir)
+            .arg("--lock-file")
+            .arg(replica.dir.join("lock"))
+            // Of two values for one flag the later counts, so the user's come last.
+            .args(self.passed_on)
+            .env_remove("POD_DEPLOYMENT");
+        command
+    }
+}
