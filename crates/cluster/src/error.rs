@@ -80,8 +80,11 @@ impl Error {
 
     /// Whether another writer came first, so that reading again and retrying is the remedy.
     pub fn is_conflict(&self) -> bool {
-        matches!(self, Self::Outdated { .. })
-            || self.status().is_some_and(|status| status.code == 409)
+        // A webhook can refuse with this code too, and would do so again.
+        let lost_race = |status: &Status| {
+            status.code == 409 && matches!(status.reason.as_str(), "Conflict" | "AlreadyExists")
+        };
+        matches!(self, Self::Outdated { .. }) || self.status().is_some_and(lost_race)
     }
 
     /// Whether the term had ended, so that the write was never sent.

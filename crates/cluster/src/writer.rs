@@ -84,6 +84,9 @@ impl Writer {
     }
 
     /// Replaces an object with `edited`, a changed copy of `live`.
+    ///
+    /// Only the difference is sent. Just after a CRD has gained a field, a watch still reports
+    /// objects without it, and sending such a copy back whole would erase the user's value.
     pub async fn replace(
         &self,
         cache: &Cache,
@@ -91,7 +94,10 @@ impl Writer {
         edited: &Value,
     ) -> Result<Value, Error> {
         let wanted = content(edited, Part::Main);
-        let call = |live: &Value| Call::replace(cache.kind(), &for_replacing(edited.clone(), live));
+        let call = |live: &Value| {
+            let patch = difference(&content(live, Part::Main), &wanted);
+            Call::merge(cache.kind(), &Key::of(live), &pinned(patch, live))
+        };
         self.ensure(
             cache,
             live,
@@ -223,6 +229,19 @@ impl Writer {
             Err(error) => Err(error),
         }
     }
+}
+
+/// The merge patch that turns `before` into `after`.
+fn difference(before: &Value, after: &Value) -> Value {
+    let (Value::Object(old), Value::Object(new)) = (before, after) else {
+        return after.clone();
+    };
+    let removed = old.keys().filter(|name| !new.contains_key(*name));
+    let changed = new
+        .iter()
+        .filter(|(name, value)| old.get(*name) != Some(value))
+        .map(|(name, value)| (name, difference(&before[name], value)));
+    (removed.map(|name| (name, Value::Null)).chain(changed)).collect()
 }
 
 fn for_replacing(edited: Value, live: &Value) -> Value {

@@ -235,10 +235,12 @@ async fn an_xrd_whose_plural_clashes_is_not_established_and_harms_nothing() -> R
     let composite = ready_composite(&cluster, &platform, &["settings"]).await?;
     let claims = cluster.get(&crd(&platform, "apps")).await?;
 
-    // Its XRs would need the CRD that holds the first XRD's claims.
+    // Its XRs would need the CRD that holds the first XRD's claims. As v2, it gets past the webhook.
     let name = format!("apps.{}", platform.group());
-    let names = json!({"metadata": {"name": name}, "spec": {"names": {"kind": "App", "plural": "apps"}, "claimNames": null}});
-    let clashing = cluster.apply(&merged(platform.xrd(), &names)).await?;
+    let names =
+        json!({"metadata": {"name": name}, "spec": {"names": {"kind": "App", "plural": "apps"}}});
+    let clashing = Platform::scoped("xrd-clash", Scope::Cluster).xrd();
+    let clashing = cluster.apply(&merged(clashing, &names)).await?;
     let refused = cluster
         .until_field(&clashing, "/status/conditions/0/status", "False")
         .await?;

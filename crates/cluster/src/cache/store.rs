@@ -181,9 +181,13 @@ impl Store {
 
     /// Takes in a complete list. It overrules everything, even versions that look newer, which
     /// they do after etcd has been restored from a backup.
+    ///
+    /// Objects whose version is the same are announced too: under another schema, one version can
+    /// have other fields, and a write that was pruned can now be stored.
     pub(super) fn replace_all(&self, listed: Vec<Object>) {
         let mut state = self.state.lock();
         state.listings += 1;
+        state.normalised.clear();
         state.watched = listed
             .iter()
             .filter_map(Object::version)
@@ -194,13 +198,7 @@ impl Store {
         let mut changes = Vec::new();
         for object in listed {
             gone.remove(object.key());
-            let held = state
-                .objects
-                .get(object.key())
-                .and_then(|held| held.version());
-            if held.is_none() || held != object.version() {
-                changes.push(state.put(Arc::new(object)));
-            }
+            changes.push(state.put(Arc::new(object)));
         }
         changes.extend(gone.iter().filter_map(|key| state.remove(key)));
         drop(state);

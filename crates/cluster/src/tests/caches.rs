@@ -96,3 +96,59 @@ async fn requests_get_through_beside_more_watches_than_a_connection_carries() ->
     );
     Ok(())
 }
+
+/// The API server goes on pruning by the old schema for a second, on the watches that were open.
+#[tokio::test]
+async fn a_field_that_a_crd_has_just_gained_is_neither_erased_nor_missed() -> Result<()> {
+    use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+    use kube::api::{Patch, PatchParams};
+
+    let bench = Bench::new().await?;
+    let crds = kube::Api::<CustomResourceDefinition>::all(bench.client.clone());
+    let define = async |fields: Value| {
+        let schema = json!({"openAPIV3Schema": {"type": "object", "properties": fields}});
+        let name = "things.growing.example.org";
+        let crd = json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": name}, "spec": {
+            "group": "growing.example.org", "scope": "Cluster", "names": {"kind": "Thing", "plural": "things"},
+            "versions": [{"name": "v1", "served": true, "storage": true, "schema": schema}],
+        }});
+        (crds.patch(name, &PatchParams::apply("test"), &Patch::Apply(crd))).await
+    };
+    define(json!({"old": {"type": "string"}})).await?;
+    let kind = Kind::new(
+        "growing.example.org",
+        "v1",
+        "Thing",
+        "things",
+        crate::Scope::Cluster,
+    );
+    let caches = Caches::new(Reader::new(bench.client.clone()), Duration::from_mins(4));
+    let cache = caches.watch(&kind, View::Whole);
+    until_holding(&cache, &[]).await?;
+
+    define(json!({"old": {"type": "string"}, "new": {"type": "string"}})).await?;
+    let things =
+        kube::Api::<kube::api::DynamicObject>::all_with(bench.client.clone(), kind.resource());
+    let thing = Patch::Apply(
+        json!({"apiVersion": kind.api_version(), "kind": "Thing", "metadata": {"name": "thing"}, "new": "precious"}),
+    );
+    let create = || async {
+        Ok(things
+            .patch("thing", &PatchParams::apply("test"), &thing)
+            .await?)
+    };
+    let mut pruned = json!(eventually("the field to be known", create).await?);
+    until_holding(&cache, &["thing"]).await?;
+    eventually("the cache to have the field", || async {
+        ensure!(cache.held()[0].value()?["new"] == "precious");
+        Ok(())
+    })
+    .await?;
+
+    json_patch::merge(&mut pruned, &json!({"new": null}));
+    let mut edited = pruned.clone();
+    edited["old"] = "edited".into();
+    let stored = bench.writer().replace(&cache, pruned, &edited).await?;
+    assert_eq!([&stored["old"], &stored["new"]], ["edited", "precious"]);
+    Ok(())
+}

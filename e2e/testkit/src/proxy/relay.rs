@@ -162,9 +162,10 @@ fn is_on_the_way_back(fault: Fault) -> bool {
 }
 
 fn status(code: u16) -> Value {
+    let reason = if code == 409 { "Conflict" } else { "Injected" };
     json!({
         "apiVersion": "v1", "kind": "Status", "status": "Failure",
-        "code": code, "reason": "Injected", "message": "refused by the test's proxy",
+        "code": code, "reason": reason, "message": "refused by the test's proxy",
     })
 }
 
