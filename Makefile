@@ -9,7 +9,7 @@ STATE_DIR ?= .state
 ARGS ?=
 
 # These hold decisions, so nothing in them may be able to reach a cluster.
-DECISION_CRATES := api composition gocompat
+DECISION_CRATES := api composition gocompat packages
 
 .DEFAULT_GOAL := build
 .PHONY: build run test lint bench crds tools rust

@@ -2,13 +2,15 @@
 
 mod inert;
 mod init;
+mod ports;
+mod rbac;
 mod replica;
 mod start;
 #[cfg(test)]
 mod tests;
 mod values;
 
-use std::{env, ffi::OsString, fmt::Display};
+use std::{env, ffi::OsString, fmt::Display, path::Path};
 
 use clap::{
     Arg, ArgAction, ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand,
@@ -18,7 +20,10 @@ use clap::{
 use self::replica::ReplicaFlags;
 pub use self::{
     init::InitFlags,
-    start::{Ports, StartFlags},
+    ports::{Addresses, Listen},
+    rbac::{RbacFlags, RbacInitFlags},
+    replica::{Candidacy, Election},
+    start::StartFlags,
 };
 use crate::{UPSTREAM_VERSION, VERSION, logging};
 
@@ -58,6 +63,9 @@ enum Group {
     /// Run the control plane
     #[command(subcommand)]
     Core(Core),
+    /// Run the RBAC manager, which grants access to the kinds that XRDs define
+    #[command(subcommand)]
+    Rbac(Rbac),
     /// Prepare this machine for local mode
     #[command(subcommand)]
     Local(Local),
@@ -69,6 +77,14 @@ enum Core {
     Start(Box<StartFlags>),
     /// Give a cluster the certificates, CRDs and webhook configuration that replicas need
     Init(Box<InitFlags>),
+}
+
+#[derive(Subcommand)]
+enum Rbac {
+    /// Run one replica
+    Start(Box<RbacFlags>),
+    /// Wait until `core init` has installed the CRDs
+    Init(RbacInitFlags),
 }
 
 #[derive(Subcommand)]
@@ -93,6 +109,8 @@ pub enum Action {
         /// The arguments that every replica is given as they are.
         passed_on: Vec<OsString>,
     },
+    RbacInit(RbacInitFlags),
+    RbacManager(Box<RbacFlags>),
     InstallPrograms,
 }
 
@@ -113,8 +131,9 @@ impl Surroundings {
     }
 
     /// Checks that a command without `--kubeconfig` can only mean the pod's own cluster.
-    fn require_own_cluster(self) -> Result<(), &'static str> {
+    fn check_cluster(self, kubeconfig: Option<&Path>) -> Result<(), &'static str> {
         match (self.in_pod, self.ambient_kubeconfig) {
+            _ if kubeconfig.is_some() => Ok(()),
             (true, false) => Ok(()),
             (true, true) => Err(
                 "KUBECONFIG is set, but is never used: name the cluster with \
@@ -142,11 +161,28 @@ pub fn parse(
 
     let (action, notices) = match group {
         Group::Local(Local::Install) => (Action::InstallPrograms, Vec::new()),
+        Group::Rbac(Rbac::Init(flags)) => {
+            surroundings
+                .check_cluster(flags.kubeconfig.as_deref())
+                .map_err(refusal)?;
+            (Action::RbacInit(flags), Vec::new())
+        }
+        Group::Rbac(Rbac::Start(flags)) => {
+            surroundings
+                .check_cluster(flags.cluster.kubeconfig.as_deref())
+                .map_err(refusal)?;
+            flags.election.timings().map_err(refusal)?;
+            flags.ports.addresses(None).map_err(refusal)?;
+            (
+                Action::RbacManager(flags),
+                inert::notices(&inert::of_rbac(), matches),
+            )
+        }
         Group::Core(Core::Init(flags)) => {
             flags.installation.check().map_err(refusal)?;
-            if flags.installation.kubeconfig.is_none() {
-                surroundings.require_own_cluster().map_err(refusal)?;
-            }
+            surroundings
+                .check_cluster(flags.installation.kubeconfig.as_deref())
+                .map_err(refusal)?;
             (
                 Action::Init(flags),
                 inert::notices(&inert::of_init(), matches),
@@ -200,6 +236,18 @@ fn command() -> clap::Command {
             core.mut_subcommand("start", extend(inert::of_start()))
                 .mut_subcommand("init", extend(inert::of_init()))
         })
+        .mut_subcommand("rbac", |rbac| {
+            rbac.mut_subcommand("start", extend(inert::of_rbac()))
+        })
+}
+
+/// The variables that a supervisor does not obey, and that its replicas must not either.
+pub fn withheld_variables() -> Vec<OsString> {
+    let flags = inert::of_supervisor();
+    flags
+        .iter()
+        .filter_map(|flag| Some(flag.get_env()?.to_owned()))
+        .collect()
 }
 
 /// Spells out again the replica and log flags that were given. Variables are inherited.

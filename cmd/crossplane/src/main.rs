@@ -1,6 +1,7 @@
 //! Flags and wiring.
 
 mod cli;
+mod init;
 mod kubeconfig;
 mod logging;
 mod replica;
@@ -13,7 +14,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use tracing::Level;
 
-use self::cli::{Action, InitFlags, Surroundings};
+use self::cli::{Action, Surroundings};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The upstream release whose behaviour this one matches.
@@ -50,8 +51,10 @@ fn main() -> ExitCode {
 fn run(action: Action) -> Result<()> {
     let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
     let outcome = match action {
-        Action::Init(flags) => runtime.block_on(init(&flags)),
-        Action::Replica(flags) => runtime.block_on(replica::run(&flags)),
+        Action::Init(flags) => runtime.block_on(init::core(&flags)),
+        Action::Replica(flags) => runtime.block_on(replica::run(replica::core::start(&flags))),
+        Action::RbacInit(flags) => runtime.block_on(init::rbac(&flags)),
+        Action::RbacManager(flags) => runtime.block_on(replica::run(replica::rbac::start(&flags))),
         Action::Supervise { flags, passed_on } => {
             runtime.block_on(supervise::run(&flags, &passed_on))
         }
@@ -60,13 +63,6 @@ fn run(action: Action) -> Result<()> {
     // A hung task must not keep the process alive.
     runtime.shutdown_background();
     outcome
-}
-
-async fn init(flags: &InitFlags) -> Result<()> {
-    let config = kubeconfig::load(flags.installation.kubeconfig.as_deref()).await?;
-    crossplane_init::run(kubeconfig::unmetered_client(&config)?, &flags.settings()).await?;
-    tracing::info!("The cluster is ready for replicas");
-    Ok(())
 }
 
 fn install_programs() -> Result<()> {

@@ -1,18 +1,19 @@
-//! One replica: webhooks, probes, metrics and warm caches always, and controllers while it leads.
+//! What every replica has, whatever it runs: tasks, probes, metrics and an orderly end.
 
+pub mod core;
 mod deployment;
 mod leadership;
 mod listeners;
 mod monitoring;
+pub mod rbac;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use crossplane_cluster::{Caches, Reader, connect};
-use crossplane_controllers::Controllers;
+use crossplane_leader::Term;
 use crossplane_probes::{Checks, Health, Heartbeat};
-use crossplane_webhooks::{Certificates, Server};
+use crossplane_webhooks::Server;
 use futures::FutureExt;
 use prometheus_client::registry::Registry;
 use tokio::signal::unix::{SignalKind, signal};
@@ -22,14 +23,13 @@ use tracing::info;
 
 use self::leadership::Leadership;
 use self::listeners::Listeners;
-use crate::cli::StartFlags;
-use crate::{UPSTREAM_VERSION, VERSION, kubeconfig};
+use crate::{UPSTREAM_VERSION, VERSION};
 
 /// A runtime that has run no task for this long is hung, not busy.
 const HUNG_AFTER: Duration = Duration::from_mins(1);
 
 /// Runs until SIGTERM or SIGINT, or until one of its tasks dies, and then leaves in order.
-pub async fn run(flags: &StartFlags) -> Result<()> {
+pub async fn run(start: impl Future<Output = Result<Replica>>) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate()).context("cannot listen for signals")?;
     let mut interrupt = signal(SignalKind::interrupt()).context("cannot listen for signals")?;
     let mut signalled = async || {
@@ -39,7 +39,7 @@ pub async fn run(flags: &StartFlags) -> Result<()> {
         }
     };
 
-    let mut replica = Replica::start(flags).await?;
+    let mut replica = start.await?;
     let outcome = tokio::select! {
         () = signalled() => Ok(()),
         Some(task) = replica.tasks.0.join_next() => {
@@ -55,15 +55,24 @@ pub async fn run(flags: &StartFlags) -> Result<()> {
     outcome
 }
 
-struct Replica {
-    leadership: Arc<Leadership>,
+/// A replica that has started everything, without waiting for the API server.
+pub struct Replica {
+    leadership: Option<Arc<Leadership>>,
     tasks: Tasks,
     /// Cancelled when a task has died.
     broken: CancellationToken,
     /// Cancelled when traffic should go elsewhere.
     draining: CancellationToken,
-    /// Cancelled when no webhook call is being answered any more.
-    drained: CancellationToken,
+    /// Cancelled when its webhook server answers no call any more.
+    drained: Option<CancellationToken>,
+}
+
+/// A replica that is being put together.
+struct Assembly {
+    replica: Replica,
+    registry: Registry,
+    /// Neither probe depends on leading, nor on the API server.
+    health: Health,
 }
 
 /// The tasks without which a replica is of no use. Each yields its name if it ends.
@@ -81,120 +90,105 @@ impl Tasks {
     }
 }
 
-impl Replica {
-    /// Starts everything, without waiting for the API server.
-    async fn start(flags: &StartFlags) -> Result<Self> {
-        let config = kubeconfig::load(flags.installation.kubeconfig.as_deref()).await?;
-        let listeners = Listeners::bind(&flags.ports, flags.installation.enable_webhooks).await?;
-        info!(version = VERSION, "Listening: {}", listeners.describe()?);
-
-        let mut registry = Registry::default();
-        crossplane_probes::register_build(&mut registry, VERSION, UPSTREAM_VERSION);
-        crossplane_probes::register_process(&mut registry);
-        let metrics = crossplane_cluster::Metrics::register(&mut registry);
-        // Each has connections of its own, so that a burst of reconciles delays no review.
-        let (for_controllers, for_reviews) =
-            (connect(&config, &metrics)?, connect(&config, &metrics)?);
-
-        let mut replica = Self {
-            leadership: Arc::new(Leadership::start(config, flags, &mut registry)?),
+impl Assembly {
+    fn new() -> Self {
+        let mut replica = Replica {
+            leadership: None,
             tasks: Tasks::default(),
             broken: CancellationToken::new(),
             draining: CancellationToken::new(),
-            drained: CancellationToken::new(),
+            drained: None,
         };
-        if let Some(name) = &flags.deployment {
-            let watch = deployment::Watch::new(flags.replicas(), &mut registry);
-            let namespace = flags.installation.namespace.clone();
-            replica.tasks.spawn(
-                "the Deployment",
-                watch.run(for_controllers.clone(), namespace, name.clone()),
-            );
-        }
-        replica.start_controllers(flags, for_controllers, metrics);
+        let mut registry = Registry::default();
+        crossplane_probes::register_build(&mut registry, VERSION, UPSTREAM_VERSION);
+        crossplane_probes::register_process(&mut registry);
 
-        let mut health = replica.health();
-        match listeners.webhooks.zip(flags.tls_server_certs_dir.clone()) {
-            Some((listener, folder)) => {
-                let metrics = crossplane_webhooks::Metrics::register(&mut registry);
-                let certificates = Certificates::new(&metrics);
-                replica
-                    .tasks
-                    .spawn("certificates", certificates.clone().follow(folder));
-                let admission = &flags.replica.admission;
-                let routes = crossplane_webhooks::routes(for_reviews, admission.options());
-                let server = Server::new(
-                    listener,
-                    certificates,
-                    routes,
-                    admission.settings(),
-                    metrics,
-                );
-                health = replica.start_webhooks(server, health);
-            }
-            None => replica.drained.cancel(),
+        let heartbeat = Heartbeat::new(HUNG_AFTER);
+        replica
+            .tasks
+            .spawn("the heartbeat", heartbeat.clone().beat());
+        let health = Health {
+            liveness: Checks::default()
+                .with("runtime", move || heartbeat.check())
+                .with("tasks", until(&replica.broken, "a task has died")),
+            readiness: Checks::default().with(
+                "shutdown",
+                until(&replica.draining, "the replica is shutting down"),
+            ),
+        };
+        Self {
+            replica,
+            registry,
+            health,
         }
-        let monitoring = monitoring::serve(listeners.probes, health, listeners.metrics, registry)?;
-        replica.tasks.spawn("probes and metrics", monitoring);
-        Ok(replica)
     }
 
-    fn start_controllers(
-        &mut self,
-        flags: &StartFlags,
-        client: kube::Client,
-        metrics: crossplane_cluster::Metrics,
-    ) {
-        let reconciling = &flags.replica.reconciling;
-        let caches = Caches::new(Reader::new(client.clone()), reconciling.watch_timeout);
-        let controllers = Controllers::new(client, caches, reconciling.settings(), metrics);
-        let (leadership, warm) = (Arc::clone(&self.leadership), controllers.clone());
-        self.tasks
-            .spawn("caches", async move { warm.keep_warm().await });
-        self.tasks.spawn("leadership", async move {
-            leadership.each_term(|term| controllers.lead(term)).await
-        });
+    fn spawn(&mut self, name: &'static str, task: impl Future + Send + 'static) {
+        self.replica.tasks.spawn(name, task);
     }
 
-    fn start_webhooks(&mut self, server: Server, health: Health) -> Health {
-        let (readiness, done) = (server.readiness(), self.drained.clone().drop_guard());
-        let serving = server.run(self.draining.clone().cancelled_owned());
-        self.tasks.spawn("webhooks", async move {
+    /// Calls `lead` at the start of each term.
+    fn leading(mut self, leadership: Leadership, lead: impl Fn(&Term) + Send + 'static) -> Self {
+        let leadership = Arc::new(leadership);
+        self.replica.leadership = Some(Arc::clone(&leadership));
+        let checked = Arc::clone(&leadership);
+        self.spawn(
+            "leadership",
+            async move { leadership.each_term(lead).await },
+        );
+        self.health.liveness = self
+            .health
+            .liveness
+            .with("elector", move || checked.check());
+        self
+    }
+
+    fn serving(mut self, server: Server) -> Self {
+        let drained = self
+            .replica
+            .drained
+            .insert(CancellationToken::new())
+            .clone();
+        let (readiness, done) = (server.readiness(), drained.clone().drop_guard());
+        let serving = server.run(self.replica.draining.clone().cancelled_owned());
+        self.spawn("webhooks", async move {
             let _done = done;
             serving.await;
         });
-        Health {
-            liveness: health.liveness.with(
-                "webhook",
-                until(&self.drained, "the webhook server has stopped"),
-            ),
-            readiness: health.readiness.with("webhook", move || {
+        self.health = Health {
+            liveness: self
+                .health
+                .liveness
+                .with("webhook", until(&drained, "the webhook server has stopped")),
+            readiness: self.health.readiness.with("webhook", move || {
                 readiness.check().map_err(|why| why.to_string())
             }),
-        }
+        };
+        self
     }
 
-    /// Neither probe depends on leading, nor on the API server.
-    fn health(&mut self) -> Health {
-        let (heartbeat, leadership) = (Heartbeat::new(HUNG_AFTER), Arc::clone(&self.leadership));
-        self.tasks.spawn("the heartbeat", heartbeat.clone().beat());
-        Health {
-            liveness: Checks::default()
-                .with("runtime", move || heartbeat.check())
-                .with("elector", move || leadership.check())
-                .with("tasks", until(&self.broken, "a task has died")),
-            readiness: Checks::default().with(
-                "shutdown",
-                until(&self.draining, "the replica is shutting down"),
-            ),
-        }
+    fn finish(mut self, listeners: Listeners) -> Result<Replica> {
+        let monitoring = monitoring::serve(
+            listeners.probes,
+            self.health,
+            listeners.metrics,
+            self.registry,
+        )?;
+        self.replica.tasks.spawn("probes and metrics", monitoring);
+        Ok(self.replica)
     }
+}
 
+impl Replica {
     /// The Lease goes first, so that a successor need not wait for the webhooks to drain.
     async fn leave(&self) {
-        self.leadership.resign().await;
+        if let Some(leadership) = &self.leadership {
+            leadership.resign().await;
+        }
         self.draining.cancel();
-        self.drained.cancelled().await;
+        if let Some(drained) = &self.drained {
+            drained.cancelled().await;
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use crossplane_local::supervisor::{
     self, Cluster, Context, ObjectName, Replica, Settings, Webhooks, Workload,
 };
 
-use crate::cli::StartFlags;
+use crate::cli::{StartFlags, withheld_variables};
 use crate::{LEASE, kubeconfig, say};
 
 /// What a replica gets for giving up the Lease, beside the time for which it drains.
@@ -55,8 +55,8 @@ fn settings(flags: &StartFlags) -> Result<Settings> {
             None => Cluster::Private,
         },
         webhooks: balancer(flags),
-        metrics_port: ports.metrics,
-        probe_port: ports.probes,
+        metrics_port: ports.metrics_port,
+        probe_port: ports.health_probe_port,
         lease: replica.election.enabled.then(|| object(LEASE)),
         certificate: installation
             .enable_webhooks
@@ -69,6 +69,7 @@ fn balancer(
     StartFlags {
         installation,
         ports,
+        webhooks,
         ..
     }: &StartFlags,
 ) -> Webhooks {
@@ -78,7 +79,7 @@ fn balancer(
             port,
         ))
     };
-    match (&installation.webhook_url, ports.webhooks) {
+    match (&installation.webhook_url, webhooks.webhook_port) {
         _ if !installation.enable_webhooks => Webhooks::Off,
         (Some(url), port) => at(
             Ipv4Addr::UNSPECIFIED,
@@ -95,26 +96,34 @@ struct Core<'a> {
     passed_on: &'a [OsString],
 }
 
+impl Core<'_> {
+    /// Where the API server reaches the balancer. Only a private one is known to be on this machine.
+    fn webhook_url(&self, context: &Context) -> Option<String> {
+        let installation = &self.flags.installation;
+        if installation.kubeconfig.is_some() {
+            return installation.webhook_url.as_ref().map(ToString::to_string);
+        }
+        let mut address = context.webhook_address?;
+        if address.ip().is_unspecified() {
+            address.set_ip(Ipv4Addr::LOCALHOST.into());
+        }
+        Some(format!("https://{address}"))
+    }
+}
+
 impl Workload for Core<'_> {
     async fn init(
         &self,
         context: &Context,
     ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
-        let installation = &self.flags.installation;
-        // Only a private API server is known to be on this machine.
-        let nearby = context
-            .webhook_address
-            .filter(|_| installation.kubeconfig.is_none());
-        let url = nearby.map(|mut address| {
-            if address.ip().is_unspecified() {
-                address.set_ip(Ipv4Addr::LOCALHOST.into());
-            }
-            format!("https://{address}").parse()
-        });
-        let settings = installation.settings(
-            url.transpose()?.map(crossplane_init::Webhooks::Url),
-            Vec::new(),
-        );
+        let url = self
+            .webhook_url(context)
+            .map(|url| url.parse())
+            .transpose()?;
+        let settings = self
+            .flags
+            .installation
+            .settings(url.map(crossplane_init::Webhooks::Url));
         if settings.webhooks == crossplane_init::Webhooks::Unregistered {
             say(
                 "The webhooks are not registered: --webhook-url must say how the API server reaches this machine",
@@ -139,6 +148,26 @@ impl Workload for Core<'_> {
                 "--enable-webhooks={}",
                 installation.enable_webhooks
             ))
+            .arg(format!(
+                "--service-account={}",
+                installation.service_account
+            ))
+            .arg(format!(
+                "--tls-ca-secret-name={}",
+                installation.tls_ca_secret_name
+            ))
+            .arg(format!(
+                "--tls-server-secret-name={}",
+                installation.tls_server_secret_name
+            ))
+            .arg(format!(
+                "--tls-client-secret-name={}",
+                installation.tls_client_secret_name
+            ))
+            .args(
+                self.webhook_url(context)
+                    .map(|url| format!("--webhook-url={url}")),
+            )
             .arg(format!("--webhook-port={}", replica.webhook_port))
             .arg(format!("--metrics-port={}", replica.metrics_port))
             .arg(format!("--health-probe-port={}", replica.probe_port))
@@ -149,8 +178,10 @@ impl Workload for Core<'_> {
             .arg("--lock-file")
             .arg(replica.dir.join("lock"))
             // Of two values for one flag the later counts, so the user's come last.
-            .args(self.passed_on)
-            .env_remove("POD_DEPLOYMENT");
+            .args(self.passed_on);
+        for name in withheld_variables() {
+            command.env_remove(name);
+        }
         command
     }
 }

@@ -16,6 +16,10 @@ pub mod labels {
     pub const COMPOSITION_HASH: &str = "crossplane.io/composition-hash";
     /// `"true"` on an object that a Usage protects from deletion.
     pub const IN_USE: &str = "crossplane.io/in-use";
+    /// On the record of a refused deletion: the UID of the object that was to be deleted.
+    pub const DELETION_ATTEMPT_OF: &str = "usage.crossplane.io/deletion-attempt-of";
+    /// On a ClusterRole, followed by the name of a role that takes in its rules.
+    pub const AGGREGATE_TO_PREFIX: &str = "rbac.crossplane.io/aggregate-to-";
 }
 
 /// Annotation keys.
@@ -33,6 +37,14 @@ pub mod annotations {
     /// On a Composition: `warn`, `loose` or `strict` checking against its resources' schemas.
     pub const SCHEMA_AWARE_VALIDATION_MODE: &str =
         "crossplane.io/composition-schema-aware-validation-mode";
+    /// On a Usage: its reason, or what uses what.
+    pub const USAGE_DETAILS: &str = "crossplane.io/usage-details";
+    /// On an object whose deletion a Usage refused: the propagation policy that was asked for.
+    pub const DELETION_ATTEMPT: &str = "usage.crossplane.io/deletion-attempt-with-policy";
+    /// Beside [`DELETION_ATTEMPT`]: the object's UID, which tells it from a copy of it.
+    pub const DELETION_ATTEMPT_OF: &str = super::labels::DELETION_ATTEMPT_OF;
+    /// `"true"` on the authority's Secret asks for a new authority.
+    pub const ROTATE: &str = "crossplane.io/rotate";
 }
 
 /// Finalizers.

@@ -18,7 +18,7 @@ pub use registry::Caches;
 pub use store::{Change, Health, Notice, Subscription};
 pub(crate) use store::{Normalised, Origin, Store};
 
-use crate::{Error, Key, Kind, Reader, call::Call};
+use crate::{Error, Key, Kind, Reader, call::Call, reader::selector};
 
 /// Which objects of a kind a cache holds, and how much of each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,7 +27,9 @@ pub enum View {
     Whole,
     /// All objects, indexed by the value of a label.
     IndexedBy(&'static str),
-    /// The objects that have a label.
+    /// All objects, indexed by the string at a JSON pointer.
+    IndexedAt(&'static str),
+    /// The objects that have a label, indexed by its value.
     Labelled(&'static str),
     /// The name and version of all objects. The rest of one is fetched when it is first read, and
     /// kept until it changes. For kinds of which few objects matter, or that hold secrets.
@@ -38,7 +40,7 @@ impl View {
     fn label(self) -> Option<&'static str> {
         match self {
             Self::IndexedBy(label) | Self::Labelled(label) => Some(label),
-            Self::Whole | Self::OnDemand => None,
+            Self::Whole | Self::IndexedAt(_) | Self::OnDemand => None,
         }
     }
 }
@@ -67,6 +69,11 @@ impl Cache {
     /// What it holds now, in no order. Before its first list that is nothing.
     pub fn held(&self) -> Vec<Arc<Object>> {
         self.store().all()
+    }
+
+    /// What it holds now under one value of its index.
+    pub fn held_indexed(&self, value: &str) -> Vec<Arc<Object>> {
+        self.store().indexed(value)
     }
 
     /// Calls `listener` after each change, until the subscription is dropped. It must not block.
@@ -132,27 +139,28 @@ impl Cache {
     pub async fn list_live(&self) -> Result<Vec<Arc<Object>>, Error> {
         match self.store().view() {
             View::Labelled(label) => self.select(label).await,
-            View::Whole | View::IndexedBy(_) | View::OnDemand => self.select("").await,
+            _ => self.select("").await,
         }
     }
 
-    /// Reads the objects whose label, the one that the view names, has this value.
+    /// Reads the objects that the view indexes under this value.
     pub async fn list_indexed(&self, value: &str) -> Result<Vec<Arc<Object>>, Error> {
         if self.store().is_usable() {
-            return Ok(self.store().indexed(value));
+            return Ok(self.held_indexed(value));
         }
         self.list_indexed_live(value).await
     }
 
     /// As [`Cache::list_indexed`], but from the API server, and brings those objects up to date.
     pub async fn list_indexed_live(&self, value: &str) -> Result<Vec<Arc<Object>>, Error> {
-        // Anything but a label value would be read as part of the selector's grammar.
-        let plain = value
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-        match self.store().view().label() {
-            Some(label) if plain => self.select(&format!("{label}={value}")).await,
-            _ => Ok(Vec::new()),
+        let Some(label) = self.store().view().label() else {
+            let mut all = self.select("").await?;
+            all.retain(|object| object.index() == Some(value));
+            return Ok(all);
+        };
+        match selector([(label, value)]) {
+            Some(selector) => self.select(&selector).await,
+            None => Ok(Vec::new()),
         }
     }
 

@@ -87,6 +87,11 @@ impl Error {
         matches!(self, Self::Outdated { .. }) || self.status().is_some_and(lost_race)
     }
 
+    /// Whether the API server answered with this code.
+    pub fn has_code(&self, code: u16) -> bool {
+        self.status().is_some_and(|status| status.code == code)
+    }
+
     /// Whether the term had ended, so that the write was never sent.
     pub fn is_fenced(&self) -> bool {
         matches!(self, Self::Transport { source, .. } if crossplane_leader::is_fenced(source))

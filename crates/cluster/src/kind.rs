@@ -71,6 +71,11 @@ impl Kind {
         self.scope
     }
 
+    /// Whether an object of this kind could have this key.
+    pub fn can_have(&self, key: &Key) -> bool {
+        self.object_path(key).is_ok()
+    }
+
     pub(crate) fn resource(&self) -> &ApiResource {
         &self.resource
     }

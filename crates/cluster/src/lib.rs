@@ -29,4 +29,5 @@ pub use kind::{Key, Kind, Scope};
 pub use metrics::Metrics;
 pub use reader::Reader;
 pub use replica::ReplicaWriter;
+pub use unchanged::difference;
 pub use writer::{Propagation, Writer};

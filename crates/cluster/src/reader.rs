@@ -66,6 +66,18 @@ impl Reader {
         }
     }
 
+    /// As [`Reader::list`], for the objects that have all these labels.
+    pub async fn list_labelled<'a, T: DeserializeOwned>(
+        &self,
+        kind: &Kind,
+        labels: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Result<Vec<T>, Error> {
+        match selector(labels) {
+            Some(selector) => self.list(kind, &selector).await,
+            None => Ok(Vec::new()),
+        }
+    }
+
     /// Finds how a kind is served. [`Error::NotServed`] if it is not.
     pub async fn discover(&self, api_version: &str, kind: &str) -> Result<Kind, Error> {
         let call = Call::read(
@@ -74,7 +86,7 @@ impl Reader {
         );
         let served = match call.fetch::<APIResourceList>(&self.client).await {
             Ok(list) => list.resources,
-            Err(error) if error.status().is_some_and(|status| status.code == 404) => Vec::new(),
+            Err(error) if error.has_code(404) => Vec::new(),
             Err(error) => return Err(error),
         };
         // Subresources, such as `pods/status`, are listed under their parent's kind.
@@ -96,5 +108,31 @@ impl Reader {
 
     pub(crate) fn client(&self) -> &kube::Client {
         &self.client
+    }
+}
+
+/// The selector for these labels. There is none for text that no label can hold, and that would be
+/// read as part of the selector's grammar.
+pub(crate) fn selector<'a>(labels: impl IntoIterator<Item = (&'a str, &'a str)>) -> Option<String> {
+    let is_plain = |text: &str| {
+        text.chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
+    };
+    let term = |(key, value)| (is_plain(key) && is_plain(value)).then(|| format!("{key}={value}"));
+    let terms: Option<Vec<_>> = labels.into_iter().map(term).collect();
+    Some(terms?.join(","))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn labels_cannot_add_to_a_selectors_grammar() {
+        assert_eq!(
+            super::selector([("a.b/c", "1"), ("d", "")]).unwrap(),
+            "a.b/c=1,d="
+        );
+        for label in [("a", "1,b"), ("a!", "1"), ("a", "1 in (2)")] {
+            assert_eq!(super::selector([label]), None);
+        }
     }
 }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::{Error, Key, Kind, call::Call};
 
-/// Writes that any replica may make: those of `core init`, and dry runs.
+/// Writes that any replica may make: those of `core init`, dry runs, and the record of a refused deletion.
 ///
 /// Several replicas use it at once, so it has only writes that are safe in a race, and it cannot
 /// delete. Everything else goes through a term's [`Writer`](crate::Writer).

@@ -16,6 +16,19 @@ pub(crate) fn by_merge(live: &Value, patch: &Value) -> bool {
     })
 }
 
+/// The merge patch that turns `before` into `after`.
+pub fn difference(before: &Value, after: &Value) -> Value {
+    let (Value::Object(old), Value::Object(new)) = (before, after) else {
+        return after.clone();
+    };
+    let removed = old.keys().filter(|name| !new.contains_key(*name));
+    let changed = new
+        .iter()
+        .filter(|(name, value)| old.get(*name) != Some(value))
+        .map(|(name, value)| (name, difference(&before[name], value)));
+    (removed.map(|name| (name, Value::Null)).chain(changed)).collect()
+}
+
 /// Whether a server-side apply by `manager` would leave `live` as it is: the manager already owns
 /// exactly the desired fields, and they have the desired values.
 pub(crate) fn by_apply(live: &Value, manager: &str, desired: &Value) -> bool {

@@ -22,6 +22,8 @@ pub enum Propagation {
     Background,
     /// It stays until they have gone.
     Foreground,
+    /// They stay.
+    Orphan,
 }
 
 /// Writes for one reconcile, through its term's fence.
@@ -95,7 +97,7 @@ impl Writer {
     ) -> Result<Value, Error> {
         let wanted = content(edited, Part::Main);
         let call = |live: &Value| {
-            let patch = difference(&content(live, Part::Main), &wanted);
+            let patch = unchanged::difference(&content(live, Part::Main), &wanted);
             Call::merge(cache.kind(), &Key::of(live), &pinned(patch, live))
         };
         self.ensure(
@@ -169,6 +171,7 @@ impl Writer {
             "propagationPolicy": match propagation {
                 Propagation::Background => "Background",
                 Propagation::Foreground => "Foreground",
+                Propagation::Orphan => "Orphan",
             },
         });
         self.wrote.store(true, Ordering::Relaxed);
@@ -229,19 +232,6 @@ impl Writer {
             Err(error) => Err(error),
         }
     }
-}
-
-/// The merge patch that turns `before` into `after`.
-fn difference(before: &Value, after: &Value) -> Value {
-    let (Value::Object(old), Value::Object(new)) = (before, after) else {
-        return after.clone();
-    };
-    let removed = old.keys().filter(|name| !new.contains_key(*name));
-    let changed = new
-        .iter()
-        .filter(|(name, value)| old.get(*name) != Some(value))
-        .map(|(name, value)| (name, difference(&before[name], value)));
-    (removed.map(|name| (name, Value::Null)).chain(changed)).collect()
 }
 
 fn for_replacing(edited: Value, live: &Value) -> Value {

@@ -1,4 +1,4 @@
-//! Decisions about XRDs, Compositions, composite resources (XRs) and claims.
+//! Decisions about XRDs, Compositions, composite resources (XRs), claims and Usages.
 //!
 //! Everything here is a synchronous function of plain values. Time and randomness are arguments.
 
@@ -20,5 +20,6 @@ pub mod secret;
 pub mod selection;
 pub mod status;
 pub mod transform;
+pub mod usage;
 pub mod validation;
 pub mod xcrd;

@@ -8,11 +8,13 @@ use crossplane_api::apiextensions::xrd::Xrd;
 use crossplane_api::condition::Condition;
 use crossplane_api::names::labels;
 use crossplane_cluster::{
-    Cache, Caches, Driver, During, Error, Failure, Key, Kind, Object, Pass, Scope, Subject, View,
+    Cache, Caches, Driver, During, Error, Failure, Key, Kind, Object, Pass, Reader, Running, Scope,
+    Subject, View,
 };
 use crossplane_composition::definition::Served;
 use crossplane_composition::object::Unstructured;
 use crossplane_composition::status;
+use crossplane_leader::Term;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -83,6 +85,32 @@ impl CoreCaches {
             .await
     }
 
+    /// The objects of a kind of which only a few matter.
+    pub async fn any(&self, api_version: &str, kind: &str) -> Result<Cache, Error> {
+        self.all.discover(api_version, kind, View::OnDemand).await
+    }
+
+    pub fn reader(&self) -> &Reader {
+        self.all.reader()
+    }
+
+    /// Whether a CRD defines a kind, in whichever versions.
+    pub async fn is_defined(&self, group: &str, kind: &str) -> Result<bool, Error> {
+        for crd in self.crds.held() {
+            if crd
+                .key()
+                .name()
+                .split_once('.')
+                .is_some_and(|(_, rest)| rest == group)
+                && let Some(crd) = tree(self.crds.read(crd.key()).await)?
+                && crd["spec"]["names"]["kind"] == kind
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// The XRD of a controller's objects. Edits to it are followed, so no controller is restarted for one.
     pub async fn xrd(
         &self,
@@ -96,6 +124,14 @@ impl CoreCaches {
         let typed = object.shared(Object::decode).during(reason)?;
         Ok((object, typed))
     }
+}
+
+/// Lets controllers run until the term ends.
+pub fn run_for(term: &Term, running: Vec<Running>) {
+    term.spawn(async move {
+        let _running = running;
+        std::future::pending::<()>().await;
+    });
 }
 
 /// The tree of an object that may be absent.

@@ -7,8 +7,10 @@ mod claim;
 mod composite;
 mod context;
 mod definition;
+mod rbac;
 mod revision;
 mod secret;
+mod usage;
 mod warm;
 
 use std::sync::Arc;
@@ -19,7 +21,9 @@ use crossplane_cluster::{Caches, Driver, DriverSettings, Metrics};
 use crossplane_composition::definition::Api;
 use crossplane_leader::Term;
 
-use crate::context::{Context, CoreCaches};
+use crate::context::{Context, CoreCaches, run_for};
+pub use crate::rbac::RbacManager;
+pub use crate::usage::Protection;
 
 /// How the controllers behave.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -59,6 +63,7 @@ impl Default for Settings {
 pub struct Controllers {
     client: kube::Client,
     caches: CoreCaches,
+    protection: Option<Protection>,
     settings: Settings,
     metrics: Metrics,
 }
@@ -69,9 +74,17 @@ impl Controllers {
         Self {
             client,
             caches: CoreCaches::new(caches),
+            protection: None,
             settings,
             metrics,
         }
+    }
+
+    /// Also runs the controllers of Usages.
+    #[must_use]
+    pub fn with_protection(mut self, protection: Protection) -> Self {
+        self.protection = Some(protection);
+        self
     }
 
     /// Watches the kinds that XRDs define and XRs compose, so that a new leader lists nothing. Never returns.
@@ -93,14 +106,12 @@ impl Controllers {
             caches: self.caches.clone(),
             settings: self.settings,
         });
-        let running = [
+        let mut running = vec![
             revision::start(&context),
             definition::start(&context, Api::Composite),
             definition::start(&context, Api::Claim),
         ];
-        term.spawn(async move {
-            let _running = running;
-            std::future::pending::<()>().await;
-        });
+        running.extend(self.protection.iter().flat_map(|it| it.start(&context)));
+        run_for(term, running);
     }
 }

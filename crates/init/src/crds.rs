@@ -2,19 +2,13 @@
 //!
 //! No stored object is migrated: these CRDs serve every version that either upstream release does.
 
-use std::time::Duration;
-
 use crossplane_cluster::{Key, Kind};
 use futures::future::try_join_all;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::ResourceExt;
-use tokio::time::{Instant, sleep};
+use serde_json::Value;
 
-use crate::{Error, Objects};
-
-/// An API server with peers waits 5 s before it establishes a CRD.
-const ESTABLISH_TIMEOUT: Duration = Duration::from_mins(1);
-const POLL_INTERVAL: Duration = Duration::from_millis(200);
+use crate::{Error, Objects, wait};
 
 /// Creates or updates every core CRD, and waits until all are served.
 pub(crate) async fn install(objects: &Objects) -> Result<(), Error> {
@@ -25,31 +19,15 @@ pub(crate) async fn install(objects: &Objects) -> Result<(), Error> {
 }
 
 async fn install_one(objects: &Objects, crd: &CustomResourceDefinition) -> Result<(), Error> {
-    let (kind, key) = (
-        Kind::cluster::<CustomResourceDefinition>(),
-        Key::cluster(&crd.name_any()),
-    );
-    let mut stored = Some(
-        objects
-            .settle(&kind, &key, |_| Ok(Some(crd.clone())))
-            .await?,
-    );
-    let deadline = Instant::now() + ESTABLISH_TIMEOUT;
-    while !stored.as_ref().is_some_and(is_established) {
-        if Instant::now() >= deadline {
-            return Err(Error::NotEstablished(crd.name_any(), ESTABLISH_TIMEOUT));
-        }
-        sleep(POLL_INTERVAL).await;
-        stored = objects.reader.get(&kind, &key).await?;
+    let (name, ours) = (crd.name_any(), serde_json::to_value(crd)?);
+    let merged = |present: &Value| {
+        let mut wanted = present.clone();
+        json_patch::merge(&mut wanted, &ours);
+        Ok(Some(wanted))
+    };
+    let kind = Kind::cluster::<CustomResourceDefinition>();
+    if !wait::is_established(&objects.settle(&kind, &Key::cluster(&name), merged).await?) {
+        wait::for_crd(&objects.reader, &name).await?;
     }
     Ok(())
-}
-
-fn is_established(crd: &CustomResourceDefinition) -> bool {
-    let mut conditions = crd
-        .status
-        .iter()
-        .flat_map(|status| &status.conditions)
-        .flatten();
-    conditions.any(|condition| condition.type_ == "Established" && condition.status == "True")
 }

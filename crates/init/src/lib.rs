@@ -2,26 +2,30 @@
 //!
 //! It runs before every replica, without a lock, and while a leader may be at work. So each step
 //! changes only what is wrong, by a write that fails if another came first, and then looks again.
+//! From then on the leader's [`Keeper`] repeats the steps for certificates and webhooks.
 
+mod certificates;
 mod crds;
+mod keeper;
 mod objects;
 mod registration;
 mod secrets;
 #[cfg(test)]
 mod tests;
+mod trust;
+pub mod wait;
+mod webhooks;
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use crossplane_cluster::{Key, Kind, Scope};
-use crossplane_pki::Profile;
-use crossplane_webhooks::configuration;
-use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration;
-use k8s_openapi::api::core::v1::{Namespace, Secret};
+use k8s_openapi::api::core::v1::Namespace;
 use serde_json::json;
 
+pub use self::keeper::Keeper;
 use self::objects::Objects;
-pub use self::registration::Webhooks;
-use self::secrets::Wanted;
+use self::trust::Turn;
+pub use self::webhooks::Webhooks;
 
 /// How Crossplane is installed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,6 +38,10 @@ pub struct Settings {
     pub secrets: SecretNames,
     /// How the API server reaches the webhooks.
     pub webhooks: Webhooks,
+    /// Whether somebody else keeps the Secret of the webhooks' certificate, which is then only read.
+    pub external_certificate: bool,
+    /// The ClusterRole that owns the webhook configurations, so that they go with an uninstall.
+    pub owner: Option<String>,
     /// What a new default activation policy activates. Without any, none is made.
     pub activations: Vec<String>,
 }
@@ -66,87 +74,34 @@ pub enum Error {
     /// An object does not have the shape of its kind.
     #[error("cannot convert an object to or from JSON")]
     Json(#[from] serde_json::Error),
-    /// The API server stored a CRD and does not serve it.
-    #[error("the CRD {0} was not established within {1:?}; its conditions say why")]
-    NotEstablished(String, Duration),
+    /// An object that somebody else makes is not there.
+    #[error("{0} {1} does not exist")]
+    Missing(Kind, Key),
+    /// The API server would not accept the certificate that somebody else keeps.
+    #[error("Secret {0} needs a certificate for the name {1} in tls.crt")]
+    Uncovered(Key, String),
+    /// Something did not come about.
+    #[error("waited {1:?} in vain for {0}")]
+    Waited(String, Duration),
 }
 
 /// Gives the cluster whatever it lacks. Any number of processes may do so at once.
 pub async fn run(client: kube::Client, settings: &Settings) -> Result<(), Error> {
     let objects = Objects::new(client);
-    let ca_bundle = match certificates(&objects, settings).await {
+    match certificates::fill(&objects, settings, Turn::Init).await {
         // A pod has no rights over namespaces, and needs none: its own exists.
-        Err(error) if lacks_namespace(&error) => {
+        Err(Error::Cluster(error)) if error.has_code(404) => {
             let kind = Kind::cluster::<Namespace>();
             objects
                 .create_if_absent(&kind, &settings.namespace, json!({}))
                 .await?;
-            certificates(&objects, settings).await?
+            certificates::fill(&objects, settings, Turn::Init).await?;
         }
         outcome => outcome?,
-    };
-    crds::install(&objects).await?;
-    register(&objects, &settings.webhooks, &ca_bundle).await?;
-    defaults(&objects, &settings.activations).await
-}
-
-fn lacks_namespace(error: &Error) -> bool {
-    matches!(error, Error::Cluster(error) if error.status().is_some_and(|status| status.code == 404))
-}
-
-/// Fills the Secrets, and returns the authorities that the API server must trust.
-async fn certificates(objects: &Objects, settings: &Settings) -> Result<String, Error> {
-    let Settings {
-        namespace,
-        secrets: names,
-        ..
-    } = settings;
-    let kind = Kind::namespaced::<Secret>();
-
-    let key = Key::namespaced(namespace, &names.authority);
-    let unusable = |source| Error::Authority(key.clone(), source);
-    let fill =
-        |secret: &Secret| secrets::with_authority(secret, SystemTime::now()).map_err(unusable);
-    let stored = objects.settle(&kind, &key, fill).await?;
-    let authority = secrets::load_authority(&stored).map_err(unusable)?;
-
-    let leaf = async |name: &str, wanted: Wanted| {
-        let key = Key::namespaced(namespace, name);
-        let fill = |secret: &Secret| {
-            secrets::with_leaf(secret, &authority, &wanted, SystemTime::now())
-                .map_err(|source| Error::Certificate(key.clone(), source))
-        };
-        objects.settle(&kind, &key, fill).await
-    };
-    let client = Profile::client([format!("{}.{namespace}", settings.service_account)]);
-    leaf(
-        &names.client,
-        Wanted {
-            required: client.clone(),
-            issued: client,
-        },
-    )
-    .await?;
-    Ok(match settings.webhooks.certificate(namespace) {
-        Some(wanted) => secrets::text(&leaf(&names.server, wanted).await?, secrets::AUTHORITY),
-        None => String::new(),
-    })
-}
-
-async fn register(objects: &Objects, webhooks: &Webhooks, ca_bundle: &str) -> Result<(), Error> {
-    let kind = Kind::cluster::<ValidatingWebhookConfiguration>();
-    let key = Key::cluster(configuration::NAME);
-    let configure = |present: &_| Ok(webhooks.configuration(present, ca_bundle.as_bytes()));
-    match objects.settle(&kind, &key, configure).await {
-        // Whoever registers nothing need not have been given the right to.
-        Err(Error::Cluster(error))
-            if matches!(webhooks, Webhooks::Off | Webhooks::Unregistered)
-                && error.status().is_some_and(|status| status.code == 403) =>
-        {
-            Ok(())
-        }
-        outcome => outcome.map(drop),
     }
+    crds::install(&objects).await?;
+    registration::register(&objects, settings, Turn::Init).await?;
+    defaults(&objects, &settings.activations).await
 }
 
 /// Creates the objects that packages count on. From then on they are their users' to edit.

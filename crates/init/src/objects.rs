@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crossplane_cluster::{Key, Kind, Reader, ReplicaWriter};
+use crossplane_cluster::{Key, Kind, Reader, ReplicaWriter, difference};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -27,7 +27,7 @@ impl Objects {
         }
     }
 
-    /// Merges what `decide` asks for into an object, and returns the object as it is stored.
+    /// Makes an object what `decide` asks for, and returns it as it is stored.
     ///
     /// `decide` is shown a missing object as one with nothing but its name.
     pub async fn settle<K: Serialize + DeserializeOwned>(
@@ -44,7 +44,10 @@ impl Objects {
             };
             let wanted = serde_json::to_value(wanted)?;
             let stored = match &live {
-                Some(live) => self.writer.merge(kind, live, &wanted).await?,
+                Some(live) => {
+                    let patch = difference(&serde_json::to_value(present)?, &wanted);
+                    self.writer.merge(kind, live, &patch).await?
+                }
                 None => self.writer.create(kind, &wanted).await?,
             };
             if live.is_none_or(|live| version(&live) != version(&stored)) {
@@ -61,6 +64,12 @@ impl Objects {
             }
         }
         attempt().await
+    }
+
+    /// Reads an object that must exist.
+    pub async fn require<K: DeserializeOwned>(&self, kind: Kind, key: Key) -> Result<K, Error> {
+        let found = self.reader.get(&kind, &key).await?;
+        found.ok_or(Error::Missing(kind, key))
     }
 
     /// Creates a cluster-scoped object with these fields, unless there is one of its name.

@@ -1,222 +1,130 @@
-//! How the API server reaches the webhooks: the names on their certificate, and their
-//! configuration.
+//! Keeping the webhook configurations right.
 
-use crossplane_pki::Profile;
-use crossplane_webhooks::configuration::{Backends, Endpoint, validating};
-use http::Uri;
-use k8s_openapi::api::admissionregistration::v1::{
-    ValidatingWebhook, ValidatingWebhookConfiguration,
-};
+mod decision;
 
-use crate::secrets::Wanted;
+use crossplane_cluster::{Key, Kind};
+use crossplane_pki::Bundle;
+use crossplane_webhooks::configuration::{NAME, USAGE_NAME};
+use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration as Configuration;
+use k8s_openapi::api::core::v1::{Secret, Service};
+use k8s_openapi::api::rbac::v1::ClusterRole;
+use kube::Resource;
+use rustls::pki_types::{CertificateDer, ServerName, pem::PemObject};
+use rustls::{client::verify_server_name, server::ParsedCertificate};
 
-/// The Service that both Helm charts put in front of the replicas.
-const CHART_SERVICE: &str = "crossplane-webhooks";
+use self::decision::{Registration, our_way, withdrawn};
+use crate::secrets::{AUTHORITY, CERTIFICATE, text};
+use crate::trust::Turn;
+use crate::{Error, Objects, Settings, Webhooks};
 
-/// Whether and where the API server calls the webhooks.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Webhooks {
-    /// They are not served.
-    Off,
-    /// They are served, but the API server has no way to them.
-    Unregistered,
-    /// Through a Service. Upstream's pods may still back it, so a failed call allows the write.
-    Service {
-        /// The Service's namespace.
-        namespace: String,
-        /// The Service's name.
-        name: String,
-        /// The Service's port.
-        port: u16,
-    },
-    /// At a URL. A failed call refuses the write.
-    Url(Uri),
+/// Protection comes first, since nothing may be labelled as in use without it.
+pub(crate) const NAMES: [&str; 2] = [USAGE_NAME, NAME];
+
+pub(crate) fn kind() -> Kind {
+    Kind::cluster::<Configuration>()
 }
 
-impl Webhooks {
-    /// What is asked of the server's certificate, if one is needed.
-    ///
-    /// No more is required than the API server will check, so that the certificate of pods that
-    /// run in the same cluster stays. A new one covers their Service for the same reason.
-    pub(crate) fn certificate(&self, own_namespace: &str) -> Option<Wanted> {
-        let outside_cluster = |required: Option<&str>| {
-            let mut names = service_names(CHART_SERVICE, own_namespace).to_vec();
-            names.extend(["localhost", "127.0.0.1", "::1"].map(String::from));
-            let further = required.filter(|host| !names.iter().any(|name| name == host));
-            names.extend(further.map(String::from));
-            Wanted {
-                required: Profile::server(required),
-                issued: Profile::server(names),
+/// Points both configurations at the webhooks, or withdraws what leads nowhere.
+pub(crate) async fn register(
+    objects: &Objects,
+    settings: &Settings,
+    turn: Turn,
+) -> Result<(), Error> {
+    let Some(endpoint) = settings.webhooks.endpoint() else {
+        return withdraw(objects).await;
+    };
+    let owner = match &settings.owner {
+        Some(name) => {
+            let role: ClusterRole = objects
+                .require(Kind::cluster::<ClusterRole>(), Key::cluster(name))
+                .await?;
+            role.owner_ref(&())
+        }
+        None => None,
+    };
+    let registration = Registration {
+        endpoint,
+        trusted: trusted(objects, settings).await?,
+        // Our own Secret lists every authority that a replica may be serving under.
+        is_all_that_is_served: !settings.external_certificate && turn != Turn::Init,
+        owner,
+        turn,
+    };
+    for name in NAMES {
+        let decide = |present: &_| Ok(registration.configuration(present));
+        objects.settle(&kind(), &Key::cluster(name), decide).await?;
+    }
+    Ok(())
+}
+
+/// The way that init registered, for a replica that was not told: upstream's chart tells only init.
+pub(crate) async fn registered(objects: &Objects) -> Result<Option<Webhooks>, Error> {
+    for name in NAMES {
+        let present = objects.reader.get(&kind(), &Key::cluster(name)).await?;
+        if let Some(way) = present.as_ref().and_then(our_way) {
+            return Ok(Some(way));
+        }
+    }
+    Ok(None)
+}
+
+/// The URL of an earlier run, or a Service that has gone, would block every write that is sent to it.
+async fn withdraw(objects: &Objects) -> Result<(), Error> {
+    let withdrawal = async {
+        if let Some(Webhooks::Service {
+            namespace, name, ..
+        }) = registered(objects).await?
+        {
+            let (services, key) = (
+                Kind::namespaced::<Service>(),
+                Key::namespaced(&namespace, &name),
+            );
+            if objects
+                .reader
+                .get::<Service>(&services, &key)
+                .await?
+                .is_some()
+            {
+                return Ok(());
             }
-        };
-        match self {
-            Self::Off => None,
-            Self::Unregistered => Some(outside_cluster(None)),
-            Self::Url(url) => Some(outside_cluster(
-                url.host().map(|host| host.trim_matches(['[', ']'])),
-            )),
-            Self::Service {
-                namespace, name, ..
-            } => {
-                let profile = Profile::server(service_names(name, namespace));
-                Some(Wanted {
-                    required: profile.clone(),
-                    issued: profile,
+        }
+        for name in NAMES {
+            objects
+                .settle(&kind(), &Key::cluster(name), |present| {
+                    Ok(withdrawn(present))
                 })
-            }
+                .await?;
         }
-    }
-
-    /// The configuration to store, or nothing if `present` can stay. Others' entries are kept.
-    pub(crate) fn configuration(
-        &self,
-        present: &ValidatingWebhookConfiguration,
-        ca_bundle: &[u8],
-    ) -> Option<ValidatingWebhookConfiguration> {
-        let entries = |endpoint, backends| {
-            validating(&endpoint, ca_bundle, backends)
-                .webhooks
-                .unwrap_or_default()
-        };
-        let before = present.webhooks.clone().unwrap_or_default();
-        let after = match self.clone() {
-            Self::Url(url) => merged(
-                &before,
-                entries(Endpoint::Url(url.to_string()), Backends::OnlyOurs),
-            ),
-            Self::Service {
-                namespace,
-                name,
-                port,
-            } => {
-                let service = Endpoint::Service {
-                    namespace,
-                    name,
-                    port,
-                };
-                merged(&before, entries(service, Backends::MaybeUpstream))
-            }
-            // The URL of an earlier run leads nowhere now, and would block every XRD and
-            // Composition. A Service may still have pods behind it.
-            Self::Off | Self::Unregistered => {
-                let ours = entries(Endpoint::Url(String::new()), Backends::OnlyOurs);
-                let is_stale = |entry: &&ValidatingWebhook| {
-                    entry.client_config.url.is_some() && has_entry(&ours, entry)
-                };
-                before
-                    .iter()
-                    .filter(|entry| !is_stale(entry))
-                    .cloned()
-                    .collect()
-            }
-        };
-        (after != before).then(|| ValidatingWebhookConfiguration {
-            webhooks: Some(after),
-            ..present.clone()
-        })
+        Ok(())
+    };
+    match withdrawal.await {
+        // Whoever registers nothing need not have been given the right to.
+        Err(Error::Cluster(error)) if error.has_code(403) => Ok(()),
+        outcome => outcome,
     }
 }
 
-fn service_names(name: &str, namespace: &str) -> [String; 3] {
-    [
-        name.to_owned(),
-        format!("{name}.{namespace}"),
-        format!("{name}.{namespace}.svc"),
-    ]
+/// What the API server must trust. Without an authority beside it, that is the certificate itself.
+async fn trusted(objects: &Objects, settings: &Settings) -> Result<Bundle, Error> {
+    let key = Key::namespaced(&settings.namespace, &settings.secrets.server);
+    let secret: Secret = objects
+        .require(Kind::namespaced::<Secret>(), key.clone())
+        .await?;
+    let (certificate, host) = (
+        text(&secret, CERTIFICATE),
+        settings.webhooks.host().unwrap_or_default(),
+    );
+    if covers(&certificate, &host).is_none() {
+        return Err(Error::Uncovered(key, host));
+    }
+    Ok(match Bundle::parse(text(&secret, AUTHORITY)) {
+        none if none.is_empty() => Bundle::parse(certificate),
+        authorities => authorities,
+    })
 }
 
-fn merged(
-    present: &[ValidatingWebhook],
-    mut ours: Vec<ValidatingWebhook>,
-) -> Vec<ValidatingWebhook> {
-    let others: Vec<_> = present
-        .iter()
-        .filter(|entry| !has_entry(&ours, entry))
-        .cloned()
-        .collect();
-    ours.extend(others);
-    ours
-}
-
-fn has_entry(entries: &[ValidatingWebhook], entry: &ValidatingWebhook) -> bool {
-    entries.iter().any(|other| other.name == entry.name)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn service() -> Webhooks {
-        Webhooks::Service {
-            namespace: "ns".into(),
-            name: "svc".into(),
-            port: 9443,
-        }
-    }
-
-    fn url() -> Webhooks {
-        Webhooks::Url(Uri::from_static("https://[fd00::1]:9443"))
-    }
-
-    fn with_foreign_entry() -> ValidatingWebhookConfiguration {
-        let mut foreign = ValidatingWebhook {
-            name: "foreign".into(),
-            ..Default::default()
-        };
-        foreign.client_config.url = Some("https://example.org".into());
-        ValidatingWebhookConfiguration {
-            webhooks: Some(vec![foreign]),
-            ..Default::default()
-        }
-    }
-
-    #[test]
-    fn a_certificate_need_cover_only_what_the_api_server_checks() {
-        let required = |webhooks: Webhooks| webhooks.certificate("ns").map(|it| it.required);
-        assert_eq!(required(Webhooks::Off), None);
-        assert_eq!(
-            required(Webhooks::Unregistered),
-            Some(Profile::server([""; 0]))
-        );
-        assert_eq!(required(url()), Some(Profile::server(["fd00::1"])));
-        assert_eq!(
-            required(service()),
-            Some(Profile::server(["svc", "svc.ns", "svc.ns.svc"]))
-        );
-    }
-
-    #[test]
-    fn registering_keeps_foreign_entries_and_settles() {
-        for (webhooks, policy) in [(service(), "Ignore"), (url(), "Fail")] {
-            let stored = webhooks
-                .configuration(&with_foreign_entry(), b"ca")
-                .unwrap();
-            let entries = stored.webhooks.iter().flatten();
-            let policies: Vec<_> = entries
-                .map(|entry| entry.failure_policy.as_deref())
-                .collect();
-            assert_eq!(policies, [Some(policy), Some(policy), None]);
-            assert_eq!(webhooks.configuration(&stored, b"ca"), None);
-            assert!(webhooks.configuration(&stored, b"another ca").is_some());
-        }
-    }
-
-    #[test]
-    fn only_our_own_url_is_withdrawn() {
-        let at_url = url().configuration(&with_foreign_entry(), b"ca").unwrap();
-        let at_service = service()
-            .configuration(&with_foreign_entry(), b"ca")
-            .unwrap();
-        for webhooks in [Webhooks::Off, Webhooks::Unregistered] {
-            assert_eq!(
-                webhooks.configuration(&at_url, b""),
-                Some(with_foreign_entry())
-            );
-            assert_eq!(webhooks.configuration(&at_service, b""), None);
-            assert_eq!(
-                webhooks.configuration(&ValidatingWebhookConfiguration::default(), b""),
-                None
-            );
-        }
-    }
+fn covers(certificate: &str, host: &str) -> Option<()> {
+    let der = CertificateDer::from_pem_slice(certificate.as_bytes()).ok()?;
+    let parsed = ParsedCertificate::try_from(&der).ok()?;
+    verify_server_name(&parsed, &ServerName::try_from(host).ok()?).ok()
 }

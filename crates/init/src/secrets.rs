@@ -3,10 +3,14 @@
 //! Each function returns the Secret to store, or nothing if the present one can stay. Keys, labels
 //! and annotations that are not ours are kept: Helm owns these Secrets.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-use crossplane_pki::{Authority, Error, Leaf, Profile};
+use crossplane_api::names::annotations::ROTATE;
+use crossplane_pki::{Authority, Bundle, Error, Leaf, Profile};
 use k8s_openapi::{ByteString, api::core::v1::Secret};
+use kube::ResourceExt;
+
+use crate::trust::{self, Turn};
 
 /// The key of a certificate.
 pub(crate) const CERTIFICATE: &str = "tls.crt";
@@ -14,6 +18,12 @@ pub(crate) const CERTIFICATE: &str = "tls.crt";
 pub(crate) const PRIVATE_KEY: &str = "tls.key";
 /// The key of the authority that a leaf's holder trusts.
 pub(crate) const AUTHORITY: &str = "ca.crt";
+
+/// The keys of an authority that is trusted already, and will sign once all have heard of it.
+const NEXT: [&str; 2] = ["next.crt", "next.key"];
+
+/// An authority is rotated this long before its end: after any other tool would have renewed it.
+const ROTATE_BEFORE: Duration = Duration::from_hours(14 * 24);
 
 /// The authority's own name, whatever its Secret is called.
 const AUTHORITY_NAME: &str = "crossplane-root-ca";
@@ -31,47 +41,102 @@ pub(crate) fn load_authority(secret: &Secret) -> Result<Authority, Error> {
     Authority::from_pem(&text(secret, CERTIFICATE), &text(secret, PRIVATE_KEY))
 }
 
-/// Fills `secret` with a new authority, unless it has one that can still sign.
+/// The authorities in `secret`: the one that signs, and the one that is about to.
+pub(crate) fn trusted(secret: &Secret) -> Bundle {
+    Bundle::parse(text(secret, CERTIFICATE)).and(&Bundle::parse(text(secret, NEXT[0])))
+}
+
+/// Fills `secret` with a new authority unless it has one that can still sign, or else takes the next
+/// step of its rotation.
 ///
 /// One that cannot be read is an error: it may be the only copy of something that others trust.
-pub(crate) fn with_authority(secret: &Secret, now: SystemTime) -> Result<Option<Secret>, Error> {
+pub(crate) fn with_authority(
+    secret: &Secret,
+    turn: Turn,
+    now: SystemTime,
+) -> Result<Option<Secret>, Error> {
     let name = &secret.metadata.name;
     match [CERTIFICATE, PRIVATE_KEY].map(|key| text(secret, key).is_empty()) {
         [true, true] => {}
-        [false, false] if load_authority(secret)?.expires() > now => return Ok(None),
-        [false, false] => tracing::warn!(secret = name, "Replacing an expired authority"),
+        [false, false] => match load_authority(secret)?.expires().duration_since(now) {
+            Ok(left) => return rotated(secret, turn, left),
+            Err(_) => tracing::warn!(secret = name, "Replacing an expired authority"),
+        },
         _ => tracing::warn!(
             secret = name,
             "Replacing an authority that has only one half"
         ),
     }
     let authority = Authority::generate(AUTHORITY_NAME)?;
-    let entries = [
-        (CERTIFICATE, authority.cert_pem()),
-        (PRIVATE_KEY, authority.key_pem()),
-    ];
-    Ok(Some(with_entries(secret, &entries)))
+    Ok(Some(holding(
+        secret,
+        [CERTIFICATE, PRIVATE_KEY],
+        &authority,
+    )))
 }
 
-/// Fills `secret` with a leaf from `authority`, unless it has a good one.
+fn rotated(secret: &Secret, turn: Turn, left: Duration) -> Result<Option<Secret>, Error> {
+    let is_due = left < ROTATE_BEFORE
+        || secret
+            .annotations()
+            .get(ROTATE)
+            .is_some_and(|it| it == "true");
+    let next = Authority::from_pem(&text(secret, NEXT[0]), &text(secret, NEXT[1]));
+    Ok(match (next, turn) {
+        (Err(_), Turn::Repair | Turn::Tidy) if is_due => {
+            tracing::info!(
+                secret = secret.metadata.name,
+                "Announcing the next authority"
+            );
+            Some(holding(secret, NEXT, &Authority::generate(AUTHORITY_NAME)?))
+        }
+        (Ok(next), Turn::Tidy) => {
+            tracing::info!(
+                secret = secret.metadata.name,
+                "Changing to the next authority"
+            );
+            let mut secret = holding(secret, [CERTIFICATE, PRIVATE_KEY], &next);
+            let data = secret.data.get_or_insert_default();
+            data.retain(|key, _| !NEXT.contains(&key.as_str()));
+            secret.annotations_mut().remove(ROTATE);
+            Some(secret)
+        }
+        _ => None,
+    })
+}
+
+fn holding(secret: &Secret, [certificate, key]: [&str; 2], authority: &Authority) -> Secret {
+    with_entries(
+        secret,
+        &[
+            (certificate, authority.cert_pem()),
+            (key, authority.key_pem()),
+        ],
+    )
+}
+
+/// Fills `secret` with a leaf from `authority` unless it has a good one, and with whom to trust.
 pub(crate) fn with_leaf(
     secret: &Secret,
     authority: &Authority,
+    trusted: &Bundle,
     wanted: &Wanted,
+    turn: Turn,
     now: SystemTime,
 ) -> Result<Option<Secret>, Error> {
-    let mut entries = Vec::new();
-    // A bundle that holds further authorities is somebody's rotation under way.
-    if !text(secret, AUTHORITY).contains(authority.cert_pem().trim()) {
-        entries.push((AUTHORITY, authority.cert_pem()));
-    }
-
     let present = Leaf {
         cert_pem: text(secret, CERTIFICATE),
         key_pem: text(secret, PRIVATE_KEY),
     };
+    let verdict = authority.check(&present, &wanted.required, now);
+    // A leaf that is replaced now is served a while longer, so its authority has to stay.
+    let turn = if verdict.is_ok() { turn } else { Turn::Repair };
+    let bundle = trust::revised(&Bundle::parse(text(secret, AUTHORITY)), trusted, turn);
+    let bundle = bundle.map(|bundle| bundle.to_pem());
+    let mut entries = Vec::from_iter(bundle.as_deref().map(|pem| (AUTHORITY, pem)));
+
     let issued;
-    if let Err(flaw) = authority.check(&present, &wanted.required, now) {
+    if let Err(flaw) = verdict {
         if !present.cert_pem.is_empty() {
             tracing::warn!(secret = secret.metadata.name, %flaw, "Replacing a certificate");
         }
@@ -102,119 +167,4 @@ pub(crate) fn with_entries(secret: &Secret, entries: &[(&str, &str)]) -> Secret 
 }
 
 #[cfg(test)]
-mod tests {
-    use std::{sync::LazyLock, time::Duration};
-
-    use super::*;
-
-    const YEAR: Duration = Duration::from_hours(365 * 24);
-
-    static OURS: LazyLock<Authority> = LazyLock::new(|| Authority::generate("ours").unwrap());
-    static OTHER: LazyLock<Authority> = LazyLock::new(|| Authority::generate("ours").unwrap());
-
-    fn secret(entries: &[(&str, &str)]) -> Secret {
-        with_entries(
-            &with_entries(&Secret::default(), &[("foreign", "kept")]),
-            entries,
-        )
-    }
-
-    fn wanted(required: &str) -> Wanted {
-        Wanted {
-            required: Profile::server([required]),
-            issued: Profile::server([required, "extra"]),
-        }
-    }
-
-    fn leaf_secret(authority: &Authority) -> Secret {
-        let filled = with_leaf(&secret(&[]), authority, &wanted("name"), SystemTime::now());
-        filled.unwrap().unwrap()
-    }
-
-    #[test]
-    fn an_authority_is_replaced_only_if_it_cannot_sign() {
-        let now = SystemTime::now();
-        let whole = secret(&[
-            (CERTIFICATE, OURS.cert_pem()),
-            (PRIVATE_KEY, OURS.key_pem()),
-        ]);
-        assert_eq!(with_authority(&whole, now).unwrap(), None);
-        assert_eq!(
-            with_authority(&whole, OURS.expires() - YEAR / 365).unwrap(),
-            None
-        );
-
-        let half = secret(&[(CERTIFICATE, OURS.cert_pem()), (PRIVATE_KEY, "")]);
-        for (present, now) in [(&secret(&[]), now), (&half, now), (&whole, now + 11 * YEAR)] {
-            let filled = with_authority(present, now).unwrap().unwrap();
-            assert_ne!(load_authority(&filled).unwrap().cert_pem(), OURS.cert_pem());
-            assert_eq!(text(&filled, "foreign"), "kept");
-        }
-    }
-
-    #[test]
-    fn an_unreadable_authority_is_never_overwritten() {
-        for key in ["not a key", OTHER.key_pem()] {
-            let broken = secret(&[(CERTIFICATE, OURS.cert_pem()), (PRIVATE_KEY, key)]);
-            assert!(with_authority(&broken, SystemTime::now()).is_err());
-        }
-    }
-
-    #[test]
-    fn a_flawed_leaf_is_replaced() {
-        let now = SystemTime::now();
-        let good = leaf_secret(&OURS);
-        let cases = [
-            ("another authority's", leaf_secret(&OTHER), "name", now),
-            ("for another name", good.clone(), "other", now),
-            (
-                "near its end",
-                good.clone(),
-                "name",
-                now + 10 * YEAR - YEAR / 52,
-            ),
-            ("expired", good.clone(), "name", now + 11 * YEAR),
-            (
-                "without its key",
-                with_entries(&good, &[(PRIVATE_KEY, "")]),
-                "name",
-                now,
-            ),
-        ];
-        for (case, present, name, at) in cases {
-            let filled = with_leaf(&present, &OURS, &wanted(name), at)
-                .unwrap()
-                .expect(case);
-            assert_ne!(
-                text(&filled, CERTIFICATE),
-                text(&present, CERTIFICATE),
-                "{case}"
-            );
-            assert_eq!(text(&filled, AUTHORITY), OURS.cert_pem(), "{case}");
-            assert_eq!(text(&filled, "foreign"), "kept", "{case}");
-            assert_eq!(
-                with_leaf(&filled, &OURS, &wanted(name), now).unwrap(),
-                None,
-                "{case}"
-            );
-        }
-    }
-
-    #[test]
-    fn a_good_leaf_stays_and_comes_to_trust_its_authority() {
-        let now = SystemTime::now();
-        let good = leaf_secret(&OURS);
-        let bundle = [OTHER.cert_pem(), OURS.cert_pem()].concat();
-        let rotating = with_entries(&good, &[(AUTHORITY, &bundle)]);
-        assert_eq!(
-            with_leaf(&rotating, &OURS, &wanted("name"), now).unwrap(),
-            None
-        );
-
-        let distrustful = with_entries(&good, &[(AUTHORITY, "")]);
-        assert_eq!(
-            with_leaf(&distrustful, &OURS, &wanted("name"), now).unwrap(),
-            Some(good)
-        );
-    }
-}
+mod tests;

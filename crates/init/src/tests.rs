@@ -1,8 +1,14 @@
 //! Init against a real API server.
 
+use std::time::SystemTime;
+
 use anyhow::Result;
+use crossplane_pki::Profile;
 use crossplane_testkit::{ApiServer, Fault, Proxy};
+use crossplane_webhooks::configuration;
 use futures::future::try_join_all;
+use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration;
+use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use kube::api::{Patch, PatchParams};
 
@@ -18,6 +24,8 @@ fn settings(namespace: &str, webhooks: Webhooks) -> Settings {
             client: "client".to_owned(),
         },
         webhooks,
+        external_certificate: false,
+        owner: None,
         activations: vec!["*".to_owned()],
     }
 }
@@ -82,7 +90,8 @@ async fn inits_that_race_all_succeed_and_agree_on_one_authority() -> Result<()> 
             .filter_map(|entry| entry.client_config.ca_bundle)
             .map(|bundle| bundle.0)
             .collect();
-        assert_eq!(bundles, [authority.cert_pem().as_bytes(); 2]);
+        let trusts = |bundle: &Vec<u8>| bundle.starts_with(authority.cert_pem().as_bytes());
+        assert_eq!(bundles.iter().map(trusts).collect::<Vec<_>>(), [true; 2]);
     }
     Ok(())
 }
@@ -128,5 +137,70 @@ async fn an_unreadable_authority_is_named_and_kept() -> Result<()> {
     );
     assert!(!message.contains("precious"), "{message}");
     assert_eq!(secrets.get("ca").await?, broken);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_certificate_that_another_keeps_is_checked_and_never_written() -> Result<()> {
+    let server = ApiServer::start().await?;
+    let namespace = server.namespace().await?;
+    let secrets = Api::namespaced(server.client()?, &namespace);
+    let service = Webhooks::Service {
+        namespace: namespace.clone(),
+        name: "hooks".to_owned(),
+        port: 9443,
+    };
+    let settings = Settings {
+        external_certificate: true,
+        ..settings(&namespace, service)
+    };
+    let init = async || Ok::<_, anyhow::Error>(run(server.client()?, &settings).await?);
+    let authority = crossplane_pki::Authority::generate("theirs")?;
+    let seed = async |name: String| {
+        let leaf = authority.issue(&Profile::server([name]))?;
+        put(&secrets, "server", json!({"tls.crt": leaf.cert_pem, "tls.key": leaf.key_pem, "ca.crt": authority.cert_pem()})).await
+    };
+
+    assert!(
+        init()
+            .await
+            .unwrap_err()
+            .to_string()
+            .ends_with("/server does not exist")
+    );
+    seed("hooks".to_owned()).await?;
+    assert!(
+        init()
+            .await
+            .unwrap_err()
+            .to_string()
+            .contains(&format!("hooks.{namespace}.svc"))
+    );
+    let theirs = seed(format!("*.{namespace}.svc")).await?;
+    init().await?;
+    assert_eq!(secrets.get("server").await?, theirs);
+    let configurations = Api::<ValidatingWebhookConfiguration>::all(server.client()?);
+    let entries = async || {
+        Ok::<_, anyhow::Error>(
+            configurations
+                .get(configuration::USAGE_NAME)
+                .await?
+                .webhooks
+                .unwrap_or_default(),
+        )
+    };
+    let bundle = entries().await?.remove(0).client_config.ca_bundle;
+    assert_eq!(bundle.unwrap().0, authority.cert_pem().as_bytes());
+
+    // No such Service exists, so with webhooks off the entry could only block deletions.
+    run(
+        server.client()?,
+        &Settings {
+            webhooks: Webhooks::Off,
+            ..settings.clone()
+        },
+    )
+    .await?;
+    assert_eq!(entries().await?, []);
     Ok(())
 }

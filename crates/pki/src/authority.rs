@@ -162,8 +162,5 @@ fn params(common_name: &str, names: Vec<String>) -> Result<CertificateParams, Er
 fn pkcs1_pem(key: &KeyPair) -> Option<String> {
     let (_, pkcs8) = parse_der(key.serialized_der()).ok()?;
     let pkcs1 = pkcs8.as_sequence().ok()?.get(2)?.as_slice().ok()?;
-    Some(pem::encode_config(
-        &pem::Pem::new("RSA PRIVATE KEY", pkcs1),
-        pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF),
-    ))
+    Some(crate::bundle::encode("RSA PRIVATE KEY", pkcs1))
 }

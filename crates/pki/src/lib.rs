@@ -4,9 +4,11 @@
 //! does I/O.
 
 mod authority;
+mod bundle;
 mod leaf;
 #[cfg(test)]
 mod tests;
 
 pub use authority::{Authority, Error};
+pub use bundle::Bundle;
 pub use leaf::{Flaw, Leaf, Profile, RENEW_BEFORE};

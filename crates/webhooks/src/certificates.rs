@@ -8,7 +8,7 @@ use std::{
     fmt, io,
     path::{Path, PathBuf},
     sync::Arc,
-    time::Duration,
+    time::{Duration, UNIX_EPOCH},
 };
 
 use parking_lot::RwLock;
@@ -77,6 +77,10 @@ impl Certificates {
         let parsed = parse(certificate, key).inspect_err(|_| {
             self.metrics.certificate_errors.inc();
         })?;
+        let end = crossplane_pki::Bundle::parse(certificate).expires();
+        let seconds = end.and_then(|end| end.duration_since(UNIX_EPOCH).ok());
+        let seconds = seconds.map_or(0, |since| since.as_secs().cast_signed());
+        self.metrics.certificate_expiry.set(seconds);
         *self.current.write() = Some(Installed {
             certificate_pem: certificate.to_vec(),
             key_pem: key.to_vec(),

@@ -1,8 +1,9 @@
-//! How the API server is told to call the XRD and Composition webhooks.
+//! How the API server is told to call the webhooks.
 //!
-//! The names and paths are those of upstream v1.20. Its pods can therefore answer during a
-//! takeover, and upstream v2, which serves neither, removes both entries on a rollback.
+//! The names and paths are upstream's, so its pods can answer during a takeover. Those for XRDs and
+//! Compositions are v1.20's; v2, which serves neither, removes both entries on a rollback.
 
+use crossplane_api::names::labels;
 use k8s_openapi::{
     ByteString,
     api::admissionregistration::v1::{
@@ -12,8 +13,14 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta},
 };
 
-/// The name of the configuration.
+/// The name of the configuration for XRDs and Compositions.
 pub const NAME: &str = "crossplane";
+/// The name of the configuration for deletions.
+pub const USAGE_NAME: &str = "crossplane-no-usages";
+/// What v1.20 calls the webhook for deletions. Ours takes its place.
+pub const LEGACY_USAGE_WEBHOOK: &str = "nousages.apiextensions.crossplane.io";
+/// Where the deletions of objects in use are reviewed.
+pub const USAGE_PATH: &str = "/validate-no-usages";
 /// Where XRDs are reviewed.
 pub const XRD_PATH: &str = "/validate-apiextensions-crossplane-io-v1-compositeresourcedefinition";
 /// Where Compositions are reviewed.
@@ -63,12 +70,31 @@ pub fn validating(
         ("compositions", COMPOSITION_PATH),
     ]
     .map(|(resource, path)| webhook(resource, endpoint.client_config(path, ca_bundle), backends));
+    named(NAME, webhooks.into())
+}
+
+/// The configuration that sends the deletions of objects in use to `endpoint`. It fails closed.
+pub fn protecting(endpoint: &Endpoint, ca_bundle: &[u8]) -> ValidatingWebhookConfiguration {
+    let webhook = ValidatingWebhook {
+        name: "nousages.protection.crossplane.io".into(),
+        side_effects: "NoneOnDryRun".into(),
+        rules: Some(vec![rule("*", "*", "*", &["DELETE"])]),
+        object_selector: Some(LabelSelector {
+            match_labels: Some([(labels::IN_USE.into(), "true".into())].into()),
+            ..LabelSelector::default()
+        }),
+        ..plain(endpoint.client_config(USAGE_PATH, ca_bundle))
+    };
+    named(USAGE_NAME, vec![webhook])
+}
+
+fn named(name: &str, webhooks: Vec<ValidatingWebhook>) -> ValidatingWebhookConfiguration {
     ValidatingWebhookConfiguration {
         metadata: ObjectMeta {
-            name: Some(NAME.into()),
+            name: Some(name.into()),
             ..ObjectMeta::default()
         },
-        webhooks: Some(webhooks.into()),
+        webhooks: Some(webhooks),
     }
 }
 
@@ -83,26 +109,38 @@ fn webhook(
     };
     ValidatingWebhook {
         name: format!("{resource}.{GROUP}"),
-        client_config,
-        admission_review_versions: vec!["v1".into()],
         failure_policy: Some(failure_policy.into()),
-        side_effects: "None".into(),
-        timeout_seconds: Some(TIMEOUT_SECONDS.into()),
-        // An XRD that is written as v2 is reviewed too, as v1.
-        match_policy: Some("Equivalent".into()),
-        rules: Some(vec![RuleWithOperations {
-            api_groups: Some(vec![GROUP.into()]),
-            api_versions: Some(vec!["v1".into()]),
-            operations: Some(vec!["CREATE".into(), "UPDATE".into()]),
-            resources: Some(vec![resource.into()]),
-            scope: Some("*".into()),
-        }]),
+        rules: Some(vec![rule(GROUP, "v1", resource, &["CREATE", "UPDATE"])]),
         match_conditions: Some(vec![MatchCondition {
             name: "spec-changed".into(),
             expression: SPEC_CHANGED.into(),
         }]),
+        ..plain(client_config)
+    }
+}
+
+fn plain(client_config: WebhookClientConfig) -> ValidatingWebhook {
+    ValidatingWebhook {
+        client_config,
+        admission_review_versions: vec!["v1".into()],
+        failure_policy: Some("Fail".into()),
+        side_effects: "None".into(),
+        timeout_seconds: Some(TIMEOUT_SECONDS.into()),
+        // An XRD that is written as v2 is reviewed too, as v1.
+        match_policy: Some("Equivalent".into()),
         namespace_selector: Some(LabelSelector::default()),
         object_selector: Some(LabelSelector::default()),
+        ..ValidatingWebhook::default()
+    }
+}
+
+fn rule(group: &str, version: &str, resource: &str, operations: &[&str]) -> RuleWithOperations {
+    RuleWithOperations {
+        api_groups: Some(vec![group.into()]),
+        api_versions: Some(vec![version.into()]),
+        operations: Some(operations.iter().map(ToString::to_string).collect()),
+        resources: Some(vec![resource.into()]),
+        scope: Some("*".into()),
     }
 }
 

@@ -1,12 +1,13 @@
-//! The handlers for XRDs and Compositions. Each reads what it needs, and asks a decision.
+//! The handlers. Each reads what it needs, and asks a decision.
 //!
-//! They read live, not from caches. These kinds are written rarely, and often just after the CRDs
+//! Those for XRDs and Compositions read live, not from caches. These kinds are written rarely, and often just after the CRDs
 //! that they depend on, so a cache would cost memory and refuse what is right.
 
 mod composition;
 mod served;
 #[cfg(test)]
 mod tests;
+mod usage;
 mod xrd;
 
 use std::{error::Error, time::Duration};
@@ -24,6 +25,7 @@ use kube_core::{
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub use self::usage::Deletions;
 use crate::{
     Request, Routes, Verdict,
     configuration::{COMPOSITION_PATH, TIMEOUT_SECONDS, XRD_PATH},
@@ -47,7 +49,7 @@ impl Default for Options {
     }
 }
 
-/// The handlers for the paths in [`configuration`](crate::configuration). They store nothing.
+/// The handlers for XRDs and Compositions. They store nothing.
 pub fn routes(client: kube::Client, options: Options) -> Routes {
     let xrds = xrd::Xrds {
         reader: Reader::new(client.clone()),

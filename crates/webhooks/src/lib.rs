@@ -14,7 +14,7 @@ mod server;
 mod testing;
 
 pub use certificates::Certificates;
-pub use handlers::{Options, routes};
+pub use handlers::{Deletions, Options, routes};
 pub use metrics::Metrics;
 pub use review::{Request, Verdict};
 pub use routes::{Handler, Routes};
@@ -32,13 +32,4 @@ async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -
         // The runtime is shutting down, and is about to drop the caller too.
         Err(Err(_)) => std::future::pending().await,
     }
-}
-
-/// An error and its causes on one line.
-fn chain(error: &(dyn std::error::Error + 'static)) -> String {
-    let causes = std::iter::successors(Some(error), |error| error.source());
-    causes
-        .map(ToString::to_string)
-        .collect::<Vec<_>>()
-        .join(": ")
 }

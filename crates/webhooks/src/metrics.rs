@@ -32,6 +32,8 @@ pub struct Metrics {
     in_flight: Family<Path, Gauge>,
     latency: Family<Path, Histogram>,
     pub(crate) panics: Counter,
+    pub(crate) undecided: Counter,
+    pub(crate) certificate_expiry: Gauge,
     pub(crate) certificate_reads: Counter,
     pub(crate) certificate_errors: Counter,
 }
@@ -43,6 +45,8 @@ impl Default for Metrics {
             in_flight: Family::default(),
             latency: Family::new_with_constructor(|| Histogram::new(LATENCY_BUCKETS)),
             panics: Counter::default(),
+            undecided: Counter::default(),
+            certificate_expiry: Gauge::default(),
             certificate_reads: Counter::default(),
             certificate_errors: Counter::default(),
         }
@@ -73,6 +77,16 @@ impl Metrics {
             "panics",
             "Admission calls whose handler panicked",
             metrics.panics.clone(),
+        );
+        registry.register(
+            "crossplane_webhook_undecided",
+            "Writes that were refused because no verdict could be reached",
+            metrics.undecided.clone(),
+        );
+        registry.register(
+            "crossplane_webhook_certificate_expiry_timestamp_seconds",
+            "When the serving certificate ends; 0 while there is none",
+            metrics.certificate_expiry.clone(),
         );
         let certificates = registry.sub_registry_with_prefix("certwatcher");
         certificates.register(

@@ -3,15 +3,15 @@
 //! They are accepted, and their values checked, so that existing `args` go on working. Each one
 //! that is given is reported at start.
 
-use clap::{Arg, ArgAction, ArgMatches, parser::ValueSource, value_parser};
+use clap::{Arg, ArgAction, ArgMatches, Args, parser::ValueSource, value_parser};
 
+use super::StartFlags;
 use super::values::{duration, either_variable};
 
 const HEADING: &str = "Accepted for upstream's sake, without effect in this release";
 
 const PACKAGES: &str = "this release installs no packages";
 const FUNCTIONS: &str = "this release runs no functions";
-const USAGES: &str = "this release does not enforce Usages";
 const OPERATIONS: &str = "this release runs no Operations";
 const SECRET_STORES: &str = "this release has no external secret stores";
 const ALWAYS_ON: &str = "this is always on";
@@ -44,8 +44,7 @@ pub fn of_start() -> Vec<Arg> {
         text("pipeline-inspector-socket", FUNCTIONS).env("PIPELINE_INSPECTOR_SOCKET"),
         switch("enable-composition-functions", FUNCTIONS),
         switch("enable-composition-functions-extra-resources", FUNCTIONS),
-        switch("enable-usages", USAGES),
-        switch("enable-provider-deletion-protection", USAGES),
+        switch("enable-provider-deletion-protection", PACKAGES),
         switch("enable-operations", OPERATIONS),
         switch("enable-external-secret-stores", SECRET_STORES),
         switch("enable-ssa-claims", ALWAYS_ON),
@@ -73,29 +72,21 @@ pub fn of_init() -> Vec<Arg> {
     ]
 }
 
+/// Those of `rbac start`.
+pub fn of_rbac() -> Vec<Arg> {
+    vec![
+        text("provider-clusterrole", PACKAGES),
+        text("registry", PACKAGES).short('r').env("REGISTRY"),
+        text("poll-interval", "roles are watched").value_parser(duration),
+        text("profile", "there is no Go runtime to profile"),
+    ]
+}
+
 /// Those of `core start` that a supervisor uses and a single replica does not.
 pub fn of_replica(knows_deployment: bool) -> Vec<Arg> {
-    let mut flags = vec![
-        text("service_account", PACKAGES)
-            .long("service-account")
-            .env("POD_SERVICE_ACCOUNT"),
-        text("tls_client_secret_name", FUNCTIONS)
-            .long("tls-client-secret-name")
-            .env("TLS_CLIENT_SECRET_NAME"),
-        text("tls_ca_secret_name", "only init reads the authority")
-            .long("tls-ca-secret-name")
-            .env("TLS_CA_SECRET_NAME"),
-        text(
-            "tls_server_secret_name",
-            "a replica reads --tls-server-certs-dir",
-        )
-        .long("tls-server-secret-name")
-        .env("TLS_SERVER_SECRET_NAME"),
-        text("webhook_url", "only init registers webhooks").long("webhook-url"),
-        text("state_dir", "only a supervisor keeps state").long("state-dir"),
-    ];
+    let mut flags = vec![because("state_dir", "only a supervisor keeps state")];
     if !knows_deployment {
-        flags.push(text(
+        flags.push(because(
             "replicas",
             "name this replica's Deployment with --deployment",
         ));
@@ -105,14 +96,36 @@ pub fn of_replica(knows_deployment: bool) -> Vec<Arg> {
 
 /// Those of `core start` that a single replica uses and a supervisor does not.
 pub fn of_supervisor() -> Vec<Arg> {
-    const OWN: &str = "a supervisor keeps its replicas' files in --state-dir";
-    vec![
-        text("tls_server_certs_dir", OWN)
-            .long("tls-server-certs-dir")
-            .env("TLS_SERVER_CERTS_DIR"),
-        text("lock_file", OWN).long("lock-file").env("LOCK_FILE"),
-        text("deployment", "a supervisor's replicas are not pods").env("POD_DEPLOYMENT"),
+    const FILES: &str = "a supervisor keeps its replicas' files in --state-dir";
+    const PODS: &str = "a supervisor's replicas are not pods";
+    const LOOPBACK: &str = "a supervisor's replicas serve everything, on loopback";
+    [
+        ("tls_server_certs_dir", FILES),
+        ("lock_file", FILES),
+        ("deployment", PODS),
+        ("pod_name", PODS),
+        ("webhook_service_name", PODS),
+        ("webhook_service_namespace", PODS),
+        ("webhook_service_port", PODS),
+        ("webhook_owner", PODS),
+        ("external_server_certificate", PODS),
+        ("webhook_bind_address", LOOPBACK),
+        ("metrics_bind_address", LOOPBACK),
+        ("health_probe_bind_address", LOOPBACK),
+        ("enable_metrics", LOOPBACK),
     ]
+    .map(|(id, reason)| because(id, reason))
+    .into()
+}
+
+/// A flag that `core start` declares, with the reason for which it does nothing.
+fn because(id: &'static str, reason: &'static str) -> Arg {
+    let start = StartFlags::augment_args(clap::Command::new("start"));
+    let declared = start.get_arguments().find(|flag| flag.get_id() == id);
+    declared
+        .cloned()
+        .unwrap_or_else(|| Arg::new(id))
+        .help(reason)
 }
 
 /// A sentence for each of `flags` that was given, as an argument or as a variable.

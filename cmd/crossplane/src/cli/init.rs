@@ -24,7 +24,7 @@ pub struct Installation {
     #[arg(long, env = "POD_SERVICE_ACCOUNT", default_value = "crossplane", value_name = "NAME", value_parser = dns_name)]
     pub service_account: String,
 
-    /// Validate XRDs and Compositions as they are written
+    /// Validate XRDs and Compositions as they are written, and protect objects that are in use
     #[arg(long, alias = "webhook-enabled", env = either_variable("ENABLE_WEBHOOKS", "WEBHOOK_ENABLED"), default_value = "true")]
     pub enable_webhooks: bool,
 
@@ -63,7 +63,7 @@ impl Installation {
     }
 
     /// Init's settings. `reachable` is the way to the webhooks when `--webhook-url` names none.
-    pub fn settings(&self, reachable: Option<Webhooks>, activations: Vec<String>) -> Settings {
+    pub fn settings(&self, reachable: Option<Webhooks>) -> Settings {
         let reachable = self.webhook_url.clone().map(Webhooks::Url).or(reachable);
         Settings {
             namespace: self.namespace.clone(),
@@ -78,17 +78,17 @@ impl Installation {
             } else {
                 Webhooks::Off
             },
-            activations,
+            external_certificate: false,
+            owner: None,
+            activations: Vec::new(),
         }
     }
 }
 
+/// What a Helm chart tells its pods about the webhooks.
 #[derive(Args)]
-pub struct InitFlags {
-    /// Managed resource kinds for the default activation policy, if there is none yet. Repeatable
-    #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
-    activation: Vec<String>,
-
+#[command(next_help_heading = "Registration")]
+pub struct Registration {
     /// Register the webhooks behind this Service
     #[arg(long, env = "WEBHOOK_SERVICE_NAME", value_name = "NAME", value_parser = dns_label, conflicts_with = "webhook_url")]
     webhook_service_name: Option<String>,
@@ -101,21 +101,55 @@ pub struct InitFlags {
     #[arg(long, env = "WEBHOOK_SERVICE_PORT", default_value = "9443", value_name = "PORT", value_parser = value_parser!(u16).range(1..), requires = "webhook_service_name")]
     webhook_service_port: u16,
 
-    #[command(flatten)]
-    pub installation: Installation,
+    /// The ClusterRole that owns the webhook configurations, so that they go with an uninstall
+    #[arg(long, env = "WEBHOOK_OWNER", value_name = "NAME")]
+    webhook_owner: Option<String>,
+
+    /// Only read --tls-server-secret-name, which cert-manager or a user keeps
+    #[arg(long, env = "EXTERNAL_SERVER_CERTIFICATE")]
+    external_server_certificate: bool,
 }
 
-impl InitFlags {
-    pub fn settings(&self) -> Settings {
+impl Registration {
+    pub fn settings(&self, installation: &Installation) -> Settings {
         let namespace = self.webhook_service_namespace.as_ref();
         let service = self
             .webhook_service_name
             .clone()
             .map(|name| Webhooks::Service {
-                namespace: namespace.unwrap_or(&self.installation.namespace).clone(),
+                namespace: namespace.unwrap_or(&installation.namespace).clone(),
                 name,
                 port: self.webhook_service_port,
             });
-        self.installation.settings(service, self.activation.clone())
+        Settings {
+            external_certificate: self.external_server_certificate,
+            owner: self.webhook_owner.clone(),
+            ..installation.settings(service)
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct InitFlags {
+    /// Managed resource kinds for the default activation policy, if there is none yet. Repeatable
+    #[arg(long, value_name = "PATTERN", value_delimiter = ',')]
+    activation: Vec<String>,
+
+    /// End only when this Deployment, which serves the webhooks, has a pod available
+    #[arg(long, env = "WEBHOOK_DEPLOYMENT", value_name = "NAME", value_parser = dns_name)]
+    pub webhook_deployment: Option<String>,
+
+    #[command(flatten)]
+    pub installation: Installation,
+    #[command(flatten)]
+    registration: Registration,
+}
+
+impl InitFlags {
+    pub fn settings(&self) -> Settings {
+        Settings {
+            activations: self.activation.clone(),
+            ..self.registration.settings(&self.installation)
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! The flags of `core start` that tune a replica. A supervisor passes them on as they are.
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
@@ -8,7 +9,7 @@ use crossplane_cluster::CircuitBreaker;
 use crossplane_leader::{Timings, TimingsError};
 use crossplane_webhooks::Limits;
 
-use super::values::{bytes, duration, interval, nesting, positive, watch_timeout};
+use super::values::{bytes, dns_name, duration, interval, nesting, positive, watch_timeout};
 
 #[derive(Args)]
 pub struct ReplicaFlags {
@@ -18,6 +19,19 @@ pub struct ReplicaFlags {
     pub reconciling: Reconciling,
     #[command(flatten)]
     pub admission: Admission,
+}
+
+/// Who stands for election. A supervisor settles this for its replicas.
+#[derive(Args)]
+#[command(next_help_heading = "Leadership")]
+pub struct Candidacy {
+    /// The name that begins this replica's identity in the Lease [default: the host's]
+    #[arg(long, env = "POD_NAME", value_name = "NAME", value_parser = dns_name)]
+    pub pod_name: Option<String>,
+
+    /// A file in this pod's own emptyDir. It lets a restarted container free its Lease at once
+    #[arg(long, env = "LOCK_FILE", value_name = "FILE")]
+    pub lock_file: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -89,6 +103,10 @@ pub struct Reconciling {
     #[arg(long, default_value = "true")]
     enable_realtime_compositions: bool,
 
+    /// Put Usages into force, which also needs webhooks
+    #[arg(long, default_value = "true")]
+    pub enable_usages: bool,
+
     /// Record no events about cluster-scoped objects, which go to the namespace `default`
     #[arg(long)]
     restrict_namespaced_events: bool,
@@ -138,6 +156,10 @@ pub struct Admission {
     /// How long to go on answering after SIGTERM; under a supervisor, 1s unless told
     #[arg(long, default_value = "7s", value_name = "DURATION", value_parser = duration)]
     pub webhook_drain: Duration,
+
+    /// How long each step of a change of authority waits for every replica to see the last
+    #[arg(long, default_value = "10m", value_name = "DURATION", value_parser = interval)]
+    pub certificate_overlap: Duration,
 
     /// The largest admission review
     #[arg(long, default_value = "32Mi", value_name = "BYTES", value_parser = bytes)]

@@ -1,13 +1,14 @@
 //! The flags of `core start` that say where it runs and listens.
 
-use std::net::IpAddr;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 
-use super::init::Installation;
+use super::init::{Installation, Registration};
+use super::ports::{Addresses, Ports, WebhookPort, check_distinct};
+use super::replica::Candidacy;
 use super::values::{dns_name, replica_count};
 use super::{ReplicaFlags, Surroundings};
 
@@ -20,7 +21,7 @@ pub struct StartFlags {
     replicas: Option<NonZeroUsize>,
 
     /// Supervise the replicas on a private control plane. The default outside a pod
-    #[arg(long, conflicts_with_all = ["kubeconfig", "webhook_url", "standalone"])]
+    #[arg(long, conflicts_with_all = ["kubeconfig", "webhook_url", "standalone", "webhooks_only"])]
     local: bool,
 
     /// Where a supervisor keeps its data and logs [default: ~/.local/state/crossplane]
@@ -39,69 +40,22 @@ pub struct StartFlags {
     #[arg(long, env = "TLS_SERVER_CERTS_DIR", value_name = "DIR")]
     pub tls_server_certs_dir: Option<PathBuf>,
 
-    /// A file in this pod's own emptyDir. It lets a restarted container free its Lease at once
-    #[arg(long, env = "LOCK_FILE", value_name = "FILE")]
-    pub lock_file: Option<PathBuf>,
+    /// Serve webhooks and nothing else: do not stand for election
+    #[arg(long, env = "WEBHOOKS_ONLY")]
+    pub webhooks_only: bool,
 
     #[command(flatten)]
     pub installation: Installation,
     #[command(flatten)]
+    pub registration: Registration,
+    #[command(flatten)]
+    pub webhooks: WebhookPort,
+    #[command(flatten)]
     pub ports: Ports,
     #[command(flatten)]
+    pub candidacy: Candidacy,
+    #[command(flatten)]
     pub replica: ReplicaFlags,
-}
-
-/// Port 0 is any free one.
-#[derive(Args)]
-#[command(next_help_heading = "Ports (a supervisor picks free ones unless told)")]
-pub struct Ports {
-    /// The port for webhooks; under a supervisor, its balancer's [default: 9443]
-    #[arg(
-        id = "webhook_port",
-        long = "webhook-port",
-        env = "WEBHOOK_PORT",
-        value_name = "PORT"
-    )]
-    pub webhooks: Option<u16>,
-
-    /// The port for /metrics; supervised replicas count up from it [default: 8080]
-    #[arg(
-        id = "metrics_port",
-        long = "metrics-port",
-        env = "METRICS_PORT",
-        value_name = "PORT"
-    )]
-    pub metrics: Option<u16>,
-
-    /// The port for /healthz and /readyz; supervised replicas count up from it [default: 8081]
-    #[arg(
-        id = "health_probe_port",
-        long = "health-probe-port",
-        env = "HEALTH_PROBE_PORT",
-        value_name = "PORT"
-    )]
-    pub probes: Option<u16>,
-
-    /// The address to listen on [default: all; for a supervisor without --webhook-url, loopback]
-    #[arg(long, value_name = "IP")]
-    pub bind_address: Option<IpAddr>,
-}
-
-impl Ports {
-    /// A single replica's port for webhooks.
-    pub fn of_webhooks(&self) -> u16 {
-        self.webhooks.unwrap_or(9443)
-    }
-
-    /// A single replica's port for metrics.
-    pub fn of_metrics(&self) -> u16 {
-        self.metrics.unwrap_or(8080)
-    }
-
-    /// A single replica's port for probes.
-    pub fn of_probes(&self) -> u16 {
-        self.probes.unwrap_or(8081)
-    }
 }
 
 impl StartFlags {
@@ -124,10 +78,14 @@ impl StartFlags {
         replica.election.timings()?;
         let supervises = self.supervises(surroundings);
 
+        ensure!(
+            !self.webhooks_only || (installation.enable_webhooks && !supervises),
+            "--webhooks-only is for one replica, in a pod or with --standalone, whose webhooks are on"
+        );
         let is_one_of_several =
             (supervises || self.replicas.is_some()) && self.replicas().get() > 1;
         ensure!(
-            replica.election.enabled || !is_one_of_several,
+            replica.election.enabled || self.webhooks_only || !is_one_of_several,
             "{} replicas without leader election would all write at once: pass --replicas=1, or --leader-election",
             self.replicas()
         );
@@ -137,58 +95,32 @@ impl StartFlags {
                 "--webhook-url is for a cluster that --kubeconfig names: a private one finds the webhooks itself"
             );
         } else {
-            if installation.kubeconfig.is_none() {
-                surroundings
-                    .require_own_cluster()
-                    .map_err(|message| anyhow!(message))?;
-            }
+            surroundings
+                .check_cluster(installation.kubeconfig.as_deref())
+                .map_err(|message| anyhow!(message))?;
             ensure!(
                 self.tls_server_certs_dir.is_some() || !installation.enable_webhooks,
                 "webhooks need a certificate: pass --tls-server-certs-dir, or --enable-webhooks=false"
             );
         }
-        self.check_ports(supervises)
+        if !supervises {
+            return self.addresses().map(drop);
+        }
+        let (count, ports) = (self.replicas().get(), &self.ports);
+        let webhooks = self
+            .webhooks
+            .webhook_port
+            .filter(|_| installation.enable_webhooks);
+        check_distinct([
+            ("--webhook-port", webhooks, 1),
+            ("--metrics-port", ports.metrics_port, count),
+            ("--health-probe-port", ports.health_probe_port, count),
+        ])
     }
 
-    fn check_ports(&self, supervises: bool) -> Result<()> {
-        let ports = &self.ports;
-        let (webhooks, metrics, probes, count) = if supervises {
-            (
-                ports.webhooks,
-                ports.metrics,
-                ports.probes,
-                self.replicas().get(),
-            )
-        } else {
-            (
-                Some(ports.of_webhooks()),
-                Some(ports.of_metrics()),
-                Some(ports.of_probes()),
-                1,
-            )
-        };
-        let mut taken = Vec::new();
-        for (flag, first, count) in [
-            (
-                "--webhook-port",
-                webhooks.filter(|_| self.installation.enable_webhooks),
-                1,
-            ),
-            ("--metrics-port", metrics, count),
-            ("--health-probe-port", probes, count),
-        ] {
-            let Some(first) = first.filter(|port| *port != 0) else {
-                continue;
-            };
-            for port in (usize::from(first)..).take(count) {
-                if let Some((other, _)) = taken.iter().find(|(_, used)| *used == port) {
-                    return Err(anyhow!(
-                        "{other} and {flag} would both use port {port}: move one of them"
-                    ));
-                }
-                taken.push((flag, port));
-            }
-        }
-        Ok(())
+    /// Where a single replica listens.
+    pub fn addresses(&self) -> Result<Addresses> {
+        let webhooks = Some(&self.webhooks).filter(|_| self.installation.enable_webhooks);
+        self.ports.addresses(webhooks)
     }
 }

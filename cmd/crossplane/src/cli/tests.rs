@@ -104,6 +104,18 @@ fn what_cannot_work_is_refused_with_its_remedy() {
             POD,
             "both use port 8081",
         ),
+        (
+            "rbac start --health-probe-bind-address=:8080",
+            POD,
+            "both use port 8080",
+        ),
+        (
+            "rbac start --metrics-port=1 --metrics-bind-address=:2",
+            POD,
+            "give the port once",
+        ),
+        ("rbac start", LAPTOP, "may be production"),
+        ("core start --webhooks-only", LAPTOP, "is for one replica"),
         ("core start", POD, "--tls-server-certs-dir"),
         (
             "core start",
@@ -126,7 +138,7 @@ fn what_cannot_work_is_refused_with_its_remedy() {
 fn upstreams_arguments_parse_and_those_without_effect_say_so() {
     let invocation = start(
         "--debug -n other -s 2h --max-reconcile-rate 7 --enable-realtime-compositions=false \
-         --enable-usages --cache-dir /cache --tls-server-certs-dir /tls",
+         --enable-usages --enable-operations --cache-dir /cache --tls-server-certs-dir /tls",
         POD,
     );
     assert!(invocation.log.debug);
@@ -134,7 +146,7 @@ fn upstreams_arguments_parse_and_those_without_effect_say_so() {
         invocation.notices,
         [
             "--xpkg-cache-dir has no effect: this release installs no packages",
-            "--enable-usages has no effect: this release does not enforce Usages",
+            "--enable-operations has no effect: this release runs no Operations",
         ]
     );
     let flags = flags_of(invocation);
@@ -178,4 +190,34 @@ fn the_defaults_are_those_of_the_libraries() {
     );
     let server = crossplane_webhooks::Settings::default();
     assert_eq!(format!("{:?}", admission.settings()), format!("{server:?}"));
+}
+
+#[test]
+fn each_listener_can_move_and_metrics_can_give_up_their_port() {
+    let flags = "--tls-server-certs-dir=dir --bind-address=::1 --webhook-bind-address=10.0.0.1:1 \
+                 --enable-metrics=false --health-probe-port=8080";
+    let addresses = flags_of(start(flags, POD)).addresses().unwrap();
+    let show = |listen: Listen| format!("{} {}", listen.ip.unwrap(), listen.port);
+    assert_eq!(addresses.webhooks.map(show).unwrap(), "10.0.0.1 1");
+    assert_eq!(show(addresses.probes), "::1 8080");
+    assert_eq!(addresses.metrics, None);
+}
+
+#[test]
+fn a_supervisor_reports_and_withholds_what_only_a_pod_can_use() {
+    let notices = start("--enable-metrics=false", LAPTOP).notices;
+    assert!(
+        notices[0].starts_with("--enable-metrics has no effect"),
+        "{notices:?}"
+    );
+    assert_eq!(withheld_variables().len(), inert::of_supervisor().len());
+}
+
+#[test]
+fn the_rbac_manager_takes_upstreams_arguments() {
+    let line = "rbac start --debug -l -s 2h --max-reconcile-rate 3 --provider-clusterrole=a:b";
+    let Action::RbacManager(flags) = invoke(line, POD).unwrap().action else {
+        panic!("not the RBAC manager");
+    };
+    assert_eq!(flags.settings().workers, 3);
 }

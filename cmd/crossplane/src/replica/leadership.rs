@@ -7,8 +7,7 @@ use crossplane_leader::{Candidate, Elector, Metrics, Term, identity};
 use prometheus_client::registry::Registry;
 use tracing::{info, warn};
 
-use crate::LEASE;
-use crate::cli::StartFlags;
+use crate::cli::{Candidacy, Election};
 
 /// How long an unelected replica waits for its writes in flight.
 const SETTLE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -22,23 +21,29 @@ pub enum Leadership {
 impl Leadership {
     pub fn start(
         config: kube::Config,
-        flags: &StartFlags,
+        namespace: &str,
+        lease: &str,
+        election: &Election,
+        candidacy: &Candidacy,
         registry: &mut Registry,
     ) -> Result<Self> {
-        let election = &flags.replica.election;
         if !election.enabled {
             warn!(
                 "Leader election is off: nothing keeps another replica from writing at the same time"
             );
             return Ok(Self::Unopposed(Term::unelected()));
         }
+        // A pod's host name is its name, unless it is on the host's network.
+        let host = rustix::system::uname()
+            .nodename()
+            .to_string_lossy()
+            .into_owned();
         let candidate = Candidate {
-            namespace: flags.installation.namespace.clone(),
-            lease: LEASE.to_owned(),
-            // A pod's host name is its name.
-            identity: identity(&rustix::system::uname().nodename().to_string_lossy()),
+            namespace: namespace.to_owned(),
+            lease: lease.to_owned(),
+            identity: identity(candidacy.pod_name.as_ref().unwrap_or(&host)),
             timings: election.timings()?,
-            lock_file: flags.lock_file.clone(),
+            lock_file: candidacy.lock_file.clone(),
         };
         info!(identity = candidate.identity, "Standing for election");
         Ok(Self::Elected(Elector::start(

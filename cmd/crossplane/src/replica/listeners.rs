@@ -5,7 +5,8 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use anyhow::{Context, Result};
 use tokio::net::TcpListener;
 
-use crate::cli::Ports;
+use crate::VERSION;
+use crate::cli::{Addresses, Listen};
 
 /// The first takes both families. The second is for a host without IPv6.
 const EVERYWHERE: [IpAddr; 2] = [
@@ -16,42 +17,82 @@ const EVERYWHERE: [IpAddr; 2] = [
 pub struct Listeners {
     pub webhooks: Option<TcpListener>,
     pub probes: TcpListener,
-    pub metrics: TcpListener,
+    pub metrics: Option<TcpListener>,
 }
 
 impl Listeners {
-    pub async fn bind(ports: &Ports, webhooks: bool) -> Result<Self> {
-        let ips = ports
-            .bind_address
-            .as_ref()
-            .map_or(&EVERYWHERE[..], std::slice::from_ref);
-        let bind = async |port: u16, flag: &str| {
-            let addresses: Vec<_> = ips.iter().map(|ip| SocketAddr::new(*ip, port)).collect();
-            TcpListener::bind(&addresses[..]).await.with_context(|| {
-                format!(
-                    "cannot listen on port {port}; stop what uses it, or choose another with {flag}"
-                )
-            })
+    pub async fn bind(addresses: Addresses) -> Result<Self> {
+        let optional = async |listen: Option<Listen>| match listen {
+            Some(listen) => bind(listen, &EVERYWHERE).await.map(Some),
+            None => Ok(None),
         };
-        Ok(Self {
-            webhooks: if webhooks {
-                Some(bind(ports.of_webhooks(), "--webhook-port").await?)
-            } else {
-                None
-            },
-            probes: bind(ports.of_probes(), "--health-probe-port").await?,
-            metrics: bind(ports.of_metrics(), "--metrics-port").await?,
-        })
+        let listeners = Self {
+            webhooks: optional(addresses.webhooks).await?,
+            probes: bind(addresses.probes, &EVERYWHERE).await?,
+            metrics: optional(addresses.metrics).await?,
+        };
+        let [webhooks, probes, metrics] = [
+            describe(listeners.webhooks.as_ref())?,
+            describe(Some(&listeners.probes))?,
+            describe(listeners.metrics.as_ref())?,
+        ];
+        tracing::info!(
+            version = VERSION,
+            "Listening: webhooks {webhooks}, probes {probes}, metrics {metrics}"
+        );
+        Ok(listeners)
+    }
+}
+
+/// Without an address of its own, it takes the first of `defaults` that the host has.
+async fn bind(Listen { flag, ip, port }: Listen, defaults: &[IpAddr]) -> Result<TcpListener> {
+    let ips = ip.as_ref().map_or(defaults, std::slice::from_ref);
+    let addresses: Vec<_> = ips.iter().map(|ip| SocketAddr::new(*ip, port)).collect();
+    let at = ip.map(|ip| format!(" of {ip}")).unwrap_or_default();
+    TcpListener::bind(&addresses[..]).await.with_context(|| {
+        format!(
+            "cannot listen on port {port}{at}; stop what uses it, or choose another with {flag}"
+        )
+    })
+}
+
+fn describe(listener: Option<&TcpListener>) -> Result<String> {
+    Ok(match listener {
+        Some(listener) => listener.local_addr()?.to_string(),
+        None => "off".to_owned(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ANY: Listen = Listen {
+        flag: "--port",
+        ip: None,
+        port: 0,
+    };
+
+    #[tokio::test]
+    async fn the_default_answers_on_each_family_that_the_host_has() -> Result<()> {
+        let listener = bind(ANY, &EVERYWHERE).await?;
+        for loopback in [
+            IpAddr::from(Ipv4Addr::LOCALHOST),
+            Ipv6Addr::LOCALHOST.into(),
+        ] {
+            let is_there = TcpListener::bind((loopback, 0)).await.is_ok();
+            let answer =
+                tokio::net::TcpStream::connect((loopback, listener.local_addr()?.port())).await;
+            assert_eq!(answer.is_ok(), is_there, "{loopback}");
+        }
+        Ok(())
     }
 
-    pub fn describe(&self) -> Result<String> {
-        let webhooks = match &self.webhooks {
-            Some(listener) => listener.local_addr()?.to_string(),
-            None => "off".to_owned(),
-        };
-        let (probes, metrics) = (self.probes.local_addr()?, self.metrics.local_addr()?);
-        Ok(format!(
-            "webhooks {webhooks}, probes {probes}, metrics {metrics}"
-        ))
+    /// An address from the range for documentation fails to bind as all do on a host without IPv6.
+    #[tokio::test]
+    async fn a_host_without_ipv6_listens_on_ipv4() -> Result<()> {
+        let listener = bind(ANY, &["2001:db8::1".parse()?, EVERYWHERE[1]]).await?;
+        assert!(listener.local_addr()?.is_ipv4());
+        Ok(())
     }
 }

@@ -13,19 +13,22 @@ use tokio_util::sync::CancellationToken;
 pub fn serve(
     probes: TcpListener,
     health: Health,
-    metrics: TcpListener,
+    metrics: Option<TcpListener>,
     registry: Registry,
 ) -> Result<impl Future<Output = ()>> {
     // A listener belongs to the runtime that it was made on.
-    let (probes, metrics) = (probes.into_std()?, metrics.into_std()?);
+    let (probes, metrics) = (
+        probes.into_std()?,
+        metrics.map(TcpListener::into_std).transpose()?,
+    );
     let answer = async move {
-        let (probes, metrics) = (
-            TcpListener::from_std(probes)?,
-            TcpListener::from_std(metrics)?,
-        );
-        io::Result::<Infallible>::Ok(tokio::select! {
-            never = health.serve(probes) => never,
-            never = serve_metrics(metrics, registry) => never,
+        let probes = health.serve(TcpListener::from_std(probes)?);
+        io::Result::<Infallible>::Ok(match metrics.map(TcpListener::from_std).transpose()? {
+            None => probes.await,
+            Some(metrics) => tokio::select! {
+                never = probes => never,
+                never = serve_metrics(metrics, registry) => never,
+            },
         })
     };
     let ended = CancellationToken::new();

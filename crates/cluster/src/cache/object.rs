@@ -21,7 +21,7 @@ pub struct Object {
     uid: Box<str>,
     version: Option<u64>,
     deleting: bool,
-    label: Option<Box<str>>,
+    index: Option<Box<str>>,
     /// `None` until an object of an on-demand view is read.
     body: Option<Bytes>,
     shared: Mutex<Vec<Arc<dyn Any + Send + Sync>>>,
@@ -58,10 +58,14 @@ impl Object {
             uid: metadata.uid.into(),
             version: metadata.resource_version.parse().ok(),
             deleting: metadata.deletion_timestamp.is_some(),
-            label: view
-                .label()
-                .and_then(|label| metadata.labels?.remove(label))
-                .map(Into::into),
+            index: match view {
+                View::IndexedAt(pointer) => serde_json::from_slice::<Value>(&body)
+                    .ok()
+                    .and_then(|tree| tree.pointer(pointer)?.as_str().map(Into::into)),
+                _ => (view.label())
+                    .and_then(|label| metadata.labels?.remove(label))
+                    .map(Into::into),
+            },
             body: None,
             shared: Mutex::default(),
         };
@@ -143,13 +147,13 @@ impl Object {
 
     /// Its `resourceVersion`, which orders the versions of all objects of a kind. An aggregated
     /// API server may use something other than numbers; then nothing is known about the order.
-    pub(crate) fn version(&self) -> Option<u64> {
+    pub fn version(&self) -> Option<u64> {
         self.version
     }
 
-    /// The value of the label that its cache's view names.
-    pub(crate) fn label(&self) -> Option<&str> {
-        self.label.as_deref()
+    /// The value that its cache's view indexes it under.
+    pub fn index(&self) -> Option<&str> {
+        self.index.as_deref()
     }
 
     pub(super) fn is_whole(&self) -> bool {

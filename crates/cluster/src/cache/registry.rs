@@ -38,6 +38,11 @@ impl Caches {
         }
     }
 
+    /// The means of reading what is not worth a cache.
+    pub fn reader(&self) -> &Reader {
+        &self.reader
+    }
+
     /// The cache of a kind. A new one fills in the background, and reads live until then.
     pub fn watch(&self, kind: &Kind, view: View) -> Cache {
         let mut groups = self.groups.lock();

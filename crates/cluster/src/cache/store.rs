@@ -45,6 +45,11 @@ pub struct Change {
 }
 
 impl Change {
+    /// The object's namespace and name.
+    pub fn key(&self) -> &Key {
+        &self.key
+    }
+
     /// The object as it is now, unless it has gone.
     pub fn object(&self) -> Option<&Object> {
         self.after.as_deref()
@@ -302,7 +307,7 @@ impl State {
         if let Some(before) = &before {
             self.unindex(before);
         }
-        if let Some(value) = object.label() {
+        if let Some(value) = object.index() {
             self.index
                 .entry(value.into())
                 .or_default()
@@ -329,7 +334,7 @@ impl State {
     }
 
     fn unindex(&mut self, object: &Object) {
-        let Some(value) = object.label() else { return };
+        let Some(value) = object.index() else { return };
         if self
             .index
             .get_mut(value)
@@ -356,7 +361,7 @@ impl State {
             return None;
         }
         match view {
-            View::Labelled(_) if object.label().is_none() => self.remove(object.key()),
+            View::Labelled(_) if object.index().is_none() => self.remove(object.key()),
             _ => Some(self.put(Arc::clone(object))),
         }
     }

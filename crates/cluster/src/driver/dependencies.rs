@@ -93,7 +93,7 @@ impl Dependencies {
             Notice::Changed(change) => [&change.before, &change.after]
                 .into_iter()
                 .filter_map(|version| {
-                    Some(Interest::Indexed(version.as_ref()?.label()?.to_owned()))
+                    Some(Interest::Indexed(version.as_ref()?.index()?.to_owned()))
                 })
                 .chain([Interest::Object(change.key.clone()), Interest::Everything])
                 .collect(),

@@ -18,7 +18,10 @@ use tokio::time::timeout;
 use tracing::{debug, error, warn};
 
 use super::{Settings, Shared};
-use crate::{Request, Verdict, chain, compute, review, routes::Route};
+use crate::{Request, Verdict, compute, review, routes::Route};
+
+/// Up to this size, parsing a review costs about as much as handing it to another thread.
+const SMALL_REVIEW: usize = 16 << 10;
 
 type Response = http::Response<Full<Bytes>>;
 
@@ -53,7 +56,11 @@ impl Rejection {
         };
         // The cause can quote the body, so only the sender gets to see it.
         debug!(rejection = %self, "rejected a webhook call");
-        let mut response = respond(status, "text/plain; charset=utf-8", chain(&self));
+        let mut response = respond(
+            status,
+            "text/plain; charset=utf-8",
+            crossplane_cluster::describe(&self),
+        );
         response
             .headers_mut()
             .insert(ALLOW, HeaderValue::from_static("POST"));
@@ -102,6 +109,9 @@ async fn receive(
     )
     .await
     .map_err(|_| Rejection::TooSlow(settings.read_timeout))??;
+    if body.len() <= SMALL_REVIEW {
+        return Ok(Request::parse(&body, limits.nesting)?);
+    }
     Ok(compute(move || Request::parse(&body, limits.nesting)).await?)
 }
 
@@ -145,6 +155,13 @@ async fn judge(review: Request, path: &str, route: &Route, shared: &Shared) -> R
             Verdict::refuse(Status::failure(&message, reason::TIMEOUT).with_code(504))
         }
     };
+    if verdict
+        .refusal
+        .as_ref()
+        .is_some_and(|status| status.code >= 500)
+    {
+        shared.metrics.undecided.inc();
+    }
     debug!(
         path,
         uid,

@@ -1,0 +1,60 @@
+//! The flags of `rbac init` and `rbac start`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use crossplane_cluster::{CircuitBreaker, DriverSettings};
+
+use super::ports::Ports;
+use super::replica::{Candidacy, Election};
+use super::values::{dns_label, interval};
+
+#[derive(Args)]
+pub struct RbacInitFlags {
+    /// The cluster to use outside a pod. Neither KUBECONFIG nor ~/.kube/config is ever read
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct RbacFlags {
+    #[command(flatten)]
+    pub cluster: RbacInitFlags,
+
+    /// The namespace of the Lease [default: the pod's, or that of the kubeconfig's context]
+    #[arg(long, short, env = "POD_NAMESPACE", value_name = "NAME", value_parser = dns_label)]
+    pub namespace: Option<String>,
+
+    /// How many XRDs are reconciled at once
+    #[arg(
+        long,
+        alias = "max-reconcile-rate",
+        default_value = "10",
+        value_name = "N"
+    )]
+    max_concurrent_reconciles: NonZeroUsize,
+
+    /// How often every XRD is reconciled although nothing changed
+    #[arg(long, short, default_value = "1h", value_name = "DURATION", value_parser = interval)]
+    sync_interval: Duration,
+
+    #[command(flatten)]
+    pub candidacy: Candidacy,
+    #[command(flatten)]
+    pub election: Election,
+    #[command(flatten)]
+    pub ports: Ports,
+}
+
+impl RbacFlags {
+    pub fn settings(&self) -> DriverSettings {
+        DriverSettings {
+            workers: self.max_concurrent_reconciles.get(),
+            sync_interval: self.sync_interval,
+            circuit_breaker: CircuitBreaker::default(),
+            namespaced_events_only: false,
+        }
+    }
+}

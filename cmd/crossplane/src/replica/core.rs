@@ -1,0 +1,145 @@
+//! A replica of core: webhooks and warm caches always, and controllers while it leads.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use crossplane_cluster::{Caches, Metrics, Reader, connect};
+use crossplane_controllers::{Controllers, Protection};
+use crossplane_init::Keeper;
+use crossplane_protection::Usages;
+use crossplane_webhooks::{Certificates, Deletions, Server, configuration::USAGE_PATH};
+use tokio::net::TcpListener;
+use tracing::warn;
+
+use super::{Assembly, Leadership, Listeners, Replica, deployment};
+use crate::cli::StartFlags;
+use crate::{LEASE, kubeconfig};
+
+/// A client with connections of its own, and its caches. Reviews and reconciles have one each, so
+/// that a burst of reconciles delays no review.
+struct Access {
+    client: kube::Client,
+    caches: Caches,
+}
+
+pub async fn start(flags: &StartFlags) -> Result<Replica> {
+    let namespace = &flags.installation.namespace;
+    let config = kubeconfig::load(flags.installation.kubeconfig.as_deref()).await?;
+    let mut listeners = Listeners::bind(flags.addresses()?).await?;
+    let mut assembly = Assembly::new();
+    let metrics = Metrics::register(&mut assembly.registry);
+    let access = || {
+        let client = connect(&config, &metrics)?;
+        let caches = Caches::new(
+            Reader::new(client.clone()),
+            flags.replica.reconciling.watch_timeout,
+        );
+        anyhow::Ok(Access { client, caches })
+    };
+    let (for_reviews, for_controllers) = (access()?, access()?);
+
+    if let Some(name) = &flags.deployment {
+        let watch = deployment::Watch::new(flags.replicas(), &mut assembly.registry);
+        let client = for_controllers.client.clone();
+        assembly.spawn(
+            "the Deployment",
+            watch.run(client, namespace.clone(), name.clone()),
+        );
+    }
+    let mut usages = None;
+    if let Some((listener, folder)) = listeners
+        .webhooks
+        .take()
+        .zip(flags.tls_server_certs_dir.clone())
+    {
+        let usages = usages.insert(Usages::watch(&for_reviews.caches)).clone();
+        assembly = serve(
+            assembly,
+            flags,
+            listener,
+            folder,
+            for_reviews.client,
+            usages,
+        );
+    }
+    if !flags.webhooks_only {
+        let (election, registry) = (&flags.replica.election, &mut assembly.registry);
+        let leadership = Leadership::start(
+            config,
+            namespace,
+            LEASE,
+            election,
+            &flags.candidacy,
+            registry,
+        )?;
+        assembly = reconcile(
+            assembly,
+            flags,
+            leadership,
+            for_controllers,
+            usages,
+            metrics,
+        );
+    }
+    assembly.finish(listeners)
+}
+
+fn serve(
+    mut assembly: Assembly,
+    flags: &StartFlags,
+    listener: TcpListener,
+    folder: PathBuf,
+    client: kube::Client,
+    usages: Usages,
+) -> Assembly {
+    let metrics = crossplane_webhooks::Metrics::register(&mut assembly.registry);
+    let certificates = Certificates::new(&metrics);
+    assembly.spawn("certificates", certificates.clone().follow(folder));
+    let admission = &flags.replica.admission;
+    let deletions = Deletions::new(usages, client.clone(), flags.installation.namespace.clone());
+    let routes =
+        crossplane_webhooks::routes(client, admission.options()).with(USAGE_PATH, deletions);
+    assembly.serving(Server::new(
+        listener,
+        certificates,
+        routes,
+        admission.settings(),
+        metrics,
+    ))
+}
+
+fn reconcile(
+    mut assembly: Assembly,
+    flags: &StartFlags,
+    leadership: Leadership,
+    Access { client, caches }: Access,
+    usages: Option<Usages>,
+    metrics: Metrics,
+) -> Assembly {
+    let (installation, reconciling) = (&flags.installation, &flags.replica.reconciling);
+    let (settings, overlap) = (
+        flags.registration.settings(installation),
+        flags.replica.admission.certificate_overlap,
+    );
+    let keeper = Keeper::new(client.clone(), &caches, settings, overlap);
+
+    let mut controllers = Controllers::new(client, caches.clone(), reconciling.settings(), metrics);
+    match usages.filter(|_| reconciling.enable_usages) {
+        Some(usages) => {
+            controllers = controllers.with_protection(Protection::new(
+                &caches,
+                usages,
+                installation.namespace.clone(),
+            ));
+        }
+        None => {
+            warn!("Usages are not enforced: that needs both --enable-webhooks and --enable-usages")
+        }
+    }
+    let warm = controllers.clone();
+    assembly.spawn("caches", async move { warm.keep_warm().await });
+    assembly.leading(leadership, move |term| {
+        keeper.lead(term);
+        controllers.lead(term);
+    })
+}

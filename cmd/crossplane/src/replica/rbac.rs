@@ -1,0 +1,43 @@
+//! A replica of the RBAC manager.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use crossplane_cluster::{Caches, Metrics, Reader, connect};
+use crossplane_controllers::RbacManager;
+
+use super::{Assembly, Leadership, Listeners, Replica};
+use crate::cli::RbacFlags;
+use crate::kubeconfig;
+
+/// Upstream's Lease.
+const LEASE: &str = "crossplane-leader-election-rbac";
+
+pub async fn start(flags: &RbacFlags) -> Result<Replica> {
+    let config = kubeconfig::load(flags.cluster.kubeconfig.as_deref()).await?;
+    let listeners = Listeners::bind(flags.ports.addresses(None)?).await?;
+    let mut assembly = Assembly::new();
+    let metrics = Metrics::register(&mut assembly.registry);
+    let client = connect(&config, &metrics)?;
+    let caches = Caches::new(Reader::new(client.clone()), Duration::MAX);
+    let manager = RbacManager::new(client, &caches, flags.settings(), metrics);
+
+    // Upstream's chart does not tell these pods their namespace.
+    let namespace = flags
+        .namespace
+        .as_ref()
+        .unwrap_or(&config.default_namespace)
+        .clone();
+    let registry = &mut assembly.registry;
+    let leadership = Leadership::start(
+        config,
+        &namespace,
+        LEASE,
+        &flags.election,
+        &flags.candidacy,
+        registry,
+    )?;
+    assembly
+        .leading(leadership, move |term| manager.lead(term))
+        .finish(listeners)
+}

@@ -1,0 +1,139 @@
+//! The leader's care of certificates and webhook configurations.
+//!
+//! It is no controller, since there is no one object that it reconciles: what it repairs may have
+//! been deleted.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossplane_cluster::{Cache, Caches, Key, Kind, Notice, View, describe};
+use crossplane_leader::Term;
+use k8s_openapi::api::core::v1::Secret;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::trust::Turn;
+use crate::{Error, Objects, SecretNames, Settings, Webhooks, certificates, registration};
+
+/// Bounds the cost of a fight with another writer.
+const PAUSE: Duration = Duration::from_millis(250);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
+
+/// Renews certificates, rotates the authority, and repairs the webhook configurations.
+#[derive(Clone)]
+pub struct Keeper {
+    client: kube::Client,
+    settings: Settings,
+    overlap: Duration,
+    watched: Vec<(Cache, Vec<Key>)>,
+}
+
+impl Keeper {
+    /// Starts to watch. `overlap` is how long every replica may take to see a changed Secret.
+    pub fn new(
+        client: kube::Client,
+        caches: &Caches,
+        settings: Settings,
+        overlap: Duration,
+    ) -> Self {
+        let SecretNames {
+            authority,
+            server,
+            client: own,
+        } = &settings.secrets;
+        let secrets =
+            [authority, server, own].map(|name| Key::namespaced(&settings.namespace, name));
+        let watch = |kind| caches.watch(&kind, View::OnDemand);
+        let mut watched = vec![(watch(Kind::namespaced::<Secret>()), secrets.into())];
+        if settings.webhooks != Webhooks::Off {
+            watched.push((
+                watch(registration::kind()),
+                registration::NAMES.map(Key::cluster).into(),
+            ));
+        }
+        Self {
+            client,
+            settings,
+            overlap,
+            watched,
+        }
+    }
+
+    /// Sets to work until the term ends.
+    pub fn lead(&self, term: &Term) {
+        let objects = Objects::new(term.fence(self.client.clone()));
+        term.spawn(self.clone().keep(objects));
+    }
+
+    /// A calm counts from the last change that was seen. A new leader begins it anew, so no clock is
+    /// compared with another.
+    async fn keep(mut self, objects: Objects) {
+        let changed = Arc::new(Notify::new());
+        let subscribe = |(cache, keys): &(Cache, Vec<Key>)| {
+            let (keys, changed) = (keys.clone(), Arc::clone(&changed));
+            cache.subscribe(move |notice| {
+                if matches!(notice, Notice::Changed(change) if keys.contains(change.key())) {
+                    changed.notify_one();
+                }
+            })
+        };
+        let _subscriptions: Vec<_> = self.watched.iter().map(subscribe).collect();
+
+        let (mut calm_since, mut seen, mut reported) = (Instant::now(), Vec::new(), None);
+        loop {
+            let outcome = self.look(&objects, &mut seen, &mut calm_since).await;
+            let failure = outcome.err().map(|error| describe(&error));
+            if let Some(error) = failure.as_ref().filter(|_| failure != reported) {
+                tracing::warn!(error, "Cannot keep the certificates and webhooks right");
+            }
+            reported = failure;
+            let pause = match reported {
+                Some(_) => PAUSE_AFTER_FAILURE,
+                None => self.overlap.saturating_sub(calm_since.elapsed()),
+            };
+            sleep(PAUSE).await;
+            let _ = timeout(pause, changed.notified()).await;
+        }
+    }
+
+    async fn look(
+        &mut self,
+        objects: &Objects,
+        seen: &mut Vec<Option<u64>>,
+        calm_since: &mut Instant,
+    ) -> Result<(), Error> {
+        if self.settings.webhooks == Webhooks::Unregistered {
+            let registered = registration::registered(objects).await?;
+            self.settings.webhooks = registered.unwrap_or(Webhooks::Unregistered);
+        }
+        // Trouble with the authority must not leave objects unprotected.
+        let filled = certificates::fill(objects, &self.settings, Turn::Repair).await;
+        filled.and(registration::register(objects, &self.settings, Turn::Repair).await)?;
+
+        let versions = self.versions().await?;
+        if versions != *seen {
+            (*seen, *calm_since) = (versions, Instant::now());
+        } else if calm_since.elapsed() >= self.overlap {
+            *calm_since = Instant::now();
+            certificates::fill(objects, &self.settings, Turn::Tidy).await?;
+            registration::register(objects, &self.settings, Turn::Tidy).await?;
+        }
+        Ok(())
+    }
+
+    /// Read live, since a late watch would pass for a calm.
+    async fn versions(&self) -> Result<Vec<Option<u64>>, Error> {
+        let mut versions = Vec::new();
+        for (cache, keys) in &self.watched {
+            for key in keys {
+                versions.push(
+                    cache
+                        .read_live(key)
+                        .await?
+                        .and_then(|object| object.version()),
+                );
+            }
+        }
+        Ok(versions)
+    }
+}
