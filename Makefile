@@ -8,31 +8,50 @@ STATE_DIR ?= .state
 # More flags for `make run`, as in `make run ARGS=--debug`.
 ARGS ?=
 
+# The name that `make image` gives the image. The default is the chart's.
+IMAGE ?= localhost/crossplane:v$(shell sed -n 's/^appVersion: //p' manifests/charts/crossplane/Chart.yaml)
+# The flag applies to the last step alone, so that other commands share the libraries of this build.
+STATIC := -- -C target-feature=+crt-static
+# A benchmark only drives the release build, so it shares the tests' build itself.
+BENCH := cargo bench --locked --workspace --profile dev
+ON_PODS := e2e/cluster/run.sh
+
 # These hold decisions, so nothing in them may be able to reach a cluster.
 DECISION_CRATES := api composition gocompat packages
 
 .DEFAULT_GOAL := build
-.PHONY: build run test lint bench crds tools rust
+.PHONY: build image run test test-pods lint bench soak crds tools helm rust
 # Two installs into .tools would collide, and cargo uses every core anyway.
 .NOTPARALLEL:
 
-# target/release/crossplane
+# target/release/crossplane, which needs no shared library.
 build: rust
-	cargo build --locked --release
+	cargo rustc --locked --release --bin crossplane $(STATIC)
+
+# target/image.tar, an OCI archive.
+image: build
+	scripts/image.sh target/release/crossplane "$(IMAGE)" target/image.tar
 
 # Three replicas on a private control plane, until Ctrl-C.
-run: tools rust
-	cargo run --locked --release -- core start --replicas 3 --local --state-dir "$(STATE_DIR)" $(ARGS)
+run: tools build
+	target/release/crossplane core start --replicas 3 --local --state-dir "$(STATE_DIR)" $(ARGS)
 
 # Everything that CI checks.
-test: lint tools
+test: lint tools helm
 	cargo test --locked --workspace --no-fail-fast
+	@$(MAKE) --no-print-directory test-pods
+
+# The chart, with a debug image, on a cluster that runs pods. See docs/testing.md.
+test-pods: tools helm rust
+	cargo build --locked --workspace --examples --tests --bin crossplane
+	scripts/image.sh target/debug/crossplane localhost/crossplane:debug target/debug/image.tar
+	$(ON_PODS) target/debug/image.tar cargo test --locked --offline --workspace --test e2e -- --ignored pods::
 
 # The quick checks come first.
 lint: rust
 	@scripts/tools.sh "$(TOOLS)" shellcheck cargo-deny
 	cargo fmt --all --check
-	shellcheck .ci/run scripts/*.sh
+	shellcheck .ci/run scripts/*.sh e2e/cluster/*.sh
 	cargo deny --locked --workspace check --hide-inclusion-graph licenses bans sources
 	for crate in $(DECISION_CRATES); do \
 	  cargo deny --locked --exclude-dev --manifest-path "crates/$$crate/Cargo.toml" \
@@ -41,8 +60,15 @@ lint: rust
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
 
 # The figures in the docs.
-bench: tools rust
-	cargo bench --locked --workspace --bench '*'
+bench: tools helm image
+	CROSSPLANE_BINARY="$(CURDIR)/target/release/crossplane" $(BENCH) --bench failover
+	$(BENCH) --bench pods --no-run
+	CI=true $(ON_PODS) target/image.tar $(BENCH) --offline --bench pods
+
+# Seeded faults under load, judged from the audit log. SOAK_FAULTS and SOAK_SEED change the run.
+soak: tools helm image
+	$(BENCH) --bench soak --no-run
+	CI=true $(ON_PODS) target/image.tar $(BENCH) --offline --bench soak
 
 # manifests/crds, from the types in crates/api.
 crds: rust
@@ -51,6 +77,9 @@ crds: rust
 # The programs of a private control plane.
 tools:
 	@scripts/tools.sh "$(TOOLS)" $(KUBERNETES)
+
+helm:
+	@scripts/tools.sh "$(TOOLS)" helm
 
 rust:
 	@command -v cc >/dev/null || { echo "error: a C compiler is needed; install gcc or clang" >&2; exit 1; }

@@ -11,6 +11,7 @@ set -eu
 RUST=1.95
 KUBERNETES=1.34.3
 ETCD=3.5.25
+HELM=4.2.0
 SHELLCHECK=0.11.0
 CARGO_DENY=0.19.0
 
@@ -43,8 +44,11 @@ executables() {
 conda_package() {
   case $1 in
     etcd) echo "etcd>=3.4.16,<3.7" ;;
-    kube-apiserver | kube-controller-manager) echo "kubernetes-server=$KUBERNETES" ;;
+    kube-apiserver | kube-controller-manager | kube-scheduler) echo "kubernetes-server=$KUBERNETES" ;;
     kubectl) echo "kubernetes-client=$KUBERNETES" ;;
+    kubelet | kube-proxy) echo "kubernetes-node=$KUBERNETES" ;;
+    coredns) echo coredns ;;
+    helm) echo "kubernetes-helm=$HELM" ;;
     shellcheck) echo "shellcheck=$SHELLCHECK" ;;
     cargo) echo "rust=$RUST" ;;
     cargo-deny) echo "cargo-deny=$CARGO_DENY" ;;
@@ -122,6 +126,8 @@ from_maker() {
         "https://github.com/koalaman/shellcheck/releases/download/v$SHELLCHECK/$name.$os.$machine.tar.xz" \
         "$name/shellcheck"
       ;;
+    helm) download "$1" "https://get.helm.sh/helm-v$HELM-$os-$arch.tar.gz" "$os-$arch/helm" ;;
+    coredns) die "no release of $1 is pinned; install it yourself and put it on PATH" ;;
     cargo) die "Rust $RUST or later is needed; install it with rustup (https://rustup.rs)" ;;
     cargo-deny) cargo install --locked --root "$dir" --version "$CARGO_DENY" cargo-deny ;;
   esac

@@ -6,13 +6,11 @@ use anyhow::{Result, ensure};
 use crossplane_e2e::{Cluster, Endpoints, Local, Platform, Ref, hide_logs};
 use crossplane_testkit::{PATIENCE, eventually};
 use rustix::process::Signal;
-use serde_json::json;
 use tokio::time::{sleep, timeout};
 
 const COMPOSITES: usize = 50;
 const TEMPLATES: [&str; 2] = ["a", "b"];
 const ROUNDS: usize = 5;
-const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 /// How long a thawed leader is watched after it has noticed that its term is over.
 const WATCHED_FOR: Duration = Duration::from_secs(2);
@@ -47,7 +45,8 @@ async fn main() -> Result<()> {
             let before = writes(&leader).await?;
             let started = Instant::now();
             leader.signal(signal)?;
-            timeout(PATIENCE, bench.edit(&format!("{name}-{round}"))).await??;
+            let value = format!("{name}-{round}");
+            timeout(PATIENCE, bench.cluster.edit_through(&bench.composite, &bench.resources, &value)).await??;
             times.push(started.elapsed());
             if signal == Signal::STOP {
                 leader.signal(Signal::CONT)?;
@@ -77,30 +76,11 @@ impl Bench {
     async fn start() -> Result<Self> {
         let local = Local::start(&[]).await?;
         let (cluster, platform) = (local.cluster().await?, Platform::new("bench"));
-        platform.install(&cluster).await?;
-        cluster
-            .apply(&platform.composition("main", TEMPLATES.map(|name| platform.config_map(name))))
-            .await?;
-        let mut composites = Vec::new();
-        for number in 0..COMPOSITES {
-            let composite = platform.composite(&format!("app-{number}"), json!({"value": "first"}));
-            composites.push(cluster.apply(&composite).await?);
-        }
-        for composite in &composites {
-            cluster
-                .until_condition(composite, "Ready", "True/Available")
-                .await?;
-        }
+        let (composite, resources) = platform.populate(&cluster, COMPOSITES, &TEMPLATES).await?;
         ensure!(
             writes(&local.leader().await?).await? > 0.0,
             "writes are not being counted"
         );
-
-        let composite = composites.swap_remove(COMPOSITES / 2);
-        let mut resources = Vec::new();
-        for template in TEMPLATES {
-            resources.push(cluster.composed(&composite, template).await?);
-        }
         Ok(Self {
             local,
             cluster,
@@ -120,18 +100,6 @@ impl Bench {
             .until_field(&Ref::lease(), "/spec/leaseDurationSeconds", 5)
             .await?;
         self.local.leader().await
-    }
-
-    async fn edit(&self, value: &str) -> Result<()> {
-        self.cluster
-            .patch(&self.composite, json!({"spec": {"value": value}}))
-            .await?;
-        for resource in &self.resources {
-            while self.cluster.get(resource).await?["data"]["value"] != value {
-                sleep(POLL_INTERVAL).await;
-            }
-        }
-        Ok(())
     }
 
     async fn until_replaced(&self, replica: &Endpoints) -> Result<()> {

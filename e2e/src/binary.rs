@@ -32,9 +32,6 @@ fn build() -> Result<PathBuf> {
     // are then those of `cargo test --workspace`, and no dependency is built a second time.
     command.args(["build", "--workspace", "--examples", "--bin=crossplane"]);
     command.args(["--quiet", "--message-format=json-render-diagnostics"]);
-    if !cfg!(debug_assertions) {
-        command.arg("--release");
-    }
     // Cargo describes this package to its tests in variables that some build scripts watch.
     for (name, _) in env::vars_os() {
         let text = name.to_string_lossy();

@@ -52,6 +52,8 @@ impl Cluster {
             kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
         // kube would send even loopback traffic to the environment's proxy.
         config.proxy_url = None;
+        // A retry would hide a failed admission call.
+        config.default_retry = false;
         Ok(Self {
             client: config.try_into()?,
             resources: Arc::default(),

@@ -1,18 +1,24 @@
 //! What the tests and benchmarks of the whole program stand on.
 //!
 //! Most tests join one [`shared`] local mode. Those that harm processes start a [`Local`] of their
-//! own, and those that harm requests start replicas on a [`Rig`].
+//! own, and those that harm requests start replicas on a [`Rig`]. Those of the chart install a
+//! [`Release`] on a cluster that runs pods.
 
+mod attack;
+pub mod audit;
 mod binary;
 mod cluster;
 mod endpoints;
 mod local;
 mod logs;
+pub mod node;
 mod object;
 mod platform;
 mod process;
+mod release;
 mod standalone;
 
+pub use attack::{Attack, Tally, protect, usage_of};
 pub use binary::{binary, crossplane};
 pub use cluster::{Cluster, FIELD_MANAGER, parse_yaml, status_code};
 pub use endpoints::{Endpoints, Metrics};
@@ -21,6 +27,7 @@ pub use logs::hide_logs;
 pub use object::{ObjectExt, Ref};
 pub use platform::{Platform, Scope, merged, stand_in_crd};
 pub use process::Process;
+pub use release::{CHART, NAMESPACE, Release, run};
 pub use standalone::{Rig, Standalone};
 use tokio::sync::{Semaphore, SemaphorePermit};
 

@@ -56,6 +56,16 @@ impl Ref {
         })
     }
 
+    /// Names a ValidatingWebhookConfiguration.
+    pub fn webhooks(name: &str) -> Self {
+        Self::new("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", name)
+    }
+
+    /// Names a Secret in Crossplane's namespace.
+    pub fn own_secret(name: &str) -> Self {
+        Self::new("v1", "Secret", name).within(crate::NAMESPACE)
+    }
+
     /// Names the Lease that replicas campaign for.
     pub fn lease() -> Self {
         Self::new(

@@ -1,0 +1,68 @@
+//! Harming the processes of the one-node cluster, from inside it.
+
+use std::path::PathBuf;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+use rustix::process::Signal;
+
+use crate::process::send_signal;
+use crate::{NAMESPACE, Ref, run};
+
+const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/cluster/cluster.sh");
+
+/// The address of the Service `kubernetes` in that cluster.
+const API_SERVICE: &str = "10.96.0.1";
+
+pub(crate) fn state() -> Result<PathBuf> {
+    let folder = env::var_os("CLUSTER_STATE");
+    Ok(folder.context("this needs the one-node cluster; see docs/testing.md")?.into())
+}
+
+/// A process of the cluster.
+#[derive(Clone, Copy, Debug)]
+pub struct Task(u32);
+
+impl Task {
+    /// The main container of one of Crossplane's pods.
+    pub async fn of(pod: &Ref) -> Result<Self> {
+        Ok(Self(run(SCRIPT, &["pod-pid", NAMESPACE, &pod.name]).await?.trim().parse()?))
+    }
+
+    /// The API server.
+    pub fn api_server() -> Result<Self> {
+        let pid = fs::read_to_string(state()?.join("k8s-state/kube-apiserver.pid"))?;
+        Ok(Self(pid.trim().parse()?))
+    }
+
+    /// Sends it a signal.
+    pub fn signal(self, signal: Signal) -> Result<()> {
+        send_signal(self.0, signal)
+    }
+
+    /// Drops all packets between its pod and the API server, or stops doing so.
+    pub async fn cut_off(self, is_cut: bool) -> Result<()> {
+        let chain = |hook, field| format!("chain {hook} {{ type filter hook {hook} priority 0; ip {field} {API_SERVICE} drop; }}");
+        let rules = if is_cut {
+            format!("table ip cut {{\n{}\n{}\n}}", chain("output", "daddr"), chain("input", "saddr"))
+        } else {
+            "delete table ip cut".to_owned()
+        };
+        run("nsenter", &["--target", &self.0.to_string(), "--net", "nft", &rules]).await.map(drop)
+    }
+
+    /// The processor time that its living threads have used, in nanoseconds.
+    pub fn cpu_nanoseconds(self) -> Result<u64> {
+        let mut total = 0;
+        for thread in fs::read_dir(format!("/proc/{}/task", self.0))? {
+            let figures = fs::read_to_string(thread?.path().join("schedstat"))?;
+            total += figures.split(' ').next().unwrap_or_default().parse::<u64>()?;
+        }
+        Ok(total)
+    }
+}
+
+/// Kills the API server, and returns when a new one is ready.
+pub async fn restart_api_server() -> Result<()> {
+    run(SCRIPT, &["restart-api-server"]).await.map(drop)
+}

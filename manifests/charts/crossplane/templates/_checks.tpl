@@ -1,0 +1,53 @@
+{{/* Refuses values that cannot work. Every template that reads a value of ours includes this first. */}}
+{{- define "crossplane.checks" }}
+{{- if not (hasKey .Values "fencing") }}
+{{- fail "this chart's own defaults are missing: upgrade with --reset-then-reuse-values, not --reuse-values" }}
+{{- end }}
+{{- $values := .Values }}
+{{- $rbac := $values.rbacManager }}
+
+{{- range $prefix, $own := dict "" $values "rbacManager." ($rbac.deploy | ternary $rbac dict) }}
+{{- if and (gt (int $own.replicas) 1) (ne (toString $own.leaderElection) "true") }}
+{{- fail (printf "%d replicas without leader election would all write at once: set %sreplicas=1 or %sleaderElection=true" (int $own.replicas) $prefix $prefix) }}
+{{- end }}
+{{- end }}
+{{- if and $values.fencing.serverSide (ne (toString $values.leaderElection) "true") }}
+{{- fail "fencing.serverSide lets only the holder of the Lease write, so it needs leaderElection" }}
+{{- end }}
+{{- if not (include "crossplane.serviceAccount" .) }}
+{{- fail "serviceAccount.create is false, so serviceAccount.name must name an existing account" }}
+{{- end }}
+{{- if and $values.webhooks.separateDeployment (not $values.webhooks.enabled) }}
+{{- fail "webhooks.separateDeployment needs webhooks.enabled" }}
+{{- end }}
+{{- if has (include "crossplane.externalSecret" .) (list "crossplane-root-ca" "crossplane-tls-server" "crossplane-tls-client") }}
+{{- fail "certificates.secretName names a Secret that the chart renders: choose another name" }}
+{{- end }}
+{{- with $values.metrics }}
+{{- if and (not .serve) (or .enabled .service.enabled .serviceMonitor.enabled) }}
+{{- fail "metrics.serve is false, so there is nothing to scrape: turn off metrics.enabled, metrics.service and metrics.serviceMonitor" }}
+{{- end }}
+{{- end }}
+
+{{- $pods := list (list "" $values $values.webhooks.enabled) }}
+{{- if $rbac.deploy }}
+{{- $pods = append $pods (list "rbacManager." $rbac false) }}
+{{- end }}
+{{- $onHost := dict }}
+{{- range $pod := $pods }}
+{{- $own := index $pod 1 }}
+{{- $taken := $own.hostNetwork | ternary $onHost dict }}
+{{- range $name, $listener := include "crossplane.listeners" (list $ $own (last $pod)) | fromYaml }}
+{{- $value := print (first $pod) (eq $name "readyz" | ternary "readiness" $name) }}
+{{- $port := int $listener.port | toString }}
+{{- with get $taken $port }}
+{{- fail (printf "%s.port and %s.port are both %s: move one of them" . $value $port) }}
+{{- end }}
+{{- $_ := set $taken $port $value }}
+{{- $isLoopback := or (hasPrefix "127." $listener.address) (eq $listener.address "::1") }}
+{{- if and $isLoopback (or (eq $name "webhooks") (and (eq $name "readyz") (not $own.hostNetwork))) }}
+{{- fail (printf "%s.bindAddress is %s, which Kubernetes could not reach: leave it empty, or set podIP" $value $listener.address) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,61 @@
+{{- include "crossplane.checks" . }}
+{{- /*
+The API server reads the Lease from a cache, so a write sent just after a hand-over can still get
+through. This backs up the deadline in the client, and does not replace it.
+*/}}
+{{- if .Values.fencing.serverSide }}
+{{- $namespace := .Release.Namespace }}
+{{- $policy := dict "root" . "api" "admissionregistration.k8s.io/v1" "cluster" true "suffix" "-fence" }}
+{{- include "crossplane.head" (set $policy "kind" "ValidatingAdmissionPolicy") }}
+spec:
+  failurePolicy: Fail
+  paramKind: {apiVersion: coordination.k8s.io/v1, kind: Lease}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: ["*"], apiVersions: ["*"], operations: [CREATE, UPDATE, DELETE], resources: ["*/*"]}
+    excludeResourceRules:
+      - {apiGroups: [coordination.k8s.io], apiVersions: ["*"], operations: ["*"], resources: [leases], resourceNames: [crossplane-leader-election-core]}
+      {{- /* What init writes, besides the core CRDs and the Secrets. */}}
+      - apiGroups: [admissionregistration.k8s.io]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [validatingwebhookconfigurations]
+        resourceNames: [crossplane, crossplane-no-usages]
+      - apiGroups: [pkg.crossplane.io, apiextensions.crossplane.io]
+        apiVersions: ["*"]
+        operations: [CREATE]
+        resources: [locks, deploymentruntimeconfigs, managedresourceactivationpolicies]
+        resourceNames: [lock, default]
+  matchConditions:
+    - name: by-core
+      expression: request.userInfo.username == "system:serviceaccount:{{ $namespace }}:{{ include "crossplane.serviceAccount" . }}"
+    - name: not-a-dry-run
+      expression: "!request.dryRun"
+  variables:
+    - name: name
+      expression: 'has(request.name) ? request.name : ""'
+    - name: at_home
+      expression: has(request.namespace) && request.namespace == "{{ $namespace }}"
+    - name: open_to_all
+      expression: >-
+        request.operation != "DELETE" && (
+          request.resource.resource == "customresourcedefinitions"
+            && variables.name.matches("^[a-z]+[.](apiextensions|ops|pkg|protection|secrets)[.]crossplane[.]io$")
+          || request.resource.resource == "secrets" && variables.at_home
+            && variables.name in ["crossplane-root-ca", "crossplane-tls-server", "crossplane-tls-client"]
+          || request.resource.resource == "configmaps" && variables.at_home
+            && request.operation == "CREATE" && variables.name.startsWith("deletion-attempt-"))
+    - name: leads
+      expression: >-
+        has(request.userInfo.extra) && "authentication.kubernetes.io/pod-name" in request.userInfo.extra
+        && params.spec.?holderIdentity.orValue("").startsWith(request.userInfo.extra["authentication.kubernetes.io/pod-name"][0] + "_")
+  validations:
+    - message: this pod does not hold Crossplane's Lease
+      reason: Forbidden
+      expression: variables.open_to_all || variables.leads
+{{- include "crossplane.head" (set $policy "kind" "ValidatingAdmissionPolicyBinding") }}
+spec:
+  policyName: {{ include "crossplane.name" . }}-fence
+  validationActions: [Deny]
+  paramRef: {name: crossplane-leader-election-core, namespace: {{ quote $namespace }}, parameterNotFoundAction: Allow}
+{{- end }}

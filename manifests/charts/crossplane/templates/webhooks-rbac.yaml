@@ -1,0 +1,43 @@
+{{- /* These exist without a separate Deployment too: its pods need them while they drain, after it has been removed. */}}
+{{- if .Values.webhooks.enabled }}
+{{- $name := print (include "crossplane.name" .) "-webhooks" }}
+{{- include "crossplane.account" (list . $name dict) }}
+
+{{- include "crossplane.binding" (list . "ClusterRole" "-webhooks" $name) }}
+{{- include "crossplane.clusterRole" (list . "-webhooks" dict) }}
+rules:
+  - apiGroups: [protection.crossplane.io, apiextensions.crossplane.io]
+    resources: [usages, clusterusages]
+    verbs: [list, watch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get, list, create, update]
+
+{{- include "crossplane.binding" (list . "Role" "-webhooks" $name) }}
+{{- include "crossplane.head" (dict "root" . "api" "rbac.authorization.k8s.io/v1" "kind" "Role" "name" $name) }}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
+
+{{- /* RBAC has no verb for a dry run, and cannot limit what is created. */}}
+{{- $policy := dict "root" . "api" "admissionregistration.k8s.io/v1" "cluster" true "name" $name }}
+{{- include "crossplane.head" (set $policy "kind" "ValidatingAdmissionPolicy") }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [apiextensions.k8s.io], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: [customresourcedefinitions]}
+      - {apiGroups: [""], apiVersions: ["*"], operations: [CREATE], resources: [configmaps]}
+  matchConditions:
+    - name: by-the-webhooks
+      expression: request.userInfo.username == "system:serviceaccount:{{ .Release.Namespace }}:{{ $name }}"
+  validations:
+    - message: Crossplane's webhooks may only make dry runs and record refused deletions
+      reason: Forbidden
+      expression: request.dryRun || (request.resource.resource == "configmaps" && request.name.startsWith("deletion-attempt-"))
+{{- include "crossplane.head" (set $policy "kind" "ValidatingAdmissionPolicyBinding") }}
+spec:
+  policyName: {{ $name }}
+  validationActions: [Deny]
+{{- end }}

@@ -1,0 +1,38 @@
+{{- include "crossplane.checks" . }}
+{{- $values := .Values }}
+{{- $name := print (include "crossplane.name" .) "-webhooks" }}
+{{- $core := include "crossplane.selector" (list . (include "crossplane.name" .)) | fromYaml }}
+{{- $serving := dict "crossplane.io/serves-webhooks" "true" }}
+
+{{- /*
+A change of selector takes effect at once, so it must find ready pods in both directions. Towards a
+separate Deployment, core's old pods have the label too. On the way back, core's pods are listening
+already, although nothing has been sent to them.
+*/}}
+{{- if $values.webhooks.enabled }}
+{{- include "crossplane.head" (dict "root" . "api" "v1" "kind" "Service" "name" $name "labels" $core "annotations" $values.service.customAnnotations) }}
+spec:
+  selector: {{ $values.webhooks.separateDeployment | ternary (merge (omit $core "app") $serving) $core | toJson }}
+  ports:
+    - {protocol: TCP, port: 9443, targetPort: webhooks}
+{{- end }}
+
+{{- if $values.webhooks.separateDeployment }}
+{{- $secret := include "crossplane.externalSecret" . | default "crossplane-tls-server" }}
+{{- /* `rbac init` waits for the CRDs, which core installs after the certificate. Its end makes the kubelet mount that. */}}
+{{- include "crossplane.workload" (dict
+  "root" . "name" $name "account" $name
+  "own" $values.webhooks "network" $values
+  "listeners" (include "crossplane.listeners" (list . $values true) | fromYaml)
+  "resources" $values.webhooks.resources
+  "securityContext" $values.securityContextCrossplane
+  "podSecurityContext" $values.podSecurityContextCrossplane
+  "init" (dict "args" (list "rbac" "init") "env" dict "extraEnv" dict)
+  "main" (dict
+    "args" (concat (list "core" "start" "--webhooks-only") ($values.webhooks.args | default list))
+    "env" (dict "TLS_SERVER_CERTS_DIR" "/tls/server")
+    "extraEnv" $values.webhooks.extraEnvVars)
+  "podLabels" $serving
+  "mounts" (list (dict "name" "tls-server-certs" "mountPath" "/tls/server"))
+  "volumes" (list (dict "name" "tls-server-certs" "secret" (dict "secretName" $secret)))) }}
+{{- end }}
