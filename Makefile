@@ -26,7 +26,7 @@ DECISION_CRATES := api composition gocompat packages
 
 # target/release/crossplane, which needs no shared library.
 build: rust
-	cargo rustc --locked --release --bin crossplane $(STATIC)
+	cargo rustc --locked --release --package crossplane $(STATIC)
 
 # target/image.tar, an OCI archive.
 image: build

@@ -86,6 +86,8 @@ checksum() {
     kube-controller-manager/linux/arm64) echo 5883f9ee65d3a33a6fd80fcade70dd76cd8ff36bd964bd5d5d5b448f431517b1 ;;
     kubectl/linux/amd64) echo ab60ca5f0fd60c1eb81b52909e67060e3ba0bd27e55a8ac147cbc2172ff14212 ;;
     kubectl/linux/arm64) echo 46913a7aa0327f6cc2e1cc2775d53c4a2af5e52f7fd8dacbfbfd098e757f19e9 ;;
+    helm/linux/amd64) echo 97dbeb971be4ac4b27e3839976d9564c0fb35c6f3b1da89dd1e292d236af4096 ;;
+    helm/linux/arm64) echo 1f8de130dfbd04de64978e7b852a7a547be1404956a366608276d2520b678670 ;;
     shellcheck/linux/amd64) echo 8c3be12b05d5c177a04c29e3c78ce89ac86f1595681cab149b65b97c4e227198 ;;
     shellcheck/linux/arm64) echo 12b331c1d2db6b9eb13cfca64306b1b157a86eb69db83023e261eaa7e7c14588 ;;
     *) return 1 ;;

@@ -46,7 +46,13 @@ async fn main() -> Result<()> {
             let started = Instant::now();
             leader.signal(signal)?;
             let value = format!("{name}-{round}");
-            timeout(PATIENCE, bench.cluster.edit_through(&bench.composite, &bench.resources, &value)).await??;
+            timeout(
+                PATIENCE,
+                bench
+                    .cluster
+                    .edit_through(&bench.composite, &bench.resources, &value),
+            )
+            .await??;
             times.push(started.elapsed());
             if signal == Signal::STOP {
                 leader.signal(Signal::CONT)?;

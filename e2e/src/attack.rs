@@ -38,7 +38,10 @@ impl Cluster {
     /// Succeeds if a dry run of an object's deletion is refused because it is in use.
     pub async fn is_refused(&self, target: &Ref) -> Result<()> {
         let answer = self.delete_with(target, &json!({"dryRun": ["All"]})).await;
-        ensure!(answer.as_ref().err().and_then(status_code) == Some(409), "the answer is {answer:?}");
+        ensure!(
+            answer.as_ref().err().and_then(status_code) == Some(409),
+            "the answer is {answer:?}"
+        );
         Ok(())
     }
 }
@@ -56,7 +59,13 @@ pub struct Tally {
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} of {} failed, {} allowed", self.failures.len(), self.calls, self.allowed)
+        write!(
+            f,
+            "{} of {} failed, {} allowed",
+            self.failures.len(),
+            self.calls,
+            self.allowed
+        )
     }
 }
 
@@ -81,7 +90,10 @@ impl Attack {
             }
         };
         let clients = (0..CLIENTS).map(client).collect();
-        Self { tally, _clients: clients }
+        Self {
+            tally,
+            _clients: clients,
+        }
     }
 
     /// Waits for some more calls, and returns the answers since this was last asked.
@@ -98,7 +110,10 @@ impl Attack {
     pub async fn ensure_refused(&self, during: &str) -> Result<()> {
         let tally = self.tally().await?;
         let first = tally.failures.first();
-        ensure!(tally.allowed == 0 && first.is_none(), "during {during}, {tally}: {first:?}");
+        ensure!(
+            tally.allowed == 0 && first.is_none(),
+            "during {during}, {tally}: {first:?}"
+        );
         Ok(())
     }
 }

@@ -39,7 +39,9 @@ pub fn writes() -> Result<Vec<Write>> {
     let mut writes = Vec::new();
     for line in BufReader::new(log).lines() {
         // The last line may be unfinished, and so may the last of an API server that was killed.
-        let Ok(event) = serde_json::from_str::<Value>(&line?) else { continue };
+        let Ok(event) = serde_json::from_str::<Value>(&line?) else {
+            continue;
+        };
         if event.text("/requestURI").contains("dryRun") {
             continue;
         }
@@ -53,8 +55,13 @@ pub fn writes() -> Result<Vec<Write>> {
             resource: text("/objectRef/resource"),
             namespace: text("/objectRef/namespace"),
             name: text("/objectRef/name"),
-            succeeded: event["responseStatus"]["code"].as_u64().is_some_and(|code| code < 300),
-            object: event.get("responseObject").unwrap_or(&event["requestObject"]).clone(),
+            succeeded: event["responseStatus"]["code"]
+                .as_u64()
+                .is_some_and(|code| code < 300),
+            object: event
+                .get("responseObject")
+                .unwrap_or(&event["requestObject"])
+                .clone(),
         });
     }
     writes.sort_by_key(|write| write.received);
@@ -77,7 +84,9 @@ impl<'a> Succession<'a> {
         let mut deposed = HashMap::new();
         let mut latest = HashMap::<_, &Write>::new();
         for write in writes.iter().filter(|write| write.succeeded) {
-            let Some(pod) = write.pod.as_deref() else { continue };
+            let Some(pod) = write.pod.as_deref() else {
+                continue;
+            };
             if write.resource == "leases" {
                 if pod != leader && write.object.text("/spec/holderIdentity").starts_with(pod) {
                     succession.handovers += usize::from(!leader.is_empty());
@@ -87,7 +96,8 @@ impl<'a> Succession<'a> {
                 continue;
             }
             let before = latest.insert((&write.resource, &write.namespace, &write.name), write);
-            let is_open_to_all = write.verb == "create" && write.name.starts_with("deletion-attempt-");
+            let is_open_to_all =
+                write.verb == "create" && write.name.starts_with("deletion-attempt-");
             if let Some((before, since)) = before.zip(deposed.get(pod))
                 && before.pod != write.pod
                 && before.received > *since

@@ -47,6 +47,11 @@ pub fn parse_yaml(yaml: &str) -> Result<Vec<Value>> {
 impl Cluster {
     /// Connects with a kubeconfig file.
     pub async fn connect(kubeconfig: &Path) -> Result<Self> {
+        Self::connect_with(kubeconfig, &[]).await
+    }
+
+    /// Like [`Self::connect`], with more headers on each request.
+    pub async fn connect_with(kubeconfig: &Path, headers: &[(&str, &str)]) -> Result<Self> {
         let kubeconfig = Kubeconfig::read_from(kubeconfig)?;
         let mut config =
             kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
@@ -54,6 +59,9 @@ impl Cluster {
         config.proxy_url = None;
         // A retry would hide a failed admission call.
         config.default_retry = false;
+        for (name, value) in headers {
+            config.headers.push((name.parse()?, value.parse()?));
+        }
         Ok(Self {
             client: config.try_into()?,
             resources: Arc::default(),
@@ -88,6 +96,18 @@ impl Cluster {
             Method::PATCH,
             &path,
             Some(("application/apply-patch+yaml", object)),
+        )
+        .await
+    }
+
+    /// Creates an object, with these query parameters.
+    pub async fn create(&self, object: &Value, query: &str) -> Result<Value> {
+        let path = self.path(&Ref::of(object)?).await?;
+        let (collection, _name) = path.rsplit_once('/').unwrap_or_default();
+        self.send(
+            Method::POST,
+            &format!("{collection}?{query}"),
+            Some(("application/json", object)),
         )
         .await
     }

@@ -16,6 +16,7 @@ mod object;
 mod platform;
 mod process;
 mod release;
+mod service;
 mod standalone;
 
 pub use attack::{Attack, Tally, protect, usage_of};
@@ -28,6 +29,7 @@ pub use object::{ObjectExt, Ref};
 pub use platform::{Platform, Scope, merged, stand_in_crd};
 pub use process::Process;
 pub use release::{CHART, NAMESPACE, Release, run};
+pub use service::{Backend, Service, webhook_client};
 pub use standalone::{Rig, Standalone};
 use tokio::sync::{Semaphore, SemaphorePermit};
 

@@ -16,7 +16,9 @@ const API_SERVICE: &str = "10.96.0.1";
 
 pub(crate) fn state() -> Result<PathBuf> {
     let folder = env::var_os("CLUSTER_STATE");
-    Ok(folder.context("this needs the one-node cluster; see docs/testing.md")?.into())
+    Ok(folder
+        .context("this needs the one-node cluster; see docs/testing.md")?
+        .into())
 }
 
 /// A process of the cluster.
@@ -26,7 +28,12 @@ pub struct Task(u32);
 impl Task {
     /// The main container of one of Crossplane's pods.
     pub async fn of(pod: &Ref) -> Result<Self> {
-        Ok(Self(run(SCRIPT, &["pod-pid", NAMESPACE, &pod.name]).await?.trim().parse()?))
+        Ok(Self(
+            run(SCRIPT, &["pod-pid", NAMESPACE, &pod.name])
+                .await?
+                .trim()
+                .parse()?,
+        ))
     }
 
     /// The API server.
@@ -42,13 +49,26 @@ impl Task {
 
     /// Drops all packets between its pod and the API server, or stops doing so.
     pub async fn cut_off(self, is_cut: bool) -> Result<()> {
-        let chain = |hook, field| format!("chain {hook} {{ type filter hook {hook} priority 0; ip {field} {API_SERVICE} drop; }}");
+        let chain = |hook, field| {
+            format!(
+                "chain {hook} {{ type filter hook {hook} priority 0; ip {field} {API_SERVICE} drop; }}"
+            )
+        };
         let rules = if is_cut {
-            format!("table ip cut {{\n{}\n{}\n}}", chain("output", "daddr"), chain("input", "saddr"))
+            format!(
+                "table ip cut {{\n{}\n{}\n}}",
+                chain("output", "daddr"),
+                chain("input", "saddr")
+            )
         } else {
             "delete table ip cut".to_owned()
         };
-        run("nsenter", &["--target", &self.0.to_string(), "--net", "nft", &rules]).await.map(drop)
+        run(
+            "nsenter",
+            &["--target", &self.0.to_string(), "--net", "nft", &rules],
+        )
+        .await
+        .map(drop)
     }
 
     /// The processor time that its living threads have used, in nanoseconds.
@@ -56,7 +76,11 @@ impl Task {
         let mut total = 0;
         for thread in fs::read_dir(format!("/proc/{}/task", self.0))? {
             let figures = fs::read_to_string(thread?.path().join("schedstat"))?;
-            total += figures.split(' ').next().unwrap_or_default().parse::<u64>()?;
+            total += figures
+                .split(' ')
+                .next()
+                .unwrap_or_default()
+                .parse::<u64>()?;
         }
         Ok(total)
     }

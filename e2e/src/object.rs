@@ -58,7 +58,11 @@ impl Ref {
 
     /// Names a ValidatingWebhookConfiguration.
     pub fn webhooks(name: &str) -> Self {
-        Self::new("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", name)
+        Self::new(
+            "admissionregistration.k8s.io/v1",
+            "ValidatingWebhookConfiguration",
+            name,
+        )
     }
 
     /// Names a Secret in Crossplane's namespace.

@@ -162,17 +162,26 @@ impl Platform {
     }
 
     /// Installs it with `count` ready XRs of these ConfigMaps, and returns one XR with its resources.
-    pub async fn populate(&self, cluster: &Cluster, count: usize, templates: &[&str]) -> Result<(Ref, Vec<Ref>)> {
+    pub async fn populate(
+        &self,
+        cluster: &Cluster,
+        count: usize,
+        templates: &[&str],
+    ) -> Result<(Ref, Vec<Ref>)> {
         self.install(cluster).await?;
         let config_maps = templates.iter().map(|name| self.config_map(name));
-        cluster.apply(&self.composition("main", config_maps)).await?;
+        cluster
+            .apply(&self.composition("main", config_maps))
+            .await?;
         let mut composites = Vec::new();
         for number in 0..count {
             let composite = self.composite(&format!("app-{number}"), json!({"value": "first"}));
             composites.push(cluster.apply(&composite).await?);
         }
         for composite in &composites {
-            cluster.until_condition(composite, "Ready", "True/Available").await?;
+            cluster
+                .until_condition(composite, "Ready", "True/Available")
+                .await?;
         }
         let composite = composites.swap_remove(count / 2);
         let resources = cluster.get(&composite).await?.resource_refs();
@@ -192,8 +201,14 @@ impl Platform {
 
 impl Cluster {
     /// Sets an XR's value, and returns as soon as its ConfigMaps have it.
-    pub async fn edit_through(&self, composite: &Ref, resources: &[Ref], value: &str) -> Result<()> {
-        self.patch(composite, json!({"spec": {"value": value}})).await?;
+    pub async fn edit_through(
+        &self,
+        composite: &Ref,
+        resources: &[Ref],
+        value: &str,
+    ) -> Result<()> {
+        self.patch(composite, json!({"spec": {"value": value}}))
+            .await?;
         for resource in resources {
             while self.get(resource).await?["data"]["value"] != value {
                 tokio::time::sleep(std::time::Duration::from_millis(10)).await;

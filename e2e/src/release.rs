@@ -13,7 +13,10 @@ use tokio::sync::{Mutex, MutexGuard};
 use crate::{Cluster, ObjectExt, Ref};
 
 /// The chart's folder.
-pub const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../manifests/charts/crossplane");
+pub const CHART: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/../manifests/charts/crossplane"
+);
 /// Where it is installed.
 pub const NAMESPACE: &str = "crossplane-system";
 
@@ -25,10 +28,17 @@ const UNTHROTTLED: &str = "resourcesCrossplane.limits.cpu=2,resourcesRBACManager
 
 /// Runs a program to its end, and returns its output.
 pub async fn run(program: &str, args: &[&str]) -> Result<String> {
-    let output = Command::new(program).args(args).kill_on_drop(true).output().await;
+    let output = Command::new(program)
+        .args(args)
+        .kill_on_drop(true)
+        .output()
+        .await;
     let output = output.with_context(|| format!("cannot run {program}"))?;
     let complaint = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "{program} {args:?} failed: {complaint}");
+    ensure!(
+        output.status.success(),
+        "{program} {args:?} failed: {complaint}"
+    );
     Ok(String::from_utf8(output.stdout)?)
 }
 
@@ -43,31 +53,67 @@ impl Release {
     /// Waits for the cluster to be free, and removes what a failed test has left.
     pub async fn acquire() -> Result<Self> {
         static TURN: Mutex<()> = Mutex::const_new(());
-        let kubeconfig = env::var("TEST_KUBECONFIG").context("run this through make; see docs/testing.md")?;
+        let kubeconfig =
+            env::var("TEST_KUBECONFIG").context("run this through make; see docs/testing.md")?;
         let release = Self {
             _turn: TURN.lock().await,
             cluster: Cluster::connect(Path::new(&kubeconfig)).await?,
             kubeconfig,
         };
-        if !release.tool("helm", &["list", "--short", "--selector", MARK]).await?.is_empty() {
+        if !release
+            .tool("helm", &["list", "--short", "--selector", MARK])
+            .await?
+            .is_empty()
+        {
             release.uninstall().await?;
         }
         let deployments = release.list("apps/v1", "Deployment").await?;
         let is_core = |deployment: &Value| deployment["metadata"]["labels"]["app"] == "crossplane";
-        ensure!(!deployments.iter().any(is_core), "this cluster has a Crossplane of its own");
+        ensure!(
+            !deployments.iter().any(is_core),
+            "this cluster has a Crossplane of its own"
+        );
         Ok(release)
     }
 
     /// Runs `helm` or `kubectl` in the release's namespace.
     pub async fn tool(&self, program: &str, args: &[&str]) -> Result<String> {
-        run(program, &[&["--kubeconfig", &self.kubeconfig, "--namespace", NAMESPACE], args].concat()).await
+        run(
+            program,
+            &[
+                &["--kubeconfig", &self.kubeconfig, "--namespace", NAMESPACE],
+                args,
+            ]
+            .concat(),
+        )
+        .await
+    }
+
+    /// Access with the identity of one of its pods.
+    pub async fn as_pod(&self, account: &str, pod: &Ref) -> Result<Cluster> {
+        let user = format!("system:serviceaccount:{NAMESPACE}:{account}");
+        let headers = [
+            ("impersonate-user", &*user),
+            (
+                "impersonate-extra-authentication.kubernetes.io%2fpod-name",
+                &pod.name,
+            ),
+        ];
+        Cluster::connect_with(Path::new(&self.kubeconfig), &headers).await
     }
 
     /// Installs the chart, or upgrades to these values alone, and waits until all has settled.
     pub async fn install(&self, values: &[&str]) -> Result<()> {
         let image = env::var("TEST_IMAGE").context("TEST_IMAGE must name the image under test")?;
         let image = format!("image.ignoreTag=true,image.repository={image}");
-        let mut args = vec!["upgrade", "--install", "crossplane", CHART, "--create-namespace", "--reset-values"];
+        let mut args = vec![
+            "upgrade",
+            "--install",
+            "crossplane",
+            CHART,
+            "--create-namespace",
+            "--reset-values",
+        ];
         args.extend(["--labels", MARK]);
         for value in [UNTHROTTLED, &image].iter().chain(values) {
             args.extend(["--set", value]);
@@ -97,7 +143,11 @@ impl Release {
             for deployment in self.own("apps/v1", "Deployment").await? {
                 let (status, replicas) = (&deployment["status"], &deployment["spec"]["replicas"]);
                 ensure!(status["observedGeneration"] == deployment["metadata"]["generation"]);
-                ensure!(status["updatedReplicas"] == *replicas, "{}: {status}", Ref::of(&deployment)?);
+                ensure!(
+                    status["updatedReplicas"] == *replicas,
+                    "{}: {status}",
+                    Ref::of(&deployment)?
+                );
                 wanted += usize::try_from(replicas.as_u64().unwrap_or_default())?;
             }
             let pods = self.own("v1", "Pod").await?;
@@ -132,20 +182,31 @@ impl Release {
         let containers = pods.iter().flat_map(|pod| {
             ["/status/initContainerStatuses", "/status/containerStatuses"].map(|it| pod.items(it))
         });
-        Ok(containers.flatten().filter_map(|it| it["restartCount"].as_u64()).sum())
+        Ok(containers
+            .flatten()
+            .filter_map(|it| it["restartCount"].as_u64())
+            .sum())
     }
 
     /// Restarts core's pods, as an upgrade would.
     pub async fn roll(&self) -> Result<()> {
-        self.tool("kubectl", &["rollout", "restart", "deployment/crossplane"]).await?;
+        self.tool("kubectl", &["rollout", "restart", "deployment/crossplane"])
+            .await?;
         self.settle().await
     }
 
     /// Evicts each of core's pods in turn, as a drain would: as soon as the budget allows.
     pub async fn evict_each(&self) -> Result<()> {
         for pod in self.pods("crossplane").await? {
-            let pods = kube::Api::<k8s_openapi::api::core::v1::Pod>::namespaced(self.client().clone(), NAMESPACE);
-            let evict = || async { Ok(pods.evict(&pod.name, &kube::api::EvictParams::default()).await?) };
+            let pods = kube::Api::<k8s_openapi::api::core::v1::Pod>::namespaced(
+                self.client().clone(),
+                NAMESPACE,
+            );
+            let evict = || async {
+                Ok(pods
+                    .evict(&pod.name, &kube::api::EvictParams::default())
+                    .await?)
+            };
             eventually("the budget to allow an eviction", evict).await?;
         }
         self.settle().await
@@ -153,7 +214,10 @@ impl Release {
 
     async fn own(&self, api_version: &str, kind: &str) -> Result<Vec<Value>> {
         let mut objects = self.list(api_version, kind).await?;
-        objects.retain(|it| it["metadata"]["namespace"] == NAMESPACE && it["metadata"]["labels"]["release"] == "crossplane");
+        objects.retain(|it| {
+            it["metadata"]["namespace"] == NAMESPACE
+                && it["metadata"]["labels"]["release"] == "crossplane"
+        });
         Ok(objects)
     }
 }

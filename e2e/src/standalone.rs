@@ -29,19 +29,29 @@ pub struct Standalone {
 impl Rig {
     /// Starts an API server and runs `core init`.
     pub async fn start() -> Result<Self> {
-        let mut command = crossplane()?;
         let slot = slot().await;
         let server = ApiServer::start().await?;
-        command
-            .args(["core", "init", "--kubeconfig"])
-            .arg(server.kubeconfig());
-        let init = Process::spawn("init", command)?;
-        ensure!(init.exited().await?.success(), "init failed");
-        Ok(Self {
+        let rig = Self {
             cluster: Cluster::connect(server.kubeconfig()).await?,
             server,
             _slot: slot,
-        })
+        };
+        rig.init(&[]).await?;
+        Ok(rig)
+    }
+
+    /// Runs `core init` with more flags.
+    pub async fn init(&self, flags: &[&str]) -> Result<()> {
+        let mut command = crossplane()?;
+        command
+            .args(["core", "init", "--kubeconfig"])
+            .arg(self.server.kubeconfig())
+            .args(flags);
+        ensure!(
+            Process::spawn("init", command)?.exited().await?.success(),
+            "init failed"
+        );
+        Ok(())
     }
 
     /// The API server itself.
@@ -57,40 +67,14 @@ impl Rig {
 
     /// Like [`Self::replica`], behind a proxy whose faults apply from the first request.
     pub async fn replica_behind(&self, proxy: Proxy, flags: &[&str]) -> Result<Standalone> {
-        let mut command = crossplane()?;
-        command
-            .args([
-                "core",
-                "start",
-                "--standalone",
-                "--enable-webhooks=false",
-                "--bind-address=127.0.0.1",
-            ])
-            .args([
-                "--webhook-port=0",
-                "--metrics-port=0",
-                "--health-probe-port=0",
-            ])
-            .args(flags)
-            .arg("--kubeconfig")
-            .arg(proxy.kubeconfig());
-        let process = Process::spawn("replica", command)?;
-        let endpoints = eventually("the replica to listen", || async {
-            let log = process.stderr();
-            let (_, rest) = log
-                .split_once("Listening: ")
-                .with_context(|| format!("its log is {log:?}"))?;
-            let (addresses, _) = rest
-                .split_once(" version=")
-                .context("the line is unfinished")?;
-            Endpoints::parse(process.pid(), addresses)
-        })
-        .await?;
-        Ok(Standalone {
-            process,
-            proxy,
-            endpoints,
-        })
+        let command = [
+            "core",
+            "start",
+            "--standalone",
+            "--enable-webhooks=false",
+            "--webhook-port=0",
+        ];
+        Standalone::start(proxy, &[&command, flags].concat()).await
     }
 
     /// Starts a replica, and waits until it leads.
@@ -110,6 +94,37 @@ impl Deref for Rig {
 }
 
 impl Standalone {
+    /// Runs a command that is a replica behind `proxy`, and waits until it listens.
+    pub async fn start(proxy: Proxy, args: &[&str]) -> Result<Self> {
+        let mut command = crossplane()?;
+        command
+            .args(args)
+            .args([
+                "--bind-address=127.0.0.1",
+                "--metrics-port=0",
+                "--health-probe-port=0",
+            ])
+            .arg("--kubeconfig")
+            .arg(proxy.kubeconfig());
+        let process = Process::spawn("replica", command)?;
+        let endpoints = eventually("the replica to listen", || async {
+            let log = process.stderr();
+            let (_, rest) = log
+                .split_once("Listening: ")
+                .with_context(|| format!("its log is {log:?}"))?;
+            let (addresses, _) = rest
+                .split_once(" version=")
+                .context("the line is unfinished")?;
+            Endpoints::parse(process.pid(), addresses)
+        })
+        .await?;
+        Ok(Self {
+            process,
+            proxy,
+            endpoints,
+        })
+    }
+
     /// Waits until it says that it leads, or that it does not.
     pub async fn until_leading(&self, leading: bool) -> Result<()> {
         self.endpoints.until_leading(leading).await

@@ -74,7 +74,9 @@ async fn victim(release: &Release, standby: usize) -> Result<(Ref, Task)> {
         let container = &object["status"]["containerStatuses"][0];
         if container["ready"] == true {
             ready.push(pod);
-        } else if container["state"]["running"].is_null() && container["restartCount"].as_u64() > Some(0) {
+        } else if container["state"]["running"].is_null()
+            && container["restartCount"].as_u64() > Some(0)
+        {
             // The kubelet would wait ever longer before it restarts this container.
             release.delete(&pod).await?;
         }

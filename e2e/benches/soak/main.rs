@@ -50,23 +50,50 @@ async fn main() -> Result<()> {
     drop(attack);
 
     let mut faults = Vec::new();
-    let converged = eventually("everything to converge", || workload.has_converged(&release)).await;
+    let converged = eventually("everything to converge", || {
+        workload.has_converged(&release)
+    })
+    .await;
     faults.extend(converged.err().map(|error| format!("{error:#}")));
-    if tally.allowed > 0 || release.find(&protected).await?.is_none_or(|it| it.uid() != uid) {
+    if tally.allowed > 0
+        || release
+            .find(&protected)
+            .await?
+            .is_none_or(|it| it.uid() != uid)
+    {
         faults.push("the protected object did not survive".to_owned());
     }
     let writes = audit::writes()?;
-    let Succession { handovers, trespasses } = Succession::of(&writes);
+    let Succession {
+        handovers,
+        trespasses,
+    } = Succession::of(&writes);
     faults.extend(trespasses.iter().map(|it| {
-        format!("at {}, the deposed {:?} did {} {} {}", it.received, it.pod, it.verb, it.resource, it.name)
+        format!(
+            "at {}, the deposed {:?} did {} {} {}",
+            it.received, it.pod, it.verb, it.resource, it.name
+        )
     }));
     faults.extend(workload.wrongs(&writes));
 
-    let by_core = writes.iter().filter(|it| it.pod.is_some() && it.resource != "leases").count();
-    println!("Seed {seed}: {struck:?}\n{handovers} changes of leader, {workload}, {by_core} writes by core");
+    let by_core = writes
+        .iter()
+        .filter(|it| it.pod.is_some() && it.resource != "leases")
+        .count();
+    println!(
+        "Seed {seed}: {struck:?}\n{handovers} changes of leader, {workload}, {by_core} writes by core"
+    );
     println!("Deletions of the protected object: {tally}");
-    ensure!(handovers > 0 && by_core > 0, "the audit log shows nothing to judge");
-    ensure!(faults.is_empty(), "{} faults, among them: {:#?}", faults.len(), &faults[..faults.len().min(5)]);
+    ensure!(
+        handovers > 0 && by_core > 0,
+        "the audit log shows nothing to judge"
+    );
+    ensure!(
+        faults.is_empty(),
+        "{} faults, among them: {:#?}",
+        faults.len(),
+        &faults[..faults.len().min(5)]
+    );
     println!("Clean");
     Ok(())
 }

@@ -38,9 +38,16 @@ impl Workload {
         platform.install(cluster).await?;
         for (name, templates) in [("small", &TEMPLATES[..2]), ("large", &TEMPLATES)] {
             let templates = templates.iter().map(|name| platform.config_map(name));
-            cluster.apply(&platform.composition(name, templates)).await?;
+            cluster
+                .apply(&platform.composition(name, templates))
+                .await?;
         }
-        Ok(Self { platform, random, composites: BTreeMap::new(), steps: 0 })
+        Ok(Self {
+            platform,
+            random,
+            composites: BTreeMap::new(),
+            steps: 0,
+        })
     }
 
     /// Makes one change, trying until it is known to be stored.
@@ -49,21 +56,32 @@ impl Workload {
         self.steps += 1;
         let alive: Vec<_> = self.alive().map(|(name, _)| name.clone()).collect();
         let chosen = alive.get(self.random.usize(..MOST_ALIVE)).cloned();
-        let name = chosen.clone().unwrap_or_else(|| format!("app-{}", self.steps));
+        let name = chosen
+            .clone()
+            .unwrap_or_else(|| format!("app-{}", self.steps));
         let composite = self.composites.entry(name.clone()).or_default();
         match self.random.u8(..10) {
             0 if chosen.is_some() => composite.deleted = Some(Timestamp::now()),
             1..4 => {
-                composite.shrunk.extend(composite.is_large.then(Timestamp::now));
+                composite
+                    .shrunk
+                    .extend(composite.is_large.then(Timestamp::now));
                 composite.is_large ^= true;
             }
             _ => {}
         }
         composite.value = self.steps.to_string();
 
-        let composition = if composite.is_large { "soak-large" } else { "soak-small" };
+        let composition = if composite.is_large {
+            "soak-large"
+        } else {
+            "soak-small"
+        };
         let spec = json!({"value": composite.value, "compositionRef": {"name": composition}});
-        let (object, is_deleted) = (self.platform.composite(&name, spec), composite.deleted.is_some());
+        let (object, is_deleted) = (
+            self.platform.composite(&name, spec),
+            composite.deleted.is_some(),
+        );
         eventually("a change to be stored", || async {
             if !is_deleted {
                 return cluster.apply_now(&object).await.map(drop);
@@ -77,25 +95,51 @@ impl Workload {
     }
 
     fn alive(&self) -> impl Iterator<Item = (&String, &Composite)> {
-        self.composites.iter().filter(|(_, composite)| composite.deleted.is_none())
+        self.composites
+            .iter()
+            .filter(|(_, composite)| composite.deleted.is_none())
     }
 
     /// Succeeds if exactly the wanted XRs and resources exist, ready and up to date.
     pub async fn has_converged(&self, cluster: &Cluster) -> Result<()> {
         let composites = cluster.list(&self.platform.api_version(), "XApp").await?;
-        let states = composites.iter().map(|it| (it.text("/metadata/name"), it.state("Ready"), it.state("Synced")));
-        let wanted = self.alive().map(|(name, _)| (name.as_str(), "True/Available".to_owned(), "True/ReconcileSuccess".to_owned()));
+        let states = composites.iter().map(|it| {
+            (
+                it.text("/metadata/name"),
+                it.state("Ready"),
+                it.state("Synced"),
+            )
+        });
+        let wanted = self.alive().map(|(name, _)| {
+            (
+                name.as_str(),
+                "True/Available".to_owned(),
+                "True/ReconcileSuccess".to_owned(),
+            )
+        });
         let (states, wanted) = (BTreeSet::from_iter(states), BTreeSet::from_iter(wanted));
-        ensure!(states == wanted, "XRs differ: {:?}", Vec::from_iter(states.symmetric_difference(&wanted)));
+        ensure!(
+            states == wanted,
+            "XRs differ: {:?}",
+            Vec::from_iter(states.symmetric_difference(&wanted))
+        );
 
         let config_maps = self.platform.config_maps(cluster).await?;
-        let found = config_maps.iter().map(|it| [OWNER, "/data/template", "/data/value"].map(|pointer| it.text(pointer)));
+        let found = config_maps
+            .iter()
+            .map(|it| [OWNER, "/data/template", "/data/value"].map(|pointer| it.text(pointer)));
         let wanted = self.alive().flat_map(|(name, composite)| {
-            let templates = TEMPLATES.into_iter().take(2 + usize::from(composite.is_large));
+            let templates = TEMPLATES
+                .into_iter()
+                .take(2 + usize::from(composite.is_large));
             templates.map(move |template| [name.as_str(), template, &composite.value])
         });
         let (found, wanted) = (BTreeSet::from_iter(found), BTreeSet::from_iter(wanted));
-        ensure!(found == wanted, "resources differ: {:?}", Vec::from_iter(found.symmetric_difference(&wanted)));
+        ensure!(
+            found == wanted,
+            "resources differ: {:?}",
+            Vec::from_iter(found.symmetric_difference(&wanted))
+        );
         ensure!(config_maps.len() == wanted.len(), "a resource exists twice");
         Ok(())
     }
@@ -104,11 +148,18 @@ impl Workload {
     pub fn wrongs(&self, writes: &[Write]) -> Vec<String> {
         let (mut wrongs, mut existing) = (Vec::new(), HashMap::new());
         let mut drops = HashMap::<_, usize>::new();
-        let is_ours = |it: &&Write| it.succeeded && it.resource == "configmaps" && it.namespace == self.platform.namespace();
+        let is_ours = |it: &&Write| {
+            it.succeeded && it.resource == "configmaps" && it.namespace == self.platform.namespace()
+        };
         for write in writes.iter().filter(is_ours) {
-            let part = (write.object.text(OWNER), write.object.text("/data/template"));
+            let part = (
+                write.object.text(OWNER),
+                write.object.text("/data/template"),
+            );
             if write.verb == "create" && write.pod.is_some() {
-                let twin = existing.iter().find(|(name, other)| **other == part && **name != &write.name);
+                let twin = existing
+                    .iter()
+                    .find(|(name, other)| **other == part && **name != &write.name);
                 wrongs.extend(twin.map(|(twin, _)| format!("{} duplicates {twin}", write.name)));
                 existing.insert(&write.name, part);
             } else if write.verb == "delete"
@@ -117,10 +168,16 @@ impl Workload {
                 && composite.deleted.is_none_or(|at| at > write.received)
             {
                 let dropped = drops.entry(owner).or_default();
-                let asked = composite.shrunk.get(*dropped).is_some_and(|at| *at < write.received);
+                let asked = composite
+                    .shrunk
+                    .get(*dropped)
+                    .is_some_and(|at| *at < write.received);
                 *dropped += 1;
                 if template != TEMPLATES[2] || !asked {
-                    wrongs.push(format!("{} was wrongly deleted at {}", write.name, write.received));
+                    wrongs.push(format!(
+                        "{} was wrongly deleted at {}",
+                        write.name, write.received
+                    ));
                 }
             }
         }

@@ -1,16 +1,18 @@
 //! The program as a process: starting, stopping, probes, certificates and bad input.
 
 use std::fs;
-use std::net::{SocketAddr, TcpListener};
+use std::net::TcpListener;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use crossplane_e2e::{Cluster, Local, Process, Ref, Rig, binary, crossplane};
-use crossplane_pki::{Authority, Leaf, Profile};
+use crossplane_pki::{Authority, Profile};
 use crossplane_testkit::eventually;
 use rustix::process::Signal;
 use serde_json::{Value, json};
+
+use crate::support::{authority, until_served_under};
 
 fn start(flags: &[&str], state_dir: &Path) -> Result<Command> {
     let mut command = crossplane()?;
@@ -49,26 +51,6 @@ async fn until_all_have_ended(pids: &[u32]) -> Result<()> {
         Ok(())
     })
     .await
-}
-
-fn new_certificate() -> Result<(Authority, Leaf)> {
-    let authority = Authority::generate("test")?;
-    let leaf = authority.issue(&Profile::server(["127.0.0.1"]))?;
-    Ok((authority, leaf))
-}
-
-/// Waits until a webhook server answers a client that trusts only `authority`.
-async fn until_served_under(authority: &Authority, address: Option<SocketAddr>) -> Result<()> {
-    let address = address.context("webhooks are off")?;
-    let mut config = kube::Config::new(format!("https://{address}").parse()?);
-    config.root_cert = Some(vec![pem::parse(authority.cert_pem())?.into_contents()]);
-    let client = kube::Client::try_from(config)?;
-    let call = || async {
-        Ok(client
-            .send(http::Request::new(kube::client::Body::empty()))
-            .await?)
-    };
-    eventually("a handshake", call).await.map(drop)
 }
 
 #[tokio::test]
@@ -148,12 +130,18 @@ async fn every_replica_logs_json_and_serves_a_changed_secrets_certificate_withou
 -> Result<()> {
     let local = Local::start(&["--log-format=json"]).await?;
     let replicas = local.replicas()?;
-    let (authority, leaf) = new_certificate()?;
-    let secret = Ref::new("v1", "Secret", "crossplane-tls-server").within("crossplane-system");
-    let pair = json!({"stringData": {"tls.crt": leaf.cert_pem, "tls.key": leaf.key_pem}});
-    local.cluster().await?.patch(&secret, pair).await?;
+    let cluster = local.cluster().await?;
+    let old = authority(&cluster).await?;
+    cluster
+        .patch(
+            &Ref::own_secret("crossplane-root-ca"),
+            json!({"data": null}),
+        )
+        .await?;
+    let new = eventually("a new authority", || authority(&cluster)).await?;
+    assert_ne!(new.cert_pem(), old.cert_pem());
     for replica in &replicas {
-        until_served_under(&authority, replica.webhooks).await?;
+        until_served_under(&new, replica).await?;
     }
     assert_eq!(local.replicas()?, replicas);
 
@@ -190,7 +178,8 @@ async fn a_replica_is_ready_from_its_first_certificate_until_it_has_released_the
         assert!(alive.contains(&format!("[+]{check} ok")), "{alive}");
     }
 
-    let (authority, leaf) = new_certificate()?;
+    let authority = Authority::generate("test")?;
+    let leaf = authority.issue(&Profile::server(["localhost"]))?;
     fs::write(certs.path().join("tls.crt"), leaf.cert_pem)?;
     fs::write(certs.path().join("tls.key"), leaf.key_pem)?;
     endpoints.until_probe("/readyz", true).await?;
@@ -198,7 +187,7 @@ async fn a_replica_is_ready_from_its_first_certificate_until_it_has_released_the
     replica.process.signal(Signal::TERM)?;
     endpoints.until_probe("/readyz", false).await?;
     assert_eq!(rig.lease_holder().await?, None);
-    until_served_under(&authority, endpoints.webhooks).await?;
+    until_served_under(&authority, &endpoints).await?;
     endpoints.until_probe("/healthz", true).await?;
     replica.process.signal(Signal::TERM)?;
     assert!(replica.process.exited().await?.success());

@@ -34,6 +34,7 @@ cases! {
     patches_flow_in_both_directions: "v1-patches",
     invalid_definitions_are_refused: "v1-refusals",
     a_required_patch_holds_back_its_resource: "v1-required",
+    usages_block_a_deletion_and_replay_it: "v2-usage",
 }
 
 fn cases_in(folder: &Path) -> Result<BTreeSet<String>> {

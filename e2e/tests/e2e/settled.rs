@@ -1,7 +1,7 @@
 //! What is already right is not written again.
 
 use anyhow::{Result, ensure};
-use crossplane_e2e::{ObjectExt, Platform, Rig, Scope, Standalone, merged};
+use crossplane_e2e::{ObjectExt, Platform, Rig, Scope, Service, Standalone, merged, protect};
 use crossplane_testkit::eventually;
 use rustix::process::Signal;
 use serde_json::json;
@@ -9,7 +9,8 @@ use serde_json::json;
 use crate::support::{READY, ready_composite, until_failed};
 
 /// Each controller, with the number of its objects.
-const CONTROLLERS: [(&str, u8); 6] = [
+const CONTROLLERS: [(&str, u8); 7] = [
+    ("usage/usage.protection.crossplane.io", 1),
     (
         "defined/compositeresourcedefinition.apiextensions.crossplane.io",
         2,
@@ -43,8 +44,17 @@ async fn until_resynced(replica: &Standalone) -> Result<()> {
 #[tokio::test]
 async fn no_controller_writes_for_a_settled_object_and_neither_does_a_new_leader() -> Result<()> {
     let rig = Rig::start().await?;
-    let flags = ["--sync-interval=200ms"];
-    let (first, second) = (rig.leader(&flags).await?, rig.replica(&flags).await?);
+    let service = Service::start(&rig).await?;
+    let flags = [
+        "--sync-interval=200ms",
+        "--poll-interval=200ms",
+        "--certificate-overlap=200ms",
+    ];
+    let first = service.backend(&rig, &flags).await?;
+    first.until_leading(true).await?;
+    let second = service.backend(&rig, &flags).await?;
+    service.select([&second]);
+    protect(&rig, "default", "precious").await?;
 
     let modern = Platform::scoped("modern", Scope::Namespaced);
     ready_composite(&rig, &modern, &["a", "b"]).await?;

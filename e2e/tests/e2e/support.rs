@@ -1,7 +1,9 @@
 //! Steps that many tests begin with.
 
-use anyhow::Result;
-use crossplane_e2e::{Cluster, ObjectExt, Platform, Ref, stand_in_crd};
+use anyhow::{Context, Result};
+use crossplane_e2e::{Cluster, Endpoints, ObjectExt, Platform, Ref, stand_in_crd, webhook_client};
+use crossplane_pki::Authority;
+use crossplane_testkit::eventually;
 use serde_json::{Value, json};
 
 pub const READY: &str = "True/Available";
@@ -104,4 +106,66 @@ pub async fn until_failed(cluster: &Cluster, target: &Ref, words: &[&str]) -> Re
                     .all(|word| object.message("Synced").contains(word))
         })
         .await
+}
+
+/// The authority that signs at present.
+pub async fn authority(cluster: &Cluster) -> Result<Authority> {
+    let secret = cluster.get(&Ref::own_secret("crossplane-root-ca")).await?;
+    let [certificate, key] =
+        ["tls.crt", "tls.key"].map(|key| secret.secret(key).unwrap_or_default());
+    Ok(Authority::from_pem(&certificate, &key)?)
+}
+
+/// Waits until a replica's webhooks answer a client that trusts only `authority`.
+pub async fn until_served_under(authority: &Authority, replica: &Endpoints) -> Result<()> {
+    let address = replica.webhooks.context("webhooks are off")?;
+    let client = webhook_client(address, "localhost", authority.cert_pem())?;
+    let call = || async {
+        Ok(client
+            .send(http::Request::new(kube::client::Body::empty()))
+            .await?)
+    };
+    eventually("a handshake", call).await.map(drop)
+}
+
+/// What the API server trusts when it asks about a deletion.
+pub async fn ca_bundle(cluster: &Cluster) -> Result<String> {
+    let registered = cluster.get(&Ref::webhooks("crossplane-no-usages")).await?;
+    let bundle =
+        serde_json::json!({"data": {"pem": registered["webhooks"][0]["clientConfig"]["caBundle"]}});
+    bundle.secret("pem").context("there is no caBundle")
+}
+
+/// Asks for a new authority.
+pub async fn rotate(cluster: &Cluster) -> Result<Value> {
+    let request = json!({"metadata": {"annotations": {"crossplane.io/rotate": "true"}}});
+    cluster
+        .patch(&Ref::own_secret("crossplane-root-ca"), request)
+        .await
+}
+
+/// Waits until an authority other than `old` signs, and the API server trusts no other.
+pub async fn until_rotated(cluster: &Cluster, old: &Authority) -> Result<Authority> {
+    eventually("the rotation to end", || async {
+        let new = authority(cluster).await?;
+        anyhow::ensure!(
+            new.cert_pem() != old.cert_pem() && ca_bundle(cluster).await? == new.cert_pem()
+        );
+        Ok(new)
+    })
+    .await
+}
+
+/// Tries to delete an object, and expects to be told that it is in use.
+pub async fn refused(cluster: &Cluster, target: &Ref) -> Result<String> {
+    let error = cluster
+        .delete(target)
+        .await
+        .err()
+        .context("it was deleted")?;
+    anyhow::ensure!(
+        crossplane_e2e::status_code(&error) == Some(409),
+        "{error:#}"
+    );
+    Ok(format!("{error:#}"))
 }

@@ -1,0 +1,285 @@
+//! What the chart renders. No cluster is needed.
+
+use std::fs;
+
+use anyhow::{Context, Result};
+use crossplane_e2e::{CHART, ObjectExt, parse_yaml, run};
+use serde_json::{Value, json};
+
+struct Rendered(Vec<Value>);
+
+async fn render(values: &str) -> Result<Rendered> {
+    let args = [
+        "template",
+        "release",
+        CHART,
+        "--namespace=ns",
+        "--kube-version=1.34.0",
+        "--set",
+        values,
+    ];
+    Ok(Rendered(parse_yaml(&run("helm", &args).await?)?))
+}
+
+impl Rendered {
+    fn get(&self, kind: &str, name: &str) -> Result<&Value> {
+        let found = self
+            .0
+            .iter()
+            .find(|it| it["kind"] == kind && it["metadata"]["name"] == name);
+        found.with_context(|| format!("there is no {kind} {name}"))
+    }
+
+    fn pod(&self, deployment: &str) -> Result<&Value> {
+        Ok(&self.get("Deployment", deployment)?["spec"]["template"])
+    }
+}
+
+fn variables<'a>(pod: &'a Value, name: &str) -> Vec<&'a str> {
+    let all = pod.items("/spec/containers/0/env").iter();
+    all.filter(|it| it["name"] == name)
+        .map(|it| it.text("/value"))
+        .collect()
+}
+
+#[tokio::test]
+async fn it_keeps_upstreams_names_and_selectors() -> Result<()> {
+    let rendered = render("nameOverride=n,customLabels.app=other").await?;
+    for (kind, names) in [
+        ("Deployment", "n n-rbac-manager"),
+        ("Service", "n-webhooks"),
+        (
+            "Secret",
+            "crossplane-root-ca crossplane-tls-server crossplane-tls-client",
+        ),
+        ("ServiceAccount", "n rbac-manager"),
+        ("ClusterRoleBinding", "n n-rbac-manager n-admin"),
+        (
+            "ClusterRole",
+            "n n:system:aggregate-to-crossplane n-rbac-manager n:allowed-provider-permissions",
+        ),
+        (
+            "ClusterRole",
+            "n-admin n-edit n-view n-browse n:aggregate-to-admin n:aggregate-to-browse",
+        ),
+    ] {
+        for name in names.split(' ') {
+            rendered.get(kind, name)?;
+        }
+    }
+    for name in ["n", "n-rbac-manager"] {
+        let selector = &rendered.get("Deployment", name)?["spec"]["selector"]["matchLabels"];
+        assert_eq!(*selector, json!({"app": name, "release": "release"}));
+        assert_eq!(rendered.pod(name)?["metadata"]["labels"]["app"], name);
+    }
+    assert_eq!(
+        rendered.get("Service", "n-webhooks")?["spec"]["selector"],
+        json!({"app": "n", "release": "release"})
+    );
+    Ok(())
+}
+
+#[tokio::test]
+async fn by_default_three_replicas_are_spread_and_budgeted_but_one_is_not_held() -> Result<()> {
+    let default = render("").await?;
+    assert_eq!(
+        default.get("Deployment", "crossplane")?["spec"]["replicas"],
+        3
+    );
+    assert_eq!(
+        default.get("PodDisruptionBudget", "crossplane")?["spec"]["maxUnavailable"],
+        1
+    );
+    let spread = default
+        .pod("crossplane")?
+        .items("/spec/topologySpreadConstraints")
+        .iter();
+    assert_eq!(
+        Vec::from_iter(spread.map(|it| &it["whenUnsatisfiable"])),
+        ["ScheduleAnyway"; 2]
+    );
+    assert!(
+        render("replicas=1")
+            .await?
+            .get("PodDisruptionBudget", "crossplane")
+            .is_err()
+    );
+    Ok(())
+}
+
+#[tokio::test]
+async fn probes_annotations_and_variables_follow_the_ports() -> Result<()> {
+    let rendered = render(
+        "hostNetwork=true,webhooks.port=1,readiness.port=2,readiness.bindAddress=::1,metrics.enabled=true,metrics.port=3,\
+         metrics.bindAddress=podIP,rbacManager.metrics.port=4,extraEnvVarsCrossplane.LOCK_FILE=/mine",
+    )
+    .await?;
+    let (core, rbac) = (
+        rendered.pod("crossplane")?,
+        rendered.pod("crossplane-rbac-manager")?,
+    );
+    for (name, value) in [
+        ("WEBHOOK_PORT", "1"),
+        ("HEALTH_PROBE_PORT", "2"),
+        ("HEALTH_PROBE_BIND_ADDRESS", "::1"),
+        ("METRICS_BIND_ADDRESS", "$(POD_ADDRESS)"),
+        ("LOCK_FILE", "/mine"),
+    ] {
+        assert_eq!(variables(core, name), [value]);
+    }
+    assert_eq!(
+        core.text("/spec/containers/0/readinessProbe/httpGet/host"),
+        "::1"
+    );
+    assert_eq!(
+        [core, rbac].map(|pod| pod.text("/metadata/annotations/prometheus.io~1port")),
+        ["3", "4"]
+    );
+    assert_eq!(core["spec"]["dnsPolicy"], "ClusterFirstWithHostNet");
+    assert_eq!(
+        rendered.get("Deployment", "crossplane")?["spec"]["strategy"]["rollingUpdate"]["maxSurge"],
+        0
+    );
+
+    let closed = render("metrics.serve=false,readiness.port=8080").await?;
+    assert_eq!(
+        variables(closed.pod("crossplane")?, "ENABLE_METRICS"),
+        ["false"]
+    );
+    Ok(())
+}
+
+#[tokio::test]
+async fn what_cannot_work_is_refused_with_its_remedy() {
+    for (values, words) in [
+        ("leaderElection=false", "set replicas=1"),
+        (
+            "rbacManager.replicas=2,rbacManager.leaderElection=false",
+            "set rbacManager.replicas=1",
+        ),
+        (
+            "replicas=1,leaderElection=false,fencing.serverSide=true",
+            "needs leaderElection",
+        ),
+        (
+            "webhooks.port=8080",
+            "metrics.port and webhooks.port are both 8080",
+        ),
+        (
+            "hostNetwork=true,rbacManager.hostNetwork=true",
+            "and rbacManager.metrics.port are both",
+        ),
+        ("readiness.bindAddress=127.0.0.1", "could not reach"),
+        ("webhooks.port=70000", "/webhooks/port"),
+        (
+            "webhooks.enabled=false,webhooks.separateDeployment=true",
+            "needs webhooks.enabled",
+        ),
+        (
+            "metrics.serve=false,metrics.enabled=true",
+            "nothing to scrape",
+        ),
+        ("serviceAccount.create=false", "serviceAccount.name"),
+        (
+            "certificates.secretName=crossplane-tls-server",
+            "choose another name",
+        ),
+        ("fencing.serverside=true", "serverside"),
+        ("fencing=null", "--reset-then-reuse-values"),
+    ] {
+        let error = render(values).await.err().expect(values).to_string();
+        let (_, complaint) = error.split_once("failed:").unwrap();
+        assert!(complaint.contains(words), "{values}: {complaint}");
+    }
+}
+
+#[tokio::test]
+async fn cert_manager_fills_the_secret_that_the_pods_mount() -> Result<()> {
+    let rendered = render("certificates.certManager.enabled=true").await?;
+    let certificate = &rendered.get("Certificate", "crossplane-webhooks")?["spec"];
+    let pod = rendered.pod("crossplane")?;
+    assert_eq!(
+        certificate["dnsNames"],
+        json!(["crossplane-webhooks.ns.svc"])
+    );
+    assert_eq!(
+        pod["spec"]["volumes"][0]["secret"]["secretName"],
+        certificate["secretName"]
+    );
+    assert_eq!(variables(pod, "EXTERNAL_SERVER_CERTIFICATE"), ["true"]);
+    rendered
+        .get("Issuer", certificate.text("/issuerRef/name"))
+        .map(drop)
+}
+
+#[tokio::test]
+async fn alerts_and_panels_use_only_metrics_that_are_served() -> Result<()> {
+    let rendered =
+        render("metrics.prometheusRule.enabled=true,metrics.dashboard.enabled=true").await?;
+    let dashboard: Value = serde_json::from_str(
+        rendered
+            .get("ConfigMap", "crossplane-dashboard")?
+            .text("/data/crossplane.json"),
+    )?;
+    let queries = format!(
+        "{dashboard} {}",
+        rendered.get("PrometheusRule", "crossplane")?["spec"]
+    );
+
+    let rig = crossplane_e2e::Rig::start().await?;
+    let service = crossplane_e2e::Service::start(&rig).await?;
+    let replica = service.backend(&rig, &["--deployment=crossplane"]).await?;
+    service.select([&replica]);
+    crossplane_e2e::protect(&rig, "default", "precious").await?;
+    let served = replica.endpoints.metrics().await?.0;
+    let pattern = regex::Regex::new(r#"(\w+)\{namespace=\\"ns"#)?;
+    let names: Vec<_> = pattern
+        .captures_iter(&queries)
+        .map(|found| found.extract::<1>().1[0])
+        .collect();
+    assert!(names.len() > 15 && !queries.contains("NAMESPACE"));
+    for name in names {
+        assert!(
+            served
+                .lines()
+                .any(|line| line.split(['{', ' ']).next() == Some(name)),
+            "{name}"
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn every_value_is_in_the_schema_and_the_table_and_the_versions_agree() -> Result<()> {
+    fn check(path: &str, value: &Value, schema: &Value, table: &str) {
+        assert!(schema.is_object(), "{path} is not in the schema");
+        if schema["properties"].is_null() {
+            return assert!(
+                table.contains(&format!("| `{}`", &path[1..])),
+                "{path} is not in the table"
+            );
+        }
+        for (name, value) in value.as_object().into_iter().flatten() {
+            check(
+                &format!("{path}.{name}"),
+                value,
+                &schema["properties"][name],
+                table,
+            );
+        }
+    }
+
+    let read = |file| fs::read_to_string(format!("{CHART}/{file}"));
+    let schema = serde_json::from_str(&read("values.schema.json")?)?;
+    check(
+        "",
+        &parse_yaml(&read("values.yaml")?)?[0],
+        &schema,
+        &read("README.md")?,
+    );
+    assert_eq!(
+        parse_yaml(&read("Chart.yaml")?)?[0]["appVersion"],
+        env!("CARGO_PKG_VERSION")
+    );
+    Ok(())
+}

@@ -1,0 +1,241 @@
+//! What Usages protect, and what they do as they go.
+
+use anyhow::Result;
+use crossplane_e2e::{
+    Cluster, ObjectExt, Platform, Ref, merged, protect, shared, status_code, usage_of,
+};
+use crossplane_testkit::eventually;
+use serde_json::{Value, json};
+
+use crate::support::{READY, refused, until_failed, widget};
+
+const IN_USE: &str = "/metadata/labels/crossplane.io~1in-use";
+const ATTEMPT: &str = "/metadata/annotations/usage.crossplane.io~1deletion-attempt-with-policy";
+
+async fn namespace(cluster: &Cluster, name: &str) -> Result<Ref> {
+    cluster
+        .apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}))
+        .await
+}
+
+async fn in_force(cluster: &Cluster, usage: &Value) -> Result<Ref> {
+    let usage = cluster.apply(usage).await?;
+    cluster.until_condition(&usage, "Ready", READY).await?;
+    Ok(usage)
+}
+
+async fn remove(cluster: &Cluster, target: &Ref) -> Result<()> {
+    cluster.delete(target).await?;
+    cluster.until_gone(target).await
+}
+
+fn replaying(target: &Ref, name: &str) -> Value {
+    merged(
+        usage_of(target, name),
+        &json!({"spec": {"replayDeletion": true}}),
+    )
+}
+
+#[tokio::test]
+async fn either_cluster_kind_protects_until_the_last_usage_has_gone() -> Result<()> {
+    let cluster = shared().await?;
+    let target = namespace(&cluster, "usage-kinds").await?;
+    let [current, legacy] =
+        [("protection", "ClusterUsage"), ("apiextensions", "Usage")].map(|(group, kind)| {
+            let kind =
+                json!({"apiVersion": format!("{group}.crossplane.io/v1beta1"), "kind": kind});
+            merged(usage_of(&target, "usage-kinds"), &kind)
+        });
+    let (current, legacy) = (
+        in_force(&cluster, &current).await?,
+        in_force(&cluster, &legacy).await?,
+    );
+    assert!(refused(&cluster, &target).await?.contains("It is precious"));
+
+    remove(&cluster, &current).await?;
+    refused(&cluster, &target).await?;
+    remove(&cluster, &legacy).await?;
+    let released = cluster.get(&target).await?;
+    assert!(released.pointer(IN_USE).is_none() && !released.is_deleting());
+    cluster.delete(&target).await.map(drop)
+}
+
+#[tokio::test]
+async fn a_dry_run_records_nothing_and_the_object_survives_its_usage() -> Result<()> {
+    let cluster = shared().await?;
+    namespace(&cluster, "usage-dry").await?;
+    let target = protect(&cluster, "usage-dry", "precious").await?;
+    let usage = in_force(&cluster, &replaying(&target, "precious")).await?;
+    cluster.is_refused(&target).await?;
+    remove(&cluster, &usage).await?;
+    assert_eq!(cluster.get(&target).await?.pointer(ATTEMPT), None);
+    Ok(())
+}
+
+#[tokio::test]
+async fn usages_that_go_together_replay_a_deletion_with_its_policy() -> Result<()> {
+    let cluster = shared().await?;
+    namespace(&cluster, "usage-replay").await?;
+    let target = protect(&cluster, "usage-replay", "first").await?;
+    let owner = json!({"apiVersion": "v1", "kind": "Secret", "name": target.name, "uid": cluster.get(&target).await?.uid()});
+    let metadata =
+        json!({"namespace": "usage-replay", "name": "dependent", "ownerReferences": [owner]});
+    let dependent = cluster
+        .apply(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}))
+        .await?;
+    let mut usages = Vec::new();
+    for name in ["first", "second", "third"] {
+        usages.push(in_force(&cluster, &replaying(&target, name)).await?);
+    }
+
+    assert!(
+        cluster
+            .delete_with(&target, &json!({"propagationPolicy": "Orphan"}))
+            .await
+            .is_err()
+    );
+    futures::future::try_join_all(usages.iter().map(|usage| cluster.delete(usage))).await?;
+    cluster.until_gone(&target).await?;
+    assert!(
+        cluster
+            .get(&dependent)
+            .await?
+            .items("/metadata/ownerReferences")
+            .is_empty()
+    );
+    Ok(())
+}
+
+#[tokio::test]
+async fn protection_returns_to_a_stripped_object_and_holds_against_a_collection_delete()
+-> Result<()> {
+    let cluster = shared().await?;
+    namespace(&cluster, "usage-label").await?;
+    let target = protect(&cluster, "usage-label", "precious").await?;
+    cluster
+        .patch(&target, json!({"metadata": {"labels": null}}))
+        .await?;
+    cluster.until_field(&target, IN_USE, "true").await?;
+
+    let request =
+        http::Request::delete("/api/v1/namespaces/usage-label/secrets").body(Vec::new())?;
+    let answer = cluster.client().request::<Value>(request).await;
+    assert_eq!(status_code(&answer.unwrap_err().into()), Some(409));
+    cluster
+        .until_field(&target, ATTEMPT, "Background")
+        .await
+        .map(drop)
+}
+
+#[tokio::test]
+async fn a_composed_usage_orders_the_deletion_of_its_siblings() -> Result<()> {
+    let (cluster, platform) = (shared().await?, Platform::new("usage-order"));
+    platform.install(&cluster).await?;
+    let end = |role| {
+        let selector = json!({"matchControllerRef": true, "matchLabels": {"role": role}});
+        json!({"apiVersion": "provider.example.org/v1", "kind": "Widget", "resourceSelector": selector})
+    };
+    let spec = json!({"of": end("network"), "by": end("server"), "replayDeletion": true});
+    let base = json!({"apiVersion": "protection.crossplane.io/v1beta1", "kind": "ClusterUsage", "spec": spec});
+    let mut templates = vec![json!({"name": "usage", "base": base})];
+    for role in ["network", "server"] {
+        templates.push(merged(
+            widget(&cluster, role).await?,
+            &json!({"base": {"metadata": {"labels": {"role": role}}}}),
+        ));
+    }
+    cluster
+        .apply(&platform.composition("main", templates))
+        .await?;
+    let composite = cluster
+        .apply(&platform.composite("shop", json!({})))
+        .await?;
+    let part = |name| cluster.composed(&composite, name);
+    let (usage, network, server) = (
+        part("usage").await?,
+        part("network").await?,
+        part("server").await?,
+    );
+    cluster.until_condition(&usage, "Ready", READY).await?;
+    cluster
+        .patch(
+            &server,
+            json!({"metadata": {"finalizers": ["example.org/slow"]}}),
+        )
+        .await?;
+
+    cluster.delete(&composite).await?;
+    cluster
+        .until_condition(&usage, "Ready", "False/Deleting")
+        .await?;
+    assert!(
+        !cluster
+            .until_field(&network, ATTEMPT, "Background")
+            .await?
+            .is_deleting()
+    );
+    cluster
+        .patch(&server, json!({"metadata": {"finalizers": null}}))
+        .await?;
+    cluster.until_gone(&usage).await?;
+    cluster.until_gone(&network).await
+}
+
+#[tokio::test]
+async fn a_composite_says_that_a_resource_which_it_drops_is_in_use() -> Result<()> {
+    let (cluster, platform) = (shared().await?, Platform::new("usage-drop"));
+    let composite =
+        crate::support::ready_composite(&cluster, &platform, &["kept", "dropped"]).await?;
+    let dropped = cluster.composed(&composite, "dropped").await?;
+    let usage = in_force(&cluster, &usage_of(&dropped, "hold")).await?;
+    crate::support::compose_config_maps(&cluster, &platform, &["kept"]).await?;
+    until_failed(&cluster, &composite, &["is in use"]).await?;
+    remove(&cluster, &usage).await?;
+    cluster.until_gone(&dropped).await
+}
+
+#[tokio::test]
+async fn a_usage_that_cannot_work_says_why_and_can_be_deleted() -> Result<()> {
+    let cluster = shared().await?;
+    let own = namespace(&cluster, "usage-broken").await?.name;
+    let absent = Ref::new("v1", "Secret", "absent").within(&own);
+    for (name, of, words) in [
+        ("absent", json!({}), "does not exist"),
+        (
+            "kind",
+            json!({"apiVersion": "none.example.org/v1"}),
+            "does not serve",
+        ),
+        (
+            "name",
+            json!({"resourceRef": {"name": "../other"}}),
+            "cannot be the name",
+        ),
+        (
+            "selector",
+            json!({"resourceRef": null, "resourceSelector": {"matchLabels": {"a": "b,c"}}}),
+            "no Secret matches",
+        ),
+    ] {
+        let usage = cluster
+            .apply(&merged(
+                usage_of(&absent, name),
+                &json!({"spec": {"of": of}}),
+            ))
+            .await?;
+        until_failed(&cluster, &usage, &[words]).await?;
+        remove(&cluster, &usage).await?;
+    }
+
+    let beyond = Ref::new("v1", "Namespace", &own).within(&own);
+    let usage = cluster.apply(&usage_of(&beyond, "beyond")).await?;
+    cluster
+        .until_warning(&usage, &["only a ClusterUsage"])
+        .await?;
+    assert_eq!(cluster.get(&beyond).await?.pointer(IN_USE), None);
+
+    let late = cluster.apply(&usage_of(&absent, "late")).await?;
+    until_failed(&cluster, &late, &["does not exist"]).await?;
+    cluster.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": own, "name": "absent"}})).await?;
+    eventually("the Secret to be protected", || cluster.is_refused(&absent)).await
+}
