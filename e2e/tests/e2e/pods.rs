@@ -154,27 +154,35 @@ async fn the_server_side_fence_stops_a_standby_but_not_init_a_review_or_a_succes
         .find(|pod| *pod != leader)
         .context("there is no standby")?;
 
-    let refusal = as_pod(
-        &release,
-        "crossplane",
-        &standby,
-        "create configmap trespass",
-    )
-    .await
-    .unwrap_err();
+    let standby = release.as_pod("crossplane", &standby).await?;
+    let refusal = standby
+        .create(&config_map("trespass"), "")
+        .await
+        .unwrap_err();
     assert!(
-        refusal
-            .to_string()
-            .contains("does not hold Crossplane's Lease"),
-        "{refusal}"
+        format!("{refusal:#}").contains("does not hold Crossplane's Lease"),
+        "{refusal:#}"
     );
-    for command in [
-        "create configmap dry --dry-run=server",
-        "create configmap deletion-attempt-1",
-        "annotate secret crossplane-tls-server by=init",
-        "annotate crd locks.pkg.crossplane.io by=init --overwrite",
+    standby.create(&config_map("dry"), "dryRun=All").await?;
+    standby
+        .create(&config_map("deletion-attempt-1"), "")
+        .await?;
+    let crd = Ref::new(
+        "apiextensions.k8s.io/v1",
+        "CustomResourceDefinition",
+        "locks.pkg.crossplane.io",
+    );
+    for of_init in [
+        crd,
+        Ref::own_secret("crossplane-tls-server"),
+        Ref::webhooks("crossplane"),
     ] {
-        as_pod(&release, "crossplane", &standby, command).await?;
+        standby
+            .patch(
+                &of_init,
+                json!({"metadata": {"annotations": {"by": "init"}}}),
+            )
+            .await?;
     }
     release
         .delete(&Ref::new("v1", "ConfigMap", "deletion-attempt-1").within(NAMESPACE))
