@@ -23,6 +23,10 @@ const AWAITED_CRDS: [&str; 2] = [
 pub async fn core(flags: &InitFlags) -> Result<()> {
     let settings = flags.settings();
     patiently(flags.installation.kubeconfig.as_deref(), async |client| {
+        if let Some(folder) = &flags.wait_for_trust {
+            info!("Waiting for the API server to trust this pod's certificate");
+            return wait::for_trust(&Reader::new(client), folder).await;
+        }
         crossplane_init::run(client.clone(), &settings).await?;
         if let Some(name) = &flags.webhook_deployment {
             info!(deployment = name, "Waiting for the webhooks' own pods");

@@ -177,15 +177,24 @@ impl Composite {
         self.set("resourceRefs", json!(references));
     }
 
-    /// Takes over what patches may change in a copy of the XR. Its identity is not among that.
+    /// Merges in what patches may change in a copy of the XR, so a patched map keeps its other keys.
+    ///
+    /// Its identity is not among that, nor the name by which a parent XR knows it.
     pub(crate) fn take_edits(&mut self, patched: &Value) {
+        let mut edits = json!({});
         for path in [
             &["spec"][..],
             crate::object::LABELS,
             crate::object::ANNOTATIONS,
         ] {
-            self.object.copy_from(patched, path);
+            edits.copy_from(patched, path);
         }
+        edits.unset(&[
+            "metadata",
+            "annotations",
+            annotations::COMPOSITION_RESOURCE_NAME,
+        ]);
+        json_patch::merge(&mut self.object, &edits);
     }
 
     /// The interval that its annotation asks for, if that is a positive duration.

@@ -6,11 +6,13 @@ use crossplane_api::apiextensions::composition::TypeReference;
 use crossplane_api::apiextensions::xrd::{
     CompositeResourceDefinitionSpec as Definition, UpdatePolicy,
 };
+use crossplane_api::names::labels;
 use kube_core::ObjectMeta;
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::composite::{Composite, Machinery, Selector};
+use crate::hash::Hashes;
 use crate::status::enumerate;
 
 /// As much of a Composition or a revision as it takes to choose one.
@@ -83,6 +85,9 @@ pub enum Error {
         /// The XR's selector of revisions.
         selector: Selector,
     },
+    /// A Composition's revisions cannot be relied on at present.
+    #[error("Composition {0} is being deleted, or its present content has no revision yet")]
+    Unsettled(String),
     /// The revision is for other XRs.
     #[error("CompositionRevision {revision} is for {} in {}, which this is not", r#type.kind, r#type.api_version)]
     OtherType {
@@ -222,6 +227,24 @@ pub fn choose_revision<'a>(
             composition: composition.name.clone(),
             selector: selector.clone(),
         })
+}
+
+/// Whether the latest of a Composition's revisions holds its present content. If not, as when the
+/// latest has been deleted, an older one would pass for it, and XRs would delete what is new.
+pub fn is_settled<'a>(
+    composition: &Candidate,
+    hashes: &Hashes,
+    revisions: impl IntoIterator<Item = &'a Candidate> + Clone,
+) -> bool {
+    let latest = choose_revision(composition, &Selector::default(), revisions.clone());
+    let hash = latest.ok().and_then(|position| {
+        revisions
+            .into_iter()
+            .nth(position)?
+            .labels
+            .get(labels::COMPOSITION_HASH)
+    });
+    hash.is_some_and(|hash| hashes.matches(hash))
 }
 
 /// Fails if the revision was written for another type of XR.

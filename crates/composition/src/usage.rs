@@ -215,12 +215,21 @@ impl End {
 }
 
 /// `object` with or without the label that makes the API server ask before it deletes it.
+///
+/// As it gains the label it forgets deletions that earlier Usages refused, which are not for a new
+/// one to replay.
 pub fn marked(object: &Value, in_use: bool) -> Value {
     let mut object = object.clone();
-    if in_use {
-        object.put(IN_USE, "true");
-    } else {
+    if !in_use {
         object.unset(IN_USE);
+    } else if object.text(IN_USE) != Some("true") {
+        object.put(IN_USE, "true");
+        for key in [
+            annotations::DELETION_ATTEMPT,
+            annotations::DELETION_ATTEMPT_OF,
+        ] {
+            object.unset(&["metadata", "annotations", key]);
+        }
     }
     object
 }

@@ -71,15 +71,18 @@ impl Reconciler for Claims {
             .filter(|_| !is_api_gone)
             .map(|served| (served.type_reference(), caches.instances(served)));
 
+        let is_unbound = claim::composite_name(subject.object()).is_none();
         match (composites, subject.object().is_deleting()) {
-            (composites, true) => delete(pass, subject, composites.map(|(_, cache)| cache))
-                .await
-                .during(DELETE)?,
+            (composites, true) if composites.is_some() || is_api_gone || is_unbound => {
+                delete(pass, subject, composites.map(|(_, cache)| cache))
+                    .await
+                    .during(DELETE)?
+            }
             (Some((r#type, cache)), false) => {
                 let xr = bind(pass, subject, &xrd, &r#type, &cache).await?;
                 self.conclude(pass, subject, &xr).await?;
             }
-            (None, false) => {
+            _ => {
                 return Err(Failure::because(
                     BIND,
                     format!(

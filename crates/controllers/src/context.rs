@@ -12,7 +12,7 @@ use crossplane_cluster::{
     Subject, View,
 };
 use crossplane_composition::definition::Served;
-use crossplane_composition::object::Unstructured;
+use crossplane_composition::object::{Unstructured, group_of};
 use crossplane_composition::status;
 use crossplane_leader::Term;
 use jiff::Timestamp;
@@ -94,8 +94,13 @@ impl CoreCaches {
         self.all.reader()
     }
 
-    /// Whether a CRD defines a kind, in whichever versions.
-    pub async fn is_defined(&self, group: &str, kind: &str) -> Result<bool, Error> {
+    /// An `apiVersion` in which a kind lives on, for when this one is not served.
+    pub async fn served_version(
+        &self,
+        api_version: &str,
+        kind: &str,
+    ) -> Result<Option<String>, Error> {
+        let group = group_of(api_version);
         for crd in self.crds.held() {
             if crd
                 .key()
@@ -105,10 +110,15 @@ impl CoreCaches {
                 && let Some(crd) = tree(self.crds.read(crd.key()).await)?
                 && crd["spec"]["names"]["kind"] == kind
             {
-                return Ok(true);
+                let served = crd
+                    .items(&["spec", "versions"])
+                    .iter()
+                    .find(|version| version["served"] == true);
+                return Ok(served
+                    .and_then(|version| Some(format!("{group}/{}", version.text(&["name"])?))));
             }
         }
-        Ok(false)
+        Ok(None)
     }
 
     /// The XRD of a controller's objects. Edits to it are followed, so no controller is restarted for one.

@@ -169,16 +169,24 @@ impl Protector {
 
     async fn mark(&self, pass: &Pass, subject: &Subject, of: &End) -> Result<(), Failure> {
         let _turn = self.locks.of(of).await;
+        let generation = subject.object()["metadata"]["generation"].as_i64();
+        let ready = status::find(&subject.status, types::READY);
+        let is_new = ready.is_none_or(|ready| ready.observed_generation != generation);
+        if is_new {
+            // A late cache could show a label that has gone, and `Ready` would then be a lie.
+            let (cache, key) = self.locate(of).await.during(GET_USED)?;
+            cache.read_live(&key).await.during(GET_USED)?;
+        }
         let (cache, used) = self.require(pass, of, GET_USED).await?;
         if is_out_of_reach(of, &cache) {
-            let advice = format!(
-                "{} is not namespaced, so only a ClusterUsage can protect it",
-                of.kind
-            );
-            let generation = &subject.object()["metadata"]["generation"];
-            let ready = status::find(&subject.status, types::READY);
-            if ready.is_none_or(|ready| ready.observed_generation != generation.as_i64()) {
-                pass.warn(MARK, advice);
+            if is_new {
+                pass.warn(
+                    MARK,
+                    format!(
+                        "{} is not namespaced, so only a ClusterUsage can protect it",
+                        of.kind
+                    ),
+                );
             }
             return Ok(());
         }

@@ -38,6 +38,8 @@ pub struct Settings {
     pub secrets: SecretNames,
     /// How the API server reaches the webhooks.
     pub webhooks: Webhooks,
+    /// Whether this is said by the installation's own pods, and not from outside the cluster.
+    pub in_cluster: bool,
     /// Whether somebody else keeps the Secret of the webhooks' certificate, which is then only read.
     pub external_certificate: bool,
     /// The ClusterRole that owns the webhook configurations, so that they go with an uninstall.

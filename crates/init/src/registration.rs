@@ -6,12 +6,13 @@ use crossplane_cluster::{Key, Kind};
 use crossplane_pki::Bundle;
 use crossplane_webhooks::configuration::{NAME, USAGE_NAME};
 use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration as Configuration;
-use k8s_openapi::api::core::v1::{Secret, Service};
+use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::api::rbac::v1::ClusterRole;
 use kube::Resource;
 use rustls::pki_types::{CertificateDer, ServerName, pem::PemObject};
 use rustls::{client::verify_server_name, server::ParsedCertificate};
 
+pub(crate) use self::decision::bundle_of;
 use self::decision::{Registration, our_way, withdrawn};
 use crate::secrets::{AUTHORITY, CERTIFICATE, text};
 use crate::trust::Turn;
@@ -31,7 +32,7 @@ pub(crate) async fn register(
     turn: Turn,
 ) -> Result<(), Error> {
     let Some(endpoint) = settings.webhooks.endpoint() else {
-        return withdraw(objects).await;
+        return withdraw(objects, settings).await;
     };
     let owner = match &settings.owner {
         Some(name) => {
@@ -45,8 +46,6 @@ pub(crate) async fn register(
     let registration = Registration {
         endpoint,
         trusted: trusted(objects, settings).await?,
-        // Our own Secret lists every authority that a replica may be serving under.
-        is_all_that_is_served: !settings.external_certificate && turn != Turn::Init,
         owner,
         turn,
     };
@@ -68,25 +67,14 @@ pub(crate) async fn registered(objects: &Objects) -> Result<Option<Webhooks>, Er
     Ok(None)
 }
 
-/// The URL of an earlier run, or a Service that has gone, would block every write that is sent to it.
-async fn withdraw(objects: &Objects) -> Result<(), Error> {
+/// Entries that lead nowhere would block every write that is sent to them. Seen from outside the
+/// cluster, a Service may still have pods behind it.
+async fn withdraw(objects: &Objects, settings: &Settings) -> Result<(), Error> {
     let withdrawal = async {
-        if let Some(Webhooks::Service {
-            namespace, name, ..
-        }) = registered(objects).await?
+        let speaks_for_pods = settings.in_cluster && settings.webhooks == Webhooks::Off;
+        if !speaks_for_pods && matches!(registered(objects).await?, Some(Webhooks::Service { .. }))
         {
-            let (services, key) = (
-                Kind::namespaced::<Service>(),
-                Key::namespaced(&namespace, &name),
-            );
-            if objects
-                .reader
-                .get::<Service>(&services, &key)
-                .await?
-                .is_some()
-            {
-                return Ok(());
-            }
+            return Ok(());
         }
         for name in NAMES {
             objects
@@ -104,7 +92,7 @@ async fn withdraw(objects: &Objects) -> Result<(), Error> {
     }
 }
 
-/// What the API server must trust. Without an authority beside it, that is the certificate itself.
+/// What the API server must trust.
 async fn trusted(objects: &Objects, settings: &Settings) -> Result<Bundle, Error> {
     let key = Key::namespaced(&settings.namespace, &settings.secrets.server);
     let secret: Secret = objects
@@ -117,10 +105,15 @@ async fn trusted(objects: &Objects, settings: &Settings) -> Result<Bundle, Error
     if covers(&certificate, &host).is_none() {
         return Err(Error::Uncovered(key, host));
     }
-    Ok(match Bundle::parse(text(&secret, AUTHORITY)) {
+    Ok(to_trust(&text(&secret, AUTHORITY), &certificate))
+}
+
+/// Without an authority beside it, the certificate itself is trusted.
+pub(crate) fn to_trust(authorities: &str, certificate: &str) -> Bundle {
+    match Bundle::parse(authorities) {
         none if none.is_empty() => Bundle::parse(certificate),
         authorities => authorities,
-    })
+    }
 }
 
 fn covers(certificate: &str, host: &str) -> Option<()> {

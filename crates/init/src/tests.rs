@@ -24,6 +24,7 @@ fn settings(namespace: &str, webhooks: Webhooks) -> Settings {
             client: "client".to_owned(),
         },
         webhooks,
+        in_cluster: true,
         external_certificate: false,
         owner: None,
         activations: vec!["*".to_owned()],
@@ -192,7 +193,7 @@ async fn a_certificate_that_another_keeps_is_checked_and_never_written() -> Resu
     let bundle = entries().await?.remove(0).client_config.ca_bundle;
     assert_eq!(bundle.unwrap().0, authority.cert_pem().as_bytes());
 
-    // No such Service exists, so with webhooks off the entry could only block deletions.
+    // With webhooks off, the entry could only block deletions.
     run(
         server.client()?,
         &Settings {

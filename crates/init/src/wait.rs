@@ -1,14 +1,17 @@
 //! Waiting for what another process makes.
 
+use std::path::Path;
 use std::time::Duration;
 
 use crossplane_cluster::{Key, Kind, Reader};
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use crate::Error;
+use crate::secrets::{AUTHORITY, CERTIFICATE};
+use crate::{Error, registration};
 
 /// Another pod may have an image to pull, or a node to wait for.
 const PATIENCE: Duration = Duration::from_mins(5);
@@ -40,6 +43,25 @@ pub async fn for_deployment(reader: &Reader, key: &Key) -> Result<(), Error> {
     .await
 }
 
+/// Waits until the webhooks are registered, and trusted with the certificate in `folder` if it has one.
+pub async fn for_trust(reader: &Reader, folder: &Path) -> Result<(), Error> {
+    let trusts = |stored: &Value| {
+        let read = |key| std::fs::read_to_string(folder.join(key)).unwrap_or_default();
+        let wanted = registration::to_trust(&read(AUTHORITY), &read(CERTIFICATE));
+        Deserialize::deserialize(stored)
+            .is_ok_and(|it| registration::bundle_of(&it).includes(&wanted))
+    };
+    let key = Key::cluster(crossplane_webhooks::configuration::USAGE_NAME);
+    until(
+        reader,
+        &registration::kind(),
+        &key,
+        "trusting this pod's certificate",
+        trusts,
+    )
+    .await
+}
+
 pub(crate) fn is_established(crd: &Value) -> bool {
     let mut conditions = crd["status"]["conditions"].as_array().into_iter().flatten();
     conditions.any(|condition| condition["type"] == "Established" && condition["status"] == "True")
@@ -50,10 +72,10 @@ async fn until(
     kind: &Kind,
     key: &Key,
     state: &str,
-    holds: fn(&Value) -> bool,
+    holds: impl Fn(&Value) -> bool,
 ) -> Result<(), Error> {
     let deadline = Instant::now() + PATIENCE;
-    while !reader.get(kind, key).await?.as_ref().is_some_and(holds) {
+    while !reader.get(kind, key).await?.as_ref().is_some_and(&holds) {
         if Instant::now() >= deadline {
             return Err(Error::Waited(
                 format!("{kind} {key} to be {state}"),

@@ -46,14 +46,6 @@ impl Bundle {
             .all(|certificate| self.0.contains(certificate))
     }
 
-    /// Whether it has any certificate of `other`.
-    pub fn overlaps(&self, other: &Self) -> bool {
-        other
-            .0
-            .iter()
-            .any(|certificate| self.0.contains(certificate))
-    }
-
     /// These certificates, and then those of `other`.
     #[must_use]
     pub fn and(&self, other: &Self) -> Self {
@@ -107,7 +99,7 @@ mod tests {
         assert_eq!(both.expires(), Some(a.expires()));
 
         let one = Bundle::parse(b.cert_pem());
-        assert!(both.includes(&one) && !one.includes(&both) && one.overlaps(&both));
+        assert!(both.includes(&one) && !one.includes(&both));
         assert!(Bundle::parse("no certificate").is_empty());
     }
 }

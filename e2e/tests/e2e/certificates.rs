@@ -112,7 +112,11 @@ async fn a_damaged_or_deleted_configuration_is_repaired() -> Result<()> {
     let rig = Rig::start().await?;
     let _service = Service::start(&rig).await?;
     let leader = rig
-        .leader(&["--enable-webhooks", "--tls-server-certs-dir=unused"])
+        .leader(&[
+            "--enable-webhooks",
+            "--tls-server-certs-dir=unused",
+            "--certificate-overlap=1s",
+        ])
         .await?;
     eventually("the leader to look", || async {
         ensure!(

@@ -185,6 +185,10 @@ async fn what_cannot_work_is_refused_with_its_remedy() {
             "choose another name",
         ),
         ("fencing.serverside=true", "serverside"),
+        (
+            "hostNetwork=true,webhooks.separateDeployment=true",
+            "nodes of their own",
+        ),
         ("fencing=null", "--reset-then-reuse-values"),
     ] {
         let error = render(values).await.err().expect(values).to_string();
@@ -282,4 +286,31 @@ fn every_value_is_in_the_schema_and_the_table_and_the_versions_agree() -> Result
         env!("CARGO_PKG_VERSION")
     );
     Ok(())
+}
+
+#[tokio::test]
+async fn values_as_users_have_them_for_upstream_render_and_their_own_budget_stands() -> Result<()> {
+    let budget = json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": {"name": "theirs"},
+        "spec": {"selector": {"matchLabels": {"app": "{{ .Chart.Name }}"}}}});
+    let values = json!({
+        "replicas": "2", "tolerations": {}, "args": {}, "imagePullSecrets": {}, "extraEnvVarsCrossplane": [],
+        "hostNetwork": null, "image": {"pullPolicy": ""}, "rbacManager": {"revisionHistoryLimit": ""},
+        "extraVolumesCrossplane": {}, "long-gone": true, "extraObjects": [budget],
+    });
+    let file = tempfile::NamedTempFile::new()?;
+    fs::write(&file, values.to_string())?;
+    let args = [
+        "template",
+        CHART,
+        "--kube-version=1.34.0",
+        "--values",
+        &file.path().to_string_lossy(),
+    ];
+    let rendered = Rendered(parse_yaml(&run("helm", &args).await?)?);
+    assert_eq!(
+        rendered.get("Deployment", "crossplane")?["spec"]["replicas"],
+        2
+    );
+    assert!(rendered.get("PodDisruptionBudget", "crossplane").is_err());
+    rendered.get("PodDisruptionBudget", "theirs").map(drop)
 }

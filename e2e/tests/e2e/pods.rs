@@ -83,20 +83,15 @@ async fn webhooks_move_to_their_own_pods_and_certificate_and_back_without_a_fail
         json!({"tls.crt": leaf.cert_pem, "tls.key": leaf.key_pem, "ca.crt": theirs.cert_pem()});
     let metadata = json!({"namespace": NAMESPACE, "name": "theirs"});
     release.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data})).await?;
+    let separate = "replicas=1,webhooks.separateDeployment=true,webhooks.replicas=2";
+    release.install(&[separate]).await?;
+    attack.ensure_refused("the move out").await?;
     release
-        .install(&["replicas=1", "certificates.secretName=theirs"])
+        .install(&[separate, "certificates.secretName=theirs"])
         .await?;
     assert!(ca_bundle(&release).await?.contains(theirs.cert_pem()));
     attack.ensure_refused("the change of certificate").await?;
 
-    release
-        .install(&[
-            "replicas=1",
-            "certificates.secretName=theirs",
-            "webhooks.separateDeployment=true,webhooks.replicas=2",
-        ])
-        .await?;
-    attack.ensure_refused("the move out").await?;
     // The reviews of these need the narrow rights to make dry runs and to read schemas.
     let platform = Platform::new("separate");
     ready_composite(&release, &platform, &["settings"]).await?;
@@ -144,9 +139,26 @@ async fn webhooks_move_to_their_own_pods_and_certificate_and_back_without_a_fail
 async fn the_server_side_fence_stops_a_standby_but_not_init_a_review_or_a_successor() -> Result<()>
 {
     let release = Release::acquire().await?;
-    release
-        .install(&["replicas=2,fencing.serverSide=true"])
+    // A fence that comes back must still follow the Lease.
+    for fenced in [true, false, true] {
+        release
+            .install(&[&format!("replicas=2,fencing.serverSide={fenced}")])
+            .await?;
+        eventually("the API server to follow", || async {
+            let outsider = release
+                .as_pod("crossplane", &Ref::new("v1", "Pod", "outsider"))
+                .await?;
+            let answer = outsider
+                .patch(
+                    &Ref::new("pkg.crossplane.io/v1beta1", "Lock", "lock"),
+                    json!({}),
+                )
+                .await;
+            ensure!(answer.is_err() == fenced, "{answer:?}");
+            Ok(())
+        })
         .await?;
+    }
     let composite = ready_composite(&release, &Platform::new("fence"), &["settings"]).await?;
     let leader = release.leader().await?;
     let mut pods = release.pods("crossplane").await?.into_iter();

@@ -225,3 +225,29 @@ async fn a_claim_pins_its_composite_under_the_manual_policy() -> Result<()> {
         .await?;
     Ok(())
 }
+
+/// The garbage collector takes a deleted Composition's revisions one by one. The test does its work.
+#[tokio::test]
+async fn losing_the_latest_revision_does_not_take_a_composite_back_to_an_older_one() -> Result<()> {
+    use crate::support::{compose_config_maps, ready_composite, until_failed};
+
+    let (cluster, platform) = (shared().await?, Platform::new("no-way-back"));
+    let composite = ready_composite(&cluster, &platform, &["old"]).await?;
+    let composition = compose_config_maps(&cluster, &platform, &["old", "database"]).await?;
+    let database = cluster.composed(&composite, "database").await?;
+    let uid = cluster.get(&database).await?.uid().to_owned();
+    let latest = Ref::of(&history(&cluster, &composition, &[(1, ""), (2, "")]).await?[1])?;
+
+    cluster
+        .patch(
+            &composition,
+            json!({"metadata": {"finalizers": ["example.org/slow"]}}),
+        )
+        .await?;
+    cluster.delete(&composition).await?;
+    cluster.delete(&latest).await?;
+    until_failed(&cluster, &composite, &["is being deleted"]).await?;
+    let after = cluster.get(&database).await?;
+    assert_eq!((after.uid(), after.is_deleting()), (uid.as_str(), false));
+    Ok(())
+}

@@ -7,7 +7,7 @@ use crossplane_e2e::{
 use crossplane_testkit::eventually;
 use serde_json::{Value, json};
 
-use crate::support::{READY, refused, until_failed, widget};
+use crate::support::{READY, compose_config_maps, ready_composite, refused, until_failed, widget};
 
 const IN_USE: &str = "/metadata/labels/crossplane.io~1in-use";
 const ATTEMPT: &str = "/metadata/annotations/usage.crossplane.io~1deletion-attempt-with-policy";
@@ -165,6 +165,8 @@ async fn a_composed_usage_orders_the_deletion_of_its_siblings() -> Result<()> {
         .await?;
 
     cluster.delete(&composite).await?;
+    // The garbage collector would wait for the user too, since that owns the Usage.
+    cluster.delete(&usage).await?;
     cluster
         .until_condition(&usage, "Ready", "False/Deleting")
         .await?;
@@ -182,16 +184,20 @@ async fn a_composed_usage_orders_the_deletion_of_its_siblings() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_composite_says_that_a_resource_which_it_drops_is_in_use() -> Result<()> {
+async fn a_dropped_resource_that_is_in_use_is_reported_and_holds_no_other_back() -> Result<()> {
     let (cluster, platform) = (shared().await?, Platform::new("usage-drop"));
-    let composite =
-        crate::support::ready_composite(&cluster, &platform, &["kept", "dropped"]).await?;
-    let dropped = cluster.composed(&composite, "dropped").await?;
-    let usage = in_force(&cluster, &usage_of(&dropped, "hold")).await?;
-    crate::support::compose_config_maps(&cluster, &platform, &["kept"]).await?;
+    let composite = ready_composite(&cluster, &platform, &["kept", "held", "free"]).await?;
+    let (held, free) = (
+        cluster.composed(&composite, "held").await?,
+        cluster.composed(&composite, "free").await?,
+    );
+    let usage = in_force(&cluster, &usage_of(&held, "hold")).await?;
+    eventually("the protection to hold", || cluster.is_refused(&held)).await?;
+    compose_config_maps(&cluster, &platform, &["kept"]).await?;
     until_failed(&cluster, &composite, &["is in use"]).await?;
+    cluster.until_gone(&free).await?;
     remove(&cluster, &usage).await?;
-    cluster.until_gone(&dropped).await
+    cluster.until_gone(&held).await
 }
 
 #[tokio::test]

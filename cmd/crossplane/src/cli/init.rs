@@ -78,6 +78,7 @@ impl Installation {
             } else {
                 Webhooks::Off
             },
+            in_cluster: self.kubeconfig.is_none(),
             external_certificate: false,
             owner: None,
             activations: Vec::new(),
@@ -138,6 +139,10 @@ pub struct InitFlags {
     /// End only when this Deployment, which serves the webhooks, has a pod available
     #[arg(long, env = "WEBHOOK_DEPLOYMENT", value_name = "NAME", value_parser = dns_name)]
     pub webhook_deployment: Option<String>,
+
+    /// Write nothing, and only wait until the API server trusts the certificate in this folder
+    #[arg(long, value_name = "DIR", conflicts_with = "webhook_deployment")]
+    pub wait_for_trust: Option<PathBuf>,
 
     #[command(flatten)]
     pub installation: Installation,

@@ -2,7 +2,7 @@
 
 use std::error::Error as StdError;
 
-use crossplane_api::apiextensions::composition::ComposedTemplate;
+use crossplane_api::apiextensions::composition::{ComposedTemplate, Patch};
 use crossplane_api::names::{annotations, labels};
 use crossplane_gocompat::json::normalize_numbers;
 use serde_json::Value;
@@ -166,6 +166,25 @@ impl<'a> Part<'a> {
             resource.put(NAME, name);
             self.reference = Reference::to(resource);
         }
+    }
+
+    /// Whether it has yet to render a patch that could give it the name of this object.
+    pub(super) fn may_come_to_name(&self, other: &Reference) -> bool {
+        let sets_name = |patch: &Patch| {
+            let target = patch
+                .to_field_path
+                .as_ref()
+                .or(patch.from_field_path.as_ref());
+            target.is_some_and(|path| {
+                matches!(
+                    path.as_str(),
+                    "metadata" | "metadata.name" | "metadata[name]"
+                )
+            })
+        };
+        self.resource.is_err()
+            && self.reference.kind == other.kind
+            && self.template.patches.iter().any(sets_name)
     }
 
     /// What to create, or to merge into the `live` object.

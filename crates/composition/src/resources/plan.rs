@@ -116,16 +116,22 @@ impl<'a> Plan<'a> {
     /// The resources to delete, which are then no longer among the [references](Self::references).
     ///
     /// There are none while any resource has an error: it may be the one that was to take their place.
+    /// Nor is one deleted that a waiting template may turn out to name.
     pub fn take_garbage(&mut self) -> Vec<&'a Value> {
         if self.worst() > Some(Severity::Waiting) {
             return Vec::new();
         }
-        let garbage = self
-            .garbage()
-            .filter_map(|entry| entry.object.as_ref())
-            .collect();
-        self.garbage.clear();
+        let may_be_wanted = |entry: &&Observed| {
+            self.parts
+                .iter()
+                .any(|part| part.may_come_to_name(&entry.reference))
+        };
+        let (held, garbage): (Vec<_>, Vec<_>) = self.garbage().partition(may_be_wanted);
+        self.garbage = held;
         garbage
+            .into_iter()
+            .filter_map(|entry| entry.object.as_ref())
+            .collect()
     }
 
     fn worst(&self) -> Option<Severity> {

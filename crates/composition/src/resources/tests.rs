@@ -307,3 +307,41 @@ fn a_live_resource_keeps_its_other_owners_and_is_not_taken_from_another_controll
             .is_err()
     );
 }
+
+#[test]
+fn a_waiting_template_holds_back_the_deletion_of_what_it_may_name() {
+    let wait = json!({"fromFieldPath": "spec.unset", "policy": {"fromFieldPath": "Required"}});
+    let name = json!({"fromFieldPath": "spec.name", "toFieldPath": "metadata.name"});
+    let observed = [disk("fixed", Some("old"), Some("own"))];
+    for (patches, expected) in [
+        (json!([name, wait]), [" fixed", "", ""]),
+        (json!([wait]), ["", "fixed", ""]),
+    ] {
+        let recipe = try_recipe(&[template(Some("new"), &patches)]).unwrap();
+        assert_eq!(fates(planned(&recipe, &observed)), expected);
+    }
+}
+
+#[test]
+fn a_map_that_is_patched_onto_the_composite_keeps_its_other_keys_and_its_name_in_a_parent() {
+    let to = |path| json!({"type": "ToCompositeFieldPath", "fromFieldPath": "metadata.annotations", "toFieldPath": path});
+    let patches = json!(["spec", "metadata.annotations"].map(to));
+    let (recipe, observed) = (
+        try_recipe(&[template(Some("a"), &patches)]).unwrap(),
+        [own("a")],
+    );
+    let mut nested = xr("own").object().clone();
+    nested.put(
+        &["metadata", "annotations"],
+        json!({COMPOSITION_RESOURCE_NAME: "nested", "team": "a"}),
+    );
+    let mut xr = Composite::new(nested.clone(), Scope::LegacyCluster);
+    planned(&recipe, &observed)
+        .feed_back(&mut xr, &mut Value::Null)
+        .unwrap();
+    assert_eq!(
+        xr.object()["spec"],
+        json!({"name": "fixed", COMPOSITION_RESOURCE_NAME: "a"})
+    );
+    assert_eq!(xr.object()["metadata"], nested["metadata"]);
+}

@@ -162,3 +162,16 @@ fn an_attempt_keeps_its_policy_and_holds_for_one_uid() {
         assert_eq!(Policy::noted_on(&noted), Some(policy));
     }
 }
+
+#[test]
+fn an_attempt_does_not_outlast_the_protection_that_refused_it() {
+    let protected = marked(&object("example.org/v1", None, "a"), true);
+    let noted = Attempt::unless_noted(&protected, &Value::Null)
+        .unwrap()
+        .note_on(&protected);
+    assert_eq!(marked(&noted, true), noted);
+    assert_eq!(
+        Policy::noted_on(&marked(&marked(&noted, false), true)),
+        None
+    );
+}

@@ -95,17 +95,30 @@ impl Composer<'_> {
             subject.feeds_back();
         }
         let details = self.connection_details(&plan, &xr).await?;
-        let report = plan.report().during(COMPOSE)?;
+        let mut report = plan.report().during(COMPOSE)?;
 
         let garbage = plan.take_garbage();
         if !garbage.is_empty() {
             subject.confirm(self.pass).await.during(COMPOSE)?;
             still_chosen.await?;
         }
+        // One that is refused may be waiting for a later one, such as its Usage.
+        let (mut references, mut refusals) = (plan.references(), Vec::new());
         for resource in garbage {
-            self.delete(resource).await.during(COMPOSE)?;
+            match self.delete(resource).await.map_err(Stop::from) {
+                Ok(()) => {}
+                Err(Stop::Conflict) => return Err(Failure::Conflict),
+                Err(Stop::Setback(setback)) => {
+                    references.push(Reference::to(resource));
+                    refusals.push(setback.message);
+                }
+            }
         }
-        xr.set_references(plan.references());
+        if !refusals.is_empty() {
+            refusals.extend(report.unsynced.map(|(_, waits)| waits));
+            report.unsynced = Some((Severity::Unreached, refusals.join(". ")));
+        }
+        xr.set_references(references);
         subject.save(self.pass, xr.object()).await.during(COMPOSE)?;
         Ok((report, details))
     }
@@ -123,12 +136,20 @@ impl Composer<'_> {
                 if let Some(version) = version {
                     version.clone_into(&mut reference.api_version);
                 }
-                match self
-                    .context
-                    .caches
+                let caches = &self.context.caches;
+                let mut found = caches
                     .composed(&reference.api_version, &reference.kind)
-                    .await
+                    .await;
+                if matches!(found, Err(Error::NotServed { .. }))
+                    && version.is_none()
+                    && let Some(served) = caches
+                        .served_version(&reference.api_version, &reference.kind)
+                        .await?
                 {
+                    found = Ok(caches.composed(&served, &reference.kind).await?);
+                    reference.api_version = served;
+                }
+                match found {
                     Ok(cache) => {
                         // Upstream stores a namespace that a patch gave to a cluster-scoped resource.
                         if cache.kind().scope() == Scope::Cluster {
@@ -143,7 +164,7 @@ impl Composer<'_> {
                             .await?;
                     }
                     Err(Error::NotServed { .. }) if version.is_none() => {
-                        self.pass.warn(COMPOSE, format!("{reference} is of a kind or version that is no longer served, and is no longer referred to"));
+                        self.pass.warn(COMPOSE, format!("{reference} is of a kind that is no longer served, and is no longer referred to"));
                     }
                     Err(error) => return Err(error),
                 }

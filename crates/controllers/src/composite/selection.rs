@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crossplane_cluster::{Cache, During, Error, Failure, Key, Object, Pass};
 use crossplane_composition::composite::{self, Composite, Machinery};
+use crossplane_composition::hash::Hashes;
 use crossplane_composition::selection::{self, Candidate, CompositionWish, RevisionWish, Wish};
 use parking_lot::Mutex;
 
@@ -77,32 +78,35 @@ impl Selector {
             .read(&self.compositions, &Key::cluster(&name))
             .await
             .during(SELECT)?;
-        let cached = latest(
-            &name,
-            composition.as_deref(),
-            selector,
-            &pass
-                .list_indexed(&self.revisions, &name)
-                .await
-                .during(SELECT)?,
-        );
+        let mut revisions = pass
+            .list_indexed(&self.revisions, &name)
+            .await
+            .during(SELECT)?;
+        let mut choice = latest(&name, composition.as_deref(), selector, &revisions);
         let current = before
             .composition_revision_ref
             .as_ref()
             .map(|reference| &reference.name);
         let stays = |choice: &Choice| Some(&choice.candidate.name) == current;
         // A new leader's cache may lack the revision that its predecessor moved the XR to.
-        let choice = if cached.as_ref().is_ok_and(stays) || self.caught_up.lock().contains(&name) {
-            cached?
-        } else {
-            let live = self
+        if !choice.as_ref().is_ok_and(stays) && !self.caught_up.lock().contains(&name) {
+            revisions = self
                 .revisions
                 .list_indexed_live(&name)
                 .await
                 .during(SELECT)?;
             self.caught_up.lock().insert(name.clone());
-            latest(&name, composition.as_deref(), selector, &live)?
-        };
+            choice = latest(&name, composition.as_deref(), selector, &revisions);
+        }
+        let choice = choice?;
+        if let Some(current) = current.filter(|_| !stays(&choice))
+            && let Err(unsettled) = check_settled(&name, composition.as_deref(), &revisions)
+        {
+            let kept = revisions
+                .iter()
+                .find(|revision| revision.key().name() == current);
+            return pinned(name, current, Ok(Some(Arc::clone(kept.ok_or(unsettled)?))));
+        }
         if current.is_some() && !stays(&choice) {
             pass.inform(
                 SELECTION,
@@ -127,16 +131,13 @@ impl Selector {
                     .read_live(&Key::cluster(name))
                     .await
                     .during(SELECT)?;
-                latest(
-                    name,
-                    composition.as_deref(),
-                    selector,
-                    &self
-                        .revisions
-                        .list_indexed_live(name)
-                        .await
-                        .during(SELECT)?,
-                )
+                let revisions = self
+                    .revisions
+                    .list_indexed_live(name)
+                    .await
+                    .during(SELECT)?;
+                check_settled(name, composition.as_deref(), &revisions)?;
+                latest(name, composition.as_deref(), selector, &revisions)
             }
         };
         if live?.candidate == choice.candidate {
@@ -189,4 +190,23 @@ fn latest(
         revision: Arc::clone(&revisions[index]),
         candidate: Arc::clone(&candidates[index]),
     })
+}
+
+/// The revisions of a Composition that is being deleted go one by one, in any order.
+fn check_settled(
+    name: &str,
+    composition: Option<&Object>,
+    revisions: &[Arc<Object>],
+) -> Result<(), Failure> {
+    if let Some(composition) = composition.filter(|it| !it.is_deleting()) {
+        let hashes = composition
+            .shared(|it| it.decode().map(|typed| Hashes::of(&typed)))
+            .during(SELECT)?;
+        let own = composition.shared(Object::decode).during(SELECT)?;
+        let revisions = candidates(revisions).during(SELECT)?;
+        if selection::is_settled(&own, &hashes, revisions.iter().map(Arc::as_ref)) {
+            return Ok(());
+        }
+    }
+    Err(selection::Error::Unsettled(name.to_owned())).during(SELECT)
 }

@@ -4,8 +4,10 @@
 //! leader began.
 
 use crossplane_api::names::finalizers;
-use crossplane_cluster::{Cache, During, Error, Failure, Key, Pass, Propagation, Subject};
-use crossplane_composition::object::{Unstructured, group_of};
+use crossplane_cluster::{
+    Cache, During, Error, Failure, Key, Pass, Propagation, Subject, describe,
+};
+use crossplane_composition::object::Unstructured;
 use crossplane_composition::status;
 use crossplane_composition::usage::attempt::Policy;
 use crossplane_composition::usage::{End, Identity, Usage, marked};
@@ -52,21 +54,26 @@ impl Protector {
         Ok(pass.read_surely(&cache, &key).await?.map(|_| key))
     }
 
-    /// `None` if the end cannot name any object. A version that is no longer served is an error,
-    /// since the object may live on in another.
+    /// `None` if the end cannot name any object. That may live on in another version than the end's.
     async fn locate_if_possible(&self, end: &End) -> Result<Option<(Cache, Key)>, Error> {
-        let caches = &self.context.caches;
-        match self.locate(end).await {
-            Ok((cache, key)) => Ok(cache.kind().can_have(&key).then_some((cache, key))),
-            Err(Error::NotServed { .. } | Error::BadName { .. })
-                if !caches
-                    .is_defined(group_of(&end.api_version), &end.kind)
-                    .await? =>
-            {
-                Ok(None)
+        let (cache, key) = match self.locate(end).await {
+            Err(Error::NotServed { .. } | Error::BadName { .. }) => {
+                let served = self
+                    .context
+                    .caches
+                    .served_version(&end.api_version, &end.kind);
+                let Some(api_version) = served.await? else {
+                    return Ok(None);
+                };
+                self.locate(&End {
+                    api_version,
+                    ..end.clone()
+                })
+                .await?
             }
-            Err(error) => Err(error),
-        }
+            located => located?,
+        };
+        Ok(cache.kind().can_have(&key).then_some((cache, key)))
     }
 
     /// Lifts an object's protection unless another Usage needs it, and then replays its deletion.
@@ -117,17 +124,24 @@ impl Protector {
             Some(Policy::Foreground) => Propagation::Foreground,
             Some(Policy::Orphan) => Propagation::Orphan,
         };
-        pass.writer()
-            .delete(cache, &used, propagation)
-            .await
-            .during(REPLAY)?;
-        pass.inform(
-            REPLAY,
-            format!(
-                "Deleted {}, as was asked while it was in use",
-                Identity::of(&used)
+        match pass.writer().delete(cache, &used, propagation).await {
+            Ok(()) => pass.inform(
+                REPLAY,
+                format!(
+                    "Deleted {}, as was asked while it was in use",
+                    Identity::of(&used)
+                ),
             ),
-        );
+            // A policy or a lack of rights would refuse it again, and hold this Usage for ever.
+            Err(error)
+                if [400, 403, 405, 422]
+                    .into_iter()
+                    .any(|code| error.has_code(code)) =>
+            {
+                pass.warn(REPLAY, describe(&error));
+            }
+            failed => failed.during(REPLAY)?,
+        }
         Ok(())
     }
 }

@@ -16,8 +16,6 @@ use crate::trust::{self, Turn};
 pub(super) struct Registration {
     pub endpoint: Endpoint,
     pub trusted: Bundle,
-    /// Whether no replica can be serving under an authority outside `trusted`.
-    pub is_all_that_is_served: bool,
     pub owner: Option<OwnerReference>,
     pub turn: Turn,
 }
@@ -25,16 +23,9 @@ pub(super) struct Registration {
 impl Registration {
     /// The configuration to store, or nothing if `present` can stay.
     pub fn configuration(&self, present: &Configuration) -> Option<Configuration> {
-        let (ours, others) = split(present);
-        let bundle = ours
-            .first()
-            .and_then(|entry| entry.client_config.ca_bundle.as_ref());
-        let bundle = bundle.map(|pem| Bundle::parse(&pem.0)).unwrap_or_default();
-        let bundle = if self.is_all_that_is_served && !bundle.overlaps(&self.trusted) {
-            self.trusted.clone()
-        } else {
-            trust::revised(&bundle, &self.trusted, self.turn).unwrap_or(bundle)
-        };
+        let (_, others) = split(present);
+        let bundle = bundle_of(present);
+        let bundle = trust::revised(&bundle, &self.trusted, self.turn).unwrap_or(bundle);
 
         let mut wanted = present.clone();
         wanted.webhooks = Some([entries(present, &self.endpoint, &bundle), others].concat());
@@ -54,6 +45,13 @@ pub(super) fn withdrawn(present: &Configuration) -> Option<Configuration> {
         webhooks: Some(others),
         ..present.clone()
     })
+}
+
+/// The authorities that our entries trust.
+pub(crate) fn bundle_of(present: &Configuration) -> Bundle {
+    let first = split(present).0.into_iter().next();
+    let pem = first.and_then(|entry| entry.client_config.ca_bundle);
+    pem.map(|pem| Bundle::parse(pem.0)).unwrap_or_default()
 }
 
 /// Where our entries lead.
@@ -95,7 +93,7 @@ mod tests {
         Bundle::parse(Authority::generate("test").unwrap().cert_pem())
     }
 
-    fn registration(trusted: &Bundle, is_all_that_is_served: bool, turn: Turn) -> Registration {
+    fn registration(trusted: &Bundle, turn: Turn) -> Registration {
         Registration {
             endpoint: Endpoint::Service {
                 namespace: "ns".into(),
@@ -103,7 +101,6 @@ mod tests {
                 port: 9443,
             },
             trusted: trusted.clone(),
-            is_all_that_is_served,
             owner: Some(OwnerReference::default()),
             turn,
         }
@@ -116,7 +113,7 @@ mod tests {
 
     #[test]
     fn registering_settles_replaces_upstreams_old_entry_and_keeps_foreign_ones() {
-        let registration = registration(&bundle(), true, Turn::Repair);
+        let registration = registration(&bundle(), Turn::Repair);
         for (present, policies) in [
             (
                 holding("crossplane", &["foreign"]),
@@ -145,23 +142,17 @@ mod tests {
     fn an_authority_that_may_still_be_served_stays_until_a_calm() {
         let (old, new) = (bundle(), bundle());
         let both = new.and(&old);
-        for (present, is_all_that_is_served, turn, expected) in [
-            (&old, false, Turn::Init, &both),
-            (&old, false, Turn::Repair, &both),
-            (&old, true, Turn::Repair, &new),
-            (&both, true, Turn::Repair, &both),
-            (&both, false, Turn::Tidy, &new),
+        for (present, turn, expected) in [
+            (&old, Turn::Init, &both),
+            (&old, Turn::Repair, &both),
+            (&both, Turn::Repair, &both),
+            (&both, Turn::Tidy, &new),
         ] {
-            let present = registration(present, true, turn)
+            let present = registration(present, turn)
                 .configuration(&holding(USAGE_NAME, &[]))
                 .unwrap();
-            let stored = registration(&new, is_all_that_is_served, turn).configuration(&present);
-            let entry = stored.unwrap_or(present).webhooks.unwrap().remove(0);
-            assert_eq!(
-                &Bundle::parse(entry.client_config.ca_bundle.unwrap().0),
-                expected,
-                "{turn:?}"
-            );
+            let stored = registration(&new, turn).configuration(&present);
+            assert_eq!(&bundle_of(&stored.unwrap_or(present)), expected, "{turn:?}");
         }
     }
 }

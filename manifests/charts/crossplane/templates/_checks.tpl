@@ -6,7 +6,7 @@
 {{- $values := .Values }}
 {{- $rbac := $values.rbacManager }}
 
-{{- range $prefix, $own := dict "" $values "rbacManager." ($rbac.deploy | ternary $rbac dict) }}
+{{- range $prefix, $own := dict "" $values "rbacManager." (empty $rbac.deploy | ternary dict $rbac) }}
 {{- if and (gt (int $own.replicas) 1) (ne (toString $own.leaderElection) "true") }}
 {{- fail (printf "%d replicas without leader election would all write at once: set %sreplicas=1 or %sleaderElection=true" (int $own.replicas) $prefix $prefix) }}
 {{- end }}
@@ -19,6 +19,9 @@
 {{- end }}
 {{- if and $values.webhooks.separateDeployment (not $values.webhooks.enabled) }}
 {{- fail "webhooks.separateDeployment needs webhooks.enabled" }}
+{{- end }}
+{{- if and $values.webhooks.separateDeployment $values.hostNetwork (not (or $values.webhooks.nodeSelector $values.webhooks.affinity)) }}
+{{- fail "on the host's network, core's pods and the webhooks' would use the same ports: give the latter nodes of their own, with webhooks.nodeSelector or webhooks.affinity" }}
 {{- end }}
 {{- if has (include "crossplane.externalSecret" .) (list "crossplane-root-ca" "crossplane-tls-server" "crossplane-tls-client") }}
 {{- fail "certificates.secretName names a Secret that the chart renders: choose another name" }}
@@ -36,7 +39,7 @@
 {{- $onHost := dict }}
 {{- range $pod := $pods }}
 {{- $own := index $pod 1 }}
-{{- $taken := $own.hostNetwork | ternary $onHost dict }}
+{{- $taken := empty $own.hostNetwork | ternary dict $onHost }}
 {{- range $name, $listener := include "crossplane.listeners" (list $ $own (last $pod)) | fromYaml }}
 {{- $value := print (first $pod) (eq $name "readyz" | ternary "readiness" $name) }}
 {{- $port := int $listener.port | toString }}

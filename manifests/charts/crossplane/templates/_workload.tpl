@@ -45,12 +45,13 @@ A Deployment and its PodDisruptionBudget. Takes a dict of:
   network    the values that hold its hostNetwork and dnsPolicy
   listeners  from "crossplane.listeners"
   resources, securityContext, podSecurityContext
-  init, main each a dict of args, env and extraEnv
+  init, main each a dict of args, env and extraEnv; init may have mounts
   podLabels, mounts, volumes, sidecars (optional)
 */}}
 {{- define "crossplane.workload" }}
 {{- $values := .root.Values }}
 {{- $selector := include "crossplane.selector" (list .root .name) | fromYaml }}
+{{- $podLabels := include "crossplane.labels" (list .root (merge dict $selector (.podLabels | default dict))) | fromYaml }}
 {{- $env := merge (dict "ENABLE_METRICS" (toString $values.metrics.serve) "LOCK_FILE" "/run/crossplane/lock") .main.env }}
 {{- range .listeners }}
 {{- $_ := set $env (print .variable "_PORT") (int .port) }}
@@ -70,7 +71,7 @@ A Deployment and its PodDisruptionBudget. Takes a dict of:
 {{- include "crossplane.head" (dict "root" .root "api" "apps/v1" "kind" "Deployment" "name" .name "labels" $selector "annotations" $values.customAnnotations) }}
 spec:
   replicas: {{ int .own.replicas }}
-  {{- if not (kindIs "invalid" .own.revisionHistoryLimit) }}
+  {{- if regexMatch "^[0-9]" (toString .own.revisionHistoryLimit) }}
   revisionHistoryLimit: {{ int .own.revisionHistoryLimit }}
   {{- end }}
   selector:
@@ -79,12 +80,12 @@ spec:
     type: {{ $values.deploymentStrategy }}
     {{- if eq $values.deploymentStrategy "RollingUpdate" }}
     {{- /* On the host's network, a new pod needs the ports that an old one holds. */}}
-    {{- $surge := .network.hostNetwork | ternary 0 1 }}
+    {{- $surge := empty .network.hostNetwork | ternary 1 0 }}
     rollingUpdate: {{ $values.rollingUpdate | default (dict "maxSurge" $surge "maxUnavailable" (sub 1 $surge)) | toJson }}
     {{- end }}
   template:
     metadata:
-      labels: {{- include "crossplane.labels" (list .root (merge dict $selector (.podLabels | default dict))) | nindent 8 }}
+      labels: {{- toYaml $podLabels | nindent 8 }}
       {{- with mergeOverwrite $scrape ($values.customAnnotations | default dict) }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -98,7 +99,7 @@ spec:
       {{- end }}
       {{- range $field, $value := dict
         "hostNetwork" .network.hostNetwork
-        "dnsPolicy" (.network.dnsPolicy | default (.network.hostNetwork | ternary "ClusterFirstWithHostNet" ""))
+        "dnsPolicy" (.network.dnsPolicy | default (empty .network.hostNetwork | ternary "" "ClusterFirstWithHostNet"))
         "priorityClassName" $values.priorityClassName
         "runtimeClassName" $values.runtimeClassName
         "securityContext" .podSecurityContext
@@ -110,12 +111,15 @@ spec:
       {{- dict $field $value | toYaml | nindent 6 }}
       {{- end }}
       {{- end }}
-      {{- $common := dict "image" (include "crossplane.image" .root) "imagePullPolicy" $values.image.pullPolicy "resources" (.resources | default dict) "securityContext" (.securityContext | default dict) "terminationMessagePolicy" "FallbackToLogsOnError" }}
+      {{- $common := dict "image" (include "crossplane.image" .root) "imagePullPolicy" ($values.image.pullPolicy | default "IfNotPresent") "resources" (.resources | default dict) "securityContext" (.securityContext | default dict) "terminationMessagePolicy" "FallbackToLogsOnError" }}
       initContainers:
         - name: crossplane-init
           {{- toYaml $common | nindent 10 }}
           args: {{ toStrings .init.args | toJson }}
           env: {{- include "crossplane.env" (list .init.env .init.extraEnv) | trim | nindent 12 }}
+          {{- with .init.mounts }}
+          volumeMounts: {{- toYaml . | nindent 12 }}
+          {{- end }}
       containers:
         - name: crossplane
           {{- toYaml $common | nindent 10 }}
@@ -145,7 +149,16 @@ spec:
         {{- end }}
       volumes: {{- append (.volumes | default list) (dict "name" "lease-lock" "emptyDir" (dict "sizeLimit" "1Mi")) | toYaml | nindent 8 }}
 
-{{- if and $values.podDisruptionBudget.enabled (gt (int .own.replicas) 1) }}
+{{- /* A pod that two budgets select cannot be evicted at all, so ours yields to the user's. */}}
+{{- $needsBudget := and $values.podDisruptionBudget.enabled (gt (int .own.replicas) 1) }}
+{{- range $extra := $values.extraObjects }}
+{{- $object := include "crossplane.extraObject" (list $.root $extra) | fromYaml }}
+{{- if eq (get $object "kind") "PodDisruptionBudget" }}
+{{- $wanted := dig "spec" "selector" "matchLabels" dict $object }}
+{{- if and $wanted (deepEqual (merge dict $wanted $podLabels) $podLabels) }}{{ $needsBudget = false }}{{ end }}
+{{- end }}
+{{- end }}
+{{- if $needsBudget }}
 {{- include "crossplane.head" (dict "root" .root "api" "policy/v1" "kind" "PodDisruptionBudget" "name" .name "labels" $selector) }}
 spec:
   maxUnavailable: {{ toJson $values.podDisruptionBudget.maxUnavailable }}
@@ -153,4 +166,9 @@ spec:
   selector:
     matchLabels: {{ toJson $selector }}
 {{- end }}
+{{- end }}
+
+{{/* Takes (root, an item of extraObjects). */}}
+{{- define "crossplane.extraObject" }}
+{{- tpl (kindIs "string" (last .) | ternary (last .) (toYaml (last .))) (first .) }}
 {{- end }}

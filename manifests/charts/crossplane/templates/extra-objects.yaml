@@ -1,4 +1,4 @@
-{{- range $object := .Values.extraObjects }}
+{{- range .Values.extraObjects }}
 ---
-{{ tpl (kindIs "string" $object | ternary $object (toYaml $object)) $ }}
+{{ include "crossplane.extraObject" (list $ .) }}
 {{- end }}

@@ -58,4 +58,25 @@ spec:
   policyName: {{ include "crossplane.name" . }}-fence
   validationActions: [Deny]
   paramRef: {name: crossplane-leader-election-core, namespace: {{ quote $namespace }}, parameterNotFoundAction: Allow}
+
+{{- /*
+When the last policy that reads Leases goes, the API server stops watching them until it restarts, and
+a later fence would judge by a holder of long ago (kubernetes/kubernetes#130887). This one matches
+nothing, and outlives both the fence and an uninstall.
+*/}}
+{{- $anchor := dict "root" . "api" "admissionregistration.k8s.io/v1" "cluster" true "name" (printf "%s.%s.fence-anchor" .Release.Name $namespace) "annotations" (dict "helm.sh/resource-policy" "keep") }}
+{{- include "crossplane.head" (set $anchor "kind" "ValidatingAdmissionPolicy") }}
+spec:
+  failurePolicy: Ignore
+  paramKind: {apiVersion: coordination.k8s.io/v1, kind: Lease}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [nothing.crossplane.io], apiVersions: [v1], operations: [CREATE], resources: [nothing]}
+  validations:
+    - expression: "true"
+{{- include "crossplane.head" (set $anchor "kind" "ValidatingAdmissionPolicyBinding") }}
+spec:
+  policyName: {{ $anchor.name }}
+  validationActions: [Audit]
+  paramRef: {name: crossplane-leader-election-core, namespace: {{ quote $namespace }}, parameterNotFoundAction: Allow}
 {{- end }}

@@ -12,6 +12,10 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [get, list, create, update]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [crossplane-no-usages]
+    verbs: [get]
 
 {{- include "crossplane.binding" (list . "Role" "-webhooks" $name) }}
 {{- include "crossplane.head" (dict "root" . "api" "rbac.authorization.k8s.io/v1" "kind" "Role" "name" $name) }}

@@ -19,7 +19,8 @@ spec:
 
 {{- if $values.webhooks.separateDeployment }}
 {{- $secret := include "crossplane.externalSecret" . | default "crossplane-tls-server" }}
-{{- /* `rbac init` waits for the CRDs, which core installs after the certificate. Its end makes the kubelet mount that. */}}
+{{- /* The end of the init container also makes the kubelet mount a Secret that has been filled since. */}}
+{{- $mounts := list (dict "name" "tls-server-certs" "mountPath" "/tls/server") }}
 {{- include "crossplane.workload" (dict
   "root" . "name" $name "account" $name
   "own" $values.webhooks "network" $values
@@ -27,12 +28,12 @@ spec:
   "resources" $values.webhooks.resources
   "securityContext" $values.securityContextCrossplane
   "podSecurityContext" $values.podSecurityContextCrossplane
-  "init" (dict "args" (list "rbac" "init") "env" dict "extraEnv" dict)
+  "init" (dict "args" (list "core" "init" "--wait-for-trust=/tls/server") "env" dict "extraEnv" dict "mounts" $mounts)
   "main" (dict
     "args" (concat (list "core" "start" "--webhooks-only") ($values.webhooks.args | default list))
     "env" (dict "TLS_SERVER_CERTS_DIR" "/tls/server")
     "extraEnv" $values.webhooks.extraEnvVars)
   "podLabels" $serving
-  "mounts" (list (dict "name" "tls-server-certs" "mountPath" "/tls/server"))
+  "mounts" $mounts
   "volumes" (list (dict "name" "tls-server-certs" "secret" (dict "secretName" $secret)))) }}
 {{- end }}
