@@ -114,7 +114,8 @@ impl Release {
             "--create-namespace",
             "--reset-values",
         ];
-        args.extend(["--labels", MARK]);
+        // Kubernetes may have brought back an aggregated role; see "Uninstall" in docs/operating.md.
+        args.extend(["--labels", MARK, "--take-ownership"]);
         for value in [UNTHROTTLED, &image].iter().chain(values) {
             args.extend(["--set", value]);
         }
