@@ -131,8 +131,8 @@ impl Usage {
     fn details(&self) -> Option<String> {
         self.reason.clone().or_else(|| {
             let (by, of) = (self.by.as_ref()?, &self.of);
-            let (user, used) = (by.name.as_ref()?, of.name.as_ref()?);
-            Some(format!("{}/{user} uses {}/{used}", by.kind, of.kind))
+            let (user, held) = (by.name.as_ref()?, of.name.as_ref()?);
+            Some(format!("{}/{user} uses {}/{held}", by.kind, of.kind))
         })
     }
 

@@ -76,7 +76,7 @@ impl Reconciler for Claims {
             (composites, true) if composites.is_some() || is_api_gone || is_unbound => {
                 delete(pass, subject, composites.map(|(_, cache)| cache))
                     .await
-                    .during(DELETE)?
+                    .during(DELETE)?;
             }
             (Some((r#type, cache)), false) => {
                 let xr = bind(pass, subject, &xrd, &r#type, &cache).await?;

@@ -58,10 +58,12 @@ pub(crate) fn with_authority(
     let name = &secret.metadata.name;
     match [CERTIFICATE, PRIVATE_KEY].map(|key| text(secret, key).is_empty()) {
         [true, true] => {}
-        [false, false] => match load_authority(secret)?.expires().duration_since(now) {
-            Ok(left) => return rotated(secret, turn, left),
-            Err(_) => tracing::warn!(secret = name, "Replacing an expired authority"),
-        },
+        [false, false] => {
+            if let Ok(left) = load_authority(secret)?.expires().duration_since(now) {
+                return rotated(secret, turn, left);
+            }
+            tracing::warn!(secret = name, "Replacing an expired authority");
+        }
         _ => tracing::warn!(
             secret = name,
             "Replacing an authority that has only one half"

@@ -22,10 +22,10 @@ pub struct Role {
 pub fn of_xrd(xrd: &Value) -> [Role; 4] {
     let plural = |names| xrd.text(&["spec", names, "plural"]);
     let both = || plural("names").into_iter().chain(plural("claimNames"));
-    let rule = |resources: Value, verbs: &[&str]| json!({"apiGroups": [xrd["spec"]["group"]], "resources": resources, "verbs": verbs});
-    let access = |plural, verbs| rule(json!([plural, format!("{plural}/status")]), verbs);
+    let grant = |resources: Value, verbs: &[&str]| json!({"apiGroups": [xrd["spec"]["group"]], "resources": resources, "verbs": verbs});
+    let access = |plural, verbs| grant(json!([plural, format!("{plural}/status")]), verbs);
     // Some clusters ask this of whoever sets `blockOwnerDeletion`.
-    let owning = |plural| rule(json!([format!("{plural}/finalizers")]), &["update"]);
+    let owning = |plural| grant(json!([format!("{plural}/finalizers")]), &["update"]);
 
     let role = |suffix, aggregates_to, rules| Role {
         name: format!("crossplane:composite:{}:aggregate-to-{suffix}", xrd.name()),

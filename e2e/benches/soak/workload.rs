@@ -117,11 +117,14 @@ impl Workload {
                 "True/ReconcileSuccess".to_owned(),
             )
         });
-        let (states, wanted) = (BTreeSet::from_iter(states), BTreeSet::from_iter(wanted));
+        let (states, wanted) = (
+            states.collect::<BTreeSet<_>>(),
+            wanted.collect::<BTreeSet<_>>(),
+        );
         ensure!(
             states == wanted,
             "XRs differ: {:?}",
-            Vec::from_iter(states.symmetric_difference(&wanted))
+            states.symmetric_difference(&wanted).collect::<Vec<_>>()
         );
 
         let config_maps = self.platform.config_maps(cluster).await?;
@@ -134,11 +137,14 @@ impl Workload {
                 .take(2 + usize::from(composite.is_large));
             templates.map(move |template| [name.as_str(), template, &composite.value])
         });
-        let (found, wanted) = (BTreeSet::from_iter(found), BTreeSet::from_iter(wanted));
+        let (found, wanted) = (
+            found.collect::<BTreeSet<_>>(),
+            wanted.collect::<BTreeSet<_>>(),
+        );
         ensure!(
             found == wanted,
             "resources differ: {:?}",
-            Vec::from_iter(found.symmetric_difference(&wanted))
+            found.symmetric_difference(&wanted).collect::<Vec<_>>()
         );
         ensure!(config_maps.len() == wanted.len(), "a resource exists twice");
         Ok(())

@@ -67,7 +67,10 @@ async fn every_replica_gives_the_same_answers_before_and_after_a_failover() -> R
 
     let expected = verdicts(&rig, &leader, &protected).await?;
     assert_eq!(
-        Vec::from_iter(expected.iter().map(|it| &it["status"]["code"])),
+        expected
+            .iter()
+            .map(|it| &it["status"]["code"])
+            .collect::<Vec<_>>(),
         [422, 422, 409]
     );
     for other in &others {

@@ -95,7 +95,9 @@ async fn by_default_three_replicas_are_spread_and_budgeted_but_one_is_not_held()
         .items("/spec/topologySpreadConstraints")
         .iter();
     assert_eq!(
-        Vec::from_iter(spread.map(|it| &it["whenUnsatisfiable"])),
+        spread
+            .map(|it| &it["whenUnsatisfiable"])
+            .collect::<Vec<_>>(),
         ["ScheduleAnyway"; 2]
     );
     assert!(

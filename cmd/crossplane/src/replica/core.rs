@@ -133,7 +133,7 @@ fn reconcile(
             ));
         }
         None => {
-            warn!("Usages are not enforced: that needs both --enable-webhooks and --enable-usages")
+            warn!("Usages are not enforced: that needs both --enable-webhooks and --enable-usages");
         }
     }
     let warm = controllers.clone();

@@ -127,7 +127,9 @@ mod tests {
             let stored = registration.configuration(&present).unwrap();
             let entries = stored.webhooks.iter().flatten();
             assert_eq!(
-                Vec::from_iter(entries.map(|it| it.failure_policy.as_deref())),
+                entries
+                    .map(|it| it.failure_policy.as_deref())
+                    .collect::<Vec<_>>(),
                 policies
             );
             assert_eq!(registration.configuration(&stored), None);

@@ -205,7 +205,11 @@ async fn replicas_on_a_private_control_plane_are_announced_restarted_and_stopped
     };
     let (stop, seen) = (CancellationToken::new(), Observer::default());
     let report = |event: Event| seen.0.borrow_mut().push(event.to_string());
-    let supervisor = async { run_until(&stop, settings, &workload, report).await.unwrap() };
+    let supervisor = async {
+        Box::pin(run_until(&stop, settings, &workload, report))
+            .await
+            .unwrap()
+    };
 
     let user = async {
         let (first, second) = (pids(&state, 1, 1).await[0], pids(&state, 2, 1).await[0]);
