@@ -208,7 +208,7 @@ async fn replicas_on_a_private_control_plane_are_announced_restarted_and_stopped
     let supervisor = async {
         Box::pin(run_until(&stop, settings, &workload, report))
             .await
-            .unwrap()
+            .unwrap();
     };
 
     let user = async {
