@@ -2,6 +2,7 @@
 
 mod admission_files;
 mod apis;
+mod cluster;
 mod functions;
 mod inert;
 mod init;
@@ -25,6 +26,7 @@ use self::replica::ReplicaFlags;
 pub use self::{
     admission_files::AdmissionFilesFlags,
     apis::{ApisFlags, Output},
+    cluster::ClusterFlags,
     functions::RenderFlags,
     init::InitFlags,
     ports::{Addresses, Listen},
