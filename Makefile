@@ -38,7 +38,7 @@ run: tools build
 
 # Everything that CI checks.
 test: lint tools helm
-	@scripts/tools.sh "$(TOOLS)" cosign
+	@scripts/tools.sh "$(TOOLS)" cosign vault
 	cargo test --locked --workspace --no-fail-fast
 	! command -v docker-registry >/dev/null || cargo test --locked --workspace --lib -- --ignored distribution::
 	@$(MAKE) --no-print-directory test-pods

@@ -13,6 +13,7 @@ KUBERNETES=1.34.3
 ETCD=3.5.25
 HELM=4.2.0
 COSIGN=3.0.4
+VAULT=1.21.4
 SHELLCHECK=0.11.0
 CARGO_DENY=0.19.0
 
@@ -51,6 +52,7 @@ conda_package() {
     coredns) echo coredns ;;
     helm) echo "kubernetes-helm=$HELM" ;;
     cosign) echo "cosign=$COSIGN" ;;
+    vault) echo "vault=$VAULT" ;;
     shellcheck) echo "shellcheck=$SHELLCHECK" ;;
     cargo) echo "rust=$RUST" ;;
     cargo-deny) echo "cargo-deny=$CARGO_DENY" ;;
@@ -92,6 +94,7 @@ checksum() {
     helm/linux/arm64) echo 1f8de130dfbd04de64978e7b852a7a547be1404956a366608276d2520b678670 ;;
     cosign/linux/amd64) echo 10dab2fd2170b5aa0d5c0673a9a2793304960220b314f6a873bf39c2f08287aa ;;
     cosign/linux/arm64) echo c12fc6150195758ec0b1aeb1aade3381a1d3a299584982b66543f22bab04535b ;;
+    vault/linux/amd64) echo 889b681990fe221b884b7932fa9c9dd0ee9811b9349554f1aa287ab63c9f3dae ;;
     shellcheck/linux/amd64) echo 8c3be12b05d5c177a04c29e3c78ce89ac86f1595681cab149b65b97c4e227198 ;;
     shellcheck/linux/arm64) echo 12b331c1d2db6b9eb13cfca64306b1b157a86eb69db83023e261eaa7e7c14588 ;;
     *) return 1 ;;
@@ -112,7 +115,10 @@ download() {
     die "$2 has the SHA-256 checksum ${found%% *} instead of $expected; it was not installed"
   file=$scratch/download
   if [ $# -gt 2 ]; then
-    tar -xf "$file" -C "$scratch" --no-same-owner "$3"
+    case $2 in
+      *.zip) unzip -q -o "$file" "$3" -d "$scratch" ;;
+      *) tar -xf "$file" -C "$scratch" --no-same-owner "$3" ;;
+    esac
     file=$scratch/$3
   fi
   chmod 755 "$file"
@@ -135,6 +141,10 @@ from_maker() {
     helm) download "$1" "https://get.helm.sh/helm-v$HELM-$os-$arch.tar.gz" "$os-$arch/helm" ;;
     cosign)
       download "$1" "https://github.com/sigstore/cosign/releases/download/v$COSIGN/cosign-$os-$arch"
+      ;;
+    vault)
+      have unzip || die "unpacking $1 needs unzip; install it"
+      download "$1" "https://releases.hashicorp.com/vault/$VAULT/vault_${VAULT}_${os}_$arch.zip" vault
       ;;
     coredns) die "no release of $1 is pinned; install it yourself and put it on PATH" ;;
     cargo) die "Rust $RUST or later is needed; install it with rustup (https://rustup.rs)" ;;

@@ -2,7 +2,12 @@
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=proto");
-    let files = ["function.proto", "inspector.proto", "render.proto"];
+    let files = [
+        "function.proto",
+        "inspector.proto",
+        "render.proto",
+        "secret_store.proto",
+    ];
     prost_build::Config::new()
         // Sorted maps make the encoding of a request, and so its tag, the same every time.
         .btree_map(["."])

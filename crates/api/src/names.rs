@@ -20,6 +20,8 @@ pub mod labels {
     pub const DELETION_ATTEMPT_OF: &str = "usage.crossplane.io/deletion-attempt-of";
     /// On a replica's report of reviews: the UID of the AdmissionRollout that it is for.
     pub const ADMISSION_REPORT_OF: &str = "apiextensions.crossplane.io/admission-report-of";
+    /// On an entry of a secret store: the UID of the object that published it.
+    pub const OWNER_UID: &str = "secret.crossplane.io/owner-uid";
     /// On a package's revision: the package's name.
     pub const PACKAGE: &str = "pkg.crossplane.io/package";
     /// On a package's pods: the revision's name.
@@ -57,6 +59,8 @@ pub mod annotations {
     pub const DELETION_ATTEMPT: &str = "usage.crossplane.io/deletion-attempt-with-policy";
     /// Beside [`DELETION_ATTEMPT`]: the object's UID, which tells it from a copy of it.
     pub const DELETION_ATTEMPT_OF: &str = super::labels::DELETION_ATTEMPT_OF;
+    /// `"true"` on a StoreConfig lets objects take over the entries of owners that are not in this cluster.
+    pub const ADOPT_ORPHANS: &str = "secret.crossplane.io/adopt-orphans";
     /// `"true"` on the authority's Secret asks for a new authority.
     pub const ROTATE: &str = "crossplane.io/rotate";
     /// On a package's TLS Secrets and pods: changes when the pods must start anew to read them.

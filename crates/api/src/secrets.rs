@@ -21,11 +21,15 @@ pub struct StoreConfigSpec {
     /// The sort of store.
     #[serde(default)]
     pub r#type: StoreType,
-    /// Where the details of cluster-scoped objects go. In a Kubernetes store, a namespace.
+    /// Where the details of cluster-scoped objects go. In a Kubernetes store, a namespace. In Vault, a
+    /// parent path.
     pub default_scope: String,
     /// Settings for type `Kubernetes`. If unset, the store is this cluster.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kubernetes: Option<KubernetesStore>,
+    /// Settings for type `Vault`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vault: Option<VaultStore>,
     /// Settings for type `Plugin`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub plugin: Option<PluginStore>,
@@ -37,7 +41,7 @@ pub enum StoreType {
     /// The Secrets of a cluster.
     #[default]
     Kubernetes,
-    /// Accepted for old manifests, but unusable. Reach Vault through a plugin.
+    /// A KV secrets engine of Vault.
     Vault,
     /// A gRPC server that speaks for the store.
     Plugin,
@@ -47,13 +51,13 @@ pub enum StoreType {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct KubernetesStore {
     /// Where to find its kubeconfig.
-    pub auth: KubernetesAuth,
+    pub auth: Credentials,
 }
 
-/// The place of a kubeconfig.
+/// The place of a kubeconfig, a token or a certificate.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct KubernetesAuth {
+pub struct Credentials {
     /// Which of the other fields says where it is.
     pub source: CredentialsSource,
     /// The Secret key that holds it.
@@ -104,6 +108,75 @@ pub struct EnvironmentVariable {
 pub struct File {
     /// The file's path.
     pub path: String,
+}
+
+/// A KV secrets engine, and how to reach it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct VaultStore {
+    /// Vault's URL, such as `https://vault.example.org:8200`.
+    pub server: String,
+    /// The Vault namespace of the engine and of the login.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    /// Where the engine is mounted, such as `secret`.
+    pub mount_path: String,
+    /// The engine's version.
+    #[serde(default)]
+    pub version: KvVersion,
+    /// PEM certificates to trust besides the system's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ca_bundle: Option<Credentials>,
+    /// How to log in.
+    pub auth: VaultAuth,
+}
+
+/// A version of the KV secrets engine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum KvVersion {
+    /// Plain values.
+    V1,
+    /// Values with versions and metadata.
+    #[default]
+    V2,
+}
+
+/// A login to Vault.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct VaultAuth {
+    /// Which of the other fields applies.
+    pub method: VaultAuthMethod,
+    /// For method `Token`: where the token is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub token: Option<Credentials>,
+    /// Settings for method `Kubernetes`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kubernetes: Option<VaultKubernetesAuth>,
+}
+
+/// A way to log in to Vault.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum VaultAuthMethod {
+    /// With a token of Vault's.
+    #[default]
+    Token,
+    /// With a service account's token.
+    Kubernetes,
+}
+
+/// A login with a service account's token.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct VaultKubernetesAuth {
+    /// The role in Vault that the service account is bound to.
+    pub role: String,
+    /// Where the auth method is mounted. If unset, `kubernetes`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mount_path: Option<String>,
+    /// Where the service account's token is. If unset, it is that of Crossplane's pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub service_account_token_source: Option<Credentials>,
 }
 
 /// A plugin.

@@ -61,6 +61,16 @@ pub enum Next {
     Punctually(Duration),
 }
 
+impl Next {
+    fn within(self, limit: Option<Duration>) -> Self {
+        match (self, limit) {
+            (_, None) => self,
+            (Self::After(pause) | Self::Punctually(pause), Some(limit)) if pause <= limit => self,
+            (_, Some(limit)) => Self::After(limit),
+        }
+    }
+}
+
 /// What all controllers of a term have in common.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct DriverSettings {

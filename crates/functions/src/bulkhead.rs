@@ -14,6 +14,7 @@ const SLOW: Duration = Duration::from_secs(1);
 /// After this long, those who are turned away are told why.
 const STUCK: Duration = Duration::from_secs(10);
 
+/// A bound on the calls that one server may have at once.
 pub struct Bulkhead {
     places: Semaphore,
     /// When each call under way began, oldest first.
@@ -30,6 +31,7 @@ pub struct Place<'a> {
 }
 
 impl Bulkhead {
+    /// There is always at least one place.
     pub fn new(places: usize) -> Self {
         Self {
             places: Semaphore::new(places.clamp(1, Semaphore::MAX_PERMITS)),

@@ -22,6 +22,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tonic::{Request, Response, Status, body::Body, client::Grpc};
 use tonic_prost::ProstCodec;
 
+use crate::verifier::Verifier;
 use crate::{Cause, Endpoint};
 
 /// Core's side of mutual TLS, as PEM.
@@ -45,9 +46,12 @@ impl Identity {
         // The parser's error can quote the key.
         let key = PrivateKeyDer::from_pem_slice(&self.key)
             .map_err(|_| "core's client certificate has no whole PEM private key")?;
-        let mut config = ClientConfig::builder_with_provider(Arc::new(default_provider()))
+        let provider = default_provider();
+        let algorithms = provider.signature_verification_algorithms;
+        let mut config = ClientConfig::builder_with_provider(Arc::new(provider))
             .with_safe_default_protocol_versions()?
-            .with_root_certificates(roots)
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(Verifier { roots, algorithms }))
             .with_client_auth_cert(certificates(&self.certificate).collect(), key)?;
         config.alpn_protocols = vec![b"h2".to_vec()];
         Ok(Arc::new(config).into())

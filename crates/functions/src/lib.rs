@@ -6,6 +6,7 @@
 mod bulkhead;
 mod cache;
 mod caller;
+mod channel;
 mod client;
 mod connection;
 mod endpoint;
@@ -17,9 +18,12 @@ mod pipeline;
 mod pool;
 #[cfg(test)]
 mod tests;
+mod verifier;
 
+pub use bulkhead::Bulkhead;
 pub use cache::CacheSettings;
 pub use caller::Caller;
+pub use channel::Channel;
 pub use client::{Client, Limits, Settings, Target};
 pub use connection::{Identify, Identity};
 pub use endpoint::{BadAddress, Endpoint};

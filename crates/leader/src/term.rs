@@ -1,6 +1,7 @@
 //! One unbroken spell of leadership.
 
 mod fence;
+mod outside;
 
 use std::future::poll_fn;
 use std::pin::pin;

@@ -1,4 +1,4 @@
-//! The messages that functions, pipeline inspectors and upstream's CLI exchange with core.
+//! The messages that functions, pipeline inspectors, secret stores' plugins and upstream's CLI exchange with core.
 //!
 //! They are generated from `proto/`. Many hold secret values, so none may be logged.
 
@@ -25,4 +25,10 @@ pub mod inspector {
 #[allow(missing_docs, clippy::pedantic, reason = "generated")]
 pub mod render {
     include!(concat!(env!("OUT_DIR"), "/crossplane.render.v1alpha1.rs"));
+}
+
+/// Calls of a secret store's plugin.
+#[allow(missing_docs, clippy::pedantic, reason = "generated")]
+pub mod secret_store {
+    include!(concat!(env!("OUT_DIR"), "/ess.proto.v1alpha1.rs"));
 }

@@ -26,6 +26,7 @@ pub use crate::manifest::{Descriptor, Manifest, Platform};
 pub use crate::repository::Repository;
 pub use crate::session::Session;
 use crate::transport::{Proxy, TIMEOUT, Transport};
+pub use crate::transport::{client_tls, explain_failure};
 
 /// What holds for every registry.
 #[derive(Clone, Default)]

@@ -19,7 +19,9 @@ use tokio::time::{sleep, timeout};
 
 pub(crate) use self::answer::Answer;
 pub(crate) use self::route::Proxy;
+pub use self::cause::explain as explain_failure;
 use self::route::Route;
+pub use self::trust::client_tls;
 use self::trust::Trust;
 use crate::Error;
 

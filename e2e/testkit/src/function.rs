@@ -61,23 +61,8 @@ impl Function {
 
     /// Starts one with a certificate for `name`, which takes only clients of the same authority.
     pub async fn with_tls(authority: &Authority, name: &str) -> Result<Self> {
-        let leaf = authority.issue(&Profile::server([name]))?;
-        let mut roots = RootCertStore::empty();
-        roots.add(CertificateDer::from_pem_slice(
-            authority.cert_pem().as_bytes(),
-        )?)?;
-        let provider = Arc::new(aws_lc_rs::default_provider());
-        let clients = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone());
-        let mut config = ServerConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()?
-            .with_client_cert_verifier(clients.build()?)
-            .with_single_cert(
-                vec![CertificateDer::from_pem_slice(leaf.cert_pem.as_bytes())?],
-                PrivateKeyDer::from_pem_slice(leaf.key_pem.as_bytes())?,
-            )?;
-        config.alpn_protocols = vec![b"h2".to_vec()];
         let listener = TcpListener::bind("127.0.0.1:0").await?;
-        Self::listen(listener, Some(Arc::new(config).into()))
+        Self::listen(listener, Some(mutual_tls(authority, name)?))
     }
 
     fn listen(listener: TcpListener, tls: Option<TlsAcceptor>) -> Result<Self> {
@@ -190,7 +175,27 @@ impl Shared {
     }
 }
 
-async fn serve<F: Future<Output = http::Response<Body>> + Send + 'static>(
+/// TLS with a certificate for `name`, which takes only clients of the same authority.
+pub(crate) fn mutual_tls(authority: &Authority, name: &str) -> Result<TlsAcceptor> {
+    let leaf = authority.issue(&Profile::server([name]))?;
+    let mut roots = RootCertStore::empty();
+    roots.add(CertificateDer::from_pem_slice(
+        authority.cert_pem().as_bytes(),
+    )?)?;
+    let provider = Arc::new(aws_lc_rs::default_provider());
+    let clients = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone());
+    let mut config = ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()?
+        .with_client_cert_verifier(clients.build()?)
+        .with_single_cert(
+            vec![CertificateDer::from_pem_slice(leaf.cert_pem.as_bytes())?],
+            PrivateKeyDer::from_pem_slice(leaf.key_pem.as_bytes())?,
+        )?;
+    config.alpn_protocols = vec![b"h2".to_vec()];
+    Ok(Arc::new(config).into())
+}
+
+pub(crate) async fn serve<F: Future<Output = http::Response<Body>> + Send + 'static>(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     handle: impl Fn(http::Request<Incoming>) -> F,
 ) -> Option<()> {
@@ -200,7 +205,7 @@ async fn serve<F: Future<Output = http::Response<Body>> + Send + 'static>(
     connection.await.ok()
 }
 
-async fn unary<Q, A, F>(
+pub(crate) async fn unary<Q, A, F>(
     request: http::Request<Incoming>,
     answer: impl FnOnce(Q) -> F,
 ) -> http::Response<Body>

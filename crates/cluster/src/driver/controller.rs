@@ -197,6 +197,8 @@ impl Controller {
             self.keep_only(&turn.key, std::mem::take(&mut pass.relied_on.lock()));
         }
 
+        let poll_interval = *pass.poll_interval.lock();
+        let outcome = outcome.map(|next| next.map(|it| it.within(poll_interval)));
         let (verdict, result) = match outcome {
             Ok(None) => (Verdict::Gone, "success"),
             Ok(Some(Next::OnChange)) => (

@@ -1,6 +1,6 @@
 //! What a reconciler is handed: the object, and its means of observing and acting.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -139,6 +139,7 @@ pub struct Pass {
     writer: Writer,
     slowed_by: Option<String>,
     pub(super) relied_on: Mutex<HashSet<Dependency>>,
+    pub(super) poll_interval: Mutex<Option<Duration>>,
     /// Each with the object that it is about, unless that is the subject.
     pub(super) events: Mutex<Vec<(Option<Arc<Object>>, Event)>>,
 }
@@ -154,6 +155,7 @@ impl Pass {
                 .as_ref()
                 .map(|slowed| culprit(slowed.by.as_deref())),
             relied_on: Mutex::default(),
+            poll_interval: Mutex::default(),
             events: Mutex::default(),
         }
     }
@@ -219,6 +221,13 @@ impl Pass {
     /// Follows the objects of a selection without reading them.
     pub fn follow_selected(&self, cache: &Cache, selection: &Selection) {
         self.rely_on(cache, Interest::Selected(Box::new(selection.clone())));
+    }
+
+    /// Says that something was read that no watch reports on, so the next reconcile is due after about
+    /// `interval` at the latest.
+    pub fn poll(&self, interval: Duration) {
+        let mut shortest = self.poll_interval.lock();
+        *shortest = Some(shortest.map_or(interval, |it| it.min(interval)));
     }
 
     /// Records that something was done.

@@ -19,7 +19,8 @@ pub(super) fn timed_out(host: String) -> Error {
     }
 }
 
-pub(super) fn explain(host: String, error: Cause<'_>) -> Error {
+/// Why an HTTP client got no answer from `host`.
+pub fn explain(host: String, error: Cause<'_>) -> Error {
     let chain: Vec<_> = std::iter::successors(Some(error), |error| beneath(*error)).collect();
     let root = chain.last().copied().unwrap_or(error);
     let mentions = |words| {

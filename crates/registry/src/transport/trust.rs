@@ -13,6 +13,11 @@ use rustls::{
 
 use crate::Error;
 
+/// TLS for a client that believes the system's roots and the certificates in `pem`, which may be empty.
+pub async fn client_tls(pem: &[u8]) -> Result<Arc<ClientConfig>, Error> {
+    Trust::new(pem)?.with_system_roots().await
+}
+
 /// The certificates of the CA bundle.
 pub(super) struct Trust(Vec<CertificateDer<'static>>);
 

@@ -1,0 +1,106 @@
+//! Which servers are believed.
+
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::server::ParsedCertificate;
+use rustls::{DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use x509_parser::extensions::GeneralName;
+
+/// The usual verification, which also takes `*.NAMESPACE` to cover `SERVICE.NAMESPACE`, as Go does.
+///
+/// That is the name on the certificate of secret stores' plugins. rustls wants two labels after a star.
+#[derive(Debug)]
+pub struct Verifier {
+    pub roots: RootCertStore,
+    pub algorithms: WebPkiSupportedAlgorithms,
+}
+
+fn has_wildcard_for(certificate: &[u8], name: &ServerName<'_>) -> Option<bool> {
+    let ServerName::DnsName(name) = name else {
+        return None;
+    };
+    let wildcard = format!("*.{}", name.as_ref().split_once('.')?.1);
+    let (_, certificate) = x509_parser::parse_x509_certificate(certificate).ok()?;
+    let listed = certificate.subject_alternative_name().ok()??;
+    Some(listed.value.general_names.iter().any(
+        |entry| matches!(entry, GeneralName::DNSName(it) if it.eq_ignore_ascii_case(&wildcard)),
+    ))
+}
+
+impl ServerCertVerifier for Verifier {
+    fn verify_server_cert(
+        &self,
+        own: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        _ocsp: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        let (parsed, all) = (ParsedCertificate::try_from(own)?, self.algorithms.all);
+        verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, intermediates, now, all)?;
+        if has_wildcard_for(own, name) != Some(true) {
+            verify_server_name(&parsed, name)?;
+        }
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls12_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls13_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crossplane_pki::{Authority, Profile};
+    use rustls::pki_types::pem::PemObject;
+
+    use super::*;
+
+    #[test]
+    fn a_star_stands_for_one_label_under_a_trusted_authority() {
+        let der = |pem: &str| CertificateDer::from_pem_slice(pem.as_bytes()).unwrap();
+        let [trusted, other] = ["a", "b"].map(|name| Authority::generate(name).unwrap());
+        let mut roots = RootCertStore::empty();
+        roots.add(der(trusted.cert_pem())).unwrap();
+        let provider = rustls::crypto::aws_lc_rs::default_provider();
+        let verifier = Verifier {
+            roots,
+            algorithms: provider.signature_verification_algorithms,
+        };
+        for (authority, name, is_believed) in [
+            (&trusted, "plugin.system", true),
+            (&trusted, "plugin.other", false),
+            (&trusted, "a.plugin.system", false),
+            (&trusted, "system", false),
+            (&other, "plugin.system", false),
+        ] {
+            let leaf = der(&authority
+                .issue(&Profile::server(["*.system"]))
+                .unwrap()
+                .cert_pem);
+            let asked = ServerName::try_from(name).unwrap();
+            let verdict = verifier.verify_server_cert(&leaf, &[], &asked, &[], UnixTime::now());
+            assert_eq!(verdict.is_ok(), is_believed, "{name}");
+        }
+    }
+}
