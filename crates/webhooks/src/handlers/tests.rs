@@ -284,6 +284,30 @@ async fn xrds_are_reviewed() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_survey_judges_an_xrd_in_the_version_that_it_was_written_in() -> Result<()> {
+    let cluster = Cluster::start().await?;
+    let caches = Caches::new(
+        Reader::new(cluster.client.clone()),
+        std::time::Duration::from_mins(1),
+    );
+    let rules = Rules::new(&caches, cluster.client.clone(), Options::default());
+    for (collection, version, objections) in [(XRDS, "v1", 1), (XRDS_V2, "v2", 0)] {
+        let mut faulty = definition(&json!({"type": "whole"}));
+        faulty["apiVersion"] = json!(format!("apiextensions.crossplane.io/{version}"));
+        faulty["spec"]["claimNames"].take();
+        let stored = cluster.send(Method::POST, collection, &faulty).await?;
+        stored.is_accepted();
+        let rule = crossplane_admission::Rule::XrdValidation;
+        let survey = rules.survey(rule).await?;
+        assert_eq!((survey.objects, survey.objections.len()), (1, objections));
+        let path = format!("{collection}/xapps.example.org");
+        let deleted = cluster.send(Method::DELETE, &path, &json!({})).await?;
+        deleted.is_accepted();
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn compositions_are_reviewed() -> Result<()> {
     const SOURCE: &str = "spec.resources[0].patches[0].fromFieldPath";
     const BASE: &str = "spec.resources[0].base";

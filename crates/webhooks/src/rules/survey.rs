@@ -9,6 +9,7 @@ use crossplane_api::apiextensions::xrd::Xrd;
 use crossplane_cluster::Kind;
 use crossplane_composition::object::Unstructured;
 use futures::{StreamExt, stream};
+use kube_core::{GroupVersion, GroupVersionKind};
 use serde_json::Value;
 
 use super::{Rules, finding};
@@ -42,7 +43,10 @@ impl Rules {
             objections: Vec::new(),
         };
         let judge = |object| async move {
-            let request = Request::creating(object);
+            let request = Request {
+                request_kind: written_as(&object),
+                ..Request::creating(object)
+            };
             (
                 Member::of(&request.object),
                 self.0.checks.run(rule, &request).await,
@@ -61,4 +65,13 @@ impl Rules {
         }
         Ok(survey)
     }
+}
+
+/// The version in which an object's spec was last written, which its next write is likely to use too.
+fn written_as(object: &Value) -> Option<GroupVersionKind> {
+    let writers = object.items(&["metadata", "managedFields"]).iter();
+    let writers = writers.filter(|it| it["fieldsV1"]["f:spec"].is_object());
+    let last = writers.max_by_key(|it| it.text(&["time"]))?;
+    let version: GroupVersion = last.api_version().parse().ok()?;
+    Some(version.with_kind(object.kind()))
 }
