@@ -139,6 +139,10 @@ impl Release {
         ] {
             self.until_gone(&Ref::webhooks(name)).await?;
         }
+        // It outlives an uninstall, and would stop whichever release the next test installs.
+        let guard = "validatingwebhookconfiguration/crossplane-rollback-guard";
+        self.tool("kubectl", &["delete", "--ignore-not-found", guard])
+            .await?;
         Ok(())
     }
 

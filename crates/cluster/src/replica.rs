@@ -35,6 +35,29 @@ impl ReplicaWriter {
             .await
     }
 
+    /// Merges `status` into that of the object that was read as `live`. If the object has changed
+    /// since, the error [is a conflict](Error::is_conflict).
+    pub async fn merge_status(
+        &self,
+        kind: &Kind,
+        live: &Value,
+        status: &Value,
+    ) -> Result<(), Error> {
+        let patch = pinned(serde_json::json!({ "status": status }), live);
+        Call::merge_status(kind, &Key::of(live), &patch)?
+            .send(&self.client)
+            .await
+            .map(drop)
+    }
+
+    /// Has an object stored again as it is, in the version that its kind stores now.
+    pub async fn rewrite(&self, kind: &Kind, key: &Key) -> Result<(), Error> {
+        Call::merge(kind, key, &serde_json::json!({}))?
+            .send(&self.client)
+            .await
+            .map(drop)
+    }
+
     /// Asks whether the API server would create this object. Nothing is stored.
     pub async fn dry_run_create(&self, kind: &Kind, object: &Value) -> Result<(), Error> {
         Call::create(kind, object)?

@@ -10,7 +10,9 @@ mod keeper;
 mod objects;
 mod packages;
 mod registration;
+mod rollback;
 mod secrets;
+mod stored_versions;
 #[cfg(test)]
 mod tests;
 mod trust;
@@ -26,6 +28,7 @@ use serde_json::json;
 
 pub use self::keeper::Keeper;
 use self::objects::Objects;
+pub use self::rollback::RollbackGuard;
 use self::trust::Turn;
 pub use self::webhooks::Webhooks;
 
@@ -118,8 +121,10 @@ pub async fn run(client: kube::Client, settings: &Settings) -> Result<(), Error>
         }
         outcome => outcome?,
     }
-    crds::install(&objects).await?;
+    let installed = crds::install(&objects).await?;
+    rollback::arm(&objects, &settings.namespace).await;
     registration::register(&objects, settings, Turn::Init).await?;
+    stored_versions::migrate(&objects, &installed).await;
     defaults(&objects, &settings.activations).await?;
     for (package_type, reference) in &settings.packages {
         packages::install(&objects, *package_type, reference).await?;

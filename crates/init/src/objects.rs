@@ -16,7 +16,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
 pub(crate) struct Objects {
     pub reader: Reader,
-    writer: ReplicaWriter,
+    pub writer: ReplicaWriter,
 }
 
 impl Objects {

@@ -14,6 +14,8 @@ use kube::api::{Patch, PatchParams};
 
 use super::*;
 
+mod leftovers;
+
 fn settings(namespace: &str, webhooks: Webhooks) -> Settings {
     Settings {
         namespace: namespace.to_owned(),

@@ -214,6 +214,44 @@ pub fn guarding(
     named(GUARDS_NAME, webhooks)
 }
 
+/// An entry that refuses the updates of CRDs that meet all `conditions`, and needs no replica to say why.
+///
+/// When no condition is false and one cannot be evaluated, the API server refuses the write and quotes
+/// that condition. So the last one holds `why` and always fails, and the Service, which does not exist,
+/// is never called.
+pub fn refusing_crd_updates(
+    name: String,
+    namespace: &str,
+    conditions: &[(&str, String)],
+    why: &str,
+) -> ValidatingWebhook {
+    let nowhere = Endpoint::Service {
+        namespace: namespace.into(),
+        name: "crossplane-never-called".into(),
+        port: 443,
+    };
+    let refusal = ("says-why", format!("{}['permission']", json!({why: true})));
+    let conditions = conditions.iter().cloned().chain([refusal]);
+    let conditions = conditions.map(|(name, expression)| MatchCondition {
+        name: name.into(),
+        expression,
+    });
+    ValidatingWebhook {
+        name,
+        rules: Some(vec![rule(
+            "apiextensions.k8s.io",
+            "v1",
+            "customresourcedefinitions",
+            &["UPDATE"],
+        )]),
+        match_conditions: Some(conditions.collect()),
+        ..plain(WebhookClientConfig {
+            ca_bundle: None,
+            ..nowhere.client_config("/", &[])
+        })
+    }
+}
+
 /// The name of the configuration without which a rule is not applied.
 pub fn registering(rule: Rule) -> &'static str {
     match rule {

@@ -22,6 +22,7 @@ mod rbac;
 mod render;
 mod replay;
 mod revisions;
+mod rollback;
 mod rollout;
 mod selection;
 mod settled;

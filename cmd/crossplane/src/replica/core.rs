@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use crossplane_cluster::{Caches, Key, Metrics, Reader, connect};
 use crossplane_controllers::{Controllers, Functions, Operations, Protection, Rollouts};
-use crossplane_init::Keeper;
+use crossplane_init::{Keeper, RollbackGuard};
 use crossplane_protection::Usages;
 use crossplane_webhooks::{
     Certificates, Deletions, Providers, Rules, Server,
@@ -131,6 +131,11 @@ fn reconcile(
         flags.replica.admission.certificate_overlap,
     );
     let keeper = Keeper::new(client.clone(), &caches, settings, overlap);
+    let guard = RollbackGuard::new(
+        client.clone(),
+        caches.clone(),
+        installation.namespace.clone(),
+    );
 
     let packages = flags.replica.packaging.settings(installation)?;
     let (calling, namespace) = (&flags.replica.calling, &installation.namespace);
@@ -164,6 +169,7 @@ fn reconcile(
     assembly.spawn("caches", async move { warm.keep_warm().await });
     Ok(assembly.leading(leadership, move |term| {
         keeper.lead(term);
+        guard.lead(term);
         controllers.lead(term);
     }))
 }

@@ -15,12 +15,12 @@ spec:
       - {apiGroups: ["*"], apiVersions: ["*"], operations: [CREATE, UPDATE, DELETE], resources: ["*/*"]}
     excludeResourceRules:
       - {apiGroups: [coordination.k8s.io], apiVersions: ["*"], operations: ["*"], resources: [leases], resourceNames: [crossplane-leader-election-core]}
-      {{- /* What init writes, besides the core CRDs, the Secrets and the packages. */}}
+      {{- /* What init writes, besides the core CRDs, the Secrets, the packages, and the empty patches that migrate a stored version. */}}
       - apiGroups: [admissionregistration.k8s.io]
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
         resources: [validatingwebhookconfigurations]
-        resourceNames: [crossplane, crossplane-no-usages, crossplane-packages, crossplane-guards]
+        resourceNames: [crossplane, crossplane-no-usages, crossplane-packages, crossplane-guards, crossplane-rollback-guard]
       - apiGroups: [pkg.crossplane.io, apiextensions.crossplane.io]
         apiVersions: ["*"]
         operations: [CREATE]
@@ -46,6 +46,9 @@ spec:
           || request.resource.group == "pkg.crossplane.io" && !has(request.subResource)
             && request.resource.resource in ["providers", "configurations", "functions"]
             && object.spec["package"] in {{ concat list (.Values.provider.packages | default list) (.Values.configuration.packages | default list) (.Values.function.packages | default list) | default (list "-") | toJson }}
+          || request.operation == "UPDATE" && request.resource.group in ["apiextensions.crossplane.io", "pkg.crossplane.io"]
+            && request.resource.resource in ["compositionrevisions", "environmentconfigs", "functionrevisions", "functions", "usages"]
+            && object == oldObject
           || request.resource.resource == "configmaps" && variables.at_home
             && request.operation == "CREATE" && variables.name.matches("^(deletion-attempt|admission-report)-"))
     - name: leads
