@@ -102,6 +102,8 @@ spec:
             - package
             type: object
           status:
+            default:
+              observedGeneration: -1
             description: What is installed.
             properties:
               appliedImageConfigRefs:
@@ -163,6 +165,12 @@ spec:
               currentRevision:
                 description: The name of the newest revision.
                 type: string
+              observedGeneration:
+                description: >-
+                  The `metadata.generation` that is installed and healthy. Until one is, an
+                  earlier one or -1.
+                format: int64
+                type: integer
               resolvedPackage:
                 description: The image that is pulled, after any ImageConfig has rewritten it.
                 type: string

@@ -81,6 +81,11 @@ impl Kind {
         &self.resource.kind
     }
 
+    /// Its name in URLs.
+    pub fn plural(&self) -> &str {
+        &self.resource.plural
+    }
+
     /// Whether its objects live in namespaces.
     pub fn scope(&self) -> Scope {
         self.scope

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::object::{Unstructured, group_of};
 use crate::status::{self, OWN_FIELDS};
-use crate::{composed, conversion};
+use crate::{cause, composed, conversion};
 
 #[cfg(test)]
 mod tests;
@@ -196,18 +196,20 @@ pub fn mirror_status(own: &mut Value, xr: &Value, now: Timestamp) {
 pub fn readiness(xr: &Value) -> Condition {
     let [ready, synced] =
         [types::READY, types::SYNCED].map(|r#type| status::find(&xr["status"], r#type));
-    if ready.as_ref().is_some_and(Condition::is_true) {
-        return status::available();
-    }
-    // Only names of resources are passed on. An error may quote what the claim's user must not see.
-    let detail = match (ready, synced) {
-        (_, Some(synced)) if !synced.is_true() => ", which is not synced".to_owned(),
-        (Some(ready), _) if !ready.message.is_empty() => format!(". {}", ready.message),
-        _ => String::new(),
+    let is_ready = ready.as_ref().is_some_and(Condition::is_true);
+    let mut own = if is_ready {
+        status::available()
+    } else {
+        let detail = match (ready.as_ref().map(|it| cause::strip(&it.message)), synced) {
+            (_, Some(synced)) if !synced.is_true() => ", which is not synced".to_owned(),
+            (Some(unready), _) if !unready.is_empty() => format!(". {unready}"),
+            _ => String::new(),
+        };
+        let message = format!("Waiting for {} {}{detail}", xr.kind(), xr.name());
+        Condition::new(types::READY, false, reasons::WAITING).with_message(message)
     };
-    Condition::new(types::READY, false, reasons::WAITING).with_message(format!(
-        "Waiting for {} {}{detail}",
-        xr.kind(),
-        xr.name()
-    ))
+    if let Some(cause) = cause::of(xr, is_ready) {
+        cause::append(&mut own, &cause);
+    }
+    own
 }

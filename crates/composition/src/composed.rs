@@ -10,9 +10,13 @@ use serde_json::{Value, json};
 use crate::composite::Reference;
 use crate::object::Unstructured;
 use crate::status::{self, enumerate};
+use crate::{cause, generation};
 
 pub(crate) const NAME: &[&str] = &["metadata", "name"];
 pub(crate) const NAMESPACE: &[&str] = &["metadata", "namespace"];
+
+/// Begins the message about resources that were not written.
+pub(crate) const UNSYNCED: &str = "Unsynced resources: ";
 
 /// The labels that tie a resource to its XR and its claim.
 const INHERITED_LABELS: [&str; 3] = [
@@ -77,6 +81,8 @@ pub struct Report {
     pub ready: Option<Condition>,
     /// The worst setback's severity, and a message about all of them.
     pub unsynced: Option<(Severity, String)>,
+    /// Whether a resource's own controller has yet to carry out what was written.
+    pub is_behind: bool,
 }
 
 impl Report {
@@ -95,7 +101,7 @@ impl Report {
         let worst = setbacks.iter().map(|(_, setback)| setback.severity).max();
         let unsynced = worst.map(|worst| {
             let labels = setbacks.iter().map(|(label, _)| *label).collect();
-            let mut sentences = vec![format!("Unsynced resources: {}", enumerate(labels))];
+            let mut sentences = vec![format!("{UNSYNCED}{}", enumerate(labels))];
             if let Some(held) = held.filter(|_| worst > Severity::Waiting) {
                 sentences.push(format!("{held} is not deleted until this is mended; if it is in the way, delete it yourself"));
             }
@@ -109,7 +115,23 @@ impl Report {
         Self {
             ready: (worst != Some(Severity::Unreached)).then_some(ready),
             unsynced,
+            is_behind: false,
         }
+    }
+
+    /// Takes in what the resources say of themselves. Each comes with whether it counts as ready.
+    pub(crate) fn heed(&mut self, mut resources: Vec<(&Value, bool)>) {
+        self.is_behind = resources.iter().any(|(it, _)| generation::is_behind(it));
+        resources.sort_by_key(|&(_, is_ready)| is_ready);
+        let mut causes = (resources.iter()).filter_map(|&(it, is_ready)| cause::of(it, is_ready));
+        if let Some((ready, cause)) = self.ready.as_mut().zip(causes.next()) {
+            cause::append(ready, &cause);
+        }
+    }
+
+    /// Whether the XR's spec has reached every resource, so that its readiness describes that spec.
+    pub fn has_taken_effect(&self) -> bool {
+        self.unsynced.is_none() && !self.is_behind
     }
 }
 

@@ -13,6 +13,9 @@ use sha2::{Digest, Sha256};
 
 const STORE_REF: &str = "publishConnectionDetailsWithStoreConfigRef";
 
+/// Begins the labels that Velero puts on all that it restores.
+const RESTORE_LABELS: &str = "velero.io/";
+
 /// A label's value holds one character fewer than the hash has.
 const LABEL_LENGTH: usize = 63;
 const NAME_SUFFIX_LENGTH: usize = 7;
@@ -25,6 +28,8 @@ pub struct Hashes {
     preferred: String,
     /// The other release's, if the content means the same there.
     other: Option<String>,
+    /// Those that it had before a restore labelled it.
+    unlabelled: Option<Box<Self>>,
 }
 
 impl Hashes {
@@ -55,7 +60,19 @@ impl Hashes {
             composition: metadata.name.clone().unwrap_or_default(),
             preferred,
             other,
+            unlabelled: Self::before_restore(composition).map(Box::new),
         }
+    }
+
+    fn before_restore(composition: &Composition) -> Option<Self> {
+        let mut labels = composition.metadata.labels.clone()?;
+        let count = labels.len();
+        labels.retain(|key, _| !key.starts_with(RESTORE_LABELS));
+        (labels.len() < count).then(|| {
+            let mut before = composition.clone();
+            before.metadata.labels = Some(labels);
+            Self::of(&before)
+        })
     }
 
     /// The name of a new revision.
@@ -73,7 +90,9 @@ impl Hashes {
 
     /// Whether a revision with this value in its hash label holds the Composition's content.
     pub fn matches(&self, label: &str) -> bool {
-        self.preferred == label || self.other.as_deref() == Some(label)
+        self.preferred == label
+            || self.other.as_deref() == Some(label)
+            || self.unlabelled.as_ref().is_some_and(|it| it.matches(label))
     }
 }
 

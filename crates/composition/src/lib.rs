@@ -2,6 +2,7 @@
 //!
 //! Everything here is a synchronous function of plain values. Time and randomness are arguments.
 
+pub mod cause;
 pub mod claim;
 pub mod composed;
 pub mod composite;
@@ -9,6 +10,7 @@ pub mod connection;
 pub mod conversion;
 pub mod definition;
 pub mod fieldpath;
+pub mod generation;
 pub mod hash;
 pub mod method;
 pub mod naming;
@@ -23,6 +25,8 @@ pub mod revision;
 pub mod secret;
 pub mod selection;
 pub mod status;
+pub mod tracking;
+pub mod store;
 pub mod transform;
 pub mod usage;
 pub mod validation;

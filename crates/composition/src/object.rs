@@ -146,15 +146,30 @@ pub trait Unstructured {
             .is_some_and(|controller| controller["uid"] == owner.uid())
     }
 
+    /// Whether its controller has the kind and the name of `owner`, but another UID.
+    fn is_controlled_by_namesake_of(&self, owner: &Value) -> bool {
+        self.controller().is_some_and(|it| {
+            it["uid"] != owner.uid()
+                && it["name"] == owner.name()
+                && it.kind() == owner.kind()
+                && group_of(it.api_version()) == group_of(owner.api_version())
+        })
+    }
+
     /// Fails if anything but `owner` is its controller.
     fn check_controllable_by(&self, owner: &Value) -> Result<(), ControlledByAnother> {
         match self.controller() {
             Some(other) if other["uid"] != owner.uid() => Err(ControlledByAnother {
                 object: format!("{} {}", self.kind(), self.name()),
                 controller: format!(
-                    "{} {}",
+                    "{} {}{}",
                     other.kind(),
-                    other.text(&["name"]).unwrap_or_default()
+                    other.text(&["name"]).unwrap_or_default(),
+                    if self.is_controlled_by_namesake_of(owner) {
+                        ", an earlier one with another UID; to keep it, remove that owner reference"
+                    } else {
+                        ""
+                    }
                 ),
             }),
             _ => Ok(()),

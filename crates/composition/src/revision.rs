@@ -1,5 +1,7 @@
 //! Keeping each state of a Composition as a numbered revision.
 
+use std::cmp::Reverse;
+
 use crossplane_api::apiextensions::composition::{Composition, CompositionRevision};
 use crossplane_api::names::labels;
 use k8s_openapi::Resource as _;
@@ -42,10 +44,12 @@ pub fn plan(composition: &Value, revisions: &[Value]) -> Result<Vec<Step>, Error
     let hashes = Hashes::of(&typed);
     let number = |revision: &Value| revision.at(NUMBER).as_i64().unwrap_or_default();
 
-    let own: Vec<_> = revisions
+    let mut own: Vec<_> = revisions
         .iter()
         .filter(|revision| revision.check_controllable_by(composition).is_ok())
         .collect();
+    // Newest first, or an XR with a selector could move to an older one while they are being adopted.
+    own.sort_by_key(|revision| Reverse(number(revision)));
     let holds_content = |revision: &&&Value| {
         revision
             .label(labels::COMPOSITION_HASH)
@@ -176,6 +180,26 @@ mod tests {
             assert_eq!(plan(&composition, &revisions).unwrap(), []);
         }
         assert_eq!(revisions.len(), 5);
+    }
+
+    #[test]
+    fn restored_revisions_are_adopted_newest_first_and_veleros_labels_make_no_new_one() {
+        let mut revisions = Vec::new();
+        for edition in 1..=3 {
+            let steps = plan(&composition("old", edition), &revisions).unwrap();
+            carry_out(steps, &mut revisions);
+        }
+        for revision in &mut revisions {
+            revision.unset(&["metadata", "ownerReferences"]);
+        }
+        let mut restored = composition("new", 3);
+        restored.put(LABELS, json!({"velero.io/restore-name": "monday"}));
+        let adopted = |step| match step {
+            Step::Update { edited, .. } => edited.at(NUMBER).as_i64(),
+            Step::Create(_) => None,
+        };
+        let steps = plan(&restored, &revisions).unwrap().into_iter();
+        assert_eq!(steps.map(adopted).collect::<Vec<_>>(), [3, 2, 1].map(Some));
     }
 
     #[test]

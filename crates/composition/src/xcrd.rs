@@ -1,6 +1,7 @@
 //! Turns an XRD into the CRDs of its composite resource and its claim.
 
 mod injected;
+mod observed;
 #[cfg(test)]
 mod tests;
 mod user_schema;
@@ -181,13 +182,14 @@ fn spec(
     if referenceable != 1 {
         return Err(Error::Referenceable(referenceable));
     }
+    let versions = versions.map(|each| version(each, injected));
+    let mut versions = versions.collect::<Result<Vec<_>, _>>()?;
+    observed::add(&mut versions);
     Ok(CustomResourceDefinitionSpec {
         group: xrd.spec.group.clone(),
         names,
         scope: scope.into(),
-        versions: versions
-            .map(|each| version(each, injected))
-            .collect::<Result<_, _>>()?,
+        versions,
         conversion: xrd.spec.conversion.clone(),
         preserve_unknown_fields: None,
     })

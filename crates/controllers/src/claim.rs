@@ -4,18 +4,19 @@ use std::sync::Arc;
 
 use crossplane_api::apiextensions::composition::TypeReference;
 use crossplane_api::apiextensions::xrd::Xrd;
-use crossplane_api::names::{field_managers, finalizers};
+use crossplane_api::names::{field_managers, finalizers, labels};
 use crossplane_cluster::{
-    Cache, During, Error, Failure, Key, Kind, Next, Pass, Propagation, Reconciler, Running, Spec,
-    Subject,
+    Cache, During, Error, Failure, Key, Kind, Next, Pass, Propagation, Reconciler, Running,
+    Selection, Spec, Subject,
 };
 use crossplane_composition::claim::{self, Binding};
 use crossplane_composition::definition::Api;
 use crossplane_composition::object::Unstructured;
-use crossplane_composition::{naming, secret, status};
+use crossplane_composition::{cause, generation, naming, secret, status};
 use jiff::Timestamp;
 use serde_json::Value;
 
+use crate::Withheld;
 use crate::context::{Context, LONGEST_BACKOFF, honour_pause, release, report, role_of, tree};
 
 const BIND: &str = "BindCompositeResource";
@@ -23,6 +24,11 @@ const DELETE: &str = "DeleteCompositeResource";
 const PROPAGATE: &str = "PropagateConnectionSecret";
 
 pub fn start(context: &Arc<Context>, xrd: &Key, cache: Cache, event_source: &str) -> Running {
+    let crd = Key::cluster(&format!(
+        "{}.{}",
+        cache.kind().plural(),
+        cache.kind().group()
+    ));
     let spec = Spec {
         name: format!("claim/{xrd}"),
         event_source: event_source.to_owned(),
@@ -39,6 +45,7 @@ pub fn start(context: &Arc<Context>, xrd: &Key, cache: Cache, event_source: &str
         Claims {
             context: Arc::clone(context),
             xrd: xrd.clone(),
+            crd,
         },
     )
 }
@@ -46,14 +53,18 @@ pub fn start(context: &Arc<Context>, xrd: &Key, cache: Cache, event_source: &str
 struct Claims {
     context: Arc<Context>,
     xrd: Key,
+    /// That of the claims.
+    crd: Key,
 }
 
 impl Reconciler for Claims {
     async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+        let caches = &self.context.caches;
+        let has_generation = crate::generation::begin(pass, &caches.crds, &self.crd, subject);
+        let has_generation = has_generation.await.during(BIND)?;
         if honour_pause(pass, subject) {
             return Ok(Next::OnChange);
         }
-        let caches = &self.context.caches;
         let (stored, xrd) = caches.xrd(pass, &self.xrd, BIND).await?;
         let served = stored
             .shared(|xrd| xrd.value().map(|xrd| Api::Composite.reported(&xrd)))
@@ -90,8 +101,9 @@ impl Reconciler for Claims {
                 ));
             }
             (Some((r#type, cache)), false) => {
-                let xr = bind(pass, subject, &xrd, &r#type, &cache).await?;
-                self.conclude(pass, subject, &xr).await?;
+                let withheld = &self.context.withheld;
+                let xr = bind(pass, subject, &xrd, &r#type, &cache, withheld).await?;
+                self.conclude(pass, subject, &xr, has_generation).await?;
             }
             _ => {
                 return Err(Failure::because(
@@ -118,9 +130,14 @@ impl Claims {
         pass: &Pass,
         subject: &mut Subject,
         xr: &Value,
+        has_generation: bool,
     ) -> Result<(), Failure> {
         let (secrets, ready) = (&self.context.caches.secrets, claim::readiness(xr));
+        let before = subject.status.clone();
         claim::mirror_status(&mut subject.status, xr, Timestamp::now());
+        if has_generation {
+            subject.status.copy_from(&before, &[generation::FIELD]);
+        }
         if ready.is_true()
             && secret::address(subject.object()).is_some()
             && let Some(at) = secret::address(xr)
@@ -142,7 +159,11 @@ impl Claims {
             .await?;
         }
         report(subject, status::synced());
-        report(subject, ready);
+        report(subject, cause::steady(ready, &before));
+        if has_generation && generation::has_caught_up(xr) {
+            let claim = subject.object().clone();
+            generation::reach(&mut subject.status, &claim);
+        }
         Ok(())
     }
 }
@@ -154,6 +175,7 @@ async fn bind(
     xrd: &Xrd,
     r#type: &TypeReference,
     composites: &Cache,
+    withheld: &Withheld,
 ) -> Result<Value, Failure> {
     let (name, live) = match claim::composite_name(subject.object()) {
         Some(name) => (
@@ -171,7 +193,8 @@ async fn bind(
         ));
     }
 
-    let pair = claim::pair(subject.object(), &xrd.spec, r#type, &name, live.as_ref());
+    let mut pair = claim::pair(subject.object(), &xrd.spec, r#type, &name, live.as_ref());
+    withheld.leave_out(&pair.claim, &mut pair.composite);
     // Before an XR is made, a write or a live read must show that the claim is not being deleted by now.
     if live.is_none() && pair.claim == *subject.object() {
         subject.confirm(pass).await.during(BIND)?;
@@ -188,7 +211,11 @@ async fn bind(
             .writer()
             .apply(composites, live, field_managers::CLAIM, &pair.composite)
             .await?;
-        upgrade_field_managers(pass, composites, applied).await
+        let xr = upgrade_field_managers(pass, composites, applied).await?;
+        match withheld.leftovers(&pair.claim, &xr) {
+            Some(patch) => pass.writer().merge(composites, xr, &patch).await,
+            None => Ok(xr),
+        }
     };
     let xr = xr.await.during(BIND)?;
     if is_new {
@@ -203,6 +230,9 @@ async fn choose_name(
     claim: &Value,
     composites: &Cache,
 ) -> Result<(String, Option<Value>), Failure> {
+    if let Some(xr) = left_behind(claim, composites).await.during(BIND)? {
+        return Ok((xr.name().to_owned(), Some(xr)));
+    }
     for name in naming::candidates(claim.name(), claim.uid(), "") {
         let holder = tree(pass.read(composites, &Key::cluster(&name)).await).during(BIND)?;
         if holder
@@ -216,6 +246,27 @@ async fn choose_name(
         BIND,
         "every name that was tried for the composite resource is taken",
     ))
+}
+
+/// The XR that names a claim which has lost its reference, as one does that comes back from Git.
+async fn left_behind(claim: &Value, composites: &Cache) -> Result<Option<Value>, Error> {
+    let marks = [
+        (labels::CLAIM_NAME, claim.name()),
+        (
+            labels::CLAIM_NAMESPACE,
+            claim.namespace().unwrap_or_default(),
+        ),
+    ];
+    let marks = marks.map(|(key, value)| (key.to_owned(), value.to_owned()));
+    let selection = Selection::new(composites.kind(), None, marks.into());
+    let is_own = |xr: &Value| claim::binding(claim, xr) == Binding::Own && !xr.is_deleting();
+    for cached in composites.list_selected(&selection).await? {
+        // That of a namesake which has just been deleted may not look deleted yet.
+        if let Some(xr) = tree(composites.read_live(cached.key()).await)?.filter(is_own) {
+            return Ok(Some(xr));
+        }
+    }
+    Ok(None)
 }
 
 async fn upgrade_field_managers(

@@ -15,7 +15,6 @@ use crossplane_api::names::{field_managers, finalizers};
 use crossplane_cluster::{
     Cache, During, Failure, Key, Kind, Next, Pass, Reconciler, Running, Spec, Subject, describe,
 };
-use crossplane_composition::claim;
 use crossplane_composition::composed::{Report, Severity};
 use crossplane_composition::composite::Composite;
 use crossplane_composition::conversion::crd as conversion;
@@ -25,6 +24,7 @@ use crossplane_composition::pipeline::Run;
 use crossplane_composition::secret::{self, Details};
 use crossplane_composition::selection::{Wish, check_type};
 use crossplane_composition::status::{self, OWN_FIELDS};
+use crossplane_composition::{cause, claim, generation};
 use jiff::Timestamp;
 
 use self::composer::Composer;
@@ -76,6 +76,9 @@ struct Composites {
 
 impl Reconciler for Composites {
     async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+        let crds = &self.context.caches.crds;
+        let has_generation = crate::generation::begin(pass, crds, &self.xrd, subject);
+        let has_generation = has_generation.await.during(SELECT)?;
         if honour_pause(pass, subject) {
             return Ok(Next::OnChange);
         }
@@ -94,7 +97,7 @@ impl Reconciler for Composites {
         if status::find(&subject.status, types::SYNCED).is_none() {
             report(subject, status::synced());
         }
-        let outcome = self.compose(pass, subject).await;
+        let outcome = self.compose(pass, subject, has_generation).await;
         report(subject, status::responsive(pass.slowed_by()));
         outcome
     }
@@ -105,7 +108,12 @@ impl Reconciler for Composites {
 }
 
 impl Composites {
-    async fn compose(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+    async fn compose(
+        &self,
+        pass: &Pass,
+        subject: &mut Subject,
+        has_generation: bool,
+    ) -> Result<Next, Failure> {
         let (_, xrd) = self.context.caches.xrd(pass, &self.xrd, SELECT).await?;
         let mut xr = Composite::new(subject.object().clone(), xrd.spec.scope);
         let machinery = xr.machinery().during(SELECT)?;
@@ -136,7 +144,7 @@ impl Composites {
                 let outcome =
                     composer.compose(subject, xr.clone(), recipe, references, still_chosen);
                 let (summary, details) = outcome.await?;
-                self.conclude(pass, subject, &xrd, summary, &details)
+                self.conclude(pass, subject, &xrd, summary, &details, has_generation)
                     .await??;
                 return Ok(self.next(subject, &xr, None));
             }
@@ -154,13 +162,17 @@ impl Composites {
         let concluded = async {
             let details = run.connection_details();
             let verdict = self
-                .conclude(pass, subject, &xrd, outcome?, &details)
+                .conclude(pass, subject, &xrd, outcome?, &details, has_generation)
                 .await?;
             run.set_conditions(&mut subject.status, xr.is_legacy(), true, Timestamp::now());
             // With the conditions in it, this is the only write to the status.
             report(subject, status::responsive(pass.slowed_by()));
-            let fields = run.status_fields();
-            let write = subject.apply_status(pass, field_managers::COMPOSITE, &fields, &OWN_FIELDS);
+            let (mut fields, mut own) = (run.status_fields(), OWN_FIELDS.to_vec());
+            if has_generation {
+                fields.remove(generation::FIELD);
+                own.push(generation::FIELD);
+            }
+            let write = subject.apply_status(pass, field_managers::COMPOSITE, &fields, &own);
             match write.await {
                 Err(refusal) if refusal.status().is_some() && !refusal.is_conflict() => {
                     let (cause, step) = (describe(&refusal), run.status_author());
@@ -227,6 +239,7 @@ impl Composites {
         xrd: &Xrd,
         summary: Report,
         details: &Details,
+        has_generation: bool,
     ) -> Result<Result<(), Failure>, Failure> {
         if xrd.spec.scope == CompositeResourceScope::LegacyCluster {
             let (secrets, keys) = (
@@ -238,8 +251,12 @@ impl Composites {
             })
             .await?;
         }
+        if has_generation && summary.has_taken_effect() {
+            let xr = subject.object().clone();
+            generation::reach(&mut subject.status, &xr);
+        }
         if let Some(ready) = summary.ready {
-            report(subject, ready);
+            report(subject, cause::steady(ready, &subject.status));
         }
         let Some((severity, message)) = summary.unsynced else {
             report(subject, status::synced());
@@ -267,7 +284,9 @@ impl Composites {
             return soonest.map_or(Next::OnChange, Next::After);
         }
         let interval = asked.unwrap_or(settings.poll_interval);
-        if status::find(&subject.status, types::READY).is_some_and(|it| it.is_true()) {
+        if status::find(&subject.status, types::READY).is_some_and(|it| it.is_true())
+            && !generation::is_pending(&subject.status, subject.object())
+        {
             Next::After(interval)
         } else {
             Next::After(interval.min(UNREADY_POLL_INTERVAL))

@@ -23,7 +23,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use serde_json::Value;
 
 use crate::census::Census;
-use crate::{Functions, Settings};
+use crate::{Functions, Settings, Withheld};
 
 /// The longest pause between the tries of a reconcile that keeps failing.
 pub const LONGEST_BACKOFF: Duration = Duration::from_mins(1);
@@ -36,6 +36,7 @@ pub struct Context {
     pub driver: Driver,
     pub caches: CoreCaches,
     pub settings: Settings,
+    pub withheld: Withheld,
     pub functions: Functions,
     pub census: Census,
 }

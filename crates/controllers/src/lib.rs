@@ -9,6 +9,7 @@ mod composite;
 mod context;
 mod definition;
 mod functions;
+mod generation;
 mod operations;
 pub mod packages;
 mod rbac;
@@ -25,6 +26,7 @@ use std::time::Duration;
 pub use crossplane_cluster::CircuitBreaker;
 use crossplane_cluster::{Caches, Driver, DriverSettings, Metrics};
 use crossplane_composition::definition::Api;
+pub use crossplane_composition::tracking::Withheld;
 use crossplane_leader::Term;
 use prometheus_client::registry::Registry;
 
@@ -82,6 +84,7 @@ pub struct Controllers {
     functions: Functions,
     census: Census,
     settings: Settings,
+    withheld: Withheld,
     metrics: Metrics,
 }
 
@@ -105,6 +108,7 @@ impl Controllers {
             functions,
             census: Census::default(),
             settings,
+            withheld: Withheld::default(),
             metrics,
         }
     }
@@ -127,6 +131,13 @@ impl Controllers {
     #[must_use]
     pub fn with_rollouts(mut self, rollouts: Rollouts) -> Self {
         self.rollouts = Some(rollouts);
+        self
+    }
+
+    /// Keeps these labels and annotations of claims off their XRs.
+    #[must_use]
+    pub fn withholding(mut self, withheld: Withheld) -> Self {
+        self.withheld = withheld;
         self
     }
 
@@ -153,6 +164,7 @@ impl Controllers {
             driver,
             caches: self.caches.clone(),
             settings: self.settings,
+            withheld: self.withheld.clone(),
             functions: self.functions.clone(),
             census: self.census.clone(),
         });

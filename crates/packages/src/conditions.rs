@@ -2,7 +2,7 @@
 
 use crossplane_api::condition::{Condition, types};
 use crossplane_api::pkg::lock::PackageType;
-use crossplane_composition::status;
+use crossplane_composition::{generation, status};
 use serde_json::Value;
 
 use crate::history::State;
@@ -83,6 +83,19 @@ pub fn package_health(package_type: PackageType, revision: &Value) -> Option<Con
         }
     }
     Some(health(types::HEALTHY, None))
+}
+
+/// Sets a package's `status.observedGeneration`, once its conditions describe its present spec.
+/// A package has no `Ready` condition, so this is all that kstatus can go by.
+pub fn conclude(status: &mut Value, package: &Value) {
+    let holds = |r#type| status::find(status, r#type).map(|it| it.is_true());
+    if [types::INSTALLED, types::HEALTHY].map(holds) == [Some(true); 2]
+        && holds(types::ROLLED_OUT) != Some(false)
+    {
+        generation::reach(status, package);
+    } else {
+        generation::retract(status, package);
+    }
 }
 
 #[cfg(test)]

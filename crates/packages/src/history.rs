@@ -101,14 +101,20 @@ impl History<'_> {
         others.sort_by_key(|it| number(it));
 
         let mut steps = Vec::new();
-        // Also one that was never activated, which would stay in the Lock beside its successor.
-        for &other in others.iter().filter(|it| State::of(it) != State::Inactive) {
+        for &other in &others {
             let mut edited = other.clone();
-            edited.put(STATE, "Inactive");
-            steps.push(Step::Update {
-                live: other.clone(),
-                edited,
-            });
+            // Also one that was never activated, which would stay in the Lock beside its successor.
+            if State::of(other) != State::Inactive {
+                edited.put(STATE, "Inactive");
+            }
+            // A restored one owns nothing. Any other orphan must not become surplus.
+            if other.controller().is_none() && other.items(&["status", "objectRefs"]).is_empty() {
+                edited.set_controller(self.package)?;
+            }
+            if edited != *other {
+                let live = other.clone();
+                steps.push(Step::Update { live, edited });
+            }
         }
         let edited = self.revision(live, others.last().map_or(0, |it| number(it)))?;
         match live {
@@ -284,6 +290,7 @@ mod tests {
             "a1:Inactive b2:Inactive c3:Active"
         );
         revisions[1].unset(&["metadata", "ownerReferences"]);
+        revisions[1].put(&["status", "objectRefs"], json!([{"name": "its"}]));
         assert_eq!(
             settle(&mut revisions, &spec, "d"),
             "a1:Inactive b2:Inactive c3:Inactive d4:Active"

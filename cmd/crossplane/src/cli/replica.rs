@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::Args;
 use crossplane_cluster::CircuitBreaker;
+use crossplane_controllers::Withheld;
 use crossplane_leader::{Timings, TimingsError};
 use crossplane_webhooks::Limits;
 
@@ -109,6 +110,11 @@ pub struct Reconciling {
     #[arg(long, default_value = "true")]
     enable_realtime_compositions: bool,
 
+    /// Labels and annotations that are not copied from a claim to its composite resource, as patterns
+    /// between commas. `gitops` stands for those of Argo CD, Flux and Helm
+    #[arg(long, value_name = "PATTERNS")]
+    claim_only_metadata: Vec<Withheld>,
+
     /// Put Usages into force, which also needs webhooks
     #[arg(long, default_value = "true")]
     pub enable_usages: bool,
@@ -135,6 +141,10 @@ pub struct Reconciling {
 }
 
 impl Reconciling {
+    pub fn withheld(&self) -> Withheld {
+        self.claim_only_metadata.iter().cloned().collect()
+    }
+
     pub fn settings(&self) -> crossplane_controllers::Settings {
         crossplane_controllers::Settings {
             workers: self.max_concurrent_reconciles.get(),

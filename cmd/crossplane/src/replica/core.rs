@@ -154,6 +154,7 @@ fn reconcile(
         Functions::new(&caches, calls, calling.endpoints(namespace)),
         metrics,
     )
+    .withholding(reconciling.withheld())
     .with_rollouts(Rollouts::watch(&caches, namespace, rules));
     controllers.register(&mut assembly.registry);
     if calling.enable_operations {

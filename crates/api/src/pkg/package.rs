@@ -10,12 +10,16 @@ use super::apis::{ApiCounts, ApiLists};
 use super::{image_config::AppliedImageConfig, runtime::RuntimeReferences};
 use crate::{condition::ConditionedStatus, kind::kind};
 
+/// The `status.observedGeneration` of a package, an XR or a claim whose spec has not taken effect.
+pub const UNOBSERVED: i64 = -1;
+
 kind! {
     /// A Configuration installs a package of XRDs and Compositions, and what it depends on.
     #[api(group = "pkg.crossplane.io", version = "v1")]
     #[resource(plural = "configurations", scope = ClusterResourceScope)]
     pub struct Configuration {
         spec: PackageSpec,
+        #[schemars(extend("default" = {"observedGeneration": UNOBSERVED}))]
         status: Option<PackageStatus>,
     }
 }
@@ -26,6 +30,7 @@ kind! {
     #[resource(plural = "providers", scope = ClusterResourceScope)]
     pub struct Provider {
         spec: ProviderSpec,
+        #[schemars(extend("default" = {"observedGeneration": UNOBSERVED}))]
         status: Option<ProviderStatus>,
     }
 }
@@ -36,6 +41,7 @@ kind! {
     #[resource(plural = "functions", scope = ClusterResourceScope)]
     pub struct Function {
         spec: RunnablePackageSpec,
+        #[schemars(extend("default" = {"observedGeneration": UNOBSERVED}))]
         status: Option<PackageStatus>,
     }
 }
@@ -102,6 +108,9 @@ pub struct PackageStatus {
     /// The package's state.
     #[serde(flatten)]
     pub conditioned: ConditionedStatus,
+    /// The `metadata.generation` that is installed and healthy. Until one is, an earlier one or -1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
     /// The name of the newest revision.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub current_revision: Option<String>,

@@ -6,6 +6,7 @@ use crossplane_api::names::{annotations::COMPOSITION_RESOURCE_NAME, labels};
 use crossplane_protocol::function::{Resource, State};
 use serde_json::Value;
 
+use super::naming;
 use crate::composed::{Observed, stem};
 use crate::composite::Reference;
 use crate::object::Unstructured;
@@ -58,6 +59,28 @@ impl Existing {
 
     pub(super) fn get(&self, name: &str) -> Option<&Value> {
         self.observed.get(*self.named.get(name)?)?.object.as_ref()
+    }
+
+    /// The resources that a restore has left without an owner. One that was named after this very XR
+    /// has not been restored, but detached by its user.
+    pub(super) fn restored<'a>(
+        &'a self,
+        xr: &'a Value,
+    ) -> impl Iterator<Item = (&'a str, &'a Value)> {
+        self.resources().filter(|(name, object)| {
+            object.controller().is_none()
+                && object.label(labels::COMPOSITE) == Some(stem(xr))
+                && !object.name().ends_with(&naming::suffix(xr.uid(), name))
+        })
+    }
+
+    /// The resource of this name that an earlier XR of the same name still controls.
+    pub(super) fn of_namesake(&self, xr: &Value, name: &str) -> Option<&Value> {
+        let mut objects = self.observed.iter().filter_map(|it| it.object.as_ref());
+        objects.find(|it| {
+            it.annotation(COMPOSITION_RESOURCE_NAME) == Some(name)
+                && it.is_controlled_by_namesake_of(xr)
+        })
     }
 
     /// What functions observe. `details` are the resources' connection details, by their names.

@@ -18,8 +18,14 @@ pub(super) fn generated(prefix: &str, uid: &str, key: &str) -> String {
         name.truncate(name.floor_char_boundary(LONGEST_PREFIX - 1));
         name.push('-');
     }
-    let hash = hex::encode(Sha256::new().chain_update(uid).chain_update(key).finalize());
-    name + &hash[..HASH_LENGTH]
+    name + &suffix(uid, key)
+}
+
+/// What that name ends with.
+pub(super) fn suffix(uid: &str, key: &str) -> String {
+    let mut hash = hex::encode(Sha256::new().chain_update(uid).chain_update(key).finalize());
+    hash.truncate(HASH_LENGTH);
+    hash
 }
 
 /// Whether a name is a DNS subdomain. Those of RBAC's kinds may have colons too.

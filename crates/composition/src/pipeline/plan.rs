@@ -31,6 +31,9 @@ pub struct Plan {
     existing: Existing,
     /// The XR's own resources that no step wants, and that no part has turned out to be.
     garbage: Vec<Value>,
+    /// Restored resources that no step wants. A step may only be missing a status that is yet to come
+    /// back, and without its reference the resource would then be composed a second time.
+    dormant: Vec<Reference>,
     readiness: Option<bool>,
 }
 
@@ -45,20 +48,26 @@ pub struct Part {
     /// Where it goes, once that is settled.
     place: Option<Reference>,
     resource: Result<Value, Setback>,
+    /// What the API server has, once it is applied.
+    stored: Option<Value>,
 }
 
 impl Plan {
     /// Names the resources that a complete run wants. Each still needs its [place](Self::place).
     pub fn new(xr: &Value, existing: Existing, run: &Run) -> Self {
         let parts: Vec<_> = (run.wanted().into_iter())
-            .map(|wanted| Part::new(xr, existing.get(wanted.name), wanted))
+            .map(|wanted| Part::among(&existing, xr, wanted))
             .collect();
         let wanted: HashSet<_> = parts.iter().map(|part| part.name.as_str()).collect();
         let garbage = (existing.resources())
             .filter(|(name, object)| !wanted.contains(name) && object.is_controlled_by(xr))
             .map(|(_, object)| object.clone());
+        let dormant = (existing.restored(xr))
+            .filter(|(name, _)| !wanted.contains(name))
+            .map(|(_, object)| Reference::to(object));
         Self {
             garbage: garbage.collect(),
+            dormant: dormant.collect(),
             readiness: run.readiness(),
             parts,
             existing,
@@ -99,6 +108,7 @@ impl Plan {
             }
         }
         (self.garbage).retain(|object| !holders.contains_key(&identity(&Reference::to(object))));
+        (self.dormant).retain(|reference| !holders.contains_key(&identity(reference)));
         warnings
     }
 
@@ -127,6 +137,7 @@ impl Plan {
             left.extend(part.before.clone().filter(|before| !is_replaced(before)));
             left.extend(part.place.clone());
         }
+        left.extend_from_slice(&self.dormant);
         left.sort_by_cached_key(|it| {
             [&*it.api_version, &it.kind, &it.name, &it.namespace].concat()
         });
@@ -172,11 +183,29 @@ impl Plan {
             }
             _ => {}
         }
+        let heeded = self.parts.iter().filter_map(|part| {
+            let object = (part.stored.as_ref()).or_else(|| self.existing.get(&part.name))?;
+            Some((object, part.is_ready))
+        });
+        report.heed(heeded.collect());
+        // A function that calls the XR ready outright has decided what is waited for.
+        report.is_behind &= self.readiness != Some(true);
         report
     }
 }
 
 impl Part {
+    /// A resource that was restored with its old owner reference is not composed a second time.
+    fn among(existing: &Existing, xr: &Value, wanted: Wanted) -> Self {
+        let name = wanted.name;
+        let found = (existing.get(name)).or_else(|| existing.of_namesake(xr, name));
+        let mut part = Self::new(xr, found, wanted);
+        if let Some(Err(taken)) = found.map(|it| it.check_controllable_by(xr)) {
+            part.set_back(Setback::caused_by(&taken));
+        }
+        part
+    }
+
     fn new(xr: &Value, existing: Option<&Value>, wanted: Wanted) -> Self {
         let mut part = Self {
             name: wanted.name.to_owned(),
@@ -185,6 +214,7 @@ impl Part {
             before: existing.map(Reference::to),
             place: None,
             resource: Ok(Value::Null),
+            stored: None,
         };
         let object = wanted.object.map_err(Setback::invalid);
         match object.and_then(|object| render(object, wanted.name, existing, xr)) {
@@ -197,6 +227,11 @@ impl Part {
     /// What to apply, unless there has been a setback.
     pub fn resource(&self) -> Option<&Value> {
         self.resource.as_ref().ok()
+    }
+
+    /// Records what the API server has made of it.
+    pub fn applied(&mut self, stored: Value) {
+        self.stored = Some(stored);
     }
 
     /// Records why it cannot be applied.

@@ -136,6 +136,29 @@ fn only_the_composites_own_resources_are_garbage() {
 }
 
 #[test]
+fn a_restored_resource_that_is_not_wanted_keeps_its_reference_and_a_detached_one_does_not() {
+    let detached = naming::generated("x-", "u", "b");
+    let mut observed = vec![held("restored", "a", None), held(&detached, "b", None)];
+    for object in observed.iter_mut().filter_map(|it| it.object.as_mut()) {
+        object.put(&["metadata", "labels", "crossplane.io/composite"], "x");
+    }
+    let plan = plan(observed, &run_of([wanting(&[])]));
+    assert_eq!(names(&plan.references()), ["restored"]);
+    assert_eq!(plan.garbage(), None);
+}
+
+#[test]
+fn a_resource_with_a_stale_owner_is_an_error_and_is_not_composed_again() {
+    let (mut earlier, mut stale) = (xr(), held("stale", "a", None));
+    earlier.put(&["metadata", "uid"], "earlier");
+    let object = stale.object.as_mut().unwrap();
+    object.set_controller(&earlier).unwrap();
+    let plan = plan(vec![stale], &run_of([wanting(&[("a", map(""))])]));
+    assert_eq!(names(&plan.references()), ["stale"]);
+    assert!(plan.report().unsynced.unwrap().1.contains("another UID"));
+}
+
+#[test]
 fn a_bad_resource_names_its_step_keeps_its_reference_and_holds_back_deletions() {
     let namespace = json!({"apiVersion": "v1", "kind": "Namespace"});
     for (key, object, cause) in [

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crossplane_api::apiextensions::composition::PatchType;
+use crossplane_api::apiextensions::composition::{PatchType, ReadinessCheckType};
 use serde_json::Value;
 
 use super::association::associate;
@@ -171,11 +171,18 @@ impl<'a> Plan<'a> {
     pub fn report(&self) -> Result<Report, Error> {
         let mut unready = Vec::new();
         let mut setbacks = Vec::new();
+        let mut heeded = Vec::new();
         for part in &self.parts {
             match &part.resource {
                 Ok(resource) => {
-                    let is_ready = readiness::is_ready(resource, &part.template.readiness_checks);
-                    if is_ready.map_err(|error| Error::Readiness(part.label().to_owned(), error))? {
+                    let checks = &part.template.readiness_checks;
+                    let is_ready = readiness::is_ready(resource, checks)
+                        .map_err(|error| Error::Readiness(part.label().to_owned(), error))?;
+                    // A template whose only check is `None` asks that its resource is not waited for.
+                    if !matches!(&checks[..], [only] if only.r#type == ReadinessCheckType::None) {
+                        heeded.push((resource, is_ready));
+                    }
+                    if is_ready {
                         continue;
                     }
                 }
@@ -185,7 +192,9 @@ impl<'a> Plan<'a> {
         }
 
         let held = self.garbage().next().map(|entry| &entry.reference);
-        Ok(Report::new(unready, setbacks, held))
+        let mut report = Report::new(unready, setbacks, held);
+        report.heed(heeded);
+        Ok(report)
     }
 }
 

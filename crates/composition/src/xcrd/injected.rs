@@ -191,7 +191,15 @@ fn publish_connection_details_to() -> Schema {
 }
 
 fn legacy_status() -> Fields {
-    let published = fields([("lastPublishedTime", time("When they last changed."))]);
+    let entries = list(
+        "The entries of external secret stores that hold them. All but the last are yet to be deleted.",
+        "atomic",
+        reference("An entry.", &["store", "scope", "name"]),
+    );
+    let published = fields([
+        ("lastPublishedTime", time("When they last changed.")),
+        ("publishedTo", entries),
+    ]);
     let claim_types = list(
         "The types of the conditions that are copied to the claim.",
         "set",
@@ -207,14 +215,15 @@ fn legacy_status() -> Fields {
     ])
 }
 
-fn conditions() -> Schema {
-    let generation = Schema {
+pub(super) fn generation(description: &str) -> Schema {
+    Schema {
         format: Some("int64".into()),
-        ..typed(
-            "integer",
-            "The `metadata.generation` that the condition describes.",
-        )
-    };
+        ..typed("integer", description)
+    }
+}
+
+fn conditions() -> Schema {
+    let generation = generation("The `metadata.generation` that the condition describes.");
     let condition = object(
         "One aspect of the object's state.",
         &["lastTransitionTime", "reason", "status", "type"],

@@ -3,6 +3,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::{generation, object::Unstructured};
 
 fn xrd_with_schema(schema: &Value) -> Xrd {
     Xrd::deserialize(json!({
@@ -44,19 +45,30 @@ fn strip_descriptions(schema: &mut Value) {
     }
 }
 
-/// Undoes the two deliberate differences from the recorded CRDs: injected fields have descriptions
-/// of our own, and legacy composite resources and claims keep `publishConnectionDetailsTo`.
+/// Undoes the deliberate differences from the recorded CRDs: injected fields have descriptions of our
+/// own, legacy composite resources and claims keep `publishConnectionDetailsTo` and have
+/// `publishedTo`, and a status has a generation.
 fn as_recorded(
     crd: &CustomResourceDefinition,
     xrd: &Xrd,
     injected: &Injected,
 ) -> CustomResourceDefinition {
     let mut crd = json!(crd);
+    let has_generation = generation::is_kept_in(&crd);
     for root in root_schemas(&mut crd) {
+        if has_generation {
+            root.unset(&["properties", "status", "default"]);
+            root.unset(&["properties", "status", "properties", generation::FIELD]);
+        }
         for (part, fields) in [("spec", &injected.spec), ("status", &injected.status)] {
             for name in fields.keys() {
                 strip_descriptions(&mut root["properties"][part]["properties"][name]);
             }
+        }
+        if let Some(Value::Object(details)) =
+            root.pointer_mut("/properties/status/properties/connectionDetails/properties")
+        {
+            details.remove("publishedTo");
         }
         let spec = root["properties"]["spec"]["properties"]
             .as_object_mut()
@@ -136,6 +148,42 @@ fn null_stands_for_an_absent_keyword_or_an_empty_schema() {
         generate(json!({"required": null, "properties": {"a": null, "b": {"properties": null}}})),
         generate(json!({"properties": {"a": {}, "b": {}}})),
     );
+}
+
+#[test]
+fn a_status_gets_a_generation_and_a_default_where_every_version_allows_them() {
+    let status = |schema| json!({"properties": {"status": schema}});
+    let rule = |rule| json!({"x-kubernetes-validations": [{"rule": rule}]});
+    for (schema, is_kept, has_default) in [
+        (json!({}), true, true),
+        (rule("has(self.spec.size)"), true, true),
+        (rule("!has(self.status) || self.status.up"), true, false),
+        (status(rule("self.up")), true, false),
+        (status(json!({"required": ["up"]})), true, false),
+        (
+            status(json!({"oneOf": [{"required": ["up"]}]})),
+            true,
+            false,
+        ),
+        (
+            status(json!({"properties": {"observedGeneration": {"type": "string"}}})),
+            false,
+            false,
+        ),
+    ] {
+        let mut xrd = xrd_with_schema(&schema);
+        let mut plain = xrd_with_schema(&json!({})).spec.versions.remove(0);
+        plain.referenceable = false;
+        xrd.spec.versions.insert(0, plain);
+        for crd in [for_composite(&xrd), for_claim(&xrd)] {
+            let mut crd = json!(crd.unwrap());
+            assert_eq!(generation::is_kept_in(&crd), is_kept, "{schema}");
+            for root in root_schemas(&mut crd) {
+                let default = &root["properties"]["status"]["default"];
+                assert_eq!(default[generation::FIELD] == -1, has_default, "{schema}");
+            }
+        }
+    }
 }
 
 #[test]

@@ -238,7 +238,7 @@ impl Pipeline<'_> {
                 continue;
             };
             match self.apply(part, xr, &manager, target).await {
-                Ok(()) => {}
+                Ok(stored) => part.applied(stored),
                 Err(Stop::Setback(setback)) => part.set_back(setback),
                 Err(Stop::Conflict) => outcome = Err(Failure::Conflict),
             }
@@ -252,9 +252,9 @@ impl Pipeline<'_> {
         xr: &Value,
         manager: &str,
         Target { cache, mut live }: Target,
-    ) -> Result<(), Stop> {
+    ) -> Result<Value, Stop> {
         let (writer, Some(resource)) = (self.composer.pass.writer(), part.resource()) else {
-            return Ok(());
+            return Ok(live.unwrap_or_default());
         };
         if let Some(object) = live.take() {
             (object.check_controllable_by(xr))
@@ -264,8 +264,7 @@ impl Pipeline<'_> {
                 None => object,
             });
         }
-        writer.apply(&cache, live, manager, resource).await?;
-        Ok(())
+        Ok(writer.apply(&cache, live, manager, resource).await?)
     }
 }
 

@@ -99,11 +99,17 @@ impl Reconciler for Manager {
     fn report_failure(&self, subject: &mut Subject, message: &str) {
         report(subject, conditions::unpacking(message));
         report(subject, conditions::health(types::HEALTHY, Some(message)));
+        conclude(subject);
     }
 
     fn forget(&self, key: &Key) {
         self.shared.library.forget(&self.holder(key.name()));
     }
+}
+
+fn conclude(subject: &mut Subject) {
+    let package = subject.object().clone();
+    conditions::conclude(&mut subject.status, &package);
 }
 
 impl Manager {
@@ -201,7 +207,9 @@ impl Manager {
         subject.status.copy_from(&revision["status"], &["apis"]);
 
         report(subject, conditions::installed(revision));
-        match conditions::package_health(self.package_type, revision) {
+        let health = conditions::package_health(self.package_type, revision);
+        let is_described = health.is_some() || is_new;
+        match health {
             Some(health) => report(subject, health),
             None if is_new => report(
                 subject,
@@ -211,6 +219,9 @@ impl Manager {
         }
         for warning in WARNINGS {
             report_or_clear(subject, warning, status::find(&revision["status"], warning));
+        }
+        if is_described {
+            conclude(subject);
         }
     }
 

@@ -126,6 +126,9 @@ fn normalised(mut object: Value, entries: &[String]) -> Value {
     let mut dropped = json!({"metadata": {"uid": null, "creationTimestamp": null, "resourceVersion": null, "generation": null, "managedFields": managers}});
     match object.text("/kind") {
         "Deployment" | "Service" | "CustomResourceDefinition" => dropped["status"] = Value::Null,
+        "Provider" | "Function" | "Configuration" => {
+            dropped["status"] = json!({"observedGeneration": null});
+        }
         "Lock" => dropped["metadata"]["managedFields"] = Value::Null,
         _ => {}
     }
