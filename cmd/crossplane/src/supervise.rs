@@ -176,6 +176,10 @@ impl Workload for Core<'_> {
                 installation.tls_client_secret_name
             ))
             .args(
+                (installation.ess_tls_server_secret_name.iter())
+                    .map(|name| format!("--ess-tls-server-secret-name={name}")),
+            )
+            .args(
                 self.webhook_url(context)
                     .map(|url| format!("--webhook-url={url}")),
             )

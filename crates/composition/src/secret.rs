@@ -72,7 +72,14 @@ pub fn details(secret: &Value) -> Details {
         .collect()
 }
 
-/// An XR's Secret, with those of `details` that `allowed_keys` lists, or all if it lists none.
+/// Those of `details` that `keys` lists, or all if it lists none.
+pub fn allowed(details: &Details, keys: &[String]) -> Details {
+    let mut allowed = details.clone();
+    allowed.retain(|key, _| keys.is_empty() || keys.contains(key));
+    allowed
+}
+
+/// An XR's Secret, with the [`allowed`] details.
 ///
 /// Old keys stay, so a resource that cannot be read for a moment takes nothing from running workloads.
 pub fn of_composite(
@@ -83,10 +90,8 @@ pub fn of_composite(
     allowed_keys: &[String],
 ) -> Result<Value, Error> {
     let mut secret = owned_by(xr, at, live)?;
-    for (key, value) in details {
-        if allowed_keys.is_empty() || allowed_keys.contains(key) {
-            secret.put(&["data", key], BASE64_STANDARD.encode(value));
-        }
+    for (key, value) in allowed(details, allowed_keys) {
+        secret.put(&["data", &key], BASE64_STANDARD.encode(value));
     }
     Ok(secret)
 }

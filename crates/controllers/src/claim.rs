@@ -18,6 +18,7 @@ use serde_json::Value;
 
 use crate::Withheld;
 use crate::context::{Context, LONGEST_BACKOFF, honour_pause, release, report, role_of, tree};
+use crate::stores::Publisher;
 
 const BIND: &str = "BindCompositeResource";
 const DELETE: &str = "DeleteCompositeResource";
@@ -85,9 +86,13 @@ impl Reconciler for Claims {
         let is_unbound = claim::composite_name(subject.object()).is_none();
         match (composites, subject.object().is_deleting()) {
             (composites, true) if composites.is_some() || is_api_gone || is_unbound => {
-                delete(pass, subject, composites.map(|(_, cache)| cache))
-                    .await
-                    .during(DELETE)?;
+                let composites = composites.map(|(_, cache)| cache);
+                let is_waiting = delete_composite(pass, subject, composites).await;
+                if !is_waiting.during(DELETE)? {
+                    self.let_go(pass, subject).await?;
+                }
+                report(subject, status::synced());
+                report(subject, status::deleting());
             }
             (Some((r#type, _)), false)
                 if !claim::can_pair(subject.object(), &xrd.spec, &r#type) =>
@@ -124,6 +129,15 @@ impl Reconciler for Claims {
 }
 
 impl Claims {
+    async fn let_go(&self, pass: &Pass, subject: &mut Subject) -> Result<(), Failure> {
+        if subject.object().has_finalizer(finalizers::CLAIM) {
+            let publisher = Publisher::new(pass, &self.context, DELETE);
+            Box::pin(publisher.unpublish(subject)).await?;
+        }
+        let released = release(pass, subject, finalizers::CLAIM);
+        released.await.during(DELETE)
+    }
+
     /// A claim is ready only once its Secret is in place.
     async fn conclude(
         &self,
@@ -157,6 +171,10 @@ impl Claims {
                 secret::of_claim(claim, at, live, xr, &source)
             })
             .await?;
+        }
+        if ready.is_true() {
+            let publisher = Publisher::new(pass, &self.context, PROPAGATE);
+            Box::pin(publisher.copy(subject, xr)).await?;
         }
         report(subject, status::synced());
         report(subject, cause::steady(ready, &before));
@@ -280,12 +298,12 @@ async fn upgrade_field_managers(
     }
 }
 
-/// Deletes the XR only if it names the claim in turn, and then lets the claim go.
-async fn delete(
+/// Deletes the XR only if it names the claim in turn, and says whether the claim has to wait for it.
+async fn delete_composite(
     pass: &Pass,
-    subject: &mut Subject,
+    subject: &Subject,
     composites: Option<Cache>,
-) -> Result<(), Error> {
+) -> Result<bool, Error> {
     let mut is_waiting = false;
     if let Some((composites, name)) = composites.zip(claim::composite_name(subject.object())) {
         let key = Key::cluster(name);
@@ -307,10 +325,5 @@ async fn delete(
             }
         }
     }
-    if !is_waiting {
-        release(pass, subject, finalizers::CLAIM).await?;
-    }
-    report(subject, status::synced());
-    report(subject, status::deleting());
-    Ok(())
+    Ok(is_waiting)
 }

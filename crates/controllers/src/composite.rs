@@ -13,7 +13,8 @@ use crossplane_api::apiextensions::xrd::{CompositeResourceScope, Xrd};
 use crossplane_api::condition::types;
 use crossplane_api::names::{field_managers, finalizers};
 use crossplane_cluster::{
-    Cache, During, Failure, Key, Kind, Next, Pass, Reconciler, Running, Spec, Subject, describe,
+    Cache, During, Failure, Key, Kind, Next, Object, Pass, Reconciler, Running, Spec, Subject,
+    describe,
 };
 use crossplane_composition::composed::{Report, Severity};
 use crossplane_composition::composite::Composite;
@@ -24,6 +25,7 @@ use crossplane_composition::pipeline::Run;
 use crossplane_composition::secret::{self, Details};
 use crossplane_composition::selection::{Wish, check_type};
 use crossplane_composition::status::{self, OWN_FIELDS};
+use crossplane_composition::store;
 use crossplane_composition::{cause, claim, generation};
 use jiff::Timestamp;
 
@@ -31,6 +33,7 @@ use self::composer::Composer;
 use self::pipeline::Pipeline;
 use self::selection::{Choice, Selector};
 use crate::context::{Context, honour_pause, release, report, role_of, tree};
+use crate::stores::Publisher;
 
 const COMPOSE: &str = "ComposeResources";
 const DELETE: &str = "DeleteCompositeResource";
@@ -83,6 +86,10 @@ impl Reconciler for Composites {
             return Ok(Next::OnChange);
         }
         if subject.object().is_deleting() {
+            if subject.object().has_finalizer(finalizers::COMPOSITE) {
+                let publisher = Publisher::new(pass, &self.context, DELETE);
+                Box::pin(publisher.unpublish(subject)).await?;
+            }
             // Kubernetes deletes the composed resources, by their owner references.
             release(pass, subject, finalizers::COMPOSITE)
                 .await
@@ -131,6 +138,10 @@ impl Composites {
         let method = method(&choice)?;
         wish.record(&mut xr, &choice.composition, &choice.candidate.name);
         secret::assign(&mut xr, method.secret_namespace());
+        if self.context.stores.is_some() {
+            let revision = choice.revision.shared(Object::decode::<store::Revision>);
+            store::assign(&mut xr, revision.during(COMPOSE)?.as_ref());
+        }
 
         let composer = Composer {
             pass,
@@ -158,7 +169,7 @@ impl Composites {
         };
         let outcome = pipeline.compose(subject, xr.clone(), still_chosen).await;
         pipeline.tell(subject.object()).await;
-        let (run, before) = (pipeline.run, subject.status.clone());
+        let (run, mut before) = (pipeline.run, subject.status.clone());
         let concluded = async {
             let details = run.connection_details();
             let verdict = self
@@ -186,6 +197,7 @@ impl Composites {
         };
         let verdict = concluded.await.inspect_err(|_| {
             // It must not look ready without the fields that its users then read.
+            before.copy_from(&subject.status, &["connectionDetails"]);
             subject.status = before;
             run.set_conditions(&mut subject.status, xr.is_legacy(), false, Timestamp::now());
         })?;
@@ -250,6 +262,8 @@ impl Composites {
                 secret::of_composite(xr, at, live, details, keys)
             })
             .await?;
+            let publisher = Publisher::new(pass, &self.context, PUBLISH);
+            Box::pin(publisher.publish(subject, secret::allowed(details, keys))).await?;
         }
         if has_generation && summary.has_taken_effect() {
             let xr = subject.object().clone();

@@ -23,6 +23,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use serde_json::Value;
 
 use crate::census::Census;
+use crate::stores::Sites;
 use crate::{Functions, Settings, Withheld};
 
 /// The longest pause between the tries of a reconcile that keeps failing.
@@ -38,6 +39,7 @@ pub struct Context {
     pub settings: Settings,
     pub withheld: Withheld,
     pub functions: Functions,
+    pub stores: Option<Arc<Sites>>,
     pub census: Census,
 }
 

@@ -16,6 +16,7 @@ mod rbac;
 mod revision;
 mod rollout;
 mod secret;
+mod stores;
 mod usage;
 mod validity;
 mod warm;
@@ -37,6 +38,7 @@ pub use crate::operations::Operations;
 use crate::packages::Packages;
 pub use crate::rbac::{ProviderRights, RbacManager};
 pub use crate::rollout::Rollouts;
+pub use crate::stores::SecretStores;
 pub use crate::usage::Protection;
 
 /// How the controllers behave.
@@ -80,6 +82,7 @@ pub struct Controllers {
     protection: Option<Protection>,
     operations: Option<Operations>,
     rollouts: Option<Rollouts>,
+    stores: Option<SecretStores>,
     packages: Packages,
     functions: Functions,
     census: Census,
@@ -105,6 +108,7 @@ impl Controllers {
             protection: None,
             operations: None,
             rollouts: None,
+            stores: None,
             functions,
             census: Census::default(),
             settings,
@@ -141,6 +145,13 @@ impl Controllers {
         self
     }
 
+    /// Also publishes connection details to external secret stores.
+    #[must_use]
+    pub fn with_secret_stores(mut self, stores: SecretStores) -> Self {
+        self.stores = Some(stores);
+        self
+    }
+
     /// Adds the counts of XRs to the metrics.
     pub fn register(&self, registry: &mut Registry) {
         registry.register_collector(Box::new(self.census.clone()));
@@ -166,6 +177,8 @@ impl Controllers {
             settings: self.settings,
             withheld: self.withheld.clone(),
             functions: self.functions.clone(),
+            stores: (self.stores.as_ref())
+                .map(|it| it.during(term, settings.workers, &self.metrics)),
             census: self.census.clone(),
         });
         let mut running = vec![
@@ -177,6 +190,7 @@ impl Controllers {
         running.extend(self.protection.iter().flat_map(|it| it.start(&context)));
         running.extend(self.operations.iter().flat_map(|it| it.start(&context)));
         running.extend(self.rollouts.iter().map(|it| it.start(&context)));
+        running.extend(context.stores.iter().map(|it| stores::start(&context, it)));
         running.extend(self.packages.start(&context));
         run_for(term, running);
     }

@@ -35,14 +35,33 @@ pub(crate) async fn fill(objects: &Objects, settings: &Settings, turn: Turn) -> 
     let own = Signer::of(&stored).map_err(unusable)?;
 
     let client = Profile::client([format!("{}.{namespace}", settings.service_account)]);
-    let client = Wanted {
-        required: client.clone(),
-        issued: client,
-    };
     let key = |name| Key::namespaced(namespace, name);
-    own.fill(objects, &key(&names.client), &client, turn)
+    own.fill(objects, &key(&names.client), &exactly(client), turn)
         .await?;
+    fill_server(objects, settings, &own, turn).await?;
+    if let Some(name) = &names.plugins {
+        let services = Profile::server([format!("*.{namespace}")]);
+        own.fill(objects, &key(name), &exactly(services), turn)
+            .await?;
+    }
+    Ok(())
+}
 
+fn exactly(profile: Profile) -> Wanted {
+    Wanted {
+        required: profile.clone(),
+        issued: profile,
+    }
+}
+
+async fn fill_server(
+    objects: &Objects,
+    settings: &Settings,
+    own: &Signer,
+    turn: Turn,
+) -> Result<(), Error> {
+    let namespace = &settings.namespace;
+    let key = |name| Key::namespaced(namespace, name);
     let server = settings
         .webhooks
         .certificate(namespace, &settings.more_hosts);
@@ -55,12 +74,12 @@ pub(crate) async fn fill(objects: &Objects, settings: &Settings, turn: Turn) -> 
             if settings.webhooks.host().is_some() {
                 server.issued = server.required.clone();
             }
-            supplied(objects, key(name)).await?
+            &supplied(objects, key(name)).await?
         }
         None => own,
     };
     signer
-        .fill(objects, &key(&names.server), &server, turn)
+        .fill(objects, &key(&settings.secrets.server), &server, turn)
         .await
 }
 

@@ -44,9 +44,11 @@ impl Keeper {
             authority,
             server,
             client: own,
+            plugins,
         } = &settings.secrets;
         let secrets = [authority, server, own]
             .into_iter()
+            .chain(plugins)
             .chain(&settings.webhook_authority);
         let secrets = secrets.map(|name| Key::namespaced(&settings.namespace, name));
         let watch = |kind| caches.watch(&kind, View::OnDemand);

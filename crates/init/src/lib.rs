@@ -22,6 +22,7 @@ mod webhooks;
 use std::time::Duration;
 
 use crossplane_api::pkg::lock::PackageType;
+use crossplane_api::secrets::StoreConfig;
 use crossplane_cluster::{Key, Kind, Scope};
 use k8s_openapi::api::core::v1::Namespace;
 use serde_json::json;
@@ -71,6 +72,8 @@ pub struct SecretNames {
     pub server: String,
     /// The certificate that is shown to functions.
     pub client: String,
+    /// The certificate for the plugins of secret stores, if one is wanted.
+    pub plugins: Option<String>,
 }
 
 /// Why a cluster could not be prepared. What was done until then stays, and does no harm.
@@ -126,10 +129,27 @@ pub async fn run(client: kube::Client, settings: &Settings) -> Result<(), Error>
     registration::register(&objects, settings, Turn::Init).await?;
     stored_versions::migrate(&objects, &installed).await;
     defaults(&objects, &settings.activations).await?;
+    default_store(&objects, &settings.namespace).await?;
     for (package_type, reference) in &settings.packages {
         packages::install(&objects, *package_type, reference).await?;
     }
     Ok(())
+}
+
+/// Creates the store of those who name none.
+async fn default_store(objects: &Objects, namespace: &str) -> Result<(), Error> {
+    let (kind, spec) = (
+        Kind::cluster::<StoreConfig>(),
+        json!({"defaultScope": namespace}),
+    );
+    match (objects.create_if_absent(&kind, "default", json!({ "spec": spec }))).await {
+        // Upstream v2's chart gives no rights over this group, and has no use for it.
+        Err(Error::Cluster(error)) if error.has_code(403) => {
+            tracing::info!(%error, "Going on without a default StoreConfig");
+            Ok(())
+        }
+        outcome => outcome,
+    }
 }
 
 /// Creates the objects that packages count on. From then on they are their users' to edit.

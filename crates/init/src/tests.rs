@@ -24,6 +24,7 @@ fn settings(namespace: &str, webhooks: Webhooks) -> Settings {
             authority: "ca".to_owned(),
             server: "server".to_owned(),
             client: "client".to_owned(),
+            plugins: Some("plugins".to_owned()),
         },
         webhooks,
         more_hosts: Vec::new(),
@@ -74,6 +75,7 @@ async fn inits_that_race_all_succeed_and_agree_on_one_authority() -> Result<()> 
                 "server",
                 Profile::server([format!("hooks.{namespace}.svc")]),
             ),
+            ("plugins", Profile::server([format!("*.{namespace}")])),
             (
                 "client",
                 Profile::client([format!("crossplane.{namespace}")]),
@@ -113,7 +115,7 @@ async fn a_second_init_writes_nothing_and_needs_no_rights_that_it_does_not_use()
     let _forbidden = proxy.inject(Fault::Refuse(403), |request| {
         matches!(
             request.resource(),
-            "namespaces" | "validatingwebhookconfigurations"
+            "namespaces" | "storeconfigs" | "validatingwebhookconfigurations"
         )
     });
     settings.activations = vec!["something.else".to_owned()];

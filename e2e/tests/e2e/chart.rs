@@ -425,3 +425,18 @@ async fn values_as_users_have_them_for_upstream_render_and_their_own_budget_stan
     assert!(rendered.get("PodDisruptionBudget", "crossplane").is_err());
     rendered.get("PodDisruptionBudget", "theirs").map(drop)
 }
+
+#[tokio::test]
+async fn the_flag_for_secret_stores_brings_the_plugins_certificate() -> Result<()> {
+    for (flag, is_on) in [
+        ("--enable-external-secret-stores", true),
+        ("--enable-external-secret-stores=true", true),
+        ("--enable-external-secret-stores=false", false),
+    ] {
+        let rendered = render(&format!("args[0]={flag}")).await?;
+        assert_eq!(rendered.get("Secret", "ess-server-certs").is_ok(), is_on);
+        let named = variables(rendered.pod("crossplane")?, "ESS_TLS_SERVER_SECRET_NAME");
+        assert_eq!(named == ["ess-server-certs"], is_on, "{flag}");
+    }
+    Ok(())
+}

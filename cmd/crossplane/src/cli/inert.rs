@@ -10,7 +10,6 @@ use super::values::duration;
 
 const HEADING: &str = "Accepted for upstream's sake, without effect in this release";
 
-const SECRET_STORES: &str = "this release has no external secret stores";
 const ALWAYS_ON: &str = "this is always on";
 const BUILT_IN: &str = "the manifests are built into the program";
 
@@ -19,7 +18,6 @@ pub fn of_start() -> Vec<Arg> {
     vec![
         switch("enable-composition-functions", ALWAYS_ON),
         switch("enable-composition-functions-extra-resources", ALWAYS_ON),
-        switch("enable-external-secret-stores", SECRET_STORES),
         switch("enable-ssa-claims", ALWAYS_ON),
         switch("enable-composition-revisions", ALWAYS_ON),
         switch(
@@ -38,7 +36,6 @@ pub fn of_init() -> Vec<Arg> {
             .alias("cr-ds-path")
             .env("CRDS_PATH"),
         text("webhook-configurations-path", BUILT_IN).env("WEBHOOK_CONFIGS_PATH"),
-        text("esstls-server-secret-name", SECRET_STORES).env("ESS_TLS_SERVER_SECRET_NAME"),
     ]
 }
 

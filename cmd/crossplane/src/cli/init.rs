@@ -44,6 +44,10 @@ pub struct Installation {
     /// The Secret of the certificate that is shown to functions
     #[arg(long, env = "TLS_CLIENT_SECRET_NAME", default_value = "crossplane-tls-client", value_name = "NAME", value_parser = dns_name)]
     pub tls_client_secret_name: String,
+
+    /// A Secret to fill with a certificate for the plugins of secret stores
+    #[arg(long, alias = "esstls-server-secret-name", env = "ESS_TLS_SERVER_SECRET_NAME", value_name = "NAME", value_parser = dns_name)]
+    pub ess_tls_server_secret_name: Option<String>,
 }
 
 impl Installation {
@@ -56,6 +60,12 @@ impl Installation {
         );
         if ca == server || ca == client || server == client {
             return Err("give the three TLS Secrets different names: one would overwrite another");
+        }
+        if (self.ess_tls_server_secret_name.iter()).any(|name| [ca, server, client].contains(&name))
+        {
+            return Err(
+                "--ess-tls-server-secret-name names one of the three TLS Secrets: choose another name",
+            );
         }
         if self.webhook_url.is_some() && !self.enable_webhooks {
             return Err("--webhook-url needs webhooks: drop it, or --enable-webhooks=false");
@@ -73,6 +83,7 @@ impl Installation {
                 authority: self.tls_ca_secret_name.clone(),
                 server: self.tls_server_secret_name.clone(),
                 client: self.tls_client_secret_name.clone(),
+                plugins: self.ess_tls_server_secret_name.clone(),
             },
             webhooks: if self.enable_webhooks {
                 reachable.unwrap_or(Webhooks::Unregistered)
@@ -138,6 +149,9 @@ impl Registration {
             &installation.tls_client_secret_name,
         ];
         match &self.webhook_ca_secret_name {
+            name @ Some(_) if *name == installation.ess_tls_server_secret_name => Err(
+                "--webhook-ca-secret-name names the plugins' Secret, which core overwrites: choose another name",
+            ),
             Some(name) if filled.contains(&name) => Err(
                 "--webhook-ca-secret-name names one of the three TLS Secrets, which core overwrites: choose another name",
             ),

@@ -84,6 +84,7 @@ impl Election {
 
 #[derive(Args)]
 #[command(next_help_heading = "Reconciling")]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub struct Reconciling {
     /// How many objects each controller reconciles at once
     #[arg(
@@ -98,7 +99,7 @@ pub struct Reconciling {
     #[arg(long, short, default_value = "1h", value_name = "DURATION", value_parser = interval)]
     sync_interval: Duration,
 
-    /// How often a composite resource is reconciled without realtime compositions
+    /// How often a composite resource is reconciled without realtime compositions, and a secret store is read
     #[arg(long, default_value = "1m", value_name = "DURATION", value_parser = interval)]
     poll_interval: Duration,
 
@@ -114,6 +115,10 @@ pub struct Reconciling {
     /// between commas. `gitops` stands for those of Argo CD, Flux and Helm
     #[arg(long, value_name = "PATTERNS")]
     claim_only_metadata: Vec<Withheld>,
+
+    /// Publish connection details to the stores that `publishConnectionDetailsTo` names
+    #[arg(long)]
+    pub enable_external_secret_stores: bool,
 
     /// Put Usages into force, which also needs webhooks
     #[arg(long, default_value = "true")]

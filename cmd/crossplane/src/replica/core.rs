@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use crossplane_cluster::{Caches, Key, Metrics, Reader, connect};
-use crossplane_controllers::{Controllers, Functions, Operations, Protection, Rollouts};
+use crossplane_controllers::{
+    Controllers, Functions, Operations, Protection, Rollouts, SecretStores,
+};
 use crossplane_init::{Keeper, RollbackGuard};
 use crossplane_protection::Usages;
 use crossplane_webhooks::{
@@ -145,7 +147,7 @@ fn reconcile(
         Key::namespaced(namespace, &installation.tls_client_secret_name),
     );
     let calls = calling.settings(reconciling.settings().workers);
-    let calls = crossplane_functions::Client::new(calls, identify, &mut assembly.registry);
+    let calls = crossplane_functions::Client::new(calls, identify.clone(), &mut assembly.registry);
     let mut controllers = Controllers::new(
         client,
         caches.clone(),
@@ -157,6 +159,9 @@ fn reconcile(
     .withholding(reconciling.withheld())
     .with_rollouts(Rollouts::watch(&caches, namespace, rules));
     controllers.register(&mut assembly.registry);
+    if reconciling.enable_external_secret_stores {
+        controllers = controllers.with_secret_stores(SecretStores::watch(&caches, identify));
+    }
     if calling.enable_operations {
         controllers = controllers.with_operations(Operations::watch(&caches, namespace.clone()));
     }

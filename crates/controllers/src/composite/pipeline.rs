@@ -18,6 +18,7 @@ use serde_json::Value;
 use super::COMPOSE;
 use super::composer::{Composer, NAMESPACE_OVERRIDDEN, Stop, Target};
 use crate::functions::{self, BUDGET, InCluster, Reading};
+use crate::stores::Publisher;
 
 /// One reconcile of an XR with a pipeline.
 pub struct Pipeline<'a> {
@@ -132,14 +133,17 @@ impl Pipeline<'_> {
             (self.composer.observe(references, |_| None, reading).await).during(COMPOSE)?;
         let existing = Existing::new(xr.object(), observed).during(COMPOSE)?;
         let mut details = BTreeMap::new();
+        let stores = Publisher::new(pass, context, COMPOSE);
         for (name, resource) in existing.resources() {
-            details.insert(name, published(&cluster, resource).await.during(COMPOSE)?);
+            let mut found = published(&cluster, resource).await.during(COMPOSE)?;
+            found.extend(stores.of_resource(resource).await?);
+            details.insert(name, found);
         }
-        let own = if xr.is_legacy() {
-            published(&cluster, xr.object()).await.during(COMPOSE)?
-        } else {
-            Details::new()
-        };
+        let mut own = Details::new();
+        if xr.is_legacy() {
+            own = published(&cluster, xr.object()).await.during(COMPOSE)?;
+            own.extend(Box::pin(stores.of_composite(xr.object())).await?);
+        }
 
         self.run = Run::new(Some(existing.state(xr.object(), own, details)));
         let caller = Caller::composite(xr.object(), self.composition, budget);

@@ -8,11 +8,13 @@ use crossplane_composition::composite::{Composite, Reference};
 use crossplane_composition::object::Unstructured;
 use crossplane_composition::resources::{Observed, Part, Plan, Recipe, Report, Setback};
 use crossplane_composition::secret::{self, Details};
+use crossplane_composition::store::Target as StoreTarget;
 use serde_json::Value;
 
 use super::COMPOSE;
 use super::composer::{Composer, NAMESPACE_OVERRIDDEN, Stop, Target};
 use crate::functions::Reading;
+use crate::stores::Publisher;
 
 impl Composer<'_> {
     /// Stores `xr`'s edits and composes its resources. Nothing is deleted before `still_chosen` has succeeded.
@@ -183,7 +185,9 @@ impl Composer<'_> {
         xr: &Composite,
     ) -> Result<Details, Failure> {
         let mut details = Details::new();
-        if xr.is_legacy() && secret::address(xr.object()).is_some() {
+        let stores = Publisher::new(self.pass, self.context, COMPOSE);
+        let has_entry = stores.is_on() && StoreTarget::of(xr.object()).is_some();
+        if xr.is_legacy() && (has_entry || secret::address(xr.object()).is_some()) {
             for (part, resource) in plan.with_connection_details() {
                 let source = match secret::address(resource) {
                     Some(at) => crate::secret::read(self.pass, &self.context.caches.secrets, at)
@@ -191,7 +195,8 @@ impl Composer<'_> {
                         .during(COMPOSE)?,
                     None => None,
                 };
-                let data = source.as_ref().map(secret::details).unwrap_or_default();
+                let mut data = source.as_ref().map(secret::details).unwrap_or_default();
+                data.extend(stores.of_resource(resource).await?);
                 details.extend(part.connection_details(resource, &data).during(COMPOSE)?);
             }
         }

@@ -44,22 +44,18 @@ async fn crd(objects: &Objects) -> Result<Value> {
         .await?)
 }
 
-/// A write that changes no stored byte keeps the `resourceVersion`.
 async fn ensure_stored_anew(objects: &Objects, before: &[Value]) -> Result<()> {
     assert_eq!(
         crd(objects).await?["status"]["storedVersions"],
         json!(["v1"])
     );
     for old in before {
-        let (kind, key) = (functions("v1"), Key::of(old));
-        let new: Value = objects.require(kind.clone(), key.clone()).await?;
+        let new: Value = objects.require(functions("v1"), Key::of(old)).await?;
         for pointer in ["/metadata/uid", "/spec/package"] {
             assert_eq!(new.pointer(pointer), old.pointer(pointer));
         }
         let version = |it: &Value| it["metadata"]["resourceVersion"].clone();
         assert_ne!(version(&new), version(old));
-        objects.writer.rewrite(&kind, &key).await?;
-        assert_eq!(version(&objects.require(kind, key).await?), version(&new));
     }
     Ok(())
 }

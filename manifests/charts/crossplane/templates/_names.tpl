@@ -24,6 +24,12 @@
 {{- end }}
 {{- end }}
 
+{{/* The Secret of the certificate for secret stores' plugins if the stores are on, and otherwise nothing. */}}
+{{- define "crossplane.pluginSecret" -}}
+{{- $args := .Values.args | default list }}
+{{- if or (has "--enable-external-secret-stores" $args) (has "--enable-external-secret-stores=true" $args) }}ess-server-certs{{ end }}
+{{- end }}
+
 {{/* The host and port of admissionFiles.url, and whether the host is an address. Nothing without a URL. */}}
 {{- define "crossplane.filesURL" }}
 {{- with (.Values.admissionFiles).url }}

@@ -12,6 +12,9 @@
 {{- if $values.webhooks.enabled }}
 {{- $_ := merge $shared (dict "WEBHOOK_SERVICE_NAME" (print $name "-webhooks") "WEBHOOK_SERVICE_PORT" "9443" "WEBHOOK_OWNER" $name "OWN_WEBHOOK_OWNER" (print $name "-webhooks")) }}
 {{- end }}
+{{- with include "crossplane.pluginSecret" . }}
+{{- $_ := set $shared "ESS_TLS_SERVER_SECRET_NAME" . }}
+{{- end }}
 {{- if $external }}
 {{- $_ := set $shared "EXTERNAL_SERVER_CERTIFICATE" "true" }}
 {{- else if $values.webhooks.enabled }}

@@ -1,5 +1,5 @@
 {{- /* Core fills these. They are rendered, empty, so that an upgrade keeps them and an uninstall removes them. */}}
-{{- range list "crossplane-root-ca" "crossplane-tls-server" "crossplane-tls-client" }}
+{{- range list "crossplane-root-ca" "crossplane-tls-server" "crossplane-tls-client" (include "crossplane.pluginSecret" .) | compact }}
 ---
 apiVersion: v1
 kind: Secret
