@@ -8,6 +8,7 @@ mod inert;
 mod init;
 mod packages;
 mod ports;
+mod preflight;
 mod rbac;
 mod replica;
 mod start;
@@ -30,6 +31,7 @@ pub use self::{
     functions::RenderFlags,
     init::InitFlags,
     ports::{Addresses, Listen},
+    preflight::{PreflightFlags, rehearse},
     rbac::{RbacFlags, RbacInitFlags},
     replica::{Candidacy, Election},
     start::StartFlags,
@@ -93,6 +95,8 @@ enum Core {
     Apis(Box<ApisFlags>),
     /// Write the files from which an API server registers the webhooks, or check who has loaded them
     AdmissionManifests(Box<AdmissionFilesFlags>),
+    /// Say what a move between this core and upstream's would change or break. It only reads
+    Preflight(Box<PreflightFlags>),
 }
 
 #[derive(Subcommand)]
@@ -135,6 +139,7 @@ pub enum Action {
     RbacManager(Box<RbacFlags>),
     Apis(Box<ApisFlags>),
     AdmissionFiles(Box<AdmissionFilesFlags>),
+    Preflight(Box<PreflightFlags>),
     InstallPrograms,
     Render(RenderFlags),
 }
@@ -187,6 +192,7 @@ pub fn parse(
     let (action, notices) = match group {
         Group::Local(Local::Install) => (Action::InstallPrograms, Vec::new()),
         Group::Internal(Internal::Render(flags)) => (Action::Render(flags), Vec::new()),
+        Group::Core(Core::Preflight(flags)) => (Action::Preflight(flags), Vec::new()),
         Group::Rbac(Rbac::Init(flags)) => {
             surroundings
                 .check_cluster(flags.kubeconfig.as_deref())

@@ -6,6 +6,7 @@ mod cli;
 mod init;
 mod kubeconfig;
 mod logging;
+mod preflight;
 mod render;
 mod replica;
 mod supervise;
@@ -39,20 +40,25 @@ fn main() -> ExitCode {
     for notice in &invocation.notices {
         tracing::warn!("{notice}");
     }
+    let failure = match invocation.action {
+        Action::Preflight(_) => ExitCode::from(preflight::ERROR),
+        _ => ExitCode::FAILURE,
+    };
     match run(invocation.action) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(code) => code,
         Err(error) => {
             logging::fatal(
                 invocation.log.log_format,
                 &crossplane_cluster::describe(error.as_ref()),
             );
-            render::exit_code(&error).map_or(ExitCode::FAILURE, ExitCode::from)
+            render::exit_code(&error).map_or(failure, ExitCode::from)
         }
     }
 }
 
-fn run(action: Action) -> Result<()> {
+fn run(action: Action) -> Result<ExitCode> {
     let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
+    let mut code = ExitCode::SUCCESS;
     let outcome = match action {
         Action::Init(flags) => runtime.block_on(init::core(&flags)),
         Action::Replica(flags) => runtime.block_on(replica::run(replica::core::start(&flags))),
@@ -63,12 +69,16 @@ fn run(action: Action) -> Result<()> {
         }
         Action::AdmissionFiles(flags) => runtime.block_on(admission_files::run(&flags)),
         Action::Apis(flags) => runtime.block_on(apis::run(&flags)),
+        Action::Preflight(flags) => {
+            let verdict = runtime.block_on(preflight::run(&flags));
+            verdict.map(|verdict| code = verdict)
+        }
         Action::Render(flags) => runtime.block_on(render::run(&flags)),
         Action::InstallPrograms => install_programs(),
     };
     // A hung task must not keep the process alive.
     runtime.shutdown_background();
-    outcome
+    outcome.map(|()| code)
 }
 
 fn install_programs() -> Result<()> {

@@ -13,13 +13,13 @@ const REVISIONS: &str = "compositionrevisions";
 const COMPOSITIONS: &str = "compositions";
 
 /// The fields that a release lacks, by CRD, in the order in which its init writes them.
-type Lacks = [(&'static str, &'static [&'static str]); 3];
+pub type Lacks = [(&'static str, &'static [&'static str]); 3];
 const V2: Lacks = [
     (XRDS, &["versionMappings"]),
     (REVISIONS, &["resources"]),
     (COMPOSITIONS, &["resources"]),
 ];
-const V1: Lacks = [
+pub const V1: Lacks = [
     (XRDS, &["versionMappings", "scope"]),
     (REVISIONS, &[]),
     (COMPOSITIONS, &[]),
@@ -54,7 +54,7 @@ fn without(plural: &str, fields: &[&str]) -> Result<Value> {
 }
 
 /// Writes the CRDs as a release's init would, up to the first refusal.
-async fn init_of(cluster: &Cluster, release: Lacks) -> Result<()> {
+pub async fn init_of(cluster: &Cluster, release: Lacks) -> Result<()> {
     for (plural, fields) in release {
         cluster
             .patch(&crd(plural), without(plural, fields)?)

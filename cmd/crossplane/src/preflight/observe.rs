@@ -1,0 +1,199 @@
+//! Reads what the checks need, and notes what cannot be read.
+
+use anyhow::{Result, bail};
+use crossplane_api::condition::types;
+use crossplane_cluster::{Error, Key, Kind, Reader, Scope, describe};
+use crossplane_composition::definition::Api;
+use crossplane_composition::object::Unstructured;
+use crossplane_composition::status;
+use crossplane_migration::Release;
+use crossplane_migration::guard::{self, XRD_CRD};
+use crossplane_migration::preflight::{AuthorityKey, Instance, Inventory, LISTED, Unseen};
+use crossplane_migration::uses::Definition;
+use futures::{StreamExt, stream};
+use k8s_openapi::api::admissionregistration::v1::{
+    ValidatingAdmissionPolicyBinding, ValidatingWebhookConfiguration,
+};
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::{Secret, Service};
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::ResourceExt;
+use serde_json::Value;
+
+use crate::cli::PreflightFlags;
+
+const AT_ONCE: usize = 8;
+
+/// One object of a kind, or all.
+type Query = (Kind, Option<String>);
+
+struct Observer<'a> {
+    reader: &'a Reader,
+    cluster: Inventory,
+}
+
+pub async fn cluster(reader: &Reader, flags: &PreflightFlags) -> Result<Inventory> {
+    // The first answer tells a cluster that cannot be asked from one that refuses some questions.
+    match reader.get::<Value>(&crds(), &Key::cluster(XRD_CRD)).await {
+        Ok(None) => bail!("this cluster has no Crossplane: the CRD {XRD_CRD} does not exist"),
+        Err(error) if !error.has_code(403) => return Err(error.into()),
+        _ => {}
+    }
+    let mut observer = Observer {
+        reader,
+        cluster: Inventory::default(),
+    };
+    observer.read(core_kinds()).await;
+    let may_be_ours = observer
+        .cluster
+        .release()
+        .is_none_or(|it| it == Release::Ours);
+    observer.installation(flags, may_be_ours).await;
+    if flags.to != Release::Ours {
+        observer.instances().await;
+        if may_be_ours {
+            observer.read(converted_crds(&observer.cluster)).await;
+        }
+    }
+    Ok(observer.cluster)
+}
+
+fn crds() -> Kind {
+    Kind::cluster::<CustomResourceDefinition>()
+}
+
+/// Every core CRD, and the objects of some. All three releases store each kind in the same version.
+fn core_kinds() -> Vec<Query> {
+    let mut queries = Vec::new();
+    for crd in crossplane_api::crds::all() {
+        let (name, spec) = (crd.name_any(), &crd.spec);
+        let stored = spec.versions.iter().find(|it| it.storage);
+        if let Some(version) = stored.filter(|_| LISTED.contains(&&*name)) {
+            let (kind, plural) = (&spec.names.kind, &spec.names.plural);
+            // A list of all namespaces has the same path in either scope.
+            let kind = Kind::new(&spec.group, &version.name, kind, plural, Scope::Cluster);
+            queries.push((kind, None));
+        }
+        queries.push((crds(), Some(name)));
+    }
+    queries
+}
+
+/// The CRDs that may still hold mappings, though their XRDs no longer do.
+fn converted_crds(cluster: &Inventory) -> Vec<Query> {
+    let xrds = cluster.xrds().iter();
+    let xrds = xrds.filter(|it| it.items(&["spec", "versions"]).len() > 1);
+    let names = xrds.flat_map(|xrd| [Api::Composite, Api::Claim].map(|it| it.crd_name(xrd)));
+    names.flatten().map(|name| (crds(), Some(name))).collect()
+}
+
+impl Observer<'_> {
+    async fn read(&mut self, queries: Vec<Query>) {
+        let reader = self.reader;
+        let ask = |(kind, name): Query| async move {
+            let answer: Result<Vec<Value>, _> = match name {
+                Some(name) => (reader.get(&kind, &Key::cluster(&name)).await).map(Vec::from_iter),
+                None => reader.list(&kind, "").await,
+            };
+            (kind, answer)
+        };
+        let mut answers = stream::iter(queries).map(ask).buffered(AT_ONCE);
+        while let Some((kind, answer)) = answers.next().await {
+            match answer {
+                Ok(objects) => {
+                    for mut object in objects {
+                        object.put(&["kind"], kind.name());
+                        self.cluster.add(object);
+                    }
+                }
+                // No release has every kind.
+                Err(error) if error.has_code(404) => {}
+                Err(error) => self.miss(kind.name(), kind.api_version(), &error),
+            }
+        }
+    }
+
+    /// Notes the first failure for each kind.
+    fn miss(&mut self, kind: &str, api_version: &str, error: &Error) {
+        let (what, cause) = (format!("{kind} of {api_version}"), describe(error));
+        if !self.cluster.unseen.iter().any(|it| it.what == what) {
+            self.cluster.unseen.push(Unseen { what, cause });
+        }
+    }
+
+    async fn installation(&mut self, flags: &PreflightFlags, may_be_ours: bool) {
+        let (namespace, name) = (&flags.namespace, &flags.tls_ca_secret_name);
+        let missed = self.cluster.unseen.len();
+        let at_home = |kind: Kind| (kind.within(namespace), None);
+        self.read(vec![at_home(Kind::namespaced::<Deployment>())])
+            .await;
+        let (secrets, key) = (
+            Kind::namespaced::<Secret>(),
+            Key::namespaced(namespace, name),
+        );
+        match self.reader.get::<Secret>(&secrets, &key).await {
+            Ok(Some(secret)) => {
+                let data = secret.data.unwrap_or_default();
+                let text = |key| data.get(key).map(|it| String::from_utf8_lossy(&it.0));
+                let [certificate, key] =
+                    ["tls.crt", "tls.key"].map(|it| text(it).unwrap_or_default());
+                self.cluster.authority =
+                    Some(AuthorityKey::of(namespace, name, &certificate, &key));
+            }
+            Ok(None) if self.cluster.cores().is_empty() && self.cluster.unseen.len() == missed => {
+                self.cluster.unseen.push(Unseen {
+                    what: "Crossplane's installation".to_owned(),
+                    cause: format!("namespace {namespace} has neither core's Deployment nor the Secret {name}. Name the right one with --namespace"),
+                });
+            }
+            Ok(None) => {}
+            Err(error) => self.miss(secrets.name(), secrets.api_version(), &error),
+        }
+
+        // The guard outlives a move to upstream, and the rest of what only we install does not.
+        let guard = Kind::cluster::<ValidatingWebhookConfiguration>();
+        let guard = (guard, Some(guard::NAME.to_owned()));
+        let queries = match (flags.to, may_be_ours) {
+            (Release::Ours, _) => vec![at_home(Kind::namespaced::<PodDisruptionBudget>())],
+            (_, false) => vec![guard],
+            (_, true) => vec![
+                guard,
+                at_home(Kind::namespaced::<Service>()),
+                (Kind::cluster::<ValidatingAdmissionPolicyBinding>(), None),
+            ],
+        };
+        self.read(queries).await;
+    }
+
+    async fn instances(&mut self) {
+        let mut kinds = Vec::new();
+        for xrd in self.cluster.xrds() {
+            let definition = Definition::of(xrd);
+            let established = status::find(&xrd["status"], types::ESTABLISHED);
+            let is_established = established.is_some_and(|it| it.is_true());
+            let claim = xrd.text(&["spec", "claimNames", "kind"]);
+            kinds.extend(claim.map(|it| (definition.clone(), it.to_owned(), is_established)));
+            kinds.push((definition.clone(), definition.kind, is_established));
+        }
+        let reader = self.reader;
+        let ask = |(definition, kind, is_established): (Definition, String, bool)| async move {
+            let answer = match reader.discover(&definition.api_version, &kind).await {
+                Ok(served) => reader.list::<Instance>(&served, "").await,
+                Err(Error::NotServed { .. }) if !is_established => Ok(Vec::new()),
+                Err(error) => Err(error),
+            };
+            (definition, kind, answer)
+        };
+        let mut answers = stream::iter(kinds).map(ask).buffered(AT_ONCE);
+        while let Some((definition, kind, answer)) = answers.next().await {
+            match answer {
+                Ok(all) if kind == definition.kind => {
+                    self.cluster.composites.insert(definition.name, all);
+                }
+                Ok(all) => self.cluster.claims.extend(all),
+                Err(error) => self.miss(&kind, &definition.api_version, &error),
+            }
+        }
+    }
+}

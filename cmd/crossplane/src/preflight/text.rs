@@ -1,0 +1,116 @@
+//! A report as a person reads it.
+
+use crossplane_migration::preflight::{Finding, Report, Severity};
+
+const NAMED: usize = 10;
+const WIDTH: usize = 100;
+
+pub fn lines(report: &Report, names_all: bool) -> Vec<String> {
+    let limit = if names_all { usize::MAX } else { NAMED };
+    let from = report
+        .from
+        .map_or("an unknown core".to_owned(), |it| it.to_string());
+    let mut lines = vec![format!("From {from} to {}", report.to)];
+    for finding in &report.findings {
+        lines.extend(paragraph(finding, limit));
+    }
+    if !report.unseen.is_empty() {
+        lines.extend([String::new(), "NOT SEEN".to_owned()]);
+        let unseen = report.unseen.iter();
+        lines.extend(items(
+            unseen.map(|it| format!("{}: {}", it.what, it.cause)),
+            limit,
+        ));
+    }
+    let count = |severity| {
+        report
+            .findings
+            .iter()
+            .filter(|it| it.severity == severity)
+            .count()
+    };
+    let (broken, changed) = (count(Severity::Unsafe), count(Severity::Change));
+    let verdict = match (report.safe, broken) {
+        (true, _) => "Safe",
+        (false, 0) => "Not known to be safe",
+        (false, _) => "Not safe",
+    };
+    let unseen = report.unseen.len();
+    let summary = format!("{verdict}. Unsafe: {broken}, changes: {changed}, not seen: {unseen}.");
+    lines.extend([String::new(), summary]);
+    lines
+}
+
+fn paragraph(finding: &Finding, limit: usize) -> Vec<String> {
+    let label = match finding.severity {
+        Severity::Unsafe => "UNSAFE",
+        Severity::Change => "CHANGE",
+    };
+    let mut lines = vec![String::new(), format!("{label} {}", finding.check)];
+    lines.extend(wrapped(&finding.effect));
+    lines.extend(items(
+        finding.objects.iter().map(ToString::to_string),
+        limit,
+    ));
+    if let Some(remedy) = &finding.remedy {
+        // A command stays on one line, to be copied.
+        let (words, command) = remedy.split_at(remedy.find("kubectl ").unwrap_or(remedy.len()));
+        lines.extend(wrapped(&format!("To do: {words}")));
+        lines.extend((!command.is_empty()).then(|| format!("    {command}")));
+    }
+    lines
+}
+
+fn items(all: impl ExactSizeIterator<Item = String>, limit: usize) -> impl Iterator<Item = String> {
+    let rest = all.len().saturating_sub(limit);
+    let rest = (rest > 0).then(|| format!("    and {rest} more, which --all names"));
+    all.take(limit).map(|it| format!("  - {it}")).chain(rest)
+}
+
+fn wrapped(text: &str) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split_whitespace() {
+        match lines.last_mut() {
+            Some(line) if line.len() + word.len() < WIDTH => line.extend([" ", word]),
+            _ => lines.push(format!("  {word}")),
+        }
+    }
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use crossplane_migration::Release;
+    use crossplane_migration::preflight::Subject;
+
+    use super::*;
+
+    #[test]
+    fn five_hundred_objects_fit_one_screen_unless_all_are_asked_for() {
+        let subject = |number| Subject {
+            kind: "XApp".into(),
+            namespace: None,
+            name: format!("app-{number}"),
+            detail: None,
+        };
+        let report = Report {
+            from: None,
+            to: Release::V2,
+            safe: false,
+            findings: vec![Finding {
+                check: "check",
+                severity: Severity::Unsafe,
+                effect: "word ".repeat(50),
+                remedy: Some(format!("Run: kubectl {}", "long ".repeat(30))),
+                objects: (0..500).map(subject).collect(),
+            }],
+            unseen: Vec::new(),
+        };
+        let short = lines(&report, false);
+        assert!(short.len() < 24, "{short:#?}");
+        assert!(short.iter().any(|it| it.contains("and 490 more")));
+        let long: Vec<_> = short.iter().filter(|it| it.len() > WIDTH).collect();
+        assert!(matches!(&long[..], [it] if it.starts_with("    kubectl")));
+        assert!(lines(&report, true).contains(&"  - XApp app-499".to_owned()));
+    }
+}

@@ -1,0 +1,153 @@
+//! Checks of Compositions and their revisions.
+
+use std::collections::BTreeSet;
+
+use crossplane_api::apiextensions::composition::Composition;
+use crossplane_api::names::labels;
+use crossplane_composition::hash::Hashes;
+use crossplane_composition::object::Unstructured;
+use crossplane_composition::validation::structure;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Inventory;
+use super::report::{Findings, detailed, listed, those};
+use crate::Release;
+use crate::uses::Recipe;
+
+const STEPS: &[&str] = &["spec", "pipeline"];
+const STORE: &[&str] = &["spec", "publishConnectionDetailsWithStoreConfigRef"];
+const MOST_STEPS_IN_V2: usize = 99;
+
+pub(super) fn check(cluster: &Inventory, to: Release, findings: &mut Findings) {
+    match to {
+        Release::Ours => for_ours(cluster, findings),
+        Release::V2 => for_v2(cluster, findings),
+        Release::V1 => for_v1(cluster, findings),
+    }
+    findings.changes(
+        "new-revision",
+        those(cluster.all("Composition"), |it| is_hashed_otherwise(cluster, it, to)),
+        &format!("The latest revision of these Compositions does not have the hash that {to} computes, so another revision with the same content takes its place. Composite resources with the Automatic policy move to it."),
+        None,
+    );
+}
+
+fn is_resources_mode(object: &Value) -> bool {
+    Recipe::of(object).is_resources_mode
+}
+
+fn for_v2(cluster: &Inventory, findings: &mut Findings) {
+    let compositions = cluster.all("Composition");
+    let revisions = cluster.all("CompositionRevision").iter();
+    let doomed = revisions.filter(|it| is_resources_mode(it));
+    let doomed: BTreeSet<_> = doomed.map(Unstructured::name).collect();
+    let composites = cluster.every_composite().filter_map(|it| {
+        let revision = it.revision.as_deref().filter(|it| doomed.contains(it))?;
+        Some(it.subject.clone().with(format!("uses revision {revision}")))
+    });
+    findings.breaks(
+        "resources-mode",
+        [those(compositions, is_resources_mode), composites.collect()].concat(),
+        "Upstream v2 reads Resources mode as an empty pipeline, and deletes everything that was composed with it.",
+        "Convert each Composition to a pipeline, or delete it if nothing uses it. Then move each composite resource to a revision that is a pipeline.",
+    );
+    findings.breaks(
+        "too-many-steps",
+        detailed(compositions, |it| {
+            let steps = it.items(STEPS).len();
+            (steps > MOST_STEPS_IN_V2).then(|| format!("{steps} steps"))
+        }),
+        "Upstream v2 refuses a Composition with more than 99 steps, so these could not be edited or created again.",
+        "Merge steps, or move some to a nested composite resource.",
+    );
+    let lacks_secret = |step: &Value| {
+        let mut credentials = step.items(&["credentials"]).iter();
+        credentials.any(|it| it["source"] != "Secret" || it["secretRef"].is_null())
+    };
+    findings.breaks(
+        "credentials-source",
+        detailed(compositions, |it| steps_that(it, lacks_secret)),
+        "Upstream v2 refuses credentials that do not come from a Secret, so these Compositions could get no new revision.",
+        "Remove those credentials from the steps.",
+    );
+}
+
+fn for_v1(cluster: &Inventory, findings: &mut Findings) {
+    let compositions = cluster.all("Composition");
+    findings.breaks(
+        "implied-mode",
+        those(compositions, |it| {
+            it["spec"]["mode"].is_null() && !it.items(STEPS).is_empty()
+        }),
+        "Upstream v1.20 takes a Composition without a mode for one in Resources mode, so these pipelines would stop.",
+        "Set `mode: Pipeline`.",
+    );
+    let composites = cluster.every_composite();
+    let used: BTreeSet<_> = composites.filter_map(|it| it.revision.as_deref()).collect();
+    let revisions = cluster.all("CompositionRevision").iter();
+    let revisions = revisions.filter(|it| used.contains(it.name()));
+    let requires = |step: &Value| {
+        let lists = step["requirements"].as_object().into_iter().flatten();
+        lists
+            .map(|(_, list)| list)
+            .any(|it| !it.items(&[]).is_empty())
+    };
+    findings.breaks(
+        "step-requirements",
+        detailed(compositions.iter().chain(revisions), |it| steps_that(it, requires)),
+        "Upstream v1.20 drops the `requirements` of steps. A function that goes without them may desire fewer resources, and the rest are deleted.",
+        "Have the functions ask for what they need themselves, and remove `requirements`.",
+    );
+}
+
+fn for_ours(cluster: &Inventory, findings: &mut Findings) {
+    let compositions = cluster.all("Composition").iter();
+    let is_hidden = |it: &&Value| cluster.release() == Some(Release::V2) && is_resources_mode(it);
+    let (hidden, visible): (Vec<_>, Vec<_>) = compositions.partition(is_hidden);
+    findings.breaks(
+        "hidden-resources",
+        those(hidden, |_| true),
+        "These Compositions are left from v1 in Resources mode, which upstream v2 runs as an empty pipeline. Here their templates come back, if they are still stored, and are composed again.",
+        "Convert each to a pipeline, or delete it.",
+    );
+    findings.changes(
+        "faulty-composition",
+        detailed(visible, |it| match Composition::deserialize(it) {
+            Ok(typed) => structure(&typed.spec).err().map(|it| it.to_string()),
+            Err(error) => Some(error.to_string()),
+        }),
+        "An edit of these Compositions is refused until it mends them. Their composite resources report an error, and lose nothing.",
+        Some("Mend them."),
+    );
+}
+
+fn steps_that(object: &Value, holds: impl Fn(&Value) -> bool) -> Option<String> {
+    let steps = object.items(STEPS).iter().filter(|it| holds(it));
+    listed(steps.map(|it| format!("step {}", it.text(&["step"]).unwrap_or_default())))
+}
+
+fn is_hashed_otherwise(cluster: &Inventory, composition: &Value, to: Release) -> bool {
+    let revisions = cluster.all("CompositionRevision").iter();
+    let own = revisions.filter(|it| it.label(labels::COMPOSITION_NAME) == Some(composition.name()));
+    let latest = own.max_by_key(|it| it["spec"]["revision"].as_i64());
+    let Some(label) = latest.and_then(|it| it.label(labels::COMPOSITION_HASH)) else {
+        return false;
+    };
+    // As the target's schema shows it. The hash for a new revision is then the target's own.
+    let mut seen = composition.clone();
+    match to {
+        Release::Ours => {}
+        Release::V1 => seen.put_default(STORE, json!({"name": "default"})),
+        Release::V2 if is_resources_mode(composition) => return false,
+        Release::V2 => {
+            for path in [STORE, &["spec", "resources"], &["spec", "patchSets"]] {
+                seen.unset(path);
+            }
+        }
+    }
+    Composition::deserialize(seen).is_ok_and(|it| match (Hashes::of(&it), to) {
+        (hashes, Release::Ours) => !hashes.matches(label),
+        (hashes, _) => hashes.label() != label,
+    })
+}
