@@ -1,13 +1,13 @@
-//! Harming the processes of the one-node cluster, from inside it.
+//! The node of the one-node cluster, from inside it: its images, and harming its processes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result};
 use rustix::process::Signal;
 
 use crate::process::send_signal;
-use crate::{NAMESPACE, Ref, run};
+use crate::{NAMESPACE, ObjectExt, Ref, run};
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/cluster/cluster.sh");
 
@@ -95,4 +95,14 @@ impl Task {
 /// Kills the API server, and returns when a new one is ready.
 pub async fn restart_api_server() -> Result<()> {
     run(SCRIPT, &["restart-api-server"]).await.map(drop)
+}
+
+/// Loads an OCI archive into the node, and returns the image's name.
+pub async fn import(archive: &Path) -> Result<String> {
+    let archive = archive.to_string_lossy();
+    run(SCRIPT, &["import", &archive]).await?;
+    let index = run("tar", &["-xOf", &archive, "index.json"]).await?;
+    let index: serde_json::Value = serde_json::from_str(&index)?;
+    let name = index.text("/manifests/0/annotations/io.containerd.image.name");
+    Ok(name.to_owned())
 }

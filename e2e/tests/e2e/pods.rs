@@ -1,6 +1,6 @@
 //! The chart on a cluster that runs pods. `make test-pods` provides one; see docs/testing.md.
 
-mod packages;
+pub mod packages;
 
 use anyhow::{Context, Result, ensure};
 use crossplane_e2e::{

@@ -215,7 +215,7 @@ async fn a_provider_serves_on_moved_host_ports_and_others_say_what_is_wrong() ->
 }
 
 /// Pushes two versions of the package in a folder that holds `package.yaml` and `program`.
-async fn push_real(folder: &Path, source: &str) -> Result<[String; 2]> {
+pub async fn push_real(folder: &Path, source: &str) -> Result<[String; 2]> {
     let (yaml, program) = (
         fs::read_to_string(folder.join("package.yaml"))?,
         fs::read(folder.join("program"))?,

@@ -1,0 +1,242 @@
+//! Changing between upstream's pods and ours. `make test-takeover` gives each test a new cluster.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{env, pin::pin};
+
+use anyhow::{Context, Result, ensure};
+use crossplane_e2e::audit::{self, Succession};
+use crossplane_e2e::{CHART, ObjectExt, Ref, Release, binary, node, run};
+use crossplane_testkit::eventually;
+use serde_json::{Value, json};
+
+use super::estate::{Estate, Identities, V1, V2, packages, precious};
+use super::recording;
+use crate::pods::packages::push_real;
+
+fn variable(name: &str) -> Result<String> {
+    env::var(name).with_context(|| format!("this test needs {name}; see docs/testing.md"))
+}
+
+/// A chart with an image.
+#[derive(Clone)]
+struct Core {
+    chart: PathBuf,
+    image: String,
+}
+
+impl Core {
+    fn ours() -> Result<Self> {
+        Ok(Self {
+            chart: CHART.into(),
+            image: variable("TEST_IMAGE")?,
+        })
+    }
+
+    async fn upstream(version: &str) -> Result<Self> {
+        let folder = Path::new(&variable("UPSTREAM_RELEASES")?).join(version);
+        Ok(Self {
+            chart: folder.join("chart"),
+            image: node::import(&folder.join("image.tar")).await?,
+        })
+    }
+
+    /// Starts an upgrade, with no more than the flags that users give.
+    async fn roll_out(&self, release: &Release) -> Result<()> {
+        let (repository, tag) = self.image.rsplit_once(':').context("it has no tag")?;
+        let values = format!(
+            "--set=image.repository={repository},image.tag={tag},replicas=2,\
+             resourcesCrossplane.limits.cpu=2,resourcesRBACManager.limits.cpu=2"
+        );
+        let chart = self.chart.to_string_lossy();
+        let upgrade = ["upgrade", "--install", "--create-namespace", "crossplane"];
+        let args = [&upgrade[..], &[&chart, &values]].concat();
+        release.tool("helm", &args).await.map(drop)
+    }
+
+    async fn install(&self, release: &Release) -> Result<()> {
+        self.roll_out(release).await?;
+        release.settle().await
+    }
+}
+
+/// A cluster on which upstream runs the estate.
+struct Stage {
+    release: Release,
+    upstream: Core,
+    estate: Estate,
+    identities: Identities,
+}
+
+impl Stage {
+    async fn set(version: &'static str) -> Result<Self> {
+        let (release, upstream) = (Release::acquire().await?, Core::upstream(version).await?);
+        upstream.install(&release).await?;
+        let registry = variable("CLUSTER_REGISTRY")?;
+        for package in packages() {
+            let folder = Path::new(&variable("REAL_PACKAGES")?).join(&package.name);
+            let source = format!("{registry}/real/{}", package.name);
+            let [reference, _] = push_real(&folder, &source).await?;
+            release
+                .install_package(&package, &reference, json!({}))
+                .await?;
+            let is_healthy = |it: &Value| it.condition("Healthy")["status"] == "True";
+            release.until(&package, "to be healthy", is_healthy).await?;
+        }
+        let estate = Estate::on(version)?;
+        for manifest in &estate.manifests {
+            eventually("its webhooks", || release.apply_now(manifest)).await?;
+        }
+        estate.until_working(&release, "first").await?;
+        eventually("the Usage", || async {
+            release.is_refused(&precious()).await
+        })
+        .await?;
+        if env::var_os("RECORD_TAKEOVER").is_some() {
+            recording::write(&release, version, &registry).await?;
+        }
+        Ok(Self {
+            identities: Identities::of(&release).await?,
+            release,
+            upstream,
+            estate,
+        })
+    }
+
+    async fn ensure_undisturbed(&self, by: &str) -> Result<()> {
+        self.estate.until_working(&self.release, by).await?;
+        eventually("the Usage", || async {
+            self.release.is_refused(&precious()).await
+        })
+        .await?;
+        self.identities.ensure_kept(&self.release, by).await
+    }
+
+    async fn preflight(&self, target: &str) -> Result<String> {
+        let kubeconfig = variable("TEST_KUBECONFIG")?;
+        let args = [
+            "core",
+            "preflight",
+            "--to",
+            target,
+            "--kubeconfig",
+            &kubeconfig,
+        ];
+        run(&binary()?.to_string_lossy(), &args).await
+    }
+
+    /// Changes to our image, while edits of an XRD and a Composition are tried and must all be accepted.
+    async fn take_over(&self, core: &Core) -> Result<()> {
+        self.preflight("ours").await?;
+        let [xrd, composition] = [0, 1].map(|index| Ref::of(&self.estate.manifests[index]));
+        let edits = [
+            (xrd?, json!({"defaultCompositionRef": {"name": "piped"}})),
+            (
+                composition?,
+                json!({"writeConnectionSecretsToNamespace": "default"}),
+            ),
+        ];
+        let mut upgrade = pin!(core.install(&self.release));
+        let edit = async {
+            let mut ticks = tokio::time::interval(Duration::from_millis(250));
+            loop {
+                ticks.tick().await;
+                for (target, spec) in &edits {
+                    self.release.rehearse(target, json!({"spec": spec})).await?;
+                }
+            }
+        };
+        tokio::select! {
+            outcome = &mut upgrade => outcome,
+            failure = edit => failure,
+        }
+    }
+
+    async fn roll_back(&self) -> Result<()> {
+        self.release
+            .tool("helm", &["rollback", "crossplane"])
+            .await?;
+        self.release.settle().await
+    }
+
+    /// Goes there and back in each way that the docs give.
+    async fn there_and_back(&mut self) -> Result<()> {
+        let (minor, _) = self.estate.release.rsplit_once('.').unwrap_or_default();
+        let ours = Core::ours()?;
+        let image_alone = Core {
+            image: ours.image.clone(),
+            ..self.upstream.clone()
+        };
+        for (way, core) in [("our chart", &ours), ("our image", &image_alone)] {
+            self.take_over(core).await?;
+            self.ensure_undisturbed(way).await?;
+            self.preflight(minor).await?;
+            self.roll_back().await?;
+            self.ensure_undisturbed(&format!("a rollback from {way}"))
+                .await?;
+        }
+
+        self.take_over(&ours).await?;
+        self.estate.drop_a_field(&self.release).await?;
+        self.estate.until_working(&self.release, "edited").await?;
+        self.identities = Identities::of(&self.release).await?;
+        self.upstream.install(&self.release).await?;
+        self.ensure_undisturbed("upstream's chart").await?;
+
+        let writes = audit::writes()?;
+        let succession = Succession::of(&writes);
+        ensure!(succession.handovers >= 6, "{}", succession.handovers);
+        ensure!(
+            succession.trespasses.is_empty(),
+            "{:#?}",
+            succession.trespasses
+        );
+        self.take_over(&image_alone).await
+    }
+
+    async fn uninstall(&self) -> Result<()> {
+        self.release
+            .tool("helm", &["uninstall", "crossplane"])
+            .await?;
+        eventually("the pods to go", || async {
+            ensure!(self.release.pods("crossplane").await?.is_empty());
+            Ok(())
+        })
+        .await
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs upstream's images"]
+async fn v2_3_is_taken_over_and_handed_back_undisturbed() -> Result<()> {
+    let mut stage = Stage::set(V2).await?;
+    stage.there_and_back().await?;
+    stage.uninstall().await
+}
+
+#[tokio::test]
+#[ignore = "needs upstream's images"]
+async fn v1_20_is_taken_over_and_handed_back_undisturbed_and_v2_is_stopped() -> Result<()> {
+    let mut stage = Stage::set(V1).await?;
+    stage.there_and_back().await?;
+
+    ensure!(stage.preflight("v2.3").await.is_err());
+    Core::upstream(V2).await?.roll_out(&stage.release).await?;
+    eventually("the init of v2 to be refused", || async {
+        let logs = [
+            "logs",
+            "--selector=app=crossplane",
+            "--container=crossplane-init",
+        ];
+        let log = stage.release.tool("kubectl", &logs).await?;
+        ensure!(
+            log.contains("denied the request") && log.contains("Resources"),
+            "{log}"
+        );
+        Ok(())
+    })
+    .await?;
+    stage.roll_back().await?;
+    stage.ensure_undisturbed("an upgrade to v2").await?;
+    stage.uninstall().await
+}
