@@ -17,7 +17,7 @@ BENCH := cargo bench --locked --workspace --profile dev
 ON_PODS := e2e/cluster/run.sh
 
 # These hold decisions, so nothing in them may be able to reach a cluster.
-DECISION_CRATES := admission api composition gocompat operations packages protocol
+DECISION_CRATES := admission api composition gocompat operations packages protocol text
 
 .DEFAULT_GOAL := build
 .PHONY: build image run test test-pods lint bench soak crds tools helm rust

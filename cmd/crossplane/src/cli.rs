@@ -27,7 +27,7 @@ use self::replica::ReplicaFlags;
 pub use self::{
     admission_files::AdmissionFilesFlags,
     apis::{ApisFlags, Output},
-    cluster::ClusterFlags,
+    cluster::{ClusterFlags, ViewFlags},
     functions::RenderFlags,
     init::InitFlags,
     ports::{Addresses, Listen},
@@ -144,6 +144,14 @@ pub enum Action {
     Render(RenderFlags),
 }
 
+impl Action {
+    /// The exit code for an error. It is 2 where 1 is one of the command's answers.
+    pub fn failure_code(&self) -> u8 {
+        let _ = self;
+        1
+    }
+}
+
 /// What the environment says about where this process runs.
 #[derive(Clone, Copy)]
 pub struct Surroundings {
@@ -210,14 +218,7 @@ pub fn parse(
                 inert::notices(&inert::of_rbac(), matches),
             )
         }
-        Group::Core(Core::Apis(flags)) => {
-            if flags.provider.is_some() {
-                surroundings
-                    .check_cluster(flags.kubeconfig.as_deref())
-                    .map_err(refusal)?;
-            }
-            (Action::Apis(flags), Vec::new())
-        }
+        Group::Core(Core::Apis(flags)) => (Action::Apis(flags), Vec::new()),
         Group::Core(Core::AdmissionManifests(flags)) => {
             flags.check_consistent().map_err(refusal)?;
             if flags.check {

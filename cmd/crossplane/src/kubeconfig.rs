@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use crossplane_view::View;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 
-use crate::cli::ClusterFlags;
+use crate::cli::{ClusterFlags, Surroundings, ViewFlags};
 
 /// The current context of `file`, or else the pod's own cluster. Never the ambient kubeconfig.
 pub async fn load(file: Option<&Path>) -> Result<Config> {
@@ -39,10 +40,24 @@ pub async fn of_user(flags: &ClusterFlags) -> Result<Config> {
             let problem = || format!("cannot use the kubeconfig {}", file.display());
             return read.await.with_context(problem);
         }
-        (None, Some(_)) => Config::from_kubeconfig(&options).await?,
-        (None, None) => Config::infer().await?,
+        // A kubeconfig that is there but broken must not lead to the pod's own cluster instead.
+        (None, None) if Surroundings::detect().in_pod && !has_kubeconfig() => {
+            return load(None).await;
+        }
+        (None, _) => Config::from_kubeconfig(&options).await,
     };
-    Ok(config)
+    config.context("cannot find a cluster in KUBECONFIG or ~/.kube/config")
+}
+
+fn has_kubeconfig() -> bool {
+    Surroundings::detect().ambient_kubeconfig
+        || std::env::home_dir().is_some_and(|home| home.join(".kube/config").exists())
+}
+
+/// That cluster, as far as the person may read it.
+pub async fn view(flags: &ViewFlags) -> Result<View> {
+    let config = of_user(&flags.cluster).await?;
+    Ok(View::open(&config, flags.namespace.as_deref()).await?)
 }
 
 /// A client for a process that serves no metrics.

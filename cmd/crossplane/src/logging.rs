@@ -1,12 +1,11 @@
 //! Logs, as text or JSON, on standard error.
 
 use std::{
-    borrow::Cow,
-    fmt::Write as _,
     io::{self, Write},
     panic,
 };
 
+pub use crossplane_text::printable;
 use tracing::{Level, Subscriber};
 use tracing_subscriber::{
     Layer, filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt,
@@ -77,31 +76,11 @@ impl<W: Write> Write for OneLine<W> {
     }
 }
 
-/// Escapes whatever a terminal would obey. The escapes are JSON's, so JSON stays JSON.
-pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_command) {
-        return text.into();
-    }
-    let mut escaped = String::with_capacity(text.len());
-    for character in text.chars() {
-        match character {
-            '\n' => escaped.push_str("\\n"),
-            // Writing to a String cannot fail.
-            _ if is_command(character) => drop(write!(escaped, "\\u{:04x}", u32::from(character))),
-            _ => escaped.push(character),
-        }
-    }
-    escaped.into()
-}
-
-/// Control characters, and those that break a line or change its direction.
-fn is_command(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
 #[cfg(test)]
 mod tests {
     use std::{fs, sync::Arc};
+
+    use crossplane_text::is_command;
 
     use super::*;
 

@@ -10,10 +10,11 @@ mod preflight;
 mod render;
 mod replica;
 mod supervise;
+mod terminal;
 
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::process::ExitCode;
+use std::process::{ExitCode, Termination};
 
 use anyhow::{Context, Result};
 use tracing::Level;
@@ -40,10 +41,7 @@ fn main() -> ExitCode {
     for notice in &invocation.notices {
         tracing::warn!("{notice}");
     }
-    let failure = match invocation.action {
-        Action::Preflight(_) => ExitCode::from(preflight::ERROR),
-        _ => ExitCode::FAILURE,
-    };
+    let failure = invocation.action.failure_code();
     match run(invocation.action) {
         Ok(code) => code,
         Err(error) => {
@@ -51,34 +49,33 @@ fn main() -> ExitCode {
                 invocation.log.log_format,
                 &crossplane_cluster::describe(error.as_ref()),
             );
-            render::exit_code(&error).map_or(failure, ExitCode::from)
+            render::exit_code(&error).unwrap_or(failure).into()
         }
     }
 }
 
 fn run(action: Action) -> Result<ExitCode> {
+    match action {
+        Action::Init(flags) => finish(init::core(&flags)),
+        Action::Replica(flags) => finish(replica::run(replica::core::start(&flags))),
+        Action::RbacInit(flags) => finish(init::rbac(&flags)),
+        Action::RbacManager(flags) => finish(replica::run(replica::rbac::start(&flags))),
+        Action::Supervise { flags, passed_on } => finish(supervise::run(&flags, &passed_on)),
+        Action::AdmissionFiles(flags) => finish(admission_files::run(&flags)),
+        Action::Apis(flags) => finish(apis::run(&flags)),
+        Action::Preflight(flags) => finish(preflight::run(&flags)),
+        Action::Render(flags) => finish(render::run(&flags)),
+        Action::InstallPrograms => install_programs().map(Termination::report),
+    }
+}
+
+/// Runs a command to its end. One that chooses its exit code returns an `ExitCode`.
+fn finish(command: impl Future<Output = Result<impl Termination>>) -> Result<ExitCode> {
     let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
-    let mut code = ExitCode::SUCCESS;
-    let outcome = match action {
-        Action::Init(flags) => runtime.block_on(init::core(&flags)),
-        Action::Replica(flags) => runtime.block_on(replica::run(replica::core::start(&flags))),
-        Action::RbacInit(flags) => runtime.block_on(init::rbac(&flags)),
-        Action::RbacManager(flags) => runtime.block_on(replica::run(replica::rbac::start(&flags))),
-        Action::Supervise { flags, passed_on } => {
-            runtime.block_on(supervise::run(&flags, &passed_on))
-        }
-        Action::AdmissionFiles(flags) => runtime.block_on(admission_files::run(&flags)),
-        Action::Apis(flags) => runtime.block_on(apis::run(&flags)),
-        Action::Preflight(flags) => {
-            let verdict = runtime.block_on(preflight::run(&flags));
-            verdict.map(|verdict| code = verdict)
-        }
-        Action::Render(flags) => runtime.block_on(render::run(&flags)),
-        Action::InstallPrograms => install_programs(),
-    };
+    let outcome = runtime.block_on(command);
     // A hung task must not keep the process alive.
     runtime.shutdown_background();
-    outcome.map(|()| code)
+    outcome.map(Termination::report)
 }
 
 fn install_programs() -> Result<()> {

@@ -1,7 +1,5 @@
 //! The APIs of a provider in a cluster.
 
-use std::path::Path;
-
 use anyhow::{Context, Result, ensure};
 use crossplane_api::apiextensions::managed::ManagedResourceDefinition;
 use crossplane_api::pkg::{package::Provider, revision::ProviderRevision};
@@ -14,13 +12,14 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use serde_json::Value;
 
 use super::Listing;
+use crate::cli::ClusterFlags;
 use crate::kubeconfig;
 
 const READS_AT_ONCE: usize = 16;
 
-pub async fn listing(name: &str, kubeconfig: Option<&Path>) -> Result<Listing> {
-    let reader = Reader::new(kubeconfig::unmetered_client(
-        &kubeconfig::load(kubeconfig).await?,
+pub async fn listing(name: &str, cluster: &ClusterFlags) -> Result<Listing> {
+    let reader = Reader::new(crossplane_view::client(
+        &kubeconfig::of_user(cluster).await?,
     )?);
     let read = async |kind: Kind, name: &str| reader.get::<Value>(&kind, &Key::cluster(name)).await;
     let provider = (read(Kind::cluster::<Provider>(), name).await?)

@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 
+use anyhow::{Result, ensure};
 use clap::{ArgGroup, Args, ValueEnum};
 
+use super::ClusterFlags;
 use super::packages::Fetching;
 use super::values::{dns_name, package};
 
@@ -11,19 +13,15 @@ use super::values::{dns_name, package};
 #[command(group = ArgGroup::new("subject").required(true).multiple(true))]
 pub struct ApisFlags {
     /// The installed Provider whose APIs to list
-    #[arg(group = "subject", value_parser = dns_name, conflicts_with_all = ["file", "package", "docker_config"])]
+    #[arg(group = "subject", value_parser = provider, conflicts_with_all = ["file", "package", "docker_config"])]
     pub provider: Option<String>,
 
-    /// The cluster in which it is installed
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["file", "package"])]
-    pub kubeconfig: Option<PathBuf>,
-
     /// Preview the Provider in this YAML file, with no cluster
-    #[arg(long, short, group = "subject", value_name = "FILE")]
+    #[arg(long, short, group = "subject", value_name = "FILE", conflicts_with_all = ["kubeconfig", "context"])]
     pub file: Option<PathBuf>,
 
     /// Preview this package, in the place of the file's
-    #[arg(long, group = "subject", value_name = "REFERENCE", value_parser = package)]
+    #[arg(long, group = "subject", value_name = "REFERENCE", value_parser = package, conflicts_with_all = ["kubeconfig", "context"])]
     pub package: Option<String>,
 
     /// A config.json of Docker's, with the login for the package's registry
@@ -36,6 +34,25 @@ pub struct ApisFlags {
 
     #[command(flatten)]
     pub fetching: Fetching,
+
+    #[command(flatten)]
+    pub cluster: ClusterFlags,
+}
+
+/// `NAME`, or `provider/NAME` as `kubectl get -o name` prints it.
+fn provider(text: &str) -> Result<String> {
+    let Some((kind, name)) = text.split_once('/') else {
+        return dns_name(text);
+    };
+    let kind = kind.to_ascii_lowercase();
+    ensure!(
+        matches!(
+            kind.trim_end_matches(".pkg.crossplane.io"),
+            "provider" | "providers"
+        ),
+        "only a Provider has APIs to list"
+    );
+    dns_name(name)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -1,0 +1,35 @@
+//! What commands that answer a person have in common: colour and output.
+
+use std::env;
+use std::io::{self, ErrorKind, IsTerminal, Write};
+
+use anyhow::{Context, Result};
+use crossplane_text::{Palette, printable};
+
+/// Colour is for a terminal whose user has not turned it off.
+pub fn palette() -> Palette {
+    let is_refused = env::var_os("NO_COLOR").is_some_and(|it| !it.is_empty())
+        || env::var_os("TERM").is_some_and(|it| it == "dumb");
+    if io::stdout().is_terminal() && !is_refused {
+        Palette::Coloured
+    } else {
+        Palette::Plain
+    }
+}
+
+/// Writes text that has been made printable. A reader that has gone, as `head` does, is no error.
+pub fn print(text: &str) -> Result<()> {
+    let mut output = io::stdout().lock();
+    match output
+        .write_all(text.as_bytes())
+        .and_then(|()| output.flush())
+    {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome.context("cannot write to standard output"),
+    }
+}
+
+/// Writes a line that is no part of the answer, on standard error.
+pub fn remark(line: &str) {
+    let _ = writeln!(io::stderr(), "{}", printable(line));
+}

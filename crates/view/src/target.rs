@@ -1,0 +1,54 @@
+//! How a person names an object.
+
+/// `KIND/NAME`, `KIND NAME`, or a kind alone.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    /// A word for [`Discovery::called`](crate::Discovery::called).
+    pub kind: String,
+    /// The object's name.
+    pub name: Option<String>,
+}
+
+impl Target {
+    /// Reads one argument, or two.
+    pub fn parse(first: &str, second: Option<&str>) -> Result<Self, String> {
+        let (kind, name) = match (first.split_once('/'), second) {
+            (Some(_), Some(extra)) => {
+                return Err(format!(
+                    "{first:?} names an object already, so {extra:?} is one argument too many"
+                ));
+            }
+            (Some((kind, name)), None) => (kind, Some(name)),
+            (None, name) => (first, name),
+        };
+        if kind.is_empty() || name.is_some_and(|it| it.is_empty() || it.contains('/')) {
+            return Err("name an object as KIND/NAME, and its namespace with -n".to_owned());
+        }
+        Ok(Self {
+            kind: kind.to_owned(),
+            name: name.map(String::from),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_object_is_named_in_one_argument_or_two() {
+        let both = Target::parse("db", Some("a")).unwrap();
+        assert_eq!((&*both.kind, both.name.as_deref()), ("db", Some("a")));
+        assert_eq!(Target::parse("db/a", None).unwrap(), both);
+        assert_eq!(Target::parse("db", None).unwrap().name, None);
+        for (first, second) in [
+            ("db/", None),
+            ("/a", None),
+            ("db/n/a", None),
+            ("db/a", Some("b")),
+            ("", None),
+        ] {
+            assert!(Target::parse(first, second).is_err(), "{first} {second:?}");
+        }
+    }
+}
