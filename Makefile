@@ -17,7 +17,7 @@ BENCH := cargo bench --locked --workspace --profile dev
 ON_PODS := e2e/cluster/run.sh
 
 # These hold decisions, so nothing in them may be able to reach a cluster.
-DECISION_CRATES := admission api composition gocompat operations packages protocol text
+DECISION_CRATES := admission api composition explain gocompat operations packages protocol text
 
 .DEFAULT_GOAL := build
 .PHONY: build image run test test-pods lint bench soak crds tools helm rust
@@ -63,7 +63,7 @@ lint: rust
 
 # The figures in the docs.
 bench: tools helm image
-	CROSSPLANE_BINARY="$(CURDIR)/target/release/crossplane" $(BENCH) --bench admission --bench failover --bench filtering --bench packages
+	CROSSPLANE_BINARY="$(CURDIR)/target/release/crossplane" $(BENCH) --bench admission --bench failover --bench filtering --bench packages --bench preview
 	$(BENCH) --bench pods --no-run
 	CI=true $(ON_PODS) target/image.tar $(BENCH) --offline --bench pods
 

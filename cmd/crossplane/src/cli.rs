@@ -3,12 +3,14 @@
 mod admission_files;
 mod apis;
 mod cluster;
+mod explain;
 mod functions;
 mod inert;
 mod init;
 mod packages;
 mod ports;
 mod preflight;
+mod preview;
 mod rbac;
 mod replica;
 mod start;
@@ -22,16 +24,19 @@ use clap::{
     Arg, ArgAction, ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand,
     error::ErrorKind, parser::ValueSource,
 };
+use clap_complete::Shell;
 
 use self::replica::ReplicaFlags;
 pub use self::{
     admission_files::AdmissionFilesFlags,
     apis::{ApisFlags, Output},
     cluster::{ClusterFlags, ViewFlags},
+    explain::{Drawing, ExplainFlags, Format, Goal, StatusFlags, WaitFlags},
     functions::RenderFlags,
     init::InitFlags,
     ports::{Addresses, Listen},
     preflight::{PreflightFlags, rehearse},
+    preview::{DiffFlags, DiffOutput, Reaching, RenderFilesFlags, RenderOutput},
     rbac::{RbacFlags, RbacInitFlags},
     replica::{Candidacy, Election},
     start::StartFlags,
@@ -80,6 +85,9 @@ enum Group {
     /// Prepare this machine for local mode
     #[command(subcommand)]
     Local(Local),
+    /// Print the script with which a shell completes commands and flags
+    #[command(alias = "completions")]
+    Completion { shell: Shell },
     /// Commands that other programs run
     #[command(subcommand)]
     Internal(Internal),
@@ -91,6 +99,16 @@ enum Core {
     Start(Box<StartFlags>),
     /// Give a cluster the certificates, CRDs and webhook configuration that replicas need
     Init(Box<InitFlags>),
+    /// Show what applying files would create, change and delete. Exits with 1 for changes, 2 for an error
+    Diff(Box<DiffFlags>),
+    /// Show what files compose, with no cluster. Exits with 1 if they would be refused or fail, 2 for an error
+    Render(Box<RenderFilesFlags>),
+    /// Draw the tree of a claim or XR with its root cause, or list the connection details of a Composition, XRD or KIND
+    Explain(Box<ExplainFlags>),
+    /// Show the replicas, the leader, webhooks, certificates, packages and XRs. Exits with 1 for a problem, 2 for an error
+    Status(Box<StatusFlags>),
+    /// Wait for a claim, XR or package to be ready or gone. Exits with 1 on a timeout, 2 for an error
+    Wait(Box<WaitFlags>),
     /// List a provider's APIs with their state and the reason, or preview a list against a package
     Apis(Box<ApisFlags>),
     /// Write the files from which an API server registers the webhooks, or check who has loaded them
@@ -137,6 +155,12 @@ pub enum Action {
     },
     RbacInit(RbacInitFlags),
     RbacManager(Box<RbacFlags>),
+    Explain(Box<ExplainFlags>),
+    Status(Box<StatusFlags>),
+    Wait(Box<WaitFlags>),
+    Diff(Box<DiffFlags>),
+    RenderFiles(Box<RenderFilesFlags>),
+    Completion(Shell),
     Apis(Box<ApisFlags>),
     AdmissionFiles(Box<AdmissionFilesFlags>),
     Preflight(Box<PreflightFlags>),
@@ -147,8 +171,14 @@ pub enum Action {
 impl Action {
     /// The exit code for an error. It is 2 where 1 is one of the command's answers.
     pub fn failure_code(&self) -> u8 {
-        let _ = self;
-        1
+        match self {
+            Self::Diff(_)
+            | Self::Preflight(_)
+            | Self::RenderFiles(_)
+            | Self::Status(_)
+            | Self::Wait(_) => 2,
+            _ => 1,
+        }
     }
 }
 
@@ -218,6 +248,12 @@ pub fn parse(
                 inert::notices(&inert::of_rbac(), matches),
             )
         }
+        Group::Completion { shell } => (Action::Completion(shell), Vec::new()),
+        Group::Core(Core::Diff(flags)) => (Action::Diff(flags), Vec::new()),
+        Group::Core(Core::Render(flags)) => (Action::RenderFiles(flags), Vec::new()),
+        Group::Core(Core::Explain(flags)) => (Action::Explain(flags), Vec::new()),
+        Group::Core(Core::Status(flags)) => (Action::Status(flags), Vec::new()),
+        Group::Core(Core::Wait(flags)) => (Action::Wait(flags), Vec::new()),
         Group::Core(Core::Apis(flags)) => (Action::Apis(flags), Vec::new()),
         Group::Core(Core::AdmissionManifests(flags)) => {
             flags.check_consistent().map_err(refusal)?;
@@ -296,6 +332,13 @@ fn command() -> clap::Command {
         .mut_subcommand("rbac", |rbac| {
             rbac.mut_subcommand("start", extend(inert::of_rbac()))
         })
+}
+
+/// The script with which a shell completes commands, flags and their fixed values.
+pub fn completion(shell: Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command(), "crossplane", &mut script);
+    String::from_utf8_lossy(&script).into_owned()
 }
 
 /// The variables that a supervisor does not obey, and that its replicas must not either.

@@ -49,7 +49,7 @@ pub async fn of_user(flags: &ClusterFlags) -> Result<Config> {
     config.context("cannot find a cluster in KUBECONFIG or ~/.kube/config")
 }
 
-fn has_kubeconfig() -> bool {
+pub fn has_kubeconfig() -> bool {
     Surroundings::detect().ambient_kubeconfig
         || std::env::home_dir().is_some_and(|home| home.join(".kube/config").exists())
 }

@@ -3,10 +3,12 @@
 mod admission_files;
 mod apis;
 mod cli;
+mod explain;
 mod init;
 mod kubeconfig;
 mod logging;
 mod preflight;
+mod preview;
 mod render;
 mod replica;
 mod supervise;
@@ -64,6 +66,14 @@ fn run(action: Action) -> Result<ExitCode> {
         Action::AdmissionFiles(flags) => finish(admission_files::run(&flags)),
         Action::Apis(flags) => finish(apis::run(&flags)),
         Action::Preflight(flags) => finish(preflight::run(&flags)),
+        Action::Diff(flags) => finish(preview::diff(&flags)),
+        Action::RenderFiles(flags) => finish(preview::render(&flags)),
+        Action::Explain(flags) => finish(explain::run(&flags)),
+        Action::Status(flags) => finish(explain::status::run(&flags)),
+        Action::Wait(flags) => finish(explain::wait::run(&flags)),
+        Action::Completion(shell) => {
+            terminal::print(&cli::completion(shell)).map(Termination::report)
+        }
         Action::Render(flags) => finish(render::run(&flags)),
         Action::InstallPrograms => install_programs().map(Termination::report),
     }

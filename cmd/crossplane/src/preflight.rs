@@ -13,9 +13,6 @@ use crate::cli::{Output, PreflightFlags, rehearse};
 use crate::logging::printable;
 use crate::{kubeconfig, say};
 
-/// The exit code of an error, which a script must be able to tell from a move that is not safe.
-pub const ERROR: u8 = 2;
-
 pub async fn run(flags: &PreflightFlags) -> Result<ExitCode> {
     let config = kubeconfig::of_user(&flags.cluster).await?;
     let reader = Reader::new(kubeconfig::unmetered_client(&config)?);

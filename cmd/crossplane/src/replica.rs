@@ -2,7 +2,7 @@
 
 pub mod core;
 mod deployment;
-mod identity;
+pub mod identity;
 mod leadership;
 mod listeners;
 mod monitoring;

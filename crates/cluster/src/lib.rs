@@ -33,7 +33,7 @@ pub use error::{Error, describe};
 pub use json::{nesting, parse};
 pub use kind::{Key, Kind, Scope};
 pub use metrics::Metrics;
-pub use reader::Reader;
+pub use reader::{Reader, selector};
 pub use replica::ReplicaWriter;
 pub use unchanged::{by_apply as is_applied, difference};
 pub use writer::{Propagation, Writer};

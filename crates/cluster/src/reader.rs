@@ -144,7 +144,7 @@ impl Reader {
 
 /// The selector for these labels. There is none for text that no label can hold, and that would be
 /// read as part of the selector's grammar.
-pub(crate) fn selector<'a>(labels: impl IntoIterator<Item = (&'a str, &'a str)>) -> Option<String> {
+pub fn selector<'a>(labels: impl IntoIterator<Item = (&'a str, &'a str)>) -> Option<String> {
     let is_plain = |text: &str| {
         text.chars()
             .all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))

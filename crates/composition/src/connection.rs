@@ -31,33 +31,51 @@ pub fn extract(
 ) -> Result<BTreeMap<String, Vec<u8>>, Error> {
     let mut extracted = BTreeMap::new();
     for (index, detail) in details.iter().enumerate() {
-        let kind = type_of(detail);
-        let lacks = |field| Error { index, kind, field };
-        let mut name = detail.name.as_ref();
-        let value = match kind {
-            Type::FromValue => Some(detail.value.clone().ok_or(lacks("value"))?.into_bytes()),
-            Type::FromConnectionSecretKey => {
-                let key = detail
-                    .from_connection_secret_key
-                    .as_ref()
-                    .ok_or(lacks("fromConnectionSecretKey"))?;
-                name = name.or(Some(key));
-                secret.get(key).cloned()
-            }
-            Type::FromFieldPath => field(
-                composed,
-                detail
-                    .from_field_path
-                    .as_ref()
-                    .ok_or(lacks("fromFieldPath"))?,
-            ),
+        let (name, source) = declared(index, detail)?;
+        let value = match source {
+            Source::Value(value) => Some(value.into()),
+            Source::SecretKey(key) => secret.get(key).cloned(),
+            Source::FieldPath(path) => field(composed, path),
         };
-        let name = name.filter(|name| !name.is_empty()).ok_or(lacks("name"))?;
         if let Some(value) = value {
-            extracted.insert(name.clone(), value);
+            extracted.insert(name.to_owned(), value);
         }
     }
     Ok(extracted)
+}
+
+/// Where a connection detail comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Source<'a> {
+    /// The Composition itself.
+    Value(&'a str),
+    /// This key of the resource's connection Secret.
+    SecretKey(&'a str),
+    /// This field of the resource.
+    FieldPath(&'a str),
+}
+
+/// The key under which the detail at `index` is published, and its source.
+pub fn declared(index: usize, detail: &ConnectionDetail) -> Result<(&str, Source<'_>), Error> {
+    let kind = type_of(detail);
+    let lacks = |field| Error { index, kind, field };
+    let mut name = detail.name.as_deref();
+    let source = match kind {
+        Type::FromValue => Source::Value(detail.value.as_ref().ok_or(lacks("value"))?),
+        Type::FromConnectionSecretKey => {
+            let key = detail.from_connection_secret_key.as_deref();
+            name = name.or(key);
+            Source::SecretKey(key.ok_or(lacks("fromConnectionSecretKey"))?)
+        }
+        Type::FromFieldPath => Source::FieldPath(
+            detail
+                .from_field_path
+                .as_ref()
+                .ok_or(lacks("fromFieldPath"))?,
+        ),
+    };
+    let name = name.filter(|name| !name.is_empty()).ok_or(lacks("name"))?;
+    Ok((name, source))
 }
 
 fn type_of(detail: &ConnectionDetail) -> Type {

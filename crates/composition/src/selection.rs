@@ -182,20 +182,29 @@ impl Wish {
     }
 }
 
+/// The names of the Compositions that an XR of this type could get with this selector.
+pub fn matching_compositions<'a>(
+    r#type: &TypeReference,
+    selector: &Selector,
+    compositions: impl IntoIterator<Item = &'a Candidate>,
+) -> Vec<&'a str> {
+    let fits = |candidate: &&Candidate| {
+        candidate.composite_type == *r#type && selector.matches(&candidate.labels)
+    };
+    compositions
+        .into_iter()
+        .filter(fits)
+        .map(|candidate| candidate.name.as_str())
+        .collect()
+}
+
 /// The first by name of the Compositions that match, and a warning if there were others.
 pub fn choose_composition<'a>(
     r#type: &TypeReference,
     selector: &Selector,
     compositions: impl IntoIterator<Item = &'a Candidate>,
 ) -> Result<(String, Option<String>), Error> {
-    let fits = |candidate: &&Candidate| {
-        candidate.composite_type == *r#type && selector.matches(&candidate.labels)
-    };
-    let names: Vec<_> = compositions
-        .into_iter()
-        .filter(fits)
-        .map(|candidate| candidate.name.as_str())
-        .collect();
+    let names = matching_compositions(r#type, selector, compositions);
     let no_match = || Error::NoMatch {
         r#type: r#type.clone(),
         selector: selector.clone(),

@@ -236,7 +236,7 @@ fn composite(input: &CompositeInput) -> Result<Composite, Error> {
 }
 
 /// The UID that upstream makes up. Generated names come from it, and users keep those in their tests.
-fn stable_uid(xr: &Value) -> String {
+pub fn stable_uid(xr: &Value) -> String {
     let namespace = xr.namespace().unwrap_or_default();
     let name = format!(
         "{}, Kind={}\0{namespace}\0{}",

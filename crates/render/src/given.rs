@@ -87,19 +87,9 @@ impl Surroundings for Given {
 
     async fn resources(&self, selector: &ResourceSelector) -> Result<Vec<Value>, Cause> {
         remember(&self.asked_resources, &selector.to_json());
-        let namespace = selector.namespace.as_deref().filter(|it| !it.is_empty());
-        let in_scope = |it: &Value| namespace.is_none() || it.namespace() == namespace;
-        let is_selected = |it: &&Value| match &selector.r#match {
-            Some(Match::MatchName(name)) => it.name() == name && it.namespace() == namespace,
-            Some(Match::MatchLabels(wanted)) => {
-                let label = |key| it.at(&["metadata", "labels", key]);
-                in_scope(it) && wanted.labels.iter().all(|(key, value)| label(key) == value)
-            }
-            None => in_scope(it),
-        };
         let selected = self
             .of_kind(&selector.api_version, &selector.kind)
-            .filter(is_selected);
+            .filter(|it| selects(selector, it));
         // An object can be given twice, as observed and as required.
         let mut seen = HashSet::new();
         Ok(selected
@@ -112,6 +102,20 @@ impl Surroundings for Given {
         remember(&self.asked_schemas, &selector.to_json());
         let of_kind = |document| schema::of_kind(document, &selector.api_version, &selector.kind);
         Ok(self.documents.iter().find_map(of_kind))
+    }
+}
+
+/// Whether a selector selects an object of its kind.
+pub fn selects(selector: &ResourceSelector, object: &Value) -> bool {
+    let namespace = selector.namespace.as_deref().filter(|it| !it.is_empty());
+    let in_scope = namespace.is_none() || object.namespace() == namespace;
+    match &selector.r#match {
+        Some(Match::MatchName(name)) => object.name() == name && object.namespace() == namespace,
+        Some(Match::MatchLabels(wanted)) => {
+            let label = |key| object.at(&["metadata", "labels", key]);
+            in_scope && wanted.labels.iter().all(|(key, value)| label(key) == value)
+        }
+        None => in_scope,
     }
 }
 

@@ -19,6 +19,9 @@ use crossplane_protocol::render::{
 use crossplane_protocol::{Struct, Unreadable};
 use serde_json::Value;
 
+pub use crate::composite::stable_uid;
+pub use crate::given::selects;
+
 /// Why nothing was rendered.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

@@ -136,6 +136,11 @@ impl Discovery {
         (self.0.iter()).find(|it| it.kind.name() == kind && it.kind.group() == group)
     }
 
+    /// Every kind, in the version that the cluster prefers.
+    pub fn all(&self) -> Vec<&Served> {
+        self.once_each(|_| true)
+    }
+
     /// The kinds of a category.
     pub fn category(&self, category: &str) -> Vec<&Served> {
         self.once_each(|it| it.categories.iter().any(|it| it == category))

@@ -101,22 +101,22 @@ impl Calling {
         }
     }
 
-    /// Off this machine, a function must have the certificate that it would have if it were installed.
     pub fn endpoints(&self, namespace: &str) -> BTreeMap<String, Endpoint> {
-        let secured = |(name, endpoint): (String, Endpoint)| {
-            let endpoint = if endpoint.is_loopback() {
-                endpoint.without_tls()
-            } else {
-                endpoint.known_as(format!("{name}.{namespace}"))
-            };
-            (name, endpoint)
-        };
-        self.function_endpoint
-            .iter()
-            .cloned()
-            .map(secured)
-            .collect()
+        secured(&self.function_endpoint, namespace)
     }
+}
+
+/// Off this machine, a function must have the certificate that it would have if it were installed.
+pub fn secured(given: &[(String, Endpoint)], namespace: &str) -> BTreeMap<String, Endpoint> {
+    let secure = |(name, endpoint): (String, Endpoint)| {
+        let endpoint = if endpoint.is_loopback() {
+            endpoint.without_tls()
+        } else {
+            endpoint.known_as(format!("{name}.{namespace}"))
+        };
+        (name, endpoint)
+    };
+    given.iter().cloned().map(secure).collect()
 }
 
 impl RenderFlags {
@@ -140,7 +140,7 @@ impl Messages {
     }
 }
 
-fn named_endpoint(text: &str) -> Result<(String, Endpoint)> {
+pub fn named_endpoint(text: &str) -> Result<(String, Endpoint)> {
     let (name, address) = (text.split_once('=')).context("it must have the form NAME=HOST:PORT")?;
     Ok((dns_name(name)?, Endpoint::parse(address)?))
 }

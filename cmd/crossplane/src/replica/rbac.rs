@@ -11,7 +11,7 @@ use crate::cli::RbacFlags;
 use crate::kubeconfig;
 
 /// Upstream's Lease.
-const LEASE: &str = "crossplane-leader-election-rbac";
+pub const LEASE: &str = "crossplane-leader-election-rbac";
 
 pub async fn start(flags: &RbacFlags) -> Result<Replica> {
     let config = kubeconfig::load(flags.cluster.kubeconfig.as_deref()).await?;

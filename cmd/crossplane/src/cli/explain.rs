@@ -1,0 +1,108 @@
+//! The flags of `core explain`, `core wait` and `core status`.
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use clap::{Args, ValueEnum};
+use crossplane_view::Target;
+
+use super::values::{dns_label, duration};
+use super::{ClusterFlags, ViewFlags};
+
+#[derive(Args)]
+pub struct Subject {
+    /// The object, by any name of its kind that kubectl knows
+    #[arg(value_name = "KIND/NAME")]
+    first: String,
+
+    /// Its name, if the kind stands alone
+    #[arg(value_name = "NAME")]
+    second: Option<String>,
+}
+
+impl Subject {
+    pub fn target(&self) -> Result<Target> {
+        Target::parse(&self.first, self.second.as_deref()).map_err(|why| anyhow!(why))
+    }
+}
+
+#[derive(Args)]
+pub struct ExplainFlags {
+    #[command(flatten)]
+    pub subject: Subject,
+
+    /// How to print it
+    #[arg(long, short, default_value = "text", value_name = "FORMAT")]
+    pub output: Drawing,
+
+    /// Show every resource and key of a big tree
+    #[arg(long)]
+    pub all: bool,
+
+    #[command(flatten)]
+    pub view: ViewFlags,
+}
+
+#[derive(Args)]
+pub struct WaitFlags {
+    #[command(flatten)]
+    pub subject: Subject,
+
+    /// What to wait for
+    #[arg(
+        long = "for",
+        default_value = "ready",
+        value_name = "STATE",
+        ignore_case = true
+    )]
+    pub goal: Goal,
+
+    /// When to give up. With 0, look once
+    #[arg(long, default_value = "5m", value_name = "DURATION", value_parser = duration)]
+    pub timeout: Duration,
+
+    /// How to print the outcome. Progress goes to standard error
+    #[arg(long, short, default_value = "text", value_name = "FORMAT")]
+    pub output: Format,
+
+    #[command(flatten)]
+    pub view: ViewFlags,
+}
+
+#[derive(Args)]
+pub struct StatusFlags {
+    /// How to print it
+    #[arg(long, short, default_value = "text", value_name = "FORMAT")]
+    pub output: Format,
+
+    #[command(flatten)]
+    pub cluster: ClusterFlags,
+
+    /// Crossplane's namespace [default: that of its webhooks' Service, or else crossplane-system]
+    #[arg(long, short, value_name = "NAME", value_parser = dns_label)]
+    pub namespace: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Drawing {
+    Text,
+    Json,
+    Mermaid,
+    Dot,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Goal {
+    /// It is ready or, if it is a package, installed and healthy
+    #[value(aliases = ["condition=Ready", "condition=Healthy", "healthy"])]
+    Ready,
+    /// It no longer exists
+    #[value(alias = "delete")]
+    Gone,
+}

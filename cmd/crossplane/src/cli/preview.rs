@@ -1,0 +1,111 @@
+//! The flags of `core diff` and `core render`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum, ValueHint};
+use crossplane_functions::Endpoint;
+
+use super::functions::{named_endpoint, secured};
+use super::values::{dns_label, dns_name};
+use super::{RenderFlags, ViewFlags};
+
+#[derive(Args)]
+pub struct DiffFlags {
+    /// XRs, claims, Compositions and XRDs: files, folders, or - for standard input
+    #[arg(required = true, value_name = "FILE", value_hint = ValueHint::AnyPath)]
+    pub files: Vec<PathBuf>,
+
+    /// How to print the changes
+    #[arg(long, short, default_value = "text", value_name = "FORMAT")]
+    pub output: DiffOutput,
+
+    /// Show the changes of each composite resource, not groups of like changes
+    #[arg(long)]
+    pub each: bool,
+
+    #[command(flatten)]
+    pub calling: Reaching,
+
+    /// The namespace in which Crossplane runs
+    #[arg(long, default_value = "crossplane-system", value_name = "NAME", value_parser = dns_label)]
+    pub crossplane_namespace: String,
+
+    /// The Secret there with the certificate that is shown to functions
+    #[arg(long, default_value = "crossplane-tls-client", value_name = "NAME", value_parser = dns_name)]
+    pub tls_client_secret_name: String,
+
+    /// A folder with tls.crt, tls.key and ca.crt, in the place of that Secret
+    #[arg(long, value_name = "DIR")]
+    pub tls_client_certs_dir: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub view: ViewFlags,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum DiffOutput {
+    Text,
+    #[value(alias = "md")]
+    Markdown,
+    Json,
+}
+
+#[derive(Args)]
+pub struct RenderFilesFlags {
+    /// XRs or claims, with their Compositions and XRDs, and any CRDs and objects that those need: files, folders, or - for standard input
+    #[arg(required = true, value_name = "FILE", value_hint = ValueHint::AnyPath)]
+    pub files: Vec<PathBuf>,
+
+    /// Resources that are taken to exist already. Can be repeated
+    #[arg(long, alias = "observed-resources", value_name = "FILE", value_hint = ValueHint::AnyPath)]
+    pub observed: Vec<PathBuf>,
+
+    /// Show what each patch or step did
+    #[arg(long)]
+    pub trace: bool,
+
+    /// The namespace of objects that need one and name none
+    #[arg(long, short, default_value = "default", value_name = "NAME", value_parser = dns_label)]
+    pub namespace: String,
+
+    /// How to print the resources
+    #[arg(long, short, default_value = "yaml", value_name = "FORMAT")]
+    pub output: RenderOutput,
+
+    #[command(flatten)]
+    pub calling: Reaching,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum RenderOutput {
+    Yaml,
+    Json,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Functions")]
+#[command(mut_arg("timeout", |it| it.help("How long the pipeline of one composite resource may take")))]
+pub struct Reaching {
+    /// Call this function here. Can be repeated
+    #[arg(long, value_name = "NAME=HOST:PORT", value_parser = named_endpoint)]
+    function_endpoint: Vec<(String, Endpoint)>,
+
+    #[command(flatten)]
+    pub limits: RenderFlags,
+}
+
+impl DiffFlags {
+    /// Functions are sent the cluster's Secrets, so they must be trusted as core would trust them.
+    pub fn endpoints(&self) -> BTreeMap<String, Endpoint> {
+        secured(&self.calling.function_endpoint, &self.crossplane_namespace)
+    }
+}
+
+impl RenderFilesFlags {
+    /// With no cluster there is no authority, and so no TLS.
+    pub fn endpoints(&self) -> BTreeMap<String, Endpoint> {
+        let given = self.calling.function_endpoint.iter().cloned();
+        given.map(|(name, it)| (name, it.without_tls())).collect()
+    }
+}

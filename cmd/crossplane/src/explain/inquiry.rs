@@ -1,0 +1,125 @@
+//! Finding in a cluster what a decision asks for.
+
+use anyhow::Result;
+use crossplane_cluster::{Key, Scope, describe};
+use crossplane_composition::composite::Reference;
+use crossplane_composition::object::{Unstructured, group_of};
+use crossplane_explain::facts::{Answer, Facts, KnownKind, Question};
+use crossplane_explain::show::{self, Style};
+use crossplane_view::{Seen, Served, View};
+use futures::{StreamExt, stream};
+use serde_json::Value;
+
+use crate::terminal;
+
+const READS_AT_ONCE: usize = 32;
+const LONGEST_LABEL: usize = 63;
+
+/// What has been read for one answer. Nothing is read twice.
+pub struct Inquiry<'a> {
+    view: &'a View,
+    facts: Facts,
+}
+
+pub fn known(served: &Served) -> KnownKind {
+    KnownKind {
+        api_version: served.kind.api_version().to_owned(),
+        kind: served.kind.name().to_owned(),
+        full_name: served.full_name(),
+        categories: served.categories.clone(),
+    }
+}
+
+impl<'a> Inquiry<'a> {
+    pub fn new(view: &'a View) -> Self {
+        let facts = Facts::new(view.discovery().all().into_iter().map(known));
+        Self { view, facts }
+    }
+
+    /// Decides again and again, until the decision has asked for nothing new.
+    pub async fn decide<T>(&mut self, decide: impl Fn(&Facts) -> T) -> T {
+        let view = self.view;
+        loop {
+            let (decision, questions) = (decide(&self.facts), self.facts.take_questions());
+            if questions.is_empty() {
+                return decision;
+            }
+            let answered = stream::iter(questions).map(async |it| (answer(view, &it).await, it));
+            let mut answers = answered.buffer_unordered(READS_AT_ONCE);
+            while let Some((answer, question)) = answers.next().await {
+                self.facts.learn(question, answer);
+            }
+        }
+    }
+
+    /// What was forbidden, and what failed.
+    pub fn unseen(&self) -> Vec<String> {
+        let forbidden = self
+            .view
+            .unseen()
+            .into_iter()
+            .map(|it| format!("you may not {it}"));
+        forbidden.chain(self.facts.failures()).collect()
+    }
+
+    /// Whether a read has failed for another reason than rights.
+    pub fn has_failures(&self) -> bool {
+        !self.facts.failures().is_empty()
+    }
+
+    pub fn print_text(&self, text: &str, style: Style) -> Result<()> {
+        terminal::print(&[text, &show::unseen(&self.unseen(), style)].concat())
+    }
+
+    pub fn print_json(&self, mut answer: Value) -> Result<()> {
+        answer.put(&["unseen"], self.unseen());
+        terminal::print(&crossplane_text::json(&answer))
+    }
+}
+
+async fn answer(view: &View, Question { about, labels }: &Question) -> Answer {
+    let Reference {
+        api_version,
+        kind,
+        namespace,
+        name,
+    } = about;
+    let discovery = view.discovery();
+    let served = (discovery.served(api_version, kind))
+        .or_else(|| discovery.preferred(group_of(api_version), kind));
+    let Some(Served { kind, .. }) = served else {
+        return Answer::Objects(Vec::new());
+    };
+    let namespace =
+        Some(namespace.as_str()).filter(|it| !it.is_empty() && kind.scope() == Scope::Namespaced);
+    let read = async {
+        if !name.is_empty() {
+            return Ok(match view.get(kind, &Key::new(namespace, name)).await? {
+                Seen::Found(object) => Seen::Found(vec![object]),
+                Seen::Absent => Seen::Absent,
+                Seen::Forbidden => Seen::Forbidden,
+            });
+        }
+        match (selector(labels), namespace) {
+            (None, _) => Ok(Seen::Absent),
+            (Some(selector), None) => view.list_visible(kind, &selector).await,
+            (Some(selector), namespace) => view.list(kind, namespace, &selector).await,
+        }
+    };
+    match read.await {
+        Ok(Seen::Forbidden) => Answer::Forbidden,
+        Ok(seen) => Answer::Objects(seen.found().unwrap_or_default()),
+        Err(error) => Answer::Failed(describe(&error)),
+    }
+}
+
+/// There is none for values that no label can have, such as a long name.
+fn selector(labels: &[(String, String)]) -> Option<String> {
+    let labels = labels
+        .iter()
+        .map(|(key, value)| (key.as_str(), value.as_str()));
+    let fit = labels
+        .clone()
+        .all(|(_, value)| value.len() <= LONGEST_LABEL);
+    crossplane_cluster::selector(labels).filter(|_| fit)
+}

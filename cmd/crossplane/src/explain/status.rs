@@ -1,0 +1,44 @@
+//! `core status`: how the control plane stands.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use crossplane_explain::show::{self, Style};
+use crossplane_explain::status::{Installation, Status};
+use crossplane_view::View;
+use crossplane_webhooks::configuration::{GUARDS_NAME, NAME, PACKAGES_NAME, USAGE_NAME};
+use k8s_openapi::jiff::Timestamp;
+use serde_json::json;
+
+use super::inquiry::Inquiry;
+use crate::cli::{Format, StatusFlags};
+use crate::replica::rbac;
+use crate::{LEASE, kubeconfig, terminal};
+
+pub async fn run(flags: &StatusFlags) -> Result<ExitCode> {
+    let view = View::open(&kubeconfig::of_user(&flags.cluster).await?, None).await?;
+    let installation = Installation {
+        namespace: flags.namespace.as_deref(),
+        leases: &[LEASE, rbac::LEASE],
+        webhooks: &[NAME, USAGE_NAME, PACKAGES_NAME, GUARDS_NAME],
+    };
+    // The time from before the reads, so that slow ones do not make a Lease look expired.
+    let now = Timestamp::now();
+    let mut inquiry = Inquiry::new(&view);
+    let status = inquiry
+        .decide(|facts| Status::of(facts, &installation, now))
+        .await;
+    let style = Style {
+        palette: terminal::palette(),
+        all: false,
+    };
+    match flags.output {
+        Format::Text => inquiry.print_text(&show::status(&status, now, style), style)?,
+        Format::Json => inquiry.print_json(json!(status))?,
+    }
+    ensure!(
+        !inquiry.has_failures(),
+        "some reads failed, so this is not the whole picture"
+    );
+    Ok(u8::from(!status.problems.is_empty()).into())
+}

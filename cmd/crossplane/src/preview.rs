@@ -1,0 +1,106 @@
+//! `core diff` and `core render`.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use crossplane_cluster::Key;
+use crossplane_functions::{Client, Endpoint, Identify};
+use crossplane_preview::{CALLS_AT_ONCE, Detail, Forwarder, Functions, Source, manifest};
+use prometheus_client::registry::Registry;
+use serde_json::json;
+
+use crate::cli::{
+    ClusterFlags, DiffFlags, DiffOutput, Reaching, RenderFilesFlags, RenderOutput, Surroundings,
+};
+use crate::replica::identity;
+use crate::{kubeconfig, terminal};
+
+/// An empty answer would pass for "no change" after a typing error in a script.
+const NO_OBJECTS: &str = "the files have no objects";
+
+pub async fn diff(flags: &DiffFlags) -> Result<ExitCode> {
+    let documents = manifest::read(&flags.files)?;
+    ensure!(!documents.is_empty(), NO_OBJECTS);
+    let view = kubeconfig::view(&flags.view).await?;
+    let identify = identity::source(
+        flags.tls_client_certs_dir.clone(),
+        view.reader().clone(),
+        Key::namespaced(&flags.crossplane_namespace, &flags.tls_client_secret_name),
+    );
+    let functions = Functions {
+        forwarder: forwarder(&flags.view.cluster),
+        ..functions(&flags.calling, flags.endpoints(), identify)
+    };
+    let namespace = view.namespace().to_owned();
+    let source = Source::cluster(view);
+    let diff = Box::pin(crossplane_preview::diff(
+        &source, &documents, &namespace, &functions,
+    ))
+    .await?;
+
+    let detail = if flags.each {
+        Detail::Each
+    } else {
+        Detail::Grouped
+    };
+    terminal::print(&match flags.output {
+        DiffOutput::Text => diff.text(detail, terminal::palette()),
+        DiffOutput::Markdown => diff.markdown(detail),
+        DiffOutput::Json => crossplane_text::json(&json!(diff)),
+    })?;
+    Ok(diff.exit_code().into())
+}
+
+pub async fn render(flags: &RenderFilesFlags) -> Result<ExitCode> {
+    let documents = manifest::read(&flags.files)?;
+    ensure!(!documents.is_empty(), NO_OBJECTS);
+    let observed = manifest::read(&flags.observed)?;
+    let nobody: Identify = Arc::new(|| Box::pin(async { Err("rendering uses no TLS".into()) }));
+    let functions = functions(&flags.calling, flags.endpoints(), nobody);
+    let rendering = crossplane_preview::render(
+        &documents,
+        &observed,
+        &flags.namespace,
+        &functions,
+        flags.trace,
+    );
+    let rendering = Box::pin(rendering).await?;
+
+    terminal::print(&match flags.output {
+        RenderOutput::Yaml => rendering.yaml(),
+        RenderOutput::Json => crossplane_text::json(&json!(rendering)),
+    })?;
+    for finding in &rendering.findings {
+        terminal::remark(&finding.to_string());
+    }
+    Ok(rendering.exit_code().into())
+}
+
+fn functions(
+    flags: &Reaching,
+    endpoints: BTreeMap<String, Endpoint>,
+    identify: Identify,
+) -> Functions {
+    let mut settings = flags.limits.settings();
+    settings.limits.calls_at_once = CALLS_AT_ONCE;
+    Functions {
+        client: Client::new(settings, identify, &mut Registry::default()),
+        endpoints,
+        forwarder: None,
+        budget: flags.limits.timeout,
+    }
+}
+
+/// A pod reaches the functions of its own cluster as core does.
+fn forwarder(cluster: &ClusterFlags) -> Option<Forwarder> {
+    let spelt = |name: &str, value: &OsString| OsString::from_iter([name.as_ref(), &**value]);
+    let file = (cluster.kubeconfig.as_ref()).map(|it| spelt("--kubeconfig=", &it.into()));
+    let context = (cluster.context.as_ref()).map(|it| spelt("--context=", &it.into()));
+    let flags: Vec<_> = file.into_iter().chain(context).collect();
+    let is_inside =
+        flags.is_empty() && Surroundings::detect().in_pod && !kubeconfig::has_kubeconfig();
+    (!is_inside).then(|| Forwarder::new(flags))
+}

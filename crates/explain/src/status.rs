@@ -1,0 +1,206 @@
+//! How a control plane stands.
+
+mod plane;
+
+use std::collections::BTreeMap;
+
+use crossplane_api::condition::types;
+use crossplane_composition::composite::Reference;
+use crossplane_composition::object::Unstructured;
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value;
+
+pub use self::plane::{Certificate, Leader, Registration, Replica, Workload};
+use crate::facts::{Facts, KnownKind, PACKAGES, Role};
+use crate::tree::{State, complaint, condition, failure};
+
+/// How many of a kind's unhealthy objects are named.
+const NAMED: usize = 3;
+
+/// The names under which Crossplane is installed.
+pub struct Installation<'a> {
+    /// Its namespace, if the person has named it.
+    pub namespace: Option<&'a str>,
+    /// Core's Lease, and then any other.
+    pub leases: &'a [&'a str],
+    /// Its ValidatingWebhookConfigurations.
+    pub webhooks: &'a [&'a str],
+}
+
+/// A control plane. A part that cannot be seen is `None`.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    /// Where it is installed.
+    pub namespace: String,
+    /// What is wrong with it or its packages. Its users' resources do not count.
+    pub problems: Vec<String>,
+    /// Its Deployments. There are none where a supervisor runs the replicas.
+    pub workloads: Option<Vec<Workload>>,
+    /// Its Leases.
+    pub leaders: Option<Vec<Leader>>,
+    /// The webhook configurations that are registered.
+    pub webhooks: Option<Vec<Registration>>,
+    /// The certificates in its Secrets.
+    pub certificates: Option<Vec<Certificate>>,
+    /// Providers, Functions and Configurations.
+    pub packages: Option<Vec<Package>>,
+    /// The kinds of XR and claim that can be seen.
+    pub composites: Vec<Census>,
+}
+
+/// A Provider, Function or Configuration.
+#[derive(Debug, Serialize)]
+pub struct Package {
+    /// Which of those.
+    pub kind: String,
+    /// Its name.
+    pub name: String,
+    /// Its image.
+    pub package: String,
+    /// Why it is not installed and healthy.
+    pub problem: Option<String>,
+}
+
+/// The objects of one kind, each counted once.
+#[derive(Debug, Serialize)]
+pub struct Census {
+    /// `PLURAL.GROUP`.
+    pub kind: String,
+    /// How many there are in each state that any is in.
+    pub counts: BTreeMap<State, usize>,
+    /// The first few that are not ready, failing ones first.
+    pub examples: Vec<Reference>,
+}
+
+impl Status {
+    /// Sums up. `now` is the reader's clock.
+    pub fn of(facts: &Facts, installation: &Installation, now: Timestamp) -> Self {
+        let configurations = plane::configurations(facts, installation.webhooks);
+        let namespace = (installation.namespace)
+            .or_else(|| plane::service_namespace(configurations.as_deref()?))
+            .unwrap_or("crossplane-system");
+        let deployments = plane::deployments(facts, namespace);
+        let mut kinds: Vec<_> = facts
+            .kinds()
+            .filter(|it| it.role() != Role::Other)
+            .collect();
+        kinds.sort_by_key(|it| &it.full_name);
+
+        let mut status = Self {
+            namespace: namespace.to_owned(),
+            problems: Vec::new(),
+            workloads: (deployments.as_ref())
+                .map(|all| all.iter().map(|it| Workload::of(facts, it)).collect()),
+            leaders: plane::leaders(facts, namespace, installation.leases, now),
+            webhooks: configurations.map(|all| all.into_iter().map(Registration::of).collect()),
+            certificates: plane::certificates(facts, namespace, &deployments.unwrap_or_default()),
+            packages: packages(facts),
+            composites: kinds
+                .into_iter()
+                .filter_map(|it| census(facts, it))
+                .collect(),
+        };
+        status.problems = if facts.kind(PACKAGES, "Provider").is_some() {
+            status.find_problems(installation, now)
+        } else {
+            vec!["Crossplane is not installed: the cluster has none of its kinds".to_owned()]
+        };
+        status
+    }
+
+    /// Whether every part of the control plane could be seen.
+    pub fn is_complete(&self) -> bool {
+        self.workloads.is_some()
+            && self.leaders.is_some()
+            && self.webhooks.is_some()
+            && self.certificates.is_some()
+            && self.packages.is_some()
+    }
+
+    fn find_problems(&self, installation: &Installation, now: Timestamp) -> Vec<String> {
+        let mut problems: Vec<_> = self
+            .workloads
+            .iter()
+            .flatten()
+            .filter_map(Workload::problem)
+            .collect();
+        let elects = self.workloads.iter().flatten().all(|it| it.elects);
+        if let (Some(leaders), Some(core), true) =
+            (&self.leaders, installation.leases.first(), elects)
+        {
+            if leaders.iter().all(|it| it.lease != *core) {
+                problems.push(format!(
+                    "Nothing leads: namespace {} has no Lease {core}",
+                    self.namespace
+                ));
+            }
+            // A Lease outlives the RBAC manager that held it.
+            let is_due = |it: &&Leader| {
+                it.lease == *core || self.workloads.iter().flatten().any(|it| it.is_rbac_manager)
+            };
+            problems.extend(leaders.iter().filter(is_due).filter_map(Leader::problem));
+        }
+        problems.extend(
+            self.webhooks
+                .iter()
+                .flatten()
+                .filter_map(|it| it.problem(now)),
+        );
+        problems.extend(
+            self.certificates
+                .iter()
+                .flatten()
+                .filter_map(|it| it.problem(now)),
+        );
+        let of_package =
+            |it: &Package| Some(format!("{} {}: {}", it.kind, it.name, it.problem.as_ref()?));
+        problems.extend(self.packages.iter().flatten().filter_map(of_package));
+        problems
+    }
+}
+
+fn packages(facts: &Facts) -> Option<Vec<Package>> {
+    let lists =
+        ["Provider", "Function", "Configuration"].map(|kind| facts.list(PACKAGES, kind, "", &[]));
+    let read = |it: &Value| Package {
+        kind: it.kind().to_owned(),
+        name: it.name().to_owned(),
+        package: it.text(&["spec", "package"]).unwrap_or_default().to_owned(),
+        problem: complaint(it),
+    };
+    let seen = lists.into_iter().flatten().flatten();
+    lists
+        .iter()
+        .any(Option::is_some)
+        .then(|| seen.map(read).collect())
+}
+
+fn census(facts: &Facts, kind: &KnownKind) -> Option<Census> {
+    let state = |object: &Value| match condition(object, types::READY) {
+        _ if object.is_deleting() => State::Deleting,
+        _ if object.is_paused() => State::Paused,
+        _ if failure(object).is_some() => State::Failing,
+        Some(ready) if ready.is_true() => State::Ready,
+        _ => State::NotReady,
+    };
+    let (mut counts, mut unhealthy) = (BTreeMap::new(), Vec::new());
+    for object in facts.list(&kind.api_version, &kind.kind, "", &[])? {
+        let state = state(object);
+        *counts.entry(state).or_default() += 1;
+        if state != State::Ready {
+            unhealthy.push((state != State::Failing, object));
+        }
+    }
+    unhealthy.sort_by_key(|(is_milder, _)| *is_milder);
+    let examples = unhealthy
+        .into_iter()
+        .take(NAMED)
+        .map(|(_, it)| Reference::to(it));
+    Some(Census {
+        kind: kind.full_name.clone(),
+        counts,
+        examples: examples.collect(),
+    })
+}

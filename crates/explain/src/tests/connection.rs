@@ -1,0 +1,129 @@
+use super::*;
+use crate::keys::{self, Reach};
+
+const SECRET: &[&str] = &["spec", "writeConnectionSecretToRef"];
+
+type Change = fn(&mut World);
+
+#[test]
+fn the_first_link_that_does_not_hold_is_named() {
+    fn unpublished(world: &mut World) {
+        for name in ["shop-db", "shop-x", "shop"] {
+            world.remove("Secret", name);
+        }
+    }
+    let cases: [(Change, &str); 8] = [
+        (|_| {}, ""),
+        (
+            |it| it.remove("Secret", "shop"),
+            "the claim has not copied it yet",
+        ),
+        (
+            |it| it.edit("App", "shop").unset(SECRET),
+            "the claim has no spec.writeConnectionSecretToRef",
+        ),
+        (
+            |it| {
+                it.edit("Secret", "shop")
+                    .unset(&["metadata", "ownerReferences"]);
+            },
+            "Secret team/shop exists and is not a connection Secret",
+        ),
+        (
+            |it| it.edit("XApp", "shop-x").unset(SECRET),
+            "the composite resource has no Secret",
+        ),
+        (
+            |it| {
+                unpublished(it);
+                it.edit("Instance", "shop-instance").unset(SECRET);
+            },
+            "in database: instance has no spec.writeConnectionSecretToRef",
+        ),
+        (
+            |it| {
+                unpublished(it);
+                it.remove("Secret", "shop-instance");
+            },
+            "in database: instance has not written its Secret system/shop-instance",
+        ),
+        (
+            |it| it.remove("XDatabase", "shop-db"),
+            "database does not exist yet",
+        ),
+    ];
+    for (change, link) in cases {
+        let mut world = World::shop();
+        change(&mut world);
+        let connection = world.explain("App", "shop").tree.connection.unwrap();
+        let key = connection
+            .keys
+            .iter()
+            .find(|it| it.name == "password")
+            .unwrap();
+        let found = key.missing_link.as_deref().unwrap_or_default();
+        assert!(
+            found.starts_with(link) && found.is_empty() == link.is_empty(),
+            "{link}: {found}"
+        );
+    }
+}
+
+#[test]
+fn a_secret_that_cannot_be_read_is_not_called_empty() {
+    let mut world = World::shop();
+    world.hidden = vec!["Secret"];
+    let connection = world.explain("XApp", "shop-x").tree.connection.unwrap();
+    let key = connection
+        .keys
+        .iter()
+        .find(|it| it.name == "password")
+        .unwrap();
+    assert_eq!(
+        (key.in_composite, key.in_claim, &key.missing_link),
+        (Some(Reach::Unknown), Some(Reach::Unknown), &None)
+    );
+}
+
+#[test]
+fn definitions_and_kinds_list_their_keys() {
+    let world = World::shop();
+    let of_definition = |kind, name| {
+        world
+            .decide(|facts| keys::of_definition(facts, world.find(kind, name)))
+            .unwrap()
+    };
+    let of_kind = |api_version, kind| {
+        world
+            .decide(|facts| keys::of_kind(facts, facts.kind(api_version, kind).unwrap()))
+            .unwrap()
+    };
+    let catalogues = [
+        of_definition("CompositeResourceDefinition", "xapps.example.org"),
+        of_definition("Composition", "database"),
+        of_kind("cloud.io/v1", "Instance"),
+    ];
+    golden(
+        "catalogue",
+        &catalogues
+            .each_ref()
+            .map(|it| show::catalogue(it, PLAIN))
+            .join("\n"),
+    );
+    golden(
+        "catalogue.json",
+        &crossplane_text::json(&json!(catalogues[1..])),
+    );
+    assert_eq!(
+        json!(of_kind("example.org/v1", "App")),
+        json!(catalogues[0])
+    );
+    assert_eq!(
+        json!(of_definition(
+            "ManagedResourceDefinition",
+            "instances.cloud.io"
+        )),
+        json!(catalogues[2])
+    );
+    golden("resource", &world.text("Instance", "shop-instance"));
+}

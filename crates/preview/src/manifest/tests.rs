@@ -1,0 +1,108 @@
+use super::*;
+
+const TWO: &str = "\
+# A comment.
+---
+apiVersion: v1
+kind: A
+metadata:
+  name: a
+---
+---
+apiVersion: v1
+kind: B
+metadata: {name: b}
+spec:
+  list:
+    - one
+    - deep:
+        example.org/key: 1
+";
+
+fn names(bytes: &[u8]) -> Result<String, String> {
+    let documents = parse("f", bytes).map_err(|it| it.to_string())?;
+    Ok(documents.iter().map(|it| it.object.name()).collect())
+}
+
+#[test]
+fn files_are_read_as_people_save_them() {
+    let object =
+        |name| format!(r#"{{"apiVersion":"v1","kind":"A","metadata":{{"name":"{name}"}}}}"#);
+    let (a, b) = (object("a"), object("b"));
+    let wide = format!("\u{feff}{TWO}");
+    let saved = [
+        TWO.as_bytes().to_vec(),
+        TWO.trim_end().into(),
+        TWO.replace('\n', "\r\n").into(),
+        wide.clone().into(),
+        wide.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        format!("{a}\n{b}").into(),
+        format!("\u{feff}[\n\t{a},\n\t{b}\n]").into(),
+        format!("apiVersion: v1\nkind: List\nmetadata: {{}}\nitems:\n- {a}\n- {b}\n").into(),
+    ];
+    for bytes in saved {
+        let text = String::from_utf8_lossy(&bytes);
+        assert_eq!(names(&bytes).as_deref(), Ok("ab"), "{text}");
+    }
+}
+
+#[test]
+fn a_field_is_found_on_its_line_or_on_that_of_its_nearest_parent() {
+    for text in [TWO.to_owned(), TWO.replace('\n', "\r\n")] {
+        let origin = parse("f", text.as_bytes()).unwrap().remove(1).origin;
+        for (field, line) in [
+            ("", "f:9"),
+            ("metadata.name", "f:11"),
+            ("spec.absent.too", "f:12"),
+            ("spec.list[0]", "f:14"),
+            ("spec.list[1].deep[example.org/key]", "f:16"),
+        ] {
+            assert_eq!(origin.locate(field), line, "{field}");
+        }
+    }
+}
+
+#[test]
+fn an_error_names_the_line_and_quotes_no_value() {
+    for (text, start) in [
+        ("kind: A\npassword: 'hunter2\n", "f:"),
+        (
+            "kind: A\nkind: hunter2\n",
+            "f:2: it is neither YAML nor JSON",
+        ),
+        (
+            "---\n---\nhunter2\n",
+            "f:3: this is not a Kubernetes object",
+        ),
+        ("kind: A\n", "f:1: apiVersion: must be set"),
+        (
+            "kind: List\nitems:\n- apiVersion: v1\n  kind: A\n  metadata:\n    name: 7\n",
+            "f:6: metadata.name: must be set",
+        ),
+    ] {
+        let error = names(text.as_bytes()).unwrap_err();
+        assert!(error.starts_with(start), "{error}");
+        assert!(!error.contains("hunter2"), "{error}");
+    }
+    assert!(names(b"kind: \xff").unwrap_err().contains("UTF-8"));
+}
+
+#[test]
+fn a_folder_gives_its_manifests_in_order() {
+    let folder = tempfile::tempdir().unwrap();
+    for (file, name) in [
+        ("b.yml", "b"),
+        ("a/deep.YAML", "a"),
+        ("c.json", "c"),
+        ("notes.md", "x"),
+        (".git/config.yaml", "x"),
+    ] {
+        let path = folder.path().join(file);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        let text = format!("{{apiVersion: v1, kind: A, metadata: {{name: {name}}}}}");
+        fs::write(path, text).unwrap();
+    }
+    let documents = read(&[folder.path().to_owned()]).unwrap();
+    let names: String = documents.iter().map(|it| it.object.name()).collect();
+    assert_eq!(names, "abc");
+}
