@@ -15,12 +15,13 @@ STATIC := -- -C target-feature=+crt-static
 # A benchmark only drives the release build, so it shares the tests' build itself.
 BENCH := cargo bench --locked --workspace --profile dev
 ON_PODS := e2e/cluster/run.sh
+TEST_ON_PODS := $(ON_PODS) target/debug/image.tar cargo test --locked --offline --workspace --test e2e -- --ignored
 
 # These hold decisions, so nothing in them may be able to reach a cluster.
 DECISION_CRATES := admission api composition explain gocompat operations packages protocol text
 
 .DEFAULT_GOAL := build
-.PHONY: build image run test test-pods lint bench soak crds tools helm rust
+.PHONY: build image run test test-pods test-takeover debug-image lint bench soak crds tools helm rust
 # Two installs into .tools would collide, and cargo uses every core anyway.
 .NOTPARALLEL:
 
@@ -41,13 +42,21 @@ test: lint tools helm
 	@scripts/tools.sh "$(TOOLS)" cosign vault
 	cargo test --locked --workspace --no-fail-fast
 	! command -v docker-registry >/dev/null || cargo test --locked --workspace --lib -- --ignored distribution::
-	@$(MAKE) --no-print-directory test-pods
+	@$(MAKE) --no-print-directory test-pods $(if $(UPSTREAM_RELEASES),test-takeover)
 
 # The chart, with a debug image, on a cluster that runs pods. See docs/testing.md.
-test-pods: tools helm rust
+test-pods: tools helm debug-image
+	$(TEST_ON_PODS) pods::
+
+# From upstream's pods to ours and back. Each release starts on a new cluster.
+test-takeover: tools helm debug-image
+	@: "$${UPSTREAM_RELEASES:?see docs/testing.md}" "$${REAL_PACKAGES:?see docs/testing.md}"
+	$(TEST_ON_PODS) takeover::live::v2_3
+	$(TEST_ON_PODS) takeover::live::v1_20
+
+debug-image: rust
 	cargo build --locked --workspace --examples --tests --bin crossplane
 	scripts/image.sh target/debug/crossplane localhost/crossplane:debug target/debug/image.tar
-	$(ON_PODS) target/debug/image.tar cargo test --locked --offline --workspace --test e2e -- --ignored pods::
 
 # The quick checks come first.
 lint: rust
