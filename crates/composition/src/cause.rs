@@ -30,36 +30,48 @@ const ALARMS: [(&str, ConditionStatus); 7] = [
 
 /// What is failing at or below a resource. Being on its way is no failure, and one that
 /// `is_ready` may be paused, or have a `Ready` condition that its Composition disregards.
-pub(crate) fn of(resource: &Value, is_ready: bool) -> Option<String> {
-    let find = |r#type| {
-        status::find(&resource["status"], r#type)
-            .filter(|it| !is_outdated(it.observed_generation, resource))
-    };
-    let alarm = ALARMS.iter().find_map(|&(r#type, status)| {
+pub fn of(resource: &Value, is_ready: bool) -> Option<String> {
+    inherited(resource, is_ready).or_else(|| {
+        let said = alarm(resource, is_ready).or_else(|| stuck(resource).filter(|_| !is_ready))?;
+        let why = [&said.message, &said.reason, &said.r#type]
+            .into_iter()
+            .find(|it| !it.trim().is_empty())?;
+        Some(bounded(&format!("{}: {why}", Reference::to(resource))))
+    })
+}
+
+/// The condition by which a resource reports a failure of its own.
+pub fn alarm(resource: &Value, is_ready: bool) -> Option<Condition> {
+    ALARMS.iter().find_map(|&(r#type, status)| {
         // Some controllers say `Progressing=False` when they have finished.
-        find(r#type).filter(|it| {
+        current(resource, r#type).filter(|it| {
             it.status == status
                 && !(is_ready
                     && (it.reason == reasons::RECONCILE_PAUSED || r#type == "Progressing"))
         })
-    });
-    let ready = find(types::READY);
-    let inherited = (ready.as_ref()).and_then(|it| Some(it.message.split_once(MARK)?.1));
+    })
+}
+
+/// Its `Ready` condition, if that is false for another reason than being on its way.
+pub fn stuck(resource: &Value) -> Option<Condition> {
+    current(resource, types::READY).filter(|it| {
+        it.status == ConditionStatus::False
+            && ![reasons::CREATING, reasons::WAITING].contains(&it.reason.as_str())
+    })
+}
+
+/// The cause that its `Ready` message has from below, unless a failure of its own comes first.
+pub fn inherited(resource: &Value, is_ready: bool) -> Option<String> {
+    let ready = current(resource, types::READY)?;
+    let (_, cause) = ready.message.split_once(MARK)?;
     // An XR's unsynced resources are often only waiting for the one that fails.
-    let inherited =
-        inherited.filter(|_| (alarm.as_ref()).is_none_or(|it| it.message.starts_with(UNSYNCED)));
-    if let Some(cause) = inherited {
-        return Some(bounded(cause));
-    }
-    let is_stuck = |it: &Condition| {
-        let is_on_its_way = [reasons::CREATING, reasons::WAITING].contains(&it.reason.as_str());
-        !is_ready && it.status == ConditionStatus::False && !is_on_its_way
-    };
-    let said = alarm.or(ready.filter(is_stuck))?;
-    let why = [&said.message, &said.reason, &said.r#type]
-        .into_iter()
-        .find(|it| !it.trim().is_empty())?;
-    Some(bounded(&format!("{}: {why}", Reference::to(resource))))
+    let comes_first = alarm(resource, is_ready).is_none_or(|it| it.message.starts_with(UNSYNCED));
+    comes_first.then(|| bounded(cause))
+}
+
+fn current(resource: &Value, r#type: &str) -> Option<Condition> {
+    status::find(&resource["status"], r#type)
+        .filter(|it| !is_outdated(it.observed_generation, resource))
 }
 
 /// On one line, and not too long.
@@ -83,7 +95,7 @@ pub(crate) fn append(ready: &mut Condition, cause: &str) {
 }
 
 /// A `Ready` message without its cause.
-pub(crate) fn strip(message: &str) -> &str {
+pub fn strip(message: &str) -> &str {
     message
         .split_once(MARK)
         .map_or(message, |(own, _)| own.trim_end_matches(". "))
@@ -127,12 +139,24 @@ fn lasting_words(message: &str) -> Vec<&str> {
     let words = words.map(|it| it.trim_matches([':', '.', '\\']));
     let mut is_labelled = false;
     let lasting = |word| {
-        let is_blank = is_labelled || is_fleeting(word);
+        let is_blank = !is_name(word) && (is_labelled || is_fleeting(word));
         let tail = word.rsplit(['-', '_']).next().unwrap_or(word);
         is_labelled = LABELS.iter().any(|it| it.eq_ignore_ascii_case(tail));
         if is_blank { "" } else { word }
     };
     words.filter(|it| !it.is_empty()).map(lasting).collect()
+}
+
+/// Whether a word names a thing, as `subnet-0a1b2c3d` does. A user who mends one such must not go on
+/// being told of the old.
+fn is_name(word: &str) -> bool {
+    const TRIES: [&str; 5] = ["op", "operation", "operations", "req", "request"];
+    word.starts_with("arn:")
+        || word.split_once(['-', '/']).is_some_and(|(prefix, _)| {
+            let begins_uuid = prefix.len() == 8 && prefix.bytes().all(|it| it.is_ascii_hexdigit());
+            let is_word = !prefix.is_empty() && prefix.bytes().all(|it| it.is_ascii_lowercase());
+            is_word && !begins_uuid && !TRIES.contains(&prefix)
+        })
 }
 
 fn is_fleeting(word: &str) -> bool {

@@ -7,10 +7,10 @@ use crossplane_api::condition::{Condition, reasons, types};
 use crossplane_api::names::{annotations, finalizers, labels};
 use serde_json::{Value, json};
 
+use crate::cause;
 use crate::composite::Reference;
 use crate::object::Unstructured;
 use crate::status::{self, enumerate};
-use crate::{cause, generation};
 
 pub(crate) const NAME: &[&str] = &["metadata", "name"];
 pub(crate) const NAMESPACE: &[&str] = &["metadata", "namespace"];
@@ -119,9 +119,8 @@ impl Report {
         }
     }
 
-    /// Takes in what the resources say of themselves. Each comes with whether it counts as ready.
+    /// Names the resource that is failing, if one is. Each comes with whether it counts as ready.
     pub(crate) fn heed(&mut self, mut resources: Vec<(&Value, bool)>) {
-        self.is_behind = resources.iter().any(|(it, _)| generation::is_behind(it));
         resources.sort_by_key(|&(_, is_ready)| is_ready);
         let mut causes = (resources.iter()).filter_map(|&(it, is_ready)| cause::of(it, is_ready));
         if let Some((ready, cause)) = self.ready.as_mut().zip(causes.next()) {

@@ -58,14 +58,14 @@ pub fn is_pending(status: &Value, object: &Value) -> bool {
 }
 
 /// Whether something that records the generation it has `seen` describes another than the object's.
-pub(crate) fn is_outdated(seen: Option<i64>, object: &Value) -> bool {
+pub fn is_outdated(seen: Option<i64>, object: &Value) -> bool {
     seen.zip(of(object))
         .is_some_and(|(seen, present)| seen != 0 && seen != present)
 }
 
 /// Whether a composed resource says that its controller has yet to carry out its spec. One that
 /// says nothing is taken at its readiness, and a paused one is not waited for.
-pub(crate) fn is_behind(resource: &Value) -> bool {
+pub fn is_behind(resource: &Value) -> bool {
     let synced = status::find(&resource["status"], types::SYNCED);
     let is_unsynced = synced.is_some_and(|it| {
         it.reason == reasons::RECONCILE_ERROR || is_outdated(it.observed_generation, resource)

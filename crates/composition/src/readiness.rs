@@ -63,6 +63,11 @@ pub fn is_ready(resource: &Value, checks: &[ReadinessCheck]) -> Result<bool, Err
     Ok(true)
 }
 
+/// A template whose only check is `None` asks that its resource is not waited for.
+pub fn is_awaited(checks: &[ReadinessCheck]) -> bool {
+    !matches!(checks, [only] if only.r#type == Type::None)
+}
+
 fn passes(resource: &Value, check: &ReadinessCheck) -> Result<bool, Problem> {
     let wanted = match check.r#type {
         Type::None => return Ok(true),

@@ -10,7 +10,7 @@ use super::{Existing, Run, Wanted, naming};
 use crate::composed::{self, NAME, NAMESPACE, Report, Setback};
 use crate::composite::Reference;
 use crate::object::{Unstructured, group_of};
-use crate::status;
+use crate::{generation, status};
 
 const GENERATE_NAME: &[&str] = &["metadata", "generateName"];
 
@@ -187,9 +187,11 @@ impl Plan {
             let object = (part.stored.as_ref()).or_else(|| self.existing.get(&part.name))?;
             Some((object, part.is_ready))
         });
-        report.heed(heeded.collect());
+        let heeded: Vec<_> = heeded.collect();
         // A function that calls the XR ready outright has decided what is waited for.
-        report.is_behind &= self.readiness != Some(true);
+        report.is_behind =
+            self.readiness != Some(true) && heeded.iter().any(|(it, _)| generation::is_behind(it));
+        report.heed(heeded);
         report
     }
 }

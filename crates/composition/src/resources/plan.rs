@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crossplane_api::apiextensions::composition::{PatchType, ReadinessCheckType};
+use crossplane_api::apiextensions::composition::PatchType;
 use serde_json::Value;
 
 use super::association::associate;
@@ -11,7 +11,7 @@ use crate::composed;
 use crate::composite::{Composite, Reference};
 use crate::object::Unstructured;
 use crate::secret::Details;
-use crate::{connection, patch, readiness};
+use crate::{connection, generation, patch, readiness};
 
 /// What one reconcile makes of an XR's resources.
 #[derive(Debug)]
@@ -172,16 +172,17 @@ impl<'a> Plan<'a> {
         let mut unready = Vec::new();
         let mut setbacks = Vec::new();
         let mut heeded = Vec::new();
+        let mut is_behind = false;
         for part in &self.parts {
             match &part.resource {
                 Ok(resource) => {
                     let checks = &part.template.readiness_checks;
                     let is_ready = readiness::is_ready(resource, checks)
                         .map_err(|error| Error::Readiness(part.label().to_owned(), error))?;
-                    // A template whose only check is `None` asks that its resource is not waited for.
-                    if !matches!(&checks[..], [only] if only.r#type == ReadinessCheckType::None) {
-                        heeded.push((resource, is_ready));
+                    if readiness::is_awaited(checks) {
+                        is_behind |= generation::is_behind(resource);
                     }
+                    heeded.push((resource, is_ready));
                     if is_ready {
                         continue;
                     }
@@ -194,6 +195,7 @@ impl<'a> Plan<'a> {
         let held = self.garbage().next().map(|entry| &entry.reference);
         let mut report = Report::new(unready, setbacks, held);
         report.heed(heeded);
+        report.is_behind = is_behind;
         Ok(report)
     }
 }

@@ -345,3 +345,18 @@ fn a_map_that_is_patched_onto_the_composite_keeps_its_other_keys_and_its_name_in
     );
     assert_eq!(xr.object()["metadata"], nested["metadata"]);
 }
+
+#[test]
+fn a_resource_that_is_not_waited_for_is_still_named_when_it_fails() {
+    let (recipe, observed) = (recipe("a"), [own("a")]);
+    let mut failing = observed[0].object.clone().unwrap();
+    let error = json!({"type": "Synced", "status": "False", "reason": "ReconcileError", "message": "no quota"});
+    failing.put(&["status", "conditions"], json!([error]));
+    let mut plan = planned(&recipe, &observed);
+    plan.parts[0].set(Ok(failing));
+    let report = plan.report().unwrap();
+    assert!(report.has_taken_effect());
+    let ready = report.ready.unwrap();
+    assert!(ready.is_true());
+    assert_eq!(ready.message, "Failing: Disk a: no quota");
+}
