@@ -132,7 +132,8 @@ impl Claims {
     async fn let_go(&self, pass: &Pass, subject: &mut Subject) -> Result<(), Failure> {
         if subject.object().has_finalizer(finalizers::CLAIM) {
             let publisher = Publisher::new(pass, &self.context, DELETE);
-            Box::pin(publisher.unpublish(subject)).await?;
+            let unpublished = Box::pin(publisher.unpublish(subject)).await;
+            unpublished.inspect_err(|_| report(subject, status::deleting()))?;
         }
         let released = release(pass, subject, finalizers::CLAIM);
         released.await.during(DELETE)
@@ -147,6 +148,7 @@ impl Claims {
         has_generation: bool,
     ) -> Result<(), Failure> {
         let (secrets, ready) = (&self.context.caches.secrets, claim::readiness(xr));
+        let publisher = Publisher::new(pass, &self.context, PROPAGATE);
         let before = subject.status.clone();
         claim::mirror_status(&mut subject.status, xr, Timestamp::now());
         if has_generation {
@@ -167,13 +169,13 @@ impl Claims {
                     format!("{} {} has not written its Secret", xr.kind(), xr.name()),
                 )
             })?;
+            publisher.check_connection_secret(subject.object()).await?;
             crate::secret::publish(pass, secrets, subject, PROPAGATE, |claim, at, live| {
                 secret::of_claim(claim, at, live, xr, &source)
             })
             .await?;
         }
         if ready.is_true() {
-            let publisher = Publisher::new(pass, &self.context, PROPAGATE);
             Box::pin(publisher.copy(subject, xr)).await?;
         }
         report(subject, status::synced());

@@ -88,7 +88,8 @@ impl Reconciler for Composites {
         if subject.object().is_deleting() {
             if subject.object().has_finalizer(finalizers::COMPOSITE) {
                 let publisher = Publisher::new(pass, &self.context, DELETE);
-                Box::pin(publisher.unpublish(subject)).await?;
+                let unpublished = Box::pin(publisher.unpublish(subject)).await;
+                unpublished.inspect_err(|_| report(subject, status::deleting()))?;
             }
             // Kubernetes deletes the composed resources, by their owner references.
             release(pass, subject, finalizers::COMPOSITE)
@@ -258,11 +259,12 @@ impl Composites {
                 &self.context.caches.secrets,
                 &xrd.spec.connection_secret_keys,
             );
+            let publisher = Publisher::new(pass, &self.context, PUBLISH);
+            publisher.check_connection_secret(subject.object()).await?;
             crate::secret::publish(pass, secrets, subject, PUBLISH, |xr, at, live| {
                 secret::of_composite(xr, at, live, details, keys)
             })
             .await?;
-            let publisher = Publisher::new(pass, &self.context, PUBLISH);
             Box::pin(publisher.publish(subject, secret::allowed(details, keys))).await?;
         }
         if has_generation && summary.has_taken_effect() {

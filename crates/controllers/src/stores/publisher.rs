@@ -119,24 +119,43 @@ impl<'a> Publisher<'a> {
             }
         }
         let (uid, is_secret) = (subject.object().uid(), site.store.has_secrets());
-        if let Some(entry) = Entry::revised(before, uid, &target, &details, is_secret) {
-            // A late cache could bring back the entry of an object that has gone.
-            subject.confirm(self.pass).await.during(self.reason)?;
-            let written = site.store.write(&place, live, entry).await;
-            written.map_err(|it| self.failure("write", &place, &it))?;
-            let message = format!("Wrote the connection details to {place}");
-            self.pass.inform(self.reason, message);
-            // Nothing else may tell a claim that there is news, so two within a second must differ.
-            let now = format!("{:.3}", Timestamp::now());
-            (subject.status).put(&["connectionDetails", "lastPublishedTime"], now);
+        let revised = Entry::revised(before, uid, &target, &details, is_secret);
+        let spare = (revised.as_ref().or(before)).filter(|_| !unwanted.is_empty());
+        let spare = spare.cloned();
+        if let Some(entry) = revised {
+            self.write(subject, &site, &place, live, entry).await?;
         }
         for old in unwanted {
-            // Should it have been the new entry after all, the next reconcile brings it back.
-            subject.feeds_back();
             if let Err(failure) = self.delete(subject, old).await {
                 self.put_off(failure);
             }
         }
+        // An old StoreConfig may have come to lead to the new entry, whose keys are nowhere else.
+        if let Some(entry) = spare
+            && self.read(&site, &place).await?.is_none()
+        {
+            self.write(subject, &site, &place, None, entry).await?;
+        }
+        Ok(())
+    }
+
+    async fn write(
+        self,
+        subject: &mut Subject,
+        site: &Site<'_>,
+        place: &Place,
+        live: Option<Found>,
+        entry: Entry,
+    ) -> Result<(), Failure> {
+        // A late cache could bring back the entry of an object that has gone.
+        subject.confirm(self.pass).await.during(self.reason)?;
+        let written = site.store.write(place, live, entry).await;
+        written.map_err(|it| self.failure("write", place, &it))?;
+        let message = format!("Wrote the connection details to {place}");
+        self.pass.inform(self.reason, message);
+        // Nothing else may tell a claim that there is news, so two within a second must differ.
+        let now = format!("{:.3}", Timestamp::now());
+        (subject.status).put(&["connectionDetails", "lastPublishedTime"], now);
         Ok(())
     }
 
@@ -206,14 +225,15 @@ impl<'a> Publisher<'a> {
 
     async fn delete(self, subject: &mut Subject, unwanted: Unwanted<'_>) -> Result<(), Failure> {
         let Unwanted { site, place, live } = unwanted;
-        // The Secret of `writeConnectionSecretToRef` is about to be adopted, or is still wanted.
+        // The Secret of `writeConnectionSecretToRef` is still wanted. It stays on the trail until it
+        // has an owner reference, or nothing would ever delete it.
         if subject.object().is_deleting() || !site.is_connection_secret(&place, subject.object()) {
             subject.confirm(self.pass).await.during(self.reason)?;
             let deleted = site.store.delete(&place, live).await;
             deleted.map_err(|it| self.failure("delete", &place, &it))?;
             self.pass.inform(self.reason, format!("Deleted {place}"));
+            leave(subject, &place);
         }
-        leave(subject, &place);
         Ok(())
     }
 

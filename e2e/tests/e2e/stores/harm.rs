@@ -19,6 +19,11 @@ async fn entries_survive_other_owners_outages_and_restores() -> Result<()> {
         .await?;
     Box::pin(what_is_right_is_not_written(&stand, &platform, &leader)).await?;
     Box::pin(the_entries_of_others_stay(&stand, &platform)).await?;
+    Box::pin(no_connection_secret_replaces_an_entry(&stand, &platform)).await?;
+    Box::pin(an_old_store_that_becomes_the_new_takes_no_key(
+        &stand, &platform,
+    ))
+    .await?;
     Box::pin(orphans_are_adopted(&stand, &platform)).await?;
     tokio::try_join!(
         Box::pin(a_sealed_vault_loses_nothing(&stand)),
@@ -53,6 +58,86 @@ async fn what_is_right_is_not_written(
         stand.vault.read("v2/metadata/system/old").await?["current_version"],
         1
     );
+
+    let until_polled = async || {
+        let controller = "composite/xapps.harm.example.org";
+        let before = leader.endpoints.metrics().await?.reconciles(controller);
+        eventually("the stores to be read again", || async {
+            ensure!(leader.endpoints.metrics().await?.reconciles(controller) >= before + 4.0);
+            Ok(())
+        })
+        .await
+    };
+    until_polled().await?;
+    leader.proxy.clear();
+    until_polled().await?;
+    let writes = leader.writes();
+    let written: Vec<_> = writes.iter().map(|it| it.uri.to_string()).collect();
+    assert_eq!(written, [""; 0]);
+    assert_eq!(stand.plugin.writes(), plugin_writes);
+    Ok(())
+}
+
+async fn no_connection_secret_replaces_an_entry(stand: &Stand, platform: &Platform) -> Result<()> {
+    stand
+        .put("default", "harm/taken", "theirs", "elsewhere")
+        .await?;
+    let secret =
+        |name| json!({"writeConnectionSecretToRef": {"namespace": "system", "name": name}});
+    let composite = platform.composite("writer", secret("old"));
+    let before = stand.entry("default", "system/old").await?;
+    let composite = stand.apply(&composite).await?;
+    until_failed(
+        stand,
+        &composite,
+        &["system/old is held by XApp old-default"],
+    )
+    .await?;
+    assert_eq!(stand.entry("default", "system/old").await?, before);
+
+    stand
+        .patch(&composite, json!({"spec": secret("free")}))
+        .await?;
+    let spec = json!({
+        "resourceRef": {"apiVersion": platform.api_version(), "kind": "XApp", "name": "writer"},
+        "writeConnectionSecretToRef": {"name": "taken"},
+    });
+    let claim = stand.apply(&platform.claim("writer", spec)).await?;
+    until_failed(stand, &claim, &["harm/taken is held by UID"]).await?;
+    let kept = stand.entry("default", "harm/taken").await?;
+    assert_eq!(kept["data"], json!({"password": "theirs"}));
+    Ok(())
+}
+
+/// The old entry cannot be deleted until its StoreConfig is mended, by pointing it at the new store.
+async fn an_old_store_that_becomes_the_new_takes_no_key(
+    stand: &Stand,
+    platform: &Platform,
+) -> Result<()> {
+    stand.configure("lapsed", stand.vault_config("v1")).await?;
+    let mover = ready(
+        stand,
+        &platform.composite("mover", entry("lapsed", "moved")),
+    )
+    .await?;
+    stand.configure("lapsed", json!({"type": "Plugin"})).await?;
+    until_failed(stand, &mover, &["needs spec.plugin"]).await?;
+    stand
+        .patch(&mover, json!({"spec": entry("v2", "moved")}))
+        .await?;
+    stand
+        .until_password("v2", "system/moved", "hunter2")
+        .await?;
+    let data = json!({"password": "hunter2", "made-up": "once"});
+    (stand.vault)
+        .write("v2/data/system/moved", &json!({ "data": data }))
+        .await?;
+
+    stand.configure("lapsed", stand.vault_config("v2")).await?;
+    let only = json!([{"store": "v2", "scope": "system", "name": "moved"}]);
+    let trail = "/status/connectionDetails/publishedTo";
+    stand.until_field(&mover, trail, only).await?;
+    assert_eq!(stand.entry("v2", "system/moved").await?["data"], data);
     Ok(())
 }
 
@@ -126,7 +211,8 @@ async fn a_sealed_vault_loses_nothing(stand: &Stand) -> Result<()> {
     stand.vault.seal().await?;
     stand.delete(&leaver).await?;
     until_failed(stand, &reader, &["StoreConfig \"v1\"", "Vault is sealed"]).await?;
-    until_failed(stand, &leaver, &["StoreConfig \"v2\"", "Vault is sealed"]).await?;
+    let held = until_failed(stand, &leaver, &["StoreConfig \"v2\"", "Vault is sealed"]).await?;
+    assert_eq!(held.state("Ready"), "False/Deleting");
     assert_eq!(
         stand.entry("default", "system/read").await?["data"]["password"],
         "hunter2"

@@ -41,18 +41,52 @@ impl Publisher<'_> {
         entry: &Entry,
         owner: &Value,
     ) -> Result<(), Failure> {
-        let objection = match entry.standing(owner.uid()) {
-            Standing::Own | Standing::Shared => return Ok(()),
-            Standing::Foreign => "is somebody else's; delete it, or name another".to_owned(),
-            Standing::Held(holder) => match self.find(holder).await.during(self.reason)? {
-                Some(other) => format!("is held by {other}; name another"),
-                None if site.gives_away(place, holder) => return Ok(()),
-                None => format!(
-                    "is held by UID {holder:?}, which no composite resource or claim here has; name another or, after a restore, annotate the StoreConfig with {ADOPT_ORPHANS}=true"
-                ),
-            },
+        match entry.standing(owner.uid()) {
+            Standing::Own | Standing::Shared => Ok(()),
+            Standing::Foreign => {
+                let message = format!("{place} is somebody else's; delete it, or name another");
+                Err(Failure::because(self.reason, message))
+            }
+            Standing::Held(holder) => {
+                let is_given_away = site.gives_away(place, holder);
+                (self.check_holder(&place.to_string(), holder, is_given_away)).await
+            }
+        }
+    }
+
+    /// Fails if `writeConnectionSecretToRef` names another's entry. That has no owner reference, and
+    /// would pass for a connection Secret that is there to be adopted.
+    pub async fn check_connection_secret(self, owner: &Value) -> Result<(), Failure> {
+        let (Some(sites), Some(at)) = (&self.context.stores, secret::address(owner)) else {
+            return Ok(());
         };
-        let message = format!("{place} {objection}");
+        let live = crate::secret::read(self.pass, &self.context.caches.secrets, at).await;
+        let entry = Entry::of_secret(&live.during(self.reason)?.unwrap_or_default());
+        let Standing::Held(holder) = entry.standing(owner.uid()) else {
+            return Ok(());
+        };
+        // The Secret does not say through which StoreConfig it was written.
+        let configs = trees(self.pass.list(&sites.configs).await).during(self.reason)?;
+        let consents = |config: &Value| config.annotation(ADOPT_ORPHANS) == Some("true");
+        let is_given_away = at.name == holder || configs.iter().any(consents);
+        let what = format!("Secret {}/{}", at.namespace, at.name);
+        Box::pin(self.check_holder(&what, holder, is_given_away)).await
+    }
+
+    /// Fails unless no XR or claim has the UID `holder`, and `what` it holds `is_given_away`.
+    async fn check_holder(
+        self,
+        what: &str,
+        holder: &str,
+        is_given_away: bool,
+    ) -> Result<(), Failure> {
+        let message = match self.find(holder).await.during(self.reason)? {
+            Some(other) => format!("{what} is held by {other}; name another"),
+            None if is_given_away => return Ok(()),
+            None => format!(
+                "{what} is held by UID {holder:?}, which no composite resource or claim here has; name another or, after a restore, annotate the StoreConfig with {ADOPT_ORPHANS}=true"
+            ),
+        };
         Err(Failure::because(self.reason, message))
     }
 
