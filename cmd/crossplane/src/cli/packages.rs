@@ -62,7 +62,7 @@ pub struct Packaging {
     #[arg(long)]
     enable_dependency_version_upgrades: bool,
 
-    /// Downgrade it if no upgrade will do. It needs the flag for upgrades
+    /// Downgrade it if no upgrade will do. It implies the flag for upgrades
     #[arg(long)]
     enable_dependency_version_downgrades: bool,
 
@@ -109,12 +109,6 @@ impl Packaging {
     /// What was asked for and has no effect without another flag.
     pub(super) fn notices(&self, enforces_usages: bool) -> impl Iterator<Item = String> + use<> {
         [
-            (
-                self.enable_dependency_version_downgrades
-                    && !self.enable_dependency_version_upgrades,
-                "enable-dependency-version-downgrades",
-                "--enable-dependency-version-upgrades",
-            ),
             (
                 self.sigstore_trusted_root.is_some() && !self.enable_signature_verification,
                 "sigstore-trusted-root",
@@ -165,9 +159,9 @@ impl Packaging {
                 self.enable_dependency_version_upgrades,
                 self.enable_dependency_version_downgrades,
             ) {
-                (false, _) => Moves::Never,
+                (false, false) => Moves::Never,
                 (true, false) => Moves::Up,
-                (true, true) => Moves::UpOrDown,
+                (_, true) => Moves::UpOrDown,
             },
             external: self.package_runtime.0.clone(),
             reads_runtime_configs: self.enable_deployment_runtime_configs,

@@ -10,7 +10,7 @@ use crossplane_controllers::ProviderRights;
 
 use super::ports::Ports;
 use super::replica::{Candidacy, Election};
-use super::values::{DEFAULT_REGISTRY, dns_label, interval, registry};
+use super::values::{DEFAULT_REGISTRY, dns_label, period, registry};
 
 #[derive(Args)]
 pub struct RbacInitFlags {
@@ -46,7 +46,7 @@ pub struct RbacFlags {
     max_concurrent_reconciles: NonZeroUsize,
 
     /// How often every object is reconciled although nothing changed
-    #[arg(long, short, default_value = "1h", value_name = "DURATION", value_parser = interval)]
+    #[arg(long, short, default_value = "1h", value_name = "DURATION", value_parser = period)]
     sync_interval: Duration,
 
     #[command(flatten)]

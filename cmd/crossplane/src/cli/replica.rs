@@ -12,7 +12,9 @@ use crossplane_webhooks::Limits;
 
 use super::functions::Calling;
 use super::packages::Packaging;
-use super::values::{bytes, dns_name, duration, interval, nesting, positive, watch_timeout};
+use super::values::{
+    bytes, dns_name, duration, interval, nesting, period, positive, watch_timeout,
+};
 
 #[derive(Args)]
 pub struct ReplicaFlags {
@@ -96,11 +98,11 @@ pub struct Reconciling {
     max_concurrent_reconciles: NonZeroUsize,
 
     /// How often every object is reconciled although nothing changed
-    #[arg(long, short, default_value = "1h", value_name = "DURATION", value_parser = interval)]
+    #[arg(long, short, default_value = "1h", value_name = "DURATION", value_parser = period)]
     sync_interval: Duration,
 
     /// How often a composite resource is reconciled without realtime compositions, and a secret store is read
-    #[arg(long, default_value = "1m", value_name = "DURATION", value_parser = interval)]
+    #[arg(long, default_value = "1m", value_name = "DURATION", value_parser = period)]
     poll_interval: Duration,
 
     /// The shortest interval that the annotation crossplane.io/poll-interval can set

@@ -165,10 +165,7 @@ fn upstreams_arguments_parse_and_those_without_effect_say_so() {
     assert!(invocation.log.debug);
     assert_eq!(
         invocation.notices,
-        [
-            "--enable-dependency-version-downgrades has no effect: it needs --enable-dependency-version-upgrades",
-            "--enable-ssa-claims has no effect: this is always on",
-        ]
+        ["--enable-ssa-claims has no effect: this is always on",]
     );
     let flags = flags_of(invocation);
     let settings = flags.replica.reconciling.settings();

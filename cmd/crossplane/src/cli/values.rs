@@ -55,6 +55,16 @@ pub fn interval(text: &str) -> Result<Duration> {
     Ok(interval)
 }
 
+/// How often something is repeated. As upstream has it, zero is never, for which a year stands in.
+pub fn period(text: &str) -> Result<Duration> {
+    let period = duration(text)?;
+    Ok(if period.is_zero() {
+        Duration::from_hours(24 * 365)
+    } else {
+        period
+    })
+}
+
 /// A timeout that the API server and the client library both honour.
 pub fn watch_timeout(text: &str) -> Result<Duration> {
     let timeout = duration(text)?;

@@ -208,10 +208,7 @@ async fn the_gates_move_a_dependency_to_the_nearest_version_under_its_own_name()
         Package::new(KIND),
     );
     let _leader = rig
-        .leader(&[
-            "--enable-dependency-version-upgrades",
-            "--enable-dependency-version-downgrades",
-        ])
+        .leader(&["--enable-dependency-version-downgrades"])
         .await?;
     push_all(
         &registry,
