@@ -21,10 +21,10 @@ spec:
         operations: [CREATE, UPDATE]
         resources: [validatingwebhookconfigurations]
         resourceNames: [crossplane, crossplane-no-usages, crossplane-packages, crossplane-guards, crossplane-rollback-guard]
-      - apiGroups: [pkg.crossplane.io, apiextensions.crossplane.io]
+      - apiGroups: [pkg.crossplane.io, apiextensions.crossplane.io, secrets.crossplane.io]
         apiVersions: ["*"]
         operations: [CREATE]
-        resources: [locks, deploymentruntimeconfigs, managedresourceactivationpolicies]
+        resources: [locks, deploymentruntimeconfigs, managedresourceactivationpolicies, storeconfigs]
         resourceNames: [lock, default]
   matchConditions:
     - name: by-core
@@ -42,7 +42,7 @@ spec:
           request.resource.resource == "customresourcedefinitions"
             && variables.name.matches("^[a-z]+[.](apiextensions|ops|pkg|protection|secrets)[.]crossplane[.]io$")
           || request.resource.resource == "secrets" && variables.at_home
-            && variables.name in ["crossplane-root-ca", "crossplane-tls-server", "crossplane-tls-client"]
+            && variables.name in ["crossplane-root-ca", "crossplane-tls-server", "crossplane-tls-client"{{ with include "crossplane.pluginSecret" . }}, {{ quote . }}{{ end }}]
           || request.resource.group == "pkg.crossplane.io" && !has(request.subResource)
             && request.resource.resource in ["providers", "configurations", "functions"]
             && object.spec["package"] in {{ concat list (.Values.provider.packages | default list) (.Values.configuration.packages | default list) (.Values.function.packages | default list) | default (list "-") | toJson }}
