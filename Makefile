@@ -18,7 +18,7 @@ ON_PODS := e2e/cluster/run.sh
 TEST_ON_PODS := $(ON_PODS) target/debug/image.tar cargo test --locked --offline --workspace --test e2e -- --ignored
 
 # These hold decisions, so nothing in them may be able to reach a cluster.
-DECISION_CRATES := admission api composition explain gocompat operations packages protocol text
+DECISION_CRATES := admission api composition explain gocompat migration operations packages protocol text
 
 .DEFAULT_GOAL := build
 .PHONY: build image run test test-pods test-takeover debug-image lint bench soak crds tools helm rust
@@ -83,7 +83,7 @@ soak: tools helm image
 
 # manifests/crds, from the types in crates/api.
 crds: rust
-	REWRITE_CRDS=1 cargo test --locked --package crossplane-api the_manifests_are_current
+	REWRITE_CRDS=1 cargo test --locked --workspace --lib the_manifests_are_current
 
 # The programs of a private control plane.
 tools:

@@ -220,9 +220,12 @@ pub fn parse(
     args: impl IntoIterator<Item = impl Into<OsString> + Clone>,
     surroundings: Surroundings,
 ) -> Result<Invocation, clap::Error> {
-    let root = command().try_get_matches_from(args)?;
-    let Cli { log, group } = Cli::from_arg_matches(&root)?;
-    let mut matches = &root;
+    interpret(&command().try_get_matches_from(args)?, surroundings)
+}
+
+fn interpret(root: &ArgMatches, surroundings: Surroundings) -> Result<Invocation, clap::Error> {
+    let Cli { log, group } = Cli::from_arg_matches(root)?;
+    let mut matches = root;
     while let Some((_, inner)) = matches.subcommand() {
         matches = inner;
     }

@@ -6,27 +6,19 @@ mod text;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use crossplane_cluster::Reader;
 use crossplane_migration::preflight::assess;
+use serde_json::json;
 
 use crate::cli::{Output, PreflightFlags, rehearse};
-use crate::logging::printable;
-use crate::{kubeconfig, say};
+use crate::{kubeconfig, terminal};
 
 pub async fn run(flags: &PreflightFlags) -> Result<ExitCode> {
     let config = kubeconfig::of_user(&flags.cluster).await?;
-    let reader = Reader::new(kubeconfig::unmetered_client(&config)?);
-    let report = assess(&observe::cluster(&reader, flags).await?, flags.to, rehearse);
-    let lines = match flags.output {
-        Output::Json => {
-            let json = serde_json::to_string_pretty(&report)?;
-            json.lines().map(str::to_owned).collect()
-        }
-        Output::Table => text::lines(&report, flags.all),
-    };
-    for line in lines {
-        say(printable(&line));
-    }
+    let report = assess(&observe::cluster(&config, flags).await?, flags.to, rehearse);
+    terminal::print(&match flags.output {
+        Output::Json => crossplane_text::json(&json!(report)),
+        Output::Table => text::render(&report, flags.all, terminal::palette()),
+    })?;
     Ok(if report.safe {
         ExitCode::SUCCESS
     } else {

@@ -62,7 +62,7 @@ impl Field {
     pub fn harm(self) -> &'static str {
         match self {
             Self::Resources => {
-                "upstream v2 reads Resources mode as an empty pipeline, and deletes everything that was composed"
+                "upstream v2 reads Resources mode, or a lack of steps, as an empty pipeline, and deletes everything that was composed"
             }
             Self::Scope => {
                 "upstream v1.20 cannot see the references of a v2 composite resource, and composes everything again"

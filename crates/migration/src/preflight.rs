@@ -13,7 +13,7 @@ mod stores;
 mod tests;
 
 pub use self::arguments::{Command, Rehearse};
-pub use self::inventory::{AuthorityKey, Instance, Inventory, LISTED};
+pub use self::inventory::{AuthorityKey, Composed, Instance, Inventory, LISTED};
 use self::report::Findings;
 pub use self::report::{Finding, Report, Severity, Subject, Unseen};
 use crate::Release;

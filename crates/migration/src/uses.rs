@@ -2,16 +2,20 @@
 //!
 //! A Composition or an XRD counts from its creation, so the guard stands before the first composite
 //! resource. Revisions are never pruned, so one counts only while a composite resource refers to it.
+//!
+//! Each outline is deserialized from a whole object, so a long list is never held as JSON trees.
 
 use std::collections::BTreeSet;
 
 use crossplane_composition::object::{Unstructured, group_of};
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::guard::{Field, Use};
 
 /// What matters of an XRD.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(from = "Value")]
 pub struct Definition {
     /// Its name.
     pub name: String,
@@ -45,13 +49,21 @@ impl Definition {
     }
 }
 
+impl From<Value> for Definition {
+    fn from(xrd: Value) -> Self {
+        Self::of(&xrd)
+    }
+}
+
 /// What matters of a Composition or a revision.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(from = "Value")]
 pub struct Recipe {
     /// Its name.
     pub name: String,
-    /// Whether it composes by `resources`. Under v2's CRDs only its mode still says so.
-    pub is_resources_mode: bool,
+    /// Whether upstream v2, which reads nothing but the steps, would not compose what we do. Without
+    /// steps it deletes everything, even where we only report an error.
+    pub is_unfit_for_v2: bool,
     group: String,
     kind: String,
 }
@@ -62,18 +74,22 @@ impl Recipe {
         let spec = &object["spec"];
         Self {
             name: object.name().to_owned(),
-            is_resources_mode: match spec.text(&["mode"]) {
-                Some(mode) => mode == "Resources",
-                None => !spec.items(&["resources"]).is_empty(),
-            },
+            is_unfit_for_v2: spec["mode"] == "Resources" || spec.items(&["pipeline"]).is_empty(),
             group: group_of(spec["compositeTypeRef"].api_version()).to_owned(),
             kind: spec["compositeTypeRef"].kind().to_owned(),
         }
     }
 }
 
+impl From<Value> for Recipe {
+    fn from(object: Value) -> Self {
+        Self::of(&object)
+    }
+}
+
 /// The revision that a composite resource refers to.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(from = "Value")]
 pub struct Pin(pub Option<String>);
 
 impl Pin {
@@ -86,11 +102,17 @@ impl Pin {
     }
 }
 
+impl From<Value> for Pin {
+    fn from(composite: Value) -> Self {
+        Self::of(&composite)
+    }
+}
+
 /// The uses that show without a look at any composite resource, each with its first user by name.
 pub fn declared(definitions: &[Definition], compositions: &[Recipe]) -> Vec<Use> {
     let first_use = |field| {
         let by = if field == Field::Resources {
-            let users = compositions.iter().filter(|it| it.is_resources_mode);
+            let users = compositions.iter().filter(|it| it.is_unfit_for_v2);
             format!("Composition {}", users.map(|it| &it.name).min()?)
         } else {
             let users = definitions.iter().filter(|it| it.fields.contains(&field));
@@ -101,7 +123,7 @@ pub fn declared(definitions: &[Definition], compositions: &[Recipe]) -> Vec<Use>
     Field::ALL.into_iter().filter_map(first_use).collect()
 }
 
-/// The revisions in Resources mode to which one kind of composite resource could refer.
+/// The revisions that are unfit for v2, and to which one kind of composite resource could refer.
 #[derive(Debug)]
 pub struct Pinnable<'a> {
     /// That kind's XRD.
@@ -114,7 +136,7 @@ impl<'a> Pinnable<'a> {
     pub fn all(definitions: &'a [Definition], revisions: &'a [Recipe]) -> Vec<Self> {
         let of = |definition: &'a Definition| {
             let kind = (group_of(&definition.api_version), definition.kind.as_str());
-            let fits = |it: &&Recipe| it.is_resources_mode && (&*it.group, &*it.kind) == kind;
+            let fits = |it: &&Recipe| it.is_unfit_for_v2 && (&*it.group, &*it.kind) == kind;
             let revisions = revisions.iter().filter(fits).map(|it| it.name.as_str());
             Self {
                 definition,
@@ -173,22 +195,32 @@ mod tests {
 
     #[test]
     fn a_field_is_used_only_where_it_has_an_effect() {
-        let resources = Some(Field::Resources);
+        let (resources, piped) = (Some(Field::Resources), || json!({"pipeline": [{}]}));
         for (xrd, composition, expected) in [
-            (json!({}), json!({"pipeline": [{}]}), None),
-            (json!({"scope": "LegacyCluster"}), json!({}), None),
-            (json!({"versionMappings": []}), json!({}), None),
+            (json!({}), piped(), None),
+            (json!({"scope": "LegacyCluster"}), piped(), None),
+            (json!({"versionMappings": []}), piped(), None),
+            (
+                json!({}),
+                json!({"mode": "Pipeline", "pipeline": [{}], "resources": [{}]}),
+                None,
+            ),
             (
                 json!({}),
                 json!({"mode": "Pipeline", "resources": [{}]}),
-                None,
+                resources,
+            ),
+            (
+                json!({}),
+                json!({"mode": "Resources", "pipeline": [{}]}),
+                resources,
             ),
             (json!({}), json!({"resources": [{}]}), resources),
-            (json!({}), json!({"mode": "Resources"}), resources),
-            (json!({"scope": "Cluster"}), json!({}), Some(Field::Scope)),
+            (json!({}), json!({}), resources),
+            (json!({"scope": "Cluster"}), piped(), Some(Field::Scope)),
             (
                 json!({"versionMappings": [{}]}),
-                json!({}),
+                piped(),
                 Some(Field::VersionMappings),
             ),
         ] {
@@ -219,7 +251,7 @@ mod tests {
         let foreign = json!({"apiVersion": "other.org/v1", "kind": "XApp"});
         let revisions = [
             recipe("old", json!({"mode": "Resources"})),
-            recipe("new", json!({"mode": "Pipeline"})),
+            recipe("new", json!({"mode": "Pipeline", "pipeline": [{}]})),
             recipe(
                 "foreign",
                 json!({"mode": "Resources", "compositeTypeRef": foreign}),

@@ -12,8 +12,10 @@ use crate::support::ready_composite;
 
 /// The exit code, and all that was printed.
 async fn preflight(kubeconfig: &Path, flags: &[&str]) -> Result<(i32, String)> {
-    let mut command = crossplane()?;
+    let mut command = tokio::process::Command::from(crossplane()?);
     command.env("KUBECONFIG", kubeconfig);
+    // The variables of a person's shell are not those of a pod.
+    command.env("METRICS_PORT", "none");
     let output = command
         .args(["core", "preflight"])
         .args(flags)
@@ -42,7 +44,8 @@ async fn report(kubeconfig: &Path, to: &str, checks: &[&str]) -> Result<Value> {
 async fn it_only_reads_and_its_exit_code_tells_safe_from_unsafe_from_unknown() -> Result<()> {
     let rig = Rig::start().await?;
     let leader = rig.leader(&[]).await?;
-    ready_composite(&rig, &Platform::new("move"), &["settings"]).await?;
+    let composite = ready_composite(&rig, &Platform::new("move"), &["settings"]).await?;
+    let composed = rig.composed(&composite, "settings").await?;
     let guard = Ref::webhooks("crossplane-rollback-guard");
     rig.until(&guard, "to be armed", |it| it["webhooks"].is_array())
         .await?;
@@ -60,7 +63,7 @@ async fn it_only_reads_and_its_exit_code_tells_safe_from_unsafe_from_unknown() -
     assert_eq!(named.collect::<Vec<_>>(), ["move-main", "shop"]);
 
     let provider = json!({"apiVersion": "pkg.crossplane.io/v1", "kind": "Provider", "metadata": {"name": "odd"}, "spec": {"package": "a\u{1b}[2J\u{9b}\nSafe."}});
-    rig.apply(&provider).await?;
+    rig.create(&provider, "").await?;
     for format in ["table", "json"] {
         let (code, printed) = preflight(user, &["--to=v2.3", "-o", format]).await?;
         ensure!(
@@ -77,6 +80,10 @@ async fn it_only_reads_and_its_exit_code_tells_safe_from_unsafe_from_unknown() -
     );
     ensure!(printed.contains("Not known to be safe"), printed);
     drop(forbidden);
+    let restored = json!({"metadata": {"ownerReferences": null}});
+    rig.patch(&composed, restored).await?;
+    let to_v1 = report(user, "v1.20", &["uncontrolled-resources"]).await?;
+    assert_eq!(to_v1.text("/findings/0/objects/0/name"), composed.name);
     let (code, printed) = preflight(user, &["--to=ours", "--namespace=default"]).await?;
     ensure!(code == 1 && printed.contains("--namespace"), printed);
     assert!(proxy.writes().is_empty(), "{:#?}", proxy.writes());

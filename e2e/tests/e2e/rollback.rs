@@ -166,6 +166,12 @@ async fn each_field_is_guarded_only_while_something_uses_it() -> Result<()> {
     rig.patch(&composite, policy("Automatic")).await?;
     until_verdict(&rig, V2, &[]).await?;
 
+    // We only report such a Composition, and v2 would run it as an empty pipeline.
+    let stepless = rig.apply(&platform.pipeline("stepless", [])).await?;
+    until_verdict(&rig, V2, &[&stepless.name]).await?;
+    rig.delete(&stepless).await?;
+    until_verdict(&rig, V2, &[]).await?;
+
     Platform::scoped("modern", Scope::Namespaced)
         .install(&rig)
         .await?;

@@ -1,15 +1,19 @@
 //! Reads what the checks need, and notes what cannot be read.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use crossplane_api::condition::types;
+use crossplane_api::names::labels;
 use crossplane_cluster::{Error, Key, Kind, Reader, Scope, describe};
 use crossplane_composition::definition::Api;
-use crossplane_composition::object::Unstructured;
+use crossplane_composition::object::{Unstructured, group_of};
 use crossplane_composition::status;
 use crossplane_migration::Release;
 use crossplane_migration::guard::{self, XRD_CRD};
-use crossplane_migration::preflight::{AuthorityKey, Instance, Inventory, LISTED, Unseen};
+use crossplane_migration::preflight::{
+    AuthorityKey, Composed, Instance, Inventory, LISTED, Unseen,
+};
 use crossplane_migration::uses::Definition;
+use crossplane_view::{Discovery, View};
 use futures::{StreamExt, stream};
 use k8s_openapi::api::admissionregistration::v1::{
     ValidatingAdmissionPolicyBinding, ValidatingWebhookConfiguration,
@@ -30,10 +34,13 @@ type Query = (Kind, Option<String>);
 
 struct Observer<'a> {
     reader: &'a Reader,
+    discovery: &'a Discovery,
     cluster: Inventory,
 }
 
-pub async fn cluster(reader: &Reader, flags: &PreflightFlags) -> Result<Inventory> {
+pub async fn cluster(config: &kube::Config, flags: &PreflightFlags) -> Result<Inventory> {
+    let view = View::open(config, None).await?;
+    let reader = view.reader();
     // The first answer tells a cluster that cannot be asked from one that refuses some questions.
     match reader.get::<Value>(&crds(), &Key::cluster(XRD_CRD)).await {
         Ok(None) => bail!("this cluster has no Crossplane: the CRD {XRD_CRD} does not exist"),
@@ -42,6 +49,7 @@ pub async fn cluster(reader: &Reader, flags: &PreflightFlags) -> Result<Inventor
     }
     let mut observer = Observer {
         reader,
+        discovery: view.discovery(),
         cluster: Inventory::default(),
     };
     observer.read(core_kinds()).await;
@@ -50,9 +58,17 @@ pub async fn cluster(reader: &Reader, flags: &PreflightFlags) -> Result<Inventor
         .release()
         .is_none_or(|it| it == Release::Ours);
     observer.installation(flags, may_be_ours).await;
-    if flags.to != Release::Ours {
+    if flags.to == Release::Ours {
+        let version = crossplane_view::client(config)?.apiserver_version().await;
+        let version = version.context("cannot ask the API server for its version")?;
+        observer.cluster.kubernetes = Some(version.git_version);
+        if observer.cluster.release() == Some(Release::V2) {
+            observer.instances().await;
+        }
+    } else {
         observer.instances().await;
         if may_be_ours {
+            observer.composed().await;
             observer.read(converted_crds(&observer.cluster)).await;
         }
     }
@@ -86,6 +102,13 @@ fn converted_crds(cluster: &Inventory) -> Vec<Query> {
     let xrds = xrds.filter(|it| it.items(&["spec", "versions"]).len() > 1);
     let names = xrds.flat_map(|xrd| [Api::Composite, Api::Claim].map(|it| it.crd_name(xrd)));
     names.flatten().map(|name| (crds(), Some(name))).collect()
+}
+
+/// A kind in this version, or else in any: its objects are there all the same.
+fn served<'a>(discovery: &'a Discovery, api_version: &str, kind: &str) -> Option<&'a Kind> {
+    let exact = discovery.served(api_version, kind);
+    let served = exact.or_else(|| discovery.preferred(group_of(api_version), kind));
+    served.map(|it| &it.kind)
 }
 
 impl Observer<'_> {
@@ -176,12 +199,16 @@ impl Observer<'_> {
             kinds.extend(claim.map(|it| (definition.clone(), it.to_owned(), is_established)));
             kinds.push((definition.clone(), definition.kind, is_established));
         }
-        let reader = self.reader;
+        let (reader, discovery) = (self.reader, self.discovery);
         let ask = |(definition, kind, is_established): (Definition, String, bool)| async move {
-            let answer = match reader.discover(&definition.api_version, &kind).await {
-                Ok(served) => reader.list::<Instance>(&served, "").await,
-                Err(Error::NotServed { .. }) if !is_established => Ok(Vec::new()),
-                Err(error) => Err(error),
+            let answer = match served(discovery, &definition.api_version, &kind) {
+                Some(served) => reader.list::<Instance>(served, "").await,
+                None if is_established => Err(Error::NotServed {
+                    api_version: definition.api_version.clone(),
+                    kind: kind.clone(),
+                    remedy: None,
+                }),
+                None => Ok(Vec::new()),
             };
             (definition, kind, answer)
         };
@@ -193,6 +220,26 @@ impl Observer<'_> {
                 }
                 Ok(all) => self.cluster.claims.extend(all),
                 Err(error) => self.miss(&kind, &definition.api_version, &error),
+            }
+        }
+    }
+
+    async fn composed(&mut self) {
+        let (reader, discovery) = (self.reader, self.discovery);
+        let kinds = self.cluster.composed_kinds().into_iter();
+        let kinds = kinds.filter_map(|(api_version, kind)| served(discovery, &api_version, &kind));
+        let mut answers =
+            stream::iter(kinds)
+                .map(|kind| async move {
+                    (kind, reader.list::<Composed>(kind, labels::COMPOSITE).await)
+                })
+                .buffered(AT_ONCE);
+        while let Some((kind, answer)) = answers.next().await {
+            match answer {
+                Ok(all) => self
+                    .cluster
+                    .add_composed(kind.api_version(), kind.name(), all),
+                Err(error) => self.miss(kind.name(), kind.api_version(), &error),
             }
         }
     }

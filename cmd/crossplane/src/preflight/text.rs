@@ -1,21 +1,24 @@
 //! A report as a person reads it.
 
 use crossplane_migration::preflight::{Finding, Report, Severity};
+use crossplane_text::{Palette, Tone};
 
 const NAMED: usize = 10;
 const WIDTH: usize = 100;
 
-pub fn lines(report: &Report, names_all: bool) -> Vec<String> {
+type Line = (Tone, String);
+
+pub fn render(report: &Report, names_all: bool, palette: Palette) -> String {
     let limit = if names_all { usize::MAX } else { NAMED };
     let from = report
         .from
         .map_or("an unknown core".to_owned(), |it| it.to_string());
-    let mut lines = vec![format!("From {from} to {}", report.to)];
+    let mut lines = vec![(Tone::Heading, format!("From {from} to {}", report.to))];
     for finding in &report.findings {
         lines.extend(paragraph(finding, limit));
     }
     if !report.unseen.is_empty() {
-        lines.extend([String::new(), "NOT SEEN".to_owned()]);
+        lines.extend(heading(Tone::Warning, "NOT SEEN".to_owned()));
         let unseen = report.unseen.iter();
         lines.extend(items(
             unseen.map(|it| format!("{}: {}", it.what, it.cause)),
@@ -30,23 +33,32 @@ pub fn lines(report: &Report, names_all: bool) -> Vec<String> {
             .count()
     };
     let (broken, changed) = (count(Severity::Unsafe), count(Severity::Change));
-    let verdict = match (report.safe, broken) {
-        (true, _) => "Safe",
-        (false, 0) => "Not known to be safe",
-        (false, _) => "Not safe",
+    let (tone, verdict) = match (report.safe, broken) {
+        (true, _) => (Tone::Good, "Safe"),
+        (false, 0) => (Tone::Warning, "Not known to be safe"),
+        (false, _) => (Tone::Bad, "Not safe"),
     };
     let unseen = report.unseen.len();
     let summary = format!("{verdict}. Unsafe: {broken}, changes: {changed}, not seen: {unseen}.");
-    lines.extend([String::new(), summary]);
-    lines
+    lines.extend(heading(tone, summary));
+    let painted = lines.iter().map(|(tone, line)| palette.paint(*tone, line));
+    painted.map(|it| it + "\n").collect()
 }
 
-fn paragraph(finding: &Finding, limit: usize) -> Vec<String> {
-    let label = match finding.severity {
-        Severity::Unsafe => "UNSAFE",
-        Severity::Change => "CHANGE",
+fn heading(tone: Tone, text: String) -> [Line; 2] {
+    [plain(String::new()), (tone, text)]
+}
+
+fn plain(text: String) -> Line {
+    (Tone::Plain, text)
+}
+
+fn paragraph(finding: &Finding, limit: usize) -> Vec<Line> {
+    let (tone, label) = match finding.severity {
+        Severity::Unsafe => (Tone::Bad, "UNSAFE"),
+        Severity::Change => (Tone::Warning, "CHANGE"),
     };
-    let mut lines = vec![String::new(), format!("{label} {}", finding.check)];
+    let mut lines = Vec::from(heading(tone, format!("{label} {}", finding.check)));
     lines.extend(wrapped(&finding.effect));
     lines.extend(items(
         finding.objects.iter().map(ToString::to_string),
@@ -56,18 +68,21 @@ fn paragraph(finding: &Finding, limit: usize) -> Vec<String> {
         // A command stays on one line, to be copied.
         let (words, command) = remedy.split_at(remedy.find("kubectl ").unwrap_or(remedy.len()));
         lines.extend(wrapped(&format!("To do: {words}")));
-        lines.extend((!command.is_empty()).then(|| format!("    {command}")));
+        lines.extend((!command.is_empty()).then(|| plain(format!("    {command}"))));
     }
     lines
 }
 
-fn items(all: impl ExactSizeIterator<Item = String>, limit: usize) -> impl Iterator<Item = String> {
+fn items(all: impl ExactSizeIterator<Item = String>, limit: usize) -> impl Iterator<Item = Line> {
     let rest = all.len().saturating_sub(limit);
     let rest = (rest > 0).then(|| format!("    and {rest} more, which --all names"));
-    all.take(limit).map(|it| format!("  - {it}")).chain(rest)
+    all.take(limit)
+        .map(|it| format!("  - {it}"))
+        .chain(rest)
+        .map(plain)
 }
 
-fn wrapped(text: &str) -> Vec<String> {
+fn wrapped(text: &str) -> Vec<Line> {
     let mut lines: Vec<String> = Vec::new();
     for word in text.split_whitespace() {
         match lines.last_mut() {
@@ -75,7 +90,7 @@ fn wrapped(text: &str) -> Vec<String> {
             _ => lines.push(format!("  {word}")),
         }
     }
-    lines
+    lines.into_iter().map(plain).collect()
 }
 
 #[cfg(test)]
@@ -106,11 +121,12 @@ mod tests {
             }],
             unseen: Vec::new(),
         };
-        let short = lines(&report, false);
+        let text = render(&report, false, Palette::Plain);
+        let short: Vec<_> = text.lines().collect();
         assert!(short.len() < 24, "{short:#?}");
         assert!(short.iter().any(|it| it.contains("and 490 more")));
         let long: Vec<_> = short.iter().filter(|it| it.len() > WIDTH).collect();
         assert!(matches!(&long[..], [it] if it.starts_with("    kubectl")));
-        assert!(lines(&report, true).contains(&"  - XApp app-499".to_owned()));
+        assert!(render(&report, true, Palette::Plain).contains("  - XApp app-499\n"));
     }
 }

@@ -6,6 +6,7 @@ use crossplane_api::names::labels;
 use crossplane_cluster::{Caches, Error, Kind, Object, Reader, View};
 use crossplane_migration::guard::{Field, Use};
 use crossplane_migration::uses::{Definition, Pin, Pinnable, Recipe, declared};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Followed;
@@ -20,15 +21,15 @@ impl Source<'_> {
     /// Composite resources are read only while an old revision is all that could be in use.
     pub async fn uses(mut self) -> Result<Vec<Use>, Error> {
         let (xrds, compositions) = (Kind::cluster::<Xrd>(), Kind::cluster::<Composition>());
-        let definitions = self.list(&xrds, View::Whole, Definition::of).await?;
-        let compositions = self.list(&compositions, View::Whole, Recipe::of).await?;
+        let definitions: Vec<Definition> = self.list(&xrds, View::Whole).await?;
+        let compositions: Vec<Recipe> = self.list(&compositions, View::Whole).await?;
         let mut uses = declared(&definitions, &compositions);
         if uses.iter().any(|it| it.field == Field::Resources) {
             return Ok(uses);
         }
         let kind = Kind::cluster::<CompositionRevision>();
         let view = View::IndexedBy(labels::COMPOSITION_NAME);
-        let revisions = self.list(&kind, view, Recipe::of).await?;
+        let revisions: Vec<Recipe> = self.list(&kind, view).await?;
         for pinnable in Pinnable::all(&definitions, &revisions) {
             let pins = match self.pins(pinnable.definition).await {
                 Ok(pins) => Some(pins),
@@ -49,28 +50,27 @@ impl Source<'_> {
         match self {
             Self::Live(reader) => {
                 let kind = reader.discover(api_version, kind).await?;
-                self.list(&kind, View::Whole, Pin::of).await
+                self.list(&kind, View::Whole).await
             }
             Self::Cached(caches, _) => {
                 let cache = caches.discover(api_version, kind, View::Whole).await?;
-                self.list(cache.kind(), View::Whole, Pin::of).await
+                self.list(cache.kind(), View::Whole).await
             }
         }
     }
 
     /// With the view that the controllers have of the kind, no further watch is needed.
-    async fn list<T: Clone + Send + Sync + 'static>(
+    async fn list<T: From<Value> + DeserializeOwned + Clone + Send + Sync + 'static>(
         &mut self,
         kind: &Kind,
         view: View,
-        outline: fn(&Value) -> T,
     ) -> Result<Vec<T>, Error> {
         match self {
-            Self::Live(reader) => Ok(reader.list(kind, "").await?.iter().map(outline).collect()),
+            Self::Live(reader) => reader.list(kind, "").await,
             Self::Cached(caches, followed) => {
                 let cache = caches.watch(kind, view);
                 followed.follow(&cache, None);
-                let derive = |it: &Object| it.value().map(|value| outline(&value));
+                let derive = |it: &Object| it.value().map(T::from);
                 let objects = cache.list().await?;
                 let outlines = objects.iter().map(|it| Ok(T::clone(&*it.shared(derive)?)));
                 outlines.collect()

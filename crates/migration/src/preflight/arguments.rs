@@ -8,6 +8,7 @@ use super::{Inventory, Subject};
 use crate::Release;
 
 const CORE: [&str; 2] = ["core", "start"];
+const INIT: [&str; 2] = ["core", "init"];
 const RBAC: [&str; 2] = ["rbac", "start"];
 
 const CORE_OF_BOTH: &str = "c ca-bundle-path cache-dir d debug enable-dependency-version-downgrades \
@@ -40,7 +41,8 @@ pub struct Command<'a> {
 impl<'a> Command<'a> {
     pub(super) fn of(deployment: &'a Value, words: [&str; 2]) -> Option<Self> {
         let pod = &deployment["spec"]["template"]["spec"];
-        let mut commands = (pod.items(&["containers"]).iter()).map(|container| Self {
+        let containers = (pod.items(&["containers"]).iter()).chain(pod.items(&["initContainers"]));
+        let mut commands = containers.map(|container| Self {
             deployment,
             container,
         });
@@ -49,8 +51,10 @@ impl<'a> Command<'a> {
 
     /// Its arguments, from the subcommand on.
     pub fn arguments(self) -> impl Iterator<Item = &'a str> {
-        let arguments = self.container.items(&["args"]).iter();
-        arguments.filter_map(Value::as_str)
+        let words =
+            (self.container.items(&["command"]).iter()).chain(self.container.items(&["args"]));
+        let words = words.filter_map(Value::as_str);
+        words.skip_while(|it| !matches!(*it, "core" | "rbac"))
     }
 
     /// The value of a variable, if the Deployment spells it out.
@@ -59,27 +63,33 @@ impl<'a> Command<'a> {
         variables.rfind(|it| it["name"] == name)?.text(&["value"])
     }
 
-    /// Each flag's name, and the value that is joined to it.
-    fn flags(self) -> impl Iterator<Item = (&'a str, Option<&'a str>)> {
-        self.arguments().filter_map(|argument| {
+    /// Each flag's name and value. The command takes nothing but flags, so a bare word is a value.
+    fn flags(self) -> Vec<(&'a str, Option<&'a str>)> {
+        let mut flags: Vec<(&str, Option<&str>)> = Vec::new();
+        for argument in self.arguments().skip(2) {
             if let Some(long) = argument.strip_prefix("--") {
-                return Some(
-                    long.split_once('=')
-                        .map_or((long, None), |(a, b)| (a, Some(b))),
-                );
+                let parts = long.split_once('=');
+                flags.push(parts.map_or((long, None), |(name, value)| (name, Some(value))));
+            } else if let Some(short) = argument.strip_prefix('-') {
+                let parts = short.split_at_checked(1);
+                let parts = parts.filter(|it| it.0.starts_with(char::is_alphabetic));
+                flags.extend(parts.map(|(name, rest)| (name, rest.strip_prefix('='))));
+            } else if let Some((_, value)) = flags.last_mut() {
+                value.get_or_insert(argument);
             }
-            let short = argument.strip_prefix('-')?.get(..1)?;
-            short
-                .starts_with(char::is_alphabetic)
-                .then_some((short, None))
-        })
+        }
+        flags
     }
 
-    /// What a switch is set to, by its last flag or else by its variable.
-    pub(super) fn is_on(self, flag: &str, variable: Option<&str>) -> Option<bool> {
-        let given = self.flags().filter(|it| it.0 == flag).last();
+    /// What is set by the last flag with one of these names, or else by the variable.
+    fn setting(self, names: &[&str], variable: &str) -> Option<&'a str> {
+        let given = self.flags().into_iter().rfind(|it| names.contains(&it.0));
         let value = given.map(|it| it.1.unwrap_or("true"));
-        value.or_else(|| self.variable(variable?)).map(is_true)
+        value.or_else(|| self.variable(variable))
+    }
+
+    pub(super) fn serves_only_webhooks(self) -> bool {
+        (self.setting(&["webhooks-only"], "WEBHOOKS_ONLY")).is_some_and(is_true)
     }
 
     /// Our chart alone tells a replica its Deployment.
@@ -93,12 +103,20 @@ impl<'a> Command<'a> {
 }
 
 fn is_true(value: &str) -> bool {
-    matches!(&*value.to_lowercase(), "true" | "1" | "yes")
+    matches!(
+        &*value.to_lowercase(),
+        "true" | "1" | "yes" | "t" | "y" | "on"
+    )
 }
 
 pub(super) fn check(cluster: &Inventory, to: Release, rehearse: Rehearse, findings: &mut Findings) {
     let (mut refused, mut inert) = (Vec::new(), Vec::new());
-    for command in [cluster.cores(), cluster.commands(RBAC)].concat() {
+    let mut commands = [cluster.cores(), cluster.commands(RBAC)].concat();
+    // Init's arguments are the chart's own, and a move to upstream takes upstream's chart.
+    if to == Release::Ours {
+        commands.extend(cluster.commands(INIT));
+    }
+    for command in commands {
         let verdict = match to {
             Release::Ours => rehearse(&command),
             _ => refused_by_upstream(command, to).map_or(Ok(Vec::new()), Err),
@@ -123,22 +141,28 @@ pub(super) fn check(cluster: &Inventory, to: Release, rehearse: Rehearse, findin
 
     let cores = cluster.cores().into_iter();
     let unelected = cores.clone().filter(|it| {
-        let (spec, by_default) = (
-            &it.deployment["spec"],
-            cluster.release() == Some(Release::Ours),
-        );
-        let elects = (it.is_on("l", None)).or(it.is_on("leader-election", Some("LEADER_ELECTION")));
-        !elects.unwrap_or(by_default)
+        let spec = &it.deployment["spec"];
+        // Both sides must elect, and upstream does not unless it is told to.
+        let by_default = (cluster.release(), to) == (Some(Release::Ours), Release::Ours);
+        let elects = it.setting(&["l", "leader-election"], "LEADER_ELECTION");
+        !elects.map_or(by_default, is_true)
             && spec["strategy"]["type"] != "Recreate"
             && spec["replicas"] != 0
     });
     findings.breaks(
         "leader-election",
         unelected.map(Command::subject).collect(),
-        "Leader election is off, so the old pod and the new one would reconcile at once.",
+        "Leader election is off, or would be, so the old pod and the new one would reconcile at once.",
         "Set `leaderElection: true`, and let that roll out.",
     );
     if to != Release::Ours {
+        let withholds = |it: &Command| it.flags().iter().any(|it| it.0 == "claim-only-metadata");
+        findings.changes(
+            "claim-only-metadata",
+            cores.clone().filter(withholds).map(Command::subject).collect(),
+            "Upstream copies a claim's tracking labels and annotations to its composite resource, which a GitOps tool may then prune.",
+            Some("Keep the tool from pruning composite resources."),
+        );
         findings.changes(
             "chart",
             cores.filter(|it| it.is_of_our_chart()).map(Command::subject).collect(),
@@ -161,7 +185,7 @@ fn refused_by_upstream(command: Command, to: Release) -> Option<String> {
         (false, _) => ([RBAC_OF_BOTH, "max-concurrent-reconciles"], ""),
     };
     let has = |names: &str, name| names.split_whitespace().any(|it| it == name);
-    let flags = command.flags().filter(|&(name, value)| {
+    let flags = command.flags().into_iter().filter(|&(name, value)| {
         let is_accepted = known.iter().any(|names| has(names, name))
             || has(known_if_off, name) && value.is_some_and(|it| !is_true(it))
             || name == "replicas" && command.is_of_our_chart();
@@ -170,14 +194,16 @@ fn refused_by_upstream(command: Command, to: Release) -> Option<String> {
     let mut refused: Vec<_> = flags
         .map(|(name, _)| format!("{}{name}", if name.len() == 1 { "-" } else { "--" }))
         .collect();
-    let mut values = command
-        .arguments()
-        .chain(command.variable("PACKAGE_RUNTIME"));
-    if to == Release::V1
-        && values
-            .any(|it| it.contains("=External") && !it.starts_with("--package-runtime=External"))
-    {
-        refused.push("--package-runtime for each kind".to_owned());
+    let runtime = command.setting(&["package-runtime"], "PACKAGE_RUNTIME");
+    if is_core && runtime.is_some_and(|it| !takes_runtime(to, it)) {
+        refused.push("this value of --package-runtime".to_owned());
     }
     listed(refused)
+}
+
+/// v2 also takes a runtime for each kind, but not beside one for all.
+fn takes_runtime(release: Release, value: &str) -> bool {
+    matches!(value, "Deployment" | "External")
+        || release == Release::V2
+            && (value.is_empty() || value.split(';').all(|it| it.contains('=')))
 }

@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 
 use crossplane_api::apiextensions::composition::Composition;
 use crossplane_api::names::labels;
+use crossplane_composition::composite::Reference;
 use crossplane_composition::hash::Hashes;
 use crossplane_composition::object::Unstructured;
 use crossplane_composition::validation::structure;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Inventory;
 use super::report::{Findings, detailed, listed, those};
+use super::{Inventory, Subject};
 use crate::Release;
 use crate::uses::Recipe;
 
@@ -31,25 +32,64 @@ pub(super) fn check(cluster: &Inventory, to: Release, findings: &mut Findings) {
         &format!("The latest revision of these Compositions does not have the hash that {to} computes, so another revision with the same content takes its place. Composite resources with the Automatic policy move to it."),
         None,
     );
+    if to != Release::Ours {
+        findings.breaks(
+            "uncontrolled-resources",
+            uncontrolled(cluster),
+            "These resources have no controller, as after a restore. We leave one alone while nothing asks for it, and upstream deletes it.",
+            "Let their composite resources adopt them. Take any other out of `resourceRefs`.",
+        );
+    }
 }
 
-fn is_resources_mode(object: &Value) -> bool {
-    Recipe::of(object).is_resources_mode
+fn uncontrolled(cluster: &Inventory) -> Vec<Subject> {
+    let loose: BTreeSet<_> = cluster
+        .uncontrolled
+        .iter()
+        .map(Reference::identity)
+        .collect();
+    let mut subjects = Vec::new();
+    for composite in cluster.every_composite() {
+        for reference in &composite.composed {
+            let [group, kind, namespace, name] = reference.identity();
+            // A namespaced composite leaves its own out, and a cluster-scoped kind may be given one.
+            let own = composite.subject.namespace.as_deref().unwrap_or(namespace);
+            let mut places = [own, ""].into_iter();
+            let found = places.find(|&it| loose.contains(&[group, kind, it, name]));
+            subjects.extend(found.map(|namespace| Subject {
+                kind: kind.to_owned(),
+                namespace: (!namespace.is_empty()).then(|| namespace.to_owned()),
+                name: name.to_owned(),
+                detail: Some(format!("of {}", composite.subject)),
+            }));
+        }
+    }
+    subjects
 }
 
-fn for_v2(cluster: &Inventory, findings: &mut Findings) {
-    let compositions = cluster.all("Composition");
+fn is_unfit_for_v2(object: &Value) -> bool {
+    Recipe::of(object).is_unfit_for_v2
+}
+
+/// The Compositions that are unfit for v2, and the composite resources that refer to such a revision.
+fn unfit_for_v2(cluster: &Inventory) -> Vec<Subject> {
     let revisions = cluster.all("CompositionRevision").iter();
-    let doomed = revisions.filter(|it| is_resources_mode(it));
+    let doomed = revisions.filter(|it| is_unfit_for_v2(it));
     let doomed: BTreeSet<_> = doomed.map(Unstructured::name).collect();
     let composites = cluster.every_composite().filter_map(|it| {
         let revision = it.revision.as_deref().filter(|it| doomed.contains(it))?;
         Some(it.subject.clone().with(format!("uses revision {revision}")))
     });
+    let compositions = those(cluster.all("Composition"), is_unfit_for_v2);
+    compositions.into_iter().chain(composites).collect()
+}
+
+fn for_v2(cluster: &Inventory, findings: &mut Findings) {
+    let compositions = cluster.all("Composition");
     findings.breaks(
         "resources-mode",
-        [those(compositions, is_resources_mode), composites.collect()].concat(),
-        "Upstream v2 reads Resources mode as an empty pipeline, and deletes everything that was composed with it.",
+        unfit_for_v2(cluster),
+        "Upstream v2 reads Resources mode, or a lack of steps, as an empty pipeline, and deletes everything that was composed with it.",
         "Convert each Composition to a pipeline, or delete it if nothing uses it. Then move each composite resource to a revision that is a pipeline.",
     );
     findings.breaks(
@@ -102,15 +142,17 @@ fn for_v1(cluster: &Inventory, findings: &mut Findings) {
 }
 
 fn for_ours(cluster: &Inventory, findings: &mut Findings) {
+    let hides = cluster.release() == Some(Release::V2);
+    if hides {
+        findings.breaks(
+            "hidden-resources",
+            unfit_for_v2(cluster),
+            "These use Resources mode, which is left from v1 and which upstream v2 runs as an empty pipeline. Here the templates come back, if they are still stored, and are composed again.",
+            "Convert each Composition to a pipeline, or delete it. Move each composite resource to a revision that is a pipeline.",
+        );
+    }
     let compositions = cluster.all("Composition").iter();
-    let is_hidden = |it: &&Value| cluster.release() == Some(Release::V2) && is_resources_mode(it);
-    let (hidden, visible): (Vec<_>, Vec<_>) = compositions.partition(is_hidden);
-    findings.breaks(
-        "hidden-resources",
-        those(hidden, |_| true),
-        "These Compositions are left from v1 in Resources mode, which upstream v2 runs as an empty pipeline. Here their templates come back, if they are still stored, and are composed again.",
-        "Convert each to a pipeline, or delete it.",
-    );
+    let visible = compositions.filter(|it| !(hides && is_unfit_for_v2(it)));
     findings.changes(
         "faulty-composition",
         detailed(visible, |it| match Composition::deserialize(it) {
@@ -139,7 +181,7 @@ fn is_hashed_otherwise(cluster: &Inventory, composition: &Value, to: Release) ->
     match to {
         Release::Ours => {}
         Release::V1 => seen.put_default(STORE, json!({"name": "default"})),
-        Release::V2 if is_resources_mode(composition) => return false,
+        Release::V2 if is_unfit_for_v2(composition) => return false,
         Release::V2 => {
             for path in [STORE, &["spec", "resources"], &["spec", "patchSets"]] {
                 seen.unset(path);

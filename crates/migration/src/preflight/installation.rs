@@ -1,14 +1,19 @@
 //! Checks of what init needs, and of what the chart has installed around core.
 
+use std::sync::LazyLock;
+
 use crossplane_api::crds;
 use crossplane_composition::object::Unstructured;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::arguments::Command;
 use super::report::{Findings, detailed, listed, those};
 use super::{Inventory, Subject};
 use crate::Release;
 use crate::guard::{Field, XRD_CRD};
+
+/// The minor version from which an API server can judge the rollback guard's conditions.
+const OLDEST_KUBERNETES: u32 = 30;
 
 pub(super) fn check(cluster: &Inventory, to: Release, findings: &mut Findings) {
     if to == Release::Ours {
@@ -50,9 +55,10 @@ fn cores_that(cluster: &Inventory, holds: impl Fn(Command) -> bool) -> Vec<Subje
 
 /// The core CRDs that list a stored version for which `is_odd`, given our own CRD of that name.
 fn storing(cluster: &Inventory, is_odd: impl Fn(&Value, &str) -> bool) -> Vec<Subject> {
-    let ours: Vec<_> = crds::all().iter().map(|it| serde_json::json!(it)).collect();
+    static OURS: LazyLock<Vec<Value>> =
+        LazyLock::new(|| crds::all().iter().map(|it| json!(it)).collect());
     detailed(cluster.all("CustomResourceDefinition"), |crd| {
-        let own = ours.iter().find(|it| it.name() == crd.name())?;
+        let own = OURS.iter().find(|it| it.name() == crd.name())?;
         let stored = crd.items(&["status", "storedVersions"]).iter();
         listed(
             stored
@@ -68,6 +74,24 @@ fn version<'a>(crd: &'a Value, name: &str) -> Option<&'a Value> {
 }
 
 fn for_ours(cluster: &Inventory, findings: &mut Findings) {
+    let too_old = cluster.kubernetes.iter().filter(|version| {
+        let minor = version
+            .strip_prefix("v1.")
+            .and_then(|it| it.split('.').next());
+        minor.is_some_and(|it| it.parse().is_ok_and(|it: u32| it < OLDEST_KUBERNETES))
+    });
+    let server = |version: &String| Subject {
+        kind: "Kubernetes".to_owned(),
+        namespace: None,
+        name: version.clone(),
+        detail: None,
+    };
+    findings.breaks(
+        "kubernetes-version",
+        too_old.map(server).collect(),
+        &format!("This core needs Kubernetes 1.{OLDEST_KUBERNETES}. On an older one the rollback guard is missing, or refuses every update of a CRD."),
+        "Upgrade Kubernetes.",
+    );
     let flawed = cluster.authority.iter();
     findings.breaks(
         "authority",
@@ -93,6 +117,12 @@ fn for_ours(cluster: &Inventory, findings: &mut Findings) {
         cores_that(cluster, |_| true),
         "Core's pods are replaced: by three, under our chart's defaults. The rollback guard is registered, and stays after an uninstall.",
         Some("Drop any chart value that pins upstream's image, and leave `webhooks.separateDeployment` for a later upgrade."),
+    );
+    findings.changes(
+        "rights",
+        cores_that(cluster, |_| cluster.release() == Some(Release::V1)),
+        "The chart of v1.20 gives core no rights over the kinds of v2. Without them no Usage can be released.",
+        Some("Our chart gives them. To change only the image, first add the ClusterRole in docs/migrating.md."),
     );
     findings.changes(
         "host-network",
@@ -166,7 +196,7 @@ fn for_upstreams_chart(cluster: &Inventory, findings: &mut Findings) {
         "Set `fencing.serverSide: false`.",
     );
     let mut separate = cluster.commands(["core", "start"]);
-    separate.retain(|it| it.is_on("webhooks-only", None) == Some(true));
+    separate.retain(|it| it.serves_only_webhooks());
     findings.breaks(
         "separate-webhooks",
         separate.into_iter().map(Command::subject).collect(),

@@ -1,8 +1,9 @@
 //! What has been read from a cluster.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crossplane_api::names::annotations;
+use crossplane_composition::composite::Reference;
 use crossplane_composition::object::Unstructured;
 use crossplane_pki::Authority;
 use serde::Deserialize;
@@ -45,6 +46,9 @@ pub struct Inventory {
     pub composites: BTreeMap<String, Vec<Instance>>,
     /// The claims of all.
     pub claims: Vec<Instance>,
+    pub(super) uncontrolled: Vec<Reference>,
+    /// The API server's version, such as `v1.34.0`.
+    pub kubernetes: Option<String>,
     /// Core's certificate authority.
     pub authority: Option<AuthorityKey>,
     /// What is missing from all this.
@@ -57,6 +61,26 @@ impl Inventory {
         object.unset(&["metadata", "managedFields"]);
         let of_kind = self.objects.entry(object.kind().to_owned());
         of_kind.or_default().push(object);
+    }
+
+    /// The `apiVersion` and `kind` of all that composite resources refer to.
+    pub fn composed_kinds(&self) -> BTreeSet<(String, String)> {
+        let references = self.every_composite().flat_map(|it| &it.composed);
+        let kinds: BTreeSet<_> = references.map(|it| (&it.api_version, &it.kind)).collect();
+        kinds
+            .into_iter()
+            .map(|(a, b)| (a.clone(), b.clone()))
+            .collect()
+    }
+
+    /// Takes in the composed resources of one kind.
+    pub fn add_composed(&mut self, api_version: &str, kind: &str, objects: Vec<Composed>) {
+        let uncontrolled = objects.into_iter().filter_map(|it| it.0);
+        self.uncontrolled.extend(uncontrolled.map(|it| Reference {
+            api_version: api_version.to_owned(),
+            kind: kind.to_owned(),
+            ..it
+        }));
     }
 
     /// The objects of a kind.
@@ -85,7 +109,7 @@ impl Inventory {
     /// How the replicas that reconcile are started.
     pub fn cores(&self) -> Vec<Command<'_>> {
         let mut cores = self.commands(["core", "start"]);
-        cores.retain(|it| !it.is_on("webhooks-only", None).unwrap_or_default());
+        cores.retain(|it| !it.serves_only_webhooks());
         cores
     }
 
@@ -112,18 +136,35 @@ pub struct Instance {
     /// The StoreConfig that it publishes to.
     pub(super) store: Option<String>,
     pub(super) has_poll_interval: bool,
+    pub(super) composed: Vec<Reference>,
 }
 
 impl From<Value> for Instance {
     fn from(object: Value) -> Self {
         let publishing = &object["spec"]["publishConnectionDetailsTo"];
         let store = publishing.text(&["configRef", "name"]).unwrap_or("default");
+        let references = (object.items(&["spec", "crossplane", "resourceRefs"]).iter())
+            .chain(object.items(&["spec", "resourceRefs"]));
+        let references = references.filter_map(|it| Reference::deserialize(it).ok());
         Self {
+            composed: references.filter(|it| !it.name.is_empty()).collect(),
             subject: Subject::of(&object),
             revision: Pin::of(&object).0,
             store: publishing.is_object().then(|| store.to_owned()),
             has_poll_interval: object.annotation(annotations::POLL_INTERVAL).is_some(),
         }
+    }
+}
+
+/// What matters of a composed resource: which it is, if it has no controller and is not on its way out.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "Value")]
+pub struct Composed(Option<Reference>);
+
+impl From<Value> for Composed {
+    fn from(object: Value) -> Self {
+        let is_loose = object.controller().is_none() && !object.is_deleting();
+        Self(is_loose.then(|| Reference::to(&object)))
     }
 }
 

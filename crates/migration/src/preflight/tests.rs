@@ -40,7 +40,7 @@ fn cluster(from: Release, objects: &[Value]) -> Inventory {
     for object in objects {
         match object.kind() {
             "XApp" => {
-                (cluster.composites.entry("it".into()).or_default()).push(object.clone().into())
+                (cluster.composites.entry("it".into()).or_default()).push(object.clone().into());
             }
             "App" => cluster.claims.push(object.clone().into()),
             _ => cluster.add(object.clone()),
@@ -103,6 +103,8 @@ fn compositions() {
     leaving(&[pipeline(&none, 100)], "too-many-steps!", "");
     let resources = composition(json!({"resources": [{"name": "a", "base": {}}]}));
     leaving(&[resources], "resources-mode!", "");
+    let stepless = composition(json!({"mode": "Pipeline", "resources": [{"base": {}}]}));
+    leaving(&[stepless], "resources-mode!", "");
     let mut modeless = pipeline(&none, 1);
     modeless.unset(&["spec", "mode"]);
     leaving(&[modeless], "", "implied-mode!");
@@ -115,11 +117,48 @@ fn compositions() {
     let old = with_spec("CompositionRevision", &old);
     let pinned = with_spec("XApp", &json!({"compositionRevisionRef": {"name": "it"}}));
     leaving(&[old.clone(), with_spec("XApp", &none)], "", "");
-    leaving(&[old, pinned], "resources-mode!", "step-requirements!");
+    let pinned = [old, pinned];
+    leaving(&pinned, "resources-mode!", "step-requirements!");
+    assert_eq!(found(&cluster(V2, &pinned), Ours), "hidden-resources!");
 
     let emptied = [composition(json!({"mode": "Resources"}))];
     assert_eq!(found(&cluster(V2, &emptied), Ours), "hidden-resources!");
     assert_eq!(found(&cluster(V1, &emptied), Ours), "faulty-composition");
+}
+
+#[test]
+fn a_resource_without_a_controller_is_in_danger_while_a_composite_refers_to_it() {
+    let to = |name, namespace| json!({"resourceRefs": [{"apiVersion": "a.org/v1", "kind": "Disk", "name": name, "namespace": namespace}]});
+    let controlled = json!({"ownerReferences": [{"controller": true}]});
+    let namespaced = json!({"metadata": {"namespace": "ns"}, "spec": {"crossplane": to("it", "")}});
+    for (composite, metadata, is_unsafe) in [
+        (json!({"spec": to("it", "")}), json!({}), true),
+        (json!({"spec": to("it", "ns")}), json!({}), true),
+        (
+            json!({"spec": to("it", "ns")}),
+            json!({"namespace": "ns"}),
+            true,
+        ),
+        (namespaced, json!({"namespace": "ns"}), true),
+        (
+            json!({"spec": to("it", "ns")}),
+            json!({"namespace": "other"}),
+            false,
+        ),
+        (json!({"spec": to("other", "")}), json!({}), false),
+        (json!({"spec": to("it", "")}), controlled, false),
+    ] {
+        let mut cluster = cluster(Ours, &[object("XApp", "it", composite)]);
+        let disk = object("Disk", "it", json!({ "metadata": metadata }));
+        cluster.add_composed("a.org/v2", "Disk", vec![disk.into()]);
+        let expected = if is_unsafe {
+            "uncontrolled-resources!"
+        } else {
+            ""
+        };
+        let verdicts = [V2, V1, Ours].map(|to| found(&cluster, to));
+        assert_eq!(verdicts, [expected, expected, ""], "{cluster:?}");
+    }
 }
 
 #[test]
@@ -322,8 +361,17 @@ fn arguments() {
         ("core start --package-runtime=External", ["", ""]),
         (
             "core start --package-runtime=Provider=External",
-            ["", "--package-runtime for each kind"],
+            ["", "this value of --package-runtime"],
         ),
+        (
+            "core start --package-runtime Provider=Deployment",
+            ["", "this value of --package-runtime"],
+        ),
+        (
+            "core start --package-runtime=External;Function=Deployment",
+            ["this value of --package-runtime"; 2],
+        ),
+        ("--debug core start --ours", ["--ours"; 2]),
         (
             "core start --replicas=3 --ours=secret",
             ["--replicas, --ours"; 2],
@@ -352,21 +400,46 @@ fn arguments() {
 
 #[test]
 fn the_installation() {
-    let core = |variables| deployment(&["core", "start"], variables);
     let charted = deployment(
-        &["core", "start", "--replicas=3"],
+        &["core", "start", "-l", "--replicas=3"],
         &[("POD_DEPLOYMENT", "it")],
     );
     leaving(&[charted], "chart", "chart metric-names");
-    for (from, variables, expected) in [
-        (Ours, &[][..], ""),
-        (Ours, &[("LEADER_ELECTION", "false")], "leader-election!"),
-        (V2, &[], "leader-election!"),
-        (V2, &[("LEADER_ELECTION", "true")], ""),
-        (Ours, &[("WEBHOOK_HOSTS", "a")], "admission-files!"),
-        (Ours, &[("WEBHOOK_CA_SECRET_NAME", "a")], "own-certificate"),
+    let elects = ("LEADER_ELECTION", "true");
+    for (flags, variables, expected) in [
+        (&[][..], &[][..], "leader-election!"),
+        (&[], &[("LEADER_ELECTION", "false")], "leader-election!"),
+        (&[], &[elects], ""),
+        (&["-l=false"], &[elects], "leader-election!"),
+        (&["-l", "--leader-election=false"], &[], "leader-election!"),
+        (&["-l"], &[("WEBHOOKS_ONLY", "true")], "separate-webhooks!"),
+        (&["-l"], &[("WEBHOOK_HOSTS", "a")], "admission-files!"),
+        (
+            &["-l"],
+            &[("WEBHOOK_CA_SECRET_NAME", "a")],
+            "own-certificate",
+        ),
+        (
+            &["-l", "--claim-only-metadata=gitops"],
+            &[],
+            "arguments! claim-only-metadata",
+        ),
     ] {
-        assert_eq!(found(&cluster(from, &[core(variables)]), V2), expected);
+        let core = deployment(&[&["core", "start"][..], flags].concat(), variables);
+        assert_eq!(found(&cluster(Ours, &[core]), V2), expected, "{flags:?}");
+    }
+    let untold = [deployment(&["core", "start"], &[])];
+    for (from, expected) in [
+        (Ours, ""),
+        (V2, "leader-election! chart"),
+        (V1, "leader-election! chart rights metric-names"),
+    ] {
+        assert_eq!(found(&cluster(from, &untold), Ours), expected);
+    }
+    for (version, expected) in [("v1.27.16-eks-1", "kubernetes-version!"), ("v1.30.0", "")] {
+        let mut cluster = cluster(V1, &[]);
+        cluster.kubernetes = Some(version.to_owned());
+        assert_eq!(found(&cluster, Ours), expected);
     }
 
     let name = "environmentconfigs.apiextensions.crossplane.io";
@@ -388,7 +461,7 @@ fn an_authority_must_suit_the_target() {
     let ours = Authority::generate("ca").unwrap();
     let other_key = ours.issue(&Profile::server(["a"])).unwrap().key_pem;
     for (key, expected) in [(ours.key_pem(), ""), ("", ""), (&other_key, "authority!")] {
-        let mut cluster = cluster(Ours, &[deployment(&["core", "start"], &[])]);
+        let mut cluster = cluster(Ours, &[deployment(&["core", "start", "-l"], &[])]);
         cluster.authority = Some(AuthorityKey::of("ns", "ca", ours.cert_pem(), key));
         assert_eq!([Ours, V2].map(|to| found(&cluster, to)), [expected; 2]);
     }
