@@ -1,7 +1,9 @@
 //! Connection details by name: where each key comes from, and how far it gets.
 
 mod catalogue;
+mod contributor;
 mod flow;
+mod outlet;
 
 use crossplane_api::apiextensions::composition::{
     ComposedTemplate, CompositionMode, CompositionSpec,
@@ -9,16 +11,19 @@ use crossplane_api::apiextensions::composition::{
 use crossplane_api::apiextensions::xrd::CompositeResourceScope as Scope;
 use crossplane_composition::connection::Source;
 use crossplane_composition::object::{Unstructured, group_of};
-use crossplane_composition::secret::{self, Address, Details};
+use crossplane_composition::secret::{self, Details};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use self::catalogue::{Catalogue, Entry, Section, of_definition, of_kind};
+pub(crate) use self::contributor::Contributor;
 pub use self::flow::{Connection, Key};
-pub(crate) use self::flow::{Contributor, of_composite, of_lone_claim, of_resource};
+pub(crate) use self::flow::{of_composite, of_lone_claim, of_resource};
 
 const NO_SECRET_IN_SCOPE: &str = "only composite resources of scope LegacyCluster have a connection Secret; compose a Secret instead";
 const NOT_ALLOWED: &str = "the XRD's connectionSecretKeys does not list it";
+const STORES_OFF: &str =
+    "no secret store is in use, for which core needs --enable-external-secret-stores";
 
 /// Whether a key is, or will be, in a Secret.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -78,19 +83,7 @@ pub(crate) fn templates(spec: &CompositionSpec) -> Vec<ComposedTemplate> {
 
 /// Whether an XRD's `connectionSecretKeys` let a key into an XR's Secret.
 fn is_allowed(key: &str, allowed: &[String]) -> bool {
-    let (at, details) = (
-        Address {
-            namespace: "",
-            name: "",
-        },
-        Details::from([(key.to_owned(), Vec::new())]),
-    );
-    secret::of_composite(&Value::Null, at, None, &details, allowed)
-        .is_ok_and(|it| has_key(&it, key))
-}
-
-fn has_key(secret: &Value, key: &str) -> bool {
-    !secret["data"][key].is_null()
+    !secret::allowed(&Details::from([(key.to_owned(), Vec::new())]), allowed).is_empty()
 }
 
 fn keys_of(secret: &Value) -> impl Iterator<Item = &str> {

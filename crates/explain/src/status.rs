@@ -1,22 +1,26 @@
 //! How a control plane stands.
 
-mod plane;
+mod replicas;
+mod webhooks;
 
 use std::collections::BTreeMap;
 
 use crossplane_api::condition::types;
+use crossplane_composition::cause;
 use crossplane_composition::composite::Reference;
 use crossplane_composition::object::Unstructured;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
-pub use self::plane::{Certificate, Leader, Registration, Replica, Workload};
-use crate::facts::{Facts, KnownKind, PACKAGES, Role};
-use crate::tree::{State, complaint, condition, failure};
+pub use self::replicas::{Leader, Replica, Workload};
+pub use self::webhooks::{Certificate, Registration};
+use crate::facts::{Facts, KnownKind, Lookup, PACKAGES, Role};
+use crate::tree::{State, complaint, condition, package_warnings};
 
 /// How many of a kind's unhealthy objects are named.
 const NAMED: usize = 3;
+const POD: &[&str] = &["spec", "template", "spec"];
 
 /// The names under which Crossplane is installed.
 pub struct Installation<'a> {
@@ -59,7 +63,7 @@ pub struct Package {
     pub name: String,
     /// Its image.
     pub package: String,
-    /// Why it is not installed and healthy.
+    /// Why it is not installed, healthy and rolled out.
     pub problem: Option<String>,
 }
 
@@ -77,11 +81,11 @@ pub struct Census {
 impl Status {
     /// Sums up. `now` is the reader's clock.
     pub fn of(facts: &Facts, installation: &Installation, now: Timestamp) -> Self {
-        let configurations = plane::configurations(facts, installation.webhooks);
+        let configurations = webhooks::configurations(facts, installation.webhooks);
         let namespace = (installation.namespace)
-            .or_else(|| plane::service_namespace(configurations.as_deref()?))
+            .or_else(|| webhooks::service_namespace(configurations.as_deref()?))
             .unwrap_or("crossplane-system");
-        let deployments = plane::deployments(facts, namespace);
+        let deployments = replicas::deployments(facts, namespace);
         let mut kinds: Vec<_> = facts
             .kinds()
             .filter(|it| it.role() != Role::Other)
@@ -93,9 +97,13 @@ impl Status {
             problems: Vec::new(),
             workloads: (deployments.as_ref())
                 .map(|all| all.iter().map(|it| Workload::of(facts, it)).collect()),
-            leaders: plane::leaders(facts, namespace, installation.leases, now),
+            leaders: replicas::leaders(facts, namespace, installation.leases, now),
             webhooks: configurations.map(|all| all.into_iter().map(Registration::of).collect()),
-            certificates: plane::certificates(facts, namespace, &deployments.unwrap_or_default()),
+            certificates: webhooks::certificates(
+                facts,
+                namespace,
+                &deployments.unwrap_or_default(),
+            ),
             packages: packages(facts),
             composites: kinds
                 .into_iter()
@@ -126,22 +134,7 @@ impl Status {
             .flatten()
             .filter_map(Workload::problem)
             .collect();
-        let elects = self.workloads.iter().flatten().all(|it| it.elects);
-        if let (Some(leaders), Some(core), true) =
-            (&self.leaders, installation.leases.first(), elects)
-        {
-            if leaders.iter().all(|it| it.lease != *core) {
-                problems.push(format!(
-                    "Nothing leads: namespace {} has no Lease {core}",
-                    self.namespace
-                ));
-            }
-            // A Lease outlives the RBAC manager that held it.
-            let is_due = |it: &&Leader| {
-                it.lease == *core || self.workloads.iter().flatten().any(|it| it.is_rbac_manager)
-            };
-            problems.extend(leaders.iter().filter(is_due).filter_map(Leader::problem));
-        }
+        problems.extend(self.leadership_problems(installation));
         problems.extend(
             self.webhooks
                 .iter()
@@ -159,6 +152,40 @@ impl Status {
         problems.extend(self.packages.iter().flatten().filter_map(of_package));
         problems
     }
+
+    fn leadership_problems(&self, installation: &Installation) -> Vec<String> {
+        let (Some(leaders), Some(core)) = (&self.leaders, installation.leases.first()) else {
+            return Vec::new();
+        };
+        let workloads = || self.workloads.iter().flatten();
+        let core_elects = workloads().all(|it| it.is_rbac_manager || it.elects);
+        // A Lease outlives the RBAC manager that held it.
+        let manager_elects = workloads().any(|it| it.is_rbac_manager && it.elects);
+        let is_due = |it: &&Leader| {
+            if it.lease == *core {
+                core_elects
+            } else {
+                manager_elects
+            }
+        };
+        let is_absent = core_elects && leaders.iter().all(|it| it.lease != *core);
+        let absence = is_absent.then(|| {
+            format!(
+                "Nothing leads: namespace {} has no Lease {core}. If Crossplane is in another, name that with -n",
+                self.namespace
+            )
+        });
+        let lapses = leaders.iter().filter(is_due).filter_map(Leader::problem);
+        absence.into_iter().chain(lapses).collect()
+    }
+}
+
+/// Those of the objects that exist, unless any cannot be seen.
+fn existing(lookups: Vec<Lookup<'_>>) -> Option<Vec<&Value>> {
+    let are_seen = lookups
+        .iter()
+        .all(|it| matches!(it, Lookup::Found(_) | Lookup::Absent));
+    are_seen.then(|| lookups.into_iter().filter_map(Lookup::found).collect())
 }
 
 fn packages(facts: &Facts) -> Option<Vec<Package>> {
@@ -168,7 +195,7 @@ fn packages(facts: &Facts) -> Option<Vec<Package>> {
         kind: it.kind().to_owned(),
         name: it.name().to_owned(),
         package: it.text(&["spec", "package"]).unwrap_or_default().to_owned(),
-        problem: complaint(it),
+        problem: complaint(it).or_else(|| package_warnings(it).into_iter().next()),
     };
     let seen = lists.into_iter().flatten().flatten();
     lists
@@ -178,12 +205,15 @@ fn packages(facts: &Facts) -> Option<Vec<Package>> {
 }
 
 fn census(facts: &Facts, kind: &KnownKind) -> Option<Census> {
-    let state = |object: &Value| match condition(object, types::READY) {
-        _ if object.is_deleting() => State::Deleting,
-        _ if object.is_paused() => State::Paused,
-        _ if failure(object).is_some() => State::Failing,
-        Some(ready) if ready.is_true() => State::Ready,
-        _ => State::NotReady,
+    let state = |object: &Value| {
+        let is_ready = condition(object, types::READY).is_some_and(|it| it.is_true());
+        match is_ready {
+            _ if object.is_deleting() => State::Deleting,
+            _ if object.is_paused() => State::Paused,
+            _ if cause::of(object, is_ready).is_some() => State::Failing,
+            true => State::Ready,
+            false => State::NotReady,
+        }
     };
     let (mut counts, mut unhealthy) = (BTreeMap::new(), Vec::new());
     for object in facts.list(&kind.api_version, &kind.kind, "", &[])? {

@@ -2,23 +2,32 @@
 //! what is shown of them, and `REWRITE_GOLDEN=1` writes these anew.
 
 mod connection;
+mod lag;
 mod plane;
 mod trees;
 
 use std::path::Path;
 
+use crossplane_api::apiextensions::composition::Composition;
+use crossplane_api::names::labels::{COMPOSITION_HASH, COMPOSITION_NAME};
+use crossplane_composition::hash::Hashes;
 use crossplane_composition::object::{Unstructured, group_of};
 use crossplane_text::Palette;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::facts::{Answer, Facts, KnownKind, Question};
 use crate::show::{self, Style};
-use crate::tree::{self, Explanation};
+use crate::tree::{self, Cause, Explanation};
 
 const PLAIN: Style = Style {
     palette: Palette::Plain,
     all: false,
 };
+
+const CONDITIONS: &[&str] = &["status", "conditions"];
+
+type Change = fn(&mut World);
 
 /// Objects, and the kinds that their reader may not see.
 #[derive(Clone)]
@@ -29,8 +38,21 @@ struct World {
 
 impl World {
     fn read(yaml: &str) -> Self {
+        let mut objects: Vec<Value> = serde_saphyr::from_multiple(yaml).unwrap();
+        // Every revision passes for one of its Composition's present content.
+        for composition in objects
+            .clone()
+            .iter()
+            .filter(|it| it.kind() == "Composition")
+        {
+            let hashes = Hashes::of(&Composition::deserialize(composition).unwrap());
+            let is_own = |it: &&mut Value| it.label(COMPOSITION_NAME) == Some(composition.name());
+            for revision in objects.iter_mut().filter(is_own) {
+                revision.put(&["metadata", "labels", COMPOSITION_HASH], hashes.label());
+            }
+        }
         Self {
-            objects: serde_saphyr::from_multiple(yaml).unwrap(),
+            objects,
             hidden: Vec::new(),
         }
     }
@@ -122,8 +144,23 @@ impl World {
     }
 }
 
+fn root_cause(world: &World, kind: &str, name: &str) -> (Cause, String) {
+    let problem = world.explain(kind, name).root_cause.unwrap();
+    (
+        problem.finding.cause,
+        format!("{}: {}", problem.object.name, problem.finding.message),
+    )
+}
+
 fn conditions(entries: &[(&str, &str, &str)]) -> Value {
-    let entry = |(r#type, status, message): &(&str, &str, &str)| json!({"type": r#type, "status": status, "message": message});
+    let entry = |&(r#type, status, message): &(&str, &str, &str)| {
+        let reason = match (r#type, status) {
+            ("Ready", "False") => "Creating",
+            ("Synced", "False") => "ReconcileError",
+            _ => "",
+        };
+        json!({"type": r#type, "status": status, "reason": reason, "message": message})
+    };
     entries.iter().map(entry).collect()
 }
 

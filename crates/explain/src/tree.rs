@@ -1,8 +1,10 @@
 //! The tree from an object down, and what holds it up.
 
+mod blame;
 mod choice;
 mod deletion;
 mod health;
+mod lag;
 mod members;
 mod walk;
 
@@ -12,7 +14,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub use self::choice::{Choice, CompositionRule, RevisionRule};
-pub(crate) use self::health::{complaint, condition, failure};
+pub(crate) use self::health::{complaint, condition, package_warnings};
 use crate::Facts;
 use crate::facts::Role;
 use crate::keys::Connection;
@@ -30,8 +32,8 @@ pub struct Explanation {
     pub owner: Option<Reference>,
     /// It, and what it is made of.
     pub tree: Node,
-    /// Whether it is ready, and that was said of its present spec.
-    #[serde(skip)]
+    /// Whether it is ready, and its present spec has taken effect.
+    #[serde(rename = "settled")]
     pub is_settled: bool,
 }
 
@@ -49,6 +51,9 @@ pub struct Node {
     pub state: State,
     /// Whether it counts as ready, if that can be told.
     pub ready: Option<bool>,
+    /// Whether its present spec has yet to take effect, and that is waited for.
+    #[serde(rename = "behind", skip_serializing_if = "std::ops::Not::not")]
+    pub is_behind: bool,
     /// What is the matter with it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
@@ -107,13 +112,15 @@ pub enum Cause {
     Finalizer,
     /// A required patch has no source, and no resource would give it one.
     RequiredPatch,
+    /// It says that it is not ready, for another reason than being on its way.
+    Unavailable,
     /// It does not exist.
     Missing,
-    /// It says that it is not ready, or does not pass a check.
+    /// It is on its way, or does not pass a check.
     NotReady,
     /// It waits for another object of the tree.
     Waiting,
-    /// Its controller has not caught up with its spec.
+    /// Its present spec has not taken effect.
     Outdated,
     /// Nothing is wrong, but this is good to know.
     Note,
@@ -147,7 +154,7 @@ pub struct Problem {
     /// What is the matter.
     #[serde(flatten)]
     pub finding: Finding,
-    /// Whether nothing between it and the top is ready in spite of it.
+    /// Whether the top waits for it, and for all between the two.
     #[serde(skip)]
     holds_up: bool,
     #[serde(skip)]
@@ -157,20 +164,21 @@ pub struct Problem {
 /// Explains an object of any kind.
 pub fn explain(facts: &Facts, object: &Value) -> Explanation {
     let tree = walk::from(facts, object);
+    let is_awaited: fn(&Node) -> bool = match tree.ready {
+        _ if object.is_deleting() => |_| true,
+        Some(true) => |it| !it.is_settled(),
+        _ => |it| it.ready != Some(true),
+    };
     let mut problems = Vec::new();
-    tree.collect(&[], 0, true, object.is_deleting(), &mut problems);
+    tree.collect(&[], 0, true, is_awaited, &mut problems);
     problems.sort_by_key(|it| (!it.holds_up, it.finding.cause, std::cmp::Reverse(it.depth)));
     let mut problems = problems.into_iter();
 
     // A claim repeats what its XR last said, which may have been of an older spec.
     let composite = (tree.children.first()).filter(|_| facts.role(object) == Role::Claim);
-    let is_current = |node: &Node| node.findings.iter().all(|it| it.cause != Cause::Outdated);
     let is_settled = !object.is_deleting()
-        && tree.ready == Some(true)
-        && is_current(&tree)
-        && composite.is_none_or(|it| {
-            it.state == State::Hidden || (it.ready == Some(true) && is_current(it))
-        });
+        && tree.is_settled()
+        && composite.is_none_or(|it| it.state == State::Hidden || it.is_settled());
     Explanation {
         root_cause: problems.next(),
         other_problems: problems.collect(),
@@ -192,16 +200,20 @@ impl Node {
         self.findings.iter().any(|it| it.cause != Cause::Note)
     }
 
+    fn is_settled(&self) -> bool {
+        self.ready == Some(true) && !self.is_behind
+    }
+
     fn collect(
         &self,
         above: &[String],
         depth: usize,
         holds_up: bool,
-        is_leaving: bool,
+        is_awaited: fn(&Self) -> bool,
         problems: &mut Vec<Problem>,
     ) {
         let path: Vec<_> = above.iter().chain(&self.label).cloned().collect();
-        let holds_up = holds_up && (depth == 0 || is_leaving || self.ready != Some(true));
+        let holds_up = holds_up && (depth == 0 || is_awaited(self));
         let findings = self.findings.iter().filter(|it| it.cause != Cause::Note);
         problems.extend(findings.map(|finding| Problem {
             path: path.clone(),
@@ -211,7 +223,7 @@ impl Node {
             depth,
         }));
         for child in &self.children {
-            child.collect(&path, depth + 1, holds_up, is_leaving, problems);
+            child.collect(&path, depth + 1, holds_up, is_awaited, problems);
         }
     }
 }

@@ -8,7 +8,7 @@ spec:
 status:
   conditions:
     - {type: Synced, status: "True"}
-    - {type: Ready, status: "False", reason: Waiting, message: "Waiting for XApp shop-x, which is not synced"}
+    - {type: Ready, status: "False", reason: Waiting, message: "Waiting for XApp shop-x, which is not synced. Failing: Instance shop-instance: create failed: quota exceeded"}
 ---
 apiVersion: example.org/v1
 kind: XApp
@@ -29,7 +29,7 @@ status:
       status: "False"
       reason: ReconcileError
       message: 'Unsynced resources: record. record: patches[0] (FromCompositeFieldPath) failed: "status.host" is not set, and policy.fromFieldPath is Required'
-    - {type: Ready, status: "False", reason: Creating, message: "Unready resources: database, record"}
+    - {type: Ready, status: "False", reason: Creating, message: "Unready resources: database, record. Failing: Instance shop-instance: create failed: quota exceeded"}
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -63,7 +63,7 @@ spec:
 status:
   conditions:
     - {type: Synced, status: "True"}
-    - {type: Ready, status: "False", reason: Creating, message: "Unready resources: instance"}
+    - {type: Ready, status: "False", reason: Creating, message: "Unready resources: instance. Failing: Instance shop-instance: create failed: quota exceeded"}
 ---
 apiVersion: cloud.io/v1
 kind: Instance

@@ -27,7 +27,8 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// Control characters, and those that break a line or change its direction.
 pub fn is_command(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Indented JSON that ends in a newline. serde_json alone would let DEL and C1 controls through.
@@ -114,7 +115,7 @@ mod tests {
 
     use super::*;
 
-    const HOSTILE: &str = "a\nb\u{1b}[2J\u{9b}\u{7f}\u{202e}é";
+    const HOSTILE: &str = "a\nb\u{1b}[2J\u{9b}\u{7f}\u{200f}\u{202e}é";
 
     #[test]
     fn json_is_harmless_and_keeps_its_values() {

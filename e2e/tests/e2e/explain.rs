@@ -15,7 +15,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::process::Command;
 
-use crate::support::{READY, ready_composite, report_ready, set_paused, widget};
+use crate::support::{READY, ready_composite, report_ready, set_paused, set_value, widget};
 
 fn command(kubeconfig: &Path, line: &str) -> Result<Command> {
     let mut command = Command::from(crossplane()?);
@@ -173,27 +173,25 @@ Workspace default/payments  Ready
     Ok(())
 }
 
-#[tokio::test]
-async fn a_nested_failure_and_its_keys_are_followed_from_the_claim() -> Result<()> {
-    let cluster = shared().await?;
-    let admin = cluster.local().kubeconfig();
+/// A claim whose XR has a nested one, whose resource has a Secret.
+async fn nested_shop(cluster: &Cluster) -> Result<Ref> {
     let (outer, inner) = (
         Platform::new("explain-outer"),
         Platform::new("explain-inner"),
     );
     outer
-        .install_with(&cluster, &json!({"connectionSecretKeys": ["password"]}))
+        .install_with(cluster, &json!({"connectionSecretKeys": ["password"]}))
         .await?;
-    inner.install(&cluster).await?;
+    inner.install(cluster).await?;
     let secrets = json!({"spec": {"writeConnectionSecretsToNamespace": inner.namespace()}});
     let details = json!({"connectionDetails": [{"fromConnectionSecretKey": "password"}, {"fromConnectionSecretKey": "user"}]});
     let own_secret = json!({"base": {"spec": {"writeConnectionSecretToRef": {"namespace": inner.namespace(), "name": "engine"}}}});
     let engine = merged(
-        merged(widget(&cluster, "engine").await?, &details),
+        merged(widget(cluster, "engine").await?, &details),
         &own_secret,
     );
     let database = merged(
-        json!({"name": "database", "base": {"apiVersion": inner.api_version(), "kind": "XApp"}}),
+        json!({"name": "database", "base": {"apiVersion": inner.api_version(), "kind": "XApp", "spec": {}}}),
         &details,
     );
     let data = json!({"password": "hunter2", "user": "hunter2"});
@@ -205,12 +203,49 @@ async fn a_nested_failure_and_its_keys_are_followed_from_the_claim() -> Result<(
     ] {
         cluster.apply(&object).await?;
     }
-    let claim = cluster
+    cluster
         .apply(&outer.claim(
             "shop",
             json!({"writeConnectionSecretToRef": {"name": "shop"}}),
         ))
+        .await
+}
+
+/// Until the provider has carried it out, although `Ready` stays true.
+async fn an_edit_is_awaited(
+    cluster: &Cluster,
+    admin: &Path,
+    nested: &Ref,
+    engine: &Ref,
+) -> Result<()> {
+    let report = |live: Value| {
+        let generation = &live["metadata"]["generation"];
+        let said = |r#type| json!({"type": r#type, "status": "True", "reason": "Done", "observedGeneration": generation});
+        json!({"conditions": [said("Synced"), said("Ready")]})
+    };
+    cluster
+        .patch_status(engine, report(cluster.get(engine).await?))
         .await?;
+    set_value(cluster, nested, "bigger").await?;
+    let look = format!("wait xapp.explain-inner/{} --timeout 0", nested.name);
+    let behind = [
+        "has yet to take effect",
+        "Root cause: engine",
+        "has yet to carry out",
+    ];
+    until_said(admin, &look, 1, &behind).await?;
+    cluster
+        .patch_status(engine, report(cluster.get(engine).await?))
+        .await?;
+    until_said(admin, &look, 0, &["is ready."]).await?;
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_nested_failure_and_its_keys_are_followed_from_the_claim() -> Result<()> {
+    let cluster = shared().await?;
+    let admin = cluster.local().kubeconfig();
+    let claim = nested_shop(&cluster).await?;
     let nested = cluster
         .composed(&cluster.composite_of(&claim).await?, "database")
         .await?;
@@ -234,9 +269,11 @@ async fn a_nested_failure_and_its_keys_are_followed_from_the_claim() -> Result<(
     )
     .await?;
 
-    let config = saved(&tenant(&cluster, &admin, outer.namespace()).await?)?;
+    let config = saved(&tenant(&cluster, &admin, "explain-outer").await?)?;
+    let heard = format!("further down, Widget {}: no quota", engine.name);
     let hidden = [
         "is not ready",
+        &heard,
         "Hidden",
         "you may not get xapps.explain-outer.example.org",
     ];
@@ -261,6 +298,8 @@ async fn a_nested_failure_and_its_keys_are_followed_from_the_claim() -> Result<(
     );
     report_ready(&cluster, &engine, true).await?;
     assert!(waiting.wait().await?.success());
+
+    an_edit_is_awaited(&cluster, &admin, &nested, &engine).await?;
 
     let rows = [
         "password database > engine Secret key password yes yes",
@@ -359,6 +398,44 @@ async fn a_tenant_learns_what_holds_up_a_deletion() -> Result<()> {
     )
     .await?;
     assert!(code == 0 && text.contains("\"met\": true"), "{text}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_object_is_gone_with_its_kind_and_not_with_the_right_to_see_it() -> Result<()> {
+    let cluster = shared().await?;
+    let admin = cluster.local().kubeconfig();
+    let platform = Platform::scoped("explain-gone", Scope::Namespaced);
+    let xr = ready_composite(&cluster, &platform, &["settings"]).await?;
+    let config = saved(&tenant(&cluster, &admin, platform.namespace()).await?)?;
+    let wait = "wait xapp.explain-gone/shop -n explain-gone --for gone";
+    until_said(
+        config.path(),
+        &format!("{wait} --timeout 0"),
+        1,
+        &["has not begun"],
+    )
+    .await?;
+    let start = async |kubeconfig: &Path| {
+        let mut waiting = command(kubeconfig, wait)?
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let mut progress = BufReader::new(waiting.stderr.take().context("no pipe")?).lines();
+        progress.next_line().await?;
+        anyhow::Ok((waiting, progress))
+    };
+    let (mut of_admin, _progress) = start(&admin).await?;
+    let (mut of_tenant, mut progress) = start(config.path()).await?;
+
+    let binding = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding", "metadata": {"name": "tenant", "namespace": platform.namespace()}});
+    cluster.delete(&Ref::of(&binding)?).await?;
+    while !(progress.next_line().await?.context("it has ended")?).contains("you may not read") {}
+    assert!(of_tenant.try_wait()?.is_none());
+
+    assert!(cluster.find(&xr).await?.is_some() && of_admin.try_wait()?.is_none());
+    cluster.delete(&Ref::of(&platform.xrd())?).await?;
+    assert!(of_admin.wait().await?.success());
     Ok(())
 }
 
@@ -484,6 +561,39 @@ async fn a_kubeconfigs_proxy_is_used() -> Result<()> {
         heads[0].starts_with(&format!("CONNECT {server} ")) && heads[0].contains("Basic dTpw"),
         "{heads:?}"
     );
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_error_about_credentials_does_not_quote_them() -> Result<()> {
+    let server = TcpListener::bind("127.0.0.1:0").await?;
+    let url = format!("http://{}", server.local_addr()?);
+    let running = |script: &str| {
+        let exec = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "sh", "args": ["-c", script], "interactiveMode": "Never"});
+        let config = json!({
+            "current-context": "a",
+            "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
+            "clusters": [{"name": "a", "cluster": {"server": url}}],
+            "users": [{"name": "a", "user": {"exec": exec}}],
+        });
+        config.to_string()
+    };
+    for (config, words) in [
+        (
+            "users:\n- user:\n    token: hunter2\n   bad: [\n".to_owned(),
+            "line 4",
+        ),
+        (running("echo hunter2; echo expired >&2; exit 1"), "expired"),
+        (running("echo 'status: [hunter2'"), "printed no credential"),
+    ] {
+        let file = NamedTempFile::new()?;
+        std::fs::write(&file, config)?;
+        let (code, text) = core(file.path(), "status").await?;
+        assert!(
+            code == 2 && text.contains(words) && !text.contains("hunter2"),
+            "{text}"
+        );
+    }
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 //! Finding in a cluster what a decision asks for.
 
 use anyhow::Result;
-use crossplane_cluster::{Key, Scope, describe};
+use crossplane_cluster::{Key, Scope};
 use crossplane_composition::composite::Reference;
 use crossplane_composition::object::{Unstructured, group_of};
 use crossplane_explain::facts::{Answer, Facts, KnownKind, Question};
@@ -109,7 +109,7 @@ async fn answer(view: &View, Question { about, labels }: &Question) -> Answer {
     match read.await {
         Ok(Seen::Forbidden) => Answer::Forbidden,
         Ok(seen) => Answer::Objects(seen.found().unwrap_or_default()),
-        Err(error) => Answer::Failed(describe(&error)),
+        Err(error) => Answer::Failed(terminal::describe(&error)),
     }
 }
 

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use crossplane_explain::show::{self, Style};
 use crossplane_explain::status::{Installation, Status};
+use crossplane_migration::guard;
 use crossplane_view::View;
 use crossplane_webhooks::configuration::{GUARDS_NAME, NAME, PACKAGES_NAME, USAGE_NAME};
 use k8s_openapi::jiff::Timestamp;
@@ -16,11 +17,12 @@ use crate::replica::rbac;
 use crate::{LEASE, kubeconfig, terminal};
 
 pub async fn run(flags: &StatusFlags) -> Result<ExitCode> {
-    let view = View::open(&kubeconfig::of_user(&flags.cluster).await?, None).await?;
+    let namespace = flags.namespace.as_deref();
+    let view = View::open(&kubeconfig::of_user(&flags.cluster).await?, namespace).await?;
     let installation = Installation {
-        namespace: flags.namespace.as_deref(),
+        namespace,
         leases: &[LEASE, rbac::LEASE],
-        webhooks: &[NAME, USAGE_NAME, PACKAGES_NAME, GUARDS_NAME],
+        webhooks: &[NAME, USAGE_NAME, PACKAGES_NAME, GUARDS_NAME, guard::NAME],
     };
     // The time from before the reads, so that slow ones do not make a Lease look expired.
     let now = Timestamp::now();

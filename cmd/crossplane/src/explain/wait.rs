@@ -4,7 +4,6 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use crossplane_cluster::describe;
 use crossplane_composition::object::Unstructured;
 use crossplane_explain::show::{self, Style};
 use crossplane_explain::tree::{self, Explanation};
@@ -44,7 +43,6 @@ pub async fn run(flags: &WaitFlags) -> Result<ExitCode> {
         view: kubeconfig::view(&flags.view).await?,
         word: target.kind,
         name,
-        is_kind_served: true,
     };
     let began = Instant::now();
     let left = || flags.timeout.saturating_sub(began.elapsed());
@@ -65,7 +63,7 @@ pub async fn run(flags: &WaitFlags) -> Result<ExitCode> {
             return trouble.map_or_else(|| conclude(flags, last, is_met), Err);
         }
         let progress = match (&trouble, &last.found) {
-            (Some(error), _) => describe(error.as_ref()),
+            (Some(error), _) => terminal::describe(error.as_ref()),
             (None, Some((_, explanation))) => show::progress(explanation),
             (None, None) => format!("{} does not exist yet", last.title),
         };
@@ -84,16 +82,12 @@ pub async fn run(flags: &WaitFlags) -> Result<ExitCode> {
                 last = news.unwrap_or(last);
                 None
             }
-            Err(error) => {
-                if is_about_its_kind(&error) {
-                    waiter.rediscover().await;
-                }
-                Some(error)
+            Err(error) if is_unserved(&error) && waiter.rediscover().await == Some(false) => {
+                last.found = None;
+                None
             }
+            Err(error) => Some(error),
         };
-        if !waiter.is_kind_served {
-            (last.found, trouble) = (None, None);
-        }
     }
 }
 
@@ -106,29 +100,29 @@ impl Sighting {
 }
 
 /// An object may go together with its kind, or move to another version of it.
-fn is_about_its_kind(error: &anyhow::Error) -> bool {
-    match error.downcast_ref() {
-        Some(Error::Read(error)) => error.has_code(404),
-        other => matches!(other, Some(Error::UnknownKind(_))),
-    }
+fn is_unserved(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(Error::Read(error)) if error.has_code(404))
 }
 
 struct Waiter<'a> {
     flags: &'a WaitFlags,
     view: View,
+    /// Once the object has been found, this means its kind alone.
     word: String,
     name: String,
-    is_kind_served: bool,
 }
 
 impl Waiter<'_> {
     /// Reads the object, and explains it unless it is as `known` has it.
-    async fn look(&self, known: Option<&Sighting>) -> Result<Option<Sighting>> {
+    async fn look(&mut self, known: Option<&Sighting>) -> Result<Option<Sighting>> {
         let (kind, key, seen) = self.view.find(&self.word, &self.name).await?;
         if seen == Seen::Forbidden {
             return Err(forbidden(&kind, &key));
         }
         let object = seen.found();
+        if object.is_some() {
+            self.word = format!("{}.{}", kind.plural(), kind.group());
+        }
         if known.is_some_and(|it| it.found.as_ref().map(|(object, _)| object) == object.as_ref()) {
             return Ok(None);
         }
@@ -147,12 +141,17 @@ impl Waiter<'_> {
         }))
     }
 
-    /// Learns again which kinds are served.
-    async fn rediscover(&mut self) {
-        if let Ok(view) = kubeconfig::view(&self.flags.view).await {
-            self.is_kind_served = !view.discovery().called(&self.word).is_empty();
+    /// Learns again which kinds are served, and says whether the object's is, if that can be told.
+    ///
+    /// An API server that is starting lists too few. So a view without the kind is not kept, and
+    /// only a read can show that the object has gone.
+    async fn rediscover(&mut self) -> Option<bool> {
+        let view = kubeconfig::view(&self.flags.view).await.ok()?;
+        let is_served = !view.discovery().called(&self.word).is_empty();
+        if is_served {
             self.view = view;
         }
+        Some(is_served)
     }
 }
 
@@ -176,7 +175,7 @@ fn conclude(flags: &WaitFlags, last: Sighting, is_met: bool) -> Result<ExitCode>
     let gave_up = |rest: &str| {
         style.palette.paint(
             Tone::Bad,
-            &format!("Gave up after {:?}{rest}", flags.timeout),
+            &format!("Gave up after {}s{rest}", flags.timeout.as_secs_f64()),
         )
     };
     terminal::print(&match (flags.output, &explanation) {

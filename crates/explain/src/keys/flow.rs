@@ -1,25 +1,26 @@
 //! The keys of live resources, on their way to an XR's Secret and its claim's.
 
-use std::collections::{BTreeMap, HashSet};
-use std::slice;
+use std::collections::BTreeMap;
 
-use crossplane_api::apiextensions::composition::ConnectionDetail;
 use crossplane_api::apiextensions::xrd::CompositeResourceScope as Scope;
-use crossplane_composition::composite::Reference;
-use crossplane_composition::connection::{self, Source};
 use crossplane_composition::object::Unstructured;
-use crossplane_composition::secret::{self, Address, Details};
+use crossplane_composition::secret::{self, Details};
+use crossplane_composition::store::Trail;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::outlet::Outlet;
 use super::{
-    Mode, NO_SECRET_IN_SCOPE, NOT_ALLOWED, Reach, apparent_scope, describe, has_key, is_allowed,
-    keys_of,
+    Contributor, Mode, NO_SECRET_IN_SCOPE, NOT_ALLOWED, Reach, STORES_OFF, apparent_scope,
+    is_allowed,
 };
 use crate::facts::{Facts, Lookup};
 
+const NO_SECRET: &str =
+    "the composite resource has no Secret: set the Composition's writeConnectionSecretsToNamespace";
+
 /// The connection details of one object.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Connection {
     /// The XR's Secret, or a plain resource's own.
@@ -27,6 +28,12 @@ pub struct Connection {
     /// The claim's Secret.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claim_secret: Option<String>,
+    /// The XR's or the resource's entry in an external secret store.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub entry: Option<String>,
+    /// The claim's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub claim_entry: Option<String>,
     /// Those that are meant to be published, and then those that resources have and nothing asks for.
     pub keys: Vec<Key>,
 }
@@ -41,7 +48,7 @@ pub struct Key {
     pub resource: Vec<String>,
     /// Where that resource has it.
     pub source: Option<String>,
-    /// Whether it is in the XR's Secret.
+    /// Whether it is in the XR's Secret or, if that has none, in its entry.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub in_composite: Option<Reach>,
     /// Whether it is in the claim's, if there is a claim.
@@ -52,52 +59,8 @@ pub struct Key {
     pub missing_link: Option<String>,
 }
 
-/// A composed resource, which may have keys to give.
-pub(crate) struct Contributor<'a> {
-    pub label: String,
-    pub object: Lookup<'a>,
-    pub details: &'a [ConnectionDetail],
-    /// Its own, if it is an XR.
-    pub nested: Option<&'a Connection>,
-}
-
-/// The Secret that an object names.
-#[derive(Clone, Copy)]
-struct Outlet<'a> {
-    owner: &'a Value,
-    at: Option<Address<'a>>,
-    secret: Lookup<'a>,
-}
-
-impl<'a> Outlet<'a> {
-    fn of(facts: &'a Facts, owner: &'a Value) -> Self {
-        let at = secret::address(owner);
-        Self {
-            owner,
-            at,
-            secret: at.map_or(Lookup::Absent, |at| facts.secret(at)),
-        }
-    }
-
-    fn title(self) -> Option<String> {
-        self.at.map(|at| format!("{}/{}", at.namespace, at.name))
-    }
-
-    fn reach(self, key: &str) -> Reach {
-        match self.secret {
-            Lookup::Found(secret) if has_key(secret, key) => Reach::Yes,
-            Lookup::Found(_) | Lookup::Absent => Reach::No,
-            Lookup::Hidden | Lookup::Failed(_) => Reach::Unknown,
-        }
-    }
-
-    fn keys(self) -> impl Iterator<Item = &'a str> {
-        self.secret.found().into_iter().flat_map(keys_of)
-    }
-}
-
 impl Key {
-    fn new(name: &str) -> Self {
+    pub(super) fn new(name: &str) -> Self {
         Self {
             name: name.to_owned(),
             resource: Vec::new(),
@@ -109,14 +72,24 @@ impl Key {
     }
 }
 
-/// The keys in a plain resource's own Secret.
+impl Connection {
+    /// There is none where there is neither a key nor a place for one.
+    fn new(own: Option<Outlet>, claim: Option<Outlet>, keys: Vec<Key>) -> Option<Self> {
+        let has_place = own.into_iter().chain(claim).any(Outlet::exists);
+        (has_place || !keys.is_empty()).then(|| Self {
+            secret: own.and_then(Outlet::secret_title),
+            claim_secret: claim.and_then(Outlet::secret_title),
+            entry: own.and_then(Outlet::entry_title),
+            claim_entry: claim.and_then(Outlet::entry_title),
+            keys,
+        })
+    }
+}
+
+/// The keys that a plain resource publishes.
 pub(crate) fn of_resource(facts: &Facts, resource: &Value) -> Option<Connection> {
     let own = Outlet::of(facts, resource);
-    Some(Connection {
-        secret: Some(own.title()?),
-        claim_secret: None,
-        keys: own.keys().map(Key::new).collect(),
-    })
+    Connection::new(Some(own), None, own.keys().map(Key::new).collect())
 }
 
 /// The keys of a claim whose XR cannot be seen, or has none to give.
@@ -124,14 +97,10 @@ pub(crate) fn of_lone_claim(facts: &Facts, claim: &Value) -> Option<Connection> 
     let own = Outlet::of(facts, claim);
     let key = |name| Key {
         in_composite: Some(Reach::Unknown),
-        in_claim: Some(Reach::Yes),
+        in_claim: Some(own.reach(name)),
         ..Key::new(name)
     };
-    Some(Connection {
-        secret: None,
-        claim_secret: Some(own.title()?),
-        keys: own.keys().map(key).collect(),
-    })
+    Connection::new(None, Some(own), own.keys().map(key).collect())
 }
 
 pub(crate) fn of_composite(
@@ -146,23 +115,29 @@ pub(crate) fn of_composite(
         .as_ref()
         .map_or_else(|| apparent_scope(xr), |it| it.scope)
         == Scope::LegacyCluster;
-    let mut composite = Outlet::of(facts, xr);
-    if !is_legacy {
-        // Such an XR may have a field of that name in its own schema, which Crossplane ignores.
-        (composite.at, composite.secret) = (None, Lookup::Absent);
-    }
+    // An XR of another scope may have such fields in its own schema, which Crossplane ignores.
+    let composite = if is_legacy {
+        Outlet::of(facts, xr)
+    } else {
+        Outlet::none(xr)
+    };
+    // With stores on, every legacy XR records where it publishes. Upstream's only have the entry.
+    let has_stores = !Trail::of(&xr["status"]).places().is_empty()
+        || matches!(composite.entry, Some(Lookup::Found(_)));
+    let composite = composite.with_stores(has_stores);
     let chain = Chain {
         is_legacy,
+        has_stores,
         allowed: definition
             .map(|it| it.connection_secret_keys)
             .unwrap_or_default(),
         composite,
-        claim: claim.map(|it| Outlet::of(facts, it)),
+        claim: claim.map(|it| Outlet::of(facts, it).with_stores(has_stores)),
     };
 
     let (mut published, mut spare) = (BTreeMap::<String, Key>::new(), Vec::new());
     for contributor in contributors {
-        let (declared, others) = contributor.keys(facts);
+        let (declared, others) = contributor.keys(facts, has_stores);
         for key in declared {
             // Of two details with one name the later counts, if it has a value.
             if key.missing_link.is_none()
@@ -194,125 +169,13 @@ pub(crate) fn of_composite(
         // With no Secret to pass them on to, its users read those of its resources.
         keys.extend(contributors.iter().flat_map(|it| it.held(facts)));
     }
-    let connection = Connection {
-        secret: composite.title(),
-        claim_secret: chain.claim.and_then(Outlet::title),
-        keys,
-    };
-    (!connection.keys.is_empty()
-        || connection.secret.is_some()
-        || connection.claim_secret.is_some())
-    .then_some(connection)
-}
-
-impl Contributor<'_> {
-    /// The keys that its template declares, and the others in its Secret.
-    fn keys(&self, facts: &Facts) -> (Vec<Key>, Vec<Key>) {
-        let outlet = self.object.found().map(|it| Outlet::of(facts, it));
-        let (mut declared, mut used) = (Vec::new(), HashSet::new());
-        for (index, detail) in self.details.iter().enumerate() {
-            // A malformed one fails the reconcile, and the XR says so.
-            let Ok((name, source)) = connection::declared(index, detail) else {
-                continue;
-            };
-            if let Source::SecretKey(key) = source {
-                used.insert(key);
-            }
-            declared.push(Key {
-                missing_link: self.missing_link(outlet, detail, source),
-                ..self.key(name, source)
-            });
-        }
-        let others = outlet
-            .into_iter()
-            .flat_map(Outlet::keys)
-            .filter(|it| !used.contains(it));
-        (
-            declared,
-            others
-                .map(|it| self.key(it, Source::SecretKey(it)))
-                .collect(),
-        )
-    }
-
-    /// The keys of the Secret that it writes, or that it is.
-    fn held(&self, facts: &Facts) -> Vec<Key> {
-        let secret = self
-            .object
-            .found()
-            .and_then(|it| match (it.api_version(), it.kind()) {
-                ("v1", "Secret") => Some(it),
-                _ => Outlet::of(facts, it).secret.found(),
-            });
-        let Some(secret) = secret else {
-            return Vec::new();
-        };
-        let key = |name| Key {
-            resource: vec![self.label.clone()],
-            source: Some(Reference::to(secret).to_string()),
-            ..Key::new(name)
-        };
-        keys_of(secret).map(key).collect()
-    }
-
-    fn inner(&self, source: Source) -> Option<&Key> {
-        self.nested?
-            .keys
-            .iter()
-            .find(|it| source == Source::SecretKey(&it.name))
-    }
-
-    fn key(&self, name: &str, source: Source) -> Key {
-        let inner = self.inner(source).filter(|it| it.source.is_some());
-        let below = inner.into_iter().flat_map(|it| it.resource.clone());
-        Key {
-            resource: [self.label.clone()].into_iter().chain(below).collect(),
-            source: inner.map_or_else(|| Some(describe(source)), |it| it.source.clone()),
-            ..Key::new(name)
-        }
-    }
-
-    fn missing_link(
-        &self,
-        outlet: Option<Outlet>,
-        detail: &ConnectionDetail,
-        source: Source,
-    ) -> Option<String> {
-        let label = &self.label;
-        if matches!(self.object, Lookup::Absent) {
-            return Some(format!("{label} does not exist yet"));
-        }
-        let outlet = outlet?;
-        let data = outlet
-            .secret
-            .found()
-            .map(secret::details)
-            .unwrap_or_default();
-        if connection::extract(outlet.owner, &data, slice::from_ref(detail))
-            .is_ok_and(|it| !it.is_empty())
-        {
-            return None;
-        }
-        if let Some(link) = self.inner(source).and_then(|it| it.missing_link.as_ref()) {
-            return Some(format!("in {label}: {link}"));
-        }
-        Some(match (source, outlet.title(), outlet.secret) {
-            (Source::FieldPath(path), ..) => format!("{label} has no {path}"),
-            (_, None, _) => format!("{label} has no spec.writeConnectionSecretToRef"),
-            (_, Some(title), Lookup::Absent) => {
-                format!("{label} has not written its Secret {title}")
-            }
-            (Source::SecretKey(key), Some(title), Lookup::Found(_)) => {
-                format!("{label}'s Secret {title} has no key {key}")
-            }
-            _ => return None,
-        })
-    }
+    Connection::new(Some(composite), chain.claim, keys)
 }
 
 /// What lies between an XR's resources and its user.
 struct Chain<'a> {
     is_legacy: bool,
+    has_stores: bool,
     allowed: Vec<String>,
     composite: Outlet<'a>,
     claim: Option<Outlet<'a>>,
@@ -343,7 +206,7 @@ impl Chain<'_> {
             (Mode::Resources, _) => {
                 Some("the XRD lists it, but no template's connectionDetails gives it")
             }
-            (Mode::Pipeline, Reach::No) if self.composite.at.is_some() => {
+            (Mode::Pipeline, Reach::No) if self.composite.exists() => {
                 Some("the XRD lists it, but no function has returned it")
             }
             _ => None,
@@ -371,7 +234,7 @@ impl Chain<'_> {
             .map(|it| it + stays);
         key.missing_link = link
             .or_else(|| self.to_composite(in_composite))
-            .or_else(|| self.to_claim(in_claim?));
+            .or_else(|| self.to_claim(in_composite, in_claim?));
         Key {
             in_composite: Some(in_composite),
             in_claim,
@@ -386,7 +249,7 @@ impl Chain<'_> {
                 Reach::No,
                 Some("its template's connectionDetails does not list it"),
             ),
-            Mode::Pipeline if self.composite.secret.found().is_some() => {
+            Mode::Pipeline if self.composite.main().found().is_some() => {
                 (Reach::No, Some("no step passes it on under this name"))
             }
             _ if self.composite.reach(&key.name) == Reach::No => (Reach::No, None),
@@ -405,8 +268,10 @@ impl Chain<'_> {
     fn barrier(&self, name: &str) -> Option<String> {
         let barrier = if !self.is_legacy {
             NO_SECRET_IN_SCOPE
-        } else if self.composite.at.is_none() {
-            "the composite resource has no Secret: set the Composition's writeConnectionSecretsToNamespace"
+        } else if !self.composite.exists() {
+            NO_SECRET
+        } else if self.composite.at.is_none() && !self.has_stores {
+            STORES_OFF
         } else if !is_allowed(name, &self.allowed) {
             NOT_ALLOWED
         } else {
@@ -416,26 +281,36 @@ impl Chain<'_> {
     }
 
     fn to_composite(&self, reach: Reach) -> Option<String> {
-        let Outlet { owner, at, secret } = self.composite;
-        let refusal = secret::of_composite(owner, at?, secret.found(), &Details::new(), &[]).err();
+        let Outlet {
+            owner, at, secret, ..
+        } = self.composite;
+        let refusal = at.and_then(|at| {
+            secret::of_composite(owner, at, secret.found(), &Details::new(), &[]).err()
+        });
         let pending = || {
             (reach == Reach::No).then(|| "the composite resource has not published it yet".into())
         };
         refusal.map(|it| it.to_string()).or_else(pending)
     }
 
-    fn to_claim(&self, reach: Reach) -> Option<String> {
-        let Outlet { owner, at, secret } = self.claim?;
-        let Some(at) = at else {
-            return Some("the claim has no spec.writeConnectionSecretToRef".into());
+    /// A claim's Secret is a copy of its XR's Secret, and its entry of its XR's entry.
+    fn to_claim(&self, in_composite: Reach, in_claim: Reach) -> Option<String> {
+        let (claim, composite) = (self.claim?, self.composite);
+        let refusal = match claim.at {
+            None if !claim.exists() => {
+                Some("the claim has no spec.writeConnectionSecretToRef".to_owned())
+            }
+            None => (!self.has_stores).then(|| STORES_OFF.to_owned()),
+            Some(_) if composite.at.is_none() => Some(NO_SECRET.to_owned()),
+            Some(at) => composite.secret.found().and_then(|source| {
+                let live = claim.secret.found();
+                let copy = secret::of_claim(claim.owner, at, live, composite.owner, source);
+                Some(copy.err()?.to_string())
+            }),
         };
-        let source = self.composite.secret.found()?;
-        let refusal =
-            secret::of_claim(owner, at, secret.found(), self.composite.owner, source).err();
-        let pending = || {
-            (reach == Reach::No)
+        refusal.or_else(|| {
+            ((in_composite, in_claim) == (Reach::Yes, Reach::No))
                 .then(|| "the claim has not copied it yet, which it does once it is ready".into())
-        };
-        refusal.map(|it| it.to_string()).or_else(pending)
+        })
     }
 }

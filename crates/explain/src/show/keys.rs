@@ -20,6 +20,8 @@ impl Page {
         for (whose, secret) in [
             ("Secret", &connection.secret),
             ("The claim's Secret", &connection.claim_secret),
+            ("In a store", &connection.entry),
+            ("The claim's, in a store", &connection.claim_entry),
         ] {
             if let Some(secret) = secret {
                 self.remark(&format!("{whose}: {secret}"));

@@ -15,17 +15,19 @@ pub fn explanation(explanation: &Explanation, style: Style) -> String {
         other_problems,
         owner,
         tree,
-        ..
+        is_settled,
     } = explanation;
     let mut page = Page::new(style);
     page.line(&[(
         Tone::Heading,
-        &format!("{} {}.", tree.title(), verdict(tree)),
+        &format!("{} {}.", tree.title(), verdict(explanation)),
     )]);
     if let Some(problem) = root_cause {
-        let is_held_up = tree.ready != Some(true) || tree.state == State::Deleting;
         page.line(&[
-            (Tone::Bad, if is_held_up { "Root cause: " } else { "But: " }),
+            (
+                Tone::Bad,
+                if *is_settled { "But: " } else { "Root cause: " },
+            ),
             (Tone::Plain, &place(problem)),
         ]);
         page.remark(&problem.finding.message);
@@ -69,20 +71,26 @@ pub fn progress(explanation: &Explanation) -> String {
             parts.iter().filter(|it| it.ready == Some(true)).count()
         ),
     };
-    let cause = (explanation.root_cause.as_ref())
-        .map(|it| format!(". {}: {}", place(it), it.finding.message));
+    let cause = explanation.root_cause.as_ref().map(|it| {
+        if it.object == tree.object {
+            format!(": {}", it.finding.message)
+        } else {
+            format!(". {}: {}", place(it), it.finding.message)
+        }
+    });
     format!(
         "{} {}{count}{}",
         tree.title(),
-        verdict(tree),
+        verdict(explanation),
         cause.unwrap_or_default()
     )
 }
 
-fn verdict(node: &Node) -> &'static str {
-    match (node.state, node.ready) {
+fn verdict(explanation: &Explanation) -> &'static str {
+    match (explanation.tree.state, explanation.tree.ready) {
         (State::Deleting, _) => "is being deleted",
-        (_, Some(true)) => "is ready",
+        (_, Some(true)) if explanation.is_settled => "is ready",
+        (_, Some(true)) => "was ready, but a change has yet to take effect",
         (_, Some(false)) => "is not ready",
         (_, None) => "exists, and has no condition that says whether it is ready",
     }

@@ -3,8 +3,6 @@ use crate::keys::{self, Reach};
 
 const SECRET: &[&str] = &["spec", "writeConnectionSecretToRef"];
 
-type Change = fn(&mut World);
-
 #[test]
 fn the_first_link_that_does_not_hold_is_named() {
     fn unpublished(world: &mut World) {
@@ -65,6 +63,90 @@ fn the_first_link_that_does_not_hold_is_named() {
         assert!(
             found.starts_with(link) && found.is_empty() == link.is_empty(),
             "{link}: {found}"
+        );
+    }
+}
+
+/// The shop, with all of it publishing to a store in this cluster and nothing naming a Secret.
+fn stored() -> World {
+    let mut world = World::shop();
+    for (kind, name) in [
+        ("App", "shop"),
+        ("XApp", "shop-x"),
+        ("XDatabase", "shop-db"),
+        ("Instance", "shop-instance"),
+    ] {
+        let object = world.edit(kind, name);
+        object.unset(SECRET);
+        object.put(&["spec", "publishConnectionDetailsTo", "name"], name);
+        let place = json!({"store": "default", "scope": "system", "name": name});
+        object.put(&["status", "connectionDetails", "publishedTo"], vec![place]);
+    }
+    world.objects.push(json!({
+        "apiVersion": "secrets.crossplane.io/v1alpha1",
+        "kind": "StoreConfig",
+        "metadata": {"name": "default"},
+        "spec": {"defaultScope": "system"},
+    }));
+    world
+}
+
+#[test]
+fn keys_are_followed_through_secret_stores() {
+    use Reach::{No, Unknown, Yes};
+    fn vault(world: &mut World) {
+        world
+            .edit("StoreConfig", "default")
+            .put(&["spec", "type"], "Vault");
+    }
+    golden("stored", &stored().text("App", "shop"));
+    let cases: [(Change, _, &str); 6] = [
+        (|_| {}, (Yes, Yes), ""),
+        (vault, (Unknown, Unknown), ""),
+        (
+            |it| it.remove("Secret", "shop"),
+            (Yes, No),
+            "the claim has not copied it yet",
+        ),
+        (
+            |it| it.edit("App", "shop").put(SECRET, json!({"name": "other"})),
+            (Yes, No),
+            "the composite resource has no Secret",
+        ),
+        (
+            |it| {
+                for name in ["shop-instance", "shop-db", "shop-x", "shop"] {
+                    it.remove("Secret", name);
+                }
+            },
+            (No, No),
+            "in database: instance has not written its entry shop-instance of StoreConfig default",
+        ),
+        (
+            |it| {
+                vault(it);
+                it.edit("XApp", "shop-x")
+                    .unset(&["status", "connectionDetails"]);
+            },
+            (No, No),
+            "no secret store is in use",
+        ),
+    ];
+    for (change, (in_composite, in_claim), link) in cases {
+        let mut world = stored();
+        change(&mut world);
+        let connection = world.explain("App", "shop").tree.connection.unwrap();
+        let key = connection
+            .keys
+            .iter()
+            .find(|it| it.name == "password")
+            .unwrap();
+        let found = key.missing_link.as_deref().unwrap_or_default();
+        assert!(
+            (key.in_composite, key.in_claim) == (Some(in_composite), Some(in_claim))
+                && found.starts_with(link)
+                && found.is_empty() == link.is_empty(),
+            "{link}: {key:?}"
         );
     }
 }

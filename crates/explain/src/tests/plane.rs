@@ -80,3 +80,19 @@ fn a_lease_that_is_not_renewed_and_a_certificate_that_runs_out_are_problems() {
     world.remove("Lease", "core");
     assert!(problems(&world, now).contains("Nothing leads: namespace control has no Lease core"));
 }
+
+#[test]
+fn a_lease_that_nothing_is_meant_to_hold_is_no_problem() {
+    let (mut world, now) = plane(90);
+    let mut manager = world.find("Deployment", "crossplane").clone();
+    let mut lease = world.find("Lease", "core").clone();
+    manager.put(&["metadata", "name"], "manager");
+    manager["spec"]["template"]["spec"]["containers"][0]["args"][0] = "rbac".into();
+    lease.put(&["metadata", "name"], "rbac");
+    lease.unset(&["spec", "holderIdentity"]);
+    world.objects.extend([manager, lease]);
+    assert!(problems(&world, now).contains("Nothing holds the Lease rbac"));
+    world.edit("Deployment", "manager")["spec"]["template"]["spec"]["containers"][0]["env"] =
+        json!([{"name": "LEADER_ELECTION", "value": "false"}]);
+    assert!(!problems(&world, now).contains("Lease"));
+}

@@ -1,12 +1,9 @@
 use crossplane_text::is_command;
 
 use super::*;
-use crate::tree::{Cause, CompositionRule, RevisionRule, State};
+use crate::tree::{CompositionRule, RevisionRule, State};
 
-const CONDITIONS: &[&str] = &["status", "conditions"];
 const PAUSED: &[&str] = &["metadata", "annotations", "crossplane.io/paused"];
-
-type Change = fn(&mut World);
 
 fn delete(object: &mut Value, finalizers: &[&str]) {
     object.put(&["metadata", "deletionTimestamp"], "2026-01-01T00:00:00Z");
@@ -30,14 +27,6 @@ fn leaving() -> World {
 
 fn sites() -> World {
     World::read(include_str!("../../testdata/sites.yaml"))
-}
-
-fn root_cause(world: &World, kind: &str, name: &str) -> (Cause, String) {
-    let problem = world.explain(kind, name).root_cause.unwrap();
-    (
-        problem.finding.cause,
-        format!("{}: {}", problem.object.name, problem.finding.message),
-    )
 }
 
 #[test]
@@ -78,7 +67,16 @@ fn the_root_cause_is_what_brings_about_the_rest() {
             .edit("Instance", "shop-instance")
             .put(CONDITIONS, state);
     }
-    let cases: [(Change, Cause, &str); 7] = [
+    let cases: [(Change, Cause, &str); 8] = [
+        (
+            |it| {
+                creating(it);
+                it.edit("ConfigMap", "shop-settings")["metadata"]["ownerReferences"][0] =
+                    json!({"kind": "XApp", "name": "other", "uid": "other", "controller": true});
+            },
+            Cause::Error,
+            "shop-settings: ConfigMap",
+        ),
         (
             |_| {},
             Cause::Error,
@@ -87,7 +85,7 @@ fn the_root_cause_is_what_brings_about_the_rest() {
         (
             creating,
             Cause::NotReady,
-            "shop-instance: Ready is False: starting",
+            "shop-instance: Ready is False (Creating): starting",
         ),
         (
             |it| it.edit("XDatabase", "shop-db").put(PAUSED, "true"),
@@ -229,18 +227,55 @@ fn a_revision_is_pinned_followed_or_left_behind() {
 }
 
 #[test]
-fn readiness_of_an_older_spec_does_not_settle_it() {
-    let mut world = World::shop();
-    let ready = json!([{"type": "Ready", "status": "True", "observedGeneration": 1}]);
-    for (kind, name) in [("App", "shop"), ("XApp", "shop-x")] {
-        world.edit(kind, name).put(CONDITIONS, ready.clone());
-        world.edit(kind, name).put(&["metadata", "generation"], 1);
+fn a_cause_that_is_hidden_is_taken_from_the_message_above_it() {
+    for (hidden, expected) in [
+        ("Instance", "shop-instance: create failed: quota exceeded"),
+        (
+            "XDatabase",
+            "shop-x: further down, Instance shop-instance: create failed: quota exceeded",
+        ),
+        (
+            "XApp",
+            "shop: further down, Instance shop-instance: create failed: quota exceeded",
+        ),
+    ] {
+        let mut world = World::shop();
+        world.hidden = vec![hidden];
+        assert_eq!(
+            root_cause(&world, "App", "shop"),
+            (Cause::Error, expected.to_owned())
+        );
+        let others = world.explain("App", "shop").other_problems;
+        assert!(
+            others.iter().all(|it| it.finding.cause != Cause::Error),
+            "{others:?}"
+        );
     }
-    assert!(world.explain("App", "shop").is_settled);
-    world
-        .edit("XApp", "shop-x")
-        .put(&["metadata", "generation"], 2);
-    assert!(!world.explain("App", "shop").is_settled);
+}
+
+#[test]
+fn the_root_cause_is_the_one_that_the_controller_names() {
+    for (r#type, status, reason) in [
+        ("Synced", "False", "ReconcileError"),
+        ("LastAsyncOperation", "False", "Failure"),
+        ("Healthy", "False", "Sick"),
+        ("Stalled", "True", "Stalled"),
+        ("Failed", "True", "BackoffLimitExceeded"),
+        ("Progressing", "False", "ProgressDeadlineExceeded"),
+        ("Ready", "False", "Unavailable"),
+    ] {
+        // A resource that is only on its way comes before it.
+        let mut world = sites();
+        let starting = conditions(&[("Ready", "False", "starting")]);
+        world.edit("Bucket", "blog-files").put(CONDITIONS, starting);
+        let page = world.edit("ConfigMap", "blog-page");
+        let failing =
+            json!({"type": r#type, "status": status, "reason": reason, "message": "broken"});
+        page.put(CONDITIONS, vec![failing]);
+        assert!(crossplane_composition::cause::of(page, false).is_some());
+        let (_, found) = root_cause(&world, "XSite", "blog");
+        assert!(found.starts_with("blog-page: "), "{type}: {found}");
+    }
 }
 
 #[test]

@@ -92,6 +92,12 @@ fn candidates(objects: &[Value]) -> Vec<Candidate> {
         .collect()
 }
 
+/// The revisions of a Composition, if they can be seen.
+pub(super) fn revisions(facts: &Facts, composition: &str) -> Option<Vec<Candidate>> {
+    let own = [(labels::COMPOSITION_NAME, composition)];
+    (facts.list(EXTENSIONS, "CompositionRevision", "", &own)).map(candidates)
+}
+
 impl Choice {
     fn find_composition(
         &mut self,
@@ -159,15 +165,9 @@ impl Choice {
         ) else {
             return Ok(());
         };
-        let Some(revisions) = facts.list(
-            EXTENSIONS,
-            "CompositionRevision",
-            "",
-            &[(labels::COMPOSITION_NAME, name)],
-        ) else {
+        let Some(revisions) = revisions(facts, name) else {
             return Ok(());
         };
-        let revisions = candidates(revisions);
         let composition = candidates(compositions)
             .into_iter()
             .find(|it| it.name == *name);

@@ -1,9 +1,9 @@
 //! What an object's own status says.
 
 use crossplane_api::apiextensions::composition::{ReadinessCheck, ReadinessCheckType as Check};
-use crossplane_api::condition::{Condition, reasons, types};
+use crossplane_api::condition::{Condition, ConditionStatus, reasons, types};
 use crossplane_composition::object::{Unstructured, group_of};
-use crossplane_composition::{readiness, status};
+use crossplane_composition::{cause, readiness, status};
 use serde_json::Value;
 
 use super::{Cause, Finding};
@@ -30,13 +30,15 @@ pub(super) fn is_crossplanes(object: &Value) -> bool {
         .contains(&group_of(object.api_version()))
 }
 
+fn is_package(object: &Value) -> bool {
+    is_crossplanes(object) && matches!(object.kind(), "Provider" | "Function" | "Configuration")
+}
+
 /// The conditions that must all be true.
-fn decisive(object: &Value) -> Vec<&'static str> {
+pub(super) fn decisive(object: &Value) -> Vec<&'static str> {
     let has = |r#type: &&str| condition(object, r#type).is_some();
     match object.kind() {
-        "Provider" | "Function" | "Configuration" if is_crossplanes(object) => {
-            vec![types::INSTALLED, types::HEALTHY]
-        }
+        _ if is_package(object) => vec![types::INSTALLED, types::HEALTHY],
         XRD if !object["spec"]["claimNames"].is_null() => vec![types::ESTABLISHED, types::OFFERED],
         _ if has(&types::REVISION_HEALTHY) => [types::REVISION_HEALTHY, types::RUNTIME_HEALTHY]
             .into_iter()
@@ -121,6 +123,7 @@ pub(super) fn by_checks(object: &Value, checks: &[ReadinessCheck]) -> Verdict {
                 wanted.r#type, wanted.status
             ));
         }
+        (Check::MatchString, _) if object.kind() == "Secret" => "the value that it names".into(),
         (Check::MatchString, _) => format!("{:?}", check.match_string),
         (Check::MatchInteger, _) => check.match_integer.to_string(),
         (Check::MatchTrue, _) => "true".into(),
@@ -133,20 +136,31 @@ pub(super) fn by_checks(object: &Value, checks: &[ReadinessCheck]) -> Verdict {
     ))
 }
 
-/// Why its last reconcile failed.
-pub(crate) fn failure(object: &Value) -> Option<String> {
-    // Providers that work in the background report there, while `Synced` may stay true.
-    [types::SYNCED, "LastAsyncOperation"]
-        .into_iter()
-        .find_map(|r#type| {
-            let failed = condition(object, r#type)
-                .filter(|it| !it.is_true() && it.reason != reasons::RECONCILE_PAUSED)?;
-            Some(if failed.message.is_empty() {
-                describe(object, r#type)
-            } else {
-                failed.message
-            })
-        })
+/// The failure of its own that it reports.
+pub(super) fn failure(object: &Value, is_ready: bool) -> Option<String> {
+    let alarm = cause::alarm(object, is_ready)?;
+    // A package's health is its readiness, and has its cause further down.
+    let is_readiness = alarm.r#type == types::HEALTHY && is_crossplanes(object);
+    if is_readiness || alarm.reason == reasons::RECONCILE_PAUSED {
+        None
+    } else if alarm.r#type == types::SYNCED && !alarm.message.is_empty() {
+        Some(alarm.message)
+    } else {
+        Some(describe(object, &alarm.r#type))
+    }
+}
+
+/// What is wrong with a package even if it is healthy, such as a rollout that is stuck.
+pub(crate) fn package_warnings(object: &Value) -> Vec<String> {
+    let usual = [types::INSTALLED, types::HEALTHY, types::SYNCED];
+    let is_false =
+        |it: &&str| condition(object, it).is_some_and(|it| it.status == ConditionStatus::False);
+    (object.items(&["status", "conditions"]).iter())
+        .filter_map(|it| it.text(&["type"]))
+        .filter(|it| is_package(object) && !usual.contains(it))
+        .filter(is_false)
+        .map(|it| describe(object, it))
+        .collect()
 }
 
 pub(super) fn pause(object: &Value) -> Option<Finding> {
@@ -159,16 +173,4 @@ pub(super) fn pause(object: &Value) -> Option<Finding> {
     let synced = condition(object, types::SYNCED)?;
     (synced.reason == reasons::RECONCILE_PAUSED)
         .then(|| Cause::Paused.because(describe(object, types::SYNCED)))
-}
-
-/// Whether what it says of its readiness is about an older spec.
-pub(super) fn outdated(object: &Value) -> Option<Finding> {
-    let generation = object["metadata"]["generation"].as_i64()?;
-    let observed = decisive(object)
-        .into_iter()
-        .filter_map(|it| condition(object, it)?.observed_generation);
-    let observed = observed.min().filter(|it| *it < generation)?;
-    Some(Cause::Outdated.because(format!(
-        "its readiness was judged at generation {observed}, and its spec is at {generation}"
-    )))
 }

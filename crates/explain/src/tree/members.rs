@@ -11,8 +11,8 @@ use crossplane_composition::composed::{Observed, Setback, Severity};
 use crossplane_composition::composite::{Composite, Reference};
 use crossplane_composition::method::Method;
 use crossplane_composition::object::Unstructured;
-use crossplane_composition::patch;
 use crossplane_composition::resources::Recipe;
+use crossplane_composition::{cause, patch, readiness};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -59,6 +59,12 @@ impl Member {
             details: Vec::new(),
             judge: Judge::Parent(None),
         }
+    }
+
+    /// Whether its parent waits for its spec to take effect.
+    pub fn is_awaited(&self, object: &Value) -> bool {
+        let is_excused = matches!(&self.judge, Judge::Checks(it) if !readiness::is_awaited(it));
+        !(is_excused || (self.label.is_some() && object.is_paused()))
     }
 
     pub fn verdict(&self, object: &Value) -> Option<Verdict> {
@@ -138,6 +144,13 @@ pub(super) fn of(facts: &Facts, object: &Value) -> Makeup {
             judge: Judge::Parent(counts_as_ready(object, label)),
         });
     }
+    for member in &mut made.members {
+        let resource = facts.get(&member.reference).found();
+        if let Some(Err(taken)) = resource.map(|it| it.check_controllable_by(object)) {
+            member.finding = Some(Cause::Error.because(taken.to_string()));
+            member.judge = Judge::Setback;
+        }
+    }
     made
 }
 
@@ -147,9 +160,8 @@ fn counts_as_ready(xr: &Value, label: Option<&str>) -> Option<bool> {
     if ready.is_true() {
         return Some(true);
     }
-    let (_, names) = ready.message.split_once("Unready resources: ")?;
-    let mut names = names.split(". ").next()?.split(", ");
-    names
+    let names = cause::strip(&ready.message).strip_prefix("Unready resources: ")?;
+    (names.split(", "))
         .any(|it| Some(it.trim_start_matches("and ")) == label)
         .then_some(false)
 }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use crossplane_api::condition::types;
 use crossplane_api::names::labels;
+use crossplane_composition::cause;
 use crossplane_composition::claim::{self, Binding};
 use crossplane_composition::composite::Reference;
 use crossplane_composition::object::{Unstructured, group_of};
@@ -69,6 +70,7 @@ impl Walk<'_> {
             object: (lookup.found()).map_or_else(|| member.reference.clone(), Reference::to),
             state: State::Hidden,
             ready: None,
+            is_behind: false,
             findings: member
                 .finding
                 .iter()
@@ -137,11 +139,11 @@ impl Walk<'_> {
             is_leaving,
             claim: None,
         };
-        let mut failure = health::failure(object);
         let unreported =
             || (role != Role::Other).then(|| Err(health::describe(object, types::READY)));
         let verdict = member.verdict(object).or_else(unreported);
         node.ready = verdict.as_ref().map(Result::is_ok);
+        let mut failure = health::failure(object, node.ready != Some(false));
         node.state = match node.ready {
             _ if object.is_deleting() => State::Deleting,
             _ if object.is_paused() => State::Paused,
@@ -176,14 +178,21 @@ impl Walk<'_> {
             }
         }
 
-        let is_explained_below = node.children.iter().any(Node::accounts_for_unreadiness);
         node.findings.extend(health::pause(object));
+        if let Some(cause) = cause::inherited(object, node.ready != Some(false)) {
+            node.hear_of(&cause);
+        }
         node.findings
             .extend(failure.map(|it| Cause::Error.because(it)));
-        if let Some(Err(why)) = verdict
-            && !(is_leaving || is_explained_below || node.has_problem())
-        {
-            node.findings.push(Cause::NotReady.because(why));
+        if !is_leaving {
+            let is_top = above.claim.is_some() || self.ancestors.len() == 1;
+            node.account_for_delay(
+                self.facts,
+                member,
+                object,
+                verdict.and_then(Result::err),
+                is_top,
+            );
         }
         node.findings
             .extend(deletion::protection(self.facts, object, is_leaving));
@@ -191,8 +200,6 @@ impl Walk<'_> {
             let has_remains = node.children.iter().any(|it| it.state != State::Gone);
             node.findings
                 .extend(deletion::finalizers(object, has_remains));
-        } else if !is_leaving && (role != Role::Other || health::is_crossplanes(object)) {
-            node.findings.extend(health::outdated(object));
         }
         node.findings.sort_by_key(|it| it.cause);
     }
@@ -264,11 +271,13 @@ impl Walk<'_> {
         told
     }
 
-    /// A package's present revision, and the pods of a revision that is not healthy.
+    /// A package's present revision, and the pods of a revision that is not healthy or not rolled out.
     fn parts_of_package(&self, object: &Value, is_ready: bool) -> Vec<Reference> {
         if group_of(object.api_version()) != group_of(PACKAGES) {
             return Vec::new();
         }
+        let is_rolled_out =
+            health::condition(object, types::ROLLED_OUT).is_none_or(|it| it.is_true());
         match (object.kind(), object.text(&["status", "currentRevision"])) {
             (kind, Some(revision)) => vec![reference(
                 PACKAGES,
@@ -276,7 +285,7 @@ impl Walk<'_> {
                 "",
                 revision,
             )],
-            ("ProviderRevision" | "FunctionRevision", _) if !is_ready => {
+            ("ProviderRevision" | "FunctionRevision", _) if !(is_ready && is_rolled_out) => {
                 let pods = self
                     .facts
                     .list("v1", "Pod", "", &[(labels::REVISION, object.name())]);
@@ -284,12 +293,6 @@ impl Walk<'_> {
             }
             _ => Vec::new(),
         }
-    }
-}
-
-impl Node {
-    fn accounts_for_unreadiness(&self) -> bool {
-        self.ready != Some(true) && self.all().iter().any(|it| it.has_problem())
     }
 }
 
