@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use crossplane_cluster::Key;
 use crossplane_functions::{Client, Endpoint, Identify};
-use crossplane_preview::{CALLS_AT_ONCE, Detail, Forwarder, Functions, Source, manifest};
+use crossplane_preview::manifest::{self, Document};
+use crossplane_preview::{CALLS_AT_ONCE, Detail, Forwarder, Functions, Source};
 use prometheus_client::registry::Registry;
 use serde_json::json;
 
@@ -22,7 +24,7 @@ use crate::{kubeconfig, terminal};
 const NO_OBJECTS: &str = "the files have no objects";
 
 pub async fn diff(flags: &DiffFlags) -> Result<ExitCode> {
-    let documents = manifest::read(&flags.files)?;
+    let documents = read(&flags.files)?;
     ensure!(!documents.is_empty(), NO_OBJECTS);
     let view = kubeconfig::view(&flags.view).await?;
     let identify = identity::source(
@@ -34,10 +36,10 @@ pub async fn diff(flags: &DiffFlags) -> Result<ExitCode> {
         forwarder: forwarder(&flags.view.cluster),
         ..functions(&flags.calling, flags.endpoints(), identify)
     };
-    let namespace = view.namespace().to_owned();
+    let settings = flags.claims.settings(view.namespace());
     let source = Source::cluster(view);
     let diff = Box::pin(crossplane_preview::diff(
-        &source, &documents, &namespace, &functions,
+        &source, &documents, &settings, &functions,
     ))
     .await?;
 
@@ -55,18 +57,14 @@ pub async fn diff(flags: &DiffFlags) -> Result<ExitCode> {
 }
 
 pub async fn render(flags: &RenderFilesFlags) -> Result<ExitCode> {
-    let documents = manifest::read(&flags.files)?;
+    let documents = read(&flags.files)?;
     ensure!(!documents.is_empty(), NO_OBJECTS);
-    let observed = manifest::read(&flags.observed)?;
+    let observed = read(&flags.observed)?;
     let nobody: Identify = Arc::new(|| Box::pin(async { Err("rendering uses no TLS".into()) }));
     let functions = functions(&flags.calling, flags.endpoints(), nobody);
-    let rendering = crossplane_preview::render(
-        &documents,
-        &observed,
-        &flags.namespace,
-        &functions,
-        flags.trace,
-    );
+    let settings = flags.claims.settings(&flags.namespace);
+    let rendering =
+        crossplane_preview::render(&documents, &observed, &settings, &functions, flags.trace);
     let rendering = Box::pin(rendering).await?;
 
     terminal::print(&match flags.output {
@@ -77,6 +75,19 @@ pub async fn render(flags: &RenderFilesFlags) -> Result<ExitCode> {
         terminal::remark(&finding.to_string());
     }
     Ok(rendering.exit_code().into())
+}
+
+/// An empty file is often what a failed export has left.
+fn read(paths: &[PathBuf]) -> Result<Vec<Document>> {
+    let mut all = Vec::new();
+    for path in paths {
+        let documents = manifest::read(std::slice::from_ref(path))?;
+        if documents.is_empty() {
+            terminal::remark(&format!("warning: {}: it has no objects", path.display()));
+        }
+        all.extend(documents);
+    }
+    Ok(all)
 }
 
 fn functions(

@@ -1,16 +1,17 @@
 //! The XRDs, Compositions and revisions that are in force, and what they choose for an XR.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use crossplane_api::apiextensions::composition::{CompositionRevision, CompositionSpec};
 use crossplane_api::apiextensions::xrd::{CompositeResourceScope as Scope, Xrd};
+use crossplane_api::names::labels::COMPOSITION_NAME;
 use crossplane_cluster::describe;
 use crossplane_composition::composite::{Composite, Reference, Selector};
 use crossplane_composition::method::Method;
 use crossplane_composition::object::{Unstructured, group_of};
 use crossplane_composition::selection::{self, Candidate, CompositionWish, RevisionWish, Wish};
-use crossplane_composition::xcrd;
+use crossplane_composition::{generation, xcrd};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -32,6 +33,8 @@ pub struct Catalogue {
     crds: Vec<Arc<Value>>,
     compositions: BTreeMap<String, Candidate>,
     revisions: BTreeMap<String, Arc<Revision>>,
+    /// The names of each Composition's revisions.
+    histories: HashMap<String, BTreeSet<String>>,
     /// Where the Compositions among the files are written.
     origins: HashMap<String, Origin>,
 }
@@ -119,6 +122,9 @@ impl Catalogue {
                     object: Arc::clone(object),
                     content: OnceLock::new(),
                 };
+                let composition = object.label(COMPOSITION_NAME).unwrap_or_default();
+                let history = self.histories.entry(composition.to_owned()).or_default();
+                history.insert(name.clone());
                 self.revisions.insert(name, Arc::new(revision));
             }
             _ => {}
@@ -141,12 +147,14 @@ impl Catalogue {
     }
 
     pub fn revisions_of(&self, composition: &str) -> impl Iterator<Item = &Arc<Revision>> + Clone {
-        let label = crossplane_api::names::labels::COMPOSITION_NAME;
-        (self.revisions.values()).filter(move |it| it.object.label(label) == Some(composition))
+        let names = self.histories.get(composition).into_iter().flatten();
+        (names.filter_map(|name| self.revisions.get(name)))
+            .filter(move |it| it.object.label(COMPOSITION_NAME) == Some(composition))
     }
 
     fn in_group(&self, api_version: &str) -> impl Iterator<Item = &Arc<Definition>> {
-        (self.definitions.values()).filter(move |it| it.xrd.spec.group == group_of(api_version))
+        let group = group_of(api_version);
+        (self.definitions.values()).filter(move |it| it.xrd.spec.group == group)
     }
 
     pub fn has_group(&self, api_version: &str) -> bool {
@@ -187,11 +195,10 @@ impl Catalogue {
         let mut versions = crd.items(&["spec", "versions"]).iter();
         let version = versions.find(|it| it["name"] == version && it["served"] == true)?;
         let schema = version["schema"].get("openAPIV3Schema").cloned();
-        Some(Shape::new(
-            api_version,
-            Some(crd["spec"]["scope"] != "Cluster"),
-            schema,
-        ))
+        Some(Shape {
+            has_generation: generation::is_kept_in(&crd),
+            ..Shape::new(api_version, Some(crd["spec"]["scope"] != "Cluster"), schema)
+        })
     }
 
     /// Whether it alone says in which versions a kind is served.

@@ -4,6 +4,7 @@ mod change;
 mod reach;
 mod text;
 
+use crossplane_composition::composed::left_behind;
 use crossplane_composition::composite::Reference;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
@@ -16,10 +17,11 @@ use crate::fields::Baseline;
 use crate::finding::{self, Finding, Gravity};
 use crate::functions::{CALLS_AT_ONCE, Functions};
 use crate::manifest::Document;
+use crate::rivals::{Holding, Rivals};
 use crate::source::{Source, Unseen};
 use crate::stage::Stage;
 use crate::tree::{Reach, Tree};
-use crate::world::World;
+use crate::world::{Settings, World};
 
 /// The answer, with its secrets masked.
 #[derive(Debug, Default, Serialize)]
@@ -34,12 +36,14 @@ pub struct Diff {
 }
 
 #[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Summary {
     /// The outermost XRs that were looked at.
     examined: usize,
     /// Those with a change in their tree.
     affected: usize,
     deleted: usize,
+    deleted_later: usize,
     created: usize,
     changed: usize,
     pinned: usize,
@@ -65,26 +69,28 @@ impl Diff {
     }
 }
 
-/// `namespace` is for the objects that name none, and is looked in where the cluster cannot be.
+/// Compares what the controllers would make of the documents with what `source` has.
 pub async fn diff(
     source: &Source,
     documents: &[Document],
-    namespace: &str,
+    settings: &Settings,
     functions: &Functions,
 ) -> Result<Diff, Unseen> {
     let catalogue = Catalogue::load(source).await?;
-    let present = World::new(source, catalogue.clone());
-    let mut stage = Stage::new(World::new(source, catalogue), documents, namespace).await?;
+    let present = World::new(source, settings, catalogue.clone());
+    let mut stage = Stage::new(World::new(source, settings, catalogue), documents).await?;
     let mut diff = Diff::default();
     if !stage.is_refused() {
         diff.applied = stage.applied.iter().filter_map(Change::of_file).collect();
-        let families = reach::families(&mut stage, namespace, &mut diff.left_out).await;
+        let families = reach::families(&mut stage, &mut diff.left_out).await;
         diff.summary.examined = families.len();
         let previews =
             stream::iter(families).map(|it| preview(it, &present, &stage.world, functions));
         let previews: Vec<_> = previews.buffered(CALLS_AT_ONCE).try_collect().await?;
-        for (affected, findings) in previews {
+        let mut rivals = Rivals::default();
+        for (affected, findings, holdings) in previews {
             diff.findings.extend(findings);
+            diff.findings.extend(rivals.enter(holdings));
             (diff.composites).extend(Some(affected).filter(|it| !it.changes.is_empty()));
         }
     }
@@ -97,6 +103,7 @@ pub async fn diff(
         examined: diff.summary.examined,
         affected: diff.composites.len(),
         deleted: count(Action::Delete),
+        deleted_later: count(Action::DeleteLater),
         created: count(Action::Create),
         changed: count(Action::Change),
         pinned: diff.left_out.pinned.len(),
@@ -110,7 +117,7 @@ async fn preview(
     present: &World<'_>,
     staged: &World<'_>,
     functions: &Functions,
-) -> Result<(Affected, Vec<Finding>), Unseen> {
+) -> Result<(Affected, Vec<Finding>, Vec<Holding>), Unseen> {
     let tree = Box::pin(Tree::settle(
         staged.fork(),
         functions,
@@ -121,9 +128,12 @@ async fn preview(
     let mut findings = tree.findings();
     let mut edits = change::edits(&tree).await?;
     edits.retain(change::Edit::is_visible);
+    let (mut held, holdings) = (tree.held().await, Holding::all_in(&tree.world));
 
     // What the same XRs do without the files tells the files' doing from what is so already.
-    let is_needed = !edits.is_empty() || findings.iter().any(|it| it.gravity == Gravity::Error);
+    let is_needed = !edits.is_empty()
+        || !held.is_empty()
+        || findings.iter().any(|it| it.gravity == Gravity::Error);
     let members = tree.members.values().filter(|_| is_needed);
     let seeds = members.map(|it| it.reference.clone()).collect();
     let baseline = Box::pin(Tree::settle(
@@ -141,6 +151,17 @@ async fn preview(
             edit.change(sent.as_deref(), functions.baseline(), &tree.world)
                 .await,
         );
+    }
+    let is_comparable = functions.baseline() == Baseline::Faithful;
+    let held_already = baseline.held().await;
+    held.retain(|id, _| !(is_comparable && held_already.contains_key(id)));
+    for object in held.values() {
+        changes.push(Change::of_held(object, &tree.world).await);
+    }
+    for swept in change::swept(&changes, &root, &present.fork()).await {
+        changes.retain(|it| it.resource.identity() != swept.resource.identity());
+        findings.retain(|it| it.message != left_behind(&swept.resource));
+        changes.push(swept);
     }
     changes.sort_by(|a, b| (a.action, &a.role).cmp(&(b.action, &b.role)));
     let object = tree
@@ -161,7 +182,6 @@ async fn preview(
     for finding in &mut findings {
         let is_same =
             |it: &Finding| (&it.subject, &it.message) == (&finding.subject, &finding.message);
-        let is_comparable = functions.baseline() == Baseline::Faithful;
         if finding.gravity == Gravity::Error && is_comparable && known.iter().any(is_same) {
             finding.gravity = Gravity::Warning;
             finding.message.insert_str(0, "as at present, ");
@@ -173,5 +193,5 @@ async fn preview(
         claim,
         changes,
     };
-    Ok((affected, findings))
+    Ok((affected, findings, holdings))
 }

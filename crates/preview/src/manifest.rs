@@ -4,7 +4,6 @@ mod lines;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -13,8 +12,9 @@ use std::sync::Arc;
 use crossplane_composition::object::Unstructured;
 use crossplane_gocompat::json::normalize_numbers;
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use parking_lot::Mutex;
 use serde_json::Value;
+
+use self::lines::Lines;
 
 const LARGEST_FILE: usize = 256 << 20;
 const DEEPEST_NESTING: usize = 128;
@@ -40,25 +40,18 @@ pub struct Document {
 #[derive(Clone, Debug)]
 pub(crate) struct Origin {
     file: Arc<str>,
-    text: Arc<str>,
+    lines: Arc<Lines>,
     /// Its place among the documents that are not empty.
     position: usize,
     /// The path to it within that document, if it is an item of a list.
     within: String,
-    /// The lines that were looked up, by position and path. Hundreds of XRs may blame one patch.
-    found: Arc<Mutex<Lines>>,
 }
-
-type Lines = HashMap<(usize, String), Option<usize>>;
 
 impl Origin {
     /// `FILE:LINE` of a field, or of the nearest of its parents that is written down.
     pub fn locate(&self, field: &str) -> String {
         let path = format!("{}.{field}", self.within);
-        let find = |(position, path): &(usize, String)| {
-            lines::find(&self.text, *position, path.trim_matches('.'))
-        };
-        match *(self.found.lock().entry((self.position, path))).or_insert_with_key(find) {
+        match self.lines.find(self.position, path.trim_matches('.')) {
             Some(line) => format!("{}:{line}", self.file),
             None => self.file.to_string(),
         }
@@ -135,30 +128,32 @@ pub(crate) fn parse(file: &str, bytes: impl Read) -> Result<Vec<Document>, Error
         });
     }
 
-    let mut values = values(file, &text)?;
+    let (is_json, mut values) = match json(&text) {
+        Some(values) => (true, values),
+        None => (false, yaml(file, &text)?),
+    };
     values.retain(|it| !it.is_null());
-    let (file, text) = (Arc::<str>::from(file), Arc::<str>::from(text));
+    let (file, lines) = (Arc::<str>::from(file), Arc::new(Lines::new(text, is_json)));
     let mut documents = Vec::new();
     for (position, value) in values.into_iter().enumerate() {
         let origin = Origin {
             file: Arc::clone(&file),
-            text: Arc::clone(&text),
+            lines: Arc::clone(&lines),
             position,
             within: String::new(),
-            found: Arc::default(),
         };
         unpack(value, origin, &mut documents)?;
     }
     Ok(documents)
 }
 
-fn values(file: &str, text: &str) -> Result<Vec<Value>, Error> {
-    // jq prints one object after another, which is not YAML.
-    if text.trim_start().starts_with(['{', '['])
-        && let Ok(values) = (serde_json::Deserializer::from_str(text).into_iter()).collect()
-    {
-        return Ok(values);
-    }
+/// jq prints one object after another, which is not YAML.
+fn json(text: &str) -> Option<Vec<Value>> {
+    let values = serde_json::Deserializer::from_str(text).into_iter();
+    values.collect::<Result<_, _>>().ok()
+}
+
+fn yaml(file: &str, text: &str) -> Result<Vec<Value>, Error> {
     // An error quotes no lines, since they may be a Secret's.
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {

@@ -17,7 +17,12 @@ const MASK: &str = "(secret)";
 const SHORTEST_PART: usize = 4;
 
 #[derive(Clone, Default, PartialEq)]
-pub struct Secrets(BTreeSet<String>);
+pub struct Secrets {
+    /// Every spelling of every value.
+    forms: BTreeSet<String>,
+    /// The values that came into a Secret from an XR's spec.
+    inputs: BTreeSet<String>,
+}
 
 /// Whether a value is a Secret or holds one, as a provider's wrapper of manifests does.
 pub fn has_secret(value: &Value) -> bool {
@@ -39,17 +44,29 @@ pub fn leaves(value: &Value) -> Vec<String> {
     }
 }
 
+/// The values of its user's in an XR's spec that occur in one of `wholes`.
+fn parts_of(xr: &Value, wholes: &BTreeSet<String>) -> Value {
+    let is_users =
+        |name: &str| name != "crossplane" && !name.ends_with("Ref") && !name.ends_with("Refs");
+    let fields = xr["spec"].as_object().into_iter().flatten();
+    (fields.filter(|(name, _)| !wholes.is_empty() && is_users(name)))
+        .flat_map(|(_, field)| leaves(field))
+        .filter(|leaf| leaf.len() >= SHORTEST_PART && wholes.iter().any(|it| it.contains(leaf)))
+        .collect()
+}
+
 fn decoded(text: &str) -> Option<String> {
     String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok()
 }
 
 impl Secrets {
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.forms.is_empty()
     }
 
     pub fn extend(&mut self, other: &Self) {
-        self.0.extend(other.0.iter().cloned());
+        self.forms.extend(other.forms.iter().cloned());
+        self.inputs.extend(other.inputs.iter().cloned());
     }
 
     /// Takes note of the data of each Secret in an object.
@@ -75,7 +92,7 @@ impl Secrets {
         let quoted = Value::from(&*text).to_string();
         let escaped = &quoted[1..quoted.len() - 1];
         let forms = [&text, text.trim(), escaped, &BASE64_STANDARD.encode(value)];
-        (self.0).extend(
+        self.forms.extend(
             forms
                 .into_iter()
                 .filter(|it| !it.is_empty())
@@ -83,13 +100,20 @@ impl Secrets {
         );
     }
 
-    /// Takes note of each value within `source` that is a part of a secret.
-    pub fn add_parts(&mut self, source: &Value, wholes: &Self) {
-        for leaf in leaves(source) {
-            if leaf.len() >= SHORTEST_PART && wholes.0.iter().any(|it| it.contains(&leaf)) {
-                self.add(leaf.as_bytes());
-            }
-        }
+    /// Takes note of values of an XR's spec that have been put into a Secret.
+    pub fn add_inputs(&mut self, values: &Value) {
+        self.add_leaves(values);
+        self.inputs.extend(leaves(values));
+    }
+
+    /// The same, for each value in the XR's spec that is a part of one of `wholes`.
+    pub fn add_parts(&mut self, xr: &Value, wholes: &Self) {
+        self.add_inputs(&parts_of(xr, &wholes.forms));
+    }
+
+    /// The same, for what an XR has passed down to a nested one that puts it into a Secret.
+    pub fn add_origins(&mut self, xr: &Value) {
+        self.add_leaves(&parts_of(xr, &self.inputs));
     }
 
     /// Whether anything in a value would be masked.
@@ -98,9 +122,9 @@ impl Secrets {
     }
 
     pub fn text(&self, text: &str) -> String {
-        let parts = || self.0.iter().filter(|it| it.len() >= SHORTEST_PART);
+        let parts = || self.forms.iter().filter(|it| it.len() >= SHORTEST_PART);
         let holds_one = |plain: String| parts().any(|it| plain.contains(it));
-        if self.0.contains(text) || decoded(text).is_some_and(holds_one) {
+        if self.forms.contains(text) || decoded(text).is_some_and(holds_one) {
             return MASK.to_owned();
         }
         // Secrets may overlap, so all are found before any is replaced.
@@ -124,7 +148,7 @@ impl Secrets {
             Value::String(text) => *text = self.text(text),
             Value::Array(items) => items.iter_mut().for_each(|it| self.value(it)),
             Value::Object(fields) => fields.values_mut().for_each(|it| self.value(it)),
-            _ if self.0.contains(&value.to_string()) => *value = MASK.into(),
+            _ if self.forms.contains(&value.to_string()) => *value = MASK.into(),
             _ => {}
         }
     }

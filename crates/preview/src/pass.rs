@@ -5,6 +5,7 @@ mod claim;
 mod pipeline;
 mod templates;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use crossplane_api::apiextensions::xrd::CompositeResourceScope as Scope;
@@ -16,8 +17,8 @@ use crossplane_composition::method::Method;
 use crossplane_composition::object::Unstructured;
 use crossplane_composition::secret::{self, Details};
 use crossplane_composition::selection::{self, Wish, check_type};
-use crossplane_composition::status;
 use crossplane_composition::validation::{Invalid, Problem};
+use crossplane_composition::{status, store};
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -27,7 +28,7 @@ use crate::finding::{Finding, Gravity};
 use crate::functions::Functions;
 use crate::manifest::Origin;
 use crate::schema::Shape;
-use crate::source::Unseen;
+use crate::source::{Unseen, id};
 use crate::trace::Entry;
 use crate::world::{World, secret_at};
 
@@ -42,6 +43,8 @@ pub struct Outcome {
     pub findings: Vec<Finding>,
     /// What happened once, and no later pass will see.
     pub events: Vec<Finding>,
+    /// What the Composition no longer has, with all that goes with it, whether or not it could be deleted.
+    pub unwanted: Vec<Reference>,
     pub trace: Vec<Entry>,
 }
 
@@ -185,6 +188,9 @@ impl<'p, 'w> Pass<'p, 'w> {
         report: Report,
         details: &Details,
     ) -> Result<(), Stop> {
+        for value in details.values() {
+            self.world.secrets.get_mut().add(value);
+        }
         let mut status = xr["status"].clone();
         let was_ready = status::find(&status, types::READY).map(|it| it.is_true());
         // Another wording of the same state would only make a cluster's parents run for nothing.
@@ -280,17 +286,36 @@ impl<'p, 'w> Pass<'p, 'w> {
             .map_err(|problems| Setback::invalid(refusal(&reference, problems)))
     }
 
-    /// Deletes a resource, and all that goes with it.
+    /// Takes note of what is to be deleted, before anything can hold that up.
+    async fn condemn(&mut self, references: &[Reference]) -> Result<(), Unseen> {
+        for reference in references {
+            if let Some(resource) = self.world.get(reference).await? {
+                let all = self.with_dependents(&resource).await;
+                self.outcome.unwanted.extend(all);
+            }
+        }
+        Ok(())
+    }
+
     async fn delete(&mut self, resource: &Value) {
-        let mut doomed = vec![Arc::new(resource.clone())];
-        while let Some(object) = doomed.pop() {
-            if object.is_deleting() {
+        for reference in self.with_dependents(resource).await {
+            self.world.remove(&reference);
+        }
+    }
+
+    /// A resource and all that would be deleted with it, unless it is going already.
+    async fn with_dependents(&mut self, resource: &Value) -> Vec<Reference> {
+        let (mut all, mut seen) = (Vec::new(), HashSet::new());
+        let mut next = vec![Arc::new(resource.clone())];
+        while let Some(object) = next.pop() {
+            let own = Reference::to(&object);
+            if object.is_deleting() || !seen.insert(id(&own)) {
                 continue;
             }
-            self.world.remove(&Reference::to(&object));
+            all.push(own);
             for reference in self.world.dependents(&object) {
                 match self.world.get(&reference).await {
-                    Ok(found) => doomed.extend(found.filter(|it| claim::goes_with(it, &object))),
+                    Ok(found) => next.extend(found.filter(|it| claim::goes_with(it, &object))),
                     Err(unseen) => {
                         let is_details =
                             secret::address(&object).map(secret_at).as_ref() == Some(&reference);
@@ -299,14 +324,13 @@ impl<'p, 'w> Pass<'p, 'w> {
                         } else {
                             Gravity::Unknown
                         };
-                        self.record(
-                            gravity,
-                            format!("{reference} may be deleted too, but {unseen}"),
-                        );
+                        let message = format!("{reference} may be deleted too, but {unseen}");
+                        self.record(gravity, message);
                     }
                 }
             }
         }
+        all
     }
 
     fn tell_of_abandoned(&mut self, abandoned: Vec<&Reference>) {
@@ -315,11 +339,9 @@ impl<'p, 'w> Pass<'p, 'w> {
         }
     }
 
-    fn tell_of_held(&mut self, held: &[Reference]) {
-        for reference in held {
-            self.warn(format!(
-                "{reference} will be DELETED later, once the other resources can be written"
-            ));
+    fn warn_of_store(&mut self, object: &Value) {
+        if store::Target::of(object).is_some() {
+            self.warn("connection details in external secret stores are left out".to_owned());
         }
     }
 

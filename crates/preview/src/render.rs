@@ -4,31 +4,37 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use crossplane_api::names::annotations::COMPOSITION_RESOURCE_NAME;
+use crossplane_api::pkg::package::UNOBSERVED;
 use crossplane_composition::composite::{Composite, Reference};
+use crossplane_composition::generation;
 use crossplane_composition::object::{OWNERS, Unstructured, owner_reference};
 use crossplane_composition::validation::Problem;
 use crossplane_gocompat::yaml;
 use crossplane_text::{is_command, printable};
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::catalogue::Catalogue;
 use crate::finding::{self, Finding, Gravity};
 use crate::functions::Functions;
 use crate::manifest::Document;
-use crate::source::{Source, Unseen, id};
+use crate::rivals::{Holding, Rivals};
+use crate::source::{Id, Source, Unseen, id};
 use crate::stage::{BOOKKEEPING, Role, Stage};
 use crate::trace::Entry;
 use crate::tree::{Reach, Tree};
-use crate::world::{World, normalise};
+use crate::world::{Settings, World, normalise};
 
 /// The answer, with its secrets masked.
 #[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Rendering {
     /// Each XR, followed by what it composes.
     objects: Vec<Value>,
     /// The observed resources that are no longer wanted.
     deleted: Vec<Reference>,
+    /// The same, but held until the other resources of their XRs can be written.
+    deleted_later: Vec<Reference>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     trace: Vec<Trace>,
     /// What admission would refuse, what would fail, and what is doubtful.
@@ -47,7 +53,7 @@ struct Trace {
 pub async fn render(
     documents: &[Document],
     observed: &[Document],
-    namespace: &str,
+    settings: &Settings,
     functions: &Functions,
     is_traced: bool,
 ) -> Result<Rendering, Unseen> {
@@ -56,20 +62,25 @@ pub async fn render(
         normalise(&mut object);
         object
     }));
-    let world = World::new(&source, Catalogue::load(&source).await?);
-    let mut stage = Stage::new(world, documents, namespace).await?;
+    let world = World::new(&source, settings, Catalogue::load(&source).await?);
+    let mut stage = Stage::new(world, documents).await?;
     refuse_strays(&mut stage).await?;
     let mut rendering = Rendering::default();
     if !stage.is_refused() {
+        let subjects: HashSet<_> = stage.composites.iter().map(id).collect();
         for document in observed {
-            adopt(&mut stage, document).await?;
+            if !subjects.contains(&id(&Reference::to(&document.object))) {
+                adopt(&mut stage, document).await?;
+            }
         }
-        let mut shown = HashSet::new();
+        let (mut shown, mut rivals) = (HashSet::new(), Rivals::default());
         for xr in &stage.composites {
             if shown.insert(id(xr)) {
                 let reach = Reach::All { is_traced };
                 let tree = Tree::settle(stage.world.fork(), functions, vec![xr.clone()], reach);
-                rendering.add(Box::pin(tree).await, xr, &mut shown).await?;
+                let tree = Box::pin(tree).await;
+                (rendering.findings).extend(rivals.enter(Holding::all_in(&tree.world)));
+                rendering.add(tree, xr, &mut shown).await?;
             }
         }
     }
@@ -101,11 +112,7 @@ async fn adopt(stage: &mut Stage<'_>, document: &Document) -> Result<(), Unseen>
     let Some(stored) = stage.world.get(&Reference::to(&document.object)).await? else {
         return Ok(());
     };
-    let is_subject = stage
-        .composites
-        .iter()
-        .any(|it| id(it) == id(&Reference::to(&stored)));
-    if is_subject || stored.annotation(COMPOSITION_RESOURCE_NAME).is_none() {
+    if stored.annotation(COMPOSITION_RESOURCE_NAME).is_none() {
         return Ok(());
     }
     let mut owner = match stage.world.parent(&stored) {
@@ -165,10 +172,11 @@ impl Rendering {
         &mut self,
         mut tree: Tree<'_>,
         root: &Reference,
-        shown: &mut HashSet<crate::source::Id>,
+        shown: &mut HashSet<Id>,
     ) -> Result<(), Unseen> {
         let (mut objects, mut traces, mut next) = (Vec::new(), Vec::new(), vec![root.clone()]);
         let mut findings = tree.findings();
+        (self.deleted_later).extend(tree.held().await.values().map(|it| Reference::to(it)));
         while let Some(reference) = next.pop() {
             let Some(object) = tree.world.get(&reference).await? else {
                 continue;
@@ -211,11 +219,10 @@ impl Rendering {
 
     /// The objects as YAML documents, after comments with the deletions and the trace.
     pub fn yaml(&self) -> String {
-        let mut comments: Vec<_> = self
-            .deleted
-            .iter()
-            .map(|it| format!("DELETE {it}"))
-            .collect();
+        let now = self.deleted.iter().map(|it| format!("DELETE {it}"));
+        let later = (self.deleted_later.iter())
+            .map(|it| format!("DELETE {it}, once the other resources can be written"));
+        let mut comments: Vec<_> = now.chain(later).collect();
         for trace in &self.trace {
             comments.push(format!(
                 "{}, with Composition {}",
@@ -251,6 +258,12 @@ fn presentable(object: &Value) -> Value {
     let mut object = object.clone();
     for path in BOOKKEEPING.into_iter().chain([&["metadata", "uid"][..]]) {
         object.unset(path);
+    }
+    if object["status"][generation::FIELD] == UNOBSERVED {
+        object.unset(&["status", generation::FIELD]);
+    }
+    if object["status"].as_object().is_some_and(Map::is_empty) {
+        object.unset(&["status"]);
     }
     let conditions = object
         .pointer_mut("/status/conditions")

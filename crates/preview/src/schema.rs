@@ -23,6 +23,8 @@ pub struct Shape {
     pub is_known: bool,
     /// Kubernetes' own kinds publish their types, but default and validate in code.
     pub is_native: bool,
+    /// Whether its `status.observedGeneration` is Crossplane's.
+    pub has_generation: bool,
     pub schema: Value,
 }
 
@@ -49,6 +51,7 @@ impl Shape {
             is_namespaced,
             is_known,
             is_native,
+            has_generation: false,
             schema,
         }
     }

@@ -2,6 +2,7 @@
 
 mod admission;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use crossplane_api::apiextensions::xrd::{CompositeResourceScope as Scope, Xrd};
@@ -13,11 +14,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::apply::{LAST_APPLIED, as_before};
-use crate::catalogue::{COMPOSITION, Definition, REVISION, XRD};
+use crate::catalogue::{API_VERSION, COMPOSITION, Definition, REVISION, XRD};
 use crate::finding::{Finding, Gravity};
 use crate::manifest::Document;
 use crate::pass::{bind, not_served};
-use crate::source::{Unseen, id};
+use crate::source::{Id, Unseen, id};
 use crate::world::World;
 
 /// What `kubectl get` adds to an object, and no apply sets.
@@ -29,6 +30,9 @@ pub const BOOKKEEPING: [&[&str]; 6] = [
     &["metadata", "selfLink"],
     LAST_APPLIED,
 ];
+
+/// No apply sets or removes these either, but with no cluster a file is all that can tell them.
+pub const NOT_APPLIED: [&[&str]; 2] = [&["metadata", "uid"], &["status"]];
 
 /// The part that an object plays. Each depends only on those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -57,6 +61,7 @@ pub struct Stage<'a> {
     /// The XRs among the files, and those of the claims among them.
     pub composites: Vec<Reference>,
     pub findings: Vec<Finding>,
+    given: HashSet<Id>,
 }
 
 fn role_of(object: &Value, world: &World) -> Role {
@@ -74,17 +79,13 @@ fn role_of(object: &Value, world: &World) -> Role {
 }
 
 impl<'a> Stage<'a> {
-    /// `namespace` is for the objects that need one and name none.
-    pub async fn new(
-        world: World<'a>,
-        documents: &'a [Document],
-        namespace: &str,
-    ) -> Result<Self, Unseen> {
+    pub async fn new(world: World<'a>, documents: &'a [Document]) -> Result<Self, Unseen> {
         let mut stage = Self {
             world,
             applied: Vec::new(),
             composites: Vec::new(),
             findings: Vec::new(),
+            given: HashSet::new(),
         };
         for role in [
             Role::Crd,
@@ -108,7 +109,7 @@ impl<'a> Stage<'a> {
             }
             for document in documents {
                 if role_of(&document.object, &stage.world) == role {
-                    Box::pin(stage.admit(document, role, namespace)).await?;
+                    Box::pin(stage.admit(document, role)).await?;
                 }
             }
         }
@@ -144,17 +145,12 @@ impl<'a> Stage<'a> {
         report.errors.is_empty()
     }
 
-    async fn admit(
-        &mut self,
-        document: &'a Document,
-        role: Role,
-        namespace: &str,
-    ) -> Result<(), Unseen> {
+    async fn admit(&mut self, document: &'a Document, role: Role) -> Result<(), Unseen> {
         let refusal = |errors| Report {
             errors,
             warnings: Vec::new(),
         };
-        let applied = match self.store(document, role, namespace).await? {
+        let applied = match self.store(document, role).await? {
             Ok(applied) => applied,
             Err(problems) => {
                 self.report(document, &refusal(problems));
@@ -162,9 +158,7 @@ impl<'a> Stage<'a> {
             }
         };
         let (object, reference) = (Arc::clone(&applied.after), Reference::to(&applied.after));
-        if (self.applied.iter()).any(|it| {
-            it.after.name() == reference.name && id(&Reference::to(&it.after)) == id(&reference)
-        }) {
+        if !self.given.insert(id(&reference)) {
             let problem =
                 Problem::invalid("metadata.name", "is given twice, and the later one counts");
             self.tell(Gravity::Warning, document, &problem);
@@ -189,16 +183,19 @@ impl<'a> Stage<'a> {
         &mut self,
         document: &'a Document,
         role: Role,
-        namespace: &str,
     ) -> Result<Result<Applied<'a>, Vec<Problem>>, Unseen> {
         let mut desired = document.object.clone();
         for path in BOOKKEEPING {
             desired.unset(path);
         }
-        // With no cluster, a file is all that can tell an object's UID and status.
-        if self.world.source.is_cluster() {
-            desired.unset(&["metadata", "uid"]);
-            desired.unset(&["status"]);
+        let is_cluster = self.world.source.is_cluster();
+        if is_cluster {
+            for path in NOT_APPLIED {
+                desired.unset(path);
+            }
+        } else if role == Role::Xrd && desired["spec"]["scope"] == "LegacyCluster" {
+            // `kubectl get` prints it as v2, in which it can be edited but not created.
+            desired.put(&["apiVersion"], API_VERSION);
         }
         if let Err(problem) = admission::to_referenceable(&mut desired, self.world.catalogue()) {
             return Ok(Err(vec![problem]));
@@ -210,6 +207,7 @@ impl<'a> Stage<'a> {
                 not_served(api_version, kind),
             )]));
         };
+        let namespace = self.world.settings.namespace.as_str();
         match shape.is_namespaced {
             Some(true) => desired.put_default(&["metadata", "namespace"], namespace),
             Some(false) => desired.unset(&["metadata", "namespace"]),
@@ -217,7 +215,12 @@ impl<'a> Stage<'a> {
         }
         let mut problems = shape.conform(&mut desired.clone());
         let before = self.world.get(&Reference::to(&desired)).await?;
-        let object = as_before(before.as_deref(), &desired, &shape.schema);
+        let mut object = as_before(before.as_deref(), &desired, &shape.schema);
+        for path in NOT_APPLIED {
+            if let Some(before) = before.as_deref().filter(|_| desired.at(path).is_null()) {
+                object.copy_from(before, path);
+            }
+        }
         match self.world.store(object, before.as_deref(), &shape) {
             Ok(after) if problems.is_empty() => {
                 return Ok(Ok(Applied {

@@ -11,7 +11,7 @@ use prometheus_client::registry::Registry;
 use serde_json::{Value, json};
 
 use crate::manifest::{Document, parse};
-use crate::{Detail, Functions, Rendering, Source};
+use crate::{Detail, Diff, Functions, Rendering, Source};
 
 const XRD: &str = include_str!("../../../manifests/examples/definition.yaml");
 const COMPOSITION: &str = include_str!("../../../manifests/examples/composition.yaml");
@@ -43,9 +43,31 @@ fn documents(objects: &[Value]) -> Vec<Document> {
     parse("f", json!(objects).to_string().as_bytes()).unwrap()
 }
 
+fn settings() -> crate::Settings {
+    crate::Settings {
+        namespace: "default".to_owned(),
+        withheld: "gitops".parse().unwrap(),
+    }
+}
+
+async fn diff(source: &Source, files: &[Value]) -> Diff {
+    let (files, settings, functions) = (documents(files), settings(), no_functions());
+    let diff = crate::diff(source, &files, &settings, &functions);
+    Box::pin(diff).await.unwrap()
+}
+
+/// The objects that some files make, as a cluster would have them.
+async fn composed(files: &[Value]) -> Vec<Value> {
+    let rendering = json!(render(&documents(files), &[]).await);
+    let mut objects = rendering.items(&["objects"]).to_vec();
+    objects.iter_mut().for_each(crate::world::normalise);
+    objects
+}
+
 async fn render(files: &[Document], observed: &[Value]) -> Rendering {
     let (observed, functions) = (documents(observed), no_functions());
-    let rendering = crate::render(files, &observed, "default", &functions, true);
+    let settings = settings();
+    let rendering = crate::render(files, &observed, &settings, &functions, true);
     Box::pin(rendering).await.unwrap()
 }
 
@@ -270,12 +292,7 @@ async fn fleet() -> (Source, Vec<Value>) {
     ];
     let apps = (0..50).map(|it| composite("App", &format!("app-{it:02}"), &format!("v{}", it % 5)));
     let files: Vec<_> = shared.iter().cloned().chain(apps).collect();
-    let mut objects = json!(render(&documents(&files), &[]).await)
-        .items(&["objects"])
-        .to_vec();
-    for object in &mut objects {
-        crate::world::normalise(object);
-    }
+    let mut objects = composed(&files).await;
     objects[0].put(&["metadata", "annotations", "crossplane.io/paused"], "true");
     (
         Source::files(objects.into_iter().chain(shared[..2].to_vec())),
@@ -285,7 +302,7 @@ async fn fleet() -> (Source, Vec<Value>) {
 
 #[tokio::test]
 async fn like_changes_are_grouped_and_a_deleted_xr_takes_its_resources_along() {
-    let ((source, mut files), functions) = (fleet().await, no_functions());
+    let (source, mut files) = fleet().await;
     files[2] = composition(
         "App",
         &[template(
@@ -294,10 +311,7 @@ async fn like_changes_are_grouped_and_a_deleted_xr_takes_its_resources_along() {
             &[patch("spec.value", "data.value", "%s!")],
         )],
     );
-    let files = documents(&files[..3]);
-    let diff = Box::pin(crate::diff(&source, &files, "default", &functions))
-        .await
-        .unwrap();
+    let diff = diff(&source, &files[2..3]).await;
     let text = diff.text(Detail::Grouped, Palette::Plain);
     let skipped = |line: &&str| line.contains("app-") && !line.contains("app-01");
     let lines: Vec<_> = text.lines().filter(|it| !skipped(it)).collect();
@@ -327,4 +341,166 @@ Left out: 1 composite resource paused.
     assert_eq!(diff.exit_code(), 1);
     let each = diff.text(Detail::Each, Palette::Plain);
     assert_eq!(each.matches("- DELETE").count(), 98);
+}
+
+fn required(from: &str, to: &str) -> Value {
+    json!({"fromFieldPath": from, "toFieldPath": to, "policy": {"fromFieldPath": "Required"}})
+}
+
+#[tokio::test]
+async fn a_deletion_that_is_held_up_is_still_counted_and_shown() {
+    let (source, mut files) = fleet().await;
+    let map = template("map", "ConfigMap", &[]);
+    let waiting = template("new", "Store", &[required("status.note", "spec.note")]);
+    let mut failing = template("new", "ConfigMap", &[]);
+    failing["base"]["metadata"] = json!({"labels": {"a": "not a label"}});
+    for (obstacle, code) in [(waiting, 1), (failing, 2)] {
+        files[2] = composition("App", &[map.clone(), obstacle]);
+        let diff = diff(&source, &files[2..3]).await;
+        let text = diff.text(Detail::Grouped, Palette::Plain);
+        for words in [
+            "98 to DELETE",
+            "98 deletions wait until",
+            "- DELETE later db (Store), 49 times",
+            "- DELETE later db > disk (ConfigMap), 49 times",
+        ] {
+            assert!(text.contains(words), "{words}: {text}");
+        }
+        assert_eq!(diff.exit_code(), code);
+    }
+}
+
+#[tokio::test]
+async fn a_value_is_masked_before_its_secret_exists_and_above_the_xr_that_has_it() {
+    let fill = patch("spec.value", "stringData.url", "%s");
+    let wait = required("status.note", "stringData.host");
+    let nested = template(
+        "db",
+        "Store",
+        &[patch("spec.value", "spec.value", "pg://%s")],
+    );
+    for patches in [vec![fill.clone()], vec![wait, fill]] {
+        let files = [
+            xrd("App"),
+            xrd("Store"),
+            composition("App", std::slice::from_ref(&nested)),
+            composition("Store", &[template("login", "Secret", &patches)]),
+            composite("App", "a", "hunter2"),
+        ];
+        let rendered = render(&documents(&files), &[]).await.yaml();
+        let compared = json!(diff(&Source::files([]), &files).await).to_string();
+        for output in [rendered, compared] {
+            assert!(
+                output.contains("(secret)") && !output.contains("hunter2"),
+                "{output}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn two_xrs_cannot_both_have_an_object() {
+    let map = template(
+        "map",
+        "ConfigMap",
+        &[patch("spec.value", "metadata.name", "%s")],
+    );
+    let files = [
+        xrd("App"),
+        composition("App", &[map]),
+        composite("App", "a", "same"),
+        composite("App", "b", "same"),
+    ];
+    let error = "error: App b: ConfigMap n/same is composed by App a too, and only one can have it";
+    assert_eq!(findings(&render(&documents(&files), &[]).await), error);
+    let diff = diff(&Source::files([]), &files).await;
+    assert!(diff.text(Detail::Grouped, Palette::Plain).contains(error));
+    assert_eq!(diff.exit_code(), 2);
+}
+
+fn example() -> [Value; 3] {
+    [XRD, COMPOSITION, CLAIM].map(|it| parse("f", it.as_bytes()).unwrap().remove(0).object)
+}
+
+#[tokio::test]
+async fn a_claim_from_git_gets_the_xr_that_names_it_and_keeps_its_tracking_keys() {
+    let mut files = example();
+    let source = Source::files(composed(&files).await);
+    let claim = &mut files[2];
+    // Its names are not those of the claim that was lost.
+    claim.put(&["metadata", "uid"], "another");
+    claim.put(
+        &["metadata", "labels"],
+        json!({"argocd.argoproj.io/instance": "a", "tier": "b"}),
+    );
+    let answer = json!(diff(&source, &files).await);
+    assert_eq!(answer["summary"]["created"], 0, "{answer}");
+    assert_eq!(
+        answer["composites"][0]["changes"][0]["fields"],
+        json!([{"path": "metadata.labels.tier", "after": "b"}])
+    );
+}
+
+#[tokio::test]
+async fn a_legacy_xrd_is_rendered_as_kubectl_prints_it() {
+    let mut files = example();
+    files[0]["apiVersion"] = "apiextensions.crossplane.io/v2".into();
+    files[0]["spec"]["scope"] = "LegacyCluster".into();
+    assert_eq!(composed(&files).await, composed(&example()).await);
+}
+
+#[tokio::test]
+async fn an_xr_that_was_once_applied_with_its_uid_and_status_keeps_them() {
+    let map = template("map", "ConfigMap", &[required("status.note", "data.note")]);
+    let mut files = [
+        xrd("App"),
+        composition("App", &[map]),
+        composite("App", "a", "x"),
+    ];
+    files[2].put(&["metadata", "uid"], "its-own");
+    files[2].put(&["status", "note"], "noted");
+    let mut objects = composed(&files).await;
+    objects[0].put(&["metadata", "uid"], "its-own");
+    objects[0].put(crate::apply::LAST_APPLIED, files[2].to_string());
+    files[2] = composite("App", "a", "x");
+    let answer = json!(diff(&Source::files(objects), &files).await);
+    assert_eq!(
+        json!([answer["composites"], answer["findings"]]),
+        json!([[], []])
+    );
+}
+
+#[tokio::test]
+async fn resources_go_with_their_namespace() {
+    let mut files = example();
+    let source = Source::files(composed(&files).await.into_iter().chain([files[0].clone()]));
+    files[1]["spec"]["resources"]
+        .as_array_mut()
+        .unwrap()
+        .remove(0);
+    let text = diff(&source, &files)
+        .await
+        .text(Detail::Grouped, Palette::Plain);
+    let deletions: Vec<_> = text.lines().filter(|it| it.starts_with('-')).collect();
+    assert_eq!(
+        deletions,
+        [
+            "- DELETE access (RoleBinding), with its namespace",
+            "- DELETE namespace (Namespace), with all that is in it",
+            "- DELETE quota (ResourceQuota), with its namespace",
+        ]
+    );
+}
+
+#[tokio::test]
+async fn what_an_earlier_pass_made_of_a_secret_is_masked_too() {
+    let mut back = patch("data.token", "status.note", "%.6s");
+    back["type"] = "ToCompositeFieldPath".into();
+    let mut secret = template("login", "Secret", &[back]);
+    secret["base"]["data"] = json!({"token": "dG9wLXNlY3JldA=="});
+    let mut xr = composite("App", "a", "x");
+    xr.put(&["status", "note"], "dG9wLX");
+    let files = [xrd("App"), composition("App", &[secret]), xr];
+    let answer = json!(render(&documents(&files), &[]).await);
+    assert_eq!(answer["objects"][0]["status"]["note"], "(secret)");
 }

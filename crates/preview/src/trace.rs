@@ -81,12 +81,20 @@ pub fn template(
             None => continue,
         };
         let (before, one) = (target.clone(), std::slice::from_ref(patch));
-        let outcome = if writes_xr {
-            apply_to_composite(one, target, source)
-        } else {
-            apply_from_composite(one, source, target)
+        let apply = |target: &mut Value| {
+            if writes_xr {
+                apply_to_composite(one, target, source)
+            } else {
+                apply_from_composite(one, source, target)
+            }
         };
-        let changes = fields::between(&before, target);
+        let outcome = apply(target);
+        let mut changes = fields::between(&before, target);
+        // The XR still has what earlier passes wrote, which would hide what this patch carries.
+        let mut blank = json!({});
+        if writes_xr && changes.is_empty() && apply(&mut blank).is_ok() {
+            changes = fields::between(&json!({}), &blank);
+        }
 
         let paths = sources(patch);
         let read = |path: &&str| fieldpath::get(source, path).ok().flatten().cloned();
@@ -98,10 +106,14 @@ pub fn template(
         if !writes_xr && fills_secret(&before, target) {
             // A name that is one variable among several is not what makes the result secret.
             let of_spec = paths.iter().filter(|it| !it.starts_with("metadata."));
-            secrets.add_leaves(&of_spec.filter_map(read).collect());
+            secrets.add_inputs(&of_spec.filter_map(read).collect());
             secrets.learn(target);
         }
 
+        // The patches after a failure do not run yet, but still say which values are secret.
+        if entries.last().is_some_and(|it: &Entry| it.has_failed) {
+            continue;
+        }
         let has_failed = outcome.is_err();
         let remark = match outcome {
             Err(error) => Some(describe(&error.problem)),
@@ -119,9 +131,6 @@ pub fn template(
             remarks: Vec::from_iter(remark),
             has_failed,
         });
-        if has_failed {
-            break;
-        }
     }
     entries
 }

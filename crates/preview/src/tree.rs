@@ -1,8 +1,10 @@
 //! Passes over the XRs of one tree, until none of them changes anything.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
 use crossplane_composition::composite::Reference;
+use serde_json::Value;
 
 use crate::finding::{Finding, Gravity};
 use crate::functions::Functions;
@@ -66,6 +68,11 @@ impl<'a> Tree<'a> {
                 (member.outcome, depth) = (outcome, member.depth);
             }
             tree.follow(&xr, depth, reach).await;
+        }
+        for member in tree.members.values() {
+            if let Ok(Some(xr)) = tree.world.get(&member.reference).await {
+                tree.world.secrets.lock().add_origins(&xr);
+            }
         }
         tree
     }
@@ -152,6 +159,17 @@ impl<'a> Tree<'a> {
             subject: subject.to_string(),
             message,
         });
+    }
+
+    /// What will be deleted only once the other resources of its XR can be written.
+    pub async fn held(&self) -> BTreeMap<Id, Arc<Value>> {
+        let mut held = BTreeMap::new();
+        for reference in self.members.values().flat_map(|it| &it.outcome.unwanted) {
+            if let Ok(Some(object)) = self.world.get(reference).await {
+                held.insert(id(reference), object);
+            }
+        }
+        held
     }
 
     /// What is left to say once it has settled, not yet masked.

@@ -1,25 +1,37 @@
 //! A source with the writes that have been previewed so far: the API server's part in a preview.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use crossplane_composition::claim;
+use crossplane_composition::claim::{self, Binding};
 use crossplane_composition::composite::{Composite, Reference};
 use crossplane_composition::object::{ANNOTATIONS, LABELS, Unstructured, group_of};
 use crossplane_composition::secret::{self, Address, Details};
+use crossplane_composition::tracking::Withheld;
 use crossplane_composition::validation::Problem;
 use crossplane_gocompat::json::normalize_numbers;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::catalogue::Catalogue;
+use crate::catalogue::{Catalogue, Definition};
 use crate::mask::Secrets;
 use crate::memo::Memo;
 use crate::schema::Shape;
 use crate::source::{Id, Source, Unseen, id};
 
 type Shapes = Memo<[String; 2], Result<Option<Arc<Shape>>, Unseen>>;
+
+/// The names of a kind's XRs, by the namespace and the name in their `claimRef`.
+type Claimed = HashMap<[String; 2], Vec<String>>;
+
+/// What a preview cannot learn from objects.
+pub struct Settings {
+    /// For the objects that need a namespace and name none. It is looked in where the cluster cannot be.
+    pub namespace: String,
+    /// What core keeps from XRs.
+    pub withheld: Withheld,
+}
 
 /// The last write to an object. A deletion leaves no object.
 #[derive(Clone)]
@@ -30,8 +42,10 @@ pub struct Written {
 
 pub struct World<'a> {
     pub source: &'a Source,
+    pub settings: &'a Settings,
     catalogue: Arc<Catalogue>,
     shapes: Arc<Shapes>,
+    claimed: Arc<Memo<Reference, Result<Arc<Claimed>, Unseen>>>,
     /// The writes of the world from which this one was forked.
     inherited: Arc<BTreeMap<Id, Written>>,
     written: Arc<BTreeMap<Id, Written>>,
@@ -51,9 +65,11 @@ pub fn secret_at(at: Address) -> Reference {
 }
 
 impl<'a> World<'a> {
-    pub fn new(source: &'a Source, catalogue: Catalogue) -> Self {
+    pub fn new(source: &'a Source, settings: &'a Settings, catalogue: Catalogue) -> Self {
         Self {
             source,
+            settings,
+            claimed: Arc::default(),
             catalogue: Arc::new(catalogue),
             shapes: Arc::default(),
             inherited: Arc::default(),
@@ -67,6 +83,8 @@ impl<'a> World<'a> {
     pub fn fork(&self) -> Self {
         Self {
             source: self.source,
+            settings: self.settings,
+            claimed: Arc::clone(&self.claimed),
             catalogue: Arc::clone(&self.catalogue),
             shapes: Arc::clone(&self.shapes),
             inherited: Arc::clone(&self.written),
@@ -140,6 +158,35 @@ impl<'a> World<'a> {
             }
         }
         Ok(all.into_values().flatten().collect())
+    }
+
+    /// The name of the XR that names a claim which has lost its reference, as one does that comes back from Git.
+    pub async fn left_behind(
+        &self,
+        claim: &Value,
+        definition: &Definition,
+    ) -> Result<Option<String>, Unseen> {
+        let key = |it: &Value| {
+            ["namespace", "name"].map(|field| it.text(&[field]).unwrap_or_default().to_owned())
+        };
+        let any = definition.reference(None, "");
+        let index = || async {
+            let mut claimed = Claimed::new();
+            for xr in self.list(&any.api_version, &any.kind, None).await? {
+                let names = claimed.entry(key(&xr["spec"]["claimRef"])).or_default();
+                names.push(xr.name().to_owned());
+            }
+            Ok(Arc::new(claimed))
+        };
+        let claimed = self.claimed.get(any.clone(), index).await?;
+        for name in claimed.get(&key(&claim["metadata"])).into_iter().flatten() {
+            let xr = self.get(&definition.reference(None, name)).await?;
+            if xr.is_some_and(|it| claim::binding(claim, &it) == Binding::Own && !it.is_deleting())
+            {
+                return Ok(Some(name.clone()));
+            }
+        }
+        Ok(None)
     }
 
     /// The connection details that an object has published.

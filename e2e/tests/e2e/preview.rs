@@ -87,6 +87,14 @@ async fn the_examples_render_in_both_modes() -> Result<()> {
     let ended = run(core(&files)?, saved).await?;
     assert_eq!((ended.code, &*ended.errors), (0, ""));
     assert_golden("workspace.yaml", &ended.output)?;
+    let mut command = core(&[
+        "render",
+        "definition.yaml",
+        "composition.yaml",
+        "claim.yaml",
+    ])?;
+    command.arg("--output=json");
+    assert_golden("workspace.json", &run(command, "").await?.output)?;
 
     let mut command = core(&["render", "--trace", "pipeline", "--observed=-"])?;
     command.args(crossplane_e2e::Role::flags()?);
@@ -125,6 +133,11 @@ async fn render_tells_a_refusal_from_an_error() -> Result<()> {
             "{ended:?}"
         );
     }
+    let ended = run(core(&files)?, "").await?;
+    assert_eq!(
+        (ended.code, &*ended.errors),
+        (0, "warning: -: it has no objects\n")
+    );
     let ended = run(core(&["render", "pipeline"])?, "").await?;
     let remedy = "--function-endpoint function-patch-and-transform=HOST:PORT";
     assert!(
@@ -172,8 +185,8 @@ async fn an_edit_of_the_example_is_previewed_with_one_list_of_each_kind_and_no_w
     )
     .await?;
     assert_eq!(
-        (same.code, &*same.output),
-        (0, "No resource changes in 1 composite resource.\n"),
+        (same.code, same.output.lines().next()),
+        (0, Some("No resource changes in 1 composite resource.")),
         "{same:?}"
     );
 

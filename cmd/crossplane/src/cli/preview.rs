@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum, ValueHint};
+use crossplane_controllers::Withheld;
 use crossplane_functions::Endpoint;
+use crossplane_preview::Settings;
 
 use super::functions::{named_endpoint, secured};
 use super::values::{dns_label, dns_name};
@@ -23,6 +25,9 @@ pub struct DiffFlags {
     /// Show the changes of each composite resource, not groups of like changes
     #[arg(long)]
     pub each: bool,
+
+    #[command(flatten)]
+    pub claims: Claims,
 
     #[command(flatten)]
     pub calling: Reaching,
@@ -74,6 +79,9 @@ pub struct RenderFilesFlags {
     pub output: RenderOutput,
 
     #[command(flatten)]
+    pub claims: Claims,
+
+    #[command(flatten)]
     pub calling: Reaching,
 }
 
@@ -81,6 +89,22 @@ pub struct RenderFilesFlags {
 pub enum RenderOutput {
     Yaml,
     Json,
+}
+
+#[derive(Args)]
+pub struct Claims {
+    /// The value of this flag of core's, if it has one
+    #[arg(long, value_name = "PATTERNS")]
+    claim_only_metadata: Vec<Withheld>,
+}
+
+impl Claims {
+    pub fn settings(&self, namespace: &str) -> Settings {
+        Settings {
+            namespace: namespace.to_owned(),
+            withheld: self.claim_only_metadata.iter().cloned().collect(),
+        }
+    }
 }
 
 #[derive(Args)]

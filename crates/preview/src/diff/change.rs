@@ -1,6 +1,6 @@
 //! What happens to one object.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use crossplane_api::names::{annotations::COMPOSITION_RESOURCE_NAME, finalizers, labels};
@@ -11,15 +11,17 @@ use serde_json::{Value, json};
 
 use crate::fields::{self, Baseline, Field};
 use crate::source::{Unseen, id};
-use crate::stage::{Applied, BOOKKEEPING};
+use crate::stage::{Applied, BOOKKEEPING, NOT_APPLIED};
 use crate::tree::{DEEPEST, Tree};
 use crate::world::World;
 
 /// In the order in which they are shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "camelCase")]
 pub enum Action {
     Delete,
+    /// Once the other resources of its XR can be written.
+    DeleteLater,
     Create,
     Change,
 }
@@ -53,6 +55,16 @@ impl Change {
             fields: Vec::new(),
             caveat: None,
         })
+    }
+
+    pub async fn of_held(object: &Value, world: &World<'_>) -> Self {
+        Self {
+            action: Action::DeleteLater,
+            resource: Reference::to(object),
+            role: role(object, world).await,
+            fields: Vec::new(),
+            caveat: caveat(object),
+        }
     }
 }
 
@@ -130,6 +142,32 @@ impl Edit {
     }
 }
 
+/// The deletions of a tree's resources that are in a namespace which it deletes.
+pub async fn swept(changes: &[Change], root: &Reference, present: &World<'_>) -> Vec<Change> {
+    let deleted = changes.iter().filter(|it| it.action == Action::Delete);
+    let deleted: HashSet<_> = deleted.map(|it| id(&it.resource)).collect();
+    let goes =
+        |namespace: &str| deleted.contains(&["", "Namespace", "", namespace].map(String::from));
+    let has_namespace = deleted.iter().any(|[_, kind, ..]| kind == "Namespace");
+    let (mut swept, mut seen) = (Vec::new(), HashSet::new());
+    let mut next = Vec::from_iter(has_namespace.then(|| root.clone()));
+    while let Some(reference) = next.pop() {
+        let Ok(Some(object)) = present.get(&reference).await else {
+            continue;
+        };
+        let dependents = present.dependents(&object).into_iter();
+        next.extend(dependents.filter(|it| seen.insert(id(it))));
+        if goes(&reference.namespace) && !deleted.contains(&id(&reference)) {
+            swept.push(Change {
+                action: Action::Delete,
+                caveat: Some("with its namespace"),
+                ..Change::of_held(&object, present).await
+            });
+        }
+    }
+    swept
+}
+
 fn caveat(deleted: &Value) -> Option<&'static str> {
     match (deleted.api_version(), deleted.kind()) {
         _ if deleted.label(labels::IN_USE).is_some() => Some("once no Usage protects it"),
@@ -169,10 +207,7 @@ async fn role(object: &Value, world: &World<'_>) -> Vec<String> {
 /// An object without its status, and without what the API server and the controllers keep track of.
 fn content(object: &Value) -> Value {
     let mut content = object.clone();
-    for path in BOOKKEEPING
-        .into_iter()
-        .chain([&["status"][..], &["metadata", "uid"]])
-    {
+    for path in BOOKKEEPING.into_iter().chain(NOT_APPLIED) {
         content.unset(path);
     }
     if content.at(ANNOTATIONS) == &json!({}) {

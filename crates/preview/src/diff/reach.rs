@@ -8,9 +8,10 @@ use crossplane_composition::composite::{Composite, Reference};
 use crossplane_composition::object::Unstructured;
 use crossplane_composition::selection::Wish;
 use crossplane_composition::validation::Problem;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::change::Change;
 use crate::catalogue::Definition;
 use crate::finding::Gravity;
 use crate::manifest::Document;
@@ -32,21 +33,20 @@ pub struct LeftOut {
     pub paused: Vec<Reference>,
 }
 
-pub async fn families(
-    stage: &mut Stage<'_>,
-    namespace: &str,
-    left_out: &mut LeftOut,
-) -> Vec<Family> {
+pub async fn families(stage: &mut Stage<'_>, left_out: &mut LeftOut) -> Vec<Family> {
     let mut seeds = stage.composites.clone();
-    let applied = stage
-        .applied
-        .iter()
-        .map(|it| (it.document, it.role, Arc::clone(&it.after)));
-    for (document, role, object) in applied.collect::<Vec<_>>() {
+    let applied = stage.applied.iter().map(|it| {
+        let is_edited = Change::of_file(it).is_some();
+        (it.document, it.role, Arc::clone(&it.after), is_edited)
+    });
+    for (document, role, object, is_edited) in applied.collect::<Vec<_>>() {
+        if is_edited && let Some(doubt) = doubt(role, &object, &stage.world) {
+            stage.tell(Gravity::Warning, document, &doubt);
+        }
         let spec = &object["spec"];
         let catalogue = stage.world.catalogue();
         let definition = match role {
-            Role::Composition => catalogue.composite(
+            Role::Composition | Role::Revision => catalogue.composite(
                 spec["compositeTypeRef"].api_version(),
                 spec["compositeTypeRef"].kind(),
             ),
@@ -54,21 +54,12 @@ pub async fn families(
                 &format!("{}/", spec.text(&["group"]).unwrap_or_default()),
                 spec["names"].kind(),
             ),
-            Role::Other => {
-                let message = "functions see it, but XRs are not searched for those that use it";
-                stage.tell(
-                    Gravity::Warning,
-                    document,
-                    &Problem::invalid("kind", message),
-                );
-                None
-            }
             _ => None,
         };
         let Some(definition) = definition else {
             continue;
         };
-        for stored in instances(stage, document, &definition, namespace).await {
+        for stored in instances(stage, document, &definition).await {
             let reference = definition.reference(stored.namespace(), stored.name());
             let xr = Composite::new(Value::clone(&stored), definition.xrd.spec.scope);
             let wish = Wish::of(&xr.machinery().unwrap_or_default(), &definition.xrd.spec);
@@ -102,13 +93,30 @@ pub async fn families(
     families.into_values().collect()
 }
 
+/// What a preview cannot follow of an object's edit.
+fn doubt(role: Role, object: &Value, world: &World) -> Option<Problem> {
+    match role {
+        Role::Other => Some(Problem::invalid(
+            "kind",
+            "functions see it, but XRs are not searched for those that use it",
+        )),
+        Role::Composite => {
+            let claim = Reference::deserialize(&object["spec"]["claimRef"]).ok();
+            let writer = claim.or_else(|| world.parent(object))?;
+            let message = format!("{writer} will put back the fields that it sets");
+            Some(Problem::invalid("spec", message))
+        }
+        _ => None,
+    }
+}
+
 /// The XRs of a kind that can be seen. What cannot is told of the document that asks for them.
 async fn instances(
     stage: &mut Stage<'_>,
     document: &Document,
     definition: &Definition,
-    namespace: &str,
 ) -> Vec<Arc<Value>> {
+    let namespace = stage.world.settings.namespace.as_str();
     let Reference {
         api_version, kind, ..
     } = &definition.reference(None, "");

@@ -34,6 +34,7 @@ impl Action {
     fn style(self) -> (Tone, char, &'static str) {
         match self {
             Self::Delete => (Tone::Bad, '-', "DELETE"),
+            Self::DeleteLater => (Tone::Bad, '-', "DELETE later"),
             Self::Create => (Tone::Good, '+', "create"),
             Self::Change => (Tone::Warning, '~', "change"),
         }
@@ -80,7 +81,7 @@ impl Diff {
             }
             _ => {}
         }
-        let (tone, deleted) = match it.deleted {
+        let (tone, deleted) = match it.deleted + it.deleted_later {
             0 => (Tone::Heading, "none to delete".to_owned()),
             count => (Tone::Bad, format!("{count} to DELETE")),
         };
@@ -101,6 +102,11 @@ impl Diff {
                 Tone::Heading,
                 "No composite resource is affected.".to_owned(),
             ));
+        }
+        if it.deleted_later > 0 {
+            let held = counted(it.deleted_later, "deletion waits", "deletions wait");
+            let line = format!("{held} until the other resources can be written.");
+            lines.push((Tone::Plain, line));
         }
         for (count, state) in [(it.pinned, "pinned to a revision"), (it.paused, "paused")] {
             if count > 0 {
@@ -166,7 +172,7 @@ fn group(members: &[Member]) -> Vec<Line> {
     heading.extend(first.caveat.map(String::from));
     let mut lines = vec![(tone, heading.join(", "))];
 
-    let named = if first.action == Action::Delete {
+    let named = if first.action <= Action::DeleteLater {
         NAMED_DELETIONS
     } else {
         NAMED

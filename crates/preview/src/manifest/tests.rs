@@ -74,6 +74,10 @@ fn an_error_names_the_line_and_quotes_no_value() {
             "---\n---\nhunter2\n",
             "f:3: this is not a Kubernetes object",
         ),
+        (
+            "{\"kind\": \"List\"}\nnull\n{\n\t\"apiVersion\": \"v1\",\n\t\"kind\": 7\n}",
+            "f:5: kind: must be set",
+        ),
         ("kind: A\n", "f:1: apiVersion: must be set"),
         (
             "kind: List\nitems:\n- apiVersion: v1\n  kind: A\n  metadata:\n    name: 7\n",

@@ -28,7 +28,9 @@ pub async fn bind(
     if let Some(Binding::Taken(other)) = live.as_ref().map(|xr| claim::binding(claim, xr)) {
         return Err(format!("{reference} is claimed by {other}").into());
     }
-    let pair = claim::pair(claim, spec, &r#type, &reference.name, live.as_ref());
+    let mut pair = claim::pair(claim, spec, &r#type, &reference.name, live.as_ref());
+    let withheld = &world.settings.withheld;
+    withheld.leave_out(&pair.claim, &mut pair.composite);
     world.put(pair.claim, Some(claim));
 
     if let Some(xr) = &mut live
@@ -39,7 +41,10 @@ pub async fn bind(
     let shape = world.shape(&r#type.api_version, &r#type.kind).await?;
     let shape = shape.ok_or_else(|| not_served(&r#type.api_version, &r#type.kind))?;
     let manager = Manager::named(field_managers::CLAIM);
-    let xr = server_side(live.as_ref(), manager, &pair.composite, &shape.schema);
+    let mut xr = server_side(live.as_ref(), manager, &pair.composite, &shape.schema);
+    if let Some(patch) = withheld.leftovers(claim, &xr) {
+        json_patch::merge(&mut xr, &patch);
+    }
     (world.store(xr, live.as_ref(), &shape)).map_err(|problems| refusal(&reference, problems))?;
     Ok(Some(reference))
 }
@@ -52,16 +57,8 @@ async fn name_of_composite(
     if let Some(name) = claim::composite_name(claim) {
         return Ok(name.to_owned());
     }
-    // A claim as its author wrote it goes with an XR as it was observed.
-    if !world.source.is_cluster() {
-        let any = definition.reference(None, "");
-        let all = world.list(&any.api_version, &any.kind, None).await?;
-        if let Some(own) = all
-            .iter()
-            .find(|it| claim::binding(claim, it) == Binding::Own)
-        {
-            return Ok(own.name().to_owned());
-        }
+    if let Some(name) = world.left_behind(claim, definition).await? {
+        return Ok(name);
     }
     for name in naming::candidates(claim.name(), claim.uid(), "") {
         let holder = world.get(&definition.reference(None, &name)).await?;

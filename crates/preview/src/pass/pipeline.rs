@@ -1,13 +1,16 @@
 //! A pass in `mode: Pipeline`.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use crossplane_api::names::field_managers;
 use crossplane_composition::composed::{Report, Setback};
 use crossplane_composition::composite::{Composite, Reference};
+use crossplane_composition::generation;
 use crossplane_composition::object::Unstructured;
 use crossplane_composition::pipeline::{Existing, Part, Plan, Run, Step, naming};
 use crossplane_composition::secret::Details;
+use crossplane_composition::status::OWN_FIELDS;
 use crossplane_functions::{Caller, Error};
 use serde_json::{Value, json};
 
@@ -53,9 +56,12 @@ impl Pass<'_, '_> {
         for warning in plan.place(&stored, is_namespaced) {
             self.warn(warning);
         }
+        self.condemn(&plan.doomed()).await?;
         for part in &mut plan.parts {
-            if let Err(setback) = self.apply(part, &stored).await? {
-                part.set_back(setback);
+            match self.apply(part, &stored).await? {
+                Ok(Some(written)) => part.applied(Arc::unwrap_or_clone(written)),
+                Ok(None) => {}
+                Err(setback) => part.set_back(setback),
             }
         }
         self.tell_of_abandoned(plan.abandoned());
@@ -84,6 +90,7 @@ impl Pass<'_, '_> {
 
     /// A function that misses these may want other resources, so the preview cannot be relied on.
     async fn published(&mut self, object: &Value) -> Details {
+        self.warn_of_store(object);
         let details = self.world.published(object).await;
         details.unwrap_or_else(|unseen| {
             let message = format!("its functions get no connection details: {unseen}");
@@ -114,7 +121,7 @@ impl Pass<'_, '_> {
             made.add_leaves(&after["XR"]["connectionDetails"]);
             let secrets = self.world.secrets.get_mut();
             secrets.extend(&made);
-            secrets.add_parts(&users_fields(xr), &made);
+            secrets.add_parts(xr, &made);
 
             let notes = &run.notes()[told..];
             for note in notes.iter().filter(|it| it.is_warning) {
@@ -140,9 +147,13 @@ impl Pass<'_, '_> {
         Ok(())
     }
 
-    async fn apply(&mut self, part: &Part, xr: &Value) -> Result<Result<(), Setback>, Unseen> {
+    async fn apply(
+        &mut self,
+        part: &Part,
+        xr: &Value,
+    ) -> Result<Result<Option<Arc<Value>>, Setback>, Unseen> {
         let Some(resource) = part.resource() else {
-            return Ok(Ok(()));
+            return Ok(Ok(None));
         };
         let kind = self.kind_of(resource).await?;
         let live = self.world.get(&Reference::to(resource)).await?;
@@ -163,7 +174,7 @@ impl Pass<'_, '_> {
                 resource,
                 &shape.schema,
             );
-            self.write(applied, live.as_deref(), &shape).map(drop)
+            self.write(applied, live.as_deref(), &shape).map(Some)
         }))
     }
 
@@ -176,7 +187,8 @@ impl Pass<'_, '_> {
         run.set_conditions(&mut status, xr.is_legacy(), true, NOW);
         let mut wanted = json!({"kind": self.subject.kind, "status": run.status_fields()});
         declared(&wanted, shape)?;
-        for field in crossplane_composition::status::OWN_FIELDS {
+        let generation = shape.has_generation.then_some(generation::FIELD);
+        for field in OWN_FIELDS.into_iter().chain(generation) {
             wanted["status"].copy_from(&status, &[field]);
         }
         Ok(server_side(
@@ -194,16 +206,6 @@ fn declared(desired: &Value, shape: &Shape) -> Result<(), String> {
         unknown if unknown.is_empty() => Ok(()),
         unknown => Err(refusal(&Reference::to(desired), unknown)),
     }
-}
-
-/// The part of an XR's spec in which its user may have put a secret.
-fn users_fields(xr: &Value) -> Value {
-    let mut spec = xr["spec"].clone();
-    if let Some(fields) = spec.as_object_mut() {
-        let is_reference = |name: &str| name.ends_with("Ref") || name.ends_with("Refs");
-        fields.retain(|name, _| name != "crossplane" && !is_reference(name));
-    }
-    spec
 }
 
 /// Whether the step would fail in the cluster too, or only cannot be run from here.

@@ -37,6 +37,7 @@ impl Pass<'_, '_> {
             let target = self.locate(part, xr.object(), &mut taken).await?;
             targets.push(target.map_err(|setback| part.set(Err(setback))).ok());
         }
+        self.condemn(&plan.references()[plan.parts.len()..]).await?;
         xr.set_references(plan.references());
         self.save(xr.object().clone()).await?;
         self.tell_of_abandoned(plan.abandoned());
@@ -56,9 +57,7 @@ impl Pass<'_, '_> {
         for resource in plan.take_garbage() {
             self.delete(resource).await;
         }
-        let references = plan.references();
-        self.tell_of_held(&references[plan.parts.len()..]);
-        xr.set_references(references);
+        xr.set_references(plan.references());
         let mut xr = xr.object().clone();
         if !status.is_null() {
             xr.put(&["status"], status);
@@ -173,6 +172,7 @@ impl Pass<'_, '_> {
         let mut details = Details::new();
         if xr.is_legacy() && secret::address(xr.object()).is_some() {
             for (part, resource) in plan.with_connection_details() {
+                self.warn_of_store(resource);
                 let published = self.world.published(resource).await;
                 let published = published.inspect_err(|it| self.warn_of_secret(it));
                 let own = part.connection_details(resource, &published.unwrap_or_default());

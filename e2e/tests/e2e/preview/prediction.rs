@@ -35,7 +35,7 @@ impl Design {
     fn composition(&self) -> Value {
         let templates = self.templates.values().cloned();
         let composition = if self.is_pipeline {
-            let input = json!({"apiVersion": "pt.fn.crossplane.io/v1beta1", "kind": "Resources", "resources": Value::from_iter(templates)});
+            let input = json!({"apiVersion": "pt.fn.crossplane.io/v1beta1", "kind": "Resources", "resources": templates.collect::<Value>()});
             let function = json!({"name": "function-patch-and-transform"});
             (self.platform).pipeline(
                 "main",
@@ -163,7 +163,7 @@ async fn at_rest(cluster: &Shared, designs: [&Design; 2]) -> Result<BTreeMap<Str
         let machinery = object.machinery();
         let is_current = |it: &Value| {
             it["metadata"]["name"] == machinery["compositionRevisionRef"]["name"]
-                && (it["metadata"]["labels"]["round"] == design.round.to_string()
+                && (it.text("/metadata/labels/round").parse() == Ok(design.round)
                     || machinery["compositionUpdatePolicy"] == "Manual")
         };
         let has_acted =
@@ -257,7 +257,7 @@ fn observed(before: &BTreeMap<String, Value>, after: &BTreeMap<String, Value>) -
         match (old, new) {
             (Some(old), None) => drop(changes.insert(name(old), ("delete".into(), Fields::new()))),
             (Some(old), _) if !fields.is_empty() => {
-                drop(changes.insert(name(old), ("change".into(), fields)))
+                drop(changes.insert(name(old), ("change".into(), fields)));
             }
             (None, Some(new)) => {
                 let owner = |it: &&Value| after.get(it.text("/metadata/ownerReferences/0/uid"));
@@ -282,6 +282,7 @@ fn predicted(diff: &Value) -> Changes {
                     json!([&[tree["composite"]["name"].clone()], change.items("/role")].concat())
                         .to_string()
                 }
+                "deleteLater" => continue,
                 _ => format!(
                     "{} {}",
                     change.text("/resource/kind"),
