@@ -230,7 +230,7 @@ async fn v1_20_is_taken_over_and_handed_back_undisturbed_and_v2_is_stopped() -> 
         ];
         let log = stage.release.tool("kubectl", &logs).await?;
         ensure!(
-            log.contains("denied the request") && log.contains("Resources"),
+            log.contains("Stopped by the rollback guard") && log.contains("Resources"),
             "{log}"
         );
         Ok(())

@@ -52,7 +52,7 @@ pub fn read(release: &str) -> Result<String> {
 pub async fn load(cluster: &Cluster, recording: &str) -> Result<()> {
     let mut uids: Vec<(String, String)> = Vec::new();
     for line in recording.lines() {
-        let line = (uids.iter()).fold(line.to_owned(), |line, (old, new)| line.replace(old, new));
+        let line = (uids.iter()).fold(line.to_owned(), |line, (old, new)| refer(&line, old, new));
         let recorded: Value = serde_json::from_str(&line)?;
         let target = Ref::of(&recorded)?;
         let unplaced = json!({"metadata": {"uid": null, "managedFields": null}, "status": null});
@@ -76,6 +76,12 @@ pub async fn load(cluster: &Cluster, recording: &str) -> Result<()> {
             .await?;
     }
     Ok(())
+}
+
+/// Replaces a UID, but not as the name of the Secret that was named after it.
+fn refer(line: &str, old: &str, new: &str) -> String {
+    let name = |uid| format!(r#""name":"{uid}""#);
+    line.replace(old, new).replace(&name(new), &name(old))
 }
 
 /// A certificate for the names that upstream gives one, from the cluster's own authority.
