@@ -2,7 +2,8 @@
 
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
+use crossplane_e2e::node::Task;
 use crossplane_e2e::{Platform, Rig, Standalone, hide_logs, large_provider, pkg};
 use crossplane_testkit::{Image, Registry, eventually};
 use serde_json::{Value, json};
@@ -11,17 +12,8 @@ use serde_json::{Value, json};
 const LIMIT_MIB: u64 = 1024;
 const COMPOSITES: u16 = 2000;
 
-fn peak_mib(replica: &Standalone) -> Result<u64> {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", replica.process.pid()))?;
-    let line = status
-        .lines()
-        .find_map(|it| it.strip_prefix("VmHWM:"))
-        .context("no peak")?;
-    Ok(line.trim_end_matches("kB").trim().parse::<u64>()? / 1024)
-}
-
 fn report(what: &str, started: Instant, replica: &Standalone) -> Result<()> {
-    let peak = peak_mib(replica)?;
+    let peak = Task::from(replica.process.pid()).peak_mib()?;
     println!(
         "| {what} | {:.0} s | {peak} MiB | {} |",
         started.elapsed().as_secs_f64(),

@@ -90,6 +90,23 @@ impl Task {
         }
         Ok(total)
     }
+
+    /// Its resident memory.
+    pub fn resident_mib(self) -> Result<u64> {
+        self.memory_mib("VmRSS:")
+    }
+
+    /// The most resident memory that it has had.
+    pub fn peak_mib(self) -> Result<u64> {
+        self.memory_mib("VmHWM:")
+    }
+
+    fn memory_mib(self, figure: &str) -> Result<u64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.0))?;
+        let line = status.lines().find_map(|it| it.strip_prefix(figure));
+        let kib = line.context("it has no memory")?.trim_end_matches("kB");
+        Ok(kib.trim().parse::<u64>()? / 1024)
+    }
 }
 
 /// Kills the API server, and returns when a new one is ready.
