@@ -4,7 +4,7 @@ pub mod packages;
 
 use anyhow::{Context, Result, ensure};
 use crossplane_e2e::{
-    Attack, Cluster, NAMESPACE, ObjectExt, Platform, Ref, Release, protect, status_code,
+    Attack, Cluster, NAMESPACE, ObjectExt, Platform, Ref, Release, crossplane, protect, status_code,
 };
 use crossplane_pki::{Authority, Profile};
 use crossplane_testkit::eventually;
@@ -25,6 +25,25 @@ async fn until_edited(cluster: &Cluster, composite: &Ref, value: &str) -> Result
         .map(drop)
 }
 
+/// The exit code is not looked at: other tests may have left unhealthy packages.
+async fn ensure_status_shows_the_replicas(release: &Release) -> Result<()> {
+    eventually("core status to show each replica", || async {
+        let mut status = tokio::process::Command::from(crossplane()?);
+        status.env("KUBECONFIG", std::env::var("TEST_KUBECONFIG")?);
+        let shown = String::from_utf8(status.args(["core", "status"]).output().await?.stdout)?;
+        let leader = release.leader().await?;
+        for pod in release.pods("crossplane").await? {
+            let rows = shown.lines().map(str::split_whitespace);
+            let mut rows = rows.map(Iterator::collect::<Vec<_>>);
+            let row = rows.find(|it| it.starts_with(&[&pod.name, "yes", "0"]));
+            let leads = row.map(|it| it.ends_with(&["leads"]));
+            ensure!(leads == Some(pod.name == leader.name), "{shown}");
+        }
+        Ok(())
+    })
+    .await
+}
+
 #[tokio::test]
 #[ignore = "needs a cluster that runs pods"]
 async fn the_defaults_fail_no_call_in_rollouts_drains_and_rotations_and_leave_nothing_behind()
@@ -41,6 +60,7 @@ async fn the_defaults_fail_no_call_in_rollouts_drains_and_rotations_and_leave_no
     // Core can watch this XRD's kinds only through the RBAC manager's roles.
     let composite = ready_composite(&release, &Platform::new("defaults"), &["settings"]).await?;
     let protected = protect(&release, "default", "defaults").await?;
+    ensure_status_shows_the_replicas(&release).await?;
 
     let attack = Attack::start(&release, &protected);
     release.evict_each().await?;
