@@ -14,6 +14,7 @@ use crossplane_api::apiextensions::composition::{
     MatchFallbackTo, MatchTransform, MatchTransformPattern, MatchTransformPatternType,
     MathTransform, MathTransformType, Transform, TransformType,
 };
+use crossplane_gocompat::regexp::Capture;
 use crossplane_gocompat::{Any, NotFinite, fmt::TooLong, regexp, strings};
 use serde_json::Value;
 
@@ -83,24 +84,32 @@ pub enum Problem {
 
 /// Regexps that are compiled ahead, for transforms that run very often. Others are compiled when met.
 #[derive(Debug, Default)]
-pub(crate) struct Patterns(BTreeMap<String, regexp::Regex>);
+pub(crate) struct Patterns(BTreeMap<(String, i64), Capture>);
 
 impl Patterns {
     pub fn of(transforms: &[Transform]) -> Self {
-        let texts = transforms.iter().flat_map(|transform| {
+        let wanted = transforms.iter().flat_map(|transform| {
             let cases = transform.r#match.iter().flat_map(|it| &it.patterns);
             let capture = transform.string.as_ref().and_then(|it| it.regexp.as_ref());
-            (cases.filter_map(|it| it.regexp.as_ref())).chain(capture.map(|it| &it.r#match))
+            (cases.filter_map(|it| Some((it.regexp.as_ref()?, 0))))
+                .chain(capture.map(|it| (&it.r#match, it.group.unwrap_or(0))))
         });
-        let compiled = |text: &String| Some((text.clone(), regexp::compile(text).ok()?));
-        Self(texts.filter_map(compiled).collect())
+        let compiled = |(text, group): (&String, i64)| {
+            Some(((text.clone(), group), Self::compile(text, group).ok()?))
+        };
+        Self(wanted.filter_map(compiled).collect())
     }
 
-    fn get(&self, text: &str) -> Result<Cow<'_, regexp::Regex>, regexp::Error> {
-        match self.0.get(text) {
+    fn get(&self, text: &str, group: i64) -> Result<Cow<'_, Capture>, Problem> {
+        match self.0.get(&(text.to_owned(), group)) {
             Some(compiled) => Ok(Cow::Borrowed(compiled)),
-            None => regexp::compile(text).map(Cow::Owned),
+            None => Self::compile(text, group).map(Cow::Owned),
         }
+    }
+
+    fn compile(text: &str, group: i64) -> Result<Capture, Problem> {
+        Capture::compile(text, usize::try_from(group).unwrap_or(usize::MAX))?
+            .ok_or(Problem::NoGroup(group))
     }
 }
 
@@ -175,12 +184,10 @@ fn is_match(
         MatchTransformPatternType::Literal => {
             needed(pattern.literal.as_deref(), "match.patterns[].literal")? == text
         }
-        MatchTransformPatternType::Regexp => compiled
-            .get(needed(
-                pattern.regexp.as_deref(),
-                "match.patterns[].regexp",
-            )?)?
-            .is_match(text),
+        MatchTransformPatternType::Regexp => {
+            let regexp = needed(pattern.regexp.as_deref(), "match.patterns[].regexp")?;
+            compiled.get(regexp, 0)?.find(text).is_some()
+        }
     })
 }
 

@@ -239,6 +239,7 @@ impl Field {
 
 #[cfg(test)]
 mod tests {
+    use crossplane_fuzz::{Grammar, check};
     use serde_json::{Value, json};
 
     use super::*;
@@ -251,5 +252,40 @@ mod tests {
             let next = Schedule::parse(text).map(|it| json!(it.next(after.parse().unwrap())));
             assert_eq!(next.ok().as_ref(), case.get("output"), "{}", case["name"]);
         }
+    }
+
+    #[test]
+    fn fuzz_the_next_time_is_later_and_none_is_skipped() {
+        let schedules = Grammar {
+            samples: &[
+                "*/15 0-6,22 * jan-jun ?",
+                "TZ=America/New_York 30 1,2 * 3,11 sun",
+                "CRON_TZ=Australia/Lord_Howe 15 2 1-7 * 0",
+                "0 0 29 2 *",
+                "@every 1h30m",
+            ],
+            words: "* ? , - / 0 1 7 31 59 60 mon dec @daily TZ=",
+        };
+        check(3_000, |rng| {
+            let text = schedules.text(rng);
+            let Ok(schedule) = Schedule::parse(&text) else {
+                return;
+            };
+            let usual = Timestamp::from_second(rng.i64(1_700_000_000..2_000_000_000)).unwrap();
+            let times = [usual, usual, usual, Timestamp::MIN, Timestamp::MAX];
+            let last = rng.choice(times).unwrap();
+            let Some(next) = schedule.next(last) else {
+                return;
+            };
+            assert!(next > last, "{text:?} {last}");
+            if matches!(schedule, Schedule::Calendar(_)) && last == usual {
+                let between = Timestamp::from_second(rng.i64(last.as_second()..next.as_second()));
+                assert_eq!(
+                    schedule.next(between.unwrap()),
+                    Some(next),
+                    "{text:?} {last}"
+                );
+            }
+        });
     }
 }

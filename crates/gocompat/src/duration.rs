@@ -108,6 +108,7 @@ fn decimal(nanos: u64, unit: u64) -> String {
 
 #[cfg(test)]
 mod tests {
+    use crossplane_fuzz::{Grammar, check};
     use serde_json::{Value, json};
 
     use super::*;
@@ -137,5 +138,19 @@ mod tests {
         assert_eq!(parse("1.2.3s"), Err(Error::Unit));
         assert_eq!(parse("99999999999999999999ns"), Err(Error::Overflow));
         assert_eq!(parse("9223372036854775808ns"), Err(Error::Overflow));
+    }
+
+    #[test]
+    fn fuzz_a_duration_that_is_read_prints_as_itself() {
+        let durations = Grammar {
+            samples: &["-1h30m0.5s", "2562047h47m16.854775807s", "1.5µs"],
+            words: "0 1 9 . - + ns us ms s m h 2562047",
+        };
+        check(2_000, |rng| {
+            let text = durations.text(rng);
+            if let Ok(duration) = parse(&text) {
+                assert_eq!(parse(&format(duration)), Ok(duration), "{text:?}");
+            }
+        });
     }
 }

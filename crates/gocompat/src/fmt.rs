@@ -219,6 +219,7 @@ fn parse_number(digits: &str) -> Option<usize> {
 
 #[cfg(test)]
 mod tests {
+    use crossplane_fuzz::{Grammar, check};
     use serde_json::json;
 
     use super::*;
@@ -244,25 +245,28 @@ mod tests {
     }
 
     #[test]
-    fn any_format_over_text_gives_text() {
-        let alphabet: Vec<char> = "%%%%[]*.#+- 0123vdsqxXcUbefgtTé".chars().collect();
+    fn the_limit_on_output_is_exact() {
+        let padded = |width: usize| sprintf(&format!("%{width}s"), &["x".into()]);
+        assert_eq!(padded(MAX_OUTPUT).unwrap().len(), MAX_OUTPUT);
+        assert_eq!(padded(MAX_OUTPUT + 1), Err(TooLong(MAX_OUTPUT + 1)));
+    }
+
+    #[test]
+    fn fuzz_any_format_over_text_gives_text() {
+        let formats = Grammar {
+            samples: &["%s-%05d", "%[2]*.[1]*[3]f", "%#+v %-8.3q", "% #x %#.4g %#U"],
+            words: "% % % % [ ] [1] * . # + - 0 1 2 3 v d s q x X c U b e f g t T",
+        };
         let args = json!([-3, "é日", -1.5e-9, i64::MIN, null, {"k": [true, 0.0]}]);
-        let mut args: Vec<_> = args
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(Any::from_object)
-            .collect();
-        let mut rng = fastrand::Rng::with_seed(6);
-        for _ in 0..20_000 {
+        check(5_000, |rng| {
+            let args = args.as_array().unwrap().iter().map(Any::from_object);
+            let mut args: Vec<_> = args.collect();
             rng.shuffle(&mut args);
-            let format: String = (0..rng.usize(..8))
-                .map(|_| alphabet[rng.usize(..alphabet.len())])
-                .collect();
-            assert!(
-                String::from_utf8(sprintf(&format, &args).unwrap()).is_ok(),
-                "{format}"
-            );
-        }
+            let format = formats.text(rng);
+            match sprintf(&format, &args) {
+                Ok(text) => assert!(str::from_utf8(&text).is_ok(), "{format:?}"),
+                Err(TooLong(length)) => assert!(length > MAX_OUTPUT, "{format:?}"),
+            }
+        });
     }
 }

@@ -1,12 +1,25 @@
 //! The patterns of Go's `filepath.Match`.
+//!
+//! They are matched as they are. A regexp for each would take a thousand times the pattern's size,
+//! and a package can bring any number of them.
 
+use std::ops::RangeInclusive;
 use std::str::Chars;
-
-use regex::Regex;
 
 /// A pattern for whole names. `*` and `?` match anything but `/`.
 #[derive(Clone, Debug)]
-pub struct Glob(Regex);
+pub struct Glob(Vec<Part>);
+
+#[derive(Clone, Debug)]
+enum Part {
+    Star,
+    Any,
+    Literal(char),
+    Class {
+        is_negated: bool,
+        ranges: Vec<RangeInclusive<char>>,
+    },
+}
 
 impl Glob {
     /// `None` if the pattern is malformed. In Go such a pattern matches nothing.
@@ -16,44 +29,70 @@ impl Glob {
 
     /// As [`Self::parse`]. The error is the place of the character, from 1, with which the flaw begins.
     pub fn read(pattern: &str) -> Result<Self, usize> {
-        let (mut regex, mut rest) = (String::from("^"), pattern.chars());
+        let (mut parts, mut rest) = (Vec::new(), pattern.chars());
         while let Some(next) = rest.next() {
             let read = &pattern[..pattern.len() - rest.as_str().len()];
             let part = match next {
-                '*' => Some("[^/]*".to_owned()),
-                '?' => Some("[^/]".to_owned()),
+                '*' => Some(Part::Star),
+                '?' => Some(Part::Any),
                 '[' => class(&mut rest),
-                '\\' => rest.next().map(literal),
-                other => Some(literal(other)),
+                '\\' => rest.next().map(Part::Literal),
+                other => Some(Part::Literal(other)),
             };
-            regex += &part.ok_or_else(|| read.chars().count())?;
+            parts.push(part.ok_or_else(|| read.chars().count())?);
         }
-        Regex::new(&(regex + "$")).map(Self).or(Err(1))
+        Ok(Self(parts))
     }
 
     /// Whether it matches all of `name`.
     pub fn matches(&self, name: &str) -> bool {
-        self.0.is_match(name)
+        let (mut parts, mut rest) = (self.0.as_slice(), name.chars());
+        // As in Go, only the latest star is given more, so no pattern takes exponential time.
+        let mut after_star = None;
+        loop {
+            match parts {
+                [] if rest.as_str().is_empty() => return true,
+                [Part::Star, later @ ..] => {
+                    parts = later;
+                    after_star = Some((later, rest.clone()));
+                }
+                [part, later @ ..] if rest.next().is_some_and(|it| part.takes(it)) => parts = later,
+                _ => {
+                    let Some((later, from)) = &mut after_star else {
+                        return false;
+                    };
+                    if !from.next().is_some_and(|it| Part::Star.takes(it)) {
+                        return false;
+                    }
+                    (parts, rest) = (*later, from.clone());
+                }
+            }
+        }
     }
 }
 
-fn literal(character: char) -> String {
-    format!(r"\x{{{:x}}}", u32::from(character))
+impl Part {
+    fn takes(&self, character: char) -> bool {
+        match self {
+            Self::Star | Self::Any => character != '/',
+            Self::Literal(literal) => character == *literal,
+            Self::Class { is_negated, ranges } => {
+                ranges.iter().any(|it| it.contains(&character)) != *is_negated
+            }
+        }
+    }
 }
 
-/// Translates what follows a `[`.
-fn class(rest: &mut Chars<'_>) -> Option<String> {
+/// Reads what follows a `[`. A range that runs backwards holds nothing.
+fn class(rest: &mut Chars<'_>) -> Option<Part> {
     let is_negated = eat(rest, '^');
-    // An empty class to begin with, since a range that runs backwards adds nothing.
-    let mut members = String::from("[a&&b]");
+    let mut ranges = Vec::new();
     loop {
         let first = member(rest)?;
         let last = if eat(rest, '-') { member(rest)? } else { first };
-        if first <= last {
-            members.extend([literal(first), "-".to_owned(), literal(last)]);
-        }
+        ranges.push(first..=last);
         if eat(rest, ']') {
-            return Some(format!("[{}{members}]", if is_negated { "^" } else { "" }));
+            return Some(Part::Class { is_negated, ranges });
         }
     }
 }
@@ -73,6 +112,7 @@ fn eat(rest: &mut Chars<'_>, expected: char) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use crossplane_fuzz::{Grammar, check};
     use serde_json::Value;
 
     use super::*;
@@ -85,5 +125,53 @@ mod tests {
             let answer = Glob::parse(pattern).is_some_and(|glob| glob.matches(name));
             assert_eq!(answer, case["output"], "{}", case["name"]);
         }
+    }
+
+    #[test]
+    fn a_long_pattern_is_read_and_many_stars_come_to_an_end() {
+        let name = "a".repeat(100_000);
+        assert!(Glob::parse(&"?".repeat(100_000)).unwrap().matches(&name));
+        let stars = Glob::parse(&("*a".repeat(100) + "b")).unwrap();
+        assert!(!stars.matches(&name));
+    }
+
+    fn by_trying_everything(parts: &[Part], name: &[char]) -> bool {
+        let Some((part, later)) = parts.split_first() else {
+            return name.is_empty();
+        };
+        let takes_one = name.first().is_some_and(|it| part.takes(*it));
+        match part {
+            Part::Star => {
+                by_trying_everything(later, name)
+                    || takes_one && by_trying_everything(parts, &name[1..])
+            }
+            _ => takes_one && by_trying_everything(later, &name[1..]),
+        }
+    }
+
+    #[test]
+    fn fuzz_no_match_is_missed_or_made_up() {
+        let patterns = Grammar {
+            samples: &["*a*/b?", "[a-b]*[^a]", r"\a*é"],
+            words: r"* * * ? a a b / [ ] ^ - \ [ab]",
+        };
+        check(5_000, |rng| {
+            let pattern = patterns.text(rng);
+            // A class can take a slash, and then Go misses matches too.
+            let letters = &['a', 'b', 'é', '/'][..if pattern.contains('[') { 3 } else { 4 }];
+            let name = (0..rng.usize(..6)).filter_map(|_| rng.choice(letters).copied());
+            let name: Vec<_> = name.collect();
+            match Glob::read(&pattern) {
+                Ok(glob) => assert_eq!(
+                    glob.matches(&String::from_iter(&name)),
+                    by_trying_everything(&glob.0, &name),
+                    "{pattern:?} {name:?}"
+                ),
+                Err(place) => {
+                    let flawed = pattern.chars().nth(place - 1);
+                    assert!(matches!(flawed, Some('[' | '\\')), "{pattern:?}");
+                }
+            }
+        });
     }
 }

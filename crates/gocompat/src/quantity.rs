@@ -128,6 +128,8 @@ fn multiply_add(digits: &str, factor: u128, mut carry: u128) -> String {
 
 #[cfg(test)]
 mod tests {
+    use crossplane_fuzz::{Grammar, check};
+
     use super::*;
 
     #[test]
@@ -150,5 +152,24 @@ mod tests {
                 assert!((ratio - 1.0).abs() < 1e-14, "{number}{suffix}");
             }
         }
+    }
+
+    #[test]
+    fn fuzz_a_minus_changes_only_the_sign() {
+        let quantities = Grammar {
+            samples: &["100m", "1.5Gi", "12e-3", "9223372036854775807.5Ei"],
+            words: "0 1 9 . - + e E n m k Ki Ei 000000000",
+        };
+        check(2_000, |rng| {
+            let text = quantities.text(rng);
+            // Zero times a power that overflows is NaN in Kubernetes too.
+            if let Ok(amount) = approximate(&text)
+                && !amount.is_nan()
+                && !text.starts_with(['-', '+'])
+            {
+                assert!(amount >= 0.0, "{text:?}");
+                assert_eq!(approximate(&format!("-{text}")), Ok(-amount), "{text:?}");
+            }
+        });
     }
 }

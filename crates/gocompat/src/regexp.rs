@@ -5,6 +5,7 @@
 //! pattern is rewritten first, with every literal spelled as a code point.
 
 pub use regex::Regex;
+use regex::RegexBuilder;
 
 use crate::strings::{eat, next_char, split_digits};
 
@@ -12,6 +13,17 @@ use crate::strings::{eat, next_char, split_digits};
 pub const MAX_PATTERN: usize = 64 << 10;
 
 const MAX_REPEAT: u32 = 1000;
+
+/// The most classes that reach far into Unicode. To ignore case, the engine visits each of their
+/// characters, which takes milliseconds for a few bytes of pattern.
+const MAX_WIDE_CLASSES: usize = 256;
+
+/// A range of more characters than this is a wide class.
+const WIDEST_NARROW_RANGE: u32 = 256;
+
+/// The engine spells a class out in bytes for each repetition. Its default has no room for
+/// `[\pL\pN]{1,256}`, which is how clouds describe a tag.
+const MAX_COMPILED: usize = 64 << 20;
 
 const POSIX_CLASSES: [&str; 14] = [
     "alnum", "alpha", "ascii", "blank", "cntrl", "digit", "graph", "lower", "print", "punct",
@@ -32,6 +44,9 @@ pub enum Error {
     /// The pattern exceeds [`MAX_PATTERN`].
     #[error("the pattern has {0} bytes, and the limit is {MAX_PATTERN}")]
     TooLong(usize),
+    /// The pattern has too many classes such as `\pL`.
+    #[error("the pattern has {0} wide Unicode classes, and the limit is {MAX_WIDE_CLASSES}")]
+    TooWide(usize),
     /// The engine refused the pattern.
     #[error("the pattern repeats or nests too much, or names an unknown Unicode class")]
     Unsupported,
@@ -40,8 +55,40 @@ pub enum Error {
 /// What is wrong with the part of a pattern that is being read.
 type Problem = &'static str;
 
-/// Compiles a pattern as Go's `regexp.Compile` does. Groups keep their numbers but not their names.
+/// Compiles a pattern as Go's `regexp.Compile` does. No group captures: [`Capture`] is for that.
 pub fn compile(pattern: &str) -> Result<Regex, Error> {
+    translate(pattern, 0)?.build()
+}
+
+/// A pattern of which one group is wanted.
+///
+/// Only that one captures, since a search takes memory for every capturing group in every state.
+#[derive(Debug, Clone)]
+pub struct Capture {
+    regex: Regex,
+    /// The group's number in the rewritten pattern.
+    group: usize,
+}
+
+impl Capture {
+    /// `None` if the pattern has no such group. Group 0 is the whole match.
+    pub fn compile(pattern: &str, group: usize) -> Result<Option<Self>, Error> {
+        let translated = translate(pattern, group)?;
+        let capture = Self {
+            regex: translated.build()?,
+            group: group.min(1),
+        };
+        Ok((group <= translated.groups).then_some(capture))
+    }
+
+    /// The group's text in the first match, which is empty if it took no part.
+    pub fn find<'a>(&self, text: &'a str) -> Option<&'a str> {
+        let groups = self.regex.captures(text)?;
+        Some(groups.get(self.group).map_or("", |it| it.as_str()))
+    }
+}
+
+fn translate(pattern: &str, wanted_group: usize) -> Result<Translator<'_>, Error> {
     if pattern.len() > MAX_PATTERN {
         return Err(Error::TooLong(pattern.len()));
     }
@@ -50,6 +97,9 @@ pub fn compile(pattern: &str) -> Result<Regex, Error> {
         out: String::new(),
         depth: 0,
         last: Last::Nothing,
+        groups: 0,
+        wanted_group,
+        wide_classes: 0,
     };
     while !translator.rest.is_empty() {
         let offset = pattern.len() - translator.rest.len();
@@ -63,8 +113,10 @@ pub fn compile(pattern: &str) -> Result<Regex, Error> {
             offset: pattern.len(),
         });
     }
-    // The engine's own message would quote the rewritten pattern, which the user never wrote.
-    Regex::new(&translator.out).map_err(|_| Error::Unsupported)
+    if translator.wide_classes > MAX_WIDE_CLASSES {
+        return Err(Error::TooWide(translator.wide_classes));
+    }
+    Ok(translator)
 }
 
 /// Compiles a pattern that is written in this crate.
@@ -86,9 +138,21 @@ struct Translator<'a> {
     out: String,
     depth: usize,
     last: Last,
+    /// How many numbered groups have been opened.
+    groups: usize,
+    wanted_group: usize,
+    wide_classes: usize,
 }
 
 impl Translator<'_> {
+    fn build(&self) -> Result<Regex, Error> {
+        // The engine's own message would quote the rewritten pattern, which the user never wrote.
+        (RegexBuilder::new(&self.out)
+            .size_limit(MAX_COMPILED)
+            .build())
+        .or(Err(Error::Unsupported))
+    }
+
     fn token(&mut self) -> Result<(), Problem> {
         if let Some(operator) = self.repetition()? {
             match self.last {
@@ -163,7 +227,9 @@ impl Translator<'_> {
             });
         }
         self.depth += 1;
-        Ok("(".to_owned())
+        self.groups += 1;
+        let is_wanted = self.groups == self.wanted_group;
+        Ok(if is_wanted { "(" } else { "(?:" }.to_owned())
     }
 
     /// What follows `[`.
@@ -185,6 +251,7 @@ impl Translator<'_> {
             .and_then(|s| s.split_once(":]"))
         {
             self.rest = rest;
+            self.wide_classes += usize::from(name.starts_with('^'));
             return POSIX_CLASSES
                 .contains(&name.strip_prefix('^').unwrap_or(name))
                 .then(|| format!("[:{name}:]"))
@@ -194,6 +261,7 @@ impl Translator<'_> {
             && let Some(class) = named_class(&mut rest)?
         {
             self.rest = rest;
+            self.wide_classes += usize::from(class.starts_with('\\') || class.starts_with("[^"));
             return Ok(class);
         }
         let low = self.class_char()?;
@@ -201,6 +269,7 @@ impl Translator<'_> {
             return Ok(literal(low));
         }
         let high = self.class_char()?;
+        self.wide_classes += usize::from(u32::from(high) > u32::from(low) + WIDEST_NARROW_RANGE);
         (low <= high)
             .then(|| format!("{}-{}", literal(low), literal(high)))
             .ok_or("a reversed range")
@@ -231,7 +300,10 @@ impl Translator<'_> {
             return Ok(quoted.chars().map(literal).collect());
         }
         match named_class(&mut self.rest)? {
-            Some(class) => Ok(class),
+            Some(class) => {
+                self.wide_classes += usize::from(class.starts_with('\\'));
+                Ok(class)
+            }
             None => escaped_char(&mut self.rest)
                 .map(literal)
                 .ok_or("an invalid escape"),
@@ -360,6 +432,8 @@ fn escaped_char(rest: &mut &str) -> Option<char> {
 
 #[cfg(test)]
 mod tests {
+    use crossplane_fuzz::{Grammar, check};
+
     use super::*;
 
     #[test]
@@ -408,18 +482,68 @@ mod tests {
     }
 
     #[test]
-    fn the_engine_accepts_whatever_the_translator_does() {
-        let alphabet: Vec<char> = r"()[]{}|*+?^$.\-:,01abdiQExé&~".chars().collect();
-        let mut rng = fastrand::Rng::with_seed(5);
-        for _ in 0..5_000 {
-            let pattern: String = (0..rng.usize(..9))
-                .map(|_| alphabet[rng.usize(..alphabet.len())])
-                .collect();
-            assert_ne!(
-                compile(&pattern).err(),
-                Some(Error::Unsupported),
-                "{pattern}"
+    fn the_limits_are_exact() {
+        assert!(compile(&"a".repeat(MAX_PATTERN)).is_ok());
+        for class in [
+            r"\pZ",
+            r"[\pZ]",
+            r"[a\D]",
+            "[[:^alpha:]]",
+            r"[a-\x{10ffff}]",
+        ] {
+            assert!(compile(&class.repeat(MAX_WIDE_CLASSES)).is_ok(), "{class}");
+            assert_eq!(
+                compile(&class.repeat(MAX_WIDE_CLASSES + 1)).unwrap_err(),
+                Error::TooWide(MAX_WIDE_CLASSES + 1)
             );
         }
+    }
+
+    #[test]
+    fn a_unicode_class_may_repeat_as_often_as_in_a_clouds_tag() {
+        let tag = compile(r"^[\p{L}\p{Z}\p{N}_.:/=+\-@]{1,256}$").unwrap();
+        assert!(tag.is_match("équipe 1") && !tag.is_match("a*"));
+    }
+
+    #[test]
+    fn only_the_wanted_group_captures() {
+        let many = "(a?)".repeat(1_000) + "(b)";
+        for (pattern, group, found) in [
+            ("(a)(?:x|(?P<n>b))", 0, Some("ab")),
+            ("(a)(?:x|(?P<n>b))", 2, Some("b")),
+            ("(a)(?:x|(?P<n>b))", 3, None),
+            ("(x)?a", 1, Some("")),
+            ("a(b){0}", 1, Some("")),
+            (&many, 1_001, Some("b")),
+        ] {
+            let capture = Capture::compile(pattern, group).unwrap();
+            assert!(capture.iter().all(|it| it.regex.captures_len() <= 2));
+            assert_eq!(capture.map(|it| it.find("ab").unwrap()), found, "{pattern}");
+        }
+    }
+
+    #[test]
+    fn fuzz_the_engine_accepts_whatever_the_translator_does() {
+        let patterns = Grammar {
+            samples: &[r"^(a|b+?)[^\d\-x-z]{1,2}$", r"(?i:\Qa.\E)(?P<n>\x41\b)"],
+            words: r"( ) ( ) [ ] { } | * + ? ^ $ . \ - : , 0 1 a b d i Q E x & ~ (?i) (?: {0} \B \W [:word:]",
+        };
+        check(1_500, |rng| {
+            let pattern = patterns.text(rng);
+            // Only the engine knows which Unicode classes there are.
+            if pattern.to_lowercase().contains(r"\p") {
+                return;
+            }
+            match Capture::compile(&pattern, 1) {
+                Ok(Some(group)) => {
+                    let (whole, text) = (compile(&pattern).unwrap(), patterns.text(rng));
+                    let found = (whole.find(&text)).map(|it| it.as_str());
+                    let part = group.find(&text);
+                    assert_eq!(found.is_some(), part.is_some(), "{pattern:?} {text:?}");
+                    assert!(found.zip(part).is_none_or(|(it, part)| it.contains(part)));
+                }
+                other => assert_ne!(other.err(), Some(Error::Unsupported), "{pattern:?}"),
+            }
+        });
     }
 }

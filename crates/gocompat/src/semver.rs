@@ -11,6 +11,9 @@ use regex::Regex;
 
 use crate::regexp::fixed;
 
+/// The longest range, in bytes. Its bounds take thirty times as much, and each is tried on every tag.
+const MAX_RANGE: usize = 4 << 10;
+
 /// Text that is neither.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -20,6 +23,9 @@ pub enum Error {
     /// It should have been a range.
     #[error("{0:?} is not a range of versions")]
     Range(String),
+    /// It is too long for a range.
+    #[error("the range has {0} bytes, and the limit is {MAX_RANGE}")]
+    TooLong(usize),
 }
 
 /// A version, without its build metadata, which no comparison looks at.
@@ -136,6 +142,9 @@ impl FromStr for Range {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
+        if text.len() > MAX_RANGE {
+            return Err(Error::TooLong(text.len()));
+        }
         let groups = text.split("||").map(group).collect::<Option<_>>();
         groups
             .map(Self)
@@ -219,6 +228,7 @@ impl Bound {
 
 #[cfg(test)]
 mod tests {
+    use crossplane_fuzz::{Grammar, check};
     use serde_json::Value;
 
     use super::*;
@@ -247,5 +257,45 @@ mod tests {
         ] {
             assert_eq!(Version::of_release(tag).is_some(), is_release, "{tag}");
         }
+    }
+
+    #[test]
+    fn the_limit_on_a_range_is_exact() {
+        let longest = "1 ".repeat(MAX_RANGE / 2);
+        assert!(longest.parse::<Range>().is_ok());
+        let longer = longest + "1";
+        assert_eq!(longer.parse::<Range>(), Err(Error::TooLong(MAX_RANGE + 1)));
+    }
+
+    #[test]
+    fn fuzz_ranges_combine_as_their_parts_do() {
+        let ranges = Grammar {
+            samples: &[
+                ">=v1.2.0-rc.1, <2",
+                "~1.2 || ^0.0.1",
+                "1.x - 2.1",
+                "!=1.1.1",
+            ],
+            words: "1 2 0 1.2 .1 .x * v -rc +b > < = ! ~ ^ , || -",
+        };
+        check(3_000, |rng| {
+            let text = ranges.text(rng);
+            if let Some(version) = Version::of_release(&text) {
+                assert!(text.parse::<Range>().unwrap().admits(&version), "{text:?}");
+            }
+            let Ok(range) = text.parse::<Range>() else {
+                return;
+            };
+            let [major, minor, patch] = [(); 3].map(|()| rng.u8(..3));
+            let version = format!("{major}.{minor}.{patch}").parse().unwrap();
+            let admits = |text: String| text.parse::<Range>().unwrap().admits(&version);
+            let alone = range.admits(&version);
+            assert_eq!(
+                admits(format!("{text} || 1")),
+                alone || major == 1,
+                "{text:?}"
+            );
+            assert_eq!(admits(format!("{text}, >=0")), alone, "{text:?}");
+        });
     }
 }

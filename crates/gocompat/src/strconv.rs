@@ -130,7 +130,8 @@ fn with_point(digits: &str, whole: usize) -> String {
 }
 
 fn general(value: f64, precision: Option<usize>) -> String {
-    let precision = precision.map(|digits| digits.max(1));
+    // Further digits would be zeros, which are dropped, so no limit on the output bounds their cost.
+    let precision = precision.map(|digits| digits.clamp(1, EXACT_PLACES));
     let (digits, exponent) = decimal_parts(value, precision.map(|digits| digits - 1));
     let digits = digits.trim_end_matches('0');
     let distance = exponent.unsigned_abs() as usize;
@@ -175,6 +176,8 @@ fn hexadecimal(value: f64, places: Option<usize>) -> String {
 
 #[cfg(test)]
 mod tests {
+    use crossplane_fuzz::{Grammar, check};
+
     use super::*;
 
     #[test]
@@ -215,5 +218,25 @@ mod tests {
         ] {
             assert_eq!(parse_float(text), None, "{text}");
         }
+    }
+
+    #[test]
+    fn zeros_that_are_dropped_are_never_made() {
+        assert_eq!(format_float(0.5, 'g', Some(usize::MAX)), "0.5");
+    }
+
+    #[test]
+    fn fuzz_a_float_that_is_read_prints_as_itself() {
+        let floats = Grammar {
+            samples: &["-1_000.25e-3", "0x1.8p+1023", "0x0.0000000000001p-1022"],
+            words: "0x 0 1 9 f . _ e p + - inf 308 1074",
+        };
+        check(2_000, |rng| {
+            let text = floats.text(rng);
+            if let Some(value) = parse_float(&text).filter(|it| !it.is_nan()) {
+                let printed = format_float(value, 'g', None);
+                assert_eq!(parse_float(&printed), Some(value), "{text:?}");
+            }
+        });
     }
 }

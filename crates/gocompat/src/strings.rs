@@ -16,9 +16,12 @@ pub(crate) fn runes(bytes: &[u8]) -> impl Iterator<Item = Result<char, u8>> {
 
 /// Decodes UTF-8 with one U+FFFD for each invalid byte, where Rust would merge a run of them.
 pub fn to_text(bytes: &[u8]) -> String {
-    runes(bytes)
-        .map(|rune| rune.unwrap_or(char::REPLACEMENT_CHARACTER))
-        .collect()
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text += chunk.valid();
+        text.extend(chunk.invalid().iter().map(|_| char::REPLACEMENT_CHARACTER));
+    }
+    text
 }
 
 /// Go's `strings.ToUpper`, which leaves `ß` alone rather than lengthen the text.

@@ -129,6 +129,7 @@ fn read_back(text: &str) -> Result<Cow<'_, str>, Error> {
 
 #[cfg(test)]
 mod tests {
+    use crossplane_fuzz::{Grammar, check};
     use serde_json::json;
 
     use super::*;
@@ -156,5 +157,22 @@ mod tests {
             assert_eq!(yaml.lines().count(), map.len());
             assert_eq!(read.collect::<Map<_, _>>(), map);
         }
+    }
+
+    /// Else an edit to a Composition would not make a new revision.
+    #[test]
+    fn fuzz_different_values_are_written_differently() {
+        let long = "a few words that are folded ".repeat(5);
+        let texts = Grammar {
+            samples: &[&long, "a\n b\n\n", "2001-02-03 4:05:06", "0x_1f"],
+            words: "a 1 0 . : - # ' \" \\ \n \t \u{2028} ~ null |",
+        };
+        check(1_000, |rng| {
+            let [one, other] = [(); 2].map(|()| texts.text(rng));
+            let written = |text: &str| marshal(&json!({text: [text, {"k": text}]})).ok();
+            if let Some((first, second)) = written(&one).zip(written(&other)) {
+                assert_eq!(first == second, one == other, "{one:?} {other:?}");
+            }
+        });
     }
 }

@@ -1,4 +1,4 @@
-use fastrand::Rng;
+use crossplane_fuzz::{Grammar, check};
 use serde_json::json;
 
 use super::*;
@@ -68,33 +68,44 @@ fn answers_as_upstream_does() {
 }
 
 #[test]
-fn a_printed_path_parses_to_itself() {
-    let alphabet: Vec<char> = "ab01é..[[]]*'".chars().collect();
-    let mut rng = Rng::with_seed(1);
-    for _ in 0..20_000 {
-        let text: String = (0..rng.usize(..10))
-            .map(|_| alphabet[rng.usize(..alphabet.len())])
-            .collect();
+fn fuzz_a_printed_path_parses_to_itself() {
+    let paths = Grammar {
+        samples: &["a.b[0].c[*]", "metadata.labels['example.org/a']"],
+        words: "a b 0 1 . . [ [ ] ] * ' \" +",
+    };
+    check(5_000, |rng| {
+        let text = paths.text(rng);
         if let Ok(path) = Path::parse(&text) {
-            assert_eq!(Path::parse(&path.to_string()), Ok(path), "{text}");
+            assert_eq!(Path::parse(&path.to_string()), Ok(path), "{text:?}");
         }
+    });
+}
+
+#[test]
+fn the_limit_on_an_index_is_exact() {
+    let set = |index: usize| {
+        let path = Path::parse(&format!("a[{index}]")).unwrap();
+        path.set(&mut json!({}), json!(1))
+    };
+    assert_eq!(set(MAX_INDEX), Ok(()));
+    for index in [MAX_INDEX + 1, u32::MAX as usize] {
+        assert_eq!(set(index), Err(Error::Index(index)));
     }
 }
 
 #[test]
-fn a_write_reads_back_or_changes_nothing() {
-    let mut rng = Rng::with_seed(2);
-    for _ in 0..5_000 {
+fn fuzz_a_write_reads_back_or_changes_nothing() {
+    check(5_000, |rng| {
         let steps = (0..rng.u8(..4)).map(|_| [".a", ".b", "[0]", "[2]", "[1025]"][rng.usize(..5)]);
         let path = Path::parse(&format!("a{}", steps.collect::<String>())).unwrap();
-        let before = json!({"a": random_value(&mut rng, 3)});
-        let value = random_value(&mut rng, 1);
+        let before = json!({"a": random_value(rng, 3)});
+        let value = random_value(rng, 1);
         let mut after = before.clone();
         match path.set(&mut after, value.clone()) {
             Ok(()) => assert_eq!(path.get(&after), Ok(Some(&value)), "{path} in {before}"),
             Err(_) => assert_eq!(after, before, "{path}"),
         }
-    }
+    });
 }
 
 #[test]

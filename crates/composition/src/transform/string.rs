@@ -94,15 +94,9 @@ fn capture(
     input: &Any,
     patterns: &Patterns,
 ) -> Result<Vec<u8>, Problem> {
-    let pattern = patterns.get(&transform.r#match)?;
-    let group = transform.group.unwrap_or(0);
-    let index = usize::try_from(group)
-        .ok()
-        .filter(|&index| index < pattern.captures_len())
-        .ok_or(Problem::NoGroup(group))?;
+    let pattern = patterns.get(&transform.r#match, transform.group.unwrap_or(0))?;
     let text = to_text(&display(input)?);
-    let groups = pattern.captures(&text).ok_or(Problem::NoMatch)?;
-    Ok(groups.get(index).map_or("", |group| group.as_str()).into())
+    Ok(pattern.find(&text).ok_or(Problem::NoMatch)?.into())
 }
 
 fn join(separator: &str, input: &Any) -> Result<Vec<u8>, Problem> {
