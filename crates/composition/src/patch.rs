@@ -19,6 +19,7 @@ use serde_json::Value;
 pub use self::sets::{MAX_INLINED, PatchSetError, inline_patch_sets};
 pub use self::target::MAX_WRITTEN;
 use self::target::Target;
+pub(crate) use self::target::weight;
 use crate::fieldpath::{self, Append, Merge};
 use crate::transform;
 

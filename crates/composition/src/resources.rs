@@ -26,6 +26,10 @@ use crate::object::{Unstructured, group_of};
 use crate::validation::{self, Invalid};
 use crate::{connection, patch, readiness};
 
+/// The most memory that an XR's rendered resources may take together, in bytes. A patch set can
+/// bring any number of templates up to the limit for one.
+const MAX_RENDERED: usize = 256 << 20;
+
 /// Why nothing is composed, or why no conclusion is drawn from what was.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -50,6 +54,9 @@ pub enum Error {
         /// What exists.
         existing: Box<Reference>,
     },
+    /// Rendering has made too much.
+    #[error("the patched objects reach {0} bytes, and the limit is {MAX_RENDERED}")]
+    TooLarge(usize),
     /// A patch to the XR failed.
     #[error("cannot patch the composite resource from {0}")]
     Patch(String, #[source] Box<patch::Error>),

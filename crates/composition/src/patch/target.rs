@@ -6,11 +6,14 @@ use serde_json::Value;
 use super::Problem;
 use crate::fieldpath::{self, Merge, Path};
 
-/// The most that one list of patches may write, in bytes.
+/// The most that one list of patches may write, in bytes of memory.
 ///
 /// Wildcards and repeated patches multiply a value's size. The API server would refuse the result
 /// long before this, but only after we had built it.
-pub const MAX_WRITTEN: usize = 32 << 20;
+pub const MAX_WRITTEN: usize = 64 << 20;
+
+/// A map takes a whole node of a B-tree for its first key.
+const MAP_WEIGHT: usize = 640;
 
 /// An object, and an account of what has been written to it.
 pub(super) struct Target<'a> {
@@ -52,10 +55,8 @@ impl<'a> Target<'a> {
             .indexes()
             .map(|index| index.min(fieldpath::MAX_INDEX))
             .sum();
-        charge(
-            &mut self.written,
-            weight(&value) + padding * size_of::<Value>(),
-        )?;
+        let parents = parsed.segments().len() * MAP_WEIGHT + padding * size_of::<Value>();
+        charge(&mut self.written, weight(&value) + parents)?;
         match merge {
             Some(merge) => parsed.merge(self.object, value, merge),
             None => parsed.set(self.object, value),
@@ -105,15 +106,15 @@ fn charge(written: &mut usize, bytes: usize) -> Result<(), Problem> {
 }
 
 /// Roughly the memory that a value takes.
-fn weight(value: &Value) -> usize {
+pub(crate) fn weight(value: &Value) -> usize {
     size_of::<Value>()
         + match value {
             Value::String(text) => text.len(),
             Value::Array(items) => items.iter().map(weight).sum(),
-            Value::Object(map) => map
-                .iter()
-                .map(|(key, value)| key.len() + weight(value))
-                .sum(),
+            Value::Object(map) if !map.is_empty() => {
+                let entries = map.iter().map(|(key, value)| key.len() + weight(value));
+                MAP_WEIGHT + entries.sum::<usize>()
+            }
             _ => 0,
         }
 }

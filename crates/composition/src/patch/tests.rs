@@ -151,7 +151,7 @@ fn errors_name_the_patch_the_path_and_the_types_but_no_value() {
 
 #[test]
 fn multiplying_a_value_stops_at_the_limit() {
-    let xr = json!({"big": "x".repeat(1 << 20), "small": 1});
+    let xr = json!({"big": "x".repeat(1 << 20), "small": 1, "maps": vec![json!({"a": 1}); 200]});
     let copies = |from: &str, tail: &str| -> Value {
         (0..1_000)
             .map(|i| json!({"fromFieldPath": from, "toFieldPath": format!("k{i}{tail}")}))
@@ -162,6 +162,8 @@ fn multiplying_a_value_stops_at_the_limit() {
         json!([{"fromFieldPath": "big", "toFieldPath": "list[*]"}]),
         copies("big", ""),
         copies("small", &"[1024]".repeat(100)),
+        copies("small", &".a".repeat(120)),
+        json!([{"fromFieldPath": "maps", "toFieldPath": "list[*]"}]),
         json!([{"type": "CombineFromComposite", "toFieldPath": "a",
             "combine": {"strategy": "string", "string": {"fmt": "%[1]T"}, "variables": variables}}]),
     ] {

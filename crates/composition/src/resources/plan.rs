@@ -6,7 +6,7 @@ use crossplane_api::apiextensions::composition::PatchType;
 use serde_json::Value;
 
 use super::association::associate;
-use super::{Error, Observed, Part, Recipe, Report, Severity};
+use super::{Error, MAX_RENDERED, Observed, Part, Recipe, Report, Severity};
 use crate::composed;
 use crate::composite::{Composite, Reference};
 use crate::object::Unstructured;
@@ -26,7 +26,7 @@ impl Recipe {
     /// Matches the XR's resources, in the order of its references, to the templates, and renders each.
     pub fn plan<'a>(&'a self, xr: &Composite, observed: &'a [Observed]) -> Result<Plan<'a>, Error> {
         let association = associate(&self.templates, observed, xr.object());
-        let mut parts = Vec::new();
+        let (mut parts, mut rendered) = (Vec::new(), 0);
         for (position, (template, matched)) in
             self.templates.iter().zip(association.matched).enumerate()
         {
@@ -53,6 +53,8 @@ impl Recipe {
                     _ => Part::new(template, position, Some(&entry.reference), xr.object()),
                 },
             };
+            rendered += part.resource().map_or(0, patch::weight);
+            within_limit(rendered)?;
             parts.push(part);
         }
         let garbage = association
@@ -65,6 +67,13 @@ impl Recipe {
             observed,
             garbage,
         })
+    }
+}
+
+fn within_limit(bytes: usize) -> Result<(), Error> {
+    match bytes {
+        ..=MAX_RENDERED => Ok(()),
+        _ => Err(Error::TooLarge(bytes)),
     }
 }
 
@@ -150,6 +159,7 @@ impl<'a> Plan<'a> {
         for (part, resource) in self.written() {
             patch::apply_to_composite(&part.template.patches, &mut patched, resource)
                 .map_err(|error| failed(part, error))?;
+            within_limit(patch::weight(&patched))?;
         }
         let patched_status = patched["status"].clone();
         for part in &self.parts {

@@ -360,3 +360,21 @@ fn a_resource_that_is_not_waited_for_is_still_named_when_it_fails() {
     assert!(ready.is_true());
     assert_eq!(ready.message, "Failing: Disk a: no quota");
 }
+
+#[test]
+fn many_templates_that_are_each_within_the_limit_stop_at_one_for_all() {
+    let wide = json!([{"type": "string", "string": {"fmt": "%4000000s"}}]);
+    let recipe = |direction: &str| {
+        let templates = (0..100).map(|it| {
+            let patch = json!({"type": direction, "fromFieldPath": "kind", "toFieldPath": format!("status.k{it}"), "transforms": wide});
+            template(None, &json!([patch]))
+        });
+        try_recipe(&templates.collect::<Vec<_>>()).unwrap()
+    };
+    let mut xr = xr("own");
+    let outward = recipe("FromCompositeFieldPath");
+    assert!(matches!(outward.plan(&xr, &[]), Err(Error::TooLarge(_))));
+    let inward = recipe("ToCompositeFieldPath");
+    let fed_back = planned(&inward, &[]).feed_back(&mut xr, &mut Value::Null);
+    assert!(matches!(fed_back, Err(Error::TooLarge(_))));
+}
