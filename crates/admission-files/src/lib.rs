@@ -57,7 +57,7 @@ pub enum Error {
 /// The documents in YAML or JSON. An error quotes nothing, since the text may be a key.
 fn documents(text: &[u8]) -> Result<Vec<serde_json::Value>, String> {
     let text = str::from_utf8(text).map_err(|_| "it is not text in UTF-8")?;
-    let options = serde_saphyr::options! { with_snippet: false };
+    let options = serde_saphyr::options! { emit_comments: false, with_snippet: false };
     serde_saphyr::from_multiple_with_options(text, options)
         .map_err(|error| format!("it is not YAML: {error}"))
 }

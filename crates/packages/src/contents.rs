@@ -79,6 +79,8 @@ pub const INSTALLABLE: [(&str, &str, PackageType); 11] = {
 /// The YAML parser recurses, and the deepest nesting that is allowed can overflow a usual stack.
 const PARSER_STACK: usize = 32 << 20;
 
+const LONGEST_NAME: usize = 253;
+
 /// A provider cannot start without these, so they are never left to an activation policy.
 const ALWAYS_SERVED: [&str; 4] = [
     "ProviderConfig",
@@ -164,8 +166,9 @@ impl Contents {
     fn read_documents(yaml: impl BufRead, rules: Rules) -> Result<Self, Error> {
         let (mut meta, mut objects, mut skipped) = (None, BTreeMap::new(), Vec::new());
         let mut documents = Documents::new(yaml, rules.size_limit);
+        let mut kept = 0;
         while let Some(object) = documents.next_object()? {
-            let title = format!("{} {:?}", object.kind(), object.name());
+            let title = title(&object);
             let refuse = |problem: &str| documents.fault(format!("is {title}, {problem}"));
             match Role::of(&object, rules.package_type) {
                 Role::Meta if meta.is_some() => {
@@ -177,6 +180,13 @@ impl Contents {
                 Role::Installed => {
                     let (identity, packaged) = Packaged::new(&object, documents.number(), rules)
                         .map_err(|it| refuse(&it))?;
+                    kept += packaged.size() as u64;
+                    if kept > rules.size_limit {
+                        let limit = rules.size_limit;
+                        return Err(refuse(&format!(
+                            "whose defaults take the package past the limit of {limit} bytes"
+                        )));
+                    }
                     objects.insert(identity, packaged);
                 }
                 Role::FunctionInput => {}
@@ -195,6 +205,12 @@ impl Contents {
             skipped,
         })
     }
+}
+
+/// What messages call an object, whose kind and name may be anything so far.
+fn title(object: &Value) -> String {
+    let name: String = object.name().chars().take(LONGEST_NAME).collect();
+    format!("{:.LONGEST_NAME$} {name:?}", object.kind())
 }
 
 enum Role {
@@ -260,6 +276,10 @@ impl Packaged {
                 compressed_versions,
             },
         ))
+    }
+
+    fn size(&self) -> usize {
+        self.abridged.len() + self.compressed_versions.as_ref().map_or(0, Vec::len)
     }
 
     /// The object, [abridged](abridge) if it is a CRD or a ManagedResourceDefinition.

@@ -145,6 +145,7 @@ fn is_host(text: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use crossplane_fuzz::{Grammar, check};
     use serde_json::{Value, json};
 
     use super::*;
@@ -173,5 +174,25 @@ mod tests {
             }
             assert_eq!(answer.as_ref(), case.get("output"), "{}", case["name"]);
         }
+    }
+
+    #[test]
+    fn fuzz_the_canonical_form_names_the_same_image_and_is_safe_in_a_url() {
+        let pinned = format!("a.org/b/c:v1@sha256:{}", "0f".repeat(32));
+        let references = Grammar {
+            samples: &[&pinned, "docker.io/nginx", "[::1]:5000/a/b:V_1.0-rc", "a/b"],
+            words: "ab B a.org / / : @ . - _ [ ] 5000 latest localhost ? # % \\",
+        };
+        check(3_000, |rng| {
+            let text = references.text(rng);
+            let Ok(image) = Reference::parse(&text, "default.org") else {
+                return;
+            };
+            let canonical = image.to_string();
+            assert!(is_made_of(&canonical, "_-./:@[]", true), "{text:?}");
+            assert!(text.starts_with(image.source()), "{text:?}");
+            let again = Reference::parse(&canonical, "other.org").unwrap();
+            assert_eq!(again.to_string(), canonical, "{text:?}");
+        });
     }
 }

@@ -162,7 +162,10 @@ fn yaml(file: &str, text: &str) -> Result<Vec<Value>, Error> {
             max_nodes: MOST_NODES,
             max_events: 2 * MOST_NODES,
             max_total_scalar_bytes: LARGEST_FILE,
+            enforce_alias_anchor_ratio: false,
         },
+        // Else a long comment in some places is an error.
+        emit_comments: false,
         legacy_octal_numbers: true,
         with_snippet: false,
     };

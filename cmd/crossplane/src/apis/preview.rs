@@ -66,7 +66,7 @@ fn provider_in(path: &Path) -> Result<Value> {
         text.len() as u64 <= LARGEST_FILE,
         "it is larger than the limit of {LARGEST_FILE} bytes"
     );
-    let options = serde_saphyr::options! { with_snippet: false };
+    let options = serde_saphyr::options! { emit_comments: false, with_snippet: false };
     let mut objects: Vec<Value> = serde_saphyr::from_multiple_with_options(&text, options)
         .map_err(|error| anyhow!("{error}"))?;
     objects.retain(|it| it.kind() == "Provider");

@@ -1,15 +1,21 @@
 //! Cuts a YAML stream into documents, so that only one is in memory at a time.
 
+use std::cell::RefCell;
 use std::io::{BufRead, Read, Take};
+use std::rc::Rc;
 
 use serde_json::Value;
 use serde_saphyr::DuplicateKeyPolicy;
+use serde_saphyr::budget::BudgetReport;
 
 use super::Error;
 
 /// Ten times what the API server accepts, to leave room for indentation and comments.
 const LARGEST_DOCUMENT: usize = 32 << 20;
-const MOST_NODES: usize = 2_000_000;
+/// Twice the densest schema that etcd stores. A node can take 700 bytes of memory.
+const MOST_NODES: usize = 500_000;
+/// Empty ones count, since each takes time. The largest providers have a few thousand.
+const MOST_DOCUMENTS: usize = 100_000;
 const DEEPEST_NESTING: usize = 128;
 
 pub(super) struct Documents<R> {
@@ -18,6 +24,9 @@ pub(super) struct Documents<R> {
     number: usize,
     first_line: usize,
     lines_read: usize,
+    parsed: usize,
+    /// The nodes and the bytes of scalars so far, with those that aliases repeat.
+    expanded: u64,
 }
 
 impl<R: BufRead> Documents<R> {
@@ -28,6 +37,8 @@ impl<R: BufRead> Documents<R> {
             number: 0,
             first_line: 1,
             lines_read: 0,
+            parsed: 0,
+            expanded: 0,
         }
     }
 
@@ -50,14 +61,44 @@ impl<R: BufRead> Documents<R> {
         self.number += 1;
         while !self.yaml.fill_buf()?.is_empty() {
             let text = self.next_text()?;
-            match serde_saphyr::from_slice_with_options(&text, as_go_reads()) {
-                Ok(Value::Null) => {}
-                Ok(object @ Value::Object(_)) => return Ok(Some(object)),
-                Ok(_) => return Err(self.fault("is not a Kubernetes object".to_owned())),
-                Err(error) => return Err(self.fault(format!("is not valid YAML: {error}"))),
+            match self.parse(&text).map_err(|problem| self.fault(problem))? {
+                Value::Null => {}
+                object @ Value::Object(_) => return Ok(Some(object)),
+                _ => return Err(self.fault("is not a Kubernetes object".to_owned())),
             }
         }
         Ok(None)
+    }
+
+    /// The error continues a sentence about the document.
+    fn parse(&mut self, text: &[u8]) -> Result<Value, String> {
+        self.parsed += 1;
+        if self.parsed > MOST_DOCUMENTS {
+            return Err(format!("is past the limit of {MOST_DOCUMENTS} documents"));
+        }
+        let report = Rc::new(RefCell::new(BudgetReport::default()));
+        let options = as_go_reads().with_budget_report({
+            let report = Rc::clone(&report);
+            move |it| *report.borrow_mut() = it
+        });
+        let value = serde_saphyr::from_slice_with_options(text, options);
+        let report = report.take();
+        // The parser's budget starts anew with each document, and a few lines can use it all.
+        self.expanded += (report.nodes + report.total_scalar_bytes) as u64;
+        let limit = self.size_limit;
+        match value {
+            Ok(value) if self.expanded <= limit => Ok(value),
+            Ok(_) => Err(format!(
+                "has aliases that take the package past the limit of {limit} bytes"
+            )),
+            Err(_) if report.nodes > MOST_NODES => {
+                Err(format!("has more than the limit of {MOST_NODES} nodes"))
+            }
+            Err(_) if report.max_depth > DEEPEST_NESTING => Err(format!(
+                "is nested deeper than the limit of {DEEPEST_NESTING} levels"
+            )),
+            Err(error) => Err(format!("is not valid YAML: {error}")),
+        }
     }
 
     fn next_text(&mut self) -> Result<Vec<u8>, Error> {
@@ -94,8 +135,13 @@ fn as_go_reads() -> serde_saphyr::Options {
         budget: serde_saphyr::budget! {
             max_depth: DEEPEST_NESTING,
             max_nodes: MOST_NODES,
-            max_events: 2 * MOST_NODES,
+            max_events: 3 * MOST_NODES,
+            max_total_scalar_bytes: LARGEST_DOCUMENT,
+            // What aliases repeat is counted, so one anchor may be used often.
+            enforce_alias_anchor_ratio: false,
         },
+        // Else a long comment in some places is an error.
+        emit_comments: false,
         duplicate_keys: DuplicateKeyPolicy::LastWins,
         legacy_octal_numbers: true,
         with_snippet: false,

@@ -14,6 +14,9 @@ use serde_json::Value;
 
 use crate::filter::{Selectors, unknown_fields};
 
+/// Kubernetes' limit. The annotation goes onto the revision.
+const LARGEST_ANNOTATION: usize = 256 << 10;
+
 /// What a package says about itself.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Meta {
@@ -72,10 +75,17 @@ impl Meta {
             Ok::<_, String>((text.to_owned(), range))
         });
         // Upstream's CLI drops the fields that it does not know when it builds a package, but no annotation.
+        let annotation = object.annotation(INCLUDED_APIS).unwrap_or("{}");
+        if annotation.len() > LARGEST_ANNOTATION {
+            return Err(format!(
+                "whose annotation {INCLUDED_APIS} has {} bytes, and the limit is {LARGEST_ANNOTATION}",
+                annotation.len()
+            ));
+        }
         let mut by_source: BTreeMap<String, Value> =
-            serde_json::from_str(object.annotation(INCLUDED_APIS).unwrap_or("{}")).map_err(
-                |error| format!("whose annotation {INCLUDED_APIS} is not a JSON object: {error}"),
-            )?;
+            serde_json::from_str(annotation).map_err(|error| {
+                format!("whose annotation {INCLUDED_APIS} is not a JSON object: {error}")
+            })?;
         let mut dependencies = Vec::new();
         for (index, mut stated) in spec.depends_on.into_iter().flatten().enumerate() {
             let inline = stated.included_apis.take();

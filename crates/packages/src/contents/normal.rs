@@ -57,7 +57,7 @@ pub(super) fn form(document: &Value, as_mrd: bool) -> Result<Value, String> {
             .items(&["webhooks"])
             .iter()
             .map(|it| default_webhook(it.clone(), kind));
-        object.append(&["webhooks"], &webhooks.collect::<Vec<_>>());
+        object.put_unless_empty(&["webhooks"], webhooks.collect::<Value>());
     }
     Ok(object)
 }

@@ -1,3 +1,5 @@
+use crossplane_fuzz::{Grammar, check};
+
 use super::*;
 
 const PROVIDER: &str =
@@ -25,12 +27,16 @@ status: {{storedVersions: []}}
 }
 
 fn read_as(package_type: PackageType, yaml: &str) -> Result<Contents, Error> {
+    read_within(10_000, package_type, yaml.as_bytes())
+}
+
+fn read_within(size_limit: u64, package_type: PackageType, yaml: &[u8]) -> Result<Contents, Error> {
     Contents::read(
-        yaml.as_bytes(),
+        yaml,
         Rules {
             package_type,
             converts_crds: true,
-            size_limit: 10_000,
+            size_limit,
         },
     )
 }
@@ -95,7 +101,7 @@ fn a_refusal_names_the_document_and_the_cause() {
     let deep = format!("a: {}{}", "[".repeat(200), "]".repeat(200));
     for (second, cause) in [
         ("a: [", "is not valid YAML"),
-        (&deep, "is not valid YAML"),
+        (&deep, "is nested deeper than the limit of 128 levels"),
         ("just words", "is not a Kubernetes object"),
         (
             "{apiVersion: v1, kind: Pod, metadata: {name: a}}",
@@ -179,24 +185,87 @@ fn what_a_type_of_package_cannot_install_is_skipped() {
 }
 
 #[test]
-fn no_damage_to_a_file_causes_a_panic() {
-    let clean = [PROVIDER, &crd("Disk"), &crd("ProviderConfig")]
-        .join("---\n")
-        .into_bytes();
-    let (mut rng, mut refused) = (fastrand::Rng::with_seed(5), 0);
-    for _ in 0..300 {
-        let mut yaml = clean.clone();
-        for _ in 0..3 {
-            yaml[rng.usize(..clean.len())] = rng.choice(*b"[]{}:-&*!\n \0\xffa1").unwrap();
+fn fuzz_what_is_read_from_a_damaged_file_can_be_given_back() {
+    let yaml = Grammar {
+        samples: &[],
+        words: "[ ] { } : - , ? | > ' \" # \n \n---\n &a *a <<: !!binary ! null 1 a",
+    };
+    let needs = "spec: {crossplane: {version: '>=1'}, dependsOn: [{provider: a/p, version: v1, includedAPIs: [{group: '*.g'}]}]}\n";
+    let hooks = "{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: h}, webhooks: [{rules: [{}]}]}\n";
+    let meta = format!("{PROVIDER}{needs}");
+    let clean = [&meta, &crd("Disk"), &crd("ProviderConfig"), hooks].join("---\n");
+    let mut accepted = 0;
+    check(200, |rng| {
+        let damaged = yaml.damage(rng, clean.as_bytes());
+        if let Ok(contents) = read_within(10_000, PackageType::Provider, &damaged) {
+            assert!(whole(&contents).iter().all(|it| !it.name().is_empty()));
+            accepted += 1;
         }
-        let rules = Rules {
-            package_type: PackageType::Provider,
-            converts_crds: true,
-            size_limit: 10_000,
-        };
-        refused += usize::from(Contents::read(yaml.as_slice(), rules).is_err());
+    });
+    assert!(accepted > 0);
+}
+
+/// A provider's package with these documents after the first.
+fn outcome(size_limit: u64, documents: &str) -> Result<usize, String> {
+    let yaml = format!("{PROVIDER}---\n{documents}");
+    let contents = read_within(size_limit, PackageType::Provider, yaml.as_bytes());
+    contents
+        .map(|it| it.objects.len())
+        .map_err(|it| it.to_string())
+}
+
+#[test]
+fn a_small_file_cannot_grow_past_the_limit() {
+    let with = |extra: &str| format!("{}{extra}\n---\n", crd("Disk"));
+    let aliases = format!("a: &a {}\nb: [{}]", "x".repeat(100), "*a,".repeat(200));
+    assert_eq!(outcome(100_000, &with(&aliases)), Ok(1));
+
+    let overwritten = format!("a: &a {}\n{}", "x".repeat(1_000), "b: *a\n".repeat(200));
+    let nested = |inner| format!("{}{inner}{}", "[".repeat(100), "]".repeat(100));
+    let stacked = format!("a: &a {}\nb: {}", nested("1"), nested("*a"));
+    let hooks = format!(
+        "{{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {{name: h}}, webhooks: [{}]}}",
+        "{},".repeat(1_000)
+    );
+    for (documents, cause) in [
+        (
+            with(&aliases).repeat(10),
+            "aliases that take the package past the limit of 100000",
+        ),
+        (with(&overwritten), "aliases that take the package past"),
+        (with(&stacked), "nested deeper than the limit of 128"),
+        (hooks, "defaults take the package past the limit of 100000"),
+    ] {
+        let error = outcome(100_000, &documents).unwrap_err();
+        assert!(error.contains(cause), "{error}");
     }
-    assert!((1..300).contains(&refused));
+}
+
+#[test]
+fn the_limits_on_size_and_nesting_are_exact() {
+    let padded = crd("Disk") + &"\n".repeat(1_000);
+    let size = (PROVIDER.len() + "---\n".len() + padded.len()) as u64;
+    assert_eq!(outcome(size, &padded), Ok(1));
+    assert!(outcome(size - 1, &padded).is_err());
+
+    // The schema's default is seven levels down.
+    let nested = |depth: usize| {
+        let lists = "[".repeat(depth - 7) + &"]".repeat(depth - 7);
+        crd("Disk").replace("0644", &lists)
+    };
+    assert_eq!(outcome(1 << 20, &nested(128)), Ok(1));
+    assert!(outcome(1 << 20, &nested(129)).is_err());
+    assert!(outcome(1 << 20, &nested(100_000)).is_err());
+}
+
+#[test]
+fn a_long_comment_may_stand_anywhere() {
+    let clean = crd("Disk");
+    for (end, _) in clean.match_indices('\n') {
+        let (before, after) = clean.split_at(end);
+        let commented = format!("{before}{}{after}", "\n# was here".repeat(50));
+        assert_eq!(outcome(10_000, &commented), Ok(1), "{commented}");
+    }
 }
 
 #[test]
@@ -205,7 +274,7 @@ fn a_dependency_declares_its_apis_in_a_field_or_in_an_annotation() {
         let yaml = format!(
             "apiVersion: meta.pkg.crossplane.io/v1\nkind: Configuration\nmetadata: {{name: c, annotations: {{pkg.crossplane.io/included-apis: '{annotation}'}}}}\nspec: {{dependsOn: [{{{dependency}}}]}}\n"
         );
-        match read_as(PackageType::Configuration, &yaml) {
+        match read_within(1 << 20, PackageType::Configuration, yaml.as_bytes()) {
             Ok(contents) => json!(contents.meta.dependencies[0].included_apis).to_string(),
             Err(error) => error.to_string(),
         }
@@ -243,6 +312,7 @@ fn a_dependency_declares_its_apis_in_a_field_or_in_an_annotation() {
             "on which it does not depend",
         ),
         ("provider: a/p", "[", "is not a JSON object"),
+        ("provider: a/p", &"[".repeat(300_000), "the limit is 262144"),
     ] {
         let outcome = read(dependency, annotation);
         assert!(outcome.contains(expected), "{outcome}");
