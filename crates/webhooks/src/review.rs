@@ -8,6 +8,14 @@ use serde_json::Value;
 const API_VERSION: &str = "admission.k8s.io/v1";
 const KIND: &str = "AdmissionReview";
 
+/// The most memory that a review may take once it is parsed, which can be a hundred times its size.
+/// There is room for two of any object that etcd stores.
+const LARGEST_TREE: usize = 384 << 20;
+/// What a map takes for its first key, a list for its first item, and either for each further one.
+const MAP_WEIGHT: usize = 700;
+const LIST_WEIGHT: usize = 128;
+const ITEM_WEIGHT: usize = 64;
+
 /// Past this many characters in all, the API server cuts every warning short.
 const WARNING_BUDGET: usize = 4096;
 /// Room for the warning that counts those left out.
@@ -59,6 +67,8 @@ impl Request {
 pub(crate) enum Error {
     #[error("the review is nested {depth} levels deep, and the limit is {limit}")]
     TooDeep { depth: usize, limit: usize },
+    #[error("the review would take {0} bytes once parsed, and the limit is {LARGEST_TREE}")]
+    TooDense(usize),
     #[error("cannot parse the review")]
     Json(#[from] serde_json::Error),
     #[error("expected an {KIND} of {API_VERSION}")]
@@ -86,6 +96,12 @@ impl<O: DeserializeOwned + Default> Request<O> {
                 limit: nesting_limit,
             });
         }
+        if body.len() > LARGEST_TREE / MAP_WEIGHT
+            && let weight = weight(body)
+            && weight > LARGEST_TREE
+        {
+            return Err(Error::TooDense(weight));
+        }
         let mut parser = serde_json::Deserializer::from_slice(body);
         // Its own limit is one short of ours.
         parser.disable_recursion_limit();
@@ -96,6 +112,23 @@ impl<O: DeserializeOwned + Default> Request<O> {
         }
         Ok(envelope.request)
     }
+}
+
+/// Roughly the memory that JSON takes as a tree, apart from its text.
+fn weight(json: &[u8]) -> usize {
+    let (mut weight, mut in_string) = (0_usize, false);
+    let mut bytes = json.iter();
+    while let Some(byte) = bytes.next() {
+        match (in_string, byte) {
+            (_, b'"') => in_string = !in_string,
+            (true, b'\\') => _ = bytes.next(),
+            (false, b'{') if !bytes.as_slice().starts_with(b"}") => weight += MAP_WEIGHT,
+            (false, b'[') => weight += LIST_WEIGHT,
+            (false, b',') => weight += ITEM_WEIGHT,
+            _ => {}
+        }
+    }
+    weight
 }
 
 /// A handler's answer.
@@ -173,9 +206,48 @@ fn deliverable(warnings: &[String]) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
+    use crossplane_fuzz::{Grammar, check};
     use serde_json::json;
 
     use super::*;
+
+    fn review(object: &str) -> String {
+        let request = format!(r#"{{"uid":"u","operation":"UPDATE","object":{object}}}"#);
+        format!(r#"{{"apiVersion":"{API_VERSION}","kind":"{KIND}","request":{request}}}"#)
+    }
+
+    #[test]
+    fn a_review_that_would_fill_the_memory_is_refused_unread() {
+        let list = |item: &str, bytes: usize| format!("[{}0]", item.repeat(bytes / item.len()));
+        for item in [r#"{"a":{"a":{"a":0}}},"#, "{},", "[[[0]]],", r#""\"{{{","#] {
+            let stored_twice = list(item, 3 << 20);
+            assert!(weight(stored_twice.as_bytes()) < LARGEST_TREE, "{item}");
+        }
+        let dense = review(&list(r#"{"":0},"#, 4 << 20));
+        let outcome = Request::<Value>::parse(dense.as_bytes(), 128);
+        assert!(matches!(outcome, Err(Error::TooDense(_))));
+    }
+
+    #[test]
+    fn fuzz_no_review_that_is_read_is_past_the_limit_on_nesting() {
+        let json = Grammar {
+            samples: &[],
+            words: r#"[ ] [[ ]] { } " \ \" , : null 1e999 \ud800 "a":"#,
+        };
+        let clean = review(r#"{"a":[1,"\u00e9[",{"b":[null]}],"metadata":{"name":"x"}}"#);
+        let mut accepted = 0;
+        check(3_000, |rng| {
+            let (body, limit) = (json.damage(rng, clean.as_bytes()), rng.usize(5..8));
+            if let Ok(request) = Request::<Value>::parse(&body, limit) {
+                assert!(nesting(request.object.to_string().as_bytes()) + 2 <= limit);
+                let answer = Verdict::allow().into_review(&request.uid).unwrap();
+                let answer: Value = serde_json::from_str(&answer).unwrap();
+                assert_eq!(answer["response"]["uid"], request.uid);
+                accepted += 1;
+            }
+        });
+        assert!(accepted > 0);
+    }
 
     fn random_json(rng: &mut fastrand::Rng, levels: usize) -> Value {
         let text = |rng: &mut fastrand::Rng| -> String {

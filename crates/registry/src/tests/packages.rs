@@ -1,5 +1,6 @@
 use std::io::Write;
 
+use crossplane_fuzz::{Grammar, check};
 use crossplane_testkit::{BlobFault, Image, Registry};
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -243,4 +244,56 @@ async fn limits_are_exact_and_name_the_size() {
         session.blob(&config, LIMIT).await,
         Err(Error::DigestMismatch { .. })
     ));
+}
+
+#[tokio::test]
+async fn the_limits_on_layers_and_on_a_zstd_window_are_exact() {
+    let registry = Registry::start().await.unwrap();
+    let plain = archive(&[("package.yaml", "a: b")]);
+    // A frame of one raw block, which asks for a window of two to this power.
+    let zstd = |power: u8| {
+        let block = (u32::try_from(plain.len()).unwrap() << 3 | 1).to_le_bytes();
+        let header = [0x28, 0xb5, 0x2f, 0xfd, 0, (power - 10) << 3];
+        vec![[&header[..], &block[..3], &plain[..]].concat()]
+    };
+    for (layers, expected) in [
+        (vec![plain.clone(); 256], "a: b"),
+        (vec![plain.clone(); 257], "the limit of 256 layers"),
+        (zstd(25), "a: b"),
+        (zstd(26), "cannot be unpacked"),
+        (zstd(41), "cannot be unpacked"),
+    ] {
+        let outcome = read(&registry, &put_image(&registry, layers)).await;
+        let outcome = outcome.unwrap_or_else(|error| error.to_string());
+        assert!(outcome.contains(expected), "{outcome}");
+    }
+}
+
+#[test]
+fn fuzz_a_damaged_layer_is_read_or_named() {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let registry = runtime.block_on(Registry::start()).unwrap();
+    let session = anonymous(&registry.address());
+    let bytes = Grammar {
+        samples: &[],
+        words: "0 7 77777777777 / .. .wh. L S x",
+    };
+    let plain = archive(&[(&"n".repeat(200), "x"), ("a/package.yaml", "a: b")]);
+    let zstd = compress_to_vec(plain.as_slice(), CompressionLevel::Fastest);
+    let layers = [gzip(&plain), zstd, plain];
+    check(100, |rng| {
+        let clean = &layers[rng.usize(..layers.len())];
+        let digest = put_image(&registry, vec![bytes.damage(rng, clean)]);
+        match runtime.block_on(session.package(&digest, LIMIT)) {
+            Ok(package) => {
+                let size = std::io::copy(&mut GzDecoder::new(&*package), &mut std::io::sink());
+                assert_eq!(size.unwrap(), 4);
+            }
+            // A panic in a decoder reads as an interruption.
+            Err(error) => assert!(
+                matches!(&error, Error::Content { fault, .. } if !fault.contains("interrupted")),
+                "{error}"
+            ),
+        }
+    });
 }
