@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::{fs, io};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use crossplane_testkit::eventually;
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process};
@@ -164,6 +164,22 @@ impl Drop for Process {
         let _ = children.janitor.wait();
         let _ = children.program.wait();
     }
+}
+
+/// Runs a program to its end, and returns its output.
+pub async fn run(program: &str, args: &[&str]) -> Result<String> {
+    let output = tokio::process::Command::new(program)
+        .args(args)
+        .kill_on_drop(true)
+        .output()
+        .await;
+    let output = output.with_context(|| format!("cannot run {program}"))?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    ensure!(
+        output.status.success(),
+        "{program} {args:?} failed: {complaint}"
+    );
+    Ok(String::from_utf8(output.stdout)?)
 }
 
 pub(crate) fn send_signal(pid: u32, signal: Signal) -> Result<()> {

@@ -7,10 +7,9 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use crossplane_testkit::eventually;
 use serde_json::Value;
-use tokio::process::Command;
 use tokio::sync::{Mutex, MutexGuard};
 
-use crate::{Cluster, ObjectExt, Ref};
+use crate::{Cluster, ObjectExt, Ref, run};
 
 /// The chart's folder.
 pub const CHART: &str = concat!(
@@ -25,22 +24,6 @@ const MARK: &str = "crossplane.io/made-by=tests";
 
 /// A debug build would be throttled by the default limits.
 const UNTHROTTLED: &str = "resourcesCrossplane.limits.cpu=2,resourcesRBACManager.limits.cpu=2,webhooks.resources.limits.cpu=2";
-
-/// Runs a program to its end, and returns its output.
-pub async fn run(program: &str, args: &[&str]) -> Result<String> {
-    let output = Command::new(program)
-        .args(args)
-        .kill_on_drop(true)
-        .output()
-        .await;
-    let output = output.with_context(|| format!("cannot run {program}"))?;
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    ensure!(
-        output.status.success(),
-        "{program} {args:?} failed: {complaint}"
-    );
-    Ok(String::from_utf8(output.stdout)?)
-}
 
 /// The right to the cluster's one Crossplane. Its holder uninstalls what it installs.
 pub struct Release {

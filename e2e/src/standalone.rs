@@ -149,37 +149,3 @@ impl Standalone {
         writes
     }
 }
-
-impl Endpoints {
-    /// Waits until the replica says that it leads, or that it does not.
-    pub async fn until_leading(&self, leading: bool) -> Result<()> {
-        eventually(
-            &format!("process {} to have leading={leading}", self.pid),
-            || async {
-                ensure!(
-                    (self
-                        .metrics()
-                        .await?
-                        .sum("leader_election_master_status", &[])
-                        > 0.0)
-                        == leading
-                );
-                Ok(())
-            },
-        )
-        .await
-    }
-
-    /// Waits until a probe passes or fails, and returns its answer.
-    pub async fn until_probe(&self, path: &str, passes: bool) -> Result<String> {
-        eventually(
-            &format!("{path} of process {} to have passes={passes}", self.pid),
-            || async {
-                let (status, body) = self.probe(path).await?;
-                ensure!((status == 200) == passes, "it answers {status}: {body}");
-                Ok(body)
-            },
-        )
-        .await
-    }
-}

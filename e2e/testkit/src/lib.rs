@@ -2,6 +2,7 @@
 
 mod api_server;
 pub mod function;
+mod grpc;
 mod image;
 mod plugin;
 mod proxy;

@@ -15,7 +15,7 @@ use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 use tonic::{Status, body::Body};
 
-use crate::function::{mutual_tls, serve, unary};
+use crate::grpc::{mutual_tls, serve, unary};
 
 const SERVICE: &str = "/ess.proto.v1alpha1.ExternalSecretStorePluginService/";
 const CONFIG: &str = "settings";

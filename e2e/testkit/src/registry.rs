@@ -76,11 +76,6 @@ impl Registry {
         self.state.lock().gate = Some(Gate::new(self.address, user, password));
     }
 
-    /// Undoes [`Self::require_login`].
-    pub fn allow_anonymous(&self) {
-        self.state.lock().gate = None;
-    }
-
     /// While it is down, connections are dropped without an answer.
     pub fn set_down(&self, down: bool) {
         self.state.lock().down = down;

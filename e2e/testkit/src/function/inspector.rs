@@ -11,7 +11,7 @@ use tokio::net::UnixListener;
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{serve, unary};
+use crate::grpc::{serve, unary};
 
 /// A pipeline inspector. It ends when this is dropped.
 pub struct Inspector {
