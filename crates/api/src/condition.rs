@@ -56,8 +56,6 @@ pub mod types {
 pub mod reasons {
     /// `Ready=True`.
     pub const AVAILABLE: &str = "Available";
-    /// `Ready=False`: it was expected to be ready.
-    pub const UNAVAILABLE: &str = "Unavailable";
     /// `Ready=False`: some composed resource is not ready.
     pub const CREATING: &str = "Creating";
     /// `Ready=False`: it is being deleted.

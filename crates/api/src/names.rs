@@ -48,8 +48,6 @@ pub mod annotations {
     pub const ALLOW_DELETION: &str = "crossplane.io/allow-deletion";
     /// On a composite resource: how often to reconcile it, as a Go duration.
     pub const POLL_INTERVAL: &str = "crossplane.io/poll-interval";
-    /// On a composite resource: a new value asks for a reconcile.
-    pub const RECONCILE_REQUESTED_AT: &str = "crossplane.io/reconcile-requested-at";
     /// On a Composition: `warn`, `loose` or `strict` checking against its resources' schemas.
     pub const SCHEMA_AWARE_VALIDATION_MODE: &str =
         "crossplane.io/composition-schema-aware-validation-mode";

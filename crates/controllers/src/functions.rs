@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use crossplane_api::common::SecretReference;
 use crossplane_api::names::labels;
-use crossplane_api::pkg::lock::PackageType;
+use crossplane_api::pkg::revision::FunctionRevision;
 use crossplane_cluster::{
-    Cache, Caches, Error, Failure, Key, Object, Pass, Scope, Selection, View,
+    Cache, Caches, Error, Failure, Key, Kind, Object, Pass, Scope, Selection, View,
 };
 use crossplane_composition::pipeline::function::{self, Revision, Unusable};
 use crossplane_composition::pipeline::{Step, schema};
@@ -19,7 +19,6 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use crate::context::{CoreCaches, tree, trees};
-use crate::packages::kind_of;
 
 /// How long a pipeline may take. The driver's own limit is a little longer, and names no step.
 pub const BUDGET: Duration = Duration::from_secs(110);
@@ -67,7 +66,7 @@ pub struct InCluster<'a> {
 impl Functions {
     /// A function that is among `endpoints` is called there, whether or not it is installed.
     pub fn new(caches: &Caches, client: Client, endpoints: BTreeMap<String, Endpoint>) -> Self {
-        let revisions = kind_of(PackageType::Function, "Revision");
+        let revisions = Kind::cluster::<FunctionRevision>();
         Self(Arc::new(Shared {
             client,
             endpoints,

@@ -25,8 +25,10 @@ use crossplane_api::apiextensions::managed::{
 use crossplane_api::names::labels;
 use crossplane_api::pkg::image_config::ImageConfig;
 use crossplane_api::pkg::lock::{Lock, PackageType};
+use crossplane_api::pkg::package::{Configuration, Function, Provider};
+use crossplane_api::pkg::revision::{ConfigurationRevision, FunctionRevision, ProviderRevision};
 use crossplane_api::pkg::runtime::{ControllerConfig, DeploymentRuntimeConfig};
-use crossplane_cluster::{Abridge, Cache, Caches, Key, Kind, Running, Scope, View};
+use crossplane_cluster::{Abridge, Cache, Caches, Key, Kind, Running, View};
 use crossplane_packages::contents::abridge;
 pub use crossplane_packages::dependencies::Moves;
 use crossplane_registry::Registries;
@@ -113,16 +115,22 @@ struct Shared {
     lock_turn: tokio::sync::Mutex<()>,
 }
 
-/// The kind of a type's packages, or with `suffix` that of their revisions.
-pub(crate) fn kind_of(package_type: PackageType, suffix: &str) -> Kind {
-    let kind = format!("{}{suffix}", package_type.kind());
-    Kind::new(
-        "pkg.crossplane.io",
-        "v1",
-        &kind,
-        &format!("{}s", kind.to_lowercase()),
-        Scope::Cluster,
-    )
+/// The kind of a type's packages, and that of their revisions.
+fn kinds_of(package_type: PackageType) -> (Kind, Kind) {
+    match package_type {
+        PackageType::Configuration => (
+            Kind::cluster::<Configuration>(),
+            Kind::cluster::<ConfigurationRevision>(),
+        ),
+        PackageType::Provider => (
+            Kind::cluster::<Provider>(),
+            Kind::cluster::<ProviderRevision>(),
+        ),
+        PackageType::Function => (
+            Kind::cluster::<Function>(),
+            Kind::cluster::<FunctionRevision>(),
+        ),
+    }
 }
 
 impl Packages {
@@ -131,10 +139,9 @@ impl Packages {
         let own = |kind: Kind| whole(kind.within(&settings.namespace));
         let abridged = |kind| caches.watch(&kind, View::Abridged(Abridge(abridge)));
         Self {
-            by_type: PackageType::ALL.map(|it| {
-                let revisions =
-                    caches.watch(&kind_of(it, "Revision"), View::IndexedBy(labels::PACKAGE));
-                (whole(kind_of(it, "")), revisions)
+            by_type: PackageType::ALL.map(kinds_of).map(|(packages, revisions)| {
+                let revisions = caches.watch(&revisions, View::IndexedBy(labels::PACKAGE));
+                (whole(packages), revisions)
             }),
             lock: whole(Kind::cluster::<Lock>()),
             image_configs: whole(Kind::cluster::<ImageConfig>()),

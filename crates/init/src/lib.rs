@@ -6,6 +6,7 @@
 
 mod certificates;
 mod crds;
+mod defaults;
 mod keeper;
 mod objects;
 mod packages;
@@ -22,8 +23,7 @@ mod webhooks;
 use std::time::Duration;
 
 use crossplane_api::pkg::lock::PackageType;
-use crossplane_api::secrets::StoreConfig;
-use crossplane_cluster::{Key, Kind, Scope};
+use crossplane_cluster::{Key, Kind};
 use k8s_openapi::api::core::v1::Namespace;
 use serde_json::json;
 
@@ -128,56 +128,9 @@ pub async fn run(client: kube::Client, settings: &Settings) -> Result<(), Error>
     rollback::arm(&objects, &settings.namespace).await;
     registration::register(&objects, settings, Turn::Init).await?;
     stored_versions::migrate(&objects, &installed).await;
-    defaults(&objects, &settings.activations).await?;
-    default_store(&objects, &settings.namespace).await?;
+    defaults::create(&objects, settings).await?;
     for (package_type, reference) in &settings.packages {
         packages::install(&objects, *package_type, reference).await?;
-    }
-    Ok(())
-}
-
-/// Creates the store of those who name none.
-async fn default_store(objects: &Objects, namespace: &str) -> Result<(), Error> {
-    let (kind, spec) = (
-        Kind::cluster::<StoreConfig>(),
-        json!({"defaultScope": namespace}),
-    );
-    match (objects.create_if_absent(&kind, "default", json!({ "spec": spec }))).await {
-        // Upstream v2's chart gives no rights over this group, and has no use for it.
-        Err(Error::Cluster(error)) if error.has_code(403) => {
-            tracing::info!(%error, "Going on without a default StoreConfig");
-            Ok(())
-        }
-        outcome => outcome,
-    }
-}
-
-/// Creates the objects that packages count on. From then on they are their users' to edit.
-async fn defaults(objects: &Objects, activations: &[String]) -> Result<(), Error> {
-    let packages =
-        |kind, plural| Kind::new("pkg.crossplane.io", "v1beta1", kind, plural, Scope::Cluster);
-    objects
-        .create_if_absent(&packages("Lock", "locks"), "lock", json!({}))
-        .await?;
-    let runtime_configs = packages("DeploymentRuntimeConfig", "deploymentruntimeconfigs");
-    objects
-        .create_if_absent(&runtime_configs, "default", json!({"spec": {}}))
-        .await?;
-    if !activations.is_empty() {
-        let policies = Kind::new(
-            "apiextensions.crossplane.io",
-            "v1alpha1",
-            "ManagedResourceActivationPolicy",
-            "managedresourceactivationpolicies",
-            Scope::Cluster,
-        );
-        objects
-            .create_if_absent(
-                &policies,
-                "default",
-                json!({"spec": {"activate": activations}}),
-            )
-            .await?;
     }
     Ok(())
 }

@@ -1,7 +1,8 @@
 //! The packages that an installation names.
 
 use crossplane_api::pkg::lock::PackageType;
-use crossplane_cluster::{Key, Kind, Scope};
+use crossplane_api::pkg::package::{Configuration, Function, Provider};
+use crossplane_cluster::{Key, Kind};
 use crossplane_packages::reference::Reference;
 use serde_json::{Value, json};
 
@@ -13,17 +14,12 @@ pub(crate) async fn install(
     package_type: PackageType,
     reference: &str,
 ) -> Result<(), Error> {
-    let (image, plural) = (
-        Reference::parse(reference, "")?,
-        format!("{}s", package_type.singular()),
-    );
-    let kind = Kind::new(
-        "pkg.crossplane.io",
-        "v1",
-        package_type.kind(),
-        &plural,
-        Scope::Cluster,
-    );
+    let image = Reference::parse(reference, "")?;
+    let kind = match package_type {
+        PackageType::Configuration => Kind::cluster::<Configuration>(),
+        PackageType::Provider => Kind::cluster::<Provider>(),
+        PackageType::Function => Kind::cluster::<Function>(),
+    };
     let is_same_source = |package: &&Value| {
         let theirs = Reference::parse(package["spec"]["package"].as_str().unwrap_or_default(), "");
         theirs.is_ok_and(|it| it.source() == image.source())

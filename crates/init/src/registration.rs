@@ -5,14 +5,12 @@ mod decision;
 use crossplane_admission::{Rule, staging::fully_enforced};
 use crossplane_api::apiextensions::admission::AdmissionRollout;
 use crossplane_cluster::{Key, Kind};
-use crossplane_pki::Bundle;
+use crossplane_pki::{Bundle, covers};
 use crossplane_webhooks::configuration::{GUARDS_NAME, NAME, PACKAGES_NAME, USAGE_NAME};
 use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration as Configuration;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::api::rbac::v1::ClusterRole;
 use kube::Resource;
-use rustls::pki_types::{CertificateDer, ServerName, pem::PemObject};
-use rustls::{client::verify_server_name, server::ParsedCertificate};
 
 pub(crate) use self::decision::bundle_of;
 use self::decision::{Registration, our_way, withdrawn};
@@ -133,7 +131,7 @@ async fn trusted(objects: &Objects, settings: &Settings) -> Result<Bundle, Error
         text(&secret, CERTIFICATE),
         settings.webhooks.host().unwrap_or_default(),
     );
-    if covers(&certificate, &host).is_none() {
+    if !covers(&certificate, &host) {
         return Err(Error::Uncovered(key, host));
     }
     Ok(to_trust(&text(&secret, AUTHORITY), &certificate))
@@ -145,10 +143,4 @@ pub(crate) fn to_trust(authorities: &str, certificate: &str) -> Bundle {
         none if none.is_empty() => Bundle::parse(certificate),
         authorities => authorities,
     }
-}
-
-fn covers(certificate: &str, host: &str) -> Option<()> {
-    let der = CertificateDer::from_pem_slice(certificate.as_bytes()).ok()?;
-    let parsed = ParsedCertificate::try_from(&der).ok()?;
-    verify_server_name(&parsed, &ServerName::try_from(host).ok()?).ok()
 }

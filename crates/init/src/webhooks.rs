@@ -1,6 +1,6 @@
 //! How the API server reaches the webhooks, and the names on their certificate.
 
-use crossplane_pki::Profile;
+use crossplane_pki::{Profile, service_names};
 use crossplane_webhooks::configuration::Endpoint;
 use http::Uri;
 use k8s_openapi::api::admissionregistration::v1::WebhookClientConfig;
@@ -97,14 +97,6 @@ impl Webhooks {
             issued: Profile::server(names),
         })
     }
-}
-
-fn service_names(name: &str, namespace: &str) -> Vec<String> {
-    vec![
-        name.to_owned(),
-        format!("{name}.{namespace}"),
-        format!("{name}.{namespace}.svc"),
-    ]
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 mod commands;
 mod credentials;
+mod launcher;
 mod peer;
 #[cfg(test)]
 mod tests;
@@ -9,15 +10,14 @@ mod tests;
 use std::io;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
-use tokio::time::{sleep, timeout};
+use kube::config::KubeconfigError;
 
+use self::launcher::{Access, Launcher};
 pub use self::peer::{Peer, PeerOptions};
-use crate::files::{FileError, private_dir, read_if_present, remove_if_present, write_private};
-use crate::process::{Exit, Group, Process, SpawnError};
+use crate::files::{FileError, read_if_present, remove_if_present, write_private};
+use crate::process::{Exit, Process, SpawnError};
 use crate::{ports, programs};
 
 const ETCD: &str = "etcd";
@@ -26,7 +26,6 @@ const CONTROLLER_MANAGER: &str = "kube-controller-manager";
 
 /// Seconds are enough on an idle machine. This is for one that is overloaded.
 const START_TIMEOUT: Duration = Duration::from_mins(3);
-const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const STOP_GRACE: Duration = Duration::from_secs(5);
 
 /// Why a control plane did not start, or stopped.
@@ -71,22 +70,18 @@ pub struct Options {
     pub log_dir: PathBuf,
     /// Whether writes wait for the disk. Without that, a crash can damage the data.
     pub durable: bool,
-    /// Whether to run the controller manager, without which owner references do not cascade and
-    /// namespaces are never removed.
-    pub controller_manager: bool,
     /// More flags for the API server. They win over ours.
     pub api_server_args: Vec<String>,
 }
 
 impl Options {
-    /// The quickest control plane, for a test: no controller manager, and no waiting for the disk.
+    /// The quickest control plane, for a test: it does not wait for the disk.
     pub fn disposable(dir: impl Into<PathBuf>) -> Self {
         let dir = dir.into();
         Self {
             log_dir: dir.join("logs"),
             dir,
             durable: false,
-            controller_manager: false,
             api_server_args: Vec::new(),
         }
     }
@@ -101,13 +96,14 @@ pub struct ControlPlane {
     api_server: Process,
     etcd: Process,
     launcher: Launcher,
-    address: SocketAddr,
-    kubeconfig: PathBuf,
-    config: kube::Config,
+    access: Access,
 }
 
 impl ControlPlane {
     /// Starts a control plane on whatever data its folder holds, and waits until it serves.
+    ///
+    /// Until [`Self::restart_controller_manager`] is called, owner references do not cascade and
+    /// namespaces are never removed.
     pub async fn start(options: Options) -> Result<Self, Error> {
         let etcd = programs::find(ETCD)?;
         let api_server = programs::find(API_SERVER)?;
@@ -118,58 +114,39 @@ impl ControlPlane {
         remove_if_present(&socket)?;
         let mut etcd = launcher.spawn(ETCD, commands::etcd(&etcd, dir, options.durable))?;
 
-        let address = ports::loopback(api_server_port(dir)?);
-        let kubeconfig = dir.join("kubeconfig");
-        let contents = credentials::prepare(&dir.join("pki"), address)?;
-        write_private(&kubeconfig, &contents)?;
-        let config = client_config(&contents).await?;
-        let client =
-            kube::Client::try_from(config.clone()).map_err(|error| Error::Client(error.into()))?;
+        let access = launcher
+            .access(api_server_port(dir)?, dir.join("kubeconfig"))
+            .await?;
 
         // An API server that finds no etcd backs off for a second or more.
         let listening = || std::future::ready(socket.exists());
         launcher.wait_for(ETCD, &mut etcd, listening).await?;
-        let mut command = commands::api_server(&api_server, dir, address.port());
-        command.args(&options.api_server_args);
-        let mut api_server = launcher.spawn(API_SERVER, command)?;
-        tokio::select! {
-            ready = launcher.wait_for(API_SERVER, &mut api_server, || serves(&client)) => ready?,
+        let api_server = tokio::select! {
+            ready = launcher.api_server(&api_server, &access, &options.api_server_args) => ready?,
             exit = etcd.exited() => return Err(Error::Exited(ETCD, exit)),
-        }
-
-        let mut plane = Self {
+        };
+        Ok(Self {
             controller_manager: None,
             api_server,
             etcd,
             launcher,
-            address,
-            kubeconfig,
-            config,
-        };
-        if options.controller_manager {
-            plane.restart_controller_manager()?;
-        }
-        Ok(plane)
+            access,
+        })
     }
 
     /// The administrator's kubeconfig. It refers to no other file.
     pub fn kubeconfig(&self) -> &Path {
-        &self.kubeconfig
+        &self.access.kubeconfig
     }
 
     /// The administrator's client configuration.
     pub fn config(&self) -> &kube::Config {
-        &self.config
+        &self.access.config
     }
 
     /// Where the API server listens.
     pub fn address(&self) -> SocketAddr {
-        self.address
-    }
-
-    /// The API server's process id.
-    pub fn api_server_pid(&self) -> u32 {
-        self.api_server.id()
+        self.access.address
     }
 
     /// Starts a further API server on the same data.
@@ -216,45 +193,6 @@ pub(crate) fn check_programs() -> Result<(), Error> {
     Ok(())
 }
 
-#[derive(Debug)]
-struct Launcher {
-    group: Group,
-    dir: PathBuf,
-    log_dir: PathBuf,
-}
-
-impl Launcher {
-    fn new(dir: &Path, log_dir: &Path) -> Result<Self, Error> {
-        Ok(Self {
-            dir: private_dir(dir)?,
-            log_dir: private_dir(log_dir)?,
-            group: Group::new(None)?,
-        })
-    }
-
-    fn spawn(&self, name: &str, command: Command) -> Result<Process, SpawnError> {
-        let log = self.log_dir.join(format!("{name}.log"));
-        self.group.spawn(command, &log)
-    }
-
-    async fn wait_for<F: Future<Output = bool>>(
-        &self,
-        name: &'static str,
-        process: &mut Process,
-        is_ready: impl Fn() -> F,
-    ) -> Result<(), Error> {
-        let ready = timeout(START_TIMEOUT, async move {
-            while !is_ready().await {
-                sleep(POLL_INTERVAL).await;
-            }
-        });
-        tokio::select! {
-            exit = process.exited() => Err(Error::Exited(name, exit)),
-            ready = ready => ready.map_err(|_| Error::NotReady(name, self.log_dir.clone())),
-        }
-    }
-}
-
 /// The port of the last run if it is still free, so that copies of the kubeconfig go on working.
 fn api_server_port(dir: &Path) -> Result<u16, Error> {
     let file = dir.join("port");
@@ -265,26 +203,4 @@ fn api_server_port(dir: &Path) -> Result<u16, Error> {
     let port = ports::pick().map_err(Error::Port)?;
     write_private(&file, format!("{port}\n"))?;
     Ok(port)
-}
-
-async fn client_config(kubeconfig: &str) -> Result<kube::Config, KubeconfigError> {
-    let kubeconfig = Kubeconfig::from_yaml(kubeconfig)?;
-    let mut config =
-        kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
-    // kube would send even loopback traffic to the environment's proxy.
-    config.proxy_url = None;
-    Ok(config)
-}
-
-/// The API server can be ready a moment before it has created the namespace `default`.
-async fn serves(client: &kube::Client) -> bool {
-    for path in ["/readyz", "/api/v1/namespaces/default"] {
-        let mut request = http::Request::new(kube::client::Body::empty());
-        *request.uri_mut() = http::Uri::from_static(path);
-        let response = client.send(request).await;
-        if !response.is_ok_and(|response| response.status().is_success()) {
-            return false;
-        }
-    }
-    true
 }

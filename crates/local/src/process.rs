@@ -162,7 +162,7 @@ impl Drop for Process {
 
 /// Keeps text from outside from steering the terminal.
 pub(crate) fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
+    text.replace(crossplane_text::is_command, " ")
 }
 
 /// How a process ended. The alternate format, `{:#}`, also quotes the end of its output.
@@ -250,10 +250,10 @@ mod tests {
         let verbose = run("seq 10000").await;
         assert_eq!(verbose.last_lines.len(), TAIL_LINES);
         assert_eq!(verbose.last_lines.last().unwrap(), "10000");
-        let short = run(r"printf 'no\033[2J\n' >&2; exit 3").await;
+        let short = run(r"printf 'no\033[2J\342\200\256!\n' >&2; exit 3").await;
         assert_eq!(
             format!("{short:#}"),
-            format!("exit status: 3; see {}\n  | no [2J", log.display())
+            format!("exit status: 3; see {}\n  | no [2J !", log.display())
         );
     }
 }

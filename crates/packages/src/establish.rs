@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use crate::contents::{MRD, Meta, is_webhook_configuration};
 use crate::managed::STATE;
+use crate::reference::{Malformed, Reference};
 use crate::runtime::SERVICE_PORT;
 
 /// What other controllers of ours put on any object, under the same field manager.
@@ -78,6 +79,11 @@ impl Installer<'_> {
     /// The name of its package.
     pub fn package(&self) -> &str {
         self.0.label(labels::PACKAGE).unwrap_or(self.0.name())
+    }
+
+    /// Its image as it was written, which is how the Lock knows it.
+    pub fn image(&self) -> Result<Reference, Malformed> {
+        Reference::parse(self.0.text(&["spec", "image"]).unwrap_or_default(), "")
     }
 
     /// Gives an object from the package its name, common metadata and first state.

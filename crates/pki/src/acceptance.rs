@@ -2,7 +2,8 @@
 
 use std::time::SystemTime;
 
-use rustls::pki_types::{CertificateDer, UnixTime};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject};
+use rustls::{client::verify_server_name, server::ParsedCertificate};
 use time::OffsetDateTime;
 use webpki::{EndEntityCert, KeyUsage, anchor_from_trusted_cert};
 use x509_parser::certificate::X509Certificate;
@@ -28,6 +29,16 @@ pub enum Rejection {
     /// Anything else.
     #[error("the certificate does not verify: {0}")]
     Other(String),
+}
+
+/// Whether a client that dials `host` would find that name on a certificate, whoever signed it.
+pub fn covers(cert_pem: &str, host: &str) -> bool {
+    let verify = || {
+        let der = CertificateDer::from_pem_slice(cert_pem.as_bytes()).ok()?;
+        let parsed = ParsedCertificate::try_from(&der).ok()?;
+        verify_server_name(&parsed, &ServerName::try_from(host).ok()?).ok()
+    };
+    verify().is_some()
 }
 
 /// Checks `served`, a leaf and its chain. `authorities` are `signer` and whatever came with it.

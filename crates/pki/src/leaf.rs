@@ -72,6 +72,15 @@ impl Profile {
     }
 }
 
+/// The names by which pods and the API server know a Service.
+pub fn service_names(name: &str, namespace: &str) -> Vec<String> {
+    vec![
+        name.to_owned(),
+        format!("{name}.{namespace}"),
+        format!("{name}.{namespace}.svc"),
+    ]
+}
+
 /// A certificate and its private key.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Leaf {

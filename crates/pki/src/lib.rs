@@ -10,7 +10,7 @@ mod leaf;
 #[cfg(test)]
 mod tests;
 
-pub use acceptance::Rejection;
+pub use acceptance::{Rejection, covers};
 pub use authority::{Authority, Error};
 pub use bundle::{Bundle, Untrustworthy};
-pub use leaf::{Flaw, Leaf, Profile, RENEW_BEFORE};
+pub use leaf::{Flaw, Leaf, Profile, RENEW_BEFORE, service_names};

@@ -6,7 +6,7 @@ use rcgen::{
 };
 use x509_parser::der_parser::parse_der;
 
-use crate::{Authority, Error, Flaw, Leaf, Profile, RENEW_BEFORE};
+use crate::{Authority, Error, Flaw, Leaf, Profile, RENEW_BEFORE, covers, service_names};
 
 fn authority() -> Authority {
     Authority::generate("crossplane-root-ca").unwrap()
@@ -154,4 +154,20 @@ fn debug_output_holds_no_key() {
     let leaf = ca.issue(&Profile::server(["webhooks"])).unwrap();
     let printed = format!("{ca:?} {leaf:?}");
     assert!(!printed.contains("PRIVATE KEY"), "{printed}");
+}
+
+#[test]
+fn a_services_certificate_covers_its_names_alone() {
+    let profile = Profile::server(service_names("hooks", "home"));
+    let leaf = authority().issue(&profile).unwrap();
+    for (host, expected) in [
+        ("hooks", true),
+        ("hooks.home", true),
+        ("hooks.home.svc", true),
+        ("hooks.away.svc", false),
+        ("", false),
+    ] {
+        assert_eq!(covers(&leaf.cert_pem, host), expected, "{host}");
+    }
+    assert!(!covers("no certificate", "hooks"));
 }

@@ -105,18 +105,9 @@ impl CompositeResourceDefinitionSpec {
 
     /// The composite resource's kind, at the referenceable version.
     pub fn composite_type(&self) -> Option<TypeReference> {
-        self.type_named(&self.names)
-    }
-
-    /// The claim's kind, at the referenceable version, if a claim is offered.
-    pub fn claim_type(&self) -> Option<TypeReference> {
-        self.type_named(self.claim_names.as_ref()?)
-    }
-
-    fn type_named(&self, names: &CustomResourceDefinitionNames) -> Option<TypeReference> {
         Some(TypeReference {
             api_version: format!("{}/{}", self.group, self.referenceable_version()?.name),
-            kind: names.kind.clone(),
+            kind: self.names.kind.clone(),
         })
     }
 }

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::apis::ApiSelector;
 use crate::{condition::ConditionedStatus, kind::kind};
 
+/// The name of the one Lock.
+pub const LOCK_NAME: &str = "lock";
+
 kind! {
     /// The Lock lists the installed packages and what each depends on. Crossplane keeps one, named
     /// `lock`.

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use crossplane_api::condition::types;
-use crossplane_api::pkg::lock::{Dependency, LockedPackage, PackageType};
+use crossplane_api::pkg::lock::{Dependency, LOCK_NAME, LockedPackage, PackageType};
 use crossplane_cluster::{During, Error, Failure, Key, Object, Pass, Subject, describe};
 use crossplane_composition::definition::Api;
 use crossplane_composition::object::Unstructured;
@@ -15,7 +15,6 @@ use crossplane_packages::establish::Installer;
 use crossplane_packages::filter::needs::{self, Need};
 use crossplane_packages::filter::{self, Choice, Lists, Mentions, Offer, State};
 use crossplane_packages::managed::Policy;
-use crossplane_packages::reference::Reference;
 use serde_json::{Value, json};
 
 use super::Shared;
@@ -33,8 +32,7 @@ impl Apis<'_> {
     /// What decides about the kinds of a provider's revision.
     pub async fn choice(&self, subject: &Subject) -> Result<Choice, Failure> {
         let revision = subject.object();
-        let image = Reference::parse(revision.text(&["spec", "image"]).unwrap_or_default(), "")
-            .during(CHOOSE)?;
+        let image = Installer(revision).image().during(CHOOSE)?;
         let entries = self.entries().await?;
         let mut choice = Choice {
             provider: Installer(revision).package().to_owned(),
@@ -130,8 +128,7 @@ impl Apis<'_> {
         dependencies: &[Dependency],
     ) -> Result<Option<String>, Failure> {
         let revision = subject.object();
-        let image = Reference::parse(revision.text(&["spec", "image"]).unwrap_or_default(), "")
-            .during(CHOOSE)?;
+        let image = Installer(revision).image().during(CHOOSE)?;
         let (mut conflicts, mut lacks) = (Vec::new(), Vec::new());
         let resolves = revision["spec"]["skipDependencyResolution"] != true;
         for dependency in dependencies.iter().filter(|_| resolves) {
@@ -166,7 +163,7 @@ impl Apis<'_> {
     async fn entries(&self) -> Result<Vec<LockedPackage>, Failure> {
         let lock = tree(
             self.pass
-                .read(&self.shared.caches.lock, &Key::cluster(lock::NAME))
+                .read(&self.shared.caches.lock, &Key::cluster(LOCK_NAME))
                 .await,
         )
         .during(CHOOSE)?;

@@ -1,14 +1,13 @@
 //! A revision's entry in the Lock.
 
 use crossplane_api::condition::types;
-use crossplane_api::pkg::lock::{Dependency, Lock, LockedPackage, PackageType};
+use crossplane_api::pkg::lock::{Dependency, LOCK_NAME, Lock, LockedPackage, PackageType};
 use crossplane_cluster::{During, Failure, Key, Pass};
 use crossplane_composition::object::Unstructured;
 use crossplane_composition::status;
 use crossplane_packages::dependencies::{Graph, Standing, enter, entry, is_entry_of};
 use crossplane_packages::establish::Installer;
 use crossplane_packages::history::is_replaced_by;
-use crossplane_packages::reference::Reference;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -16,7 +15,6 @@ use super::Shared;
 use crate::context::{tree, trees};
 
 pub const RESOLVE: &str = "ResolveDependencies";
-pub const NAME: &str = "lock";
 
 pub struct Membership<'a> {
     pub shared: &'a Shared,
@@ -35,11 +33,8 @@ impl Membership<'_> {
         if self.revision["spec"]["skipDependencyResolution"] == true {
             return self.leave().await.map(|()| Standing::default());
         }
-        let image = Reference::parse(
-            self.revision.text(&["spec", "image"]).unwrap_or_default(),
-            "",
-        )
-        .during(RESOLVE)?;
+        let installer = Installer(self.revision);
+        let image = installer.image().during(RESOLVE)?;
         let own = entry(
             self.package_type,
             self.revision.name(),
@@ -47,7 +42,6 @@ impl Membership<'_> {
             dependencies,
         );
         let revisions = self.shared.caches.revisions(self.package_type);
-        let installer = Installer(self.revision);
         let siblings = revisions.list_indexed(installer.package());
         let siblings = trees(siblings.await).during(RESOLVE)?;
         let replaced = siblings
@@ -71,9 +65,9 @@ impl Membership<'_> {
 
     async fn edit(&self, change: impl Fn(&mut Vec<LockedPackage>)) -> Result<Value, Failure> {
         let (cache, _turn) = (&self.shared.caches.lock, self.shared.lock_turn.lock().await);
-        let live = tree(self.pass.read(cache, &Key::cluster(NAME)).await).during(RESOLVE)?;
+        let live = tree(self.pass.read(cache, &Key::cluster(LOCK_NAME)).await).during(RESOLVE)?;
         let mut lock = live.clone().unwrap_or_else(|| {
-            json!({"apiVersion": cache.kind().api_version(), "kind": cache.kind().name(), "metadata": {"name": NAME}})
+            json!({"apiVersion": cache.kind().api_version(), "kind": cache.kind().name(), "metadata": {"name": LOCK_NAME}})
         });
         let before = entries_of(&lock)?;
         let mut after = before.clone();

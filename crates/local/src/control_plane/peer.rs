@@ -3,8 +3,8 @@
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
-use super::{API_SERVER, Error, Launcher, client_config, commands, credentials, serves};
-use crate::files::write_private;
+use super::launcher::{Access, Launcher};
+use super::{API_SERVER, Error};
 use crate::process::Process;
 use crate::{ports, programs};
 
@@ -24,9 +24,7 @@ pub struct Peer {
     // Fields are dropped in order: the program goes before its group.
     _process: Process,
     _launcher: Launcher,
-    address: SocketAddr,
-    kubeconfig: PathBuf,
-    config: kube::Config,
+    access: Access,
 }
 
 impl Peer {
@@ -36,44 +34,32 @@ impl Peer {
         let program = options
             .program
             .map_or_else(|| programs::find(API_SERVER), Ok)?;
-        let address = ports::loopback(ports::pick().map_err(Error::Port)?);
-        let own_dir = dir.join(format!("peer-{}", address.port()));
-        let launcher = Launcher::new(dir, &own_dir)?;
-
-        let kubeconfig = launcher.log_dir.join("kubeconfig");
-        let contents = credentials::prepare(&launcher.dir.join("pki"), address)?;
-        write_private(&kubeconfig, &contents)?;
-        let config = client_config(&contents).await?;
-        let client =
-            kube::Client::try_from(config.clone()).map_err(|error| Error::Client(error.into()))?;
-
-        let mut command = commands::api_server(&program, &launcher.dir, address.port());
-        command.args(options.args);
-        let mut process = launcher.spawn(API_SERVER, command)?;
-        launcher
-            .wait_for(API_SERVER, &mut process, || serves(&client))
+        let port = ports::pick().map_err(Error::Port)?;
+        let launcher = Launcher::new(dir, &dir.join(format!("peer-{port}")))?;
+        let access = launcher
+            .access(port, launcher.log_dir.join("kubeconfig"))
             .await?;
         Ok(Self {
-            _process: process,
+            _process: launcher
+                .api_server(&program, &access, &options.args)
+                .await?,
             _launcher: launcher,
-            address,
-            kubeconfig,
-            config,
+            access,
         })
     }
 
     /// The administrator's kubeconfig for this API server. It refers to no other file.
     pub fn kubeconfig(&self) -> &Path {
-        &self.kubeconfig
+        &self.access.kubeconfig
     }
 
     /// The administrator's client configuration for this API server.
     pub fn config(&self) -> &kube::Config {
-        &self.config
+        &self.access.config
     }
 
     /// Where it listens.
     pub fn address(&self) -> SocketAddr {
-        self.address
+        self.access.address
     }
 }

@@ -50,8 +50,8 @@ async fn data_and_credentials_survive_a_restart_and_namespaces_can_be_deleted() 
     drop(plane);
     assert!(TcpStream::connect(address).is_err());
 
-    options.controller_manager = true;
-    let plane = ControlPlane::start(options).await.unwrap();
+    let mut plane = ControlPlane::start(options).await.unwrap();
+    plane.restart_controller_manager().unwrap();
     let client = Client::try_from(first_config).unwrap();
     let config_maps = Api::<ConfigMap>::namespaced(client.clone(), "team");
     assert_eq!(config_maps.get("settings").await.unwrap(), created);

@@ -37,13 +37,12 @@ pub(super) struct Connection {
 }
 
 impl Connection {
+    /// [`Self::keep`] starts the controller manager, once the first CRDs are there for it to find.
     pub(super) async fn private(state: &StateDir) -> Result<Self, Error> {
         let plane = ControlPlane::start(Options {
             dir: state.control_plane_dir(),
             log_dir: state.log_dir(),
             durable: true,
-            // `keep` starts it, once the first CRDs are there for it to find.
-            controller_manager: false,
             api_server_args: Vec::new(),
         })
         .await?;

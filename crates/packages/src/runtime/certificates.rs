@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use crossplane_api::names::annotations::CERTIFICATES;
 use crossplane_composition::object::Unstructured;
-use crossplane_pki::{Authority, Bundle, Error, Flaw, Leaf, Profile};
+use crossplane_pki::{Authority, Bundle, Error, Flaw, Leaf, Profile, service_names};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -79,11 +79,7 @@ impl Issuer {
     ) -> Result<(), Error> {
         let (required, issued) = match holder {
             Holder::Server { service, namespace } => {
-                let names = [
-                    service.clone(),
-                    format!("{service}.{namespace}"),
-                    format!("{service}.{namespace}.svc"),
-                ];
+                let names = service_names(service, namespace);
                 (Profile::server(&names), Profile::server(&names))
             }
             Holder::Client(name) => (Profile::client([""; 0]), Profile::client([name])),
