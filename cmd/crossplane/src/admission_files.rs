@@ -7,7 +7,7 @@ use crossplane_admission_files::{Hooks, Plan, Request, written_hash};
 use tracing::warn;
 
 use crate::cli::AdmissionFilesFlags;
-use crate::say;
+use crate::terminal::say;
 
 pub async fn run(flags: &AdmissionFilesFlags) -> Result<()> {
     let plan = plan(flags)?;

@@ -5,7 +5,7 @@ use std::{
     panic,
 };
 
-pub use crossplane_text::printable;
+use crossplane_text::printable;
 use tracing::{Level, Subscriber};
 use tracing_subscriber::{
     Layer, filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt,

@@ -4,6 +4,7 @@ mod admission_files;
 mod apis;
 mod cli;
 mod explain;
+mod identity;
 mod init;
 mod kubeconfig;
 mod logging;
@@ -14,8 +15,6 @@ mod replica;
 mod supervise;
 mod terminal;
 
-use std::fmt::Display;
-use std::io::{self, Write};
 use std::process::{ExitCode, Termination};
 
 use anyhow::{Context, Result};
@@ -90,14 +89,9 @@ fn finish(command: impl Future<Output = Result<impl Termination>>) -> Result<Exi
 
 fn install_programs() -> Result<()> {
     let folder = crossplane_local::programs::install()?;
-    say(format_args!(
+    terminal::say(format_args!(
         "Local mode is ready to run. What was missing is now in {}",
         folder.display()
     ));
     Ok(())
-}
-
-/// Prints a line. A reader that has gone, as `head` does, is no reason to stop a control plane.
-fn say(line: impl Display) {
-    let _ = writeln!(io::stdout(), "{line}");
 }

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use crossplane_cluster::Key;
@@ -17,8 +16,7 @@ use serde_json::json;
 use crate::cli::{
     ClusterFlags, DiffFlags, DiffOutput, Reaching, RenderFilesFlags, RenderOutput, Surroundings,
 };
-use crate::replica::identity;
-use crate::{kubeconfig, terminal};
+use crate::{identity, kubeconfig, terminal};
 
 /// An empty answer would pass for "no change" after a typing error in a script.
 const NO_OBJECTS: &str = "the files have no objects";
@@ -60,8 +58,7 @@ pub async fn render(flags: &RenderFilesFlags) -> Result<ExitCode> {
     let documents = read(&flags.files)?;
     ensure!(!documents.is_empty(), NO_OBJECTS);
     let observed = read(&flags.observed)?;
-    let nobody: Identify = Arc::new(|| Box::pin(async { Err("rendering uses no TLS".into()) }));
-    let functions = functions(&flags.calling, flags.endpoints(), nobody);
+    let functions = functions(&flags.calling, flags.endpoints(), identity::none());
     let settings = flags.claims.settings(&flags.namespace);
     let rendering =
         crossplane_preview::render(&documents, &observed, &settings, &functions, flags.trace);

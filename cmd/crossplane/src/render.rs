@@ -1,15 +1,15 @@
 //! `internal render`: one protobuf request on standard input, and its answer on standard output.
 
 use std::io::{self, Read, Write};
-use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use crossplane_functions::{Client, Identify, StepError};
+use crossplane_functions::{Client, StepError};
 use crossplane_protocol::{Message, render::RenderRequest};
 use crossplane_render::Rendered;
 use prometheus_client::registry::Registry;
 
 use crate::cli::RenderFlags;
+use crate::identity;
 
 /// Tells the CLI that there is an answer, although a function has returned a fatal result.
 const FATAL_RESULT: u8 = 3;
@@ -30,8 +30,7 @@ pub async fn run(flags: &RenderFlags) -> Result<()> {
     let request =
         RenderRequest::decode(&*input).context("standard input is not a protobuf RenderRequest")?;
 
-    let nobody: Identify = Arc::new(|| Box::pin(async { Err("rendering uses no TLS".into()) }));
-    let client = Client::new(flags.settings(), nobody, &mut Registry::default());
+    let client = Client::new(flags.settings(), identity::none(), &mut Registry::default());
     let Rendered { response, fatal } =
         crossplane_render::render(&client, request, flags.timeout).await?;
     let mut output = io::stdout();

@@ -2,7 +2,6 @@
 
 pub mod core;
 mod deployment;
-pub mod identity;
 mod leadership;
 mod listeners;
 mod monitoring;

@@ -16,7 +16,8 @@ use kube::api::{Api, Patch, PatchParams};
 use serde_json::json;
 
 use crate::cli::{StartFlags, withheld_variables};
-use crate::{LEASE, VERSION, kubeconfig, say};
+use crate::terminal::say;
+use crate::{LEASE, VERSION, kubeconfig};
 
 /// What a replica gets for giving up the Lease, beside the time for which it drains.
 const STOP_GRACE: Duration = Duration::from_secs(20);

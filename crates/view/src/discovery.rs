@@ -131,9 +131,12 @@ impl Discovery {
         (self.0.iter()).find(|it| it.kind.name() == kind && it.kind.api_version() == api_version)
     }
 
-    /// A kind in the version that the cluster prefers.
-    pub fn preferred(&self, group: &str, kind: &str) -> Option<&Served> {
-        (self.0.iter()).find(|it| it.kind.name() == kind && it.kind.group() == group)
+    /// That kind, or else the same in the version that the cluster prefers: its objects are there too.
+    pub fn surviving(&self, api_version: &str, kind: &str) -> Option<&Served> {
+        let group = api_version.split_once('/').map_or("", |(group, _)| group);
+        let preferred =
+            || (self.0.iter()).find(|it| it.kind.name() == kind && it.kind.group() == group);
+        self.served(api_version, kind).or_else(preferred)
     }
 
     /// Every kind, in the version that the cluster prefers.

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use crossplane_admission_files::loaded::{Finding, Tally};
 use crossplane_admission_files::servers;
 use crossplane_cluster::describe;
+use crossplane_text::printable;
 use futures::future::join_all;
 use http::{Response, Uri};
 use k8s_openapi::jiff::fmt::rfc2822::DateTimeParser;
@@ -17,8 +18,7 @@ use serde_json::Value;
 use tokio::time::timeout;
 
 use crate::kubeconfig;
-use crate::logging::printable;
-use crate::say;
+use crate::terminal::say;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 

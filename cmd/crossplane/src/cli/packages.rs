@@ -12,7 +12,7 @@ use crossplane_controllers::packages::{Moves, Settings};
 use crossplane_registry::{Clouds, Registries};
 use crossplane_signature::Verifier;
 
-use super::init::Installation;
+use super::installation::Installation;
 use super::values::{DEFAULT_REGISTRY, bytes, either_variable, interval, registry};
 use crate::{UPSTREAM_VERSION, VERSION};
 

@@ -83,7 +83,7 @@ pub fn rehearse(command: &Command) -> Result<Vec<String>, String> {
     };
     let line = ["crossplane".to_owned()].into_iter().chain(line);
     let matches = without_variables(root).try_get_matches_from(line);
-    match matches.and_then(|it| super::interpret(&it, in_pod)) {
+    match matches.and_then(|it| super::invocation::interpret(&it, in_pod)) {
         Ok(invocation) => Ok([invocation.notices, unchecked].concat()),
         Err(error) => {
             let message = error.to_string();

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 
-use super::init::{Installation, Registration};
+use super::installation::{Installation, Registration};
 use super::ports::{Addresses, Ports, WebhookPort, check_distinct};
 use super::replica::Candidacy;
 use super::values::{dns_name, replica_count};
@@ -97,9 +97,7 @@ impl StartFlags {
                 "--webhook-url is for a cluster that --kubeconfig names: a private one finds the webhooks itself"
             );
         } else {
-            surroundings
-                .check_cluster(installation.kubeconfig.as_deref())
-                .map_err(|message| anyhow!(message))?;
+            surroundings.check_cluster(installation.kubeconfig.as_deref())?;
             ensure!(
                 self.tls_server_certs_dir.is_some() || !installation.enable_webhooks,
                 "webhooks need a certificate: pass --tls-server-certs-dir, or --enable-webhooks=false"

@@ -1,5 +1,6 @@
 use crossplane_leader::Timings;
 
+use super::invocation::Invocation;
 use super::*;
 
 const LAPTOP: Surroundings = Surroundings {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use crossplane_cluster::{Key, Scope};
 use crossplane_composition::composite::Reference;
-use crossplane_composition::object::{Unstructured, group_of};
+use crossplane_composition::object::Unstructured;
 use crossplane_explain::facts::{Answer, Facts, KnownKind, Question};
 use crossplane_explain::show::{self, Style};
 use crossplane_view::{Seen, Served, View};
@@ -84,10 +84,7 @@ async fn answer(view: &View, Question { about, labels }: &Question) -> Answer {
         namespace,
         name,
     } = about;
-    let discovery = view.discovery();
-    let served = (discovery.served(api_version, kind))
-        .or_else(|| discovery.preferred(group_of(api_version), kind));
-    let Some(Served { kind, .. }) = served else {
+    let Some(Served { kind, .. }) = view.discovery().surviving(api_version, kind) else {
         return Answer::Objects(Vec::new());
     };
     let namespace =

@@ -5,7 +5,7 @@ use crossplane_api::condition::types;
 use crossplane_api::names::labels;
 use crossplane_cluster::{Error, Key, Kind, Reader, Scope, describe};
 use crossplane_composition::definition::Api;
-use crossplane_composition::object::{Unstructured, group_of};
+use crossplane_composition::object::Unstructured;
 use crossplane_composition::status;
 use crossplane_migration::Release;
 use crossplane_migration::guard::{self, XRD_CRD};
@@ -104,13 +104,6 @@ fn converted_crds(cluster: &Inventory) -> Vec<Query> {
     names.flatten().map(|name| (crds(), Some(name))).collect()
 }
 
-/// A kind in this version, or else in any: its objects are there all the same.
-fn served<'a>(discovery: &'a Discovery, api_version: &str, kind: &str) -> Option<&'a Kind> {
-    let exact = discovery.served(api_version, kind);
-    let served = exact.or_else(|| discovery.preferred(group_of(api_version), kind));
-    served.map(|it| &it.kind)
-}
-
 impl Observer<'_> {
     async fn read(&mut self, queries: Vec<Query>) {
         let reader = self.reader;
@@ -201,8 +194,8 @@ impl Observer<'_> {
         }
         let (reader, discovery) = (self.reader, self.discovery);
         let ask = |(definition, kind, is_established): (Definition, String, bool)| async move {
-            let answer = match served(discovery, &definition.api_version, &kind) {
-                Some(served) => reader.list::<Instance>(served, "").await,
+            let answer = match discovery.surviving(&definition.api_version, &kind) {
+                Some(served) => reader.list::<Instance>(&served.kind, "").await,
                 None if is_established => Err(Error::NotServed {
                     api_version: definition.api_version.clone(),
                     kind: kind.clone(),
@@ -227,7 +220,9 @@ impl Observer<'_> {
     async fn composed(&mut self) {
         let (reader, discovery) = (self.reader, self.discovery);
         let kinds = self.cluster.composed_kinds().into_iter();
-        let kinds = kinds.filter_map(|(api_version, kind)| served(discovery, &api_version, &kind));
+        let kinds = kinds.filter_map(|(api_version, kind)| {
+            Some(&discovery.surviving(&api_version, &kind)?.kind)
+        });
         let mut answers =
             stream::iter(kinds)
                 .map(|kind| async move {

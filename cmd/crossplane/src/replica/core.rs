@@ -16,9 +16,9 @@ use crossplane_webhooks::{
 use tokio::net::TcpListener;
 use tracing::warn;
 
-use super::{Assembly, Leadership, Listeners, Replica, deployment, identity};
+use super::{Assembly, Leadership, Listeners, Replica, deployment};
 use crate::cli::StartFlags;
-use crate::{LEASE, kubeconfig};
+use crate::{LEASE, identity, kubeconfig};
 
 /// A client with connections of its own, and its caches. Reviews and reconciles have one each, so
 /// that a burst of reconciles delays no review.

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use crossplane_cluster::{Key, Kind, Scope, describe};
 use crossplane_composition::composite::Reference;
-use crossplane_composition::object::group_of;
 use crossplane_composition::pipeline::schema;
 use crossplane_view::{Seen, View};
 use serde_json::Value;
@@ -53,16 +52,7 @@ impl Cluster {
     }
 
     pub fn surviving(&self, api_version: &str, kind: &str) -> Option<&Kind> {
-        let preferred = || {
-            Some(
-                &(self
-                    .view
-                    .discovery()
-                    .preferred(group_of(api_version), kind)?)
-                .kind,
-            )
-        };
-        self.served(api_version, kind).or_else(preferred)
+        Some(&self.view.discovery().surviving(api_version, kind)?.kind)
     }
 
     pub fn is_namespaced(&self, api_version: &str, kind: &str) -> Option<bool> {

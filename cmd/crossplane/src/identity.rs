@@ -1,4 +1,4 @@
-//! Where core finds the certificate with which it calls functions.
+//! Where a command finds the certificate with which it calls functions.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -25,6 +25,11 @@ pub fn source(folder: Option<PathBuf>, reader: Reader, secret: Key) -> Identify 
             })
         })
     })
+}
+
+/// For rendering, which has no cluster and so no authority.
+pub fn none() -> Identify {
+    Arc::new(|| Box::pin(async { Err("rendering uses no TLS".into()) }))
 }
 
 /// The volume is in memory, so this does not block.
