@@ -5,7 +5,7 @@
 //! a labelled object, and no hook sees the edit that removes the label.
 
 use crossplane_pki::Bundle;
-use crossplane_webhooks::configuration::{self, Backends, Endpoint, USAGE_NAME};
+use crossplane_webhooks::configuration::{self, Endpoint, USAGE_NAME};
 use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration as Configuration;
 
 use crate::{Error, yaml};
@@ -35,7 +35,7 @@ impl Manifest {
     pub fn new(url: &str, authorities: &Bundle, hooks: Hooks) -> Self {
         let endpoint = Endpoint::Url(url.to_owned());
         let pem = authorities.to_pem();
-        let all = configuration::all(&endpoint, pem.as_bytes(), Backends::OnlyOurs);
+        let all = configuration::all(&endpoint, pem.as_bytes());
         let chosen = all
             .into_iter()
             .filter(|it| hooks == Hooks::All || protects_usages(it));
@@ -103,7 +103,7 @@ mod tests {
         assert_eq!(names.len(), read.len());
         assert!(names.iter().all(|name| name.ends_with(".static.k8s.io")));
 
-        let registered = configuration::all(&Endpoint::Url(URL.into()), b"", Backends::OnlyOurs);
+        let registered = configuration::all(&Endpoint::Url(URL.into()), b"");
         assert_eq!(entries(&manifest.0).count(), entries(&registered).count());
         for (entry, twin) in entries(&manifest.0).zip(entries(&registered)) {
             assert!(entries(&registered).all(|other| other.name != entry.name));

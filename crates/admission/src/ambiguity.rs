@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use crossplane_composition::composite::Selector;
+use crossplane_api::apiextensions::xrd::CompositeResourceScope as Scope;
+use crossplane_composition::composite::{Reference, Selector, machinery_path};
 use crossplane_composition::object::{LABELS, Unstructured};
 use crossplane_composition::status::enumerate;
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::cohort::package_of;
-use crate::deletion::{Dependents, title};
+use crate::deletion::Dependents;
 
 /// As much of a Composition as a selector sees.
 #[derive(Clone, Debug, PartialEq)]
@@ -58,18 +59,13 @@ pub struct Choice {
 }
 
 impl Choice {
-    /// Reads a composite resource. Only a legacy one has Crossplane's fields at the top of its spec.
-    pub fn of(composite: &Value) -> Self {
-        let spec = &composite["spec"];
-        let field = |name| {
-            Some(&spec["crossplane"][name])
-                .filter(|it| !it.is_null())
-                .unwrap_or(&spec[name])
-        };
+    /// Reads a composite resource whose XRD has this scope.
+    pub fn of(composite: &Value, scope: Scope) -> Self {
+        let machinery = composite.at(machinery_path(scope));
         Self {
-            composite: title(composite.kind(), composite.namespace(), composite.name()),
-            composition: field("compositionRef").text(&["name"]).map(str::to_owned),
-            selector: Selector::deserialize(field("compositionSelector")).unwrap_or_default(),
+            composite: Reference::to(composite).to_string(),
+            composition: (machinery.text(&["compositionRef", "name"])).map(str::to_owned),
+            selector: Selector::deserialize(&machinery["compositionSelector"]).unwrap_or_default(),
         }
     }
 }
@@ -132,9 +128,12 @@ mod tests {
             (&aws, &Value::Null, &json!({}), false),
         ] {
             let machinery = json!({"compositionSelector": {"matchLabels": selected}});
-            for spec in [json!({"crossplane": machinery}), machinery] {
-                let choice =
-                    Choice::of(&json!({"kind": "XDb", "metadata": {"name": "a"}, "spec": spec}));
+            for (scope, spec) in [
+                (Scope::Cluster, json!({"crossplane": machinery})),
+                (Scope::LegacyCluster, machinery),
+            ] {
+                let composite = json!({"kind": "XDb", "metadata": {"name": "a"}, "spec": spec});
+                let choice = Choice::of(&composite, scope);
                 let [new, old] = [new, old].map(|labels| Offered::of(&composition("new", labels)));
                 let found = objection(&new, &old, &[&rival], [&choice]);
                 assert_eq!(found.is_some(), objects, "{new:?} {old:?} {spec}");
@@ -142,6 +141,21 @@ mod tests {
                     it.contains("cloud=aws: so is rival. That selector is used by XDb a.")
                 }));
             }
+        }
+    }
+
+    #[test]
+    fn a_users_own_field_is_not_taken_for_the_choice() {
+        let named = |name| json!({"compositionRef": {"name": name}});
+        let mut both = named("top");
+        both["crossplane"] = named("nested");
+        for (scope, spec, expected) in [
+            (Scope::LegacyCluster, &both, Some("top")),
+            (Scope::Namespaced, &both, Some("nested")),
+            (Scope::Cluster, &named("top"), None),
+        ] {
+            let choice = Choice::of(&json!({"spec": spec}), scope);
+            assert_eq!(choice.composition.as_deref(), expected, "{scope:?}");
         }
     }
 

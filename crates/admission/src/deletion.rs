@@ -1,12 +1,7 @@
 //! What a deletion would take with it.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
-
-use crossplane_api::condition::{Condition, types};
 use crossplane_api::names::annotations;
 use crossplane_composition::object::{OWNERS, Unstructured, group_of};
-use crossplane_composition::status;
 use serde_json::Value;
 
 use crate::Rule;
@@ -50,92 +45,6 @@ pub fn guard(object: &Value) -> Option<Rule> {
         ("pkg.crossplane.io", "Provider") => Some(Rule::ProviderDeletion),
         _ => None,
     }
-}
-
-/// As much of a CRD, an MRD or an XRD as it takes to find its objects.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Definition {
-    /// Its name, which is also that of the CRD that it stands for.
-    pub name: String,
-    /// The UIDs of its owners.
-    owners: Vec<String>,
-    /// The kind's group.
-    pub group: String,
-    /// The kind.
-    pub kind: String,
-    /// Its name in URLs.
-    pub plural: String,
-    /// A version that is served: the stored one if possible, since that needs no conversion.
-    pub version: Option<String>,
-    /// Whether its objects live in namespaces.
-    pub is_namespaced: bool,
-    /// A CRD that was never established has no objects.
-    pub is_established: bool,
-    /// The name of the CRD of an XRD's claims.
-    pub claims: Option<String>,
-    /// Whether an XRD leaves its composite resources no choice of Composition.
-    pub enforces_composition: bool,
-}
-
-impl Definition {
-    /// Reads one.
-    pub fn of(object: &Value) -> Self {
-        let spec = &object["spec"];
-        let text = |path| spec.text(path).unwrap_or_default().to_owned();
-        let served = spec
-            .items(&["versions"])
-            .iter()
-            .filter(|it| it["served"] == true);
-        let version = served.max_by_key(|it| it["storage"] == true || it["referenceable"] == true);
-        let owners = object
-            .items(OWNERS)
-            .iter()
-            .filter_map(|it| it.text(&["uid"]));
-        let group = text(&["group"]);
-        Self {
-            name: object.name().to_owned(),
-            owners: owners.map(str::to_owned).collect(),
-            kind: text(&["names", "kind"]),
-            plural: text(&["names", "plural"]),
-            version: version.and_then(|it| it.text(&["name"])).map(str::to_owned),
-            is_namespaced: spec["scope"] == "Namespaced",
-            is_established: (status::find(&object["status"], types::ESTABLISHED).as_ref())
-                .is_some_and(Condition::is_true),
-            claims: (spec.text(&["claimNames", "plural"]))
-                .map(|plural| format!("{plural}.{group}")),
-            enforces_composition: spec.text(&["enforcedCompositionRef", "name"]).is_some(),
-            group,
-        }
-    }
-
-    /// Whether `owner` is among its owners.
-    pub fn is_owned_by(&self, owner: &Value) -> bool {
-        self.owners.iter().any(|uid| uid == owner.uid())
-    }
-
-    /// The names of the CRDs that it stands for.
-    pub fn crds(&self) -> impl Iterator<Item = String> + use<> {
-        [Some(self.name.clone()), self.claims.clone()]
-            .into_iter()
-            .flatten()
-    }
-}
-
-/// The names of the CRDs that a Provider owns, itself or by way of an MRD.
-pub fn crds_of_provider(
-    provider: &Value,
-    offered: &[Arc<Definition>],
-    served: &[Arc<Definition>],
-) -> BTreeSet<String> {
-    let managed: BTreeSet<_> = offered
-        .iter()
-        .filter(|it| it.is_owned_by(provider))
-        .map(|it| &it.name)
-        .collect();
-    let its_own = served
-        .iter()
-        .filter(|it| it.is_owned_by(provider) || managed.contains(&it.name));
-    its_own.map(|it| it.name.clone()).collect()
 }
 
 /// The objects that depend on another.
@@ -184,14 +93,6 @@ impl Dependents {
         self.named
             .extend((more > 0).then(|| format!("and {more} more")));
         self.named.join(", ")
-    }
-}
-
-/// An object's kind, namespace and name, as a message gives them.
-pub fn title(kind: &str, namespace: Option<&str>, name: &str) -> String {
-    match namespace {
-        Some(namespace) => format!("{kind} {namespace}/{name}"),
-        None => format!("{kind} {name}"),
     }
 }
 
@@ -283,30 +184,10 @@ mod tests {
     }
 
     #[test]
-    fn objects_are_read_in_the_stored_version_if_that_is_served() {
-        for (served, expected) in [
-            ([true, true, true], Some("v1")),
-            ([true, false, false], Some("v0")),
-            ([false; 3], None),
-        ] {
-            let version =
-                |n: usize| json!({"name": format!("v{n}"), "served": served[n], "storage": n == 1});
-            let crd = json!({"spec": {"versions": ([0, 1, 2].map(version))}});
-            assert_eq!(Definition::of(&crd).version.as_deref(), expected);
-        }
-    }
-
-    #[test]
     fn what_was_found_is_an_objection_and_doubt_alone_is_none() {
         let provider = json!({"kind": "Provider", "metadata": {"name": "aws"}});
         let judge = |found| objection(Rule::ProviderDeletion, &provider, found);
-        let some = || {
-            Dependents::all(
-                ["d", "c", "b", "a"]
-                    .map(|it| title("Db", Some("ns"), it))
-                    .into(),
-            )
-        };
+        let some = || Dependents::all(["d", "c", "b", "a"].map(|it| format!("Db ns/{it}")).into());
         let doubt = || Dependents::unknown("no answer".into());
 
         assert_eq!(judge(Dependents::default()), Ok(None));

@@ -6,6 +6,7 @@
 
 pub mod ambiguity;
 pub mod cohort;
+pub mod definition;
 pub mod deletion;
 pub mod plan;
 pub mod progress;

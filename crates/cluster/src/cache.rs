@@ -84,6 +84,11 @@ impl Cache {
         self.store().health()
     }
 
+    /// Whether its watch has ever filled it, so that what it holds was once the whole truth.
+    pub fn has_listed(&self) -> bool {
+        self.store().has_listed()
+    }
+
     /// What it holds now, in no order. Before its first list that is nothing.
     pub fn held(&self) -> Vec<Arc<Object>> {
         self.store().all()

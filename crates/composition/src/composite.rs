@@ -221,7 +221,7 @@ impl Composite {
 }
 
 /// Where an XR keeps its [`Machinery`].
-fn machinery_path(scope: Scope) -> &'static [&'static str] {
+pub fn machinery_path(scope: Scope) -> &'static [&'static str] {
     match scope {
         Scope::LegacyCluster => &["spec"],
         Scope::Cluster | Scope::Namespaced => &["spec", "crossplane"],

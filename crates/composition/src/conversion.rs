@@ -24,13 +24,14 @@ use crossplane_api::apiextensions::xrd::VersionMapping;
 use serde_json::{Map, Value};
 
 pub use self::change::Change;
-pub use self::kept::is_kept_field;
+pub(crate) use self::kept::is_kept_field;
 pub(crate) use self::trial::check;
 use self::{
     kept::Ledger,
     link::{Link, Version, Way},
     place::Fault,
 };
+use crate::composite::Reference;
 use crate::object::Unstructured;
 use crate::validation::{Invalid, Problem};
 
@@ -55,10 +56,7 @@ impl Failure {
 
     fn new(object: &Value, to: &str, cause: String) -> Self {
         Self {
-            object: match object.namespace() {
-                Some(namespace) => format!("{} {namespace}/{}", object.kind(), object.name()),
-                None => format!("{} {}", object.kind(), object.name()),
-            },
+            object: Reference::to(object).to_string(),
             from: object.api_version().to_owned(),
             to: to.to_owned(),
             cause,

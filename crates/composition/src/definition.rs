@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::conversion::crd::{Endpoint, Stranded, check_adoption, check_withdrawal};
 use crate::object::{ANNOTATIONS, ControlledByAnother, LABELS, Unstructured};
-use crate::validation::{self, Invalid};
+use crate::validation::{self, Invalid, Problem};
 use crate::{status, xcrd};
 
 /// One of the two APIs that an XRD can define.
@@ -45,6 +45,18 @@ pub enum Error {
     /// The XRD has lost or gained mappings, and its objects are not ready for that.
     #[error(transparent)]
     Stranded(#[from] Stranded),
+}
+
+/// What was found wrong with an XRD's mappings. That is costly to find, and follows from the spec alone.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Trial(Vec<Problem>);
+
+impl Trial {
+    /// Tries them. It is silent about an XRD that has no CRD for other reasons.
+    pub fn of(xrd: &Value) -> Self {
+        let report = Xrd::deserialize(xrd).map(|it| validation::xrd::mappings(&it));
+        Self(report.unwrap_or_default().errors)
+    }
 }
 
 impl Api {
@@ -97,16 +109,14 @@ impl Api {
     }
 
     /// The CRD as it should be, made from the `live` one if there is one. One without a controller is adopted.
-    pub fn crd(self, xrd: &Value, live: Option<&Value>) -> Result<Value, Error> {
-        self.crd_converted_at(None, xrd, live)
-    }
-
-    /// As [`Self::crd`], which fails for an XRD with mappings. Those are served at `endpoint`.
-    pub fn crd_converted_at(
+    ///
+    /// An XRD's mappings must have passed their `trial`, and are served at `endpoint`.
+    pub fn crd(
         self,
-        endpoint: Option<&Endpoint>,
         xrd: &Value,
         live: Option<&Value>,
+        trial: &Trial,
+        endpoint: Option<&Endpoint>,
     ) -> Result<Value, Error> {
         let typed = Xrd::deserialize(xrd)?;
         let mut rendered = json!(match self {
@@ -115,7 +125,7 @@ impl Api {
         });
         as_stored(&mut rendered);
         if let mappings @ [_, ..] = &typed.spec.version_mappings[..] {
-            Invalid::check(validation::xrd::mappings(&typed).errors)?;
+            Invalid::check(trial.0.clone())?;
             live.map_or(Ok(()), check_adoption)?;
             (endpoint.ok_or(Error::NoWebhooks)?).serve(&mut rendered, mappings);
         }
@@ -276,21 +286,24 @@ mod tests {
         })
     }
 
+    fn crd_of(api: Api, uid: &str, live: Option<&Value>) -> Result<Value, Error> {
+        api.crd(&xrd(uid, &[]), live, &Trial::default(), None)
+    }
+
     #[test]
     fn a_crd_is_adopted_only_if_nobody_controls_it() {
-        let mut crd = Api::Claim.crd(&xrd("other", &[]), None).unwrap();
+        let mut crd = crd_of(Api::Claim, "other", None).unwrap();
         assert_eq!(
             Some(crd.name().to_owned()),
             Api::Claim.crd_name(&xrd("own", &[]))
         );
         assert!(matches!(
-            Api::Claim.crd(&xrd("own", &[]), Some(&crd)),
+            crd_of(Api::Claim, "own", Some(&crd)),
             Err(Error::Taken(_))
         ));
         crd.unset(crate::object::OWNERS);
         assert!(
-            Api::Claim
-                .crd(&xrd("own", &[]), Some(&crd))
+            crd_of(Api::Claim, "own", Some(&crd))
                 .unwrap()
                 .is_controlled_by(&xrd("own", &[]))
         );
@@ -299,7 +312,7 @@ mod tests {
     #[test]
     fn only_its_own_crd_is_deleted_with_an_xrd_and_claims_go_first() {
         let is_waiting = |step| matches!(step, Teardown::Wait(_));
-        let crd = |uid| Api::Composite.crd(&xrd(uid, &[]), None).unwrap();
+        let crd = |uid| crd_of(Api::Composite, uid, None).unwrap();
         let (own, offered) = (crd("own"), xrd("own", &[finalizers::OFFERED]));
         assert_eq!(
             Api::Composite.teardown(&xrd("own", &[]), Some(&own)),

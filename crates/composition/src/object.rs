@@ -87,6 +87,11 @@ pub trait Unstructured {
         self.text(&["metadata", "uid"]).unwrap_or_default()
     }
 
+    /// `metadata.generation`.
+    fn generation(&self) -> Option<i64> {
+        self.at(&["metadata", "generation"]).as_i64()
+    }
+
     /// The value of a label.
     fn label(&self, key: &str) -> Option<&str> {
         self.text(&["metadata", "labels", key])

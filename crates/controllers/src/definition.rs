@@ -1,26 +1,21 @@
 //! The two controllers of XRDs. Each keeps one CRD, and runs the controller of that CRD's objects.
 
-use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
+mod mappings;
+mod trials;
 
-use crossplane_api::apiextensions::xrd::Xrd;
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use crossplane_cluster::{
-    Cache, During, Error, Failure, Health, Key, Kind, Next, Object, Pass, Propagation, Reconciler,
-    Running, Subject, View, describe,
+    Cache, During, Error, Failure, Health, Key, Next, Pass, Propagation, Reconciler, Running,
+    Subject,
 };
-use crossplane_composition::claim::awaited;
-use crossplane_composition::composite::Composite;
-use crossplane_composition::conversion::crd::{self as conversion, Endpoint};
-use crossplane_composition::conversion::{Change, Failure as Unconvertible};
 use crossplane_composition::definition::{Api, Served, Teardown, name_conflict};
 use crossplane_composition::object::Unstructured;
-use crossplane_composition::selection::{
-    Candidate, CompositionWish, RevisionWish, Wish, check_type,
-};
-use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use self::trials::Trials;
 use crate::context::{Context, controller, release, report, tree};
 use crate::{claim, composite};
 
@@ -33,7 +28,12 @@ struct Names {
     terminate: &'static str,
 }
 
-pub fn start(context: &Arc<Context>, api: Api) -> Running {
+pub fn start(context: &Arc<Context>) -> [Running; 2] {
+    let trials = Arc::default();
+    [Api::Composite, Api::Claim].map(|api| start_for(api, context, &trials))
+}
+
+fn start_for(api: Api, context: &Arc<Context>, trials: &Arc<Trials>) -> Running {
     let names = match api {
         Api::Composite => Names {
             controller: "defined/compositeresourcedefinition.apiextensions.crossplane.io",
@@ -54,7 +54,7 @@ pub fn start(context: &Arc<Context>, api: Api) -> Running {
             names,
             context: Arc::clone(context),
             children: Mutex::default(),
-            registrations: OnceLock::new(),
+            trials: Arc::clone(trials),
         },
     )
 }
@@ -70,8 +70,7 @@ struct Definitions {
     context: Arc<Context>,
     /// By XRD.
     children: Mutex<HashMap<Key, Child>>,
-    /// Watched from the first XRD with mappings on. Without webhooks, there may be no right to.
-    registrations: OnceLock<Cache>,
+    trials: Arc<Trials>,
 }
 
 /// The controller of one CRD's objects.
@@ -84,7 +83,7 @@ impl Reconciler for Definitions {
     async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
         let Some(crd_name) = self.api.crd_name(subject.object()) else {
             // `claimNames` has been removed. Which CRD it named is no longer known, so that goes with the XRD.
-            self.forget(&Key::of(subject.object()));
+            self.stop_child(&Key::of(subject.object()));
             if !subject.status.at(&self.api.status_path()).is_null() {
                 subject.status.put(&self.api.status_path(), no_type());
             }
@@ -112,18 +111,14 @@ impl Reconciler for Definitions {
             self.terminate(pass, subject, crd, instances).await?;
         } else {
             let endpoint = endpoint.during(RENDER)?;
+            let xrd = subject.object();
+            let trial = self.trials.of(xrd).await;
             let desired = (self.api)
-                .crd_converted_at(endpoint.as_ref(), subject.object(), crd.as_ref())
+                .crd(xrd, crd.as_ref(), &trial, endpoint.as_ref())
                 .during(RENDER)?;
             if let Some((live, instances)) = crd.as_ref().zip(instances) {
-                try_on_instances(pass, live, &desired, &instances).await?;
-                if self.api == Api::Composite
-                    && conversion::path(live).is_some()
-                    && conversion::path(&desired).is_none()
-                {
-                    self.check_none_stopped(pass, subject.object(), live, &instances)
-                        .await?;
-                }
+                self.check_change(pass, xrd, live, &desired, &instances)
+                    .await?;
             }
             self.establish(pass, subject, crd, desired).await?;
         }
@@ -143,146 +138,12 @@ impl Reconciler for Definitions {
     }
 
     fn forget(&self, key: &Key) {
-        self.children.lock().remove(key);
-    }
-}
-
-/// Refuses a change of mappings or of the stored version that an existing object would not survive.
-async fn try_on_instances(
-    pass: &Pass,
-    live: &Value,
-    desired: &Value,
-    instances: &Cache,
-) -> Result<(), Failure> {
-    let Some(change) = Change::between(live, desired) else {
-        return Ok(());
-    };
-    for object in existing(pass, live, instances).await? {
-        change
-            .check(&object.value().during(RENDER)?)
-            .during(RENDER)?;
-        tokio::task::yield_now().await;
-    }
-    Ok(())
-}
-
-/// The objects to try a change on. There are none if one cannot be converted, since the change may
-/// be what makes them readable again. Any other failure to list them is tried again.
-async fn existing(
-    pass: &Pass,
-    crd: &Value,
-    instances: &Cache,
-) -> Result<Vec<Arc<Object>>, Failure> {
-    let kind = crd.text(&["spec", "names", "kind"]).unwrap_or_default();
-    let is_unconvertible = |error: &Error| {
-        (error.status()).is_some_and(|it| Unconvertible::is_quoted_in(&it.message, kind))
-    };
-    match pass.list(instances).await {
-        Err(error) if is_unconvertible(&error) => {
-            let cause = describe(&error);
-            pass.warn(
-                RENDER,
-                format!("The mappings were not tried on existing objects: {cause}"),
-            );
-            Ok(Vec::new())
-        }
-        outcome => outcome.during(RENDER),
+        self.stop_child(key);
+        self.trials.forget(key);
     }
 }
 
 impl Definitions {
-    /// Holds up the removal of mappings while they are all that keeps an XR from being composed
-    /// from the wrong fields.
-    async fn check_none_stopped(
-        &self,
-        pass: &Pass,
-        xrd: &Value,
-        crd: &Value,
-        instances: &Cache,
-    ) -> Result<(), Failure> {
-        let xrd: Xrd = serde_json::from_value(xrd.clone()).during(RENDER)?;
-        for object in existing(pass, crd, instances).await? {
-            let xr = Composite::new(object.value().during(RENDER)?, xrd.spec.scope);
-            if !object.is_deleting()
-                && let Some(why) = self.why_stopped(pass, &xrd, &xr).await?
-            {
-                let (kind, key) = (xr.object().kind(), object.key());
-                return Err(Failure::because(
-                    RENDER,
-                    format!("spec.versionMappings cannot be removed while {kind} {key} {why}"),
-                ));
-            }
-            tokio::task::yield_now().await;
-        }
-        Ok(())
-    }
-
-    async fn why_stopped(
-        &self,
-        pass: &Pass,
-        xrd: &Xrd,
-        xr: &Composite,
-    ) -> Result<Option<String>, Failure> {
-        if let Some(claim) = awaited(xr.object()).filter(|_| xr.is_legacy()) {
-            return Ok(Some(format!("waits for its claim, {claim}")));
-        }
-        let caches = &self.context.caches;
-        let wish = Wish::of(&xr.machinery().during(RENDER)?, &xrd.spec);
-        let (cache, name) = match (&wish.revision, &wish.composition) {
-            (RevisionWish::Pinned(name), _) => (&caches.revisions, name),
-            (_, CompositionWish::Named(name)) => (&caches.compositions, name),
-            // A selector matches only Compositions for the XR's own version.
-            (_, CompositionWish::Matching(_)) => return Ok(None),
-        };
-        let found = pass.read_surely(cache, &Key::cluster(name)).await;
-        let Some(found) = found.during(RENDER)? else {
-            return Ok(None);
-        };
-        let candidate: Arc<Candidate> = found.shared(Object::decode).during(RENDER)?;
-        Ok(check_type(&candidate, xr).is_err().then(|| {
-            format!(
-                "uses {name}, which is for {}: point it at a Composition for {}",
-                candidate.composite_type.api_version,
-                xr.object().api_version()
-            )
-        }))
-    }
-
-    /// Where the API server can call for conversions, if this XRD or its CRD needs that.
-    async fn endpoint(
-        &self,
-        pass: &Pass,
-        xrd: &Value,
-        crd: Option<&Value>,
-    ) -> Result<Option<Endpoint>, Error> {
-        if xrd.items(&["spec", "versionMappings"]).is_empty()
-            && crd.and_then(conversion::path).is_none()
-        {
-            return Ok(None);
-        }
-        let registrations = self.registrations.get_or_init(|| {
-            let kind = Kind::cluster::<ValidatingWebhookConfiguration>();
-            self.context.caches.watch(&kind, View::OnDemand)
-        });
-        let key = Key::cluster(conversion::CONFIGURATION);
-        let registered = tree(pass.read_surely(registrations, &key).await)?;
-        Ok(registered.as_ref().and_then(Endpoint::of))
-    }
-
-    /// A new address or authority is followed at once, and apart from the XRD: until then no object
-    /// can be converted, not even to be deleted.
-    async fn point_at(&self, pass: &Pass, crd: Value, endpoint: &Endpoint) -> Result<Value, Error> {
-        match endpoint.take_over(&crd) {
-            Some(moved) => {
-                (pass
-                    .writer()
-                    .replace(&self.context.caches.crds, crd, &moved))
-                .await
-            }
-            None => Ok(crd),
-        }
-    }
-
     async fn establish(
         &self,
         pass: &Pass,
@@ -403,6 +264,10 @@ impl Definitions {
         Ok(message)
     }
 
+    fn stop_child(&self, xrd: &Key) {
+        self.children.lock().remove(xrd);
+    }
+
     /// Makes the XRD's child run for what its CRD serves, or not at all if that is nothing.
     fn run_child(&self, xrd: &Value, crd: Option<&Value>) -> Option<(Served, Cache)> {
         let key = Key::of(xrd);
@@ -410,7 +275,7 @@ impl Definitions {
             .filter(|crd| crd.is_controlled_by(xrd))
             .and_then(Served::by)
         else {
-            self.forget(&key);
+            self.stop_child(&key);
             return None;
         };
         let cache = self.context.caches.instances(&served);

@@ -26,7 +26,6 @@ use std::time::Duration;
 
 pub use crossplane_cluster::CircuitBreaker;
 use crossplane_cluster::{Caches, Driver, DriverSettings, Metrics};
-use crossplane_composition::definition::Api;
 pub use crossplane_composition::tracking::Withheld;
 use crossplane_leader::Term;
 use prometheus_client::registry::Registry;
@@ -181,12 +180,8 @@ impl Controllers {
                 .map(|it| it.during(term, settings.workers, &self.metrics)),
             census: self.census.clone(),
         });
-        let mut running = vec![
-            revision::start(&context),
-            validity::start(&context),
-            definition::start(&context, Api::Composite),
-            definition::start(&context, Api::Claim),
-        ];
+        let mut running = vec![revision::start(&context), validity::start(&context)];
+        running.extend(definition::start(&context));
         running.extend(self.protection.iter().flat_map(|it| it.start(&context)));
         running.extend(self.operations.iter().flat_map(|it| it.start(&context)));
         running.extend(self.rollouts.iter().map(|it| it.start(&context)));

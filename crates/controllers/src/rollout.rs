@@ -1,7 +1,5 @@
 //! The controller of AdmissionRollouts, which adds up the replicas' reports and takes the steps.
 
-use std::sync::{Arc, OnceLock};
-
 use crossplane_admission::progress::{self, Need};
 use crossplane_admission::report::Report;
 use crossplane_admission::staging::{self, Staged};
@@ -12,19 +10,18 @@ use crossplane_api::apiextensions::admission::{
 use crossplane_api::condition::types;
 use crossplane_api::names::labels;
 use crossplane_cluster::{
-    Cache, Caches, During, Error, Failure, Key, Kind, Next, Pass, Propagation, Reconciler, Running,
+    Cache, Caches, During, Error, Failure, Kind, Next, Pass, Propagation, Reconciler, Running,
     Subject, View,
 };
 use crossplane_composition::object::Unstructured;
 use crossplane_composition::status;
 use crossplane_webhooks::{Rules, configuration};
 use jiff::Timestamp;
-use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration;
 use k8s_openapi::api::core::v1::ConfigMap;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::context::{Context, controller, report, tree, trees};
+use crate::context::{Context, CoreCaches, controller, report, trees};
 
 const NAME: &str = "rollout/admissionrollout.apiextensions.crossplane.io";
 const STAGE: &str = "StageRules";
@@ -38,9 +35,6 @@ pub struct Rollouts {
     reports: Cache,
     namespace: String,
     rules: Rules,
-    caches: Caches,
-    /// Watched from the first AdmissionRollout on, since with webhooks off core may have no right to.
-    registrations: OnceLock<Cache>,
 }
 
 impl Rollouts {
@@ -52,17 +46,24 @@ impl Rollouts {
             reports: caches.watch(&reports, View::Labelled(labels::ADMISSION_REPORT_OF)),
             namespace: namespace.to_owned(),
             rules,
-            caches: caches.clone(),
-            registrations: OnceLock::new(),
         }
     }
 
-    pub(crate) fn start(&self, context: &Arc<Context>) -> Running {
-        context
-            .driver
-            .start(controller(NAME, &self.all), self.clone())
+    pub(crate) fn start(&self, context: &Context) -> Running {
+        let stager = Stager {
+            rollouts: self.clone(),
+            caches: context.caches.clone(),
+        };
+        context.driver.start(controller(NAME, &self.all), stager)
     }
+}
 
+struct Stager {
+    rollouts: Rollouts,
+    caches: CoreCaches,
+}
+
+impl Stager {
     /// Counts each report once: its name is stored with the counts, and only then is it deleted.
     /// Returns the names to store.
     async fn count(
@@ -72,16 +73,17 @@ impl Rollouts {
         counted: &[String],
         rules: &mut [RuleStatus],
     ) -> Result<Vec<String>, Error> {
+        let reports = &self.rollouts.reports;
         // A cache that lags could show one whose name has been dropped, or lack one that still needs it.
-        let cached = pass.list_indexed(&self.reports, uid).await?;
+        let cached = pass.list_indexed(reports, uid).await?;
         if cached.is_empty() && counted.is_empty() {
             return Ok(Vec::new());
         }
         let mut fresh = Vec::new();
-        for record in trees(self.reports.list_indexed_live(uid).await)? {
+        for record in trees(reports.list_indexed_live(uid).await)? {
             if counted.iter().any(|name| name == record.name()) {
                 pass.writer()
-                    .delete(&self.reports, &record, Propagation::Background)
+                    .delete(reports, &record, Propagation::Background)
                     .await?;
             } else {
                 if let Some(report) = Report::read(&record) {
@@ -95,12 +97,8 @@ impl Rollouts {
 
     /// Nobody must take a rule for enforced when no API server asks about it.
     async fn check_registered(&self, pass: &Pass, rule: Rule) -> Result<(), Failure> {
-        let kind = Kind::cluster::<ValidatingWebhookConfiguration>();
-        let cache = self
-            .registrations
-            .get_or_init(|| self.caches.watch(&kind, View::OnDemand));
         let name = configuration::registering(rule);
-        let stored = tree(pass.read_surely(cache, &Key::cluster(name)).await).during(STAGE)?;
+        let stored = self.caches.registration(pass, name).await.during(STAGE)?;
         if stored.is_some_and(|it| !it.items(&["webhooks"]).is_empty()) {
             return Ok(());
         }
@@ -121,16 +119,16 @@ impl Rollouts {
         self.check_registered(pass, plan.rule()).await?;
         let mut need = progress::advance(plan, &mut after, None, Timestamp::now());
         if need == Need::Survey {
-            let survey = self.rules.survey(plan.rule()).await.during(SCAN)?;
+            let survey = self.rollouts.rules.survey(plan.rule()).await.during(SCAN)?;
             need = progress::advance(plan, &mut after, Some(&survey), Timestamp::now());
         }
         // A quiet soak proves nothing if the cluster refuses the replicas' reports.
         let goes_on = after.step > before
             || (after.phase == Phase::Complete && status.phase != Phase::Complete);
         if goes_on && !rule::guards_deletion(plan.rule()) {
-            let record = Report::new(staged, Tally::default()).record(&self.namespace, 0);
+            let record = Report::new(staged, Tally::default()).record(&self.rollouts.namespace, 0);
             pass.writer()
-                .rehearse(&self.reports, None, &record)
+                .rehearse(&self.rollouts.reports, None, &record)
                 .await
                 .during(COUNT)?;
         }
@@ -145,7 +143,7 @@ impl Rollouts {
     }
 }
 
-impl Reconciler for Rollouts {
+impl Reconciler for Stager {
     const IS_TIRELESS: bool = true;
 
     async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
@@ -155,7 +153,7 @@ impl Reconciler for Rollouts {
         );
         let own =
             own.map_err(|broken| Failure::because(STAGE, format!("no rule is staged: {broken}")))?;
-        let all = trees(pass.list(&self.all).await).during(STAGE)?;
+        let all = trees(pass.list(&self.rollouts.all).await).during(STAGE)?;
         let all: Vec<_> = all.iter().flat_map(staging::read).flatten().collect();
         let holder = |it: &Staged| {
             staging::in_force(it.plan.rule(), &all).filter(|held| held.rollout < it.rollout)

@@ -161,7 +161,7 @@ impl Protector {
 
     async fn mark(&self, pass: &Pass, subject: &Subject, of: &End) -> Result<(), Failure> {
         let _turn = self.locks.of(of).await;
-        let generation = subject.object()["metadata"]["generation"].as_i64();
+        let generation = subject.object().generation();
         let ready = status::find(&subject.status, types::READY);
         let is_new = ready.is_none_or(|ready| ready.observed_generation != generation);
         let (cache, key) = self.locate(of).await.during(GET_USED)?;

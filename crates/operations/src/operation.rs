@@ -157,7 +157,7 @@ fn failures(status: &Value) -> i64 {
 }
 
 fn set(operation: &Value, status: &mut Value, condition: Condition, now: Timestamp) {
-    let generation = operation["metadata"]["generation"].as_i64();
+    let generation = operation.generation();
     status::set(status, condition.with_observed_generation(generation), now);
 }
 

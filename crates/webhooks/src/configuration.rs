@@ -6,6 +6,7 @@
 use crossplane_admission::deletion::{PROVIDER_CRD_OWNERS, XRD_CRD_OWNERS};
 use crossplane_admission::{Rule, rule};
 use crossplane_api::names::{annotations, labels};
+use crossplane_composition::conversion::crd;
 use k8s_openapi::{
     ByteString,
     api::admissionregistration::v1::{
@@ -17,7 +18,7 @@ use k8s_openapi::{
 use serde_json::json;
 
 /// The name of the configuration for XRDs and Compositions.
-pub const NAME: &str = "crossplane";
+pub const NAME: &str = crd::CONFIGURATION;
 /// The name of the configuration for deletions.
 pub const USAGE_NAME: &str = "crossplane-no-usages";
 /// The name of the configuration for packages, which upstream does not have.
@@ -39,7 +40,7 @@ pub const XRD_PATH: &str = "/validate-apiextensions-crossplane-io-v1-compositere
 /// Where Compositions are reviewed.
 pub const COMPOSITION_PATH: &str = "/validate-apiextensions-crossplane-io-v1-composition";
 /// Where composite resources and claims are converted.
-pub const CONVERSION_PATH: &str = "/convert";
+pub const CONVERSION_PATH: &str = crd::PATH;
 
 const GROUP: &str = "apiextensions.crossplane.io";
 const PACKAGES_GROUP: &str = "pkg.crossplane.io";
@@ -260,15 +261,11 @@ pub fn registering(rule: Rule) -> &'static str {
     }
 }
 
-/// Every configuration, with `backends` behind `endpoint`.
-pub fn all(
-    endpoint: &Endpoint,
-    ca_bundle: &[u8],
-    backends: Backends,
-) -> Vec<ValidatingWebhookConfiguration> {
+/// Every configuration, for an `endpoint` at which only our replicas answer.
+pub fn all(endpoint: &Endpoint, ca_bundle: &[u8]) -> Vec<ValidatingWebhookConfiguration> {
     vec![
         protecting(endpoint, ca_bundle),
-        validating(endpoint, ca_bundle, backends),
+        validating(endpoint, ca_bundle, Backends::OnlyOurs),
         packaging(endpoint, ca_bundle),
         guarding(endpoint, ca_bundle, &[]),
     ]

@@ -44,15 +44,10 @@ mod tests {
     use crossplane_composition::conversion::crd::{self, Endpoint};
     use serde_json::json;
 
-    use crate::configuration::{self, Backends, CONVERSION_PATH};
+    use crate::configuration::{self, Backends};
 
-    /// The definition controller reads the configuration, and cannot share its constants.
     #[test]
     fn a_crd_is_pointed_at_whatever_serves_the_registered_webhooks() {
-        assert_eq!(
-            (crd::CONFIGURATION, crd::PATH),
-            (configuration::NAME, CONVERSION_PATH)
-        );
         let path = "/convert/xs.g.org/12";
         let old = json!({
             "metadata": {"name": "xs.g.org", "annotations": {crd::MAPPINGS: "[]"}},

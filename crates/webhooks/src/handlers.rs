@@ -8,21 +8,21 @@ mod guards;
 mod provider;
 mod served;
 mod staged;
+mod submission;
 #[cfg(test)]
 mod tests;
 mod usage;
 mod xrd;
 
-use std::{error::Error, time::Duration};
+use std::{error::Error, sync::Arc, time::Duration};
 
-use crossplane_cluster::Kind;
+use crossplane_cluster::{Kind, Object};
 use crossplane_composition::validation::{Invalid, Problem, Report};
 use k8s_openapi::{
     Resource, apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
 use kube_core::{
     Status,
-    admission::Operation,
     response::{StatusCause, StatusDetails},
 };
 use serde::de::DeserializeOwned;
@@ -31,6 +31,7 @@ use serde_json::Value;
 pub use self::provider::Providers;
 pub(crate) use self::staged::Checks;
 pub use self::staged::routes;
+pub(crate) use self::submission::Submission;
 pub use self::usage::Deletions;
 use crate::{Request, Verdict, configuration::TIMEOUT_SECONDS};
 
@@ -56,14 +57,12 @@ fn crds() -> Kind {
     Kind::cluster::<CustomResourceDefinition>()
 }
 
-/// An object that was stored before the checks existed, or whose kinds have gone, must still be
-/// able to lose a finalizer or gain a label.
-fn changes_spec(request: &Request) -> bool {
-    match request.operation {
-        Operation::Create => true,
-        Operation::Update => request.object["spec"] != request.old_object["spec"],
-        Operation::Delete | Operation::Connect => false,
-    }
+/// What `read` makes of a cached object, which is kept for as long as the object stays the same.
+pub(crate) fn derived<T: Send + Sync + 'static>(
+    object: &Object,
+    read: impl FnOnce(&Value) -> T,
+) -> Result<Arc<T>, crossplane_cluster::Error> {
+    object.shared(|it| it.value().map(|tree| read(&tree)))
 }
 
 fn name_of(request: &Request) -> String {

@@ -4,7 +4,6 @@ mod counts;
 mod survey;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use crossplane_admission::cohort::Member;
@@ -19,8 +18,8 @@ use tokio::time::timeout;
 
 use self::counts::Counts;
 pub use self::survey::SurveyError;
-use crate::handlers::{Checks, unavailable};
-use crate::{Options, Request, Verdict};
+use crate::handlers::{Checks, Submission, derived, unavailable};
+use crate::{Options, Verdict};
 
 /// How long a review waits for the AdmissionRollouts while their watch is down.
 const TIME_TO_READ: Duration = Duration::from_secs(1);
@@ -31,7 +30,6 @@ pub struct Rules(Arc<Shared>);
 
 struct Shared {
     rollouts: Cache,
-    has_read: AtomicBool,
     checks: Checks,
     counts: Counts,
     reader: Reader,
@@ -43,7 +41,6 @@ impl Rules {
     pub fn new(caches: &Caches, client: kube::Client, options: Options) -> Self {
         Self(Arc::new(Shared {
             rollouts: caches.watch(&Kind::cluster::<AdmissionRollout>(), View::Whole),
-            has_read: AtomicBool::new(false),
             checks: Checks::new(caches, client.clone(), options),
             counts: Counts::default(),
             reader: Reader::new(client.clone()),
@@ -58,24 +55,21 @@ impl Rules {
 
     /// Sends the counts to the leader, by way of `namespace`. Never returns.
     pub async fn report(self, namespace: String) {
-        // So that a first review during an outage finds the modes known.
-        while self.rollouts().await.is_none() {
-            tokio::time::sleep(TIME_TO_READ).await;
-        }
         self.0.counts.send(&self.0.writer, &namespace).await;
     }
 
     /// The verdict of one rule, in the mode that the object gets.
-    pub(crate) async fn apply(&self, rule: Rule, request: &Request) -> Verdict {
+    pub(crate) async fn apply(&self, rule: Rule, submission: &Submission) -> Verdict {
+        let request = &submission.request;
         let Some(rollouts) = self.rollouts().await else {
-            return self.apply_unstaged(rule, request).await;
+            return self.apply_unstaged(rule, submission).await;
         };
         let staged = staging::in_force(rule, rollouts.iter().flat_map(|it| it.iter()));
         let member = match request.operation {
             Operation::Delete if staged.is_some() => {
                 let member = self.0.checks.guards.member(&request.old_object);
                 let Ok(Ok(member)) = timeout(TIME_TO_READ, member).await else {
-                    return self.apply_unstaged(rule, request).await;
+                    return self.apply_unstaged(rule, submission).await;
                 };
                 member
             }
@@ -86,7 +80,7 @@ impl Rules {
         if mode == Mode::Off {
             return Verdict::allow();
         }
-        let verdict = self.0.checks.run(rule, request).await;
+        let verdict = self.0.checks.run(rule, submission).await;
         if !request.dry_run {
             (self.0.counts).note(rule, staged, &member, mode, &finding(&verdict));
         }
@@ -94,8 +88,8 @@ impl Rules {
     }
 
     /// Without the object's mode, a deletion that may be forbidden has to wait. A write can be undone.
-    async fn apply_unstaged(&self, rule: Rule, request: &Request) -> Verdict {
-        let verdict = self.0.checks.run(rule, request).await;
+    async fn apply_unstaged(&self, rule: Rule, submission: &Submission) -> Verdict {
+        let verdict = self.0.checks.run(rule, submission).await;
         match &verdict.refusal {
             Some(refusal) if rule::guards_deletion(rule) => unavailable(&format!(
                 "cannot tell yet whether {} is enforced: {}",
@@ -109,28 +103,15 @@ impl Rules {
     /// The sound ones, unless they have never been read. What was last known is nearer the truth
     /// than the defaults are.
     async fn rollouts(&self) -> Option<Vec<Arc<Vec<Staged>>>> {
-        let Shared {
-            rollouts: cache,
-            has_read,
-            ..
-        } = &*self.0;
+        let cache = &self.0.rollouts;
         let objects = match timeout(TIME_TO_READ, cache.list()).await {
             Ok(Ok(objects)) => objects,
             // Without the CRD there are none.
             Ok(Err(error)) if error.has_code(404) => Vec::new(),
-            _ => has_read.load(Relaxed).then(|| cache.held())?,
+            _ => cache.has_listed().then(|| cache.held())?,
         };
-        has_read.store(true, Relaxed);
-        let read = |object: &Object| {
-            let tree = object.value()?;
-            Ok::<_, crossplane_cluster::Error>(staging::read(&tree).unwrap_or_default())
-        };
-        Some(
-            objects
-                .iter()
-                .filter_map(|it| it.shared(read).ok())
-                .collect(),
-        )
+        let read = |it: &Arc<Object>| derived(it, |tree| staging::read(tree).unwrap_or_default());
+        Some(objects.iter().filter_map(|it| read(it).ok()).collect())
     }
 }
 

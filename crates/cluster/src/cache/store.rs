@@ -159,6 +159,10 @@ impl Store {
         self.state.lock().health.clone()
     }
 
+    pub(super) fn has_listed(&self) -> bool {
+        self.state.lock().listings > 0
+    }
+
     /// Whether it has been filled, and there is hope that it is kept up to date.
     pub(super) fn is_usable(&self) -> bool {
         let state = self.state.lock();

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::crd::{Endpoint, check_withdrawal, path};
 use super::{Change, Converter, Failure, is_kept_field};
-use crate::definition::{Api, Error};
+use crate::definition::{Api, Error, Trial};
 use crate::object::{ANNOTATIONS, Unstructured};
 
 /// A schema from shorthand: a type's name, `[item]`, `{field: ...}`, or `{"is": schema}` for any other.
@@ -79,7 +79,7 @@ fn crd_over(live: Option<&Value>, api: Api, xrd: &Value) -> Result<Value, Error>
     let name = "compositeresourcedefinitions.apiextensions.crossplane.io";
     let webhook = json!({"name": name, "clientConfig": {"url": "https://host/validate"}});
     let endpoint = Endpoint::of(&json!({"webhooks": [webhook]}));
-    api.crd_converted_at(endpoint.as_ref(), xrd, live)
+    api.crd(xrd, live, &Trial::of(xrd), endpoint.as_ref())
 }
 
 fn crd(xrd: &Value) -> Value {
@@ -431,7 +431,7 @@ fn a_crd_never_loses_the_conversion_that_its_objects_need() {
         &json!([moved("spec.a", "spec.b")]),
     );
     assert!(matches!(
-        Api::Composite.crd(&mapped, None),
+        Api::Composite.crd(&mapped, None, &Trial::of(&mapped), None),
         Err(Error::NoWebhooks)
     ));
 
@@ -447,14 +447,16 @@ fn a_crd_never_loses_the_conversion_that_its_objects_need() {
     ] {
         live["status"] = json!({"storedVersions": stored});
         unmapped["spec"]["versions"][0]["served"] = is_served.into();
-        let outcome = Api::Composite.crd(&unmapped, Some(&live));
+        let outcome = Api::Composite.crd(&unmapped, Some(&live), &Trial::default(), None);
         assert_eq!(outcome.is_ok(), is_allowed, "{stored}");
         assert!(outcome.iter().all(|crd| crd.at(ANNOTATIONS).is_null()));
     }
 
     let own = json!({"strategy": "Webhook", "webhook": {"clientConfig": {"url": "https://own/convert"}, "conversionReviewVersions": ["v1"]}});
     unmapped["spec"]["conversion"] = own.clone();
-    let handed_over = Api::Composite.crd(&unmapped, Some(&live)).unwrap();
+    let handed_over = Api::Composite
+        .crd(&unmapped, Some(&live), &Trial::default(), None)
+        .unwrap();
     assert_eq!(
         (&handed_over["spec"]["conversion"], path(&handed_over)),
         (&own, None)

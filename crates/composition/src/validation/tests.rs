@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 use super::{
     Problem, Report,
     schemas::{self, Mode, Served},
-    structure,
-    xrd::{self, Role},
+    structure, xrd,
 };
+use crate::definition::Api;
 use crate::recorded::typed;
 
 fn merged(mut base: Value, more: &Value) -> Value {
@@ -492,7 +492,7 @@ fn an_xrd_is_refused_at_its_field() {
         .into_iter()
         .map(|(role, _)| role)
         .collect();
-    assert_eq!(roles, [Role::Composite, Role::Claim]);
+    assert_eq!(roles, [Api::Composite, Api::Claim]);
     for (change, field) in [
         (json!({"group": "example.com"}), "metadata.name"),
         (

@@ -5,24 +5,16 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use serde_json::json;
 
 use super::problem::{Invalid, Problem, Report, quote};
+use crate::definition::Api;
 use crate::xcrd;
 
-/// Which of an XRD's kinds a CRD defines.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub enum Role {
-    /// The composite resource.
-    Composite,
-    /// The claim.
-    Claim,
-}
-
 /// The CRDs that an XRD stands for, or why it stands for none.
-pub fn definitions(xrd: &Xrd) -> Result<Vec<(Role, CustomResourceDefinition)>, Invalid> {
+pub fn definitions(xrd: &Xrd) -> Result<Vec<(Api, CustomResourceDefinition)>, Invalid> {
     Invalid::check([name(xrd), conversion(xrd)].into_iter().flatten().collect())?;
     let located = |error| locate(xrd, &error);
-    let mut crds = vec![(Role::Composite, xcrd::for_composite(xrd).map_err(located)?)];
+    let mut crds = vec![(Api::Composite, xcrd::for_composite(xrd).map_err(located)?)];
     if xrd.spec.claim_names.is_some() {
-        crds.push((Role::Claim, xcrd::for_claim(xrd).map_err(located)?));
+        crds.push((Api::Claim, xcrd::for_claim(xrd).map_err(located)?));
     }
     Ok(crds)
 }
@@ -39,7 +31,7 @@ pub fn mappings(xrd: &Xrd) -> Report {
 }
 
 /// The field of an XRD that is to blame when the API server objects to `field` of one of its CRDs.
-pub fn origin(role: Role, field: &str) -> String {
+pub fn origin(api: Api, field: &str) -> String {
     // The API server lifts what all versions have in common out of them.
     let moves = [
         ("spec.validation", "spec.versions[0].schema"),
@@ -63,7 +55,7 @@ pub fn origin(role: Role, field: &str) -> String {
     ];
     moves
         .iter()
-        .chain(claim_moves.iter().filter(|_| role == Role::Claim))
+        .chain(claim_moves.iter().filter(|_| api == Api::Claim))
         .find_map(|(from, to)| Some(format!("{to}{}", field.strip_prefix(from)?)))
         .unwrap_or_else(|| match field {
             // Objects exist in a version that the XRD no longer lists.

@@ -10,11 +10,12 @@ use std::sync::Arc;
 use crossplane_admission::Rule;
 use crossplane_admission::ambiguity::{self, Choice, Offered};
 use crossplane_admission::cohort::Member;
-use crossplane_admission::deletion::{self, Definition, Dependents};
+use crossplane_admission::definition::{Definition, crds_of_provider};
+use crossplane_admission::deletion::{self, Dependents};
 use crossplane_api::apiextensions::composition::Composition;
 use crossplane_api::apiextensions::managed::ManagedResourceDefinition;
-use crossplane_api::apiextensions::xrd::Xrd;
-use crossplane_cluster::{Abridge, Cache, Caches, Error, Key, Kind, Object, Scope, View};
+use crossplane_api::apiextensions::xrd::{CompositeResourceScope, Xrd};
+use crossplane_cluster::{Abridge, Cache, Caches, Error, Key, Kind, Scope, View};
 use crossplane_composition::object::{OWNERS, Unstructured, group_of};
 use crossplane_composition::validation::{Invalid, Problem};
 use crossplane_packages::contents::abridge;
@@ -23,7 +24,7 @@ use kube_core::Status;
 use serde_json::Value;
 
 use self::census::Census;
-use super::{ask, crds, name_of, unavailable, unchecked, verdict};
+use super::{ask, crds, derived, name_of, unavailable, unchecked, verdict};
 use crate::{Request, Verdict};
 
 pub(crate) struct Guards {
@@ -42,24 +43,20 @@ enum Source {
     ApiServer,
 }
 
-/// Reads each object of a cache as a `T`, which is kept for as long as the object stays the same.
+/// What is [`derived`] from each object of a cache.
 async fn each<T: Send + Sync + 'static>(
     cache: &Cache,
     source: Source,
-    read: fn(&Value) -> T,
+    read: impl Fn(&Value) -> T,
 ) -> Result<Vec<Arc<T>>, Error> {
     let objects = match source {
         Source::Cache => cache.list().await?,
         Source::ApiServer => cache.list_live().await?,
     };
-    objects.iter().map(|object| derived(object, read)).collect()
-}
-
-fn derived<T: Send + Sync + 'static>(
-    object: &Object,
-    read: fn(&Value) -> T,
-) -> Result<Arc<T>, Error> {
-    object.shared(|it| it.value().map(|tree| read(&tree)))
+    objects
+        .iter()
+        .map(|object| derived(object, &read))
+        .collect()
 }
 
 /// The group and kind that a Composition is for.
@@ -130,7 +127,7 @@ impl Guards {
     ) -> Result<Dependents, Error> {
         let offered = each(&self.mrds, Source::Cache, Definition::of).await?;
         let served = each(&self.crds, Source::Cache, Definition::of).await?;
-        let cached = deletion::crds_of_provider(provider, &offered, &served);
+        let cached = crds_of_provider(provider, &offered, &served);
         let found = census.count(cached.clone()).await;
         if found != Dependents::default() {
             return Ok(found);
@@ -143,7 +140,7 @@ impl Guards {
             Ok(both) => both,
             Err(why) => return Ok(Dependents::unknown(why)),
         };
-        let live = deletion::crds_of_provider(provider, &offered, &served);
+        let live = crds_of_provider(provider, &offered, &served);
         Ok(census.count(&live - &cached).await)
     }
 
@@ -152,10 +149,13 @@ impl Guards {
         configuration: &Value,
         census: &Census<'_>,
     ) -> Result<Dependents, Error> {
+        let mut counted = BTreeSet::new();
         for source in [Source::Cache, Source::ApiServer] {
             let xrds = each(&self.xrds, source, Definition::of).await?;
             let owned = xrds.iter().filter(|it| it.is_owned_by(configuration));
-            let found = census.count(owned.flat_map(|it| it.crds()).collect()).await;
+            let mut kinds: BTreeSet<_> = owned.flat_map(|it| it.crds()).collect();
+            kinds.retain(|name| counted.insert(name.clone()));
+            let found = census.count(kinds).await;
             if found != Dependents::default() {
                 return Ok(found);
             }
@@ -226,14 +226,15 @@ impl Guards {
         let Some(crd) = crd.filter(|it| it.is_established || xrd.is_established) else {
             return Ok(Vec::new());
         };
-        let scope = if crd.is_namespaced {
+        let scope = if crd.scope == CompositeResourceScope::Namespaced {
             Scope::Namespaced
         } else {
             Scope::Cluster
         };
         let version = crd.version.as_deref().unwrap_or_default();
         let kind = Kind::new(&crd.group, version, &crd.kind, &crd.plural, scope);
-        each(&self.caches.watch(&kind, View::Whole), source, Choice::of).await
+        let composites = self.caches.watch(&kind, View::Whole);
+        each(&composites, source, |it| Choice::of(it, xrd.scope)).await
     }
 
     pub async fn review_labels(&self, request: &Request) -> Verdict {

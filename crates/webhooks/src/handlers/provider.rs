@@ -18,7 +18,7 @@ use crossplane_packages::filter::{Api, Lists, Offer, State, needs::is_declared};
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
-use super::{name_of, verdict};
+use super::{derived, name_of, verdict};
 use crate::{Handler, Request, Verdict};
 
 const COUNTS_AT_ONCE: usize = 64;
@@ -64,9 +64,7 @@ impl Providers {
                         .collect(),
                 )
             };
-            let all = held
-                .iter()
-                .filter_map(|it| it.shared(|it| it.value().map(|it| read(&it))).ok());
+            let all = held.iter().filter_map(|it| derived(it, read).ok());
             let is_dropped = |owned: &Arc<Owned>| {
                 let Owned(
                     Offer {

@@ -2,11 +2,12 @@
 
 use crossplane_admission::{Rule, deletion};
 use crossplane_cluster::{Caches, Reader, ReplicaWriter};
+use kube_core::admission::Operation;
 
 use super::composition::{self, Compositions};
 use super::guards::Guards;
 use super::xrd::Xrds;
-use super::{Options, changes_spec};
+use super::{Options, Submission};
 use crate::configuration::{COMPOSITION_PATH, DELETION_PATH, LABELS_PATH, XRD_PATH};
 use crate::{Handler, Request, Routes, Rules, Verdict};
 
@@ -45,6 +46,16 @@ fn on_spec(request: &Request, rules: &[Rule]) -> Vec<Rule> {
     }
 }
 
+/// An object that was stored before the checks existed, or whose kinds have gone, must still be
+/// able to lose a finalizer or gain a label.
+fn changes_spec(request: &Request) -> bool {
+    match request.operation {
+        Operation::Create => true,
+        Operation::Update => request.object["spec"] != request.old_object["spec"],
+        Operation::Delete | Operation::Connect => false,
+    }
+}
+
 struct Staged {
     rules: Rules,
     select: fn(&Request) -> Vec<Rule>,
@@ -54,9 +65,9 @@ impl Handler for Staged {
     type Object = serde_json::Value;
 
     async fn review(&self, request: Request) -> Verdict {
-        let mut all = Verdict::allow();
-        for rule in (self.select)(&request) {
-            let Verdict { refusal, warnings } = self.rules.apply(rule, &request).await;
+        let (submission, mut all) = (Submission::new(request), Verdict::allow());
+        for rule in (self.select)(&submission.request) {
+            let Verdict { refusal, warnings } = self.rules.apply(rule, &submission).await;
             all.warnings.extend(warnings);
             if refusal.is_some() {
                 return Verdict { refusal, ..all };
@@ -75,21 +86,23 @@ pub(crate) struct Checks {
 
 impl Checks {
     pub fn new(caches: &Caches, client: kube::Client, options: Options) -> Self {
+        let reader = Reader::new(client.clone());
         Self {
             xrds: Xrds {
-                reader: Reader::new(client.clone()),
+                reader: reader.clone(),
                 writer: ReplicaWriter::new(client.clone()),
             },
-            guards: Guards::new(caches, client.clone()),
-            compositions: Compositions { client, options },
+            guards: Guards::new(caches, client),
+            compositions: Compositions { reader, options },
         }
     }
 
-    pub async fn run(&self, rule: Rule, request: &Request) -> Verdict {
+    pub async fn run(&self, rule: Rule, submission: &Submission) -> Verdict {
+        let request = &submission.request;
         match rule {
-            Rule::XrdValidation => self.xrds.review(request.clone()).await,
-            Rule::CompositionStructure => composition::review_structure(request).await,
-            Rule::CompositionSchemas => self.compositions.review_paths(request).await,
+            Rule::XrdValidation => self.xrds.review(request).await,
+            Rule::CompositionStructure => composition::review_structure(submission).await,
+            Rule::CompositionSchemas => self.compositions.review_paths(submission).await,
             Rule::AmbiguousSelector => self.guards.review_labels(request).await,
             Rule::XrdDeletion
             | Rule::CompositionDeletion

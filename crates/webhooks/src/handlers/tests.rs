@@ -374,7 +374,7 @@ async fn compositions_are_reviewed() -> Result<()> {
             "metadata.annotations[crossplane.io/composition-schema-aware-validation-mode]",
         );
 
-    // Text that is not a group and a version never reaches a URL.
+    // Text that is not a group and a version adds nothing to a URL, and names no kind.
     cluster.proxy.clear();
     let mut odd = composing("strict", "v1", "ConfigMap", "spec.size");
     odd["spec"]["compositeTypeRef"]["apiVersion"] = json!("example.org/v1/apps?watch=true");
@@ -389,6 +389,11 @@ async fn compositions_are_reviewed() -> Result<()> {
             .iter()
             .all(|request| !request.path().contains("example.org"))
     );
+    for api_version in ["example.org/v1?a=b", "a b/\n", "/v1", &"v".repeat(70_000)] {
+        odd["spec"]["compositeTypeRef"]["apiVersion"] = json!(api_version);
+        let answer = cluster.try_create(COMPOSITIONS, &odd).await?;
+        answer.is_refused_at("spec.compositeTypeRef");
+    }
 
     let _outage = cluster.proxy.inject(Fault::Refuse(500), |_| true);
     review("warn", ours, "App", "spec.size")

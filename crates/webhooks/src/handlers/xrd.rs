@@ -1,40 +1,35 @@
 //! Reviews XRDs, by asking the API server whether it would take their CRDs.
 
 use crossplane_api::apiextensions::xrd::Xrd;
-use crossplane_cluster::off_thread;
-use crossplane_cluster::{Error, Key, Reader, ReplicaWriter};
+use crossplane_cluster::{Error, Key, Reader, ReplicaWriter, off_thread};
 use crossplane_composition::conversion::crd::{check_adoption, check_withdrawal};
+use crossplane_composition::definition::Api;
 use crossplane_composition::validation::{
     Invalid, Problem, Report,
-    xrd::{Role, definitions, mappings, origin},
+    xrd::{definitions, mappings, origin},
 };
 use kube_core::Status;
 use serde_json::{Value, json};
 
-use super::{ask, changes_spec, crds, decode, name_of, unchecked, verdict};
-use crate::{Handler, Request, Verdict};
+use super::{ask, crds, decode, name_of, unchecked, verdict};
+use crate::{Request, Verdict};
 
 pub(super) struct Xrds {
     pub reader: Reader,
     pub writer: ReplicaWriter,
 }
 
-impl Handler for Xrds {
-    type Object = serde_json::Value;
-
-    async fn review(&self, request: Request) -> Verdict {
-        if !changes_spec(&request) {
-            return Verdict::allow();
-        }
-        let name = name_of(&request);
+impl Xrds {
+    pub async fn review(&self, request: &Request) -> Verdict {
+        let (name, object) = (name_of(request), request.object.clone());
         // No upstream release checks an XRD that is written as v2, so that only gets warnings.
         // One with mappings cannot have come from there.
         let has_mappings = |xrd: &Value| xrd["spec"]["versionMappings"].get(0).is_some();
         let is_mapped = has_mappings(&request.object);
         let enforced = is_mapped
             || has_mappings(&request.old_object)
-            || request.request_kind.is_none_or(|kind| kind.version == "v1");
-        let report = match off_thread(move || render(request.object)).await {
+            || (request.request_kind.as_ref()).is_none_or(|kind| kind.version == "v1");
+        let report = match off_thread(move || render(object)).await {
             Err(invalid) => invalid.into(),
             Ok((rendered, warnings)) => match ask(self.objections(rendered, is_mapped)).await {
                 Ok(errors) => Report { errors, warnings },
@@ -43,26 +38,10 @@ impl Handler for Xrds {
         };
         verdict::<Xrd>(&name, if enforced { report } else { report.lenient() })
     }
-}
 
-type Rendered = Vec<(Role, Value)>;
-
-/// The XRD's CRDs, and warnings about its mappings.
-fn render(object: Value) -> Result<(Rendered, Vec<Problem>), Invalid> {
-    let xrd = decode(object)?;
-    let crds = definitions(&xrd)?.into_iter();
-    let Report { errors, warnings } = mappings(&xrd);
-    Invalid::check(errors)?;
-    Ok((
-        crds.map(|(role, crd)| (role, json!(crd))).collect(),
-        warnings,
-    ))
-}
-
-impl Xrds {
     /// What is wrong with the first CRD that is refused. The next has the same schema.
     async fn objections(&self, rendered: Rendered, is_mapped: bool) -> Result<Vec<Problem>, Error> {
-        for (role, crd) in rendered {
+        for (api, crd) in rendered {
             match self.dry_run(&crd).await {
                 Ok(Some(live)) => {
                     let outcome = if is_mapped {
@@ -76,7 +55,7 @@ impl Xrds {
                 }
                 Ok(None) => {}
                 Err(Error::Refused { status, .. }) if matches!(status.code, 400 | 413 | 422) => {
-                    return Ok(problems(role, *status));
+                    return Ok(problems(api, *status));
                 }
                 Err(error) => return Err(error),
             }
@@ -104,7 +83,18 @@ impl Xrds {
     }
 }
 
-fn problems(role: Role, status: Status) -> Vec<Problem> {
+type Rendered = Vec<(Api, Value)>;
+
+/// The XRD's CRDs, and warnings about its mappings.
+fn render(object: Value) -> Result<(Rendered, Vec<Problem>), Invalid> {
+    let xrd = decode(object)?;
+    let crds = definitions(&xrd)?.into_iter();
+    let Report { errors, warnings } = mappings(&xrd);
+    Invalid::check(errors)?;
+    Ok((crds.map(|(api, crd)| (api, json!(crd))).collect(), warnings))
+}
+
+fn problems(api: Api, status: Status) -> Vec<Problem> {
     let causes = status
         .details
         .map(|details| details.causes)
@@ -114,6 +104,6 @@ fn problems(role: Role, status: Status) -> Vec<Problem> {
     }
     causes
         .into_iter()
-        .map(|cause| Problem::invalid(origin(role, &cause.field), cause.message))
+        .map(|cause| Problem::invalid(origin(api, &cause.field), cause.message))
         .collect()
 }

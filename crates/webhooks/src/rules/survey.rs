@@ -14,6 +14,7 @@ use serde_json::Value;
 
 use super::{Rules, finding};
 use crate::Request;
+use crate::handlers::Submission;
 
 /// Each may ask the API server, which has reviews and reconciles to answer too.
 const AT_ONCE: usize = 4;
@@ -47,9 +48,10 @@ impl Rules {
                 request_kind: written_as(&object),
                 ..Request::creating(object)
             };
+            let member = Member::of(&request.object);
             (
-                Member::of(&request.object),
-                self.0.checks.run(rule, &request).await,
+                member,
+                self.0.checks.run(rule, &Submission::new(request)).await,
             )
         };
         let mut verdicts = stream::iter(objects).map(judge).buffer_unordered(AT_ONCE);

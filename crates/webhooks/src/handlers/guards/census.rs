@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crossplane_admission::deletion::{Definition, Dependents, NAMED, title};
+use crossplane_admission::definition::Definition;
+use crossplane_admission::deletion::{Dependents, NAMED};
 use crossplane_cluster::{Cache, Key, describe};
+use crossplane_composition::composite::Reference;
 use futures::{StreamExt, stream};
 use kube::Resource;
 use kube::api::{
@@ -14,7 +16,7 @@ use kube::api::{
 use serde_json::json;
 use tokio::time::{Instant, sleep_until};
 
-use super::derived;
+use crate::handlers::derived;
 
 const COUNTS_AT_ONCE: usize = 64;
 /// After this long, the answer is what has been counted so far.
@@ -97,9 +99,14 @@ impl<'a> Census<'a> {
             .list(&resource, &ListParams::default().limit(NAMED.into()))
             .await?;
 
-        let named = page.items.iter().map(|it| {
-            let name = it.metadata.name.as_deref().unwrap_or_default();
-            title(&crd.kind, it.metadata.namespace.as_deref(), name)
+        let named = page.items.into_iter().map(|it| {
+            let object = Reference {
+                api_version: resource.api_version.clone(),
+                kind: crd.kind.clone(),
+                name: it.metadata.name.unwrap_or_default(),
+                namespace: it.metadata.namespace.unwrap_or_default(),
+            };
+            object.to_string()
         });
         let mut found = Dependents::all(named.collect());
         found.count += page

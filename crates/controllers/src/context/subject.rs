@@ -1,0 +1,47 @@
+//! What many controllers do to the object that they reconcile.
+
+use crossplane_api::condition::Condition;
+use crossplane_cluster::{Error, Pass, Subject};
+use crossplane_composition::object::Unstructured;
+use crossplane_composition::status;
+use jiff::Timestamp;
+
+/// Sets a condition, as observed for the subject's present generation.
+pub fn report(subject: &mut Subject, condition: Condition) {
+    let generation = subject.object().generation();
+    status::set(
+        &mut subject.status,
+        condition.with_observed_generation(generation),
+        Timestamp::now(),
+    );
+}
+
+/// Sets a condition that is there only while there is something to say.
+pub fn report_or_clear(subject: &mut Subject, r#type: &str, condition: Option<Condition>) {
+    match condition {
+        Some(condition) => report(subject, condition),
+        None => status::remove(&mut subject.status, r#type),
+    }
+}
+
+/// Whether the subject is paused. If so, it is made to say that.
+pub fn honour_pause(pass: &Pass, subject: &mut Subject) -> bool {
+    let is_paused = subject.object().is_paused();
+    if is_paused {
+        let condition = status::paused(subject.object());
+        if status::find(&subject.status, &condition.r#type)
+            .is_none_or(|before| before.reason != condition.reason)
+        {
+            pass.inform("ReconciliationPaused", &condition.message);
+        }
+        report(subject, condition);
+    }
+    is_paused
+}
+
+/// Lets the subject go.
+pub async fn release(pass: &Pass, subject: &mut Subject, finalizer: &str) -> Result<(), Error> {
+    let mut released = subject.object().clone();
+    released.remove_finalizer(finalizer);
+    subject.save(pass, &released).await
+}
