@@ -8,6 +8,7 @@ mod controller;
 mod dependencies;
 mod events;
 mod failure;
+mod lanes;
 mod pass;
 mod schedule;
 
@@ -35,6 +36,10 @@ fn later(now: Instant, pause: Duration) -> Instant {
 pub trait Reconciler: Send + Sync + 'static {
     /// Whether writing again and again is what its objects are for. Then none is slowed down for it.
     const IS_TIRELESS: bool = false;
+
+    /// The label that names the namespace for which a cluster-scoped object works. It then takes
+    /// turns with other namespaces as if it were in that one.
+    const TENANT_LABEL: Option<&str> = None;
 
     /// Reconciles one object. It may be dropped at any `await`.
     fn reconcile(

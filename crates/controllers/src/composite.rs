@@ -11,7 +11,7 @@ use std::time::Duration;
 use crossplane_api::apiextensions::composition::CompositionRevision;
 use crossplane_api::apiextensions::xrd::{CompositeResourceScope, Xrd};
 use crossplane_api::condition::types;
-use crossplane_api::names::{field_managers, finalizers};
+use crossplane_api::names::{field_managers, finalizers, labels};
 use crossplane_cluster::{
     Cache, During, Failure, Key, Kind, Next, Object, Pass, Reconciler, Running, Spec, Subject,
     describe,
@@ -78,6 +78,8 @@ struct Composites {
 }
 
 impl Reconciler for Composites {
+    const TENANT_LABEL: Option<&str> = Some(labels::CLAIM_NAMESPACE);
+
     async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
         let crds = &self.context.caches.crds;
         let has_generation = crate::generation::begin(pass, crds, &self.xrd, subject);

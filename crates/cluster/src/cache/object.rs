@@ -164,6 +164,11 @@ impl Object {
         self.index.as_deref()
     }
 
+    pub(crate) fn label(&self, name: &str) -> Option<Cow<'_, str>> {
+        let Outline { metadata } = serde_json::from_slice(self.body.as_deref()?).ok()?;
+        metadata.labels?.remove(name)
+    }
+
     pub(super) fn labels(&self) -> &[u64] {
         &self.labels
     }

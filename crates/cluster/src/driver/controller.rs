@@ -32,7 +32,7 @@ use crate::{
 
 const RECONCILE_LIMIT: Duration = Duration::from_mins(2);
 
-/// How often the gauges of a busy controller are brought up to date.
+/// How often a busy controller brings its gauges up to date, and looks for room in a tenant's share.
 const GAUGE_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The reason of a warning about a failure outside the reconciler's own steps.
@@ -58,6 +58,7 @@ impl Controller {
             schedule: Mutex::new(Schedule::new(
                 driver.settings.circuit_breaker,
                 spec.longest_backoff,
+                driver.settings.workers,
             )),
             spec,
             driver: driver.clone(),
@@ -72,10 +73,11 @@ impl Controller {
         let weak = Arc::downgrade(&self);
         let _subscription = self.spec.cache.subscribe(move |notice| {
             if let (Some(this), Notice::Changed(change)) = (weak.upgrade(), notice) {
-                this.own_object_changed(change);
+                this.own_object_changed(change, R::TENANT_LABEL);
             }
         });
         for object in self.spec.cache.held() {
+            self.assign(&object, R::TENANT_LABEL);
             self.schedule
                 .lock()
                 .enqueue(object.key(), Priority::Routine, Instant::now());
@@ -142,7 +144,19 @@ impl Controller {
         });
     }
 
-    fn own_object_changed(&self, change: &Change) {
+    fn assign(&self, object: &Object, tenant_label: Option<&str>) {
+        let label = tenant_label.filter(|_| object.key().namespace().is_none());
+        if let Some(namespace) = label.and_then(|label| object.label(label)) {
+            self.schedule.lock().assign(object.key(), &namespace);
+        }
+    }
+
+    fn own_object_changed(&self, change: &Change, tenant_label: Option<&str>) {
+        if let Some(object) = change.object()
+            && !self.is_echo(&change.key, change)
+        {
+            self.assign(object, tenant_label);
+        }
         // A fight must not hold up a deletion.
         let deleting = |object: &Option<Arc<Object>>| {
             object.as_ref().is_none_or(|object| object.is_deleting())
@@ -164,9 +178,13 @@ impl Controller {
         }
     }
 
+    /// Whether the change was made by this object's own reconcile.
+    fn is_echo(&self, key: &Key, change: &Change) -> bool {
+        (change.origin.as_ref()).is_some_and(|it| it.controller == self.id && it.key == *key)
+    }
+
     fn changed(&self, key: &Key, change: Option<&Change>) {
-        let origin = change.and_then(|change| change.origin.as_ref());
-        if origin.is_some_and(|origin| origin.controller == self.id && origin.key == *key) {
+        if change.is_some_and(|change| self.is_echo(key, change)) {
             return;
         }
         let cause =

@@ -4,14 +4,17 @@
 //! change during a reconcile is always followed by another.
 
 use std::{
-    collections::{BTreeSet, HashMap, VecDeque},
+    collections::{BTreeSet, HashMap},
     sync::Arc,
     time::Duration,
 };
 
 use tokio::time::Instant;
 
-use super::breaker::{Bucket, CircuitBreaker};
+use super::{
+    breaker::{Bucket, CircuitBreaker},
+    lanes::{Lanes, Tenant},
+};
 use crate::{Key, Object, metrics::Load};
 
 const FIRST_BACKOFF: Duration = Duration::from_secs(1);
@@ -19,6 +22,13 @@ const FIRST_CONFLICT_BACKOFF: Duration = Duration::from_millis(5);
 
 /// Routine work gets one turn in this many while fresh changes keep coming.
 const ROUTINE_SHARE: u32 = 10;
+
+/// A tenant's share of the workers is a quarter, but not fewer than this.
+const SMALLEST_SHARE: usize = 16;
+
+/// A reconcile that takes longer is taken to wait for something slow, such as a function, and stops
+/// counting against the share, so that it does not hold up its tenant's other objects.
+const COUNTED_FOR: Duration = Duration::from_secs(3);
 
 /// How soon an object should be reconciled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,42 +81,14 @@ enum Phase {
 #[derive(Debug, Default)]
 struct Entry {
     phase: Phase,
+    /// The tenant of an object that is in no namespace.
+    works_for: Tenant,
     timer: Option<(Instant, Priority)>,
     failures: u32,
     conflicts: u32,
     bucket: Bucket,
     cause: Option<Arc<Object>>,
     slowed: Option<Slowed>,
-}
-
-/// A queue in which namespaces take turns, so that a flood in one delays no other.
-#[derive(Debug, Default)]
-struct Lanes {
-    order: VecDeque<String>,
-    keys: HashMap<String, VecDeque<Key>>,
-}
-
-impl Lanes {
-    fn push(&mut self, key: Key) {
-        let namespace = key.namespace().unwrap_or_default().to_owned();
-        let lane = self.keys.entry(namespace.clone()).or_default();
-        if lane.is_empty() {
-            self.order.push_back(namespace);
-        }
-        lane.push_back(key);
-    }
-
-    fn pop(&mut self) -> Option<Key> {
-        let namespace = self.order.pop_front()?;
-        let lane = self.keys.get_mut(&namespace)?;
-        let key = lane.pop_front();
-        if lane.is_empty() {
-            self.keys.remove(&namespace);
-        } else {
-            self.order.push_back(namespace);
-        }
-        key
-    }
 }
 
 #[derive(Debug)]
@@ -118,13 +100,16 @@ pub(super) struct Schedule {
     /// May hold keys that have since moved to `fresh`. They are skipped.
     routine: Lanes,
     timers: BTreeSet<(Instant, Key)>,
-    running: HashMap<Key, Instant>,
+    running: HashMap<Key, (Instant, Tenant)>,
+    /// How many of one tenant's objects may be reconciled at once. More would only queue in the
+    /// API server, where the other tenants' requests cannot pass them.
+    share: usize,
     waiting: usize,
     turns: u32,
 }
 
 impl Schedule {
-    pub(super) fn new(limits: CircuitBreaker, longest_backoff: Duration) -> Self {
+    pub(super) fn new(limits: CircuitBreaker, longest_backoff: Duration, workers: usize) -> Self {
         Self {
             limits,
             longest_backoff,
@@ -133,6 +118,7 @@ impl Schedule {
             routine: Lanes::default(),
             timers: BTreeSet::new(),
             running: HashMap::new(),
+            share: (workers / 4).max(SMALLEST_SHARE),
             waiting: 0,
             turns: 0,
         }
@@ -154,6 +140,11 @@ impl Schedule {
         delay.is_some()
     }
 
+    /// Has a cluster-scoped object queue with those of a namespace from now on.
+    pub(super) fn assign(&mut self, key: &Key, namespace: &str) {
+        self.entries.entry(key.clone()).or_default().works_for = Some(namespace.into());
+    }
+
     /// Lets the object's next change through at once.
     pub(super) fn reset_breaker(&mut self, key: &Key) {
         if let Some(entry) = self.entries.get_mut(key) {
@@ -173,9 +164,10 @@ impl Schedule {
             }
             Phase::Queued(..) | Phase::Running { .. } => return,
         };
+        let tenant = (key.namespace().map(Into::into)).or_else(|| entry.works_for.clone());
         match priority {
-            Priority::Fresh => self.fresh.push(key.clone()),
-            Priority::Routine => self.routine.push(key.clone()),
+            Priority::Fresh => self.fresh.push(tenant, key.clone()),
+            Priority::Routine => self.routine.push(tenant, key.clone()),
         }
     }
 
@@ -185,16 +177,19 @@ impl Schedule {
             let priority = self.clear_timer(&key).unwrap_or(Priority::Routine);
             self.enqueue(&key, priority, now);
         }
-        self.turns = (self.turns + 1) % ROUTINE_SHARE;
-        let order = match self.turns {
+        let turns = (self.turns + 1) % ROUTINE_SHARE;
+        let order = match turns {
             0 => [Priority::Routine, Priority::Fresh],
             _ => [Priority::Fresh, Priority::Routine],
         };
-        let (key, since) = order.into_iter().find_map(|priority| self.pop(priority))?;
+        let (tenant, key, since) = order
+            .into_iter()
+            .find_map(|priority| self.pop(priority, now))?;
 
+        self.turns = turns;
         self.clear_timer(&key);
         self.waiting -= 1;
-        self.running.insert(key.clone(), now);
+        self.running.insert(key.clone(), (now, tenant));
         let entry = self.entries.get_mut(&key)?;
         entry.phase = Phase::Running {
             changed_meanwhile: false,
@@ -274,7 +269,7 @@ impl Schedule {
     }
 
     pub(super) fn load(&self, now: Instant) -> Load {
-        let ages = self.running.values().map(|since| now - *since);
+        let ages = self.running.values().map(|(since, _)| now - *since);
         Load {
             waiting: self.waiting,
             running: self.running.len(),
@@ -283,14 +278,23 @@ impl Schedule {
         }
     }
 
-    fn pop(&mut self, wanted: Priority) -> Option<(Key, Instant)> {
+    fn pop(&mut self, wanted: Priority, now: Instant) -> Option<(Tenant, Key, Instant)> {
         let lanes = match wanted {
             Priority::Fresh => &mut self.fresh,
             Priority::Routine => &mut self.routine,
         };
-        std::iter::from_fn(|| lanes.pop()).find_map(|key| match self.entries.get(&key)?.phase {
-            Phase::Queued(priority, since) if priority == wanted => Some((key, since)),
-            _ => None,
+        let has_room = |tenant: &Tenant| {
+            let own = self
+                .running
+                .values()
+                .filter(|(since, of)| of == tenant && now - *since < COUNTED_FOR);
+            tenant.is_none() || own.count() < self.share
+        };
+        std::iter::from_fn(|| lanes.pop(has_room)).find_map(|(tenant, key)| {
+            match self.entries.get(&key)?.phase {
+                Phase::Queued(priority, since) if priority == wanted => Some((tenant, key, since)),
+                _ => None,
+            }
         })
     }
 

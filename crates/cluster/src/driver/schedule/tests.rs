@@ -7,7 +7,7 @@ const HOUR: Duration = Duration::from_hours(1);
 const DONE: Verdict = Verdict::Done(HOUR);
 
 fn schedule() -> Schedule {
-    Schedule::new(CircuitBreaker::default(), 30 * SECOND)
+    Schedule::new(CircuitBreaker::default(), 30 * SECOND, 100)
 }
 
 fn drain(schedule: &mut Schedule, now: Instant) -> Vec<String> {
@@ -41,6 +41,27 @@ fn a_flood_in_one_namespace_does_not_delay_another() {
     }
     schedule.changed(&Key::namespaced("calm", "x"), None, now);
     assert_eq!(drain(&mut schedule, now)[1], "calm/x");
+}
+
+#[test]
+fn a_tenant_holds_a_share_of_the_workers_whether_its_objects_are_namespaced_or_not() {
+    for (workers, share) in [(100, 25), (400, 100), (20, 16)] {
+        let (limits, now) = (CircuitBreaker::default(), Instant::now());
+        let mut schedule = Schedule::new(limits, HOUR, workers);
+        let mut change = |name: &str, tenant| {
+            schedule.assign(&Key::cluster(name), tenant);
+            schedule.changed(&Key::cluster(name), None, now);
+        };
+        (0..1_000).for_each(|n| change(&n.to_string(), "flood"));
+        change("calm", "calm");
+        schedule.changed(&Key::namespaced("flood", "within"), None, now);
+
+        let started = drain(&mut schedule, now);
+        assert_eq!((started[1].as_str(), started.len()), ("calm", share + 1));
+        schedule.finish(&Key::cluster("0"), DONE, true, now);
+        assert_eq!(drain(&mut schedule, now), [share.to_string()]);
+        assert_eq!(drain(&mut schedule, now + COUNTED_FOR).len(), share);
+    }
 }
 
 #[test]
@@ -118,7 +139,7 @@ fn every_change_is_followed_by_a_reconcile_and_none_overlap() {
             burst: 2.0,
             ..CircuitBreaker::default()
         };
-        let (mut schedule, mut now) = (Schedule::new(limits, 30 * SECOND), Instant::now());
+        let (mut schedule, mut now) = (Schedule::new(limits, 30 * SECOND, 100), Instant::now());
         let (mut unseen, mut running) = (HashSet::new(), Vec::<Key>::new());
 
         for step in 0..400 {
