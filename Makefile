@@ -72,7 +72,7 @@ lint: rust
 
 # The figures in the docs.
 bench: tools helm image
-	CROSSPLANE_BINARY="$(CURDIR)/target/release/crossplane" $(BENCH) --bench admission --bench failover --bench filtering --bench packages --bench preview
+	CROSSPLANE_BINARY="$(CURDIR)/target/release/crossplane" $(BENCH) --bench admission --bench failover --bench filtering --bench packages --bench preview --bench scale
 	$(BENCH) --bench pods --no-run
 	CI=true $(ON_PODS) target/image.tar $(BENCH) --offline --bench pods
 

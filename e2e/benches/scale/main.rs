@@ -22,7 +22,7 @@ async fn main() -> Result<()> {
         shapes::measure().await?;
     }
     if !is_asked("shapes") {
-        fleet::measure(count).await?;
+        Box::pin(fleet::measure(count)).await?;
     }
     Ok(())
 }

@@ -1,7 +1,9 @@
 //! Finding an XR's revision in caches that may be late.
 
 use std::collections::HashSet;
+use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crossplane_cluster::{Cache, During, Error, Failure, Key, Object, Pass};
 use crossplane_composition::composite::{self, Composite, Machinery};
@@ -14,6 +16,13 @@ use crate::context::CoreCaches;
 
 /// The reason of events about what was chosen, as opposed to failures to choose.
 const SELECTION: &str = "CompositionSelection";
+
+/// An event is a seventh of the requests that move a small XR, so of a fleet only the first get one.
+const MOVES_TOLD: usize = 100;
+
+/// Kept with a revision: how many XRs have moved to it.
+#[derive(Default)]
+struct Arrivals(AtomicUsize);
 
 /// What an XR composes with.
 pub struct Choice {
@@ -107,7 +116,7 @@ impl Selector {
                 .find(|revision| revision.key().name() == current);
             return pinned(name, current, Ok(Some(Arc::clone(kept.ok_or(unsettled)?))));
         }
-        if current.is_some() && !stays(&choice) {
+        if current.is_some() && !stays(&choice) && arrive(&choice.revision) < MOVES_TOLD {
             pass.inform(
                 SELECTION,
                 format!("Moved to CompositionRevision {}", choice.candidate.name),
@@ -146,6 +155,12 @@ impl Selector {
             Err(Failure::Conflict)
         }
     }
+}
+
+/// Counts a move to this revision, and says how many came before it.
+fn arrive(revision: &Object) -> usize {
+    let Ok(arrivals) = revision.shared(|_| Ok::<_, Infallible>(Arrivals::default()));
+    arrivals.0.fetch_add(1, Ordering::Relaxed)
 }
 
 fn candidates(objects: &[Arc<Object>]) -> Result<Vec<Arc<Candidate>>, Error> {
