@@ -114,7 +114,7 @@ impl Writer {
             live,
             Part::Main,
             &wanted,
-            |live| content(live, Part::Main) == wanted,
+            |live| has_same_content(live, edited),
             call,
         )
         .await
@@ -142,13 +142,7 @@ impl Writer {
     ) -> Result<(), Error> {
         let (key, wanted) = (Key::of(edited), content(edited, Part::Main));
         let call = match live {
-            Some(live)
-                if cache
-                    .store()
-                    .was_normalised(&key, digests(Part::Main, &wanted, live)) =>
-            {
-                return Ok(());
-            }
+            Some(live) if is_stored_as(cache, Part::Main, &wanted, live) => return Ok(()),
             Some(live) => edit(cache, live, &wanted)?,
             None => Call::create(cache.kind(), edited)?,
         };
@@ -169,9 +163,10 @@ impl Writer {
                 let patch = json!({"status": unchanged::difference(&live["status"], status)});
                 return Call::merge_status(cache.kind(), &Key::of(live), &pinned(patch, live));
             }
-            let mut edited = live.clone();
+            // Left out, the field managers are kept. They are often half of the object.
+            let mut edited = content(live, Part::Main);
             edited["status"] = status.clone();
-            Call::replace_status(cache.kind(), &for_replacing(edited, live))
+            Call::replace_status(cache.kind(), &pinned(edited, live))
         };
         self.ensure(
             cache,
@@ -269,11 +264,7 @@ impl Writer {
         call: impl FnOnce(&Value) -> Result<Call, Error>,
     ) -> Result<Value, Error> {
         let key = Key::of(&live);
-        if is_done(&live)
-            || cache
-                .store()
-                .was_normalised(&key, digests(part, wanted, &live))
-        {
+        if is_done(&live) || is_stored_as(cache, part, wanted, &live) {
             return Ok(live);
         }
         let stored = self.send(cache, &key, Some(&live), call(&live)?).await?;
@@ -333,34 +324,43 @@ pub(crate) fn identified(mut fields: Value, live: &Value) -> Value {
     fields
 }
 
-fn for_replacing(edited: Value, live: &Value) -> Value {
-    let mut body = pinned(edited, live);
-    // Left out, the field managers are kept. They are often half of the object.
-    json_patch::merge(&mut body, &json!({"metadata": {"managedFields": null}}));
-    body
+/// The fields that a write to the main part leaves alone, or that are judged one by one.
+const NOT_MAIN: &[&str] = &["status", "metadata"];
+/// The metadata that changes with any write.
+const BOOKKEEPING: &[&str] = &["resourceVersion", "generation", "managedFields"];
+
+fn fields_but<'a>(
+    value: &'a Value,
+    names: &'a [&str],
+) -> impl Iterator<Item = (&'a String, &'a Value)> {
+    let fields = value.as_object().into_iter().flatten();
+    fields.filter(|(name, _)| !names.contains(&name.as_str()))
 }
 
-/// What a write to this part can change, without the bookkeeping that changes with any write.
+/// What a write to this part can change.
 fn content(object: &Value, part: Part) -> Value {
-    let without = |value: &Value, names: &[&str]| -> serde_json::Map<String, Value> {
-        let fields = value.as_object().into_iter().flatten();
-        fields
-            .filter(|(name, _)| !names.contains(&name.as_str()))
-            .map(|(name, value)| (name.clone(), value.clone()))
-            .collect()
-    };
+    let copy = |(name, value): (&String, &Value)| (name.clone(), value.clone());
     match part {
         Part::Status => object["status"].clone(),
         Part::Main => {
-            let mut main = without(object, &["status", "metadata"]);
-            let metadata = without(
-                &object["metadata"],
-                &["resourceVersion", "generation", "managedFields"],
-            );
-            main.insert("metadata".to_owned(), metadata.into());
-            main.into()
+            let metadata = fields_but(&object["metadata"], BOOKKEEPING).map(copy);
+            let main = fields_but(object, NOT_MAIN).map(copy);
+            main.chain([("metadata".to_owned(), metadata.collect())])
+                .collect()
         }
     }
+}
+
+/// Whether the [`content`] of their main parts is equal, without copying it.
+fn has_same_content(one: &Value, other: &Value) -> bool {
+    fields_but(one, NOT_MAIN).eq(fields_but(other, NOT_MAIN))
+        && fields_but(&one["metadata"], BOOKKEEPING).eq(fields_but(&other["metadata"], BOOKKEEPING))
+}
+
+/// Whether the API server is known to store `wanted` as `live`.
+fn is_stored_as(cache: &Cache, part: Part, wanted: &Value, live: &Value) -> bool {
+    let known = cache.store().normalised(&Key::of(live));
+    !known.is_empty() && known.contains(&digests(part, wanted, live))
 }
 
 fn digests(part: Part, sent: &Value, stored: &Value) -> Normalised {

@@ -1,6 +1,7 @@
 //! The controller of one XRD's composite resources (XRs).
 
 mod composer;
+mod overlap;
 mod pipeline;
 mod resources;
 mod selection;
@@ -30,6 +31,7 @@ use crossplane_composition::{cause, claim, generation};
 use jiff::Timestamp;
 
 use self::composer::Composer;
+pub use self::overlap::Overlap;
 use self::pipeline::Pipeline;
 use self::selection::{Choice, Selector};
 use crate::context::{Context, honour_pause, release, report, role_of, tree};
@@ -146,6 +148,7 @@ impl Composites {
             store::assign(&mut xr, revision.during(COMPOSE)?.as_ref());
         }
 
+        let (is_legacy, asked_interval) = (xr.is_legacy(), xr.poll_interval());
         let composer = Composer {
             pass,
             context: &self.context,
@@ -155,12 +158,11 @@ impl Composites {
             Method::Functions { steps, .. } => steps,
             Method::Templates(recipe) => {
                 let references = machinery.resource_refs;
-                let outcome =
-                    composer.compose(subject, xr.clone(), recipe, references, still_chosen);
+                let outcome = composer.compose(subject, xr, recipe, references, still_chosen);
                 let (summary, details) = outcome.await?;
                 self.conclude(pass, subject, &xrd, summary, &details, has_generation)
                     .await??;
-                return Ok(self.next(subject, &xr, None));
+                return Ok(self.next(subject, asked_interval, None));
             }
         };
 
@@ -170,7 +172,7 @@ impl Composites {
             steps,
             run: Run::default(),
         };
-        let outcome = pipeline.compose(subject, xr.clone(), still_chosen).await;
+        let outcome = pipeline.compose(subject, xr, still_chosen).await;
         pipeline.tell(subject.object()).await;
         let (run, mut before) = (pipeline.run, subject.status.clone());
         let concluded = async {
@@ -178,7 +180,7 @@ impl Composites {
             let verdict = self
                 .conclude(pass, subject, &xrd, outcome?, &details, has_generation)
                 .await?;
-            run.set_conditions(&mut subject.status, xr.is_legacy(), true, Timestamp::now());
+            run.set_conditions(&mut subject.status, is_legacy, true, Timestamp::now());
             // With the conditions in it, this is the only write to the status.
             report(subject, status::responsive(pass.slowed_by()));
             let (mut fields, mut own) = (run.status_fields(), OWN_FIELDS.to_vec());
@@ -202,9 +204,9 @@ impl Composites {
             // It must not look ready without the fields that its users then read.
             before.copy_from(&subject.status, &["connectionDetails"]);
             subject.status = before;
-            run.set_conditions(&mut subject.status, xr.is_legacy(), false, Timestamp::now());
+            run.set_conditions(&mut subject.status, is_legacy, false, Timestamp::now());
         })?;
-        verdict.map(|()| self.next(subject, &xr, run.ttl()))
+        verdict.map(|()| self.next(subject, asked_interval, run.ttl()))
     }
 
     /// Fails if the XR would be composed from fields that have moved, or that its claim has yet to restore.
@@ -270,8 +272,9 @@ impl Composites {
             Box::pin(publisher.publish(subject, secret::allowed(details, keys))).await?;
         }
         if has_generation && summary.has_taken_effect() {
-            let xr = subject.object().clone();
-            generation::reach(&mut subject.status, &xr);
+            let mut status = subject.status.take();
+            generation::reach(&mut status, subject.object());
+            subject.status = status;
         }
         if let Some(ready) = summary.ready {
             report(subject, cause::steady(ready, &subject.status));
@@ -292,11 +295,11 @@ impl Composites {
         })
     }
 
-    /// When to look again, given how long the functions' answers hold.
-    fn next(&self, subject: &Subject, xr: &Composite, ttl: Option<Duration>) -> Next {
+    /// When to look again, given what the XR has `asked` for and how long the functions' answers hold.
+    fn next(&self, subject: &Subject, asked: Option<Duration>, ttl: Option<Duration>) -> Next {
         let settings = &self.context.settings;
         let allowed = |interval: Duration| interval.max(settings.min_poll_interval);
-        let asked = xr.poll_interval().map(allowed);
+        let asked = asked.map(allowed);
         if settings.realtime_compositions {
             let soonest = ttl.map(allowed).into_iter().chain(asked).min();
             return soonest.map_or(Next::OnChange, Next::After);

@@ -15,6 +15,7 @@ use serde_json::Value;
 pub use self::caches::{COMPOSED, CoreCaches, kind_served};
 pub use self::subject::{honour_pause, release, report, report_or_clear};
 use crate::census::Census;
+use crate::composite::Overlap;
 use crate::stores::Sites;
 use crate::{Functions, Settings, Withheld};
 
@@ -30,6 +31,7 @@ pub struct Context {
     pub functions: Functions,
     pub stores: Option<Arc<Sites>>,
     pub census: Census,
+    pub overlap: Overlap,
 }
 
 /// A controller that goes by one name, in metrics and in events.

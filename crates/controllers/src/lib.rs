@@ -179,6 +179,7 @@ impl Controllers {
             stores: (self.stores.as_ref())
                 .map(|it| it.during(term, settings.workers, &self.metrics)),
             census: self.census.clone(),
+            overlap: composite::Overlap::default(),
         });
         let mut running = vec![revision::start(&context), validity::start(&context)];
         running.extend(definition::start(&context));

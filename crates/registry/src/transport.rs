@@ -18,11 +18,11 @@ use tokio::sync::OnceCell;
 use tokio::time::{sleep, timeout};
 
 pub(crate) use self::answer::Answer;
-pub(crate) use self::route::Proxy;
 pub use self::cause::explain as explain_failure;
+pub(crate) use self::route::Proxy;
 use self::route::Route;
-pub use self::trust::client_tls;
 use self::trust::Trust;
+pub use self::trust::client_tls;
 use crate::Error;
 
 /// For the head of an answer, for a whole small body, and for silence within a large one.

@@ -35,10 +35,10 @@ pub async fn measure(count: usize) -> Result<()> {
     };
     let mut edits = Vec::new();
     let creation = async {
-        let flood =
+        let arrival =
             async { tokio::try_join!(in_parallel(count, submit), composites.until_ready(count)) };
         tokio::select! {
-            outcome = flood => outcome.map(drop),
+            outcome = arrival => outcome.map(drop),
             failure = neighbour.keep_editing(&mut edits) => failure,
         }
     };

@@ -302,12 +302,9 @@ impl Store {
         }
     }
 
-    pub(crate) fn was_normalised(&self, key: &Key, write: Normalised) -> bool {
-        self.state
-            .lock()
-            .normalised
-            .get(key)
-            .is_some_and(|writes| writes.contains(&write))
+    pub(crate) fn normalised(&self, key: &Key) -> Vec<Normalised> {
+        let state = self.state.lock();
+        state.normalised.get(key).cloned().unwrap_or_default()
     }
 
     /// Remembers a write for as long as its object is in the store.

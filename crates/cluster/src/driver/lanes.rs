@@ -7,7 +7,7 @@ use std::{
 
 use crate::Key;
 
-/// The namespace that an object is in or works for, if there is one.
+/// The namespace that an object is in or works for. Objects without one are a tenant together.
 pub(super) type Tenant = Option<Arc<str>>;
 
 #[derive(Debug, Default)]

@@ -42,6 +42,9 @@ impl Subject {
 
     /// Stores `edited`, a changed copy of the object, unless only its status differs.
     pub async fn save(&mut self, pass: &Pass, edited: &Value) -> Result<(), Error> {
+        if *edited == self.stored {
+            return Ok(());
+        }
         self.stored = pass
             .writer
             .replace(pass.own_cache(), self.stored.clone(), edited)

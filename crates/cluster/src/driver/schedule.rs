@@ -288,7 +288,7 @@ impl Schedule {
                 .running
                 .values()
                 .filter(|(since, of)| of == tenant && now - *since < COUNTED_FOR);
-            tenant.is_none() || own.count() < self.share
+            own.count() < self.share
         };
         std::iter::from_fn(|| lanes.pop(has_room)).find_map(|(tenant, key)| {
             match self.entries.get(&key)?.phase {

@@ -78,20 +78,45 @@ impl<'a> Part<'a> {
         composed::place(resource, xr, kind_is_namespaced, remedy)
     }
 
-    /// The names to try if the resource has none.
-    pub fn name_candidates(&self, xr: &Value) -> Vec<String> {
-        naming::candidates(stem(xr), xr.uid(), &self.label)
+    /// Where the resource could be, best first: under its own name, or else under a generated one.
+    pub fn places(&self, xr: &Value) -> Result<Vec<Reference>, Setback> {
+        let own = Reference::to(self.rendered()?);
+        if !own.name.is_empty() {
+            return Ok(vec![own]);
+        }
+        let names = naming::candidates(stem(xr), xr.uid(), &self.label).into_iter();
+        Ok(names
+            .map(|name| Reference {
+                name,
+                ..own.clone()
+            })
+            .collect())
     }
 
-    /// Whether an object that has one of the [candidates](Self::name_candidates) is this very resource.
-    pub fn recognises(&self, xr: &Value, object: &Value) -> bool {
-        object.is_controlled_by(xr)
-            && object.annotation(annotations::COMPOSITION_RESOURCE_NAME)
-                == self.template.name.as_deref()
+    /// Takes one of its [places](Self::places), and says so, unless a generated name turns out to be
+    /// that of another `live` object.
+    pub fn settle(&mut self, xr: &Value, place: &Reference, live: Option<&Value>) -> bool {
+        let is_itself = |object: &Value| {
+            object.is_controlled_by(xr)
+                && object.annotation(annotations::COMPOSITION_RESOURCE_NAME)
+                    == self.template.name.as_deref()
+        };
+        let is_named = self.resource().is_some_and(|it| !it.name().is_empty());
+        let is_free = is_named || live.is_none_or(is_itself);
+        if is_free {
+            self.name(&place.name);
+        }
+        is_free
+    }
+
+    /// What to report when it could [settle](Self::settle) in none of its `places`.
+    pub fn displaced(places: &[Reference]) -> Setback {
+        let last = places.last().cloned().unwrap_or_default();
+        Setback::invalid(format!("the name of {last} is taken by another resource"))
     }
 
     /// Gives the resource its name, and from then on refers to it.
-    pub fn name(&mut self, name: &str) {
+    pub(super) fn name(&mut self, name: &str) {
         if let Ok(resource) = &mut self.resource {
             resource.put(NAME, name);
             self.reference = Reference::to(resource);

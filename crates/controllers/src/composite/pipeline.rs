@@ -235,19 +235,23 @@ impl Pipeline<'_> {
         xr: &Value,
         targets: Vec<Option<Target>>,
     ) -> Result<(), Failure> {
-        let manager = naming::field_manager(xr);
-        let mut outcome = Ok(());
+        let manager = &naming::field_manager(xr);
+        let mut writes = Vec::new();
         for (part, target) in plan.parts.iter_mut().zip(targets) {
             let Some(target) = target else {
                 continue;
             };
-            match self.apply(part, xr, &manager, target).await {
-                Ok(stored) => part.applied(stored),
-                Err(Stop::Setback(setback)) => part.set_back(setback),
-                Err(Stop::Conflict) => outcome = Err(Failure::Conflict),
-            }
+            writes.push((target.live.is_some(), async move {
+                match self.apply(part, xr, manager, target).await {
+                    Ok(stored) => part.applied(stored),
+                    Err(Stop::Setback(setback)) => part.set_back(setback),
+                    Err(Stop::Conflict) => return Err(Failure::Conflict),
+                }
+                Ok(())
+            }));
         }
-        outcome
+        let overlap = &self.composer.context.overlap;
+        overlap.write(writes).await.into_iter().collect()
     }
 
     async fn apply(

@@ -6,7 +6,7 @@ use crossplane_cluster::{During, Failure, Key, Scope, Subject};
 use crossplane_composition::composed;
 use crossplane_composition::composite::{Composite, Reference};
 use crossplane_composition::object::Unstructured;
-use crossplane_composition::resources::{Observed, Part, Plan, Recipe, Report, Setback};
+use crossplane_composition::resources::{Observed, Part, Plan, Recipe, Report};
 use crossplane_composition::secret::{self, Details};
 use crossplane_composition::store::Target as StoreTarget;
 use serde_json::Value;
@@ -109,61 +109,48 @@ impl Composer<'_> {
             );
         }
 
-        let mut reference = Reference::to(part.rendered()?);
-        let is_named = !reference.name.is_empty();
-        let names = if is_named {
-            vec![reference.name.clone()]
-        } else {
-            part.name_candidates(xr)
-        };
-        for name in names {
-            reference.name = name;
-            if taken.contains(&reference) {
+        let places = part.places(xr)?;
+        for place in &places {
+            if taken.contains(place) {
                 continue;
             }
-            let live = match known.get(&reference) {
-                Some(object) => object.cloned(),
+            let live = if let Some(object) = known.get(place) {
+                object.cloned()
+            } else {
                 // If the cache is wrong about an absence, the creation fails, and that corrects it.
-                None => {
-                    self.read(
-                        &cache,
-                        &Key::new(Some(&reference.namespace), &reference.name),
-                        false,
-                    )
-                    .await?
-                }
+                let key = Key::new(Some(&place.namespace), &place.name);
+                self.read(&cache, &key, false).await?
             };
-            if is_named || live.as_ref().is_none_or(|live| part.recognises(xr, live)) {
-                part.name(&reference.name);
-                taken.insert(reference);
+            if part.settle(xr, place, live.as_ref()) {
+                taken.insert(place.clone());
                 return Ok(Target { cache, live });
             }
         }
-        Err(Setback::invalid(format!(
-            "the name of {reference} is taken by another resource"
-        ))
-        .into())
+        Err(Part::displaced(&places).into())
     }
 
-    /// Writes in the templates' order, so that a namespace exists before what is in it.
+    /// Creates in the templates' order, so that a namespace exists before what is in it.
     async fn write_all(
         &self,
         plan: &mut Plan<'_>,
         xr: &Value,
         targets: Vec<Option<Target>>,
     ) -> Result<(), Failure> {
-        let mut outcome = Ok(());
+        let mut writes = Vec::new();
         for (part, target) in plan.parts.iter_mut().zip(targets) {
             let Some(target) = target else {
                 continue;
             };
-            match self.write(part, xr, target).await {
-                Ok(stored) => part.set(Ok(stored)),
-                Err(Stop::Setback(setback)) => part.set(Err(setback)),
-                Err(Stop::Conflict) => outcome = Err(Failure::Conflict),
-            }
+            writes.push((target.live.is_some(), async move {
+                match self.write(part, xr, target).await {
+                    Ok(stored) => part.set(Ok(stored)),
+                    Err(Stop::Setback(setback)) => part.set(Err(setback)),
+                    Err(Stop::Conflict) => return Err(Failure::Conflict),
+                }
+                Ok(())
+            }));
         }
-        outcome
+        (self.context.overlap.write(writes).await.into_iter()).collect()
     }
 
     async fn write(

@@ -76,36 +76,27 @@ impl Pass<'_, '_> {
             Ok(rendered) => self.kind_of(rendered).await?,
             Err(setback) => Err(setback),
         };
-        let placed = kind.and_then(|(shape, is_namespaced)| {
+        let located = kind.and_then(|(shape, is_namespaced)| {
             if let Some(asked) = part.place(xr, is_namespaced)? {
                 self.warn(composed::overruled(part.label(), &asked));
             }
-            Ok((shape, Reference::to(part.rendered()?)))
+            Ok((shape, part.places(xr)?))
         });
-        let (shape, mut reference) = match placed {
-            Ok(placed) => placed,
+        let (shape, places) = match located {
+            Ok(located) => located,
             Err(setback) => return Ok(Err(setback)),
         };
-        let is_named = !reference.name.is_empty();
-        let names = if is_named {
-            vec![reference.name.clone()]
-        } else {
-            part.name_candidates(xr)
-        };
-        for name in names {
-            reference.name = name;
-            if taken.contains(&reference) {
+        for place in &places {
+            if taken.contains(place) {
                 continue;
             }
-            let live = self.world.get(&reference).await?;
-            if is_named || live.as_ref().is_none_or(|live| part.recognises(xr, live)) {
-                part.name(&reference.name);
-                taken.insert(reference);
+            let live = self.world.get(place).await?;
+            if part.settle(xr, place, live.as_deref()) {
+                taken.insert(place.clone());
                 return Ok(Ok((shape, live)));
             }
         }
-        let problem = format!("the name of {reference} is taken by another resource");
-        Ok(Err(Setback::invalid(problem)))
+        Ok(Err(Part::displaced(&places)))
     }
 
     fn merge(

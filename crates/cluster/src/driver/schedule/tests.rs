@@ -7,7 +7,7 @@ const HOUR: Duration = Duration::from_hours(1);
 const DONE: Verdict = Verdict::Done(HOUR);
 
 fn schedule() -> Schedule {
-    Schedule::new(CircuitBreaker::default(), 30 * SECOND, 100)
+    Schedule::new(CircuitBreaker::default(), 30 * SECOND, 10_000)
 }
 
 fn drain(schedule: &mut Schedule, now: Instant) -> Vec<String> {
