@@ -5,6 +5,7 @@
 
 mod object;
 mod registry;
+mod resumption;
 mod selection;
 mod store;
 mod watch;

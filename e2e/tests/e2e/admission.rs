@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use crossplane_e2e::{
     Attack, Backend, Cluster, ObjectExt, Platform, Rig, Service, merged, protect, usage_of,
     webhook_client,
 };
-use crossplane_testkit::{Fault, Proxy, Request};
+use crossplane_testkit::{Fault, Proxy, Request, eventually};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -222,8 +222,8 @@ async fn replacing_every_replica_fails_no_call_although_endpoints_are_removed_la
 }
 
 #[tokio::test]
-async fn without_webhooks_or_rights_over_them_a_replica_says_only_that_usages_are_not_enforced()
--> Result<()> {
+async fn without_webhooks_or_rights_over_them_a_replica_says_only_what_is_not_guarded() -> Result<()>
+{
     let rig = Rig::start().await?;
     let proxy = Proxy::start(rig.server().config()).await?;
     let forbidden = proxy.inject(Fault::Refuse(403), |it| {
@@ -232,11 +232,15 @@ async fn without_webhooks_or_rights_over_them_a_replica_says_only_that_usages_ar
     let replica = rig.replica_behind(proxy, &[]).await?;
     forbidden.struck().await?;
     crate::support::ready_composite(&rig, &Platform::new("plain"), &["settings"]).await?;
-    let log = replica.process.stderr();
-    let warnings: Vec<_> = log.lines().filter(|line| line.contains("WARN")).collect();
-    assert!(
-        matches!(warnings[..], [only] if only.contains("Usages are not enforced")),
-        "{log}"
-    );
-    Ok(())
+    eventually("one warning of each", || async {
+        let log = replica.process.stderr();
+        let warnings: Vec<_> = log.lines().filter(|line| line.contains("WARN")).collect();
+        ensure!(
+            matches!(warnings[..], [usages, guard]
+                if usages.contains("Usages are not enforced") && guard.contains("rollback guard is missing")),
+            "{log}"
+        );
+        Ok(())
+    })
+    .await
 }

@@ -12,13 +12,11 @@ use kube::{
     core::{DynamicResourceScope, ListMeta, Status},
 };
 use kube_runtime::watcher::{self, Event, watcher};
-use parking_lot::Mutex;
 use serde::{Deserialize, Deserializer, de::Error as _};
 use serde_json::value::RawValue;
-use tokio::time::Instant;
 use tower::BoxError;
 
-use super::{Health, Object, Store, View, object::bytes_of};
+use super::{Health, Object, Store, View, object::bytes_of, resumption::Resumption};
 use crate::{call, describe};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
@@ -37,15 +35,14 @@ pub(super) async fn keep_filled(store: Arc<Store>, client: kube::Client, timeout
     if let View::Labelled(label) = store.view() {
         config = config.labels(label);
     }
+    let resumption = Resumption::new(store.kind(), Duration::from_secs(seconds.into()));
     let mut pause = FIRST_PAUSE;
     loop {
         if store.view() == View::OnDemand {
             let client = observed(client.clone(), Arc::clone(&store));
             follow::<true>(&store, &client, &config, &mut pause).await;
         } else {
-            let full_length = Duration::from_secs(seconds.into());
-            let client = expiring_if_cut_short(client.clone(), full_length);
-            let client = observed(client, Arc::clone(&store));
+            let client = observed(resumption.guard(client.clone()), Arc::clone(&store));
             follow::<false>(&store, &client, &config, &mut pause).await;
         }
     }
@@ -170,31 +167,6 @@ fn observed(client: kube::Client, store: Arc<Store>) -> kube::Client {
     kube::Client::new(service, "")
 }
 
-/// Answers "410 Gone" to the resumption of a watch that ended before its time, which brings a list.
-///
-/// When a CRD changes, its open watches go on pruning objects by the old schema for a second or
-/// more, and are then closed. Resuming would keep those pruned copies.
-fn expiring_if_cut_short(client: kube::Client, full_length: Duration) -> kube::Client {
-    let opened = Arc::new(Mutex::new(None::<Instant>));
-    let service = tower::service_fn(move |request: Request<Body>| {
-        let (client, opened) = (client.clone(), Arc::clone(&opened));
-        async move {
-            if !is_watch(&request) {
-                return client.send(request).await;
-            }
-            let now = Instant::now();
-            if opened.lock().is_some_and(|then| now - then < full_length) {
-                let status = Status::failure("the watch was cut short", "Expired").with_code(410);
-                return Err(kube::Error::Api(status.boxed()));
-            }
-            let answer = client.send(request).await?;
-            *opened.lock() = answer.status().is_success().then_some(now);
-            Ok(answer)
-        }
-    });
-    kube::Client::new(service, "")
-}
-
 fn version_of_list(page: &[u8]) -> Option<u64> {
     #[derive(Deserialize)]
     struct Page {
@@ -205,7 +177,7 @@ fn version_of_list(page: &[u8]) -> Option<u64> {
     metadata.resource_version?.parse().ok()
 }
 
-fn is_watch(request: &Request<Body>) -> bool {
+pub(super) fn is_watch(request: &Request<Body>) -> bool {
     let query = request.uri().query().unwrap_or_default();
     form_urlencoded::parse(query.as_bytes()).any(|(name, _)| name == "watch")
 }

@@ -144,6 +144,13 @@ impl Controller {
         });
     }
 
+    pub(super) fn set_aside(&self, key: &Key, is_aside: bool) {
+        self.schedule.lock().set_aside(key, is_aside);
+        if is_aside {
+            self.wake.notify_one();
+        }
+    }
+
     fn assign(&self, object: &Object, tenant_label: Option<&str>) {
         let label = tenant_label.filter(|_| object.key().namespace().is_none());
         if let Some(namespace) = label.and_then(|label| object.label(label)) {

@@ -233,6 +233,15 @@ impl Pass {
         *shortest = Some(shortest.map_or(interval, |it| it.min(interval)));
     }
 
+    /// Waits for something other than the API server. Meanwhile the object leaves its place in its
+    /// namespace's share of the workers to another.
+    pub async fn aside<T>(&self, work: impl Future<Output = T>) -> T {
+        self.controller.set_aside(&self.key, true);
+        let outcome = work.await;
+        self.controller.set_aside(&self.key, false);
+        outcome
+    }
+
     /// Records that something was done.
     pub fn inform(&self, reason: &'static str, message: impl Into<String>) {
         self.record(

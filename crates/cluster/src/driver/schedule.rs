@@ -26,7 +26,7 @@ const ROUTINE_SHARE: u32 = 10;
 /// A tenant's share of the workers is a quarter, but not fewer than this.
 const SMALLEST_SHARE: usize = 16;
 
-/// A reconcile that takes longer is taken to wait for something slow, such as a function, and stops
+/// A reconcile that takes longer is taken to wait for something slow, such as a webhook, and stops
 /// counting against the share, so that it does not hold up its tenant's other objects.
 const COUNTED_FOR: Duration = Duration::from_secs(3);
 
@@ -91,6 +91,15 @@ struct Entry {
     slowed: Option<Slowed>,
 }
 
+/// A reconcile under way.
+#[derive(Debug)]
+struct Run {
+    since: Instant,
+    tenant: Tenant,
+    /// Whether it waits for something other than the API server.
+    is_aside: bool,
+}
+
 #[derive(Debug)]
 pub(super) struct Schedule {
     limits: CircuitBreaker,
@@ -100,7 +109,7 @@ pub(super) struct Schedule {
     /// May hold keys that have since moved to `fresh`. They are skipped.
     routine: Lanes,
     timers: BTreeSet<(Instant, Key)>,
-    running: HashMap<Key, (Instant, Tenant)>,
+    running: HashMap<Key, Run>,
     /// How many of one tenant's objects may be reconciled at once. More would only queue in the
     /// API server, where the other tenants' requests cannot pass them.
     share: usize,
@@ -189,7 +198,14 @@ impl Schedule {
         self.turns = turns;
         self.clear_timer(&key);
         self.waiting -= 1;
-        self.running.insert(key.clone(), (now, tenant));
+        self.running.insert(
+            key.clone(),
+            Run {
+                since: now,
+                tenant,
+                is_aside: false,
+            },
+        );
         let entry = self.entries.get_mut(&key)?;
         entry.phase = Phase::Running {
             changed_meanwhile: false,
@@ -205,6 +221,13 @@ impl Schedule {
             slowed: entry.slowed.clone(),
             breaker_moved,
         })
+    }
+
+    /// Takes a reconcile out of its tenant's share, or puts it back.
+    pub(super) fn set_aside(&mut self, key: &Key, is_aside: bool) {
+        if let Some(run) = self.running.get_mut(key) {
+            run.is_aside = is_aside;
+        }
     }
 
     /// Ends a reconcile.
@@ -269,7 +292,7 @@ impl Schedule {
     }
 
     pub(super) fn load(&self, now: Instant) -> Load {
-        let ages = self.running.values().map(|(since, _)| now - *since);
+        let ages = self.running.values().map(|run| now - run.since);
         Load {
             waiting: self.waiting,
             running: self.running.len(),
@@ -284,10 +307,9 @@ impl Schedule {
             Priority::Routine => &mut self.routine,
         };
         let has_room = |tenant: &Tenant| {
-            let own = self
-                .running
-                .values()
-                .filter(|(since, of)| of == tenant && now - *since < COUNTED_FOR);
+            let counts = |run: &&Run| !run.is_aside && now - run.since < COUNTED_FOR;
+            let own = self.running.values().filter(counts);
+            let own = own.filter(|run| run.tenant == *tenant);
             own.count() < self.share
         };
         std::iter::from_fn(|| lanes.pop(has_room)).find_map(|(tenant, key)| {

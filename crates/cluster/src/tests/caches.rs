@@ -56,6 +56,40 @@ async fn an_expired_watch_leads_to_a_fresh_list() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_watch_that_is_cut_again_and_again_comes_to_be_resumed_but_not_after_an_outage()
+-> Result<()> {
+    let bench = Bench::new().await?;
+    let caches = Caches::new(Reader::new(bench.client.clone()), Duration::from_mins(4));
+    let view = View::Labelled(bench.namespace.clone().leak());
+    let cache = caches.watch(&Kind::namespaced::<ConfigMap>(), view);
+    let is_list = |it: &Request| it.resource() == "configmaps" && !it.is_watch();
+    // Ends the open watch, and says whether a list has followed.
+    let cut = async || {
+        until_holding(&cache, &[]).await?;
+        bench.proxy.clear();
+        let fault = bench.proxy.inject_once(Fault::Drop, Request::is_watch);
+        fault.struck().await?;
+        bench.put("news", "1").await?;
+        until_holding(&cache, &["news"]).await?;
+        bench.remove("news").await?;
+        anyhow::Ok(bench.proxy.requests().iter().any(is_list))
+    };
+    assert!(cut().await?);
+    eventually("a watch to be resumed", || async {
+        ensure!(!cut().await?);
+        Ok(())
+    })
+    .await?;
+
+    let _outage = bench.proxy.inject(Fault::Drop, |_| true);
+    eventually("a list to be tried", || async {
+        ensure!(bench.proxy.requests().iter().any(is_list));
+        Ok(())
+    })
+    .await
+}
+
+#[tokio::test]
 async fn churn_leaves_nothing_behind() -> Result<()> {
     let bench = Bench::new().await?;
     let cache = bench.config_maps();

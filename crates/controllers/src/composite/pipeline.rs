@@ -151,7 +151,8 @@ impl Pipeline<'_> {
             .functions
             .client()
             .run(self.steps, &mut self.run, &caller, &cluster);
-        (steps.await).map_err(|stopped| functions::failure(COMPOSE, &stopped))?;
+        (pass.aside(Box::pin(steps)).await)
+            .map_err(|stopped| functions::failure(COMPOSE, &stopped))?;
 
         let mut plan = Plan::new(xr.object(), existing, &self.run);
         let mut kinds = Kinds::new();

@@ -102,11 +102,8 @@ impl Runner {
         }
 
         let (mut run, caller) = (Run::new(None), Caller::operation(subject.object(), BUDGET));
-        let outcome = (cluster
-            .functions
-            .client()
-            .run(&steps, &mut run, &caller, &cluster))
-        .await;
+        let calls = (cluster.functions.client()).run(&steps, &mut run, &caller, &cluster);
+        let outcome = pass.aside(Box::pin(calls)).await;
         for note in run.notes() {
             let (warning, reason) = (note.is_warning, operation::NOTE_REASON.to_owned());
             pass.record(
