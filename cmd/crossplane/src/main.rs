@@ -22,10 +22,6 @@ use tracing::Level;
 
 use self::cli::{Action, Surroundings};
 
-/// Reconciling builds and drops JSON trees, on which glibc's allocator takes a third of the time.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The upstream release whose behaviour this one matches.
 const UPSTREAM_VERSION: &str = "v2.3.4";
