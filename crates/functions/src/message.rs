@@ -3,7 +3,7 @@
 use crossplane_protocol::function::{
     Capability, RequestMeta, RunFunctionRequest, RunFunctionResponse, Severity,
 };
-use crossplane_protocol::{Message, Struct};
+use crossplane_protocol::{MOST_VALUES, Message, Struct};
 use sha2::{Digest, Sha256};
 
 use crate::Error;
@@ -38,9 +38,10 @@ pub fn seal(request: &mut RunFunctionRequest, size_limit: usize) -> Result<Strin
 /// Checks each of a response's objects, and encodes it anew. SDKs write maps in any order, which
 /// would give the next step's request a new tag each time.
 pub fn normalise(response: &mut RunFunctionResponse, nesting: usize) -> Result<(), Error> {
-    let check = |object: &mut Option<Struct>, what: std::fmt::Arguments| {
+    let mut values_left = MOST_VALUES;
+    let mut check = |object: &mut Option<Struct>, what: std::fmt::Arguments| {
         if let Some(object) = object {
-            let tree = object.to_json_within(nesting);
+            let tree = object.to_json_within(nesting, &mut values_left);
             *object = Struct::from(&tree.map_err(|it| Error::Unreadable(what.to_string(), it))?);
         }
         Ok::<_, Error>(())

@@ -13,6 +13,12 @@ use serde_json::{Number, Value};
 /// No limit on nesting may be higher. Code that walks a tree recurses, on a stack of 2 MiB.
 pub const DEEPEST_NESTING: usize = 256;
 
+/// A value can take two bytes in a message, and takes at least 32 in a tree.
+pub const MOST_VALUES: usize = 2_000_000;
+
+/// A list or an object that is smaller than this cannot have enough items to matter.
+const COUNTED_FROM_BYTES: usize = 64 << 10;
+
 /// 2^63. Whole numbers below it are integers to Kubernetes.
 const INTEGER_BOUND: f64 = 9_223_372_036_854_775_808.0;
 
@@ -34,6 +40,24 @@ struct Node {
     #[prost(oneof = "Kind", tags = "1, 2, 3, 4, 5, 6")]
     kind: Option<Kind>,
 }
+
+/// A [`Node`], read so that its items can be counted without keeping any.
+#[derive(Message)]
+struct Outline {
+    #[prost(message, tag = "5")]
+    object: Option<Items>,
+    #[prost(message, tag = "6")]
+    list: Option<Items>,
+}
+
+#[derive(Message)]
+struct Items {
+    #[prost(message, repeated, tag = "1")]
+    items: Vec<Skipped>,
+}
+
+#[derive(Message)]
+struct Skipped {}
 
 #[derive(Oneof)]
 enum Kind {
@@ -57,6 +81,9 @@ pub enum Unreadable {
     /// It is past the limit, which is given.
     #[error("it is nested deeper than the limit of {0} levels")]
     TooDeep(usize),
+    /// It has used up what was left of [`MOST_VALUES`].
+    #[error("the message has more than the limit of {MOST_VALUES} values")]
+    TooMany,
     /// It has an infinity or a NaN.
     #[error("it has the number {0}, which JSON cannot hold")]
     NotFinite(f64),
@@ -68,13 +95,18 @@ pub enum Unreadable {
 impl Struct {
     /// The object as a tree. Whole numbers become integers.
     pub fn to_json(&self) -> Result<Value, Unreadable> {
-        self.to_json_within(DEEPEST_NESTING)
+        let mut values_left = usize::MAX;
+        self.to_json_within(DEEPEST_NESTING, &mut values_left)
     }
 
-    /// As [`Self::to_json`], for at most this many levels of objects and lists.
-    pub fn to_json_within(&self, levels: usize) -> Result<Value, Unreadable> {
+    /// As [`Self::to_json`], for at most this many levels of objects and lists, and values.
+    pub fn to_json_within(
+        &self,
+        levels: usize,
+        values_left: &mut usize,
+    ) -> Result<Value, Unreadable> {
         let limit = levels.min(DEEPEST_NESTING);
-        decode(Kind::Struct(self.clone()), 0, limit)
+        decode(Kind::Struct(self.clone()), 0, limit, values_left)
     }
 }
 
@@ -104,10 +136,24 @@ fn encode(value: &Value) -> Bytes {
     Node { kind: Some(kind) }.encode_to_vec().into()
 }
 
-fn decode(kind: Kind, depth: usize, limit: usize) -> Result<Value, Unreadable> {
-    let child = |bytes| match Node::decode(bytes)?.kind {
-        Some(kind) => decode(kind, depth + 1, limit),
-        None => Ok(Value::Null),
+fn decode(
+    kind: Kind,
+    depth: usize,
+    limit: usize,
+    values_left: &mut usize,
+) -> Result<Value, Unreadable> {
+    let mut child = |bytes: Bytes| {
+        *values_left = values_left.checked_sub(1).ok_or(Unreadable::TooMany)?;
+        if bytes.len() >= COUNTED_FROM_BYTES {
+            let Outline { object, list } = Outline::decode(bytes.clone())?;
+            if (object.iter().chain(&list)).any(|it| it.items.len() > *values_left) {
+                return Err(Unreadable::TooMany);
+            }
+        }
+        match Node::decode(bytes)?.kind {
+            Some(kind) => decode(kind, depth + 1, limit, values_left),
+            None => Ok(Value::Null),
+        }
     };
     match kind {
         Kind::Null(_) => Ok(Value::Null),
@@ -164,9 +210,19 @@ mod tests {
     fn nesting_is_allowed_up_to_the_limit() {
         let nested = |levels| (1..levels).fold(json!({}), |inner, _| json!({"a": inner}));
         for limit in [1, 128, DEEPEST_NESTING] {
-            let read = |levels| Struct::from(&nested(levels)).to_json_within(limit);
+            let read = |levels| Struct::from(&nested(levels)).to_json_within(limit, &mut 1000);
             assert_eq!(read(limit), Ok(nested(limit)));
             assert_eq!(read(limit + 1), Err(Unreadable::TooDeep(limit)));
+        }
+    }
+
+    #[test]
+    fn values_are_allowed_up_to_what_is_left() {
+        for items in [3, COUNTED_FROM_BYTES] {
+            let object = json!({"list": vec![Value::Null; items]});
+            let read = |mut left| Struct::from(&object).to_json_within(2, &mut left);
+            assert_eq!(read(items + 1).as_ref(), Ok(&object));
+            assert_eq!(read(items), Err(Unreadable::TooMany));
         }
     }
 
@@ -180,7 +236,7 @@ mod tests {
             (1e19, Ok("1e+19")),
             (f64::INFINITY, Err(Unreadable::NotFinite(f64::INFINITY))),
         ] {
-            let text = decode(Kind::Number(number), 0, 1).map(|value| value.to_string());
+            let text = decode(Kind::Number(number), 0, 1, &mut 1).map(|value| value.to_string());
             assert_eq!(text, expected.map(str::to_owned));
         }
     }

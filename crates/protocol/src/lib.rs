@@ -5,7 +5,7 @@
 mod json;
 mod redacted;
 
-pub use json::{DEEPEST_NESTING, Struct, Unreadable};
+pub use json::{DEEPEST_NESTING, MOST_VALUES, Struct, Unreadable};
 pub use prost::Message;
 pub use prost_types::{Duration, Timestamp};
 
