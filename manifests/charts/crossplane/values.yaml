@@ -126,10 +126,11 @@ rbacManager:
     port: ""
     bindAddress: ""
 
+# docs/performance.md has a sizing table.
 resourcesCrossplane:
   requests:
     cpu: 100m
-    memory: 256Mi
+    memory: 128Mi
   limits:
     cpu: 500m
     memory: 1024Mi
