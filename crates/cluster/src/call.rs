@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::{Method, Request, Response, StatusCode, header};
 use kube::core::Status;
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::{Error, Key, Kind};
@@ -16,6 +16,7 @@ const ATTEMPTS_WHEN_THROTTLED: u32 = 5;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(10);
 
 const JSON: &str = "application/json";
+const APPLY: &str = "application/apply-patch+yaml";
 const MERGE: &str = "application/merge-patch+json";
 
 /// A request that can be sent more than once.
@@ -53,34 +54,11 @@ impl Call {
     pub(crate) fn create(kind: &Kind, object: &Value) -> Result<Self, Error> {
         let key = Key::of(object);
         let path = kind.parent_path(&key)?;
-        Ok(Self::read(format!("create {kind} {key}"), path).sending(
-            Method::POST,
-            JSON,
-            kind,
-            object,
-        ))
+        Self::read(format!("create {kind} {key}"), path).sending(Method::POST, JSON, kind, object)
     }
 
-    pub(crate) fn replace(kind: &Kind, object: &Value) -> Result<Self, Error> {
-        Self::write("update", Method::PUT, JSON, kind, &Key::of(object), object)
-    }
-
-    pub(crate) fn replace_status(kind: &Kind, object: &Value) -> Result<Self, Error> {
-        Self::write_status(Method::PUT, JSON, kind, &Key::of(object), object)
-    }
-
-    pub(crate) fn merge_status(kind: &Kind, key: &Key, patch: &Value) -> Result<Self, Error> {
-        Self::write_status(Method::PATCH, MERGE, kind, key, patch)
-    }
-
-    fn write_status(
-        method: Method,
-        content_type: &'static str,
-        kind: &Kind,
-        key: &Key,
-        body: &Value,
-    ) -> Result<Self, Error> {
-        Self::write("update", method, content_type, kind, key, body).map(Self::of_status)
+    pub(crate) fn replace(kind: &Kind, key: &Key, object: &impl Serialize) -> Result<Self, Error> {
+        Self::write("update", Method::PUT, JSON, kind, key, object)
     }
 
     /// The same write, to the object's status.
@@ -90,19 +68,20 @@ impl Call {
         self
     }
 
-    pub(crate) fn merge(kind: &Kind, key: &Key, patch: &Value) -> Result<Self, Error> {
+    pub(crate) fn merge(kind: &Kind, key: &Key, patch: &impl Serialize) -> Result<Self, Error> {
         Self::write("update", Method::PATCH, MERGE, kind, key, patch)
     }
 
-    pub(crate) fn apply(kind: &Kind, manager: &str, object: &Value) -> Result<Self, Error> {
-        let call = Self::write(
-            "apply",
-            Method::PATCH,
-            "application/apply-patch+yaml",
-            kind,
-            &Key::of(object),
-            object,
-        )?;
+    pub(crate) fn apply(
+        kind: &Kind,
+        key: &Key,
+        manager: &str,
+        object: &impl Serialize,
+    ) -> Result<Self, Error> {
+        let call = Self::write("apply", Method::PATCH, APPLY, kind, key, object)?;
+        // An apply refuses unknown fields anyway. Validation would only have the API server parse
+        // the body a second time, in search of repeated keys.
+        let call = call.with("fieldValidation", "Ignore");
         Ok(call.with("fieldManager", manager).with("force", "true"))
     }
 
@@ -116,16 +95,10 @@ impl Call {
         content_type: &'static str,
         kind: &Kind,
         key: &Key,
-        body: &Value,
+        body: &impl Serialize,
     ) -> Result<Self, Error> {
-        Ok(
-            Self::read(format!("{verb} {kind} {key}"), kind.object_path(key)?).sending(
-                method,
-                content_type,
-                kind,
-                body,
-            ),
-        )
+        let call = Self::read(format!("{verb} {kind} {key}"), kind.object_path(key)?);
+        call.sending(method, content_type, kind, body)
     }
 
     fn sending(
@@ -133,15 +106,19 @@ impl Call {
         method: Method,
         content_type: &'static str,
         kind: &Kind,
-        body: &Value,
-    ) -> Self {
-        Self {
+        body: &impl Serialize,
+    ) -> Result<Self, Error> {
+        let body = serde_json::to_vec(body).map_err(|error| Error::Transport {
+            action: self.action.clone(),
+            source: Box::new(kube::Error::SerdeError(error)),
+        })?;
+        Ok(Self {
             method,
             content_type,
-            body: body.to_string().into(),
+            body: body.into(),
             about_secret: kind.is_secret(),
             ..self
-        }
+        })
     }
 
     /// Adds a query parameter.

@@ -8,6 +8,7 @@ mod blocking;
 mod cache;
 mod call;
 mod connect;
+mod draft;
 mod driver;
 mod error;
 mod json;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Error, Key, Kind, call::Call};
+use crate::{Error, Key, Kind, call::Call, draft::Draft};
 
 /// Writes that any replica may make: those of `core init`, dry runs, and the record of a refused deletion.
 ///
@@ -30,7 +30,7 @@ impl ReplicaWriter {
         if crate::unchanged::by_merge(live, patch) {
             return Ok(live.clone());
         }
-        Call::merge(kind, &Key::of(live), &pinned(patch.clone(), live))?
+        Call::merge(kind, &Key::of(live), &Draft::pinned(patch, live))?
             .fetch(&self.client)
             .await
     }
@@ -43,8 +43,9 @@ impl ReplicaWriter {
         live: &Value,
         status: &Value,
     ) -> Result<(), Error> {
-        let patch = pinned(serde_json::json!({ "status": status }), live);
-        Call::merge_status(kind, &Key::of(live), &patch)?
+        let patch = serde_json::json!({ "status": status });
+        Call::merge(kind, &Key::of(live), &Draft::pinned(&patch, live))?
+            .of_status()
             .send(&self.client)
             .await
             .map(drop)
@@ -70,18 +71,10 @@ impl ReplicaWriter {
     /// Asks whether the API server would replace an object with this one, which carries the
     /// `resourceVersion` that was read. Nothing is stored.
     pub async fn dry_run_replace(&self, kind: &Kind, object: &Value) -> Result<(), Error> {
-        Call::replace(kind, object)?
+        Call::replace(kind, &Key::of(object), object)?
             .with("dryRun", "All")
             .send(&self.client)
             .await
             .map(drop)
     }
-}
-
-/// Makes a write hold for exactly the version of the object that was read.
-pub(crate) fn pinned(mut body: Value, live: &Value) -> Value {
-    let read = &live["metadata"];
-    let pin = serde_json::json!({"metadata": {"resourceVersion": read["resourceVersion"], "uid": read["uid"]}});
-    json_patch::merge(&mut body, &pin);
-    body
 }

@@ -34,7 +34,7 @@ pub fn difference(before: &Value, after: &Value) -> Value {
 pub fn by_apply(live: &Value, manager: &str, desired: &Value) -> bool {
     applied_by(live, manager, &Value::Null).is_some_and(|entry| {
         entry["apiVersion"] == desired["apiVersion"]
-            && owns_exactly(&entry["fieldsV1"], &tracked_part(desired), live)
+            && owns_object(&entry["fieldsV1"], desired, live)
     })
 }
 
@@ -42,23 +42,12 @@ pub fn by_apply(live: &Value, manager: &str, desired: &Value) -> bool {
 pub(crate) fn by_status_apply(
     live: &Value,
     manager: &str,
-    fields: &Map<String, Value>,
+    fields: &Value,
     others: &[&str],
 ) -> bool {
     let entry = applied_by(live, manager, &"status".into());
-    let members = entry.and_then(|entry| entry["fieldsV1"]["f:status"].as_object());
-    let owned: Vec<_> = (members.into_iter().flatten())
-        .filter(|(member, _)| {
-            member
-                .strip_prefix("f:")
-                .is_some_and(|it| !others.contains(&it))
-        })
-        .collect();
-    owned.len() == fields.len()
-        && owned.iter().all(|(member, owned)| {
-            let held = live["status"].as_object();
-            held.and_then(|held| owns_field(member, owned, fields, held)) == Some(true)
-        })
+    let owned = entry.map_or(&Value::Null, |entry| &entry["fieldsV1"]["f:status"]);
+    owns_fields(owned, fields, &live["status"], others)
 }
 
 fn applied_by<'a>(live: &'a Value, manager: &str, subresource: &Value) -> Option<&'a Value> {
@@ -70,58 +59,54 @@ fn applied_by<'a>(live: &'a Value, manager: &str, subresource: &Value) -> Option
     })
 }
 
-/// What names an object has no owner.
-fn tracked_part(desired: &Value) -> Value {
-    let mut tracked = desired.as_object().cloned().unwrap_or_default();
-    tracked.retain(|name, _| name != "apiVersion" && name != "kind");
-    if let Some(Value::Object(metadata)) = tracked.get_mut("metadata") {
-        metadata.retain(|name, _| name != "name" && name != "namespace");
-        if metadata.is_empty() {
-            tracked.remove("metadata");
-        }
-    }
-    Value::Object(tracked)
+/// As [`owns_exactly`], for a whole object. What names it has no owner.
+fn owns_object(owned: &Value, desired: &Value, live: &Value) -> bool {
+    let names = ["apiVersion", "kind", "metadata"];
+    let of_metadata = &owned["f:metadata"];
+    owns_fields(owned, desired, live, &names)
+        && owns_fields(
+            of_metadata,
+            &desired["metadata"],
+            &live["metadata"],
+            &["name", "namespace"],
+        )
 }
 
-/// Walks a `FieldsV1` set beside the values. Its members are `f:NAME` for a field, `k:KEYS` for an
-/// item of a keyed list, `v:VALUE` for an item of a set, and `.` for the node itself.
+/// The members of a `FieldsV1` set are `f:NAME` for a field, `k:KEYS` for an item of a keyed list,
+/// and `v:VALUE` for an item of a set. `.` is the node itself.
+fn members(owned: &Value) -> impl Iterator<Item = (&String, &Value)> + Clone {
+    let all = owned.as_object().into_iter().flatten();
+    all.filter(|(member, _)| *member != ".")
+}
+
+/// Walks a `FieldsV1` set beside the values.
 fn owns_exactly(owned: &Value, desired: &Value, live: &Value) -> bool {
-    let members: Vec<_> = owned
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(member, _)| *member != ".")
-        .collect();
-    if members.is_empty() {
-        return desired == live;
-    }
-    match (desired, live) {
-        (Value::Object(desired), Value::Object(live)) => {
-            members.len() == desired.len()
-                && members
-                    .iter()
-                    .all(|(member, owned)| owns_field(member, owned, desired, live) == Some(true))
-        }
+    match (members(owned).count(), desired, live) {
+        (0, ..) => desired == live,
+        (_, Value::Object(_), Value::Object(_)) => owns_fields(owned, desired, live, &[]),
         // An apply also sets the order of the items, so lists that others add to are left to it.
-        (Value::Array(items), Value::Array(_)) => {
-            members.len() == items.len() && desired == live && owns_items(&members, items)
+        (count, Value::Array(items), Value::Array(_)) => {
+            count == items.len() && desired == live && owns_items(owned, items)
         }
         _ => false,
     }
 }
 
-fn owns_field(
-    member: &str,
-    owned: &Value,
-    desired: &Map<String, Value>,
-    live: &Map<String, Value>,
-) -> Option<bool> {
-    let name = member.strip_prefix("f:")?;
-    Some(owns_exactly(owned, desired.get(name)?, live.get(name)?))
+fn owns_fields(owned: &Value, desired: &Value, live: &Value, but: &[&str]) -> bool {
+    let names = desired.as_object().into_iter().flat_map(Map::keys);
+    let wanted = names.filter(|name| !but.contains(&name.as_str())).count();
+    let mut owned = members(owned)
+        .map(|(member, owned)| (member.strip_prefix("f:"), owned))
+        .filter(|(name, _)| name.is_none_or(|name| !but.contains(&name)));
+    owned.clone().count() == wanted
+        && owned.all(|(name, owned)| {
+            let values = name.and_then(|name| desired.get(name).zip(live.get(name)));
+            values.is_some_and(|(desired, live)| owns_exactly(owned, desired, live))
+        })
 }
 
-fn owns_items(members: &[(&String, &Value)], items: &[Value]) -> bool {
-    members.iter().all(|(member, owned)| {
+fn owns_items(owned: &Value, items: &[Value]) -> bool {
+    members(owned).all(|(member, owned)| {
         let Some((tag, Ok(identity))) = member
             .split_once(':')
             .map(|(tag, json)| (tag, serde_json::from_str::<Value>(json)))

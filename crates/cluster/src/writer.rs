@@ -11,7 +11,7 @@ use crate::{
     Cache, Error, Key,
     cache::{Normalised, Origin},
     call::Call,
-    replica::pinned,
+    draft::Draft,
     unchanged,
 };
 
@@ -84,17 +84,10 @@ impl Writer {
 
     /// Merges `patch` into an object. Lists are replaced, and fields that it leaves out stay.
     pub async fn merge(&self, cache: &Cache, live: Value, patch: &Value) -> Result<Value, Error> {
-        let key = Key::of(&live);
-        let call = |live: &Value| Call::merge(cache.kind(), &key, &pinned(patch.clone(), live));
-        self.ensure(
-            cache,
-            live,
-            Part::Main,
-            patch,
-            |live| unchanged::by_merge(live, patch),
-            call,
-        )
-        .await
+        let is_done = |live: &Value| unchanged::by_merge(live, patch);
+        let call = || Call::merge(cache.kind(), &Key::of(&live), &Draft::pinned(patch, &live));
+        let stored = self.ensure(cache, &live, Part::Main, patch, is_done, call);
+        Ok(stored.await?.unwrap_or(live))
     }
 
     /// Replaces an object with `edited`, a changed copy of `live`.
@@ -107,17 +100,27 @@ impl Writer {
         live: Value,
         edited: &Value,
     ) -> Result<Value, Error> {
+        Ok(self
+            .replace_if_changed(cache, &live, edited)
+            .await?
+            .unwrap_or(live))
+    }
+
+    /// As [`Self::replace`], but gives nothing if no write was needed.
+    pub(crate) async fn replace_if_changed(
+        &self,
+        cache: &Cache,
+        live: &Value,
+        edited: &Value,
+    ) -> Result<Option<Value>, Error> {
+        let is_done = |live: &Value| has_same_content(live, edited);
+        if is_done(live) {
+            return Ok(None);
+        }
         let wanted = content(edited, Part::Main);
-        let call = |live: &Value| edit(cache, live, &wanted);
-        self.ensure(
-            cache,
-            live,
-            Part::Main,
-            &wanted,
-            |live| has_same_content(live, edited),
-            call,
-        )
-        .await
+        let call = || edit(cache, live, &wanted);
+        self.ensure(cache, live, Part::Main, &wanted, is_done, call)
+            .await
     }
 
     /// [Creates](Self::create) an object if there is no `live` one, and else [replaces](Self::replace) it.
@@ -155,40 +158,35 @@ impl Writer {
     pub(crate) async fn replace_status(
         &self,
         cache: &Cache,
-        live: Value,
+        live: &Value,
         status: &Value,
-    ) -> Result<Value, Error> {
-        let call = |live: &Value| {
-            if cache.is_abridged() {
+    ) -> Result<(), Error> {
+        let is_done = |live: &Value| live["status"] == *status;
+        let call = || {
+            let (kind, key) = (cache.kind(), Key::of(live));
+            let call = if cache.is_abridged() {
                 let patch = json!({"status": unchanged::difference(&live["status"], status)});
-                return Call::merge_status(cache.kind(), &Key::of(live), &pinned(patch, live));
-            }
-            // Left out, the field managers are kept. They are often half of the object.
-            let mut edited = content(live, Part::Main);
-            edited["status"] = status.clone();
-            Call::replace_status(cache.kind(), &pinned(edited, live))
+                Call::merge(kind, &key, &Draft::pinned(&patch, live))
+            } else {
+                Call::replace(kind, &key, &Draft::with_status(live, status))
+            };
+            call.map(Call::of_status)
         };
-        self.ensure(
-            cache,
-            live,
-            Part::Status,
-            status,
-            |live| live["status"] == *status,
-            call,
-        )
-        .await
+        let stored = self.ensure(cache, live, Part::Status, status, is_done, call);
+        stored.await.map(drop)
     }
 
+    /// Gives nothing if no write was needed.
     pub(crate) async fn apply_status(
         &self,
         cache: &Cache,
-        live: Value,
+        live: &Value,
         manager: &str,
         status: &Value,
-    ) -> Result<Value, Error> {
-        let call = |live: &Value| {
+    ) -> Result<Option<Value>, Error> {
+        let call = || {
             let object = identified(json!({ "status": status }), live);
-            Call::apply(cache.kind(), manager, &pinned(object, live)).map(Call::of_status)
+            applying(cache, manager, &object, live).map(Call::of_status)
         };
         self.ensure(cache, live, Part::Status, status, |_| false, call)
             .await
@@ -202,23 +200,32 @@ impl Writer {
         manager: &str,
         desired: &Value,
     ) -> Result<Value, Error> {
-        let is_done = |live: &Value| unchanged::by_apply(live, manager, desired);
-        let call =
-            |live: &Value| Call::apply(cache.kind(), manager, &pinned(desired.clone(), live));
         if let Some(live) = live {
-            return self
-                .ensure(cache, live, Part::Main, desired, is_done, call)
-                .await;
+            let stored = self.apply_if_changed(cache, &live, manager, desired);
+            return Ok(stored.await?.unwrap_or(live));
         }
         // The version is ignored when there is no object, and no object has this one.
         let nothing = json!({"metadata": {"resourceVersion": "1"}});
-        let stored = self
-            .send(cache, &Key::of(desired), None, call(&nothing)?)
-            .await?;
-        if !is_done(&stored) {
+        let call = applying(cache, manager, desired, &nothing)?;
+        let stored = self.send(cache, &Key::of(desired), None, call).await?;
+        if !unchanged::by_apply(&stored, manager, desired) {
             remember(cache, Part::Main, desired, &stored);
         }
         Ok(stored)
+    }
+
+    /// As [`Self::apply`] to an object that exists, but gives nothing if no write was needed.
+    pub async fn apply_if_changed(
+        &self,
+        cache: &Cache,
+        live: &Value,
+        manager: &str,
+        desired: &Value,
+    ) -> Result<Option<Value>, Error> {
+        let is_done = |live: &Value| unchanged::by_apply(live, manager, desired);
+        let call = || applying(cache, manager, desired, live);
+        self.ensure(cache, live, Part::Main, desired, is_done, call)
+            .await
     }
 
     /// Deletes exactly the object that was read as `live`. It is no error if it has gone already.
@@ -257,21 +264,22 @@ impl Writer {
     async fn ensure(
         &self,
         cache: &Cache,
-        live: Value,
+        live: &Value,
         part: Part,
         wanted: &Value,
         is_done: impl Fn(&Value) -> bool,
-        call: impl FnOnce(&Value) -> Result<Call, Error>,
-    ) -> Result<Value, Error> {
-        let key = Key::of(&live);
-        if is_done(&live) || is_stored_as(cache, part, wanted, &live) {
-            return Ok(live);
+        call: impl FnOnce() -> Result<Call, Error>,
+    ) -> Result<Option<Value>, Error> {
+        if is_done(live) || is_stored_as(cache, part, wanted, live) {
+            return Ok(None);
         }
-        let stored = self.send(cache, &key, Some(&live), call(&live)?).await?;
+        let stored = self
+            .send(cache, &Key::of(live), Some(live), call()?)
+            .await?;
         if !is_done(&stored) {
             remember(cache, part, wanted, &stored);
         }
-        Ok(stored)
+        Ok(Some(stored))
     }
 
     async fn send(
@@ -309,7 +317,12 @@ impl Writer {
 
 fn edit(cache: &Cache, live: &Value, wanted: &Value) -> Result<Call, Error> {
     let patch = unchanged::difference(&content(live, Part::Main), wanted);
-    Call::merge(cache.kind(), &Key::of(live), &pinned(patch, live))
+    Call::merge(cache.kind(), &Key::of(live), &Draft::pinned(&patch, live))
+}
+
+fn applying(cache: &Cache, manager: &str, desired: &Value, live: &Value) -> Result<Call, Error> {
+    let body = Draft::pinned(desired, live);
+    Call::apply(cache.kind(), &Key::of(desired), manager, &body)
 }
 
 /// Adds to some fields what says which object they are for.

@@ -233,24 +233,21 @@ pub fn disowned(resource: &Value) -> Value {
 /// managers are cleared; after it, so is the one that the API server makes up for what was there.
 pub fn field_manager_upgrade(object: &Value, prefix: &str) -> Option<Value> {
     let entries = object.items(&["metadata", "managedFields"]);
-    let kept: Vec<_> = if entries.iter().any(|entry| {
+    let is_applier = |entry: &Value| {
         entry
             .text(&["manager"])
             .is_some_and(|it| it.starts_with(prefix))
-    }) {
-        entries
-            .iter()
-            .filter(|entry| entry["manager"] != "before-first-apply")
-            .cloned()
-            .collect()
-    } else {
-        Vec::new()
     };
-    // An empty list would mean "unchanged".
-    let list = if kept.is_empty() {
-        json!([{}])
-    } else {
-        json!(kept)
-    };
-    (kept.len() != entries.len()).then(|| json!({"metadata": {"managedFields": list}}))
+    let was_applied = entries.iter().any(is_applier);
+    let stays = |entry: &&Value| was_applied && entry["manager"] != "before-first-apply";
+    let kept: Vec<_> = entries.iter().filter(stays).collect();
+    (kept.len() != entries.len()).then(|| {
+        // An empty list would mean "unchanged".
+        let list = if kept.is_empty() {
+            json!([{}])
+        } else {
+            json!(kept)
+        };
+        json!({"metadata": {"managedFields": list}})
+    })
 }

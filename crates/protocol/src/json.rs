@@ -7,8 +7,9 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
+use prost::encoding::{WireType, encode_key, encode_varint, string};
 use prost::{DecodeError, Message, Oneof};
-use serde_json::{Number, Value};
+use serde_json::{Map, Number, Value};
 
 /// No limit on nesting may be higher. Code that walks a tree recurses, on a stack of 2 MiB.
 pub const DEEPEST_NESTING: usize = 256;
@@ -19,6 +20,9 @@ pub const MOST_VALUES: usize = 2_000_000;
 /// A list or an object that is smaller than this cannot have enough items to matter.
 const COUNTED_FROM_BYTES: usize = 64 << 10;
 
+/// Room for most fields of an object, so that their buffers seldom grow.
+const USUAL_FIELD_BYTES: usize = 256;
+
 /// 2^63. Whole numbers below it are integers to Kubernetes.
 const INTEGER_BOUND: f64 = 9_223_372_036_854_775_808.0;
 
@@ -27,6 +31,21 @@ const INTEGER_BOUND: f64 = 9_223_372_036_854_775_808.0;
 pub struct Struct {
     #[prost(btree_map = "string, bytes", tag = "1")]
     fields: BTreeMap<String, Bytes>,
+}
+
+/// A [`Struct`] within another. It is on its way to a tree, so it needs no map of its own.
+#[derive(Message)]
+struct Object {
+    #[prost(message, repeated, tag = "1")]
+    fields: Vec<Field>,
+}
+
+#[derive(Message)]
+struct Field {
+    #[prost(string, tag = "1")]
+    name: String,
+    #[prost(bytes = "bytes", tag = "2")]
+    value: Bytes,
 }
 
 #[derive(Message)]
@@ -70,7 +89,7 @@ enum Kind {
     #[prost(bool, tag = "4")]
     Bool(bool),
     #[prost(message, tag = "5")]
-    Struct(Struct),
+    Object(Object),
     #[prost(message, tag = "6")]
     List(List),
 }
@@ -106,7 +125,12 @@ impl Struct {
         values_left: &mut usize,
     ) -> Result<Value, Unreadable> {
         let limit = levels.min(DEEPEST_NESTING);
-        decode(Kind::Struct(self.clone()), 0, limit, values_left)
+        let fields = (self.fields.iter()).map(|(name, value)| Field {
+            name: name.clone(),
+            value: value.clone(),
+        });
+        let fields = fields.collect();
+        decode(Kind::Object(Object { fields }), 0, limit, values_left)
     }
 }
 
@@ -123,17 +147,43 @@ impl From<&Value> for Struct {
 }
 
 fn encode(value: &Value) -> Bytes {
-    let kind = match value {
-        Value::Null => Kind::Null(0),
-        Value::Bool(truth) => Kind::Bool(*truth),
-        Value::Number(number) => Kind::Number(number.as_f64().unwrap_or_default()),
-        Value::String(text) => Kind::Text(text.clone()),
-        Value::Array(items) => Kind::List(List {
-            items: items.iter().map(encode).collect(),
+    let mut bytes = Vec::with_capacity(USUAL_FIELD_BYTES);
+    write_node(value, &mut bytes);
+    bytes.into()
+}
+
+/// Writes what a [`Node`] would, without building one for each value.
+fn write_node(value: &Value, out: &mut Vec<u8>) {
+    match value {
+        Value::Null => Kind::Null(0).encode(out),
+        Value::Bool(truth) => Kind::Bool(*truth).encode(out),
+        Value::Number(number) => Kind::Number(number.as_f64().unwrap_or_default()).encode(out),
+        Value::String(text) => string::encode(3, text, out),
+        Value::Object(fields) => write_message(5, out, |out| {
+            for (name, value) in fields {
+                write_message(1, out, |out| {
+                    string::encode(1, name, out);
+                    write_message(2, out, |out| write_node(value, out));
+                });
+            }
         }),
-        Value::Object(_) => Kind::Struct(value.into()),
-    };
-    Node { kind: Some(kind) }.encode_to_vec().into()
+        Value::Array(items) => write_message(6, out, |out| {
+            for item in items {
+                write_message(1, out, |out| write_node(item, out));
+            }
+        }),
+    }
+}
+
+/// A message follows its length, which is only known once the message has been written.
+fn write_message(tag: u32, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
+    encode_key(tag, WireType::LengthDelimited, out);
+    let start = out.len();
+    write(out);
+    let length = out.len() - start;
+    encode_varint(length as u64, out);
+    let prefix = out.len() - start - length;
+    out[start..].rotate_right(prefix);
 }
 
 fn decode(
@@ -166,11 +216,15 @@ fn decode(
         Kind::Number(number) => Number::from_f64(number)
             .map(Value::Number)
             .ok_or(Unreadable::NotFinite(number)),
-        Kind::List(_) | Kind::Struct(_) if depth >= limit => Err(Unreadable::TooDeep(limit)),
+        Kind::List(_) | Kind::Object(_) if depth >= limit => Err(Unreadable::TooDeep(limit)),
         Kind::List(list) => list.items.into_iter().map(child).collect(),
-        Kind::Struct(object) => (object.fields.into_iter())
-            .map(|(name, bytes)| Ok((name, child(bytes)?)))
-            .collect(),
+        Kind::Object(object) => {
+            let mut fields = Map::new();
+            for Field { name, value } in object.fields {
+                fields.insert(name, child(value)?);
+            }
+            Ok(fields.into())
+        }
     }
 }
 
@@ -186,7 +240,7 @@ mod tests {
             1 => json!(rng.bool()),
             2 => json!(rng.i64(-2..3) << rng.u8(..52)),
             3 => json!(f64::from(rng.i8(..)) + 0.25),
-            4 => json!(["", "é", "x"][rng.usize(..3)]),
+            4 => json!("é".repeat([0, 1, 62, 9_000][rng.usize(..4)])),
             5 => (0..rng.u8(..3)).map(|_| random(rng, depth - 1)).collect(),
             _ => (0..rng.u8(..4))
                 .map(|_| (["", "a", "b"][rng.usize(..3)], random(rng, depth - 1)))

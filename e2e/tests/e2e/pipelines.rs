@@ -8,7 +8,7 @@ use crossplane_e2e::{
     Cluster, ObjectExt, Platform, Ref, Rig, Role, Scope, Standalone, merged, shared,
 };
 use crossplane_protocol::function::{
-    Condition, RunFunctionRequest, RunFunctionResponse, Severity, Status, Target,
+    Condition, Ready, RunFunctionRequest, RunFunctionResponse, Severity, Status, Target,
     credentials::Source,
 };
 use crossplane_testkit::eventually;
@@ -179,6 +179,44 @@ async fn a_composite_moves_from_templates_to_a_pipeline_with_nothing_made_again(
         })
         .await?;
     assert_eq!(platform.config_maps(&cluster).await?.len(), 1);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_composite_that_is_ready_once_its_resources_exist_has_its_status_written_once()
+-> Result<()> {
+    let (rig, function) = (Rig::start().await?, Function::start().await?);
+    function.answer(|request| {
+        let mut response = config_maps(request, &["a"]);
+        let seen = request.observed.iter().map(|it| it.resources.len());
+        if seen.sum::<usize>() == 0 {
+            for resource in response
+                .desired
+                .iter_mut()
+                .flat_map(|it| it.resources.values_mut())
+            {
+                resource.set_ready(Ready::Unspecified);
+            }
+        }
+        Ok(response)
+    });
+    let leader = rig.leader(&[&function.flag("f")]).await?;
+    let platform = Platform::scoped("prompt", Scope::Namespaced);
+    platform.install(&rig).await?;
+    rig.apply(&platform.pipeline("main", [calling("f")]))
+        .await?;
+    // The first may have to wait for the Composition's revision.
+    for name in ["first", "second"] {
+        let composite = rig
+            .apply(&platform.composite(name, json!({"value": "1"})))
+            .await?;
+        rig.until_condition(&composite, "Ready", READY).await?;
+    }
+    let writes = leader.writes();
+    let of_status = writes
+        .iter()
+        .filter(|it| it.path().ends_with("/second/status"));
+    assert_eq!(of_status.count(), 1, "{writes:#?}");
     Ok(())
 }
 

@@ -173,6 +173,12 @@ impl Object {
         &self.labels
     }
 
+    /// The answer to a write ends with a line break, which an item of a list lacks.
+    pub(super) fn has_text_of(&self, other: &Self) -> bool {
+        let texts = self.body.as_ref().zip(other.body.as_ref());
+        texts.is_some_and(|(own, other)| own.trim_ascii_end() == other.trim_ascii_end())
+    }
+
     pub(super) fn is_whole(&self) -> bool {
         self.body.is_some()
     }

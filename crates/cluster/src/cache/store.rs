@@ -165,8 +165,7 @@ impl Store {
 
     /// Whether it has been filled, and there is hope that it is kept up to date.
     pub(super) fn is_usable(&self) -> bool {
-        let state = self.state.lock();
-        state.listings > 0 && !matches!(state.health, Health::Refused(_))
+        self.has_listed() && !matches!(self.state.lock().health, Health::Refused(_))
     }
 
     pub(super) fn get(&self, key: &Key) -> Option<Arc<Object>> {
@@ -216,18 +215,24 @@ impl Store {
         }
     }
 
+    /// The copy that is held already, if it is equal, so that a second list needs little memory.
+    pub(super) fn share(&self, listed: Object) -> Arc<Object> {
+        let held = self.get(listed.key()).filter(|it| it.has_text_of(&listed));
+        held.unwrap_or_else(|| Arc::new(listed))
+    }
+
     /// Takes in a complete list. It overrules all but the answers that came after it, even versions
     /// that look newer, which they do after etcd has been restored from a backup.
     ///
     /// Objects whose version is the same are announced too: under another schema, one version can
     /// have other fields, and a write that was pruned can now be stored.
-    pub(super) fn replace_all(&self, listed: Vec<Object>) {
+    pub(super) fn replace_all(&self, listed: Vec<Arc<Object>>) {
         let mut state = self.state.lock();
         state.listings += 1;
         state.normalised.clear();
         state.watched = listed
             .iter()
-            .filter_map(Object::version)
+            .filter_map(|it| it.version())
             .max()
             .unwrap_or_default();
 
@@ -246,7 +251,7 @@ impl Store {
         let mut changes = Vec::new();
         for object in listed.into_iter().filter(|it| !newer.contains(it.key())) {
             gone.remove(object.key());
-            changes.push(state.put(Arc::new(object)));
+            changes.push(state.put(object));
         }
         changes.extend(gone.iter().filter_map(|key| state.remove(key)));
         drop(state);

@@ -69,7 +69,7 @@ async fn follow<const METADATA_ONLY: bool>(
                 store.begin_listing();
             }
             Ok(Event::InitApply(item)) => {
-                listed.extend(item.into_object(store));
+                listed.extend(item.into_object(store).map(|it| store.share(it)));
                 // A page of large objects takes seconds to abridge, and reviews must not wait.
                 tokio::task::yield_now().await;
             }

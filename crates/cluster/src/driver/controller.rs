@@ -32,7 +32,7 @@ use crate::{
 
 const RECONCILE_LIMIT: Duration = Duration::from_mins(2);
 
-/// How often a busy controller brings its gauges up to date, and looks for room in a tenant's share.
+/// How often a busy controller brings its gauges up to date.
 const GAUGE_INTERVAL: Duration = Duration::from_secs(1);
 
 /// The reason of a warning about a failure outside the reconciler's own steps.
@@ -103,7 +103,14 @@ impl Controller {
             let now = Instant::now();
             let (load, due) = {
                 let schedule = self.schedule.lock();
-                (schedule.load(now), schedule.next_due())
+                (
+                    schedule.load(now),
+                    schedule
+                        .next_due()
+                        .into_iter()
+                        .chain(schedule.next_room(now))
+                        .min(),
+                )
             };
             self.metrics.set_load(load, limit);
 
@@ -144,9 +151,8 @@ impl Controller {
         });
     }
 
-    pub(super) fn set_aside(&self, key: &Key, is_aside: bool) {
-        self.schedule.lock().set_aside(key, is_aside);
-        if is_aside {
+    pub(super) fn count_for(&self, key: &Key, time: Duration) {
+        if self.schedule.lock().count_for(key, time, Instant::now()) {
             self.wake.notify_one();
         }
     }
@@ -270,7 +276,7 @@ impl Controller {
                 return outcome;
             }
             pass.writer()
-                .replace_status(&self.spec.cache, subject.stored, &subject.status)
+                .replace_status(&self.spec.cache, &subject.stored, &subject.status)
                 .await
                 .during(RECONCILE)?;
             if subject.feeds_back && pass.writer().changed_anything() {

@@ -11,7 +11,7 @@ use super::{
     dependencies::{Dependency, Interest},
     events::Event,
     failure::shortened,
-    schedule::Turn,
+    schedule::{COUNTED_ASIDE, COUNTED_FOR, Turn},
 };
 use crate::{Cache, Error, Health, Key, Object, Selection, Writer, unchanged, writer::identified};
 
@@ -42,23 +42,20 @@ impl Subject {
 
     /// Stores `edited`, a changed copy of the object, unless only its status differs.
     pub async fn save(&mut self, pass: &Pass, edited: &Value) -> Result<(), Error> {
-        if *edited == self.stored {
-            return Ok(());
+        let write = (pass.writer).replace_if_changed(pass.own_cache(), &self.stored, edited);
+        if let Some(stored) = write.await? {
+            self.stored = stored;
         }
-        self.stored = pass
-            .writer
-            .replace(pass.own_cache(), self.stored.clone(), edited)
-            .await?;
         Ok(())
     }
 
     /// Applies some `fields` of the object server-side, as `manager`.
     pub async fn apply(&mut self, pass: &Pass, manager: &str, fields: &Value) -> Result<(), Error> {
-        let live = Some(self.stored.clone());
         let body = identified(fields.clone(), &self.stored);
-        self.stored = (pass.writer)
-            .apply(pass.own_cache(), live, manager, &body)
-            .await?;
+        let write = (pass.writer).apply_if_changed(pass.own_cache(), &self.stored, manager, &body);
+        if let Some(stored) = write.await? {
+            self.stored = stored;
+        }
         Ok(())
     }
 
@@ -96,17 +93,21 @@ impl Subject {
         fields: &Map<String, Value>,
         others: &[&str],
     ) -> Result<(), Error> {
-        if unchanged::by_status_apply(&self.stored, manager, fields, others) {
+        let mut whole = Value::Object(fields.clone());
+        if unchanged::by_status_apply(&self.stored, manager, &whole, others) {
             return Ok(());
         }
         let own = others
             .iter()
             .filter_map(|&name| Some((name.to_owned(), self.status.get(name)?.clone())));
         let own: Map<_, _> = own.collect();
-        let whole = fields.clone().into_iter().chain(own.clone()).collect();
-        self.stored = (pass.writer)
-            .apply_status(pass.own_cache(), self.stored.clone(), manager, &whole)
-            .await?;
+        for (name, value) in &own {
+            whole[name] = value.clone();
+        }
+        let write = (pass.writer).apply_status(pass.own_cache(), &self.stored, manager, &whole);
+        if let Some(stored) = write.await? {
+            self.stored = stored;
+        }
         let mut status = self.stored["status"]
             .as_object()
             .cloned()
@@ -233,12 +234,12 @@ impl Pass {
         *shortest = Some(shortest.map_or(interval, |it| it.min(interval)));
     }
 
-    /// Waits for something other than the API server. Meanwhile the object leaves its place in its
-    /// namespace's share of the workers to another.
+    /// Waits for something other than the API server. If that is slow, the object meanwhile leaves
+    /// its place in its namespace's share of the workers to another.
     pub async fn aside<T>(&self, work: impl Future<Output = T>) -> T {
-        self.controller.set_aside(&self.key, true);
+        self.controller.count_for(&self.key, COUNTED_ASIDE);
         let outcome = work.await;
-        self.controller.set_aside(&self.key, false);
+        self.controller.count_for(&self.key, COUNTED_FOR);
         outcome
     }
 

@@ -28,7 +28,11 @@ const SMALLEST_SHARE: usize = 16;
 
 /// A reconcile that takes longer is taken to wait for something slow, such as a webhook, and stops
 /// counting against the share, so that it does not hold up its tenant's other objects.
-const COUNTED_FOR: Duration = Duration::from_secs(3);
+pub(super) const COUNTED_FOR: Duration = Duration::from_secs(3);
+
+/// The same for a wait that is known not to be for the API server. Were it zero, every worker would
+/// start at once, and all would come back to write together.
+pub(super) const COUNTED_ASIDE: Duration = Duration::from_millis(250);
 
 /// How soon an object should be reconciled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,8 +100,8 @@ struct Entry {
 struct Run {
     since: Instant,
     tenant: Tenant,
-    /// Whether it waits for something other than the API server.
-    is_aside: bool,
+    /// When it stops counting against its tenant's share.
+    counted_until: Instant,
 }
 
 #[derive(Debug)]
@@ -203,7 +207,7 @@ impl Schedule {
             Run {
                 since: now,
                 tenant,
-                is_aside: false,
+                counted_until: now + COUNTED_FOR,
             },
         );
         let entry = self.entries.get_mut(&key)?;
@@ -223,11 +227,14 @@ impl Schedule {
         })
     }
 
-    /// Takes a reconcile out of its tenant's share, or puts it back.
-    pub(super) fn set_aside(&mut self, key: &Key, is_aside: bool) {
+    /// Has a reconcile count against its tenant's share for this much longer. Returns whether that
+    /// brings [`Self::next_room`] forward.
+    pub(super) fn count_for(&mut self, key: &Key, time: Duration, now: Instant) -> bool {
+        let is_sooner = self.next_room(now).is_some_and(|room| now + time < room);
         if let Some(run) = self.running.get_mut(key) {
-            run.is_aside = is_aside;
+            run.counted_until = now + time;
         }
+        is_sooner
     }
 
     /// Ends a reconcile.
@@ -291,6 +298,12 @@ impl Schedule {
         self.timers.first().map(|(due, _)| *due)
     }
 
+    /// When a share next gains room without a reconcile having ended, if any object waits for that.
+    pub(super) fn next_room(&self, now: Instant) -> Option<Instant> {
+        let ends = self.running.values().map(|run| run.counted_until);
+        (ends.filter(|end| *end > now).min()).filter(|_| self.waiting > 0)
+    }
+
     pub(super) fn load(&self, now: Instant) -> Load {
         let ages = self.running.values().map(|run| now - run.since);
         Load {
@@ -307,10 +320,8 @@ impl Schedule {
             Priority::Routine => &mut self.routine,
         };
         let has_room = |tenant: &Tenant| {
-            let counts = |run: &&Run| !run.is_aside && now - run.since < COUNTED_FOR;
-            let own = self.running.values().filter(counts);
-            let own = own.filter(|run| run.tenant == *tenant);
-            own.count() < self.share
+            let counts = |run: &&Run| now < run.counted_until && run.tenant == *tenant;
+            self.running.values().filter(counts).count() < self.share
         };
         std::iter::from_fn(|| lanes.pop(has_room)).find_map(|(tenant, key)| {
             match self.entries.get(&key)?.phase {

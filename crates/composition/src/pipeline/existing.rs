@@ -1,6 +1,6 @@
 //! What an XR has composed, by the names under which functions know it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use crossplane_api::names::{annotations::COMPOSITION_RESOURCE_NAME, labels};
 use crossplane_protocol::function::{Resource, State};
@@ -55,6 +55,14 @@ impl Existing {
     /// Each resource, with its name in the Composition.
     pub fn resources(&self) -> impl Iterator<Item = (&str, &Value)> {
         (self.named.keys()).filter_map(|name| Some((name.as_str(), self.get(name)?)))
+    }
+
+    /// What was observed of each entry of `resourceRefs`.
+    pub fn by_reference(&self) -> HashMap<&Reference, Option<&Value>> {
+        let entries = self.observed.iter();
+        entries
+            .map(|it| (&it.reference, it.object.as_ref()))
+            .collect()
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&Value> {

@@ -1,6 +1,7 @@
 //! What to do about the resources that a pipeline wants.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use crossplane_api::condition::{Condition, reasons, types};
 use crossplane_api::names::field_managers::COMPOSED_PREFIX;
@@ -28,7 +29,7 @@ const BOOKKEEPING: [&str; 5] = [
 pub struct Plan {
     /// One for each desired resource, in the order in which to apply them.
     pub parts: Vec<Part>,
-    existing: Existing,
+    existing: Arc<Existing>,
     /// The XR's own resources that no step wants, and that no part has turned out to be.
     garbage: Vec<Value>,
     /// Restored resources that no step wants. A step may only be missing a status that is yet to come
@@ -70,7 +71,7 @@ impl Plan {
             dormant: dormant.collect(),
             readiness: run.readiness(),
             parts,
-            existing,
+            existing: Arc::new(existing),
         }
     }
 
@@ -152,10 +153,9 @@ impl Plan {
         )
     }
 
-    /// What was observed of each entry of `resourceRefs`.
-    pub fn observed(&self) -> HashMap<Reference, Option<Value>> {
-        let entries = self.existing.observed.iter().cloned();
-        entries.map(|it| (it.reference, it.object)).collect()
+    /// What was observed. It is shared, so that it can be read while the parts change.
+    pub fn existing(&self) -> Arc<Existing> {
+        Arc::clone(&self.existing)
     }
 
     /// The resources to delete. There are none while any part has a setback: it may be the one
@@ -163,6 +163,14 @@ impl Plan {
     pub fn garbage(&self) -> Option<&[Value]> {
         let is_sound = self.parts.iter().all(|part| part.resource.is_ok());
         (is_sound && !self.garbage.is_empty()).then_some(&self.garbage)
+    }
+
+    /// Whether all parts are applied, some wait for the functions to see them, and `run` has left
+    /// nothing that would be lost if another took its place.
+    pub fn is_only_a_start(&self, run: &Run) -> bool {
+        self.parts.iter().all(|part| part.stored.is_some())
+            && self.parts.iter().any(|part| !part.is_ready)
+            && run.leaves_nothing_in_composite()
     }
 
     /// Sums up, once every part has been applied or has had its setback.

@@ -152,7 +152,6 @@ impl Run {
                 self.authors.insert(name.clone(), step.name.clone());
             }
         }
-        let composite = |state: &State| state.composite.as_ref()?.resource.clone();
         if composite(&desired) != composite(&self.desired) {
             self.status_author.clone_from(&step.name);
         }
@@ -221,9 +220,15 @@ impl Run {
         fields
     }
 
+    /// Whether the functions have asked for nothing that the XR would keep, and show them next time.
+    pub(super) fn leaves_nothing_in_composite(&self) -> bool {
+        self.conditions.is_empty()
+            && self.connection_details().is_empty()
+            && self.desired_status().is_empty()
+    }
+
     fn desired_status(&self) -> Map<String, Value> {
-        let composite = self.desired.composite.as_ref();
-        let tree = composite.and_then(|it| it.resource.as_ref()?.to_json().ok());
+        let tree = composite(&self.desired).and_then(|it| it.to_json().ok());
         (tree.and_then(|it| it["status"].as_object().cloned())).unwrap_or_default()
     }
 
@@ -281,6 +286,10 @@ impl Run {
             status::set(status, condition.with_observed_generation(None), now);
         }
     }
+}
+
+fn composite(state: &State) -> Option<&Struct> {
+    state.composite.as_ref()?.resource.as_ref()
 }
 
 fn object(resource: &function::Resource) -> Result<Value, String> {

@@ -265,6 +265,38 @@ fn functions_decide_readiness() {
 }
 
 #[test]
+fn a_run_is_only_a_start_if_another_can_take_its_place_with_nothing_lost() {
+    fn composite(response: &mut RunFunctionResponse) -> &mut Resource {
+        let desired = response.desired.as_mut().unwrap();
+        desired.composite.get_or_insert_default()
+    }
+    let is_only_a_start = |is_applied, edit: fn(&mut RunFunctionResponse)| {
+        let mut response = wanting(&[("a", map("a"))]);
+        edit(&mut response);
+        let run = run_of([response]);
+        let mut plan = plan(Vec::new(), &run);
+        if is_applied {
+            plan.parts[0].applied(map("a"));
+        }
+        plan.is_only_a_start(&run)
+    };
+    assert!(is_only_a_start(true, |_| {}));
+    assert!(!is_only_a_start(false, |_| {}));
+    let kept: [fn(&mut RunFunctionResponse); 4] = [
+        |it| composite(it).resource = Some((&json!({"status": {"seed": 4}})).into()),
+        |it| _ = (composite(it).connection_details).insert("key".into(), vec![1]),
+        |it| it.conditions.push(wire::Condition::default()),
+        |it| {
+            let resources = &mut it.desired.as_mut().unwrap().resources;
+            resources.get_mut("a").unwrap().set_ready(Ready::True);
+        },
+    ];
+    for (row, edit) in kept.into_iter().enumerate() {
+        assert!(!is_only_a_start(true, edit), "{row}");
+    }
+}
+
+#[test]
 fn a_step_is_called_until_its_requirements_repeat() {
     let asking = |kind: Option<&str>| RunFunctionResponse {
         requirements: kind.map(|kind| Requirements {

@@ -1,5 +1,6 @@
 //! Carrying out a pipeline of functions.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap, hash_map::Entry};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -16,7 +17,7 @@ use crossplane_functions::Caller;
 use serde_json::Value;
 
 use super::COMPOSE;
-use super::composer::{Composer, NAMESPACE_OVERRIDDEN, Stop, Target};
+use super::composer::{Composer, NAMESPACE_OVERRIDDEN, Stop};
 use crate::functions::{self, BUDGET, InCluster, Reading};
 use crate::stores::Publisher;
 
@@ -32,6 +33,15 @@ pub struct Pipeline<'a> {
 /// The caches of the desired kinds, by `apiVersion` and kind.
 type Kinds = HashMap<(String, String), Result<Cache, Setback>>;
 
+/// Where a resource is to be applied, and what is there. That is borrowed if the functions saw it.
+struct Target<'a> {
+    cache: Cache,
+    live: Option<Cow<'a, Value>>,
+}
+
+/// A new XR's first run is followed by a second at once, unless it has taken longer than this.
+const QUICK_RUN: Duration = Duration::from_secs(5);
+
 impl Pipeline<'_> {
     /// Stores `xr`'s edits and composes its resources. Nothing is deleted before `still_chosen` has succeeded.
     pub async fn compose(
@@ -46,25 +56,15 @@ impl Pipeline<'_> {
         subject.feeds_back();
         let mut xr = xr.reloaded(subject.object().clone());
 
-        let (mut plan, mut kinds) = self.plan(&xr, Reading::Cached, BUDGET).await?;
-        if plan.garbage().is_some() {
-            // A function drops a resource when it misses what that depends on, which a late cache may hide.
-            subject.confirm(pass).await.during(COMPOSE)?;
-            (plan, kinds) = self
-                .plan(&xr, Reading::Live, BUDGET.saturating_sub(began.elapsed()))
-                .await?;
+        let is_new = xr.machinery().during(COMPOSE)?.resource_refs.is_empty();
+        let mut plan = self.carry_out(subject, &mut xr, began).await?;
+        if is_new && plan.is_only_a_start(&self.run) && began.elapsed() < QUICK_RUN {
+            // Functions call a resource ready only once they have seen it. The status would be
+            // outdated before it was written, and writing it costs the API server more than a run.
+            self.tell(subject.object()).await;
+            xr = xr.reloaded(subject.object().clone());
+            plan = self.carry_out(subject, &mut xr, began).await?;
         }
-        let targets = self.locate_all(&mut plan, &kinds).await?;
-
-        // This write carries the XR's version, so nothing is created that the stored XR does not name.
-        let is_written = self.refer(subject, &mut xr, plan.references()).await?;
-        if !is_written && targets.iter().flatten().any(|target| target.live.is_none()) {
-            // The resource may have gone because the XR is going.
-            subject.confirm(pass).await.during(COMPOSE)?;
-        }
-        let applied = self.apply_all(&mut plan, subject.object(), targets).await;
-        self.composer.warn_of_abandoned(plan.abandoned());
-        applied?;
 
         let mut report = plan.report();
         let left = match plan.garbage() {
@@ -79,6 +79,35 @@ impl Pipeline<'_> {
         self.refer(subject, &mut xr, plan.references_with(left))
             .await?;
         Ok(report)
+    }
+
+    /// Runs the functions, and applies what they want.
+    async fn carry_out(
+        &mut self,
+        subject: &mut Subject,
+        xr: &mut Composite,
+        began: Instant,
+    ) -> Result<Plan, Failure> {
+        let pass = self.composer.pass;
+        let time_left = || BUDGET.saturating_sub(began.elapsed());
+        let (mut plan, mut kinds) = self.plan(xr, Reading::Cached, time_left()).await?;
+        if plan.garbage().is_some() {
+            // A function drops a resource when it misses what that depends on, which a late cache may hide.
+            subject.confirm(pass).await.during(COMPOSE)?;
+            (plan, kinds) = self.plan(xr, Reading::Live, time_left()).await?;
+        }
+        let existing = plan.existing();
+        let targets = self.locate_all(&mut plan, &existing, &kinds).await?;
+
+        // This write carries the XR's version, so nothing is created that the stored XR does not name.
+        let is_written = self.refer(subject, xr, plan.references()).await?;
+        if !is_written && targets.iter().flatten().any(|target| target.live.is_none()) {
+            // The resource may have gone because the XR is going.
+            subject.confirm(pass).await.during(COMPOSE)?;
+        }
+        let applied = self.apply_all(&mut plan, subject.object(), targets).await;
+        self.composer.warn_of_abandoned(plan.abandoned());
+        applied.map(|()| plan)
     }
 
     /// Passes on what the functions have told the user, to the claim too where they say so.
@@ -173,12 +202,13 @@ impl Pipeline<'_> {
         Ok((plan, kinds))
     }
 
-    async fn locate_all(
+    async fn locate_all<'e>(
         &self,
         plan: &mut Plan,
+        existing: &'e Existing,
         kinds: &Kinds,
-    ) -> Result<Vec<Option<Target>>, Failure> {
-        let mut known = plan.observed();
+    ) -> Result<Vec<Option<Target<'e>>>, Failure> {
+        let known = existing.by_reference();
         let mut targets = Vec::new();
         for part in &mut plan.parts {
             let Some(resource) = part.resource() else {
@@ -187,14 +217,12 @@ impl Pipeline<'_> {
             };
             let locate = async {
                 let cache = cache_of(kinds, resource)?.clone();
-                let live = match known.remove(&Reference::to(resource)) {
-                    Some(observed) => observed,
+                let live = if let Some(observed) = known.get(&Reference::to(resource)) {
+                    observed.map(Cow::Borrowed)
+                } else {
                     // If the cache is wrong about an absence, the creation fails, and that corrects it.
-                    None => {
-                        self.composer
-                            .read(&cache, &Key::of(resource), false)
-                            .await?
-                    }
+                    let key = Key::of(resource);
+                    (self.composer.read(&cache, &key, false).await?).map(Cow::Owned)
                 };
                 Ok(Target { cache, live })
             };
@@ -234,7 +262,7 @@ impl Pipeline<'_> {
         &self,
         plan: &mut Plan,
         xr: &Value,
-        targets: Vec<Option<Target>>,
+        targets: Vec<Option<Target<'_>>>,
     ) -> Result<(), Failure> {
         let manager = &naming::field_manager(xr);
         let mut writes = Vec::new();
@@ -244,7 +272,8 @@ impl Pipeline<'_> {
             };
             writes.push((target.live.is_some(), async move {
                 match self.apply(part, xr, manager, target).await {
-                    Ok(stored) => part.applied(stored),
+                    Ok(Some(stored)) => part.applied(stored),
+                    Ok(None) => {}
                     Err(Stop::Setback(setback)) => part.set_back(setback),
                     Err(Stop::Conflict) => return Err(Failure::Conflict),
                 }
@@ -255,25 +284,29 @@ impl Pipeline<'_> {
         overlap.write(writes).await.into_iter().collect()
     }
 
+    /// Gives the resource as it is stored, unless that is as the functions saw it.
     async fn apply(
         &self,
         part: &Part,
         xr: &Value,
         manager: &str,
-        Target { cache, mut live }: Target,
-    ) -> Result<Value, Stop> {
+        Target { cache, live }: Target<'_>,
+    ) -> Result<Option<Value>, Stop> {
         let (writer, Some(resource)) = (self.composer.pass.writer(), part.resource()) else {
-            return Ok(live.unwrap_or_default());
+            return Ok(None);
         };
-        if let Some(object) = live.take() {
-            (object.check_controllable_by(xr))
-                .map_err(|taken| Setback::invalid(taken.to_string()))?;
-            live = Some(match part.field_manager_upgrade(&object) {
-                Some(patch) => writer.merge(&cache, object, &patch).await?,
-                None => object,
-            });
+        let Some(mut live) = live else {
+            return Ok(Some(writer.apply(&cache, None, manager, resource).await?));
+        };
+        (live.check_controllable_by(xr)).map_err(|taken| Setback::invalid(taken.to_string()))?;
+        if let Some(patch) = part.field_manager_upgrade(&live) {
+            live = Cow::Owned(writer.merge(&cache, live.into_owned(), &patch).await?);
         }
-        Ok(writer.apply(&cache, live, manager, resource).await?)
+        let stored = writer.apply_if_changed(&cache, &live, manager, resource);
+        Ok(stored.await?.or(match live {
+            Cow::Owned(unseen) => Some(unseen),
+            Cow::Borrowed(_) => None,
+        }))
     }
 }
 

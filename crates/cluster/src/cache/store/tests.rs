@@ -129,7 +129,7 @@ fn an_answer_from_before_a_list_does_not_bring_back_what_the_list_lacks() {
 fn a_list_wins_even_with_older_versions() {
     let f = Fixture::new();
     f.store.watched(object(50), true);
-    f.store.replace_all(vec![object(5)]);
+    f.store.replace_all(vec![object(5).into()]);
     f.answer(f.begin(), object(6));
     assert_eq!(f.version(), Some(6));
 }
@@ -149,7 +149,7 @@ fn a_slow_list_does_not_undo_an_answer_that_is_newer_than_it() {
         f.answer(f.begin(), object(7));
         f.store.listing_shows(snapshot);
         f.store
-            .replace_all(listed.map(object).into_iter().collect());
+            .replace_all(listed.map(object).map(Arc::new).into_iter().collect());
         assert_eq!(f.version(), expected, "{snapshot:?} {listed:?}");
     }
 }

@@ -60,9 +60,13 @@ fn a_tenant_holds_a_share_of_the_workers_whether_its_objects_are_namespaced_or_n
         assert_eq!((started[1].as_str(), started.len()), ("calm", share + 1));
         schedule.finish(&Key::cluster("0"), DONE, true, now);
         assert_eq!(drain(&mut schedule, now), [share.to_string()]);
-        schedule.set_aside(&Key::cluster("1"), true);
-        assert_eq!(drain(&mut schedule, now).len(), 1);
-        assert_eq!(drain(&mut schedule, now + COUNTED_FOR).len(), share);
+        let slow = now + COUNTED_ASIDE;
+        assert!(schedule.count_for(&Key::cluster("1"), COUNTED_ASIDE, now));
+        assert_eq!(drain(&mut schedule, now).len(), 0);
+        assert_eq!(schedule.next_room(now), Some(slow));
+        assert_eq!(drain(&mut schedule, slow).len(), 1);
+        assert_eq!(schedule.next_room(slow), Some(now + COUNTED_FOR));
+        assert_eq!(drain(&mut schedule, now + COUNTED_FOR).len(), share - 1);
     }
 }
 
