@@ -18,11 +18,18 @@ use crate::{
 
 /// Every core CRD, with each version that either upstream release serves.
 pub fn all() -> Vec<CustomResourceDefinition> {
+    definitions().map(Definition::whole).collect()
+}
+
+/// The same without schemas and subresources, which take a while to make.
+pub fn outlines() -> Vec<CustomResourceDefinition> {
+    definitions().map(Definition::outline).collect()
+}
+
+fn definitions() -> impl Iterator<Item = Definition> {
     [composing(), protecting(), operating(), packaging()]
         .into_iter()
         .flatten()
-        .map(Definition::finish)
-        .collect()
 }
 
 fn composing() -> Vec<Definition> {

@@ -15,6 +15,8 @@ use crate::status::{self, enumerate};
 pub(crate) const NAME: &[&str] = &["metadata", "name"];
 pub(crate) const NAMESPACE: &[&str] = &["metadata", "namespace"];
 
+/// Begins the message about resources that are not ready.
+pub const UNREADY: &str = "Unready resources: ";
 /// Begins the message about resources that were not written.
 pub(crate) const UNSYNCED: &str = "Unsynced resources: ";
 
@@ -96,7 +98,7 @@ impl Report {
             status::available()
         } else {
             Condition::new(types::READY, false, reasons::CREATING)
-                .with_message(format!("Unready resources: {}", enumerate(unready)))
+                .with_message(format!("{UNREADY}{}", enumerate(unready)))
         };
         let worst = setbacks.iter().map(|(_, setback)| setback.severity).max();
         let unsynced = worst.map(|worst| {

@@ -87,6 +87,15 @@ impl Reference {
         }
     }
 
+    /// Makes it say where its object is read: in a version that is served, and in a namespace only
+    /// if its kind has them. Upstream stores one that a patch gave to a cluster-scoped resource.
+    pub fn settle(&mut self, api_version: &str, kind_is_namespaced: bool) {
+        api_version.clone_into(&mut self.api_version);
+        if !kind_is_namespaced {
+            self.namespace.clear();
+        }
+    }
+
     /// The same for all references to one object, in whichever version.
     pub fn identity(&self) -> [&str; 4] {
         [

@@ -8,7 +8,9 @@ use crossplane_gocompat::json::normalize_numbers;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::conversion::crd::{Endpoint, Stranded, check_adoption, check_withdrawal};
+use crate::conversion::crd::{
+    Endpoint, Stranded, check_adoption, check_withdrawal, storage_version,
+};
 use crate::object::{ANNOTATIONS, ControlledByAnother, LABELS, Unstructured};
 use crate::validation::{self, Invalid, Problem};
 use crate::{status, xcrd};
@@ -235,13 +237,9 @@ impl Served {
     pub fn by(crd: &Value) -> Option<Self> {
         status::find(&crd["status"], types::ESTABLISHED).filter(Condition::is_true)?;
         let spec = &crd["spec"];
-        let stored = spec
-            .items(&["versions"])
-            .iter()
-            .find(|version| version["storage"] == true)?;
         Some(Self {
             group: spec.text(&["group"])?.to_owned(),
-            version: stored.text(&["name"])?.to_owned(),
+            version: storage_version(crd)?.to_owned(),
             kind: spec.text(&["names", "kind"])?.to_owned(),
             plural: spec.text(&["names", "plural"])?.to_owned(),
             namespaced: spec["scope"] == "Namespaced",

@@ -24,10 +24,6 @@ pub fn is_kept_in(crd: &Value) -> bool {
     })
 }
 
-fn of(object: &Value) -> Option<i64> {
-    object["metadata"]["generation"].as_i64()
-}
-
 /// Gives the field to a status that was written without it, before its `Ready` condition is renewed.
 /// Crossplane 1 records no generation there, and then the field waits for [`reach`].
 pub fn begin(status: &mut Value) {
@@ -39,14 +35,14 @@ pub fn begin(status: &mut Value) {
 
 /// Records that the object's present spec has taken effect.
 pub fn reach(status: &mut Value, object: &Value) {
-    status.put(&[FIELD], of(object).unwrap_or(UNOBSERVED));
+    status.put(&[FIELD], object.generation().unwrap_or(UNOBSERVED));
 }
 
 /// Takes that back, for a kind that has no `Ready` condition to say that it has stopped working.
 pub fn retract(status: &mut Value, object: &Value) {
     if status[FIELD]
         .as_i64()
-        .is_none_or(|it| Some(it) == of(object))
+        .is_none_or(|it| Some(it) == object.generation())
     {
         status.put(&[FIELD], UNOBSERVED);
     }
@@ -59,7 +55,7 @@ pub fn is_pending(status: &Value, object: &Value) -> bool {
 
 /// Whether something that records the generation it has `seen` describes another than the object's.
 pub fn is_outdated(seen: Option<i64>, object: &Value) -> bool {
-    seen.zip(of(object))
+    seen.zip(object.generation())
         .is_some_and(|(seen, present)| seen != 0 && seen != present)
 }
 
@@ -76,7 +72,7 @@ pub fn is_behind(resource: &Value) -> bool {
 /// Whether an XR's `Ready` condition describes its present spec, so that its claim can rely on it.
 pub fn has_caught_up(xr: &Value) -> bool {
     match xr["status"][FIELD].as_i64() {
-        Some(seen) => Some(seen) == of(xr),
+        Some(seen) => Some(seen) == xr.generation(),
         None => status::find(&xr["status"], types::READY)
             .is_some_and(|it| !is_outdated(it.observed_generation, xr)),
     }

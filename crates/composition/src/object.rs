@@ -261,6 +261,12 @@ pub fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
+/// Whether a kind is built into Kubernetes. A few CRDs pass for that.
+pub fn is_native(api_version: &str) -> bool {
+    let group = group_of(api_version);
+    !group.contains('.') || group.ends_with(".k8s.io")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

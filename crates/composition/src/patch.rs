@@ -95,22 +95,17 @@ impl Problem {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum Direction {
     FromComposite,
     ToComposite,
 }
 
 impl Direction {
-    fn of(patch: &Patch) -> Option<Self> {
-        match patch.r#type {
-            PatchType::FromCompositeFieldPath | PatchType::CombineFromComposite => {
-                Some(Self::FromComposite)
-            }
-            PatchType::ToCompositeFieldPath | PatchType::CombineToComposite => {
-                Some(Self::ToComposite)
-            }
-            PatchType::PatchSet => None,
+    fn has(self, patch: &Patch) -> bool {
+        match self {
+            Self::FromComposite => patch.reads_composite(),
+            Self::ToComposite => patch.writes_composite(),
         }
     }
 
@@ -126,7 +121,7 @@ impl Direction {
         let started_with_kind = has_kind(object);
         let mut target = Target::new(object);
         for (index, patch) in patches.iter().enumerate() {
-            if Self::of(patch) != Some(self) {
+            if !self.has(patch) {
                 continue;
             }
             let failed = |problem| Error {

@@ -3,7 +3,7 @@
 //! A reconcile goes through these steps, with requests to the API server between them:
 //!
 //! 1. [`Recipe::plan`] matches what exists to the templates, and renders each.
-//! 2. [`Part::place`] and [`Part::name`] settle where each resource is, and [`Plan::references`] is stored.
+//! 2. [`Part::place`] and [`Part::settle`] decide where each resource is, and [`Plan::references`] is stored.
 //! 3. [`Part::patch_for`] gives what to write.
 //! 4. [`Plan::feed_back`] and [`Plan::report`] draw the conclusions.
 //! 5. [`Plan::take_garbage`] gives what to delete, if nothing has gone wrong.
@@ -20,7 +20,6 @@ use crossplane_api::apiextensions::composition::{
 
 pub use self::part::Part;
 pub use self::plan::Plan;
-pub use crate::composed::{Observed, Report, Setback, Severity, disowned};
 use crate::composite::Reference;
 use crate::object::{Unstructured, group_of};
 use crate::validation::{self, Invalid};

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use crossplane_api::names::CONNECTION_SECRET_TYPE;
 use serde_json::{Value, json};
 
-use crate::composite::Composite;
+use crate::composite::{Composite, Reference};
 use crate::object::{ControlledByAnother, Unstructured};
 
 const REFERENCE: &str = "writeConnectionSecretToRef";
@@ -21,6 +21,18 @@ pub struct Address<'a> {
     pub namespace: &'a str,
     /// Its name.
     pub name: &'a str,
+}
+
+impl Address<'_> {
+    /// The reference to that Secret.
+    pub fn reference(self) -> Reference {
+        Reference {
+            api_version: "v1".to_owned(),
+            kind: "Secret".to_owned(),
+            name: self.name.to_owned(),
+            namespace: self.namespace.to_owned(),
+        }
+    }
 }
 
 /// Why a connection Secret is not written.
@@ -72,10 +84,15 @@ pub fn details(secret: &Value) -> Details {
         .collect()
 }
 
-/// Those of `details` that `keys` lists, or all if it lists none.
+/// Whether an XRD's `connectionSecretKeys` let a key into an XR's Secret. An empty list lets in all.
+pub fn is_allowed(key: &str, keys: &[String]) -> bool {
+    keys.is_empty() || keys.iter().any(|it| it == key)
+}
+
+/// Those of `details` that [are allowed](is_allowed).
 pub fn allowed(details: &Details, keys: &[String]) -> Details {
     let mut allowed = details.clone();
-    allowed.retain(|key, _| keys.is_empty() || keys.contains(key));
+    allowed.retain(|key, _| is_allowed(key, keys));
     allowed
 }
 

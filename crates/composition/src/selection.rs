@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use crossplane_api::apiextensions::composition::TypeReference;
 use crossplane_api::apiextensions::xrd::{
-    CompositeResourceDefinitionSpec as Definition, UpdatePolicy,
+    CompositeResourceDefinitionSpec as Definition, CompositeResourceScope as Scope, UpdatePolicy,
 };
 use crossplane_api::names::labels;
 use kube_core::ObjectMeta;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::composite::{Composite, Machinery, Selector};
+use crate::conversion::crd::is_mapped;
 use crate::hash::Hashes;
 use crate::status::enumerate;
 
@@ -267,9 +268,17 @@ pub fn check_type(revision: &Candidate, xr: &Composite) -> Result<(), Error> {
     })
 }
 
+/// Whether a failure of [`check_type`] stops the XRs of an XRD that has this CRD, or is only a warning.
+///
+/// Upstream lets all but legacy XRs get away with it. With mappings, they would be composed from
+/// fields that have moved.
+pub fn insists_on_type(definition: &Definition, crd: Option<&Value>) -> bool {
+    definition.scope == Scope::LegacyCluster || is_mapped(definition, crd)
+}
+
 #[cfg(test)]
 mod tests {
-    use serde_json::Value;
+    use crossplane_api::apiextensions::xrd::VersionMapping;
 
     use super::*;
 
@@ -365,6 +374,34 @@ mod tests {
                 "compositionRevisionSelector": own_selector.map(selector),
             });
             assert_eq!(wish(&xr, xrd.clone()).revision, expected, "{xr}");
+        }
+    }
+
+    #[test]
+    fn another_type_stops_legacy_composites_and_those_with_mappings() {
+        use crate::conversion::crd::MAPPINGS;
+        let webhook = json!({"clientConfig": {"url": "https://core/convert/xs.g/0"}});
+        let foreign =
+            json!({"metadata": {"name": "xs.g"}, "spec": {"conversion": {"webhook": webhook}}});
+        let mut held_up = foreign.clone();
+        held_up["metadata"]["annotations"] = json!({MAPPINGS: "[]"});
+        for (scope, mappings, crd, expected) in [
+            (Scope::LegacyCluster, 0, None, true),
+            (Scope::Cluster, 0, None, false),
+            (Scope::Namespaced, 0, Some(&foreign), false),
+            (Scope::Namespaced, 1, None, true),
+            (Scope::Namespaced, 0, Some(&held_up), true),
+        ] {
+            let definition = Definition {
+                scope,
+                version_mappings: vec![VersionMapping::default(); mappings],
+                ..Definition::default()
+            };
+            assert_eq!(
+                insists_on_type(&definition, crd),
+                expected,
+                "{scope:?} {mappings} {crd:?}"
+            );
         }
     }
 

@@ -19,22 +19,23 @@ use crossplane_cluster::{
 };
 use crossplane_composition::composed::{Report, Severity};
 use crossplane_composition::composite::Composite;
-use crossplane_composition::conversion::crd as conversion;
+use crossplane_composition::conversion::crd::is_mapped;
 use crossplane_composition::method::Method;
 use crossplane_composition::object::Unstructured;
 use crossplane_composition::pipeline::Run;
 use crossplane_composition::secret::{self, Details};
-use crossplane_composition::selection::{Wish, check_type};
+use crossplane_composition::selection::{Wish, check_type, insists_on_type};
 use crossplane_composition::status::{self, OWN_FIELDS};
 use crossplane_composition::store;
 use crossplane_composition::{cause, claim, generation};
 use jiff::Timestamp;
+use serde_json::Value;
 
 use self::composer::Composer;
 pub use self::overlap::Overlap;
 use self::pipeline::Pipeline;
 use self::selection::{Choice, Selector};
-use crate::context::{Context, honour_pause, release, report, role_of, tree};
+use crate::context::{Context, hold, honour_pause, report, role_of, tree};
 use crate::stores::Publisher;
 
 const COMPOSE: &str = "ComposeResources";
@@ -90,15 +91,9 @@ impl Reconciler for Composites {
             return Ok(Next::OnChange);
         }
         if subject.object().is_deleting() {
-            if subject.object().has_finalizer(finalizers::COMPOSITE) {
-                let publisher = Publisher::new(pass, &self.context, DELETE);
-                let unpublished = Box::pin(publisher.unpublish(subject)).await;
-                unpublished.inspect_err(|_| report(subject, status::deleting()))?;
-            }
             // Kubernetes deletes the composed resources, by their owner references.
-            release(pass, subject, finalizers::COMPOSITE)
-                .await
-                .during(DELETE)?;
+            let publisher = Publisher::new(pass, &self.context, DELETE);
+            publisher.release(subject, finalizers::COMPOSITE).await?;
             report(subject, status::synced());
             report(subject, status::deleting());
             return Ok(Next::OnChange);
@@ -134,9 +129,9 @@ impl Composites {
         let choice = self.selector.choose(pass, &wish, &xr, &machinery).await;
         if let Err(Failure::Error { .. }) = choice {
             // One that waits for its Composition has its finalizer too. Otherwise that goes with a later write.
-            let mut held = subject.object().clone();
-            held.add_finalizer(finalizers::COMPOSITE);
-            subject.save(pass, &held).await.during(SELECT)?;
+            hold(pass, subject, finalizers::COMPOSITE)
+                .await
+                .during(SELECT)?;
         }
         let choice = choice?;
         self.check_version(pass, &xrd, &xr, &choice).await?;
@@ -148,7 +143,7 @@ impl Composites {
             store::assign(&mut xr, revision.during(COMPOSE)?.as_ref());
         }
 
-        let (is_legacy, asked_interval) = (xr.is_legacy(), xr.poll_interval());
+        let asked_interval = xr.poll_interval();
         let composer = Composer {
             pass,
             context: &self.context,
@@ -174,11 +169,28 @@ impl Composites {
         };
         let outcome = pipeline.compose(subject, xr, still_chosen).await;
         pipeline.tell(subject.object()).await;
-        let (run, mut before) = (pipeline.run, subject.status.clone());
+        let run = pipeline.run;
+        self.conclude_run(pass, subject, &xrd, &run, outcome, has_generation)
+            .await?;
+        Ok(self.next(subject, asked_interval, run.ttl()))
+    }
+
+    /// As [`Self::conclude`], with the conditions and the status that functions have asked for.
+    async fn conclude_run(
+        &self,
+        pass: &Pass,
+        subject: &mut Subject,
+        xrd: &Xrd,
+        run: &Run,
+        outcome: Result<Report, Failure>,
+        has_generation: bool,
+    ) -> Result<(), Failure> {
+        let is_legacy = xrd.spec.scope == CompositeResourceScope::LegacyCluster;
+        let mut before = subject.status.clone();
         let concluded = async {
             let details = run.connection_details();
             let verdict = self
-                .conclude(pass, subject, &xrd, outcome?, &details, has_generation)
+                .conclude(pass, subject, xrd, outcome?, &details, has_generation)
                 .await?;
             run.set_conditions(&mut subject.status, is_legacy, true, Timestamp::now());
             // With the conditions in it, this is the only write to the status.
@@ -200,13 +212,13 @@ impl Composites {
                 outcome => outcome.during(COMPOSE).map(|()| verdict),
             }
         };
-        let verdict = concluded.await.inspect_err(|_| {
+        // The inner failure is that of some resources, and the status stands.
+        concluded.await.inspect_err(|_| {
             // It must not look ready without the fields that its users then read.
             before.copy_from(&subject.status, &["connectionDetails"]);
             subject.status = before;
             run.set_conditions(&mut subject.status, is_legacy, false, Timestamp::now());
-        })?;
-        verdict.map(|()| self.next(subject, asked_interval, run.ttl()))
+        })?
     }
 
     /// Fails if the XR would be composed from fields that have moved, or that its claim has yet to restore.
@@ -218,15 +230,14 @@ impl Composites {
         choice: &Choice,
     ) -> Result<(), Failure> {
         if let Err(mismatch) = check_type(&choice.candidate, xr) {
-            if xr.is_legacy() || self.is_mapped(pass, xrd).await? {
+            if insists_on_type(&xrd.spec, self.crd(pass).await?.as_ref()) {
                 return Err(Failure::of(SELECT, &mismatch));
             }
-            // Upstream lets the other scopes get away with it.
             pass.warn(SELECT, mismatch.to_string());
         }
         if xr.is_legacy()
             && let Some(claim) = claim::awaited(xr.object())
-            && self.is_mapped(pass, xrd).await?
+            && is_mapped(&xrd.spec, self.crd(pass).await?.as_ref())
         {
             let version = xr.object().api_version();
             return Err(Failure::because(
@@ -237,14 +248,9 @@ impl Composites {
         Ok(())
     }
 
-    /// The CRD keeps mappings that the XRD has lost for as long as their removal is held up.
-    async fn is_mapped(&self, pass: &Pass, xrd: &Xrd) -> Result<bool, Failure> {
-        if !xrd.spec.version_mappings.is_empty() {
-            return Ok(true);
-        }
-        let crd = pass.read_surely(&self.context.caches.crds, &self.xrd).await;
-        let crd = tree(crd).during(SELECT)?;
-        Ok(crd.as_ref().and_then(conversion::path).is_some())
+    /// Its tree is large, so this is only for XRs whose version is in doubt.
+    async fn crd(&self, pass: &Pass) -> Result<Option<Value>, Failure> {
+        tree(pass.read_surely(&self.context.caches.crds, &self.xrd).await).during(SELECT)
     }
 
     /// Publishes the connection details, and sets `Ready` and `Synced`. The inner failure is that

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use self::trials::Trials;
-use crate::context::{Context, controller, release, report, tree};
+use crate::context::{Context, controller, hold, release, report, tree};
 use crate::{claim, composite};
 
 const RENDER: &str = "RenderCRD";
@@ -152,9 +152,9 @@ impl Definitions {
         desired: Value,
     ) -> Result<(), Failure> {
         let (crds, reason) = (&self.context.caches.crds, self.names.establish);
-        let mut xrd = subject.object().clone();
-        xrd.add_finalizer(self.api.finalizer());
-        subject.save(pass, &xrd).await.during(reason)?;
+        hold(pass, subject, self.api.finalizer())
+            .await
+            .during(reason)?;
 
         // From an outdated XRD, this would take new fields out of the schema, and so out of XRs.
         if live.as_ref().is_some_and(|live| *live != desired) {

@@ -1,15 +1,10 @@
 //! The controller of Compositions, which keeps their revisions.
 
-use std::sync::Arc;
-
-use crossplane_cluster::{
-    Cache, During, Failure, Next, Object, Pass, Reconciler, Running, Subject,
-};
+use crossplane_cluster::{Cache, During, Failure, Next, Pass, Reconciler, Running, Subject};
 use crossplane_composition::object::Unstructured;
 use crossplane_composition::revision::{Step, plan};
-use serde_json::Value;
 
-use crate::context::{Context, controller};
+use crate::context::{Context, controller, trees};
 
 const NAME: &str = "revisions/composition.apiextensions.crossplane.io";
 const CREATE: &str = "CreateRevision";
@@ -32,24 +27,19 @@ struct Revisions {
 impl Reconciler for Revisions {
     async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
         let composition = subject.object();
-        let cached = pass
-            .list_indexed(&self.revisions, composition.name())
-            .await
-            .during(CREATE)?;
+        let cached = pass.list_indexed(&self.revisions, composition.name());
+        let cached = trees(cached.await).during(CREATE)?;
         if composition.is_deleting()
-            || steps(composition, &cached).is_ok_and(|steps| steps.is_empty())
+            || plan(composition, &cached).is_ok_and(|steps| steps.is_empty())
         {
             return Ok(Next::OnChange);
         }
 
         // From a late cache, this would make old content the latest, and XRs would delete what is new.
         subject.confirm(pass).await.during(CREATE)?;
-        let live = self
-            .revisions
-            .list_indexed_live(composition.name())
-            .await
-            .during(CREATE)?;
-        for step in steps(composition, &live)? {
+        let live = self.revisions.list_indexed_live(composition.name());
+        let live = trees(live.await).during(CREATE)?;
+        for step in plan(composition, &live).during(CREATE)? {
             let (reason, written) = match step {
                 Step::Create(revision) => (
                     CREATE,
@@ -75,9 +65,4 @@ impl Reconciler for Revisions {
 
     /// A Composition has no status, so the warning is all.
     fn report_failure(&self, _: &mut Subject, _: &str) {}
-}
-
-fn steps(composition: &Value, revisions: &[Arc<Object>]) -> Result<Vec<Step>, Failure> {
-    let revisions: Result<Vec<_>, _> = revisions.iter().map(|revision| revision.value()).collect();
-    plan(composition, &revisions.during(CREATE)?).during(CREATE)
 }

@@ -151,7 +151,7 @@ impl Facts {
     }
 
     pub(crate) fn secret(&self, at: Address) -> Lookup<'_> {
-        self.get(&reference("v1", "Secret", at.namespace, at.name))
+        self.get(&at.reference())
     }
 
     /// The objects of a kind, if they can be seen. `namespace` may be empty.

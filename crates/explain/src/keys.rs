@@ -11,7 +11,6 @@ use crossplane_api::apiextensions::composition::{
 use crossplane_api::apiextensions::xrd::CompositeResourceScope as Scope;
 use crossplane_composition::connection::Source;
 use crossplane_composition::object::{Unstructured, group_of};
-use crossplane_composition::secret::{self, Details};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -21,6 +20,7 @@ pub use self::flow::{Connection, Key};
 pub(crate) use self::flow::{of_composite, of_lone_claim, of_resource};
 
 const NO_SECRET_IN_SCOPE: &str = "only composite resources of scope LegacyCluster have a connection Secret; compose a Secret instead";
+const NO_TEMPLATE: &str = "the XRD lists it, but no template's connectionDetails gives it";
 const NOT_ALLOWED: &str = "the XRD's connectionSecretKeys does not list it";
 const STORES_OFF: &str =
     "no secret store is in use, for which core needs --enable-external-secret-stores";
@@ -79,11 +79,6 @@ pub(crate) fn templates(spec: &CompositionSpec) -> Vec<ComposedTemplate> {
             .collect();
     }
     spec.resources.clone()
-}
-
-/// Whether an XRD's `connectionSecretKeys` let a key into an XR's Secret.
-fn is_allowed(key: &str, allowed: &[String]) -> bool {
-    !secret::allowed(&Details::from([(key.to_owned(), Vec::new())]), allowed).is_empty()
 }
 
 fn keys_of(secret: &Value) -> impl Iterator<Item = &str> {

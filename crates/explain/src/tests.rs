@@ -27,6 +27,14 @@ const PLAIN: Style = Style {
 
 const CONDITIONS: &[&str] = &["status", "conditions"];
 
+/// The objects on the way from the shop's claim down to its managed resource.
+const SHOP: [(&str, &str); 4] = [
+    ("App", "shop"),
+    ("XApp", "shop-x"),
+    ("XDatabase", "shop-db"),
+    ("Instance", "shop-instance"),
+];
+
 type Change = fn(&mut World);
 
 /// Objects, and the kinds that their reader may not see.

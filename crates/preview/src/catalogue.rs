@@ -21,6 +21,7 @@ use crate::schema::Shape;
 use crate::source::{Source, Unseen};
 
 pub const API_VERSION: &str = "apiextensions.crossplane.io/v1";
+pub const CRD: &str = "CustomResourceDefinition";
 pub const XRD: &str = "CompositeResourceDefinition";
 pub const COMPOSITION: &str = "Composition";
 pub const REVISION: &str = "CompositionRevision";
@@ -76,6 +77,16 @@ impl Revision {
 }
 
 impl Definition {
+    /// The reference to the CRD of its XRs.
+    pub fn crd(&self) -> Reference {
+        Reference {
+            api_version: "apiextensions.k8s.io/v1".to_owned(),
+            kind: CRD.to_owned(),
+            name: self.xrd.metadata.name.clone().unwrap_or_default(),
+            namespace: String::new(),
+        }
+    }
+
     /// The reference to one of its XRs, in the version that its controller reads.
     pub fn reference(&self, namespace: Option<&str>, name: &str) -> Reference {
         let r#type = self.xrd.spec.composite_type().unwrap_or_default();
@@ -105,7 +116,7 @@ impl Catalogue {
     pub fn add(&mut self, object: &Arc<Value>) -> Result<(), serde_json::Error> {
         let name = object.name().to_owned();
         match (group_of(object.api_version()), object.kind()) {
-            ("apiextensions.k8s.io", "CustomResourceDefinition")
+            ("apiextensions.k8s.io", CRD)
             | ("apiextensions.crossplane.io", "ManagedResourceDefinition") => {
                 self.crds.insert(0, Arc::clone(object));
             }

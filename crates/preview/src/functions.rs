@@ -17,7 +17,7 @@ use serde_json::Value;
 
 use crate::fields::Baseline;
 use crate::forward::Forwarder;
-use crate::world::{World, secret_at};
+use crate::world::World;
 
 /// How many XRs are previewed at a time. A client must allow as many calls of one function.
 pub const CALLS_AT_ONCE: usize = 16;
@@ -88,7 +88,7 @@ impl Surroundings for Around<'_> {
         let (namespace, name) = (&*at.namespace, &*at.name);
         let found = self
             .world
-            .get(&secret_at(Address { namespace, name }))
+            .get(&Address { namespace, name }.reference())
             .await?;
         Ok(found.as_deref().cloned())
     }

@@ -2,21 +2,21 @@
 //! in the place of the API server.
 
 mod claim;
+mod deletion;
 mod pipeline;
 mod templates;
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use crossplane_api::apiextensions::xrd::CompositeResourceScope as Scope;
 use crossplane_api::condition::types;
 use crossplane_cluster::describe;
-use crossplane_composition::composed::{self, Observed, Report, Setback};
+use crossplane_composition::composed::{Observed, Report, Setback};
 use crossplane_composition::composite::{Composite, Reference};
 use crossplane_composition::method::Method;
 use crossplane_composition::object::Unstructured;
 use crossplane_composition::secret::{self, Details};
-use crossplane_composition::selection::{self, Wish, check_type};
+use crossplane_composition::selection::{self, Wish, check_type, insists_on_type};
 use crossplane_composition::validation::{Invalid, Problem};
 use crossplane_composition::{status, store};
 use jiff::Timestamp;
@@ -28,9 +28,9 @@ use crate::finding::{Finding, Gravity};
 use crate::functions::Functions;
 use crate::manifest::Origin;
 use crate::schema::Shape;
-use crate::source::{Unseen, id};
+use crate::source::Unseen;
 use crate::trace::Entry;
-use crate::world::{World, secret_at};
+use crate::world::World;
 
 /// The time of every condition, so that a preview repeats.
 const NOW: Timestamp = Timestamp::UNIX_EPOCH;
@@ -158,12 +158,13 @@ impl<'p, 'w> Pass<'p, 'w> {
         if let Some(tie) = &choice.tie {
             self.warn(tie.clone());
         }
-        match check_type(&choice.revision.candidate, &xr) {
-            Err(other) if xr.is_legacy() || !spec.version_mappings.is_empty() => {
-                return Err(failure(other));
+        if let Err(mismatch) = check_type(&choice.revision.candidate, &xr) {
+            // Someone who may not read CRDs is told what the XRD alone implies.
+            let crd = self.world.get(&definition.crd()).await.unwrap_or_default();
+            if insists_on_type(spec, crd.as_deref()) {
+                return Err(failure(mismatch));
             }
-            Err(other) => self.warn(other.to_string()),
-            Ok(()) => {}
+            self.warn(mismatch.to_string());
         }
         let (content, method) = choice.revision.content()?;
         wish.record(
@@ -205,7 +206,7 @@ impl<'p, 'w> Pass<'p, 'w> {
         let Some(at) = secret::address(&xr).filter(|_| is_legacy) else {
             return Ok(());
         };
-        match self.world.get(&secret_at(at)).await {
+        match self.world.get(&at.reference()).await {
             Ok(live) => {
                 let (live, keys) = (live.as_deref(), &definition.xrd.spec.connection_secret_keys);
                 let secret = secret::of_composite(&xr, at, live, details, keys).map_err(failure)?;
@@ -256,16 +257,16 @@ impl<'p, 'w> Pass<'p, 'w> {
             if !reference.name.is_empty() {
                 let wanted = version_of(&reference);
                 let stated = wanted.unwrap_or(&reference.api_version);
-                match source.surviving(stated, &reference.kind) {
+                let served = match source.surviving(stated, &reference.kind) {
                     Some(other) if wanted.is_some_and(|it| it != other) => {
                         return Err(not_served(stated, &reference.kind).into());
                     }
-                    Some(served) => reference.api_version = served,
-                    None => {}
-                }
-                if source.is_namespaced(&reference.api_version, &reference.kind) == Some(false) {
-                    reference.namespace.clear();
-                }
+                    Some(served) => served,
+                    // The files may be about to define it.
+                    None => reference.api_version.clone(),
+                };
+                let is_namespaced = source.is_namespaced(&served, &reference.kind);
+                reference.settle(&served, is_namespaced != Some(false));
                 object = self.world.get(&reference).await?.as_deref().cloned();
             }
             observed.push(Observed { reference, object });
@@ -284,59 +285,6 @@ impl<'p, 'w> Pass<'p, 'w> {
         let reference = Reference::to(&object);
         (self.world.store(object, live, shape))
             .map_err(|problems| Setback::invalid(refusal(&reference, problems)))
-    }
-
-    /// Takes note of what is to be deleted, before anything can hold that up.
-    async fn condemn(&mut self, references: &[Reference]) -> Result<(), Unseen> {
-        for reference in references {
-            if let Some(resource) = self.world.get(reference).await? {
-                let all = self.with_dependents(&resource).await;
-                self.outcome.unwanted.extend(all);
-            }
-        }
-        Ok(())
-    }
-
-    async fn delete(&mut self, resource: &Value) {
-        for reference in self.with_dependents(resource).await {
-            self.world.remove(&reference);
-        }
-    }
-
-    /// A resource and all that would be deleted with it, unless it is going already.
-    async fn with_dependents(&mut self, resource: &Value) -> Vec<Reference> {
-        let (mut all, mut seen) = (Vec::new(), HashSet::new());
-        let mut next = vec![Arc::new(resource.clone())];
-        while let Some(object) = next.pop() {
-            let own = Reference::to(&object);
-            if object.is_deleting() || !seen.insert(id(&own)) {
-                continue;
-            }
-            all.push(own);
-            for reference in self.world.dependents(&object) {
-                match self.world.get(&reference).await {
-                    Ok(found) => next.extend(found.filter(|it| claim::goes_with(it, &object))),
-                    Err(unseen) => {
-                        let is_details =
-                            secret::address(&object).map(secret_at).as_ref() == Some(&reference);
-                        let gravity = if is_details {
-                            Gravity::Warning
-                        } else {
-                            Gravity::Unknown
-                        };
-                        let message = format!("{reference} may be deleted too, but {unseen}");
-                        self.record(gravity, message);
-                    }
-                }
-            }
-        }
-        all
-    }
-
-    fn tell_of_abandoned(&mut self, abandoned: Vec<&Reference>) {
-        for reference in abandoned {
-            self.record(Gravity::Warning, composed::left_behind(reference));
-        }
     }
 
     fn warn_of_store(&mut self, object: &Value) {

@@ -5,7 +5,7 @@ mod check;
 mod tests;
 
 use crossplane_composition::fieldpath::{Path, Segment};
-use crossplane_composition::object::{Unstructured, group_of};
+use crossplane_composition::object::{Unstructured, is_native};
 use crossplane_composition::validation::Problem;
 use serde_json::{Value, json};
 
@@ -26,12 +26,6 @@ pub struct Shape {
     /// Whether its `status.observedGeneration` is Crossplane's.
     pub has_generation: bool,
     pub schema: Value,
-}
-
-/// Whether a kind is built into Kubernetes. A few CRDs pass for that, and only lose their defaults.
-pub fn is_native(api_version: &str) -> bool {
-    let group = group_of(api_version);
-    !group.contains('.') || group.ends_with(".k8s.io")
 }
 
 impl Shape {

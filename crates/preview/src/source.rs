@@ -6,12 +6,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crossplane_composition::composite::Reference;
-use crossplane_composition::object::{Unstructured, group_of};
+use crossplane_composition::object::{Unstructured, group_of, is_native};
 use crossplane_view::View;
 use serde_json::Value;
 
 use self::cluster::Cluster;
-use crate::schema::{Shape, is_native};
+use crate::schema::Shape;
 
 /// The same for every version of an object: its group, kind, namespace and name.
 pub(crate) type Id = [String; 4];

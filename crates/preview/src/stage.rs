@@ -1,20 +1,19 @@
 //! Applies the files to a world, as far as admission would let them in.
 
 mod admission;
+mod assumption;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crossplane_api::apiextensions::xrd::{CompositeResourceScope as Scope, Xrd};
 use crossplane_composition::composite::Reference;
 use crossplane_composition::object::{Unstructured, group_of};
 use crossplane_composition::revision::{self, Step};
 use crossplane_composition::validation::{Problem, Report};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::apply::{LAST_APPLIED, as_before};
-use crate::catalogue::{API_VERSION, COMPOSITION, Definition, REVISION, XRD};
+use crate::catalogue::{API_VERSION, COMPOSITION, CRD, REVISION, XRD};
 use crate::finding::{Finding, Gravity};
 use crate::manifest::Document;
 use crate::pass::{bind, not_served};
@@ -67,7 +66,7 @@ pub struct Stage<'a> {
 fn role_of(object: &Value, world: &World) -> Role {
     let (api_version, kind) = (object.api_version(), object.kind());
     match (group_of(api_version), kind) {
-        ("apiextensions.k8s.io", "CustomResourceDefinition")
+        ("apiextensions.k8s.io", CRD)
         | ("apiextensions.crossplane.io", "ManagedResourceDefinition") => Role::Crd,
         ("apiextensions.crossplane.io", XRD) => Role::Xrd,
         ("apiextensions.crossplane.io", REVISION) => Role::Revision,
@@ -273,60 +272,5 @@ impl<'a> Stage<'a> {
             }
         }
         Ok(())
-    }
-
-    /// Makes up an XRD for each Composition that has none, with the scope that the XRs suggest.
-    fn assume_definitions(&mut self, documents: &[Document]) {
-        let compositions = self
-            .applied
-            .iter()
-            .filter(|it| it.role == Role::Composition);
-        let types: Vec<_> = compositions
-            .map(|it| (it.document, it.after["spec"]["compositeTypeRef"].clone()))
-            .collect();
-        let is_instance = |it: &&Value| types.iter().any(|(_, r#type)| r#type.kind() == it.kind());
-        let instances: Vec<_> = documents
-            .iter()
-            .map(|it| &it.object)
-            .filter(is_instance)
-            .collect();
-        for (document, r#type) in &types {
-            let (api_version, kind) = (r#type.api_version(), r#type.kind());
-            if self
-                .world
-                .catalogue()
-                .composite(api_version, kind)
-                .is_some()
-            {
-                continue;
-            }
-            let example = instances
-                .iter()
-                .find(|it| it.kind() == kind)
-                .or(instances.first());
-            let scope = match example {
-                Some(xr) if xr.namespace().is_some() => Scope::Namespaced,
-                Some(xr) if xr["spec"].get("crossplane").is_some() => Scope::Cluster,
-                _ => Scope::LegacyCluster,
-            };
-            let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
-            let version = json!({"name": version, "served": true, "referenceable": true});
-            let spec = json!({"group": group, "names": {"kind": kind, "plural": kind}, "scope": scope, "versions": [version]});
-            if let Ok(xrd) = Xrd::deserialize(
-                json!({"metadata": {"name": format!("{kind}.{group}")}, "spec": spec}),
-            ) {
-                self.world.catalogue_mut().define(Definition {
-                    xrd,
-                    is_assumed: true,
-                });
-            }
-            let message =
-                format!("no XRD is given for {kind}, so it gets no defaults and is not checked");
-            self.tell(
-                Gravity::Warning,
-                document,
-                &Problem::invalid("spec.compositeTypeRef", message),
-            );
-        }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crossplane_composition::conversion::crd::MAPPINGS;
 use crossplane_composition::object::Unstructured;
 use crossplane_functions::{Client, Limits, Settings};
 use crossplane_text::Palette;
@@ -503,4 +504,36 @@ async fn what_an_earlier_pass_made_of_a_secret_is_masked_too() {
     let files = [xrd("App"), composition("App", &[secret]), xr];
     let answer = json!(render(&documents(&files), &[]).await);
     assert_eq!(answer["objects"][0]["status"]["note"], "(secret)");
+}
+
+#[tokio::test]
+async fn a_composition_for_another_version_stops_an_xr_while_its_crd_keeps_mappings() {
+    let mut old = composition("App", &[template("map", "ConfigMap", &[])]);
+    old["spec"]["compositeTypeRef"]["apiVersion"] = "example.org/v0".into();
+    let mut xr = composite("App", "a", "x");
+    xr.put(&["spec", "crossplane", "compositionRef", "name"], "app");
+    let files = [xrd("App"), old, xr];
+    let webhook = json!({"clientConfig": {"url": "https://core/convert/apps.example.org/0"}});
+    let held_up = json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": "apps.example.org", "annotations": {MAPPINGS: "[]"}},
+        "spec": {"conversion": {"webhook": webhook}},
+    });
+    for (crd, is_composed, code) in [(None, true, 1), (Some(held_up), false, 2)] {
+        let diff = diff(&Source::files(crd), &files).await;
+        let answer = json!(diff);
+        assert!(
+            answer["findings"]
+                .to_string()
+                .contains("is for App in example.org/v0"),
+            "{answer}"
+        );
+        assert_eq!(
+            answer["composites"].to_string().contains("a-map"),
+            is_composed,
+            "{answer}"
+        );
+        assert_eq!(diff.exit_code(), code, "{answer}");
+    }
 }

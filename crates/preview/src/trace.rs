@@ -71,10 +71,7 @@ pub fn template(
     let (mut resource, mut patched) = (spec.resources[position].base.clone(), xr.clone());
     let mut entries = Vec::new();
     for (field, patch) in patches(spec, position) {
-        let writes_xr = matches!(
-            patch.r#type,
-            PatchType::ToCompositeFieldPath | PatchType::CombineToComposite
-        );
+        let writes_xr = patch.writes_composite();
         let (source, target) = match written {
             _ if !writes_xr => (xr, &mut resource),
             Some(written) => (written, &mut patched),
@@ -156,11 +153,10 @@ fn fills_secret(before: &Value, after: &Value) -> bool {
 
 fn action(patch: &Patch, sources: &[&str], writes_xr: bool) -> String {
     let (from, to) = if writes_xr { ("", "XR ") } else { ("XR ", "") };
-    let target = (patch.to_field_path.as_ref()).or(patch.from_field_path.as_ref());
     let mut stations = vec![format!("{from}{}", sources.join(", "))];
     let transforms = patch.transforms.iter().map(|it| json!(it));
     stations.extend(transforms.map(|it| it.text(&["type"]).unwrap_or_default().to_owned()));
-    stations.push(format!("{to}{}", target.map_or("", String::as_str)));
+    stations.push(format!("{to}{}", patch.target().unwrap_or_default()));
     stations.join(" -> ")
 }
 

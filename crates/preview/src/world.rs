@@ -55,15 +55,6 @@ pub struct World<'a> {
     pub secrets: Mutex<Secrets>,
 }
 
-pub fn secret_at(at: Address) -> Reference {
-    Reference {
-        api_version: "v1".to_owned(),
-        kind: "Secret".to_owned(),
-        name: at.name.to_owned(),
-        namespace: at.namespace.to_owned(),
-    }
-}
-
 impl<'a> World<'a> {
     pub fn new(source: &'a Source, settings: &'a Settings, catalogue: Catalogue) -> Self {
         Self {
@@ -194,7 +185,7 @@ impl<'a> World<'a> {
         let Some(at) = secret::address(object) else {
             return Ok(Details::new());
         };
-        let found = self.get(&secret_at(at)).await?;
+        let found = self.get(&at.reference()).await?;
         Ok(found.as_deref().map(secret::details).unwrap_or_default())
     }
 
@@ -223,7 +214,7 @@ impl<'a> World<'a> {
                 it.namespace.clear();
             }
         }
-        all.extend(secret::address(object).map(secret_at));
+        all.extend(secret::address(object).map(Address::reference));
         all
     }
 

@@ -82,7 +82,7 @@ fn crds() -> Kind {
 /// Every core CRD, and the objects of some. All three releases store each kind in the same version.
 fn core_kinds() -> Vec<Query> {
     let mut queries = Vec::new();
-    for crd in crossplane_api::crds::all() {
+    for crd in crossplane_api::crds::outlines() {
         let (name, spec) = (crd.name_any(), &crd.spec);
         let stored = spec.versions.iter().find(|it| it.storage);
         if let Some(version) = stored.filter(|_| LISTED.contains(&&*name)) {

@@ -99,8 +99,14 @@ pub struct CompositeResourceDefinitionSpec {
 
 impl CompositeResourceDefinitionSpec {
     /// The version that Compositions refer to and that controllers use.
-    pub fn referenceable_version(&self) -> Option<&CompositeResourceDefinitionVersion> {
+    fn referenceable_version(&self) -> Option<&CompositeResourceDefinitionVersion> {
         self.versions.iter().find(|version| version.referenceable)
+    }
+
+    /// Whether an object may differ between versions in more than its `apiVersion`.
+    pub fn converts(&self) -> bool {
+        !self.version_mappings.is_empty()
+            || self.conversion.iter().any(|it| it.strategy == "Webhook")
     }
 
     /// The composite resource's kind, at the referenceable version.

@@ -6,6 +6,7 @@ use k8s_openapi::{
         CustomResourceColumnDefinition, CustomResourceDefinition, CustomResourceDefinitionNames,
         CustomResourceDefinitionSpec, CustomResourceDefinitionVersion,
         CustomResourceSubresourceStatus, CustomResourceSubresources, CustomResourceValidation,
+        JSONSchemaProps,
     },
 };
 use kube_core::ObjectMeta;
@@ -28,12 +29,24 @@ impl Scope for NamespaceResourceScope {
 }
 
 /// A CRD in the making. What is said of its versions applies to those that it has so far.
-pub(super) struct Definition(CustomResourceDefinitionSpec);
+pub(super) struct Definition {
+    /// Without its versions.
+    spec: CustomResourceDefinitionSpec,
+    versions: Vec<Version>,
+}
+
+#[derive(Clone)]
+struct Version {
+    outline: CustomResourceDefinitionVersion,
+    /// Schemas are nearly all of the work, and not everyone needs them.
+    schema: fn() -> JSONSchemaProps,
+    requires_spec: bool,
+}
 
 impl Definition {
     /// Serves and stores `K`, in the category `crossplane`.
     pub fn of<K: Resource<Scope: Scope> + JsonSchema>() -> Self {
-        let definition = Self(CustomResourceDefinitionSpec {
+        let spec = CustomResourceDefinitionSpec {
             group: K::GROUP.into(),
             names: CustomResourceDefinitionNames {
                 kind: K::KIND.into(),
@@ -43,33 +56,27 @@ impl Definition {
                 ..CustomResourceDefinitionNames::default()
             },
             scope: K::Scope::NAME.into(),
-            versions: vec![CustomResourceDefinitionVersion {
-                storage: true,
-                ..version::<K>()
-            }],
             ..CustomResourceDefinitionSpec::default()
-        });
-        definition.categories(&["crossplane"])
+        };
+        let versions = vec![Version::of::<K>()];
+        Self { spec, versions }
+            .each_version(|version| version.storage = true)
+            .categories(&["crossplane"])
     }
 
     /// Serves another version, which has a type of its own.
     pub fn also<K: Resource + JsonSchema>(mut self) -> Self {
-        self.0.versions.push(version::<K>());
+        self.versions.push(Version::of::<K>());
         self
     }
 
     /// Serves the same fields under another version.
     pub fn also_as(mut self, name: &str) -> Self {
-        let copy = self
-            .0
-            .versions
-            .first()
-            .map(|version| CustomResourceDefinitionVersion {
-                name: name.into(),
-                storage: false,
-                ..version.clone()
-            });
-        self.0.versions.extend(copy);
+        if let Some(mut copy) = self.versions.first().cloned() {
+            copy.outline.name = name.into();
+            copy.outline.storage = false;
+            self.versions.push(copy);
+        }
         self
     }
 
@@ -80,12 +87,12 @@ impl Definition {
     }
 
     pub fn short_names(mut self, names: &[&str]) -> Self {
-        self.0.names.short_names = list(names);
+        self.spec.names.short_names = list(names);
         self
     }
 
     pub fn categories(mut self, names: &[&str]) -> Self {
-        self.0.names.categories = list(names);
+        self.spec.names.categories = list(names);
         self
     }
 
@@ -96,16 +103,11 @@ impl Definition {
         })
     }
 
-    pub fn requiring_spec(self) -> Self {
-        self.each_version(|version| {
-            for root in version
-                .schema
-                .iter_mut()
-                .flat_map(|schema| &mut schema.open_api_v3_schema)
-            {
-                root.required = list(&["spec"]);
-            }
-        })
+    pub fn requiring_spec(mut self) -> Self {
+        for version in &mut self.versions {
+            version.requires_spec = true;
+        }
+        self
     }
 
     /// Adds columns to `kubectl get`.
@@ -119,42 +121,72 @@ impl Definition {
         })
     }
 
-    pub fn finish(mut self) -> CustomResourceDefinition {
+    pub fn whole(self) -> CustomResourceDefinition {
+        self.finish(Version::whole)
+    }
+
+    pub fn outline(self) -> CustomResourceDefinition {
+        self.finish(|version| version.outline)
+    }
+
+    fn finish(
+        self,
+        version: fn(Version) -> CustomResourceDefinitionVersion,
+    ) -> CustomResourceDefinition {
+        let Self { mut spec, versions } = self;
+        spec.versions = versions.into_iter().map(version).collect();
         // In upstream's order, since a list is compared and replaced whole.
-        self.0.versions.sort_by(|a, b| a.name.cmp(&b.name));
+        spec.versions.sort_by(|a, b| a.name.cmp(&b.name));
         CustomResourceDefinition {
             metadata: ObjectMeta {
-                name: Some(format!("{}.{}", self.0.names.plural, self.0.group)),
+                name: Some(format!("{}.{}", spec.names.plural, spec.group)),
                 ..ObjectMeta::default()
             },
-            spec: self.0,
+            spec,
             status: None,
         }
     }
 
-    fn each_version(mut self, change: impl FnMut(&mut CustomResourceDefinitionVersion)) -> Self {
-        self.0.versions.iter_mut().for_each(change);
+    fn each_version(mut self, change: impl Fn(&mut CustomResourceDefinitionVersion)) -> Self {
+        for version in &mut self.versions {
+            change(&mut version.outline);
+        }
         self
     }
 }
 
-fn version<K: Resource + JsonSchema>() -> CustomResourceDefinitionVersion {
-    let schema = structural::of::<K>();
-    let has_status = schema
-        .properties
-        .as_ref()
-        .is_some_and(|fields| fields.contains_key("status"));
-    CustomResourceDefinitionVersion {
-        name: K::VERSION.into(),
-        served: true,
-        schema: Some(CustomResourceValidation {
-            open_api_v3_schema: Some(schema),
-        }),
-        subresources: Some(CustomResourceSubresources {
-            status: has_status.then(|| CustomResourceSubresourceStatus(json!({}))),
-            scale: None,
-        }),
-        ..CustomResourceDefinitionVersion::default()
+impl Version {
+    fn of<K: Resource + JsonSchema>() -> Self {
+        Self {
+            outline: CustomResourceDefinitionVersion {
+                name: K::VERSION.into(),
+                served: true,
+                ..CustomResourceDefinitionVersion::default()
+            },
+            schema: structural::of::<K>,
+            requires_spec: false,
+        }
+    }
+
+    fn whole(self) -> CustomResourceDefinitionVersion {
+        let mut schema = (self.schema)();
+        if self.requires_spec {
+            schema.required = list(&["spec"]);
+        }
+        let has_status = schema
+            .properties
+            .as_ref()
+            .is_some_and(|fields| fields.contains_key("status"));
+        CustomResourceDefinitionVersion {
+            schema: Some(CustomResourceValidation {
+                open_api_v3_schema: Some(schema),
+            }),
+            subresources: Some(CustomResourceSubresources {
+                status: has_status.then(|| CustomResourceSubresourceStatus(json!({}))),
+                scale: None,
+            }),
+            ..self.outline
+        }
     }
 }
 

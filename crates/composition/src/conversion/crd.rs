@@ -3,7 +3,7 @@
 //! The CRD carries the mappings, and its webhook's path ends in a digest of them and of its schemas.
 //! Each call so says which mappings fit the schemas that the caller prunes by.
 
-use crossplane_api::apiextensions::xrd::VersionMapping;
+use crossplane_api::apiextensions::xrd::{CompositeResourceDefinitionSpec, VersionMapping};
 use serde_json::{Value, json};
 
 use super::marks::digest;
@@ -78,6 +78,12 @@ impl Endpoint {
 /// The path at which a CRD calls us, if it does.
 pub fn path(crd: &Value) -> Option<&str> {
     crd.annotation(MAPPINGS).and(called_path(crd))
+}
+
+/// Whether fields move between the versions of an XRD that has this CRD. The CRD keeps mappings that
+/// the XRD has lost for as long as their removal is held up.
+pub fn is_mapped(definition: &CompositeResourceDefinitionSpec, crd: Option<&Value>) -> bool {
+    !definition.version_mappings.is_empty() || crd.and_then(path).is_some()
 }
 
 /// As [`path`], even if someone has taken the mappings off the CRD.
@@ -164,7 +170,7 @@ fn stored_besides(crd: &Value, version: Option<&str>) -> Option<String> {
     other.map(str::to_owned)
 }
 
-pub(super) fn storage_version(crd: &Value) -> Option<&str> {
+pub(crate) fn storage_version(crd: &Value) -> Option<&str> {
     let mut versions = crd.items(&["spec", "versions"]).iter();
     versions.find(|it| it["storage"] == true)?.text(&["name"])
 }

@@ -6,7 +6,7 @@ use crossplane_api::apiextensions::composition::ComposedTemplate;
 use crossplane_api::names::annotations::COMPOSITION_RESOURCE_NAME;
 use serde_json::Value;
 
-use super::Observed;
+use crate::composed::Observed;
 use crate::object::Unstructured;
 
 /// Positions in the list of what was observed. One that appears in neither field is let go of, undeleted.

@@ -37,10 +37,7 @@ impl<'a> Part<'a> {
         let reference = existing.cloned().unwrap_or_else(placeholder);
         Self {
             template,
-            label: template
-                .name
-                .clone()
-                .unwrap_or_else(|| format!("resource {}", position + 1)),
+            label: template.label(position),
             resource: render(template, &reference, xr),
             reference,
         }
@@ -126,16 +123,10 @@ impl<'a> Part<'a> {
     /// Whether it has yet to render a patch that could give it the name of this object.
     pub(super) fn may_come_to_name(&self, other: &Reference) -> bool {
         let sets_name = |patch: &Patch| {
-            let target = patch
-                .to_field_path
-                .as_ref()
-                .or(patch.from_field_path.as_ref());
-            target.is_some_and(|path| {
-                matches!(
-                    path.as_str(),
-                    "metadata" | "metadata.name" | "metadata[name]"
-                )
-            })
+            matches!(
+                patch.target(),
+                Some("metadata" | "metadata.name" | "metadata[name]")
+            )
         };
         self.resource.is_err()
             && self.reference.kind == other.kind

@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use crossplane_api::apiextensions::composition::PatchType;
+use crossplane_api::apiextensions::composition::Patch;
 use serde_json::Value;
 
 use super::association::associate;
-use super::{Error, MAX_RENDERED, Observed, Part, Recipe, Report, Severity};
-use crate::composed;
+use super::{Error, MAX_RENDERED, Part, Recipe};
+use crate::composed::{self, Observed, Report, Severity};
 use crate::composite::{Composite, Reference};
 use crate::object::Unstructured;
 use crate::secret::Details;
@@ -142,13 +142,8 @@ impl<'a> Plan<'a> {
 
     /// Applies the patches from the written resources to the XR and its status. Returns whether there are any.
     pub fn feed_back(&self, xr: &mut Composite, status: &mut Value) -> Result<bool, Error> {
-        let all = self.parts.iter().flat_map(|part| &part.template.patches);
-        if !all.map(|patch| patch.r#type).any(|kind| {
-            matches!(
-                kind,
-                PatchType::ToCompositeFieldPath | PatchType::CombineToComposite
-            )
-        }) {
+        let mut all = self.parts.iter().flat_map(|part| &part.template.patches);
+        if !all.any(Patch::writes_composite) {
             return Ok(false);
         }
         let failed = |part: &Part, error| Error::Patch(part.label().to_owned(), Box::new(error));

@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::composed::{Observed, Setback, Severity};
 use crate::composite::Composite;
 
 fn xr(uid: &str) -> Composite {

@@ -87,11 +87,7 @@ impl Composer<'_> {
                 };
                 if let Some(cache) = cache? {
                     let kind = cache.kind();
-                    kind.api_version().clone_into(&mut reference.api_version);
-                    // Upstream stores a namespace that a patch gave to a cluster-scoped resource.
-                    if kind.scope() == Scope::Cluster {
-                        reference.namespace.clear();
-                    }
+                    reference.settle(kind.api_version(), kind.scope() == Scope::Namespaced);
                     let key = Key::new(Some(&reference.namespace), &reference.name);
                     object = self.read(&cache, &key, true).await?;
                     if reading == Reading::Live && object.is_some() {

@@ -3,10 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use crossplane_cluster::{During, Failure, Key, Scope, Subject};
-use crossplane_composition::composed;
+use crossplane_composition::composed::{self, Observed, Report};
 use crossplane_composition::composite::{Composite, Reference};
 use crossplane_composition::object::Unstructured;
-use crossplane_composition::resources::{Observed, Part, Plan, Recipe, Report};
+use crossplane_composition::resources::{Part, Plan, Recipe};
 use crossplane_composition::secret::{self, Details};
 use crossplane_composition::store::Target as StoreTarget;
 use serde_json::Value;

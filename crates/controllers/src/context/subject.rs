@@ -39,6 +39,13 @@ pub fn honour_pause(pass: &Pass, subject: &mut Subject) -> bool {
     is_paused
 }
 
+/// Keeps the subject from going before it is [released](release).
+pub async fn hold(pass: &Pass, subject: &mut Subject, finalizer: &str) -> Result<(), Error> {
+    let mut held = subject.object().clone();
+    held.add_finalizer(finalizer);
+    subject.save(pass, &held).await
+}
+
 /// Lets the subject go.
 pub async fn release(pass: &Pass, subject: &mut Subject, finalizer: &str) -> Result<(), Error> {
     let mut released = subject.object().clone();

@@ -22,7 +22,7 @@ use serde_json::Value;
 
 use self::watched::{Lookout, Watched};
 use super::parent::{Brood, CREATE, create};
-use crate::context::{CoreCaches, honour_pause, release, report, trees};
+use crate::context::{CoreCaches, hold, honour_pause, release, report, trees};
 
 const ESTABLISH: &str = "EstablishWatched";
 const TERMINATE: &str = "TerminateWatched";
@@ -51,9 +51,10 @@ impl Reconciler for Watcher {
             report(subject, watch::paused());
             return Ok(Next::OnChange);
         }
-        let mut parent = subject.object().clone();
-        parent.add_finalizer(finalizers::WATCH_OPERATION);
-        subject.save(pass, &parent).await.during(ESTABLISH)?;
+        hold(pass, subject, finalizers::WATCH_OPERATION)
+            .await
+            .during(ESTABLISH)?;
+        let parent = subject.object().clone();
         let spec = WatchOperationSpec::deserialize(&parent["spec"]).during(ESTABLISH)?;
 
         let watched = match self.establish(pass, Key::of(&parent), &spec.watch).await {

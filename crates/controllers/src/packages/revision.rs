@@ -23,7 +23,7 @@ use super::lock::Membership;
 use super::objects::Objects;
 use super::runtime::{self, Prepared};
 use super::source::Fault;
-use crate::context::{honour_pause, release, report};
+use crate::context::{hold, honour_pause, release, report};
 
 pub const SYNC: &str = "SyncPackage";
 
@@ -45,9 +45,9 @@ impl Reconciler for Revisions {
                 .during(SYNC)?;
             return Ok(Next::OnChange);
         }
-        let mut held = subject.object().clone();
-        held.add_finalizer(finalizers::REVISION);
-        subject.save(pass, &held).await.during(SYNC)?;
+        hold(pass, subject, finalizers::REVISION)
+            .await
+            .during(SYNC)?;
         match State::of(subject.object()) {
             State::Inactive => self.retire(pass, subject).await.map(|()| Next::OnChange),
             State::Active | State::Waiting => self.keep(pass, subject).await,

@@ -5,13 +5,14 @@ mod ownership;
 use crossplane_cluster::{During, Failure, Pass, Subject};
 use crossplane_composition::object::Unstructured;
 use crossplane_composition::secret::Details;
+use crossplane_composition::status;
 use crossplane_composition::store::{Entry, Place, Standing, Target, Trail};
 use crossplane_secret_stores::{Error, Found};
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::Site;
-use crate::context::Context;
+use crate::context::{Context, release, report};
 
 /// One reconcile's dealings with stores. Without `--enable-external-secret-stores` it only warns.
 #[derive(Clone, Copy)]
@@ -159,8 +160,19 @@ impl<'a> Publisher<'a> {
         Ok(())
     }
 
+    /// Lets a deleted subject go, once its entries have gone.
+    pub async fn release(self, subject: &mut Subject, finalizer: &str) -> Result<(), Failure> {
+        if subject.object().has_finalizer(finalizer) {
+            let unpublished = Box::pin(self.unpublish(subject)).await;
+            unpublished.inspect_err(|_| report(subject, status::deleting()))?;
+        }
+        release(self.pass, subject, finalizer)
+            .await
+            .during(self.reason)
+    }
+
     /// Deletes every entry that the subject holds.
-    pub async fn unpublish(self, subject: &mut Subject) -> Result<(), Failure> {
+    async fn unpublish(self, subject: &mut Subject) -> Result<(), Failure> {
         let mut trail = Trail::of(&subject.status);
         if let Some(target) = Target::of(subject.object()) {
             if !self.is_on() {

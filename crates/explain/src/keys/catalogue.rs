@@ -3,7 +3,7 @@
 mod composed;
 mod managed;
 
-use crossplane_composition::object::{Unstructured, group_of};
+use crossplane_composition::object::{Unstructured, group_of, is_native};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -89,8 +89,7 @@ pub fn of_definition(facts: &Facts, object: &Value) -> Option<Catalogue> {
 /// Kubernetes' and Crossplane's own kinds have none.
 pub fn of_kind(facts: &Facts, kind: &KnownKind) -> Option<Catalogue> {
     let group = group_of(&kind.api_version);
-    let is_built_in = !group.contains('.')
-        || group.ends_with(".k8s.io")
+    let is_built_in = is_native(&kind.api_version)
         || matches!(
             group.strip_suffix(".crossplane.io"),
             Some("apiextensions" | "ops" | "pkg" | "protection" | "secrets")

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 
 use crossplane_api::apiextensions::xrd::CompositeResourceScope as Scope;
 use crossplane_composition::object::Unstructured;
-use crossplane_composition::secret::{self, Details};
+use crossplane_composition::secret::{self, Details, is_allowed};
 use crossplane_composition::store::Trail;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::outlet::Outlet;
 use super::{
-    Contributor, Mode, NO_SECRET_IN_SCOPE, NOT_ALLOWED, Reach, STORES_OFF, apparent_scope,
-    is_allowed,
+    Contributor, Mode, NO_SECRET_IN_SCOPE, NO_TEMPLATE, NOT_ALLOWED, Reach, STORES_OFF,
+    apparent_scope,
 };
 use crate::facts::{Facts, Lookup};
 
@@ -203,9 +203,7 @@ impl Chain<'_> {
         }
         let link = match (mode, reach) {
             (Mode::Resources, Reach::Yes) => Some("no template gives it any more"),
-            (Mode::Resources, _) => {
-                Some("the XRD lists it, but no template's connectionDetails gives it")
-            }
+            (Mode::Resources, _) => Some(NO_TEMPLATE),
             (Mode::Pipeline, Reach::No) if self.composite.exists() => {
                 Some("the XRD lists it, but no function has returned it")
             }

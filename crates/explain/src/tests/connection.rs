@@ -1,7 +1,22 @@
 use super::*;
-use crate::keys::{self, Reach};
+use crate::keys::{self, Key, Reach};
 
 const SECRET: &[&str] = &["spec", "writeConnectionSecretToRef"];
+
+fn password(world: &World, kind: &str, name: &str) -> Key {
+    let keys = world.explain(kind, name).tree.connection.unwrap().keys;
+    keys.into_iter().find(|it| it.name == "password").unwrap()
+}
+
+/// Its missing link begins so. If `start` is empty, it has none.
+#[track_caller]
+fn assert_link(key: &Key, start: &str) {
+    let link = key.missing_link.as_deref().unwrap_or_default();
+    assert!(
+        link.starts_with(start) && link.is_empty() == start.is_empty(),
+        "{start}: {key:?}"
+    );
+}
 
 #[test]
 fn the_first_link_that_does_not_hold_is_named() {
@@ -53,29 +68,15 @@ fn the_first_link_that_does_not_hold_is_named() {
     for (change, link) in cases {
         let mut world = World::shop();
         change(&mut world);
-        let connection = world.explain("App", "shop").tree.connection.unwrap();
-        let key = connection
-            .keys
-            .iter()
-            .find(|it| it.name == "password")
-            .unwrap();
-        let found = key.missing_link.as_deref().unwrap_or_default();
-        assert!(
-            found.starts_with(link) && found.is_empty() == link.is_empty(),
-            "{link}: {found}"
-        );
+        let key = password(&world, "App", "shop");
+        assert_link(&key, link);
     }
 }
 
 /// The shop, with all of it publishing to a store in this cluster and nothing naming a Secret.
 fn stored() -> World {
     let mut world = World::shop();
-    for (kind, name) in [
-        ("App", "shop"),
-        ("XApp", "shop-x"),
-        ("XDatabase", "shop-db"),
-        ("Instance", "shop-instance"),
-    ] {
+    for (kind, name) in SHOP {
         let object = world.edit(kind, name);
         object.unset(SECRET);
         object.put(&["spec", "publishConnectionDetailsTo", "name"], name);
@@ -135,18 +136,12 @@ fn keys_are_followed_through_secret_stores() {
     for (change, (in_composite, in_claim), link) in cases {
         let mut world = stored();
         change(&mut world);
-        let connection = world.explain("App", "shop").tree.connection.unwrap();
-        let key = connection
-            .keys
-            .iter()
-            .find(|it| it.name == "password")
-            .unwrap();
-        let found = key.missing_link.as_deref().unwrap_or_default();
-        assert!(
-            (key.in_composite, key.in_claim) == (Some(in_composite), Some(in_claim))
-                && found.starts_with(link)
-                && found.is_empty() == link.is_empty(),
-            "{link}: {key:?}"
+        let key = password(&world, "App", "shop");
+        assert_link(&key, link);
+        assert_eq!(
+            (key.in_composite, key.in_claim),
+            (Some(in_composite), Some(in_claim)),
+            "{link}"
         );
     }
 }
@@ -155,12 +150,7 @@ fn keys_are_followed_through_secret_stores() {
 fn a_secret_that_cannot_be_read_is_not_called_empty() {
     let mut world = World::shop();
     world.hidden = vec!["Secret"];
-    let connection = world.explain("XApp", "shop-x").tree.connection.unwrap();
-    let key = connection
-        .keys
-        .iter()
-        .find(|it| it.name == "password")
-        .unwrap();
+    let key = password(&world, "XApp", "shop-x");
     assert_eq!(
         (key.in_composite, key.in_claim, &key.missing_link),
         (Some(Reach::Unknown), Some(Reach::Unknown), &None)

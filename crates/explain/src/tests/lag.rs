@@ -7,12 +7,7 @@ const OBSERVED: &[&str] = &["status", "observedGeneration"];
 fn settled() -> World {
     let mut world = World::shop();
     let said = |r#type| json!({"type": r#type, "status": "True", "observedGeneration": 2});
-    for (kind, name) in [
-        ("App", "shop"),
-        ("XApp", "shop-x"),
-        ("XDatabase", "shop-db"),
-        ("Instance", "shop-instance"),
-    ] {
+    for (kind, name) in SHOP {
         let object = world.edit(kind, name);
         object.put(GENERATION, 2);
         object.put(OBSERVED, 2);
@@ -27,11 +22,7 @@ fn settled() -> World {
 
 /// As after an edit that the XRs have written down, and the provider has not carried out.
 fn edit(world: &mut World) {
-    for (kind, name) in [
-        ("App", "shop"),
-        ("XApp", "shop-x"),
-        ("XDatabase", "shop-db"),
-    ] {
+    for (kind, name) in &SHOP[..3] {
         world.edit(kind, name).put(OBSERVED, 1);
     }
     world.edit("Instance", "shop-instance").put(GENERATION, 3);

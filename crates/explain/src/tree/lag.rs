@@ -13,7 +13,7 @@ use crate::facts::{EXTENSIONS, Facts, Role, reference};
 
 /// What its status says.
 pub(super) fn by_status(facts: &Facts, object: &Value, is_ready: bool) -> Option<String> {
-    let present = object["metadata"]["generation"].as_i64()?;
+    let present = object.generation()?;
     if facts.role(object) == Role::Other && !health::is_crossplanes(object) {
         let why = || format!("its controller has yet to carry out generation {present} of it");
         return generation::is_behind(object).then(why);

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 
 use crossplane_api::apiextensions::composition::{
-    ComposedTemplate, CompositionSpec, ConnectionDetail, PatchType, ReadinessCheck,
+    ComposedTemplate, CompositionSpec, ConnectionDetail, ReadinessCheck,
 };
 use crossplane_api::condition::types;
 use crossplane_api::names::annotations::COMPOSITION_RESOURCE_NAME;
-use crossplane_composition::composed::{Observed, Setback, Severity};
+use crossplane_composition::composed::{Observed, Setback, Severity, UNREADY};
 use crossplane_composition::composite::{Composite, Reference};
 use crossplane_composition::method::Method;
 use crossplane_composition::object::Unstructured;
@@ -160,7 +160,7 @@ fn counts_as_ready(xr: &Value, label: Option<&str>) -> Option<bool> {
     if ready.is_true() {
         return Some(true);
     }
-    let names = cause::strip(&ready.message).strip_prefix("Unready resources: ")?;
+    let names = cause::strip(&ready.message).strip_prefix(UNREADY)?;
     (names.split(", "))
         .any(|it| Some(it.trim_start_matches("and ")) == label)
         .then_some(false)
@@ -232,16 +232,8 @@ fn finding(
             .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
     };
     let supplier = all.iter().find_map(|other| {
-        let patch = other.patches.iter().find(|it| {
-            matches!(
-                it.r#type,
-                PatchType::ToCompositeFieldPath | PatchType::CombineToComposite
-            ) && (it
-                .to_field_path
-                .as_deref()
-                .or(it.from_field_path.as_deref()))
-            .is_some_and(gives)
-        })?;
+        let mut patches = other.patches.iter();
+        let patch = patches.find(|it| it.writes_composite() && it.target().is_some_and(gives))?;
         let name = other.name.as_deref().unwrap_or(other.base.kind());
         Some(
             patch

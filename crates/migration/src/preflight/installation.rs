@@ -1,7 +1,5 @@
 //! Checks of what init needs, and of what the chart has installed around core.
 
-use std::sync::LazyLock;
-
 use crossplane_api::crds;
 use crossplane_composition::object::Unstructured;
 use serde_json::{Value, json};
@@ -55,10 +53,9 @@ fn cores_that(cluster: &Inventory, holds: impl Fn(Command) -> bool) -> Vec<Subje
 
 /// The core CRDs that list a stored version for which `is_odd`, given our own CRD of that name.
 fn storing(cluster: &Inventory, is_odd: impl Fn(&Value, &str) -> bool) -> Vec<Subject> {
-    static OURS: LazyLock<Vec<Value>> =
-        LazyLock::new(|| crds::all().iter().map(|it| json!(it)).collect());
+    let ours: Vec<_> = crds::outlines().iter().map(|it| json!(it)).collect();
     detailed(cluster.all("CustomResourceDefinition"), |crd| {
-        let own = OURS.iter().find(|it| it.name() == crd.name())?;
+        let own = ours.iter().find(|it| it.name() == crd.name())?;
         let stored = crd.items(&["status", "storedVersions"]).iter();
         listed(
             stored

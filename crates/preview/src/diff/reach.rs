@@ -133,10 +133,7 @@ async fn instances(
         found = Ok(some);
     }
     let mut found = found.unwrap_or_default();
-    let spec = &definition.xrd.spec;
-    let converts = !spec.version_mappings.is_empty()
-        || spec.conversion.iter().any(|it| it.strategy == "Webhook");
-    if converts && found.iter().any(|it| it.api_version() != api_version) {
+    if definition.xrd.spec.converts() && found.iter().any(|it| it.api_version() != api_version) {
         gap = Some(format!(
             "its XRs are not previewed: the cluster cannot convert them to {api_version} yet"
         ));

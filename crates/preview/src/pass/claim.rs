@@ -70,8 +70,3 @@ async fn name_of_composite(
         "every name for its composite resource is taken".to_owned(),
     ))
 }
-
-/// Whether an object is deleted along with `owner`.
-pub fn goes_with(object: &Value, owner: &Value) -> bool {
-    object.is_controlled_by(owner) || claim::binding(owner, object) == Binding::Own
-}

@@ -10,6 +10,7 @@ use crossplane_view::{Seen, View};
 use serde_json::Value;
 
 use super::Unseen;
+use crate::catalogue::CRD;
 use crate::memo::Memo;
 
 type Listed = Arc<BTreeMap<Key, Arc<Value>>>;
@@ -76,7 +77,10 @@ impl Cluster {
         if !kind.can_have(&key) {
             return Ok(None);
         }
-        if let Some(listed) = self.covering(kind, key.namespace()).await? {
+        // With a few providers, a list of CRDs is hundreds of megabytes.
+        if kind.name() != CRD
+            && let Some(listed) = self.covering(kind, key.namespace()).await?
+        {
             return Ok(listed.get(&key).cloned());
         }
         let fetch = || async {

@@ -65,10 +65,7 @@ pub fn to_referenceable(object: &mut Value, catalogue: &Catalogue) -> Result<(),
     let Some(definition) = definition else {
         return Ok(());
     };
-    let (spec, wanted) = (
-        &definition.xrd.spec,
-        definition.reference(None, "").api_version,
-    );
+    let wanted = definition.reference(None, "").api_version;
     if wanted == api_version {
         return Ok(());
     }
@@ -78,9 +75,7 @@ pub fn to_referenceable(object: &mut Value, catalogue: &Catalogue) -> Result<(),
             not_served(api_version, kind),
         ));
     }
-    if !spec.version_mappings.is_empty()
-        || spec.conversion.iter().any(|it| it.strategy == "Webhook")
-    {
+    if definition.xrd.spec.converts() {
         let message = format!("a preview converts nothing, so write the object as {wanted}");
         return Err(Problem::invalid("apiVersion", message));
     }

@@ -42,6 +42,31 @@ pub struct Patch {
     pub policy: Option<PatchPolicy>,
 }
 
+impl Patch {
+    /// The field that it writes.
+    pub fn target(&self) -> Option<&str> {
+        self.to_field_path
+            .as_deref()
+            .or(self.from_field_path.as_deref())
+    }
+
+    /// Whether it reads the composite resource, and writes the composed one.
+    pub fn reads_composite(&self) -> bool {
+        matches!(
+            self.r#type,
+            PatchType::FromCompositeFieldPath | PatchType::CombineFromComposite
+        )
+    }
+
+    /// Whether it reads the composed resource, and writes the composite one.
+    pub fn writes_composite(&self) -> bool {
+        matches!(
+            self.r#type,
+            PatchType::ToCompositeFieldPath | PatchType::CombineToComposite
+        )
+    }
+}
+
 /// The direction and form of a patch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub enum PatchType {

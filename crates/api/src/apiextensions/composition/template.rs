@@ -31,6 +31,13 @@ pub struct ComposedTemplate {
     pub readiness_checks: Vec<ReadinessCheck>,
 }
 
+impl ComposedTemplate {
+    /// What messages call it, given its position among its Composition's templates.
+    pub fn label(&self, position: usize) -> String {
+        (self.name.clone()).unwrap_or_else(|| format!("resource {}", position + 1))
+    }
+}
+
 /// One test of whether a composed resource is ready.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -53,7 +60,7 @@ pub struct ReadinessCheck {
 
 impl ReadinessCheck {
     /// The check that applies when a template lists none: `Ready=True`.
-    pub fn ready_condition() -> Self {
+    fn ready_condition() -> Self {
         Self {
             r#type: ReadinessCheckType::MatchCondition,
             field_path: String::new(),

@@ -22,7 +22,7 @@ use tokio::time::Instant;
 use super::Definitions;
 use crate::context::tree;
 
-pub const REMOVE: &str = "RemoveAPI";
+const REMOVE: &str = "RemoveAPI";
 
 /// When this leader first saw each sealed CRD, with the UID and the generation that it had. Another
 /// process's clock says nothing here, so a new leader waits anew.

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use crossplane_api::apiextensions::composition::{ComposedTemplate, CompositionSpec, PatchType};
+use crossplane_api::apiextensions::composition::{ComposedTemplate, CompositionSpec, Patch};
 use crossplane_api::apiextensions::xrd::{
     CompositeResourceDefinitionSpec as Definition, CompositeResourceScope as Scope,
 };
 use crossplane_composition::connection::{self, Source};
 use crossplane_composition::object::{Unstructured, group_of};
 use crossplane_composition::patch;
+use crossplane_composition::secret::is_allowed;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -16,7 +17,7 @@ use super::managed::{declarations, mrd};
 use super::{Entry, Section};
 use crate::facts::{EXTENSIONS, Facts, Role, XRD};
 use crate::keys::{
-    NO_SECRET_IN_SCOPE, NOT_ALLOWED, Reach, describe, has_templates, is_allowed, templates,
+    NO_SECRET_IN_SCOPE, NO_TEMPLATE, NOT_ALLOWED, Reach, describe, has_templates, templates,
 };
 use crate::tree::complaint;
 
@@ -71,7 +72,7 @@ pub(super) fn xrd(facts: &Facts, xrd: &Value) -> Option<Vec<Section>> {
 
 fn unsupplied(name: &str, published: Reach) -> Entry {
     let link = match published {
-        Reach::No => "the XRD lists it, but no template's connectionDetails gives it",
+        Reach::No => NO_TEMPLATE,
         _ => "the XRD lists it, and nothing is known to give it",
     };
     Entry::Composed {
@@ -107,7 +108,7 @@ pub(super) fn composition(
 
     let mut keys = BTreeMap::new();
     for (position, template) in patched.as_ref().unwrap_or(&templates).iter().enumerate() {
-        let label = (template.name.clone()).unwrap_or_else(|| format!("resource {}", position + 1));
+        let label = template.label(position);
         let details = template.connection_details.iter().enumerate();
         for (name, source) in details.filter_map(|(index, it)| connection::declared(index, it).ok())
         {
@@ -220,18 +221,8 @@ fn doubt_about_nested(
 /// Whether a template's base or one of its patches names a Secret, or an entry of a store.
 fn may_name_outlet(template: &ComposedTemplate) -> bool {
     const FIELDS: [&str; 2] = ["writeConnectionSecretToRef", "publishConnectionDetailsTo"];
-    let targets = (template.patches.iter())
-        .filter(|it| {
-            matches!(
-                it.r#type,
-                PatchType::FromCompositeFieldPath | PatchType::CombineFromComposite
-            )
-        })
-        .filter_map(|it| {
-            it.to_field_path
-                .as_deref()
-                .or(it.from_field_path.as_deref())
-        });
+    let patches = template.patches.iter().filter(|it| it.reads_composite());
+    let targets = patches.filter_map(Patch::target);
     FIELDS.into_iter().any(|field| {
         template.base.text(&["spec", field, "name"]).is_some()
             || targets.clone().any(|it| it == "spec" || it.contains(field))
