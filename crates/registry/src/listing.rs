@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::manifest::{INDEX, null_as_empty};
+use crate::repository::check_tag;
 use crate::transport::{Answer, url};
 use crate::{Descriptor, Digest, Error, Session};
 
@@ -59,7 +60,7 @@ impl Page for Referrers {
 }
 
 impl Session {
-    /// Every tag, sorted as text.
+    /// Every tag, sorted as text. What is no valid tag could not be pulled, and is left out.
     pub async fn tags(&self) -> Result<Vec<String>, Error> {
         let resource = format!("tags/list?n={TAGS_ON_A_PAGE}");
         let first = self
@@ -74,6 +75,7 @@ impl Session {
         let mut tags: Vec<_> = pages.into_iter().flat_map(|page| page.tags).collect();
         tags.sort_unstable();
         tags.dedup();
+        tags.retain(|tag| check_tag(tag).is_ok());
         Ok(tags)
     }
 

@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
-use self::archive::{Failure, Hidden, Search};
+use self::archive::{Failure, Hidden, MOST_FILES, Search};
 use self::feed::Feed;
 use crate::{Descriptor, Digest, Error, Manifest, Session};
 
@@ -83,7 +83,7 @@ impl Session {
                 search.await
             }
             outcome = &mut search => {
-                if !matches!(outcome, Ok(Err(Failure::TooLarge(_)))) {
+                if !matches!(outcome, Ok(Err(Failure::TooLarge(_) | Failure::TooManyFiles))) {
                     verification.await?;
                 }
                 outcome
@@ -102,6 +102,11 @@ impl Session {
                 what: "package.yaml".into(),
                 size,
                 limit,
+            }),
+            Ok(Err(Failure::TooManyFiles)) => Err(Error::Endless {
+                what: "the image".into(),
+                limit: MOST_FILES,
+                unit: "files",
             }),
             Ok(Err(Failure::Unreadable(error))) => {
                 // The cause can quote the archive.

@@ -61,7 +61,7 @@ impl<'a> Evidence<'a> {
                 })
             }
             Place::AttestationTag => Self::statement(classic::attestation(layer)?, image),
-            Place::Referrers => Self::statement(parse("bundle", &layer.content)?, image),
+            Place::Referrers => Self::statement(bundle(&layer.content)?, image),
         }
     }
 
@@ -83,6 +83,7 @@ impl<'a> Evidence<'a> {
 
 /// In units of about 100 bytes of memory.
 const LARGEST_TREE: usize = 2_000_000;
+const MOST_LINES: usize = 10_000;
 
 pub(crate) fn parse<T: DeserializeOwned>(part: &'static str, json: &[u8]) -> Result<T, Rejection> {
     // Trees are built before any signature is checked, and an object in one takes 700 bytes.
@@ -92,6 +93,21 @@ pub(crate) fn parse<T: DeserializeOwned>(part: &'static str, json: &[u8]) -> Res
         return Err(Rejection::malformed(part, &"it has too many values"));
     }
     serde_json::from_slice(json).map_err(|error| Rejection::malformed(part, &error))
+}
+
+fn bundle(json: &[u8]) -> Result<Bundle, Rejection> {
+    // A checkpoint is one string in JSON, but each of its lines is a value once it is parsed.
+    let line_ends = json.split(|it| *it == b'\\').skip(1).filter(|escaped| {
+        matches!(
+            escaped,
+            [b'n', ..] | [b'u', b'0', b'0', b'0', b'a' | b'A', ..]
+        )
+    });
+    if line_ends.count() > MOST_LINES {
+        let problem = format!("its checkpoints are past the limit of {MOST_LINES} lines");
+        return Err(Rejection::malformed("bundle", &problem));
+    }
+    parse("bundle", json)
 }
 
 #[derive(Deserialize)]
@@ -132,5 +148,22 @@ mod tests {
                 .to_string()
                 .contains("too many values")
         );
+    }
+
+    #[test]
+    fn only_the_escapes_that_end_a_line_count_as_lines() {
+        for (escape, is_line) in [
+            (r"\n", true),
+            (r"\u000a", true),
+            (r"\u000A", true),
+            (r"\u002B", false),
+        ] {
+            let is_refused_for_lines = |count| {
+                let json = format!(r#"{{"text":"{}"}}"#, escape.repeat(count));
+                bundle(json.as_bytes()).is_err_and(|it| it.to_string().contains("10000 lines"))
+            };
+            assert!(!is_refused_for_lines(MOST_LINES), "{escape}");
+            assert_eq!(is_refused_for_lines(MOST_LINES + 1), is_line, "{escape}");
+        }
     }
 }

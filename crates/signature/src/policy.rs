@@ -3,7 +3,7 @@
 use sigstore_verify::{
     PublicKeyVerificationPolicy, SubjectAltName, VerificationPolicy,
     crypto::KeyAlgorithm,
-    types::{DerPublicKey, HashAlgorithm, SignatureContent},
+    types::{Bundle, DerPublicKey, HashAlgorithm, SignatureContent},
 };
 
 use crate::{
@@ -13,7 +13,10 @@ use crate::{
     identity::Identities,
 };
 
+/// The payload is hashed again for each.
 const MOST_PROOFS: usize = 8;
+/// A log's and its witnesses'. The checkpoint can be hashed again for each.
+const MOST_CHECKPOINT_SIGNATURES: usize = 32;
 
 pub(crate) enum Policy {
     Key {
@@ -66,20 +69,7 @@ impl Policy {
         if bundle.verification_material.tlog_entries.is_empty() {
             return Err(Rejection::NotLogged);
         }
-        // The payload is hashed again for each.
-        let material = &bundle.verification_material;
-        if material.tlog_entries.len()
-            + material
-                .timestamp_verification_data
-                .rfc3161_timestamps
-                .len()
-            > MOST_PROOFS
-        {
-            return Err(Rejection::malformed(
-                "bundle",
-                &"it has too many log entries and timestamps",
-            ));
-        }
+        check_effort(bundle)?;
         match (self, bundle.signing_certificate()) {
             (Self::Key { .. }, Some(_)) => Err(Rejection::Keyless),
             (Self::Keyless { .. }, None) => Err(Rejection::NoCertificate),
@@ -110,6 +100,25 @@ impl Policy {
             }
         }
     }
+}
+
+/// Anyone can add to these parts of a bundle, since its signature does not cover them.
+fn check_effort(bundle: &Bundle) -> Result<(), Rejection> {
+    let refuse = |limit: usize, what: &str| {
+        let problem = format!("it is past the limit of {limit} {what}");
+        Err(Rejection::malformed("bundle", &problem))
+    };
+    let material = &bundle.verification_material;
+    let timestamps = &material.timestamp_verification_data.rfc3161_timestamps;
+    if material.tlog_entries.len() + timestamps.len() > MOST_PROOFS {
+        return refuse(MOST_PROOFS, "log entries and timestamps");
+    }
+    let mut checkpoints = (material.tlog_entries.iter())
+        .filter_map(|entry| entry.inclusion_proof.as_ref()?.checkpoint.checkpoint());
+    if checkpoints.any(|it| it.signatures().len() > MOST_CHECKPOINT_SIGNATURES) {
+        return refuse(MOST_CHECKPOINT_SIGNATURES, "signatures on a checkpoint");
+    }
+    Ok(())
 }
 
 fn hash(name: &str) -> Result<HashAlgorithm, Misconfigured> {

@@ -19,7 +19,8 @@ const OPAQUE_WHITEOUT: &[u8] = b".wh..wh..opq";
 /// The library holds an entry's long name and attributes in memory, whatever their size.
 const LARGEST_HEADER: u64 = 1 << 20;
 const LONGEST_PATH: usize = 4096;
-const MOST_FILES: usize = 1_000_000;
+/// In all the layers that are searched. Folders count, since each takes time.
+pub(super) const MOST_FILES: usize = 1_000_000;
 
 pub(super) enum Search {
     /// The file, compressed.
@@ -30,6 +31,7 @@ pub(super) enum Search {
 
 pub(super) enum Failure {
     TooLarge(u64),
+    TooManyFiles,
     Unreadable(io::Error),
 }
 
@@ -44,6 +46,8 @@ impl From<io::Error> for Failure {
 pub(super) struct Hidden {
     hasher: RandomState,
     paths: HashSet<u64>,
+    /// How many entries were read to find them.
+    files: usize,
 }
 
 impl Hidden {
@@ -79,8 +83,13 @@ pub(super) fn search(
         allowance.set(stored.saturating_add(LARGEST_HEADER));
 
         let name = entry.path_bytes().into_owned();
-        if name.len() > LONGEST_PATH || hidden.paths.len() + newly_hidden.len() > MOST_FILES {
-            return Err(io::Error::other("it has too many files, or too long a path").into());
+        if name.len() > LONGEST_PATH {
+            let problem = format!("a path is past the limit of {LONGEST_PATH} bytes");
+            return Err(io::Error::other(problem).into());
+        }
+        hidden.files += 1;
+        if hidden.files > MOST_FILES {
+            return Err(Failure::TooManyFiles);
         }
         let path: Vec<_> = name
             .split(|byte| *byte == b'/')
@@ -133,5 +142,46 @@ impl Read for Metered<'_> {
         self.allowance
             .set(left.ok_or_else(|| io::Error::other("an entry's header is too large"))?);
         Ok(count)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::sync::mpsc;
+
+    use super::*;
+
+    fn layer(entries: &[(&str, tar::EntryType)]) -> Feed {
+        let mut archive = tar::Builder::new(Vec::new());
+        for (name, kind) in entries {
+            let mut header = tar::Header::new_gnu();
+            header.set_size(0);
+            header.set_entry_type(*kind);
+            archive.append_data(&mut header, name, io::empty()).unwrap();
+        }
+        let (sender, chunks) = mpsc::channel(1);
+        sender
+            .try_send(archive.into_inner().unwrap().into())
+            .unwrap();
+        Feed::new(chunks)
+    }
+
+    #[test]
+    fn every_entry_of_every_layer_counts_as_a_file() {
+        use tar::EntryType::{Directory, Regular};
+        let with_room_for = |files: usize| {
+            let hidden = Hidden {
+                files: MOST_FILES - files,
+                ..Hidden::default()
+            };
+            let wanted = CancellationToken::new();
+            let upper = layer(&[("a", Directory), ("b", Regular), ("b", Regular)]);
+            let Search::Absent(hidden) = search(upper, hidden, 0, &wanted)? else {
+                panic!("the upper layer has no package");
+            };
+            search(layer(&[("package.yaml", Regular)]), hidden, 0, &wanted)
+        };
+        assert!(matches!(with_room_for(4), Ok(Search::Found(_))));
+        assert!(matches!(with_room_for(3), Err(Failure::TooManyFiles)));
     }
 }

@@ -59,6 +59,40 @@ async fn an_endless_list_is_refused() {
     );
 }
 
+#[tokio::test]
+async fn the_limit_on_the_size_of_a_list_is_exact() {
+    for (last_page, expected) in [
+        (2 << 20, "v0 v1 v2 v3"),
+        (
+            (2 << 20) + 1,
+            "the list of tags is past the limit of 8388608 bytes",
+        ),
+    ] {
+        let server = Server::plain(move |seen| {
+            let page: u8 = seen.field("page").parse().unwrap_or(0);
+            let tags = json!({"tags": [format!("v{page}")]}).to_string();
+            let padded = |size: usize| tags.clone() + &" ".repeat(size - tags.len());
+            let link = format!("<?page={}>; rel=next", page + 1);
+            match page {
+                3 => ok(&padded(last_page)),
+                _ => reply(200, &[("link", &link)], &padded(2 << 20)),
+            }
+        })
+        .await;
+        let outcome = anonymous(&server.address).tags().await;
+        let outcome = outcome.map_or_else(|error| error.to_string(), |tags| tags.join(" "));
+        assert_eq!(outcome, expected);
+    }
+}
+
+#[tokio::test]
+async fn what_could_not_be_pulled_is_not_listed() {
+    let long = format!("v3.0.0-{}", "a".repeat(122));
+    let tags = json!({"tags": ["v1.0.0", "v2.0.0+build", long, ""]}).to_string();
+    let server = Server::plain(move |_| ok(&tags)).await;
+    assert_eq!(anonymous(&server.address).tags().await.unwrap(), ["v1.0.0"]);
+}
+
 #[test]
 fn only_the_next_link_is_followed() {
     for (header, expected) in [

@@ -206,6 +206,10 @@ async fn a_broken_archive_is_named() {
             gzip(&archive(&[(&"n".repeat(2 << 20), "")])),
             "an entry's header is too large",
         ),
+        (
+            archive(&[(&"n".repeat(4097), "")]),
+            "a path is past the limit of 4096 bytes",
+        ),
         (vec![b'?'; 600], ""),
     ] {
         let expected = format!("layer {} cannot be unpacked: {cause}", Digest::of(&layer));

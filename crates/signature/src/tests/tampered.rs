@@ -2,7 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{assert_refused, decode, encode, sigstore::Method, world::World};
+use super::{
+    assert_refused, decode, encode,
+    sigstore::{By, Layout, Method},
+    world::World,
+};
 use crate::{
     classic::{CERTIFICATE, LOG_ENTRY, SIGNATURE},
     evidence::{Layer, Place},
@@ -54,6 +58,37 @@ async fn no_part_can_be_changed_or_borrowed() {
         truncated.content.truncate(40);
         assert_refused(judge(&image, &truncated), "is malformed", method);
     }
+}
+
+#[tokio::test]
+async fn the_proofs_of_a_bundle_can_be_repeated_only_within_the_limits() {
+    let world = World::start().await;
+    let method = Method::new(Layout::Bundle, By::Keyless);
+    let image = world.signed(method).await;
+    let parts = take_apart(&world.layer(&image).await);
+    let checkpoint = format!("{ENTRY}/inclusionProof/checkpoint/envelope");
+    let text = parts.pointer(&checkpoint).unwrap().as_str().unwrap();
+    let (note, signature) = text.split_once("\n\n").unwrap();
+    let with = |pointer: &str, value: Value| {
+        let mut changed = parts.clone();
+        *changed.pointer_mut(pointer).unwrap() = value;
+        let layer = put_together(Place::Referrers, &changed);
+        world.judge(&image, &layer, world.authority(method))
+    };
+    let signed = |times| {
+        with(
+            &checkpoint,
+            format!("{note}\n\n{}", signature.repeat(times)).into(),
+        )
+    };
+    let entries = ENTRY.trim_end_matches("/0");
+    let logged = |times| with(entries, json!(vec![parts.pointer(ENTRY); times]));
+
+    signed(32).unwrap();
+    assert_refused(signed(33), "limit of 32 signatures on a checkpoint", method);
+    assert_refused(signed(10_000), "limit of 10000 lines", method);
+    logged(8).unwrap();
+    assert_refused(logged(9), "limit of 8 log entries and timestamps", method);
 }
 
 enum Change {
