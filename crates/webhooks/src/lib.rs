@@ -14,6 +14,7 @@ mod rules;
 mod server;
 #[cfg(test)]
 mod testing;
+mod weight;
 
 pub use certificates::Certificates;
 pub use handlers::{Deletions, Options, Providers, routes};

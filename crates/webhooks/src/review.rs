@@ -5,16 +5,10 @@ use kube_core::{GroupVersionKind, Status, admission::Operation};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
+use crate::weight::{LARGEST_TREE, overweight};
+
 const API_VERSION: &str = "admission.k8s.io/v1";
 const KIND: &str = "AdmissionReview";
-
-/// The most memory that a review may take once it is parsed, which can be a hundred times its size.
-/// There is room for two of any object that etcd stores.
-const LARGEST_TREE: usize = 384 << 20;
-/// What a map takes for its first key, a list for its first item, and either for each further one.
-const MAP_WEIGHT: usize = 700;
-const LIST_WEIGHT: usize = 128;
-const ITEM_WEIGHT: usize = 64;
 
 /// Past this many characters in all, the API server cuts every warning short.
 const WARNING_BUDGET: usize = 4096;
@@ -96,10 +90,7 @@ impl<O: DeserializeOwned + Default> Request<O> {
                 limit: nesting_limit,
             });
         }
-        if body.len() > LARGEST_TREE / MAP_WEIGHT
-            && let weight = weight(body)
-            && weight > LARGEST_TREE
-        {
+        if let Some(weight) = overweight(body) {
             return Err(Error::TooDense(weight));
         }
         let mut parser = serde_json::Deserializer::from_slice(body);
@@ -112,23 +103,6 @@ impl<O: DeserializeOwned + Default> Request<O> {
         }
         Ok(envelope.request)
     }
-}
-
-/// Roughly the memory that JSON takes as a tree, apart from its text.
-fn weight(json: &[u8]) -> usize {
-    let (mut weight, mut in_string) = (0_usize, false);
-    let mut bytes = json.iter();
-    while let Some(byte) = bytes.next() {
-        match (in_string, byte) {
-            (_, b'"') => in_string = !in_string,
-            (true, b'\\') => _ = bytes.next(),
-            (false, b'{') if !bytes.as_slice().starts_with(b"}") => weight += MAP_WEIGHT,
-            (false, b'[') => weight += LIST_WEIGHT,
-            (false, b',') => weight += ITEM_WEIGHT,
-            _ => {}
-        }
-    }
-    weight
 }
 
 /// A handler's answer.
@@ -210,6 +184,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::weight::weight;
 
     fn review(object: &str) -> String {
         let request = format!(r#"{{"uid":"u","operation":"UPDATE","object":{object}}}"#);

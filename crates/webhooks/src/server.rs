@@ -6,6 +6,7 @@
 
 mod call;
 mod connection;
+mod room;
 #[cfg(test)]
 mod tests;
 
@@ -22,6 +23,8 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
+use self::room::Room;
+pub(crate) use self::room::Share;
 use crate::{Certificates, Metrics, Routes};
 
 /// A draining server that has had no call for this long takes it that traffic has moved.
@@ -59,11 +62,14 @@ impl Default for Limits {
 pub struct Settings {
     /// The largest review.
     pub limits: Limits,
+    /// The memory for large reviews that are being answered, and again for those that wait. Writes,
+    /// Usages, guards and conversions each have this much.
+    pub review_memory: usize,
     /// How long to keep serving after shutdown begins. Up to twice this while calls keep coming.
     pub drain: Duration,
     /// How long a client may take over the TLS handshake, and again over a review's body.
     pub read_timeout: Duration,
-    /// How long a handler may take.
+    /// How long a review may wait for memory, and again how long its handler may take.
     pub handler_timeout: Duration,
     /// How long a connection may go without a call.
     pub idle_timeout: Duration,
@@ -78,6 +84,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             limits: Limits::default(),
+            review_memory: 128 << 20,
             drain: Self::DEFAULT_DRAIN,
             read_timeout: Duration::from_secs(10),
             // The longest that any webhook registration can make the API server wait.
@@ -124,6 +131,12 @@ struct Shared {
     tls: TlsAcceptor,
     routes: Routes,
     settings: Settings,
+    writes: Room,
+    usages: Room,
+    /// Apart from those, since a guard that is kept waiting may fail open and let a deletion pass.
+    guards: Room,
+    /// Apart from all others, whose handlers read objects that the API server must first have converted.
+    conversions: Room,
     metrics: Metrics,
     /// Cancelled when shutdown begins: each reply retires its connection.
     draining: CancellationToken,
@@ -153,6 +166,10 @@ impl Server {
             tls: acceptor(certificates.clone()),
             routes,
             settings,
+            writes: Room::new(&settings),
+            usages: Room::new(&settings),
+            guards: Room::new(&settings),
+            conversions: Room::new(&settings),
             metrics,
             draining: CancellationToken::new(),
             stopping: CancellationToken::new(),

@@ -10,7 +10,7 @@ use crossplane_cluster::off_thread;
 use futures::FutureExt;
 use http::{
     HeaderValue, Method, StatusCode,
-    header::{ALLOW, CONTENT_TYPE},
+    header::{ALLOW, CONTENT_TYPE, RETRY_AFTER},
 };
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Incoming};
@@ -18,13 +18,16 @@ use kube_core::{Status, response::reason};
 use tokio::time::timeout;
 use tracing::{debug, error, warn};
 
+use super::room::{Held, Room, Share};
 use super::{Settings, Shared};
-use crate::configuration::CONVERSION_PATH;
+use crate::configuration::{CONVERSION_PATH, DELETION_PATH, USAGE_PATH};
 use crate::conversion::{self, Converters};
 use crate::routes::{Case, Route};
+use crate::weight::weight;
 use crate::{Verdict, review};
 
-/// Up to this size, parsing a review costs about as much as handing it to another thread.
+/// Up to this size, parsing a review costs about as much as handing it to another thread. Such a
+/// review takes no share of a [`Room`], so that large ones cannot crowd it out.
 const SMALL_REVIEW: usize = 16 << 10;
 
 const TEXT: &str = "text/plain; charset=utf-8";
@@ -44,6 +47,8 @@ enum Rejection {
     TooLarge { size: u64, limit: usize },
     #[error("the review did not arrive within {0:?}")]
     TooSlow(Duration),
+    #[error("too many large reviews are being answered; try again")]
+    Busy,
     #[error("cannot read the review")]
     Read(#[from] hyper::Error),
     #[error(transparent)]
@@ -60,14 +65,19 @@ impl Rejection {
             Self::MediaType => StatusCode::UNSUPPORTED_MEDIA_TYPE,
             Self::TooLarge { .. } => StatusCode::PAYLOAD_TOO_LARGE,
             Self::TooSlow(_) => StatusCode::REQUEST_TIMEOUT,
+            Self::Busy => StatusCode::TOO_MANY_REQUESTS,
             Self::Read(_) | Self::Review(_) | Self::Conversion(_) => StatusCode::BAD_REQUEST,
         };
         // The cause can quote the body, so only the sender gets to see it.
         debug!(rejection = %self, "rejected a webhook call");
         let mut response = respond(status, TEXT, crossplane_cluster::describe(&self));
+        let (name, value) = match self {
+            Self::Busy => (RETRY_AFTER, "1"),
+            _ => (ALLOW, "POST"),
+        };
         response
             .headers_mut()
-            .insert(ALLOW, HeaderValue::from_static("POST"));
+            .insert(name, HeaderValue::from_static(value));
         response
     }
 }
@@ -85,10 +95,8 @@ pub(super) async fn answer(mut request: http::Request<Incoming>, shared: &Shared
         }
         (Some((path, route)), _) => {
             let call = shared.metrics.start(path);
-            let response = match receive(&mut request, route, &shared.settings).await {
-                Ok(case) => judge(case, path, shared).await,
-                Err(rejection) => rejection.into_response(),
-            };
+            let response = admit(&mut request, path, route, shared).await;
+            let response = response.unwrap_or_else(Rejection::into_response);
             call.answered(response.status());
             response
         }
@@ -103,23 +111,34 @@ pub(super) async fn answer(mut request: http::Request<Incoming>, shared: &Shared
     response
 }
 
-async fn receive(
+/// Reads and parses a review. A large one comes with the share that it holds until it is answered.
+async fn receive<T: Send + 'static>(
     request: &mut http::Request<Incoming>,
-    route: &Route,
+    room: &Room,
     settings: &Settings,
-) -> Result<Case, Rejection> {
-    let (body, nesting) = (body_of(request, settings).await?, settings.limits.nesting);
+    parse: impl FnOnce(&[u8]) -> Result<T, Rejection> + Send + 'static,
+) -> Result<(T, Option<Share>), Rejection> {
+    let (body, held) = body_of(request, room, settings).await?;
     if body.len() <= SMALL_REVIEW {
-        return Ok(route(&body, nesting)?);
+        return Ok((parse(&body)?, None));
     }
-    let route = Arc::clone(route);
-    Ok(off_thread(move || route(&body, nesting)).await?)
+    // Work on another thread goes on if the caller gives up, so it takes what it holds along.
+    // The text is counted twice: in the tree, and in what is made of that.
+    let (need, body, held) = off_thread(move || (weight(&body) + 2 * body.len(), body, held)).await;
+    let share = timeout(settings.handler_timeout, room.share(need)).await;
+    let share = share.map_err(|_| Rejection::Busy)?;
+    off_thread(move || {
+        let _held = held;
+        Ok((parse(&body)?, Some(share)))
+    })
+    .await
 }
 
 async fn body_of(
     request: &mut http::Request<Incoming>,
+    room: &Room,
     settings: &Settings,
-) -> Result<Vec<u8>, Rejection> {
+) -> Result<(Vec<u8>, Held), Rejection> {
     if request.method() != Method::POST {
         return Err(Rejection::Method);
     }
@@ -129,7 +148,7 @@ async fn body_of(
     }
     timeout(
         settings.read_timeout,
-        read(request.body_mut(), settings.limits.review_bytes),
+        read(request.body_mut(), room, settings.limits.review_bytes),
     )
     .await
     .map_err(|_| Rejection::TooSlow(settings.read_timeout))?
@@ -137,15 +156,22 @@ async fn body_of(
 
 /// Reads a body, and gives up as soon as it is known to be too large: by its declared length if it
 /// has one. Memory is taken as bytes arrive, not as they are announced.
-async fn read(body: &mut Incoming, limit: usize) -> Result<Vec<u8>, Rejection> {
-    let mut bytes = Vec::new();
+async fn read(
+    body: &mut Incoming,
+    room: &Room,
+    limit: usize,
+) -> Result<(Vec<u8>, Held), Rejection> {
+    let (mut bytes, mut held) = (Vec::new(), Held::default());
     loop {
         let size = body.size_hint().lower().saturating_add(bytes.len() as u64);
         if size > limit as u64 {
             return Err(Rejection::TooLarge { size, limit });
         }
+        if bytes.len() > SMALL_REVIEW && !room.try_hold(&mut held, bytes.len()) {
+            return Err(Rejection::Busy);
+        }
         let Some(frame) = body.frame().await else {
-            return Ok(bytes);
+            return Ok((bytes, held));
         };
         if let Some(data) = frame?.data_ref() {
             bytes.extend_from_slice(data);
@@ -155,6 +181,23 @@ async fn read(body: &mut Incoming, limit: usize) -> Result<Vec<u8>, Rejection> {
 
 async fn discard(mut body: Incoming) {
     while let Some(Ok(_)) = body.frame().await {}
+}
+
+async fn admit(
+    request: &mut http::Request<Incoming>,
+    path: &str,
+    route: &Route,
+    shared: &Shared,
+) -> Result<Response, Rejection> {
+    let (route, nesting) = (Arc::clone(route), shared.settings.limits.nesting);
+    let parse = move |body: &[u8]| route(body, nesting).map_err(Rejection::Review);
+    let room = match path {
+        DELETION_PATH => &shared.guards,
+        USAGE_PATH => &shared.usages,
+        _ => &shared.writes,
+    };
+    let (case, _share) = receive(request, room, &shared.settings, parse).await?;
+    Ok(judge(case, path, shared).await)
 }
 
 async fn judge(Case { uid, verdict }: Case, path: &str, shared: &Shared) -> Response {
@@ -195,18 +238,13 @@ async fn convert(
     converters: &Converters,
     shared: &Shared,
 ) -> Result<Response, Rejection> {
-    let body = body_of(request, &shared.settings).await?;
-    let (path, is_small) = (request.uri().path(), body.len() <= SMALL_REVIEW);
-    let parse = move || conversion::review::Request::parse(&body);
-    let review = if is_small {
-        parse()
-    } else {
-        off_thread(parse).await
-    };
-    let review = review.map_err(Rejection::Conversion)?;
+    let parse =
+        |body: &[u8]| conversion::review::Request::parse(body).map_err(Rejection::Conversion);
+    let (review, share) = receive(request, &shared.conversions, &shared.settings, parse).await?;
+    let path = request.uri().path();
 
     let (uid, limit) = (review.uid.clone(), shared.settings.handler_timeout);
-    let converted = AssertUnwindSafe(conversion::convert(converters, path, review, is_small));
+    let converted = AssertUnwindSafe(conversion::convert(converters, path, review, share.clone()));
     let outcome = match timeout(limit, converted.catch_unwind()).await {
         Ok(Ok(outcome)) => outcome,
         Ok(Err(_)) => {

@@ -3,8 +3,8 @@
 use std::{fs, os::unix::fs::symlink, path::Path};
 
 use bytes::Bytes;
-use crossplane_cluster::off_thread;
-use futures::{StreamExt, stream};
+use crossplane_cluster::{Caches, Reader, off_thread};
+use futures::{FutureExt, StreamExt, future::select, stream};
 use http::{Method, StatusCode, header};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::Frame;
@@ -13,12 +13,14 @@ use serde_json::{Value, json};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
+    sync::Notify,
     time::timeout,
 };
 
 use super::*;
 use crate::{
     Handler, Request, Verdict,
+    configuration::{DELETION_PATH, USAGE_PATH},
     testing::{Body, Connection, PATIENCE, Pair, Protocol, TestServer, post, until},
 };
 
@@ -30,6 +32,7 @@ const CERTIFICATE_ERRORS: &str = "certwatcher_read_certificate_errors_total";
 /// Does what the reviewed object says.
 #[derive(Clone, Default)]
 struct Scripted {
+    waiting: Arc<Notify>,
     release: CancellationToken,
 }
 
@@ -47,7 +50,10 @@ impl Handler for Scripted {
             }
             Some("panic") => panic!("as scripted"),
             Some("panic elsewhere") => off_thread(|| panic!("as scripted")).await,
-            Some("wait") => self.release.cancelled().await,
+            Some("wait") => {
+                self.waiting.notify_one();
+                self.release.cancelled().await;
+            }
             _ => {}
         }
         Verdict::allow()
@@ -249,6 +255,76 @@ async fn a_review_of_the_default_limit_is_answered() {
             .response()["allowed"],
         true
     );
+}
+
+#[tokio::test]
+async fn large_reviews_take_turns_and_crowd_out_neither_small_ones_nor_other_kinds() {
+    const SIZE: usize = 64 << 10;
+    let conversion = json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "ConversionReview",
+        "request": {"uid": "u1", "desiredAPIVersion": "g.org/v1", "objects": []},
+    });
+    // The path and the body of a review that is answered at once, and of one that never is.
+    let [writes, guarded, in_use] = [PATH, DELETION_PATH, USAGE_PATH]
+        .map(|path| [(path, review("1")), (path, review(r#""wait""#))]);
+    let conversions = ["/convert", "/convert/xs.g.org/1"].map(|it| (it, conversion.to_string()));
+
+    for ([quick, stuck], others) in [
+        (&writes, vec![&guarded, &in_use, &conversions]),
+        (&guarded, vec![&writes, &in_use, &conversions]),
+        (&in_use, vec![&writes, &guarded, &conversions]),
+        (&conversions, vec![&writes, &guarded, &in_use]),
+    ] {
+        let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", silent.local_addr().unwrap());
+        let client = kube::Config::new(url.parse().unwrap()).try_into().unwrap();
+        let (caches, handler) = (
+            Caches::new(Reader::new(client), PATIENCE),
+            Scripted::default(),
+        );
+        let settings = Settings {
+            limits: Limits {
+                review_bytes: SIZE,
+                ..Limits::default()
+            },
+            review_memory: SIZE,
+            handler_timeout: PATIENCE,
+            ..Settings::default()
+        };
+        let routes = routes(handler.clone())
+            .with(DELETION_PATH, handler.clone())
+            .with(USAGE_PATH, handler.clone());
+        let routes = crate::conversion::serve(routes, &caches);
+        let server = TestServer::start(routes, settings).await;
+        let send = async |(path, body): &(&str, String), size: usize| {
+            let padded = body.clone() + &" ".repeat(size - body.len());
+            let mut connection = server.connect(Protocol::Http1).await;
+            connection.send(post(path, padded)).await
+        };
+
+        let mut first = Box::pin(send(stuck, SIZE));
+        let _asked_for_the_crd = tokio::select! {
+            reply = &mut first => panic!("{reply:?}"),
+            () = handler.waiting.notified() => None,
+            asked = silent.accept() => Some(asked),
+        };
+        // There is room for one of these to wait.
+        let both = select(Box::pin(send(quick, SIZE)), Box::pin(send(quick, SIZE)));
+        let (refused, mut waiting) = both.await.factor_first();
+        assert_eq!(refused.status, StatusCode::TOO_MANY_REQUESTS, "{refused:?}");
+        assert_eq!(refused.headers[header::RETRY_AFTER], "1");
+        assert_eq!(send(quick, 1 << 10).await.response()["uid"], "u1");
+        for [other, _] in others {
+            assert_eq!(send(other, SIZE).await.response()["uid"], "u1");
+        }
+
+        assert!((&mut waiting).now_or_never().is_none());
+
+        drop(first);
+        assert_eq!(waiting.await.response()["uid"], "u1");
+        assert_eq!(send(quick, SIZE).await.response()["uid"], "u1");
+    }
 }
 
 #[tokio::test]
