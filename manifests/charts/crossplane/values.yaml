@@ -137,7 +137,7 @@ resourcesCrossplane:
 resourcesRBACManager:
   requests:
     cpu: 100m
-    memory: 256Mi
+    memory: 64Mi
   limits:
     cpu: 100m
     memory: 512Mi
