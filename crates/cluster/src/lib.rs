@@ -8,6 +8,7 @@ mod blocking;
 mod cache;
 mod call;
 mod connect;
+mod describe;
 mod draft;
 mod driver;
 mod error;
@@ -26,11 +27,12 @@ pub use cache::{
     Abridge, Cache, Caches, Change, Health, Notice, Object, Selection, Subscription, View,
 };
 pub use connect::{ConnectError, connect};
+pub use describe::describe;
 pub use driver::{
     CircuitBreaker, Driver, DriverSettings, During, Event, Failure, Next, Pass, Reconciler,
     Running, Spec, Subject,
 };
-pub use error::{Error, describe};
+pub use error::Error;
 pub use json::{nesting, parse};
 pub use kind::{Key, Kind, Scope};
 pub use metrics::Metrics;

@@ -228,6 +228,17 @@ impl Writer {
             .await
     }
 
+    /// Whether [`Self::apply`] would send a request.
+    pub fn would_apply(&self, cache: &Cache, live: &Value, manager: &str, desired: &Value) -> bool {
+        !unchanged::by_apply(live, manager, desired)
+            && !is_stored_as(cache, Part::Main, desired, live)
+    }
+
+    /// Whether [`Self::merge`] would send a request.
+    pub fn would_merge(&self, cache: &Cache, live: &Value, patch: &Value) -> bool {
+        !unchanged::by_merge(live, patch) && !is_stored_as(cache, Part::Main, patch, live)
+    }
+
     /// Deletes exactly the object that was read as `live`. It is no error if it has gone already.
     pub async fn delete(
         &self,

@@ -67,6 +67,11 @@ impl Setback {
     }
 }
 
+/// Whether a resource is an XR or a claim itself, so that a change to it can delete others.
+pub fn is_nested(resource: &Value) -> bool {
+    resource.has_finalizer(finalizers::COMPOSITE) || resource.has_finalizer(finalizers::CLAIM)
+}
+
 /// An entry of `resourceRefs`, with its object if that exists.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Observed {

@@ -21,5 +21,5 @@ mod tests;
 
 pub use self::existing::{Existing, Unnamed};
 pub use self::plan::{Part, Plan};
-pub use self::run::{Fatal, Note, Run, Wanted};
+pub use self::run::{Fatal, Note, Run, Wanted, blame};
 pub use self::step::{Dialogue, Step, Unsettled};

@@ -22,7 +22,7 @@ use crossplane_composition::composite::Composite;
 use crossplane_composition::conversion::crd::is_mapped;
 use crossplane_composition::method::Method;
 use crossplane_composition::object::Unstructured;
-use crossplane_composition::pipeline::Run;
+use crossplane_composition::pipeline::{Run, blame};
 use crossplane_composition::secret::{self, Details};
 use crossplane_composition::selection::{Wish, check_type, insists_on_type};
 use crossplane_composition::status::{self, OWN_FIELDS};
@@ -203,11 +203,8 @@ impl Composites {
             let write = subject.apply_status(pass, field_managers::COMPOSITE, &fields, &own);
             match write.await {
                 Err(refusal) if refusal.status().is_some() && !refusal.is_conflict() => {
-                    let (cause, step) = (describe(&refusal), run.status_author());
-                    Err(Failure::because(
-                        COMPOSE,
-                        format!("{cause} (from pipeline step {step:?})"),
-                    ))
+                    let cause = blame(run.status_author(), &describe(&refusal));
+                    Err(Failure::because(COMPOSE, cause))
                 }
                 outcome => outcome.during(COMPOSE).map(|()| verdict),
             }
@@ -230,14 +227,14 @@ impl Composites {
         choice: &Choice,
     ) -> Result<(), Failure> {
         if let Err(mismatch) = check_type(&choice.candidate, xr) {
-            if insists_on_type(&xrd.spec, self.crd(pass).await?.as_ref()) {
+            if insists_on_type(&xrd.spec, self.crd(pass, xrd).await?.as_ref()) {
                 return Err(Failure::of(SELECT, &mismatch));
             }
             pass.warn(SELECT, mismatch.to_string());
         }
         if xr.is_legacy()
             && let Some(claim) = claim::awaited(xr.object())
-            && is_mapped(&xrd.spec, self.crd(pass).await?.as_ref())
+            && is_mapped(&xrd.spec, self.crd(pass, xrd).await?.as_ref())
         {
             let version = xr.object().api_version();
             return Err(Failure::because(
@@ -248,8 +245,12 @@ impl Composites {
         Ok(())
     }
 
-    /// Its tree is large, so this is only for XRs whose version is in doubt.
-    async fn crd(&self, pass: &Pass) -> Result<Option<Value>, Failure> {
+    /// The CRD, if only it can tell whether versions are mapped. Its tree is large, so this is for
+    /// XRs whose version is in doubt.
+    async fn crd(&self, pass: &Pass, xrd: &Xrd) -> Result<Option<Value>, Failure> {
+        if is_mapped(&xrd.spec, None) {
+            return Ok(None);
+        }
         tree(pass.read_surely(&self.context.caches.crds, &self.xrd).await).during(SELECT)
     }
 

@@ -95,9 +95,8 @@ impl Cache {
         tag: &str,
         response: &RunFunctionResponse,
     ) {
-        let expiry = (response.meta.as_ref())
-            .and_then(|meta| Duration::try_from(meta.ttl?).ok())
-            .filter(|ttl| !ttl.is_zero() && message::severity(response) != Severity::Fatal)
+        let expiry = (response.ttl())
+            .filter(|_| message::severity(response) != Severity::Fatal)
             .map(|ttl| self.settings.longest_ttl.map_or(ttl, |cap| ttl.min(cap)))
             .and_then(|ttl| SystemTime::now().checked_add(ttl));
         let Some((path, expiry)) = self.path(target, tag).zip(expiry) else {

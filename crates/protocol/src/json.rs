@@ -192,8 +192,14 @@ fn decode(
     limit: usize,
     values_left: &mut usize,
 ) -> Result<Value, Unreadable> {
+    // All are charged before any is entered, or each level could hold as many as are left.
+    let children = match &kind {
+        Kind::List(list) => list.items.len(),
+        Kind::Object(object) => object.fields.len(),
+        _ => 0,
+    };
+    *values_left = (values_left.checked_sub(children)).ok_or(Unreadable::TooMany)?;
     let mut child = |bytes: Bytes| {
-        *values_left = values_left.checked_sub(1).ok_or(Unreadable::TooMany)?;
         if bytes.len() >= COUNTED_FROM_BYTES {
             let Outline { object, list } = Outline::decode(bytes.clone())?;
             if (object.iter().chain(&list)).any(|it| it.items.len() > *values_left) {
@@ -278,6 +284,14 @@ mod tests {
             assert_eq!(read(items + 1).as_ref(), Ok(&object));
             assert_eq!(read(items), Err(Unreadable::TooMany));
         }
+    }
+
+    #[test]
+    fn the_values_of_outer_levels_count_before_inner_ones_are_read() {
+        let object = json!({"list": [[[]], null, null]});
+        let read = |mut left| Struct::from(&object).to_json_within(3, &mut left);
+        assert_eq!(read(5), Err(Unreadable::TooDeep(3)));
+        assert_eq!(read(4), Err(Unreadable::TooMany));
     }
 
     #[test]

@@ -15,6 +15,14 @@ pub mod function {
     include!(concat!(env!("OUT_DIR"), "/apiextensions.r#fn.proto.v1.rs"));
 }
 
+impl function::RunFunctionResponse {
+    /// How long it stays valid, if it gives a time above zero.
+    pub fn ttl(&self) -> Option<std::time::Duration> {
+        let ttl = std::time::Duration::try_from(self.meta.as_ref()?.ttl?).ok()?;
+        (!ttl.is_zero()).then_some(ttl)
+    }
+}
+
 /// Reports to a pipeline inspector.
 #[allow(missing_docs, clippy::pedantic, reason = "generated")]
 pub mod inspector {

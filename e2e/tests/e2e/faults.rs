@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use crossplane_e2e::{ObjectExt, Platform, Ref, Rig, Role, Scope};
+use crossplane_e2e::{ObjectExt, Platform, Ref, Rig, Role, Scope, merged};
+use crossplane_testkit::function::{RequestExt, ResponseExt};
 use crossplane_testkit::{Fault, Request, eventually};
 use futures::future::try_join_all;
 use rustix::process::Signal;
@@ -113,6 +114,56 @@ async fn a_resource_deleted_while_its_watch_is_late_comes_back_once() -> Result<
         (creations.count(), platform.config_maps(&rig).await?.len()),
         (1, 1)
     );
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_outdated_copy_of_its_claim_or_its_parent_does_not_change_a_composite() -> Result<()> {
+    let rig = Rig::start().await?;
+    let leader = rig.leader(&[&Role::flags()?[0]]).await?;
+    let inner = Platform::new("steered");
+    inner.install(&rig).await?;
+    compose_config_maps(&rig, &inner, &["a"]).await?;
+
+    let nested = json!({"apiVersion": inner.api_version(), "kind": "XApp"});
+    let template =
+        json!({"name": "nested", "base": nested, "patches": [{"fromFieldPath": "spec.value"}]});
+    let role = Role::new("steering", move |request| {
+        let spec = json!({"spec": {"value": request.composite()["spec"]["value"]}});
+        Ok((request.reply()).wanting("nested", &merged(nested.clone(), &spec)))
+    });
+    let (templates, pipeline) = (Platform::new("by-template"), Platform::new("by-function"));
+    let mut pairs = Vec::new();
+    for (outer, composition) in [
+        (&templates, templates.composition("main", [template])),
+        (&pipeline, pipeline.pipeline("main", [role.step()])),
+    ] {
+        outer.install(&rig).await?;
+        rig.apply(&composition).await?;
+        let parent = outer.composite(outer.namespace(), json!({"value": "1"}));
+        let parent = rig.apply(&parent).await?;
+        let composite = rig.composed(&parent, "nested").await?;
+        pairs.push((parent, composite, format!("/{}/xapps", outer.api_version())));
+    }
+    let claim = (rig.apply(&inner.claim("shop", json!({"value": "1"})))).await?;
+    let composite = rig.composite_of(&claim).await?;
+    pairs.push((claim, composite, "/apps".to_owned()));
+
+    for (owner, composite, owners) in pairs {
+        rig.until_condition(&composite, "Ready", READY).await?;
+        until_reconciled(&rig, &owner, SYNCED).await?;
+        let is_watch = move |it: &Request| it.is_watch() && it.path().ends_with(&owners);
+        let _late = leader.proxy.inject(Fault::HoldAnswer, is_watch);
+        set_value(&rig, &owner, "2").await?;
+        leader.proxy.clear();
+        set_value(&rig, &composite, "drifted").await?;
+        rig.until_field(&composite, "/spec/value", "2").await?;
+        let writes = leader.writes();
+        let is_outdated = |it: &Request| {
+            it.path().ends_with(&composite.name) && it.json()["spec"]["value"] == "1"
+        };
+        assert!(!writes.iter().any(is_outdated), "{writes:#?}");
+    }
     Ok(())
 }
 

@@ -106,7 +106,7 @@ async fn answer(view: &View, Question { about, labels }: &Question) -> Answer {
     match read.await {
         Ok(Seen::Forbidden) => Answer::Forbidden,
         Ok(seen) => Answer::Objects(seen.found().unwrap_or_default()),
-        Err(error) => Answer::Failed(terminal::describe(&error)),
+        Err(error) => Answer::Failed(crossplane_cluster::describe(&error)),
     }
 }
 

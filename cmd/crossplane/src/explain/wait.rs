@@ -63,7 +63,7 @@ pub async fn run(flags: &WaitFlags) -> Result<ExitCode> {
             return trouble.map_or_else(|| conclude(flags, last, is_met), Err);
         }
         let progress = match (&trouble, &last.found) {
-            (Some(error), _) => terminal::describe(error.as_ref()),
+            (Some(error), _) => crossplane_cluster::describe(error.as_ref()),
             (None, Some((_, explanation))) => show::progress(explanation),
             (None, None) => format!("{} does not exist yet", last.title),
         };

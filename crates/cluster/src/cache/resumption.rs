@@ -11,15 +11,32 @@ use http::{Request, Response};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{Api, client::Body, core::Status};
 use parking_lot::Mutex;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep_until};
 
 use crate::Kind;
 
 /// A watch that was opened just after a change may still have had the old schema.
 const SETTLING_TIME: Duration = Duration::from_secs(3);
 
+/// A proxy may end each watch at once.
+const SHORTEST_WATCH: Duration = Duration::from_millis(100);
+
 /// The UID and generation of a kind's CRD. A built-in kind has neither.
 type Schema = (Option<String>, Option<i64>);
+
+/// The schema that was found when a watch was cut short.
+struct Known {
+    schema: Schema,
+    since: Instant,
+}
+
+impl Known {
+    /// Whether a watch that was `opened` then cannot have had an earlier schema.
+    fn had_settled_by(&self, opened: Instant) -> bool {
+        let (_, generation) = self.schema;
+        generation.is_none_or(|it| it == 1) || opened >= self.since + SETTLING_TIME
+    }
+}
 
 /// What is known about one cache's watches.
 pub(super) struct Resumption {
@@ -27,8 +44,7 @@ pub(super) struct Resumption {
     full_length: Duration,
     /// When the last watch was opened, unless a list has come since.
     opened: Mutex<Option<Instant>>,
-    /// The schema that was found when an earlier watch was cut short, and since when it is known.
-    known: Mutex<Option<(Schema, Instant)>>,
+    known: Mutex<Option<Known>>,
 }
 
 impl Resumption {
@@ -62,21 +78,31 @@ impl Resumption {
         client: &kube::Client,
         request: Request<Body>,
     ) -> kube::Result<Response<Body>> {
-        // This is put back only after a success, so that an outage always leads to a list.
-        let (now, known) = (Instant::now(), self.known.lock().take());
-        if (self.opened.lock()).is_some_and(|then| now - then < self.full_length) {
-            let schema = self.schema(client).await;
-            let since = known.as_ref().filter(|(it, _)| Some(it) == schema.as_ref());
-            let since = since.map_or(now, |(_, since)| *since);
-            if now - since < SETTLING_TIME {
-                *self.known.lock() = schema.map(|it| (it, since));
-                let status = Status::failure("the watch was cut short", "Expired").with_code(410);
-                return Err(kube::Error::Api(status.boxed()));
+        // `known` is put back only after a success, so that an outage always leads to a list.
+        let (opened, mut known) = (*self.opened.lock(), self.known.lock().take());
+        match opened {
+            Some(opened) if opened.elapsed() < self.full_length => {
+                sleep_until(opened + SHORTEST_WATCH).await;
+                let schema = self.schema(client).await;
+                known = known.filter(|it| Some(&it.schema) == schema.as_ref());
+                if !known.as_ref().is_some_and(|it| it.had_settled_by(opened)) {
+                    let since = Instant::now();
+                    *self.known.lock() = known.or(schema.map(|schema| Known { schema, since }));
+                    let status = Status::failure("the watch was cut short", "Expired");
+                    return Err(kube::Error::Api(status.with_code(410).boxed()));
+                }
             }
+            // The API server has calmed down, so the next cut is more likely to have another cause.
+            Some(_) => known = None,
+            None => {}
         }
+        // A request that gets no answer counts as a watch that was cut short.
+        *self.opened.lock() = Some(Instant::now());
         let answer = client.send(request).await?;
         if answer.status().is_success() {
-            (*self.opened.lock(), *self.known.lock()) = (Some(now), known);
+            *self.known.lock() = known;
+        } else {
+            *self.opened.lock() = opened;
         }
         Ok(answer)
     }
@@ -88,3 +114,6 @@ impl Resumption {
         Some((metadata.uid, metadata.generation))
     }
 }
+
+#[cfg(test)]
+mod tests;

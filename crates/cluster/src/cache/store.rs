@@ -394,8 +394,9 @@ impl State {
     fn record(&mut self, view: View, began: Listing, object: &Arc<Object>) -> Option<Change> {
         let version = object.version()?;
         let held = self.objects.get(object.key());
-        if held.is_some_and(|held| held.version() == Some(version)) {
-            if held.is_some_and(|held| !held.is_whole()) {
+        if let Some(held) = held.filter(|held| held.version() == Some(version)) {
+            // Under another schema one version has other fields. Only a later list knows better.
+            if !held.is_whole() || (began.0 == self.listings && !held.has_text_of(object)) {
                 self.put(Arc::clone(object));
             }
             return None;

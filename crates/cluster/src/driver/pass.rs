@@ -59,26 +59,17 @@ impl Subject {
         Ok(())
     }
 
-    /// Fails with a conflict unless the API server has this very version of the object. Call it
-    /// before a step that cannot be undone.
+    /// Fails with a conflict unless the API server has this very object. Call it before a step that
+    /// cannot be undone.
     pub async fn confirm(&self, pass: &Pass) -> Result<(), Error> {
-        let live = pass
-            .own_cache()
-            .read_live(&pass.key)
-            .await?
-            .map(|live| live.value())
-            .transpose()?;
-        match live {
-            Some(live)
-                if live["metadata"]["resourceVersion"]
-                    == self.stored["metadata"]["resourceVersion"] =>
-            {
-                Ok(())
-            }
-            _ => Err(Error::Outdated {
-                action: format!("rely on {} {}", pass.own_cache().kind(), pass.key),
-            }),
+        let live = pass.own_cache().read_live(&pass.key).await?;
+        // The version does not tell: a watch prunes the fields that a CRD has only just gained.
+        if live.map(|it| it.value()).transpose()?.as_ref() == Some(&self.stored) {
+            return Ok(());
         }
+        Err(Error::Outdated {
+            action: format!("rely on {} {}", pass.own_cache().kind(), pass.key),
+        })
     }
 
     /// Makes `manager` own exactly these `fields` of the status, so that those which it had before

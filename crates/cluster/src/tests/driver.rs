@@ -3,12 +3,15 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 use crossplane_leader::Term;
-use crossplane_testkit::eventually;
+use crossplane_testkit::{PATIENCE, eventually};
 use parking_lot::Mutex;
+use tokio::{sync::mpsc, time::timeout};
 
+use super::caches::until_holding;
 use super::*;
 use crate::{
-    CircuitBreaker, Driver, DriverSettings, Failure, Next, Pass, Reconciler, Spec, Subject,
+    CircuitBreaker, Driver, DriverSettings, During, Failure, Next, Pass, Reconciler, Running, Spec,
+    Subject,
 };
 
 /// Notes what became of each object, and panics at one whose value says so.
@@ -50,9 +53,20 @@ impl Reconciler for Touchy {
     }
 }
 
-#[tokio::test]
-async fn a_panic_is_the_failure_of_one_object() -> Result<()> {
-    let (bench, term, touchy) = (Bench::new().await?, Term::unelected(), Touchy::default());
+/// Sends the data of each object that it has confirmed.
+struct Careful(mpsc::UnboundedSender<Value>);
+
+impl Reconciler for Careful {
+    async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+        subject.confirm(pass).await.during("Confirm")?;
+        self.0.send(subject.object()["data"].clone()).ok();
+        Ok(Next::OnChange)
+    }
+
+    fn report_failure(&self, _: &mut Subject, _: &str) {}
+}
+
+fn start(bench: &Bench, term: &Term, cache: Cache, reconciler: impl Reconciler) -> Running {
     let settings = DriverSettings {
         workers: 1,
         sync_interval: Duration::from_hours(1),
@@ -60,14 +74,19 @@ async fn a_panic_is_the_failure_of_one_object() -> Result<()> {
         namespaced_events_only: false,
     };
     let spec = Spec {
-        name: "touchy".into(),
-        event_source: "touchy".into(),
-        cache: bench.config_maps(),
+        name: "test".into(),
+        event_source: "test".into(),
+        cache,
         longest_backoff: Duration::from_secs(1),
         role_of: |_, _| "ConfigMap",
     };
-    let _running = Driver::new(&term, bench.client.clone(), settings, bench.metrics.clone())
-        .start(spec, touchy.clone());
+    Driver::new(term, bench.client.clone(), settings, bench.metrics.clone()).start(spec, reconciler)
+}
+
+#[tokio::test]
+async fn a_panic_is_the_failure_of_one_object() -> Result<()> {
+    let (bench, term, touchy) = (Bench::new().await?, Term::unelected(), Touchy::default());
+    let _running = start(&bench, &term, bench.config_maps(), touchy.clone());
 
     bench.put("bad", "poison").await?;
     touchy.until("bad", "a bug").await?;
@@ -75,4 +94,23 @@ async fn a_panic_is_the_failure_of_one_object() -> Result<()> {
     touchy.until("good", "done").await?;
     bench.put("bad", "mended").await?;
     touchy.until("bad", "done").await
+}
+
+#[tokio::test]
+async fn a_pruned_copy_is_not_confirmed_by_its_version_but_replaced() -> Result<()> {
+    let (bench, term) = (Bench::new().await?, Term::unelected());
+    let (cache, key) = (bench.config_maps(), bench.key("pruned"));
+    bench.put("pruned", "precious").await?;
+    until_holding(&cache, &["pruned"]).await?;
+    let mut pruned = cache.held()[0].value()?;
+    pruned["data"].take();
+    let pruned = cache.object(pruned.to_string().into())?;
+    cache.store().begin(&key).found(&pruned, None);
+    assert_eq!(cache.held()[0].value()?["data"], Value::Null);
+
+    let (sender, mut confirmed) = mpsc::unbounded_channel();
+    let _running = start(&bench, &term, cache, Careful(sender));
+    let first = timeout(PATIENCE, confirmed.recv()).await?;
+    assert_eq!(first, Some(json!({"value": "precious"})));
+    Ok(())
 }

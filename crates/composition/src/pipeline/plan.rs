@@ -7,7 +7,7 @@ use crossplane_api::condition::{Condition, reasons, types};
 use crossplane_api::names::field_managers::COMPOSED_PREFIX;
 use serde_json::Value;
 
-use super::{Existing, Run, Wanted, naming};
+use super::{Existing, Run, Wanted, blame, naming};
 use crate::composed::{self, NAME, NAMESPACE, Report, Setback};
 use crate::composite::Reference;
 use crate::object::{Unstructured, group_of};
@@ -246,7 +246,7 @@ impl Part {
 
     /// Records why it cannot be applied.
     pub fn set_back(&mut self, mut setback: Setback) {
-        setback.message = format!("{} (from pipeline step {:?})", setback.message, self.author);
+        setback.message = blame(&self.author, &setback.message);
         self.resource = Err(setback);
     }
 

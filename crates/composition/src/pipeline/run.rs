@@ -72,11 +72,13 @@ pub struct Wanted<'a> {
 impl Wanted<'_> {
     /// A problem with it, and where it comes from.
     pub fn blame(&self, problem: &str) -> String {
-        format!(
-            "{}: {problem} (from pipeline step {:?})",
-            self.name, self.author
-        )
+        blame(self.author, &format!("{}: {problem}", self.name))
     }
+}
+
+/// A problem, and the step whose output has it.
+pub fn blame(step: &str, problem: &str) -> String {
+    format!("{problem} (from pipeline step {step:?})")
 }
 
 /// One run of a pipeline.
@@ -119,6 +121,7 @@ impl Run {
 
     /// Takes in a step's last response.
     pub fn take(&mut self, step: &Step, response: RunFunctionResponse) -> Result<(), Fatal> {
+        let ttl = response.ttl();
         self.conditions
             .extend(response.conditions.into_iter().map(condition));
         for result in response.results {
@@ -136,9 +139,6 @@ impl Run {
             });
         }
 
-        let ttl = (response.meta.and_then(|meta| meta.ttl))
-            .and_then(|ttl| Duration::try_from(ttl).ok())
-            .filter(|ttl| !ttl.is_zero());
         if let Some(ttl) = ttl {
             self.expire_within(ttl);
         }

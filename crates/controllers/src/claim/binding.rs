@@ -42,8 +42,15 @@ pub async fn bind(
 
     let mut pair = claim::pair(subject.object(), &xrd.spec, r#type, &name, live.as_ref());
     withheld.leave_out(&pair.claim, &mut pair.composite);
-    // Before an XR is made, a write or a live read must show that the claim is not being deleted by now.
-    if live.is_none() && pair.claim == *subject.object() {
+    let is_in_doubt = match &live {
+        // Before an XR is made, a write or a live read must show that the claim is not being deleted by now.
+        None => pair.claim == *subject.object(),
+        // A change can make the XR delete a resource, and the XR cannot tell that the claim's copy was wrong.
+        Some(xr) => {
+            (pass.writer()).would_apply(composites, xr, field_managers::CLAIM, &pair.composite)
+        }
+    };
+    if is_in_doubt {
         subject.confirm(pass).await.during(BIND)?;
     }
     subject.save(pass, &pair.claim).await.during(BIND)?;

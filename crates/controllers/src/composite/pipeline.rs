@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use crossplane_api::names::field_managers;
 use crossplane_api::pkg::capability::COMPOSITION;
 use crossplane_cluster::{Cache, During, Error, Event, Failure, Key, Object, Scope, Subject};
-use crossplane_composition::composed::{Report, Setback};
+use crossplane_composition::composed::{Report, Setback, is_nested};
 use crossplane_composition::composite::{Composite, Reference};
 use crossplane_composition::object::Unstructured;
 use crossplane_composition::pipeline::{Existing, Part, Plan, Run, Step, naming};
@@ -18,6 +18,7 @@ use serde_json::Value;
 
 use super::COMPOSE;
 use super::composer::{Composer, NAMESPACE_OVERRIDDEN, Stop};
+use crate::context::report;
 use crate::functions::{self, BUDGET, InCluster, Reading};
 use crate::stores::Publisher;
 
@@ -63,7 +64,13 @@ impl Pipeline<'_> {
             // outdated before it was written, and writing it costs the API server more than a run.
             self.tell(subject.object()).await;
             xr = xr.reloaded(subject.object().clone());
-            plan = self.carry_out(subject, &mut xr, began).await?;
+            let second = self.carry_out(subject, &mut xr, began).await;
+            if second.is_err()
+                && let Some(unready) = plan.report().ready.filter(|it| !it.is_true())
+            {
+                report(subject, unready);
+            }
+            plan = second?;
         }
 
         let mut report = plan.report();
@@ -98,6 +105,10 @@ impl Pipeline<'_> {
         }
         let existing = plan.existing();
         let targets = self.locate_all(&mut plan, &existing, &kinds).await?;
+        if self.changes_nested(&plan, xr.object(), &targets) {
+            // That can make it delete a resource, and it cannot tell that this XR's copy was wrong.
+            subject.confirm(pass).await.during(COMPOSE)?;
+        }
 
         // This write carries the XR's version, so nothing is created that the stored XR does not name.
         let is_written = self.refer(subject, xr, plan.references()).await?;
@@ -236,6 +247,18 @@ impl Pipeline<'_> {
             });
         }
         Ok(targets)
+    }
+
+    fn changes_nested(&self, plan: &Plan, xr: &Value, targets: &[Option<Target<'_>>]) -> bool {
+        let changes = |part: &Part, Target { cache, live }: &Target<'_>| {
+            let live = live.as_deref().filter(|it| is_nested(it));
+            live.zip(part.resource()).is_some_and(|(live, desired)| {
+                let writer = self.composer.pass.writer();
+                writer.would_apply(cache, live, &naming::field_manager(xr), desired)
+            })
+        };
+        (plan.parts.iter().zip(targets))
+            .any(|(part, target)| target.as_ref().is_some_and(|it| changes(part, it)))
     }
 
     /// Stores `resourceRefs`, and says whether that took a write.

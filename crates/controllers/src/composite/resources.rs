@@ -32,6 +32,10 @@ impl Composer<'_> {
             .during(COMPOSE)?;
         let mut plan = recipe.plan(&xr, &observed).during(COMPOSE)?;
         let targets = self.locate_all(&mut plan, xr.object(), &observed).await?;
+        if self.changes_nested(&plan, xr.object(), &targets) {
+            // That can make it delete a resource, and it cannot tell that this XR's copy was wrong.
+            subject.confirm(self.pass).await.during(COMPOSE)?;
+        }
 
         // This write carries the XR's version, so nothing is created that the stored XR does not name.
         xr.set_references(plan.references());
@@ -127,6 +131,18 @@ impl Composer<'_> {
             }
         }
         Err(Part::displaced(&places).into())
+    }
+
+    fn changes_nested(&self, plan: &Plan<'_>, xr: &Value, targets: &[Option<Target>]) -> bool {
+        let changes = |part: &Part<'_>, Target { cache, live }: &Target| {
+            let live = live.as_ref().filter(|it| composed::is_nested(it));
+            live.is_some_and(|live| {
+                let patch = part.patch_for(xr, Some(live));
+                patch.is_ok_and(|patch| self.pass.writer().would_merge(cache, live, &patch))
+            })
+        };
+        (plan.parts.iter().zip(targets))
+            .any(|(part, target)| target.as_ref().is_some_and(|it| changes(part, it)))
     }
 
     /// Creates in the templates' order, so that a namespace exists before what is in it.

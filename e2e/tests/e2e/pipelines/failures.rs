@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use crossplane_e2e::{ObjectExt, Platform, Ref, Rig, Role, Scope, shared};
 use crossplane_protocol::function::{
-    ResourceSelector, RunFunctionRequest, Severity, resource_selector::Match,
+    Ready, ResourceSelector, RunFunctionRequest, Severity, resource_selector::Match,
 };
 use crossplane_testkit::function::{Answer, Function, RequestExt, ResponseExt, Status};
 use crossplane_testkit::{Fault, eventually};
@@ -306,5 +306,27 @@ async fn a_status_that_the_schema_refuses_does_not_leave_the_composite_ready() -
     )
     .await?;
     assert_ne!(failed.state("Ready"), READY);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_composite_whose_second_run_fails_says_what_the_first_left_unready() -> Result<()> {
+    let (cluster, platform) = (
+        shared().await?,
+        Platform::scoped("second-run", Scope::Namespaced),
+    );
+    let role = Role::new("second-run", |request| {
+        if request.observed.iter().any(|it| !it.resources.is_empty()) {
+            return Err(Status::internal("out of luck"));
+        }
+        let mut response = config_maps(request, &["a"]);
+        for resource in (response.desired.iter_mut()).flat_map(|it| it.resources.values_mut()) {
+            resource.set_ready(Ready::Unspecified);
+        }
+        Ok(response)
+    });
+    let composite = compose(&cluster, &platform, [role.step()]).await?;
+    let failed = until_failed(&cluster, &composite, &["out of luck"]).await?;
+    assert_eq!(failed.message("Ready"), "Unready resources: a");
     Ok(())
 }
