@@ -42,9 +42,9 @@ pub(crate) async fn convert(
 /// A list comes as one request, so only one of its objects is a tree at a time.
 fn convert_all(converter: &Converter, request: &Request) -> Result<Vec<Box<RawValue>>, String> {
     let convert = |object: Result<_, String>| {
-        let converted = converter.convert(object?, &request.desired_api_version);
-        let converted = converted.map_err(|failure| failure.to_string())?;
-        to_raw_value(&converted).map_err(|error| error.to_string())
+        let outcome = converter.convert(object?, &request.desired_api_version);
+        let object = outcome.map_err(|failure| failure.to_string())?;
+        to_raw_value(&object).map_err(|error| error.to_string())
     };
     request.objects()?.map(convert).collect()
 }
@@ -76,10 +76,10 @@ mod tests {
         let after_one = |extra: &str| format!("[{},{}]", object("1"), object(extra));
 
         let answer = review::answer("u", &convert(&after_one("2"))).unwrap();
-        let converted = |extra: u8| json!({"apiVersion": "g.org/v2", "kind": "X", "metadata": {}, "extra": extra});
+        let in_v2 = |extra: u8| json!({"apiVersion": "g.org/v2", "kind": "X", "metadata": {}, "extra": extra});
         assert_eq!(
             serde_json::from_str::<Value>(&answer).unwrap()["response"]["convertedObjects"],
-            json!([converted(1), converted(2)])
+            json!([in_v2(1), in_v2(2)])
         );
         let nested = |depth: usize| "[".repeat(depth) + &"]".repeat(depth);
         convert(&after_one(&nested(200))).unwrap();
