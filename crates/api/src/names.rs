@@ -2,7 +2,13 @@
 //!
 //! Providers, tools and the objects of a running control plane depend on every one of them.
 
-/// Label keys.
+mod fit;
+
+pub use self::fit::{
+    LONGEST_LABEL, LONGEST_NAME, is_dns_label, is_subdomain, label_value, service_name, with_suffix,
+};
+
+/// Label keys. Where the value is an object's name, it is that name's [`label_value`].
 pub mod labels {
     /// On a composite resource and all that it composes: the name of the outermost composite.
     pub const COMPOSITE: &str = "crossplane.io/composite";

@@ -7,6 +7,7 @@
 use std::collections::BTreeMap;
 
 use crossplane_api::apiextensions::composition::{Composition, CompositionMode};
+use crossplane_api::names::with_suffix;
 use crossplane_gocompat::yaml;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -77,10 +78,8 @@ impl Hashes {
 
     /// The name of a new revision.
     pub fn revision_name(&self) -> String {
-        format!(
-            "{}-{:.NAME_SUFFIX_LENGTH$}",
-            self.composition, self.preferred
-        )
+        let suffix = format!("{:.NAME_SUFFIX_LENGTH$}", self.preferred);
+        with_suffix(&self.composition, &suffix)
     }
 
     /// The value of a new revision's `crossplane.io/composition-hash` label.

@@ -1,6 +1,10 @@
 //! Names for objects that nobody named.
 
+mod rule;
+
 use sha2::{Digest, Sha256};
+
+pub use self::rule::Rule;
 
 /// Kubernetes' own choice: without vowels, a suffix spells no word.
 const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use crossplane_api::apiextensions::composition::{Composition, CompositionRevision};
-use crossplane_api::names::labels;
+use crossplane_api::names::{label_value, labels};
 use k8s_openapi::Resource as _;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -112,7 +112,7 @@ fn new(
     revision.copy_from(composition, ANNOTATIONS);
     revision.put(
         &["metadata", "labels", labels::COMPOSITION_NAME],
-        composition.name(),
+        label_value(composition.name()),
     );
     revision.put(
         &["metadata", "labels", labels::COMPOSITION_HASH],

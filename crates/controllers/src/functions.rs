@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crossplane_api::common::SecretReference;
-use crossplane_api::names::labels;
+use crossplane_api::names::{label_value, labels};
 use crossplane_api::pkg::revision::FunctionRevision;
 use crossplane_cluster::{
     Cache, Caches, Error, Failure, Key, Kind, Object, Pass, Scope, Selection, View,
@@ -112,13 +112,13 @@ impl InCluster<'_> {
     }
 
     async fn revisions(&self, function: &str) -> Result<Vec<Arc<Revision>>, Error> {
-        let cache = &self.functions.0.revisions;
+        let (cache, label) = (&self.functions.0.revisions, label_value(function));
         let mut revisions = match self.follower {
-            Some(pass) => pass.list_indexed(cache, function).await?,
-            None => cache.list_indexed(function).await?,
+            Some(pass) => pass.list_indexed(cache, &label).await?,
+            None => cache.list_indexed(&label).await?,
         };
         if self.reading == Reading::Live {
-            revisions = cache.list_indexed_live(function).await?;
+            revisions = cache.list_indexed_live(&label).await?;
         }
         revisions
             .iter()

@@ -1,5 +1,6 @@
 //! The controller of Compositions, which keeps their revisions.
 
+use crossplane_api::names::label_value;
 use crossplane_cluster::{Cache, During, Failure, Next, Pass, Reconciler, Running, Subject};
 use crossplane_composition::object::Unstructured;
 use crossplane_composition::revision::{Step, plan};
@@ -27,7 +28,8 @@ struct Revisions {
 impl Reconciler for Revisions {
     async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
         let composition = subject.object();
-        let cached = pass.list_indexed(&self.revisions, composition.name());
+        let label = label_value(composition.name());
+        let cached = pass.list_indexed(&self.revisions, &label);
         let cached = trees(cached.await).during(CREATE)?;
         if composition.is_deleting()
             || plan(composition, &cached).is_ok_and(|steps| steps.is_empty())
@@ -37,7 +39,7 @@ impl Reconciler for Revisions {
 
         // From a late cache, this would make old content the latest, and XRs would delete what is new.
         subject.confirm(pass).await.during(CREATE)?;
-        let live = self.revisions.list_indexed_live(composition.name());
+        let live = self.revisions.list_indexed_live(&label);
         let live = trees(live.await).during(CREATE)?;
         for step in plan(composition, &live).during(CREATE)? {
             let (reason, written) = match step {

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use crossplane_api::condition::types;
+use crossplane_api::names::{label_value, with_suffix};
 use crossplane_api::ops::{Operation, Runs};
 use crossplane_composition::object::{ANNOTATIONS, LABELS, Unstructured, owner_reference};
 use crossplane_composition::status;
@@ -73,19 +74,19 @@ impl Children {
     }
 }
 
-/// An Operation from a parent's template. `label` is the one that names the parent.
-pub(crate) fn from_template(parent: &Value, label: &str, name: &str) -> Value {
+/// An Operation from a parent's template, named after the parent. `label` is the one that names that.
+pub(crate) fn from_template(parent: &Value, label: &str, suffix: &str) -> Value {
     let template = &parent["spec"]["operationTemplate"];
     let mut child = json!({
         "apiVersion": Operation::API_VERSION,
         "kind": Operation::KIND,
-        "metadata": {"name": name},
+        "metadata": {"name": with_suffix(parent.name(), suffix)},
         "spec": template["spec"],
     });
     for path in [LABELS, ANNOTATIONS, &["metadata", "finalizers"]] {
         child.copy_from(template, path);
     }
-    child.put(&["metadata", "labels", label], parent.name());
+    child.put(&["metadata", "labels", label], label_value(parent.name()));
     child.add_owner(owner_reference(parent, true));
     child
 }

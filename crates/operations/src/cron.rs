@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crossplane_api::condition::{Condition, types};
-use crossplane_api::names::labels::CRON_OPERATION;
+use crossplane_api::names::{labels::CRON_OPERATION, with_suffix};
 use crossplane_api::ops::{ConcurrencyPolicy, CronOperationSpec};
 use crossplane_composition::object::Unstructured;
 use crossplane_gocompat::cron::{Error, Schedule};
@@ -26,8 +26,7 @@ pub enum Turn {
 
 /// The Operation for one scheduled time. Its name keeps it from being made twice.
 pub fn child(parent: &Value, scheduled: Timestamp) -> Value {
-    let name = format!("{}-{}", parent.name(), scheduled.as_second());
-    from_template(parent, CRON_OPERATION, &name)
+    from_template(parent, CRON_OPERATION, &scheduled.as_second().to_string())
 }
 
 /// Records the children in the parent's status, and decides from that.
@@ -43,10 +42,10 @@ pub fn decide(
     children.record(status);
     // If the API server's clock is behind ours, a child looks older than its scheduled time.
     let scheduled = children.names().filter_map(|name| {
-        let seconds = name.strip_prefix(parent.name())?.strip_prefix('-')?;
+        let (_, seconds) = name.rsplit_once('-')?;
         Timestamp::from_second(seconds.parse().ok()?)
             .ok()
-            .filter(|it| *it <= now)
+            .filter(|it| *it <= now && name == with_suffix(parent.name(), seconds))
     });
     advance(status, LAST_SCHEDULED, scheduled.max());
 

@@ -87,9 +87,8 @@ impl Change {
         let mut parts = vec![&*r#type, namespace, name, &self.version.uid, version];
         parts.extend(self.deletion.as_deref());
         let hash = hex::encode(Sha256::digest(parts.join("/")));
-        let own_name = format!("{}-{}", parent.name(), &hash[..HASH_LENGTH]);
 
-        let mut child = from_template(parent, WATCH_OPERATION, &own_name);
+        let mut child = from_template(parent, WATCH_OPERATION, &hash[..HASH_LENGTH]);
         let facts = [
             ("apiversion", &**api_version),
             ("kind", kind),

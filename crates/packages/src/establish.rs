@@ -5,7 +5,7 @@ mod tests;
 
 use std::cmp::Reverse;
 
-use crossplane_api::names::{annotations, field_managers, labels};
+use crossplane_api::names::{annotations, field_managers, label_value, labels};
 use crossplane_composition::object::{ANNOTATIONS, LABELS, OWNERS, Unstructured, owner_reference};
 use serde_json::{Value, json};
 
@@ -76,8 +76,15 @@ fn webhooks_of(object: &mut Value) -> impl Iterator<Item = &mut Value> {
 pub struct Installer<'a>(pub &'a Value);
 
 impl Installer<'_> {
-    /// The name of its package.
+    /// The name of its package. Only its owner reference has the whole of a long one.
     pub fn package(&self) -> &str {
+        let owner = self.0.controller().and_then(|it| it.text(&["name"]));
+        let label = self.package_label();
+        owner.filter(|it| label_value(it) == label).unwrap_or(label)
+    }
+
+    /// What stands for its package in labels, and within other names.
+    pub fn package_label(&self) -> &str {
         self.0.label(labels::PACKAGE).unwrap_or(self.0.name())
     }
 
@@ -91,7 +98,7 @@ impl Installer<'_> {
         if is_webhook_configuration(object) {
             object.put(
                 &["metadata", "name"],
-                format!("crossplane-provider-{}", self.package()),
+                format!("crossplane-provider-{}", self.package_label()),
             );
         }
         object.overlay(LABELS, &self.0["spec"]["commonLabels"]);

@@ -1,6 +1,6 @@
 //! A package's revisions: which is active, how they are numbered, and which have to go.
 
-use crossplane_api::names::{annotations::DECLARED_APIS, labels};
+use crossplane_api::names::{annotations::DECLARED_APIS, label_value, labels};
 use crossplane_api::pkg::{API_VERSION, lock::PackageType};
 use crossplane_composition::object::{ControlledByAnother, Unstructured};
 use serde_json::{Value, json};
@@ -144,7 +144,10 @@ impl History<'_> {
             })
         });
         revision.set_controller(package)?;
-        revision.put(&["metadata", "labels", labels::PACKAGE], package.name());
+        revision.put(
+            &["metadata", "labels", labels::PACKAGE],
+            label_value(package.name()),
+        );
         revision.put(&["spec", "image"], package["spec"]["package"].clone());
         for field in INHERITED {
             revision.copy_from(package, &["spec", field]);

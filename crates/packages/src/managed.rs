@@ -1,7 +1,7 @@
 //! ManagedResourceDefinitions: their CRDs, their activation, and the protection of their provider.
 
 use crossplane_api::condition::{Condition, ConditionStatus, types};
-use crossplane_api::names::{field_managers, labels};
+use crossplane_api::names::{field_managers, label_value, labels};
 use crossplane_api::pkg::API_VERSION;
 use crossplane_composition::object::{OWNERS, Unstructured};
 use crossplane_gocompat::glob::Glob;
@@ -173,7 +173,7 @@ pub fn protection_of(mrd: &Value) -> Option<Value> {
         "apiVersion": "protection.crossplane.io/v1beta1", "kind": "ClusterUsage",
         "metadata": {
             "name": format!("provider-protection-{hash}"),
-            "labels": {"crossplane.io/provider-protection": "true", labels::PACKAGE: provider},
+            "labels": {"crossplane.io/provider-protection": "true", labels::PACKAGE: label_value(provider)},
             "ownerReferences": [{"apiVersion": mrd.api_version(), "kind": mrd.kind(), "name": mrd.name(), "uid": mrd.uid()}],
         },
         "spec": {

@@ -1,9 +1,9 @@
 //! The names of revisions and of installed dependencies. Users' trust policies contain them.
 
+use crossplane_api::names::{LONGEST_LABEL, with_suffix};
+
 /// How much of a digest a revision's name ends in.
 pub const DIGEST_PREFIX: usize = 12;
-
-const LONGEST_LABEL: usize = 63;
 
 /// Upstream's way to make a DNS label of any text. It drops upper case, and does not lower it.
 pub fn dns_label(text: &str) -> String {
@@ -28,9 +28,7 @@ pub fn digest_prefix(revision: &str) -> Option<&str> {
 
 /// The name of one of a package's TLS Secrets. `side` is `server` or `client`.
 pub fn tls_secret(package: &str, side: &str) -> String {
-    let suffix = format!("-tls-{side}");
-    let kept: String = package.chars().take(253 - suffix.len()).collect();
-    kept + &suffix
+    with_suffix(package, &format!("tls-{side}"))
 }
 
 fn label_of(text: &[u8]) -> String {

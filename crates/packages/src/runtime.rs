@@ -146,7 +146,7 @@ impl Runtime<'_> {
         let installer = Installer(self.revision);
         let package = present
             .and_then(|it| it.text(&[&label]))
-            .unwrap_or(installer.package());
+            .unwrap_or(installer.package_label());
         json!({labels::REVISION: revision, label: package})
     }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use crossplane_api::apiextensions::composition::{CompositionRevision, CompositionSpec};
 use crossplane_api::apiextensions::xrd::{CompositeResourceScope as Scope, Xrd};
-use crossplane_api::names::labels::COMPOSITION_NAME;
+use crossplane_api::names::{label_value, labels::COMPOSITION_NAME};
 use crossplane_cluster::describe;
 use crossplane_composition::composite::{Composite, Reference, Selector};
 use crossplane_composition::method::Method;
@@ -158,9 +158,10 @@ impl Catalogue {
     }
 
     pub fn revisions_of(&self, composition: &str) -> impl Iterator<Item = &Arc<Revision>> + Clone {
-        let names = self.histories.get(composition).into_iter().flatten();
+        let label = label_value(composition);
+        let names = self.histories.get(&*label).into_iter().flatten();
         (names.filter_map(|name| self.revisions.get(name)))
-            .filter(move |it| it.object.label(COMPOSITION_NAME) == Some(composition))
+            .filter(move |it| it.object.label(COMPOSITION_NAME) == Some(&label))
     }
 
     fn in_group(&self, api_version: &str) -> impl Iterator<Item = &Arc<Definition>> {

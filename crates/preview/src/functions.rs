@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crossplane_api::common::SecretReference;
-use crossplane_api::names::labels;
+use crossplane_api::names::{label_value, labels};
 use crossplane_api::pkg::capability::COMPOSITION;
 use crossplane_composition::composite::Reference;
 use crossplane_composition::object::Unstructured;
@@ -58,7 +58,7 @@ impl Around<'_> {
         let all = (source.list("pkg.crossplane.io/v1", "FunctionRevision", None)).await?;
         let own = all
             .iter()
-            .filter(|it| it.label(labels::PACKAGE) == Some(name));
+            .filter(|it| it.label(labels::PACKAGE) == Some(&label_value(name)));
         let own: Result<Vec<_>, _> = own.map(|it| Revision::deserialize(&**it)).collect();
         let own = own?;
         let (address, _) = function::locate(&own, COMPOSITION).map_err(|unusable| {

@@ -9,7 +9,6 @@ use crate::object::{Unstructured, group_of};
 const HASH_LENGTH: usize = 12;
 /// With the hash, a name then fits into a label's value.
 const LONGEST_PREFIX: usize = 63 - HASH_LENGTH;
-const LONGEST_NAME: usize = 253;
 
 /// The name of the resource `key` of the XR with this UID.
 pub(super) fn generated(prefix: &str, uid: &str, key: &str) -> String {
@@ -26,20 +25,6 @@ pub(super) fn suffix(uid: &str, key: &str) -> String {
     let mut hash = hex::encode(Sha256::new().chain_update(uid).chain_update(key).finalize());
     hash.truncate(HASH_LENGTH);
     hash
-}
-
-/// Whether a name is a DNS subdomain. Those of RBAC's kinds may have colons too.
-pub(super) fn is_valid(name: &str, group: &str) -> bool {
-    let name = match group {
-        "rbac.authorization.k8s.io" => name.replace(':', ""),
-        _ => name.to_owned(),
-    };
-    let is_label = |label: &str| {
-        !label.is_empty()
-            && label.trim_matches('-') == label
-            && (label.bytes()).all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-    };
-    name.len() <= LONGEST_NAME && name.split('.').all(is_label)
 }
 
 /// The field manager of an XR's resources. It has no UID, so that it survives a restore.

@@ -10,7 +10,8 @@ use serde_json::Value;
 use super::{Existing, Run, Wanted, blame, naming};
 use crate::composed::{self, NAME, NAMESPACE, Report, Setback};
 use crate::composite::Reference;
-use crate::object::{Unstructured, group_of};
+use crate::naming::Rule;
+use crate::object::Unstructured;
 use crate::{generation, status};
 
 const GENERATE_NAME: &[&str] = &["metadata", "generateName"];
@@ -287,20 +288,16 @@ fn render(
             resource.put(NAMESPACE, namespace);
         }
     } else {
+        let rule = Rule::of(&resource);
         if resource.name().is_empty() {
             let stem = || format!("{}-", composed::stem(xr));
             let prefix = resource
                 .text(GENERATE_NAME)
                 .map_or_else(stem, str::to_owned);
-            resource.put(NAME, naming::generated(&prefix, xr.uid(), name));
-            resource.put(GENERATE_NAME, prefix);
+            resource.put(NAME, rule.mend(naming::generated(&prefix, xr.uid(), name)));
+            resource.put(GENERATE_NAME, rule.mend_prefix(prefix));
         }
-        if !naming::is_valid(resource.name(), group_of(resource.api_version())) {
-            return Err(Setback::invalid(format!(
-                "{:?} is not a name of up to 253 lower-case letters, digits, and inner hyphens and dots",
-                resource.name()
-            )));
-        }
+        rule.check(resource.name()).map_err(Setback::invalid)?;
     }
     composed::tie(&mut resource, Some(name), xr)?;
     Ok(resource)

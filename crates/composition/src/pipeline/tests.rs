@@ -85,7 +85,11 @@ fn names(references: &[Reference]) -> Vec<&str> {
 fn names_and_field_managers_are_upstreams() {
     let table = include_str!("../../testdata/composed-names.jsonl");
     // Every XR is given the label before it composes.
-    let differences = [("composedName: no label", Some(json!("own-4f641a185937")))];
+    let differences = [
+        ("composedName: no label", Some(json!("own-4f641a185937"))),
+        // Kubernetes allows it.
+        ("composedNameValid: underscore in Role", Some(json!(true))),
+    ];
     check(table, &differences, |input| {
         let text = |field: &str| input[field].as_str().unwrap_or_default();
         Some(match text("function") {
@@ -95,7 +99,11 @@ fn names_and_field_managers_are_upstreams() {
                 let prefix = input.text(&["generateName"]).unwrap_or(&stem);
                 json!(naming::generated(prefix, text("uid"), text("key")))
             }
-            "composedNameValid" => json!(naming::is_valid(text("name"), text("group"))),
+            "composedNameValid" => {
+                let kind =
+                    json!({"apiVersion": format!("{}/v1", text("group")), "kind": text("kind")});
+                json!(crate::naming::Rule::of(&kind).check(text("name")).is_ok())
+            }
             _ => {
                 let mut xr = input.clone();
                 xr.put(&["metadata"], input.clone());

@@ -82,9 +82,10 @@ impl<'a> Part<'a> {
             return Ok(vec![own]);
         }
         let names = naming::candidates(stem(xr), xr.uid(), &self.label).into_iter();
+        let rule = naming::Rule::of(self.rendered()?);
         Ok(names
             .map(|name| Reference {
-                name,
+                name: rule.mend(name),
                 ..own.clone()
             })
             .collect())
@@ -175,7 +176,8 @@ fn render(
         },
     )?;
 
-    resource.put(&["metadata", "generateName"], format!("{}-", stem(xr)));
+    let prefix = naming::Rule::of(&resource).mend_prefix(format!("{}-", stem(xr)));
+    resource.put(&["metadata", "generateName"], prefix);
     composed::tie(&mut resource, template.name.as_deref(), xr)?;
     normalize_numbers(&mut resource);
     Ok(resource)

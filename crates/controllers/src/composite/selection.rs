@@ -5,6 +5,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use crossplane_api::names::label_value;
 use crossplane_cluster::{Cache, During, Error, Failure, Key, Object, Pass};
 use crossplane_composition::composite::{self, Composite, Machinery};
 use crossplane_composition::hash::Hashes;
@@ -88,7 +89,7 @@ impl Selector {
             .await
             .during(SELECT)?;
         let mut revisions = pass
-            .list_indexed(&self.revisions, &name)
+            .list_indexed(&self.revisions, &label_value(&name))
             .await
             .during(SELECT)?;
         let mut choice = latest(&name, composition.as_deref(), selector, &revisions);
@@ -101,7 +102,7 @@ impl Selector {
         if !choice.as_ref().is_ok_and(stays) && !self.caught_up.lock().contains(&name) {
             revisions = self
                 .revisions
-                .list_indexed_live(&name)
+                .list_indexed_live(&label_value(&name))
                 .await
                 .during(SELECT)?;
             self.caught_up.lock().insert(name.clone());
@@ -142,7 +143,7 @@ impl Selector {
                     .during(SELECT)?;
                 let revisions = self
                     .revisions
-                    .list_indexed_live(name)
+                    .list_indexed_live(&label_value(name))
                     .await
                     .during(SELECT)?;
                 check_settled(name, composition.as_deref(), &revisions)?;

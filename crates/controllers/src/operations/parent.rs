@@ -1,5 +1,6 @@
 //! What CronOperations and WatchOperations both do with their Operations.
 
+use crossplane_api::names::label_value;
 use crossplane_api::ops::{ConcurrencyPolicy, Runs};
 use crossplane_cluster::{Cache, During, Failure, Pass, Propagation, Subject};
 use crossplane_composition::object::Unstructured;
@@ -20,7 +21,10 @@ impl Brood {
     /// The subject's children, followed.
     pub async fn cached(&self, pass: &Pass, subject: &Subject) -> Result<Children, Failure> {
         let parent = subject.object();
-        let labelled = trees(pass.list_indexed(&self.0, parent.name()).await);
+        let labelled = trees(
+            pass.list_indexed(&self.0, &label_value(parent.name()))
+                .await,
+        );
         Ok(Children::new(parent, labelled.during(LIST)?))
     }
 
@@ -28,7 +32,8 @@ impl Brood {
     /// could show neither a finished run nor the record of it.
     pub async fn live(&self, pass: &Pass, subject: &Subject) -> Result<Children, Failure> {
         let parent = subject.object();
-        let labelled = trees(self.0.list_indexed_live(parent.name()).await).during(LIST)?;
+        let labelled =
+            trees(self.0.list_indexed_live(&label_value(parent.name())).await).during(LIST)?;
         subject.confirm(pass).await.during(LIST)?;
         Ok(Children::new(parent, labelled))
     }

@@ -8,7 +8,7 @@ mod watched;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crossplane_api::names::finalizers;
+use crossplane_api::names::{finalizers, label_value};
 use crossplane_api::ops::{Watch, WatchOperationSpec};
 use crossplane_cluster::{
     Cache, During, Failure, Health, Key, Next, Pass, Reconciler, Selection, Subject, describe,
@@ -71,7 +71,8 @@ impl Reconciler for Watcher {
 
         let children = self.brood.cached(pass, subject).await?;
         children.record(&mut subject.status);
-        let pages = trees(pass.list_indexed(&self.pages, parent.name()).await).during(CREATE)?;
+        let label = label_value(parent.name());
+        let pages = trees(pass.list_indexed(&self.pages, &label).await).during(CREATE)?;
         let ledger = Ledger::new(&parent, pages);
         let has_room = watch::room(spec.runs.concurrency_policy, &children) > 0;
         if has_room && !watched.suspects(&ledger).is_empty() {
@@ -128,7 +129,8 @@ impl Watcher {
     ) -> Result<(), Failure> {
         let children = self.brood.live(pass, subject).await?;
         let parent = subject.object();
-        let pages = trees(self.pages.list_indexed_live(parent.name()).await).during(CREATE)?;
+        let label = label_value(parent.name());
+        let pages = trees(self.pages.list_indexed_live(&label).await).during(CREATE)?;
         let mut ledger = Ledger::new(parent, pages);
         let room = watch::room(runs.concurrency_policy, &children);
         let (changes, settled) = watched.changes(&mut ledger, room).await.during(CREATE)?;

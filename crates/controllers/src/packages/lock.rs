@@ -42,7 +42,7 @@ impl Membership<'_> {
             dependencies,
         );
         let revisions = self.shared.caches.revisions(self.package_type);
-        let siblings = revisions.list_indexed(installer.package());
+        let siblings = revisions.list_indexed(installer.package_label());
         let siblings = trees(siblings.await).during(RESOLVE)?;
         let replaced = siblings
             .iter()

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crossplane_api::condition::types;
+use crossplane_api::names::label_value;
 use crossplane_api::pkg::lock::PackageType;
 use crossplane_cluster::{During, Failure, Key, Next, Pass, Propagation, Reconciler, Subject};
 use crossplane_composition::object::Unstructured;
@@ -47,7 +48,8 @@ impl Reconciler for Manager {
         Lists::read(spec).during(CHOOSE)?;
         let mut access = Arc::new(Access::to(&self.shared, pass, stated, spec).await?);
         let cache = self.shared.caches.revisions(self.package_type);
-        let revisions = trees(pass.list_indexed(cache, package.name()).await).during(INSTALL)?;
+        let label = label_value(package.name());
+        let revisions = trees(pass.list_indexed(cache, &label).await).during(INSTALL)?;
 
         let installed = history::installed(&package, &revisions, &access.treatment.image);
         let polls = spec["packagePullPolicy"] == "Always";
@@ -162,8 +164,8 @@ impl Manager {
         // From a late cache, this would roll the package back.
         subject.confirm(pass).await.during(INSTALL)?;
         let cache = self.shared.caches.revisions(self.package_type);
-        let mut revisions =
-            trees(cache.list_indexed_live(history.package.name()).await).during(INSTALL)?;
+        let label = label_value(history.package.name());
+        let mut revisions = trees(cache.list_indexed_live(&label).await).during(INSTALL)?;
         for step in history.plan(&revisions).during(INSTALL)? {
             let stored = match step {
                 Step::Create(revision) => {

@@ -229,7 +229,7 @@ pub async fn external_wiring(
             .await,
     )
     .during(SYNC)?;
-    Ok(secret.and_then(|secret| wiring(shared, Installer(revision).package(), &secret)))
+    Ok(secret.and_then(|secret| wiring(shared, Installer(revision).package_label(), &secret)))
 }
 
 fn wiring(shared: &Shared, service: &str, secret: &Value) -> Option<Wiring> {

@@ -1,7 +1,7 @@
 //! Which Composition and revision an XR has, by which rule, and what else it could have had.
 
 use crossplane_api::apiextensions::xrd::CompositeResourceDefinitionSpec as Definition;
-use crossplane_api::names::{field_managers, labels};
+use crossplane_api::names::{field_managers, label_value, labels};
 use crossplane_composition::composite::{Composite, Machinery, Selector};
 use crossplane_composition::object::Unstructured;
 use crossplane_composition::selection::{
@@ -94,7 +94,8 @@ fn candidates(objects: &[Value]) -> Vec<Candidate> {
 
 /// The revisions of a Composition, if they can be seen.
 pub(super) fn revisions(facts: &Facts, composition: &str) -> Option<Vec<Candidate>> {
-    let own = [(labels::COMPOSITION_NAME, composition)];
+    let label = label_value(composition);
+    let own = [(labels::COMPOSITION_NAME, &*label)];
     (facts.list(EXTENSIONS, "CompositionRevision", "", &own)).map(candidates)
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crossplane_api::apiextensions::composition::Composition;
-use crossplane_api::names::labels;
+use crossplane_api::names::{label_value, labels};
 use crossplane_composition::composite::Reference;
 use crossplane_composition::hash::Hashes;
 use crossplane_composition::object::Unstructured;
@@ -171,7 +171,8 @@ fn steps_that(object: &Value, holds: impl Fn(&Value) -> bool) -> Option<String> 
 
 fn is_hashed_otherwise(cluster: &Inventory, composition: &Value, to: Release) -> bool {
     let revisions = cluster.all("CompositionRevision").iter();
-    let own = revisions.filter(|it| it.label(labels::COMPOSITION_NAME) == Some(composition.name()));
+    let name = label_value(composition.name());
+    let own = revisions.filter(|it| it.label(labels::COMPOSITION_NAME) == Some(&name));
     let latest = own.max_by_key(|it| it["spec"]["revision"].as_i64());
     let Some(label) = latest.and_then(|it| it.label(labels::COMPOSITION_HASH)) else {
         return false;

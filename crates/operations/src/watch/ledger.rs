@@ -6,7 +6,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crossplane_api::names::{annotations::WATCHED_RESOURCE_PREFIX, labels::WATCH_OPERATION};
+use crossplane_api::names::{
+    annotations::WATCHED_RESOURCE_PREFIX, label_value, labels::WATCH_OPERATION,
+};
 use crossplane_composition::object::{Unstructured, owner_reference};
 use serde_json::{Value, json};
 
@@ -146,7 +148,7 @@ impl Ledger {
                 let metadata = json!({
                     "namespace": namespace,
                     "name": format!("{}{number}", stem(parent)),
-                    "labels": {WATCH_OPERATION: parent.name()},
+                    "labels": {WATCH_OPERATION: label_value(parent.name())},
                     "ownerReferences": [owner_reference(parent, true)],
                 });
                 json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})
