@@ -52,6 +52,8 @@ pub mod annotations {
     pub const PAUSED: &str = "crossplane.io/paused";
     /// With the value `true`, the guards let an object be deleted though it is in use.
     pub const ALLOW_DELETION: &str = "crossplane.io/allow-deletion";
+    /// On an object that has no controller: the `KIND/NAME` of the composite resource that may take it.
+    pub const ALLOW_ADOPTION: &str = "crossplane.io/allow-adoption";
     /// On a composite resource: how often to reconcile it, as a Go duration.
     pub const POLL_INTERVAL: &str = "crossplane.io/poll-interval";
     /// On a Composition: `warn`, `loose` or `strict` checking against its resources' schemas.

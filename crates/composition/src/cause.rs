@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::composed::UNSYNCED;
 use crate::composite::Reference;
 use crate::generation::is_outdated;
+use crate::object::Unstructured;
 use crate::status;
 
 /// Comes between a `Ready` message and its cause, which reads `KIND NAME: WHY`.
@@ -31,6 +32,12 @@ const ALARMS: [(&str, ConditionStatus); 7] = [
 /// What is failing at or below a resource. Being on its way is no failure, and one that
 /// `is_ready` may be paused, or have a `Ready` condition that its Composition disregards.
 pub fn of(resource: &Value, is_ready: bool) -> Option<String> {
+    if resource.is_deleting() && alarm(resource, is_ready).is_none() {
+        return Some(bounded(&format!(
+            "{}: it is being deleted",
+            Reference::to(resource)
+        )));
+    }
     inherited(resource, is_ready).or_else(|| {
         let said = alarm(resource, is_ready).or_else(|| stuck(resource).filter(|_| !is_ready))?;
         let why = [&said.message, &said.reason, &said.r#type]

@@ -126,6 +126,24 @@ impl Report {
         }
     }
 
+    /// Says that the `doomed` resources stay, and why.
+    pub(crate) fn spare(&mut self, doomed: &[Reference], why: &str) {
+        if let Some(first) = doomed.first() {
+            self.add(
+                Severity::Invalid,
+                format!("{first} is not deleted, since {why}"),
+            );
+        }
+    }
+
+    /// Puts a problem that is no single part's before the others.
+    pub fn add(&mut self, severity: Severity, message: String) {
+        self.unsynced = Some(match self.unsynced.take() {
+            Some((worst, others)) => (worst.max(severity), format!("{message}. {others}")),
+            None => (severity, message),
+        });
+    }
+
     /// Names the resource that is failing, if one is. Each comes with whether it counts as ready.
     pub(crate) fn heed(&mut self, mut resources: Vec<(&Value, bool)>) {
         resources.sort_by_key(|&(_, is_ready)| is_ready);
@@ -202,6 +220,13 @@ pub fn overruled(label: &str, asked: &str) -> String {
     format!("{label} asks for namespace {asked}, but stays in that of its composite resource")
 }
 
+/// The warning for a resource of which the Composition now describes another.
+pub fn superseded(old: &Reference) -> String {
+    format!(
+        "{old} has been replaced by a resource of another kind, and stays until you delete it, since both may stand for one external resource"
+    )
+}
+
 /// The existing objects that an XR stops referring to without deleting them.
 pub(crate) fn abandoned<'a>(
     observed: &'a [Observed],
@@ -220,18 +245,17 @@ pub fn left_behind(reference: &Reference) -> String {
     format!("{reference} is no longer part of this composite resource, and was left as it is")
 }
 
-/// A resource without the labels that tie it to its XR. It gets that way before it is deleted, so
-/// that a composed Usage does not wait for a user that is staying.
-pub fn disowned(resource: &Value) -> Value {
-    let mut disowned = resource.clone();
-    // A nested XR would label itself again, and the two would take turns while its deletion is refused.
-    if resource.has_finalizer(finalizers::COMPOSITE) {
-        return disowned;
-    }
-    for key in INHERITED_LABELS {
-        disowned.unset(&["metadata", "labels", key]);
-    }
-    disowned
+/// What a dropped resource must become before it is deleted, if anything. A Usage loses the labels
+/// that tie it to its XR, so that it does not wait for a user that is staying. Anything else stays
+/// as it is, since its deletion may be refused.
+pub fn disowned(resource: &Value) -> Option<Value> {
+    resource.has_finalizer(finalizers::USAGE).then(|| {
+        let mut disowned = resource.clone();
+        for key in INHERITED_LABELS {
+            disowned.unset(&["metadata", "labels", key]);
+        }
+        disowned
+    })
 }
 
 /// The merge patch, if one is needed, that leaves a manager with this prefix as the only one of its fields.

@@ -2,6 +2,7 @@
 //!
 //! Everything here is a synchronous function of plain values. Time and randomness are arguments.
 
+pub mod adoption;
 pub mod cause;
 pub mod claim;
 pub mod composed;
@@ -12,6 +13,7 @@ pub mod definition;
 pub mod fieldpath;
 pub mod generation;
 pub mod hash;
+pub mod lineage;
 pub mod method;
 pub mod naming;
 pub mod object;
@@ -20,6 +22,7 @@ pub mod pipeline;
 pub mod readiness;
 #[cfg(test)]
 mod recorded;
+pub mod removal;
 pub mod resources;
 pub mod revision;
 pub mod secret;

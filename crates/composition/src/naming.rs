@@ -35,6 +35,11 @@ pub fn candidates(stem: &str, owner_uid: &str, role: &str) -> Vec<String> {
     (0..ATTEMPTS).map(name).collect()
 }
 
+/// Whether one of those names could end so.
+pub(crate) fn is_suffix(text: &str) -> bool {
+    text.len() == SUFFIX_LENGTH && text.bytes().all(|it| ALPHABET.contains(&it))
+}
+
 #[cfg(test)]
 mod tests {
     use std::collections::HashSet;

@@ -19,7 +19,7 @@ mod step;
 #[cfg(test)]
 mod tests;
 
-pub use self::existing::{Existing, Unnamed};
+pub use self::existing::{Existing, Unobservable};
 pub use self::plan::{Part, Plan};
-pub use self::run::{Fatal, Note, Run, Wanted, blame};
+pub use self::run::{Blank, Ended, Note, Run, Wanted, blame};
 pub use self::step::{Dialogue, Step, Unsettled};

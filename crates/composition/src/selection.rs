@@ -6,7 +6,7 @@ use crossplane_api::apiextensions::composition::TypeReference;
 use crossplane_api::apiextensions::xrd::{
     CompositeResourceDefinitionSpec as Definition, CompositeResourceScope as Scope, UpdatePolicy,
 };
-use crossplane_api::names::labels;
+use crossplane_api::names::{label_value, labels};
 use kube_core::ObjectMeta;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use crate::composite::{Composite, Machinery, Selector};
 use crate::conversion::crd::is_mapped;
 use crate::hash::Hashes;
+use crate::object::group_of;
 use crate::status::enumerate;
 
 /// As much of a Composition or a revision as it takes to choose one.
@@ -89,6 +90,16 @@ pub enum Error {
     /// A Composition's revisions cannot be relied on at present.
     #[error("Composition {0} is being deleted, or its present content has no revision yet")]
     Unsettled(String),
+    /// The revision that is pinned is of another Composition than the XR's.
+    #[error(
+        "CompositionRevision {revision} is not a revision of Composition {composition}, which this composite resource has to use; pin one of its revisions, or set compositionUpdatePolicy to Automatic"
+    )]
+    OtherComposition {
+        /// Its name.
+        revision: String,
+        /// The XR's Composition, which its XRD may enforce.
+        composition: String,
+    },
     /// The revision is for other XRs.
     #[error("CompositionRevision {revision} is for {} in {}, which this is not", r#type.kind, r#type.api_version)]
     OtherType {
@@ -257,7 +268,30 @@ pub fn is_settled<'a>(
     hash.is_some_and(|hash| hashes.matches(hash))
 }
 
-/// Fails if the revision was written for another type of XR.
+/// Fails unless the XR may use this revision of its `composition` at all. A tenant can name any
+/// Composition and pin any revision.
+pub fn check_choice(composition: &str, revision: &Candidate, xr: &Composite) -> Result<(), Error> {
+    check_kind(revision, xr)?;
+    let label = revision.labels.get(labels::COMPOSITION_NAME);
+    if label.is_some_and(|it| *it == label_value(composition)) {
+        return Ok(());
+    }
+    Err(Error::OtherComposition {
+        revision: revision.name.clone(),
+        composition: composition.to_owned(),
+    })
+}
+
+/// Fails if the revision was written for another kind of XR, in whichever version.
+pub fn check_kind(revision: &Candidate, xr: &Composite) -> Result<(), Error> {
+    let (theirs, own) = (&revision.composite_type, xr.type_reference());
+    if theirs.kind == own.kind && group_of(&theirs.api_version) == group_of(&own.api_version) {
+        return Ok(());
+    }
+    check_type(revision, xr)
+}
+
+/// Fails if the revision was written for another kind of XR, or for another version.
 pub fn check_type(revision: &Candidate, xr: &Composite) -> Result<(), Error> {
     if revision.composite_type == xr.type_reference() {
         return Ok(());
@@ -268,7 +302,8 @@ pub fn check_type(revision: &Candidate, xr: &Composite) -> Result<(), Error> {
     })
 }
 
-/// Whether a failure of [`check_type`] stops the XRs of an XRD that has this CRD, or is only a warning.
+/// Whether a revision for another version stops the XRs of an XRD that has this CRD. If not, they
+/// are composed with it, but delete nothing.
 ///
 /// Upstream lets all but legacy XRs get away with it. With mappings, they would be composed from
 /// fields that have moved.
@@ -402,6 +437,35 @@ mod tests {
                 expected,
                 "{scope:?} {mappings} {crd:?}"
             );
+        }
+    }
+
+    #[test]
+    fn a_revision_must_be_of_the_chosen_composition_and_for_the_composites_kind() {
+        let xr = Composite::new(json!({"apiVersion": "g/v1", "kind": "X"}), Scope::Cluster);
+        for (of, api_version, kind, expected) in [
+            (Some("main"), "g/v1", "X", ""),
+            (Some("main"), "g/v2", "X", ""),
+            (Some("main"), "g/v1", "Y", "is for Y in g/v1"),
+            (Some("main"), "h/v1", "X", "is for X in h/v1"),
+            (
+                Some("admin"),
+                "g/v1",
+                "X",
+                "is not a revision of Composition main",
+            ),
+            (None, "g/v1", "X", "is not a revision of Composition main"),
+        ] {
+            let mut revision = candidate("r", kind, "", "", 1);
+            revision.composite_type.api_version = api_version.to_owned();
+            (revision.labels).extend(of.map(|it| (labels::COMPOSITION_NAME.into(), it.into())));
+            match check_choice("main", &revision, &xr) {
+                Ok(()) => assert_eq!(expected, ""),
+                Err(error) => assert!(
+                    !expected.is_empty() && error.to_string().contains(expected),
+                    "{error}"
+                ),
+            }
         }
     }
 

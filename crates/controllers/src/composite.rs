@@ -1,10 +1,13 @@
 //! The controller of one XRD's composite resources (XRs).
 
+mod cascade;
 mod composer;
+mod lineage;
 mod overlap;
 mod pipeline;
 mod resources;
 mod selection;
+mod trail;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,6 +26,7 @@ use crossplane_composition::conversion::crd::is_mapped;
 use crossplane_composition::method::Method;
 use crossplane_composition::object::Unstructured;
 use crossplane_composition::pipeline::{Run, blame};
+use crossplane_composition::removal::{Inputs, Reason};
 use crossplane_composition::secret::{self, Details};
 use crossplane_composition::selection::{Wish, check_type, insists_on_type};
 use crossplane_composition::status::{self, OWN_FIELDS};
@@ -35,6 +39,8 @@ use self::composer::Composer;
 pub use self::overlap::Overlap;
 use self::pipeline::Pipeline;
 use self::selection::{Choice, Selector};
+use self::trail::LastWanted;
+pub use self::trail::Trail;
 use crate::context::{Context, hold, honour_pause, report, role_of, tree};
 use crate::stores::Publisher;
 
@@ -68,6 +74,7 @@ pub fn start(context: &Arc<Context>, xrd: &Key, cache: Cache, event_source: &str
             context: Arc::clone(context),
             xrd: xrd.clone(),
             selector,
+            last_wanted: LastWanted::default(),
             _counted: counted,
         },
     )
@@ -77,6 +84,7 @@ struct Composites {
     context: Arc<Context>,
     xrd: Key,
     selector: Selector,
+    last_wanted: LastWanted,
     _counted: Arc<Cache>,
 }
 
@@ -92,8 +100,11 @@ impl Reconciler for Composites {
         }
         if subject.object().is_deleting() {
             // Kubernetes deletes the composed resources, by their owner references.
+            let going = cascade::of(&self.context.caches, subject.object()).await;
             let publisher = Publisher::new(pass, &self.context, DELETE);
             publisher.release(subject, finalizers::COMPOSITE).await?;
+            let (trail, reason) = (&self.context.trail, Reason::composite_deleted());
+            trail.record(pass, subject.object(), &going, &reason);
             report(subject, status::synced());
             report(subject, status::deleting());
             return Ok(Next::OnChange);
@@ -112,6 +123,10 @@ impl Reconciler for Composites {
     fn report_failure(&self, subject: &mut Subject, message: &str) {
         report(subject, status::unsynced(message));
     }
+
+    fn forget(&self, key: &Key) {
+        self.last_wanted.forget(key);
+    }
 }
 
 impl Composites {
@@ -125,6 +140,11 @@ impl Composites {
         let mut xr = Composite::new(subject.object().clone(), xrd.spec.scope);
         let machinery = xr.machinery().during(SELECT)?;
 
+        let deepest = self.context.settings.max_composite_depth;
+        let root = lineage::trace(&self.context.caches, xr.object(), deepest)
+            .await?
+            .root();
+
         let wish = Wish::of(&machinery, &xrd.spec);
         let choice = self.selector.choose(pass, &wish, &xr, &machinery).await;
         if let Err(Failure::Error { .. }) = choice {
@@ -134,7 +154,7 @@ impl Composites {
                 .during(SELECT)?;
         }
         let choice = choice?;
-        self.check_version(pass, &xrd, &xr, &choice).await?;
+        let ban = self.check_version(pass, &xrd, &xr, &choice).await?;
         let method = method(&choice)?;
         wish.record(&mut xr, &choice.composition, &choice.candidate.name);
         secret::assign(&mut xr, method.secret_namespace());
@@ -147,13 +167,17 @@ impl Composites {
         let composer = Composer {
             pass,
             context: &self.context,
+            root: &root,
+            ban: ban.as_deref(),
         };
+        let revision = choice.candidate.name.as_str();
         let still_chosen = self.selector.confirm(&wish, &choice);
         let steps = match &*method {
             Method::Functions { steps, .. } => steps,
             Method::Templates(recipe) => {
                 let references = machinery.resource_refs;
-                let outcome = composer.compose(subject, xr, recipe, references, still_chosen);
+                let outcome =
+                    composer.compose(subject, xr, (revision, recipe), references, still_chosen);
                 let (summary, details) = outcome.await?;
                 self.conclude(pass, subject, &xrd, summary, &details, has_generation)
                     .await??;
@@ -161,14 +185,20 @@ impl Composites {
             }
         };
 
+        let (key, before) = (Key::of(xr.object()), machinery.composition_revision_ref);
+        let recalled =
+            || Inputs::recalled(xr.object(), before.as_ref().map_or(revision, |it| &it.name));
         let mut pipeline = Pipeline {
             composer,
             composition: &choice.composition,
+            revision,
+            last_wanted: self.last_wanted.get(&key, recalled),
             steps,
             run: Run::default(),
         };
         let outcome = pipeline.compose(subject, xr, still_chosen).await;
         pipeline.tell(subject.object()).await;
+        self.last_wanted.set(key, pipeline.last_wanted);
         let run = pipeline.run;
         self.conclude_run(pass, subject, &xrd, &run, outcome, has_generation)
             .await?;
@@ -219,16 +249,18 @@ impl Composites {
     }
 
     /// Fails if the XR would be composed from fields that have moved, or that its claim has yet to restore.
+    /// Otherwise says why it may delete nothing, if it may not.
     async fn check_version(
         &self,
         pass: &Pass,
         xrd: &Xrd,
         xr: &Composite,
         choice: &Choice,
-    ) -> Result<(), Failure> {
-        if let Err(mismatch) = check_type(&choice.candidate, xr) {
+    ) -> Result<Option<String>, Failure> {
+        let mismatch = check_type(&choice.candidate, xr).err();
+        if let Some(mismatch) = &mismatch {
             if insists_on_type(&xrd.spec, self.crd(pass, xrd).await?.as_ref()) {
-                return Err(Failure::of(SELECT, &mismatch));
+                return Err(Failure::of(SELECT, mismatch));
             }
             pass.warn(SELECT, mismatch.to_string());
         }
@@ -242,7 +274,7 @@ impl Composites {
                 format!("waiting for its claim, {claim}, to write it as {version}"),
             ));
         }
-        Ok(())
+        Ok(mismatch.map(|it| it.to_string()))
     }
 
     /// The CRD, if only it can tell whether versions are mapped. Its tree is large, so this is for

@@ -15,7 +15,7 @@ use serde_json::Value;
 pub use self::caches::{COMPOSED, CoreCaches, kind_served};
 pub use self::subject::{hold, honour_pause, release, report, report_or_clear};
 use crate::census::Census;
-use crate::composite::Overlap;
+use crate::composite::{Overlap, Trail};
 use crate::stores::Sites;
 use crate::{Functions, Settings, Withheld};
 
@@ -31,6 +31,7 @@ pub struct Context {
     pub functions: Functions,
     pub stores: Option<Arc<Sites>>,
     pub census: Census,
+    pub trail: Trail,
     pub overlap: Overlap,
 }
 

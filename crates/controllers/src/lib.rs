@@ -53,6 +53,8 @@ pub struct Settings {
     pub sync_interval: Duration,
     /// Whether a change to a composed resource brings a reconcile of its XR.
     pub realtime_compositions: bool,
+    /// How many levels of XRs may compose one another.
+    pub max_composite_depth: usize,
     /// Whether to record no events about cluster-scoped objects.
     pub restrict_namespaced_events: bool,
     /// When an object that keeps causing writes is slowed down.
@@ -67,6 +69,7 @@ impl Default for Settings {
             min_poll_interval: Duration::from_secs(1),
             sync_interval: Duration::from_hours(1),
             realtime_compositions: true,
+            max_composite_depth: 8,
             restrict_namespaced_events: false,
             circuit_breaker: CircuitBreaker::default(),
         }
@@ -85,6 +88,7 @@ pub struct Controllers {
     packages: Packages,
     functions: Functions,
     census: Census,
+    trail: composite::Trail,
     settings: Settings,
     withheld: Withheld,
     metrics: Metrics,
@@ -110,6 +114,7 @@ impl Controllers {
             stores: None,
             functions,
             census: Census::default(),
+            trail: composite::Trail::default(),
             settings,
             withheld: Withheld::default(),
             metrics,
@@ -151,9 +156,10 @@ impl Controllers {
         self
     }
 
-    /// Adds the counts of XRs to the metrics.
+    /// Adds the counts of XRs, and of deletions, to the metrics.
     pub fn register(&self, registry: &mut Registry) {
         registry.register_collector(Box::new(self.census.clone()));
+        self.trail.register(registry);
     }
 
     /// Watches the kinds that XRDs define and XRs compose, so that a new leader lists nothing. Never returns.
@@ -179,6 +185,7 @@ impl Controllers {
             stores: (self.stores.as_ref())
                 .map(|it| it.during(term, settings.workers, &self.metrics)),
             census: self.census.clone(),
+            trail: self.trail.clone(),
             overlap: composite::Overlap::default(),
         });
         let mut running = vec![revision::start(&context), validity::start(&context)];

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crossplane_composition::pipeline::{Fatal, Unsettled};
+use crossplane_composition::pipeline::{Ended, Unsettled};
 use crossplane_protocol::Unreadable;
 use tonic::Code;
 
@@ -67,9 +67,9 @@ pub enum Error {
     /// It never stopped asking.
     #[error(transparent)]
     Unsettled(#[from] Unsettled),
-    /// It gave up.
+    /// It gave up, or lost what it was given.
     #[error(transparent)]
-    Fatal(#[from] Fatal),
+    Ended(#[from] Ended),
 }
 
 impl Error {

@@ -6,10 +6,11 @@ use std::time::Duration;
 use crossplane_api::common::SecretReference;
 use crossplane_composition::object::Unstructured;
 use crossplane_composition::pipeline::{Dialogue, Run, Step};
+use crossplane_composition::removal::digest;
 use crossplane_composition::secret;
 use crossplane_protocol::function::{
     CredentialData, Credentials, Requirements, Resource, ResourceSelector, Resources,
-    RunFunctionRequest, Schema, SchemaSelector, credentials::Source,
+    RunFunctionRequest, Schema, SchemaSelector, credentials::Source, resource_selector::Match,
 };
 use crossplane_protocol::inspector::StepMeta;
 use serde_json::Value;
@@ -98,8 +99,9 @@ impl<S: Surroundings> Runner<'_, S> {
     ) -> Result<(), Error> {
         let Self { client, caller, .. } = *self;
         let mut request = run.request(step);
-        request.credentials = self.credentials(step).await?;
-        self.supply(&mut request, &step.requirements).await?;
+        run.calls(step, &target.package);
+        request.credentials = self.credentials(step, run).await?;
+        self.supply(&mut request, &step.requirements, run).await?;
         let mut dialogue = Dialogue::default();
         loop {
             let tag = message::seal(&mut request, client.limits.message_size)?;
@@ -128,7 +130,7 @@ impl<S: Surroundings> Runner<'_, S> {
                     .as_ref()
                     .filter(|it| !dialogue.has_supplied(it))
                 {
-                    self.supply(&mut request, last).await.ok();
+                    self.supply(&mut request, last, run).await.ok();
                 }
                 if request
                     .required_schemas
@@ -140,11 +142,15 @@ impl<S: Surroundings> Runner<'_, S> {
                 return Ok(run.take(step, response)?);
             };
             request.context = response.context;
-            self.supply(&mut request, &requirements).await?;
+            self.supply(&mut request, &requirements, run).await?;
         }
     }
 
-    async fn credentials(&self, step: &Step) -> Result<BTreeMap<String, Credentials>, Error> {
+    async fn credentials(
+        &self,
+        step: &Step,
+        run: &mut Run,
+    ) -> Result<BTreeMap<String, Credentials>, Error> {
         let mut all = BTreeMap::new();
         for (name, at) in &step.credentials {
             let missing = || format!("Secret {}/{} does not exist", at.namespace, at.name).into();
@@ -152,6 +158,10 @@ impl<S: Surroundings> Runner<'_, S> {
                 .and_then(|secret| secret.ok_or_else(missing))
                 .map_err(|cause| Error::Unfetched(format!("the credentials {name:?}"), cause))?;
             let data = secret::details(&secret);
+            run.fetched(
+                format!("Secret {}/{}", at.namespace, at.name),
+                digest(&data),
+            );
             let source = Some(Source::CredentialData(CredentialData { data }));
             all.insert(name.clone(), Credentials { source });
         }
@@ -162,9 +172,10 @@ impl<S: Surroundings> Runner<'_, S> {
         &self,
         request: &mut RunFunctionRequest,
         wanted: &Requirements,
+        run: &mut Run,
     ) -> Result<(), Error> {
-        request.extra_resources = self.resources(&wanted.extra_resources).await?;
-        request.required_resources = self.resources(&wanted.resources).await?;
+        request.extra_resources = self.resources(&wanted.extra_resources, run).await?;
+        request.required_resources = self.resources(&wanted.resources, run).await?;
         request.required_schemas.clear();
         for (name, selector) in &wanted.schemas {
             let schema = (self.surroundings.schema(selector).await).map_err(|cause| {
@@ -179,6 +190,7 @@ impl<S: Surroundings> Runner<'_, S> {
     async fn resources(
         &self,
         selectors: &BTreeMap<String, ResourceSelector>,
+        run: &mut Run,
     ) -> Result<BTreeMap<String, Resources>, Error> {
         let mut all = BTreeMap::new();
         for (name, selector) in selectors {
@@ -188,6 +200,8 @@ impl<S: Surroundings> Runner<'_, S> {
             objects.sort_by_cached_key(|it| {
                 format!("{}/{}", it.namespace().unwrap_or_default(), it.name())
             });
+            let versions = objects.iter().map(|it| &it["metadata"]["resourceVersion"]);
+            run.fetched(selected(selector), digest(versions.collect::<Vec<_>>()));
             let items = objects.iter().map(|object| Resource {
                 resource: Some(object.into()),
                 ..Resource::default()
@@ -200,5 +214,16 @@ impl<S: Surroundings> Runner<'_, S> {
             );
         }
         Ok(all)
+    }
+}
+
+/// What a selector selects, for a person.
+fn selected(selector: &ResourceSelector) -> String {
+    let (kind, namespace) = (&selector.kind, selector.namespace.as_deref());
+    let within = namespace.map(|it| format!(" in {it}")).unwrap_or_default();
+    match &selector.r#match {
+        Some(Match::MatchName(name)) => format!("{kind} {name}{within}"),
+        Some(Match::MatchLabels(it)) => format!("a {kind}{within} with the labels {:?}", it.labels),
+        None => format!("a {kind}{within}"),
     }
 }

@@ -10,13 +10,15 @@ use std::sync::Arc;
 
 use crossplane_api::apiextensions::xrd::CompositeResourceScope as Scope;
 use crossplane_api::condition::types;
+use crossplane_api::names::{label_value, labels};
 use crossplane_cluster::describe;
+use crossplane_composition::adoption::Adoption;
 use crossplane_composition::composed::{Observed, Report, Setback};
 use crossplane_composition::composite::{Composite, Reference};
 use crossplane_composition::method::Method;
 use crossplane_composition::object::Unstructured;
 use crossplane_composition::secret::{self, Details};
-use crossplane_composition::selection::{self, Wish, check_type, insists_on_type};
+use crossplane_composition::selection::{self, Wish, check_choice, check_type, insists_on_type};
 use crossplane_composition::validation::{Invalid, Problem};
 use crossplane_composition::{status, store};
 use jiff::Timestamp;
@@ -84,6 +86,12 @@ pub fn not_served(api_version: &str, kind: &str) -> String {
     format!("the kind {kind} is not served in {api_version}")
 }
 
+/// A preview takes a nested XR at its word about its root, where the controller looks upwards.
+fn adoption(xr: &Value, observed: &[Observed]) -> Adoption {
+    let inherited = xr.controller().and(xr.label(labels::COMPOSITE));
+    Adoption::new(xr, inherited.unwrap_or(&label_value(xr.name())), observed)
+}
+
 fn refusal(reference: &Reference, problems: Vec<Problem>) -> String {
     let problems = Invalid::check(problems).err();
     let problems = problems.map(|it| it.to_string()).unwrap_or_default();
@@ -96,6 +104,8 @@ pub struct Pass<'p, 'w> {
     is_traced: bool,
     subject: &'p Reference,
     origin: Option<Origin>,
+    /// Why nothing may be deleted.
+    ban: Option<String>,
     outcome: Outcome,
 }
 
@@ -112,6 +122,7 @@ impl<'p, 'w> Pass<'p, 'w> {
             is_traced,
             subject,
             origin: None,
+            ban: None,
             outcome: Outcome::default(),
         };
         if let Err(stop) = Box::pin(pass.compose()).await {
@@ -158,6 +169,7 @@ impl<'p, 'w> Pass<'p, 'w> {
         if let Some(tie) = &choice.tie {
             self.warn(tie.clone());
         }
+        check_choice(&choice.composition, &choice.revision.candidate, &xr).map_err(failure)?;
         if let Err(mismatch) = check_type(&choice.revision.candidate, &xr) {
             // Someone who may not read CRDs is told what the XRD alone implies.
             let crd = self.world.get(&definition.crd()).await.unwrap_or_default();
@@ -165,6 +177,7 @@ impl<'p, 'w> Pass<'p, 'w> {
                 return Err(failure(mismatch));
             }
             self.warn(mismatch.to_string());
+            self.ban = Some(mismatch.to_string());
         }
         let (content, method) = choice.revision.content()?;
         wish.record(

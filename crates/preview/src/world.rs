@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use crossplane_composition::adoption::is_published_by;
 use crossplane_composition::claim::{self, Binding};
 use crossplane_composition::composite::{Composite, Reference};
 use crossplane_composition::object::{ANNOTATIONS, LABELS, Unstructured, group_of};
@@ -186,7 +187,8 @@ impl<'a> World<'a> {
             return Ok(Details::new());
         };
         let found = self.get(&at.reference()).await?;
-        Ok(found.as_deref().map(secret::details).unwrap_or_default())
+        let own = found.filter(|it| is_published_by(it, object));
+        Ok(own.as_deref().map(secret::details).unwrap_or_default())
     }
 
     /// The XR that controls an object, if one does.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use crossplane_api::apiextensions::composition::CompositionSpec;
 use crossplane_api::apiextensions::xrd::CompositeResourceScope as Scope;
 use crossplane_api::condition::Condition;
+use crossplane_composition::adoption::Adoption;
 use crossplane_composition::composed::{self, Observed};
 use crossplane_composition::composite::{Composite, Reference};
 use crossplane_composition::method::Method;
@@ -48,12 +49,11 @@ pub async fn render(
             None,
         ));
     }
+    let candidate = Deserialize::deserialize(&composition);
+    let candidate = candidate.map_err(|error| Error::Undecodable("Composition", error))?;
+    selection::check_kind(&candidate, &xr)?;
     if xr.is_legacy() {
-        let candidate = Deserialize::deserialize(&composition);
-        selection::check_type(
-            &candidate.map_err(|error| Error::Undecodable("Composition", error))?,
-            &xr,
-        )?;
+        selection::check_type(&candidate, &xr)?;
     }
     xr.set_composition(composition.name());
     secret::assign(&mut xr, method.secret_namespace());
@@ -103,7 +103,7 @@ pub async fn render(
     } else {
         let before = std::mem::replace(&mut status, run.status_fields().into());
         status.copy_from(&before, &["conditions"]);
-        let plan = Plan::new(xr.object(), existing, &run);
+        let plan = Plan::new(xr.object(), existing, &run)?;
         (carry_out(plan, &mut xr, &mut output)?, written_part(&xr))
     };
     status = concluded(xr.object(), status, vec![status::responsive(None)]);
@@ -172,7 +172,8 @@ fn carry_out(
     output
         .events
         .extend(overruled.map(|it| event(true, "NamespaceOverridden", it)));
-    let abandoned = plan.abandoned().into_iter().map(composed::left_behind);
+    let abandoned = (plan.abandoned().into_iter().map(composed::left_behind))
+        .chain(plan.replaced().map(composed::superseded));
     output
         .events
         .extend(abandoned.map(|it| event(true, COMPOSE, it)));
@@ -269,5 +270,5 @@ fn existing(xr: &Value, observed: Vec<Value>) -> Result<Existing, Error> {
         Err(Error::Unobservable(Box::new(reference), flaw))
     };
     let entries = observed.into_iter().map(entry).collect::<Result<_, _>>()?;
-    Ok(Existing::new(xr, entries)?)
+    Ok(Existing::new(xr, entries, Adoption::unconditional(xr))?)
 }

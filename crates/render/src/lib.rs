@@ -10,7 +10,7 @@ mod operation;
 use std::time::Duration;
 
 use crossplane_composition::composite::Reference;
-use crossplane_composition::pipeline::{Note, Unnamed};
+use crossplane_composition::pipeline::{Blank, Ended, Note, Unobservable};
 use crossplane_functions::{BadAddress, Client, StepError};
 use crossplane_protocol::render::{
     Event, RenderRequest, RenderResponse, ResponseMeta, render_request::Input,
@@ -62,7 +62,10 @@ pub enum Error {
     Unobservable(Box<Reference>, &'static str),
     /// An observed resource has no name in the pipeline.
     #[error(transparent)]
-    Unnamed(#[from] Unnamed),
+    Unnamed(#[from] Unobservable),
+    /// A step returned nothing, and every observed resource would be deleted.
+    #[error(transparent)]
+    Blank(#[from] Blank),
     /// A step failed, other than with a fatal result.
     #[error(transparent)]
     Step(Box<StepError>),
@@ -113,7 +116,12 @@ pub async fn render(
 /// Tells a fatal result, which still has an answer, from the other failures.
 fn fatal_only(outcome: Result<(), StepError>) -> Result<Option<StepError>, Error> {
     match outcome {
-        Err(stopped) if !matches!(stopped.error, crossplane_functions::Error::Fatal(_)) => {
+        Err(stopped)
+            if !matches!(
+                stopped.error,
+                crossplane_functions::Error::Ended(Ended::Fatal(_))
+            ) =>
+        {
             Err(Error::Step(Box::new(stopped)))
         }
         other => Ok(other.err()),

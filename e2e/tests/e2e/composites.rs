@@ -1,5 +1,9 @@
 //! XRs keep their resources as their Composition describes them.
 
+mod retention;
+mod tenants;
+mod trail;
+
 use anyhow::Result;
 use crossplane_e2e::{ObjectExt, Platform, Ref, Scope, merged, shared};
 use futures::future::try_join_all;

@@ -40,7 +40,7 @@ pub fn calling(function: &str) -> Value {
 }
 
 /// Installs a platform whose Composition `main` has these steps, and creates the XR `shop`.
-async fn compose(
+pub async fn compose(
     cluster: &Cluster,
     platform: &Platform,
     steps: impl IntoIterator<Item = Value>,

@@ -113,6 +113,10 @@ pub struct Reconciling {
     #[arg(long, default_value = "true")]
     enable_realtime_compositions: bool,
 
+    /// How many levels of composite resources may compose one another
+    #[arg(long, default_value = "8", value_name = "N")]
+    max_composite_depth: NonZeroUsize,
+
     /// Labels and annotations that are not copied from a claim to its composite resource, as patterns
     /// between commas. `gitops` stands for those of Argo CD, Flux and Helm
     #[arg(long, value_name = "PATTERNS")]
@@ -159,6 +163,7 @@ impl Reconciling {
             min_poll_interval: self.min_poll_interval,
             sync_interval: self.sync_interval,
             realtime_compositions: self.enable_realtime_compositions,
+            max_composite_depth: self.max_composite_depth.get(),
             restrict_namespaced_events: self.restrict_namespaced_events,
             circuit_breaker: CircuitBreaker {
                 burst: self.circuit_breaker_burst,

@@ -7,49 +7,75 @@ use crossplane_protocol::function::{Resource, State};
 use serde_json::Value;
 
 use super::naming;
+use crate::adoption::{Adoption, Refusal};
 use crate::composed::{Observed, stem};
 use crate::composite::Reference;
 use crate::object::Unstructured;
 use crate::secret::Details;
 
-/// A composed resource has no name in its Composition, so a function would compose a second one.
+/// Why functions cannot be shown one of an XR's resources. They would compose a second one.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error(
-    "{0} has no annotation {COMPOSITION_RESOURCE_NAME}, so no function can recognise it; set that to its name in the pipeline"
-)]
-pub struct Unnamed(Box<Reference>);
+pub enum Unobservable {
+    /// It has no name in its Composition.
+    #[error(
+        "{0} has no annotation {COMPOSITION_RESOURCE_NAME}, so no function can recognise it; set that to its name in the pipeline"
+    )]
+    Unnamed(Box<Reference>),
+    /// It has the XR's label, which is not enough. That of a nested XR counts once its parent is back.
+    #[error(transparent)]
+    Refused(Refusal),
+}
 
-/// An XR's resources. Those that another object controls are not among them.
+/// An XR's resources. Those that it may not have are not among them.
 #[derive(Debug)]
 pub struct Existing {
     pub(super) observed: Vec<Observed>,
     /// Positions in `observed`.
     named: BTreeMap<String, usize>,
+    adoption: Adoption,
 }
 
 impl Existing {
     /// Sorts out the entries of the XR's `resourceRefs`.
-    pub fn new(xr: &Value, observed: Vec<Observed>) -> Result<Self, Unnamed> {
+    pub fn new(
+        xr: &Value,
+        observed: Vec<Observed>,
+        adoption: Adoption,
+    ) -> Result<Self, Unobservable> {
         let mut named = BTreeMap::new();
         for (position, entry) in observed.iter().enumerate() {
-            let Some(object) =
-                (entry.object.as_ref()).filter(|it| it.check_controllable_by(xr).is_ok())
-            else {
+            let Some(object) = &entry.object else {
                 continue;
             };
             let is_own = object.is_controlled_by(xr);
-            match object.annotation(COMPOSITION_RESOURCE_NAME) {
-                // Of two objects with one name, the XR's own is the one.
-                Some(name) if is_own => _ = named.insert(name.to_owned(), position),
-                Some(name) => _ = named.entry(name.to_owned()).or_insert(position),
-                None if is_own || object.label(labels::COMPOSITE) == Some(stem(xr)) => {
-                    return Err(Unnamed(Box::new(entry.reference.clone())));
+            let has_label = object.label(labels::COMPOSITE) == Some(stem(xr));
+            match (
+                adoption.check(object),
+                object.annotation(COMPOSITION_RESOURCE_NAME),
+            ) {
+                // Of several objects with one name, the last of the XR's own is the one.
+                (Ok(()), Some(name)) if is_own => _ = named.insert(name.to_owned(), position),
+                (Ok(()), Some(name)) => _ = named.entry(name.to_owned()).or_insert(position),
+                (Ok(()), None) if is_own || has_label => {
+                    return Err(Unobservable::Unnamed(Box::new(entry.reference.clone())));
                 }
-                // A function has named somebody's object, and it has not been adopted yet.
-                None => {}
+                (Err(refusal @ Refusal::NoConsent(..)), Some(_)) if has_label => {
+                    return Err(Unobservable::Refused(refusal));
+                }
+                // It is somebody else's, or a function has named it and it has not been adopted yet.
+                _ => {}
             }
         }
-        Ok(Self { observed, named })
+        Ok(Self {
+            observed,
+            named,
+            adoption,
+        })
+    }
+
+    /// Fails unless the XR may write to this object.
+    pub fn check(&self, object: &Value) -> Result<(), Refusal> {
+        self.adoption.check(object)
     }
 
     /// Each resource, with its name in the Composition.
@@ -82,12 +108,27 @@ impl Existing {
         })
     }
 
-    /// The resource of this name that an earlier XR of the same name still controls.
-    pub(super) fn of_namesake(&self, xr: &Value, name: &str) -> Option<&Value> {
+    /// The object that is in the way of the resource `name`: one that an earlier XR of the same name
+    /// still controls or, unless the function `chooses` a name, one that waits for consent.
+    pub(super) fn withheld(&self, xr: &Value, name: &str, chooses: bool) -> Option<&Value> {
         let mut objects = self.observed.iter().filter_map(|it| it.object.as_ref());
         objects.find(|it| {
             it.annotation(COMPOSITION_RESOURCE_NAME) == Some(name)
-                && it.is_controlled_by_namesake_of(xr)
+                && (it.is_controlled_by_namesake_of(xr)
+                    || !chooses && matches!(self.check(it), Err(Refusal::NoConsent(..))))
+        })
+    }
+
+    /// The XR's own objects whose name in the Composition has gone to another.
+    pub(super) fn superseded<'a>(&'a self, xr: &'a Value) -> impl Iterator<Item = &'a Reference> {
+        let entries = self.observed.iter().enumerate();
+        entries.filter_map(|(position, entry)| {
+            let object = entry.object.as_ref().filter(|it| it.is_controlled_by(xr))?;
+            let holder = *self
+                .named
+                .get(object.annotation(COMPOSITION_RESOURCE_NAME)?)?;
+            (holder != position && self.observed[holder].reference != entry.reference)
+                .then_some(&entry.reference)
         })
     }
 

@@ -34,3 +34,8 @@ pub fn field_manager(xr: &Value) -> String {
     let hash = Sha256::digest([xr.name(), xr.kind(), dot, group].concat());
     format!("{COMPOSED_PREFIX}/{}", hex::encode(hash))
 }
+
+/// Whether a generated name could end so.
+pub(crate) fn is_suffix(text: &str) -> bool {
+    text.len() == HASH_LENGTH && text.bytes().all(|it| it.is_ascii_hexdigit())
+}

@@ -7,7 +7,7 @@ use crossplane_api::condition::{Condition, reasons, types};
 use crossplane_api::names::field_managers::COMPOSED_PREFIX;
 use serde_json::Value;
 
-use super::{Existing, Run, Wanted, blame, naming};
+use super::{Blank, Existing, Run, Wanted, blame, naming};
 use crate::composed::{self, NAME, NAMESPACE, Report, Setback};
 use crate::composite::Reference;
 use crate::naming::Rule;
@@ -36,7 +36,11 @@ pub struct Plan {
     /// Restored resources that no step wants. A step may only be missing a status that is yet to come
     /// back, and without its reference the resource would then be composed a second time.
     dormant: Vec<Reference>,
+    /// The XR's own resources that one of another kind has replaced earlier.
+    superseded: Vec<Reference>,
     readiness: Option<bool>,
+    /// Why nothing may be deleted.
+    ban: Option<String>,
 }
 
 /// One desired resource.
@@ -44,7 +48,9 @@ pub struct Plan {
 pub struct Part {
     name: String,
     author: String,
+    kind: String,
     is_ready: bool,
+    is_deleting: bool,
     /// What the XR had under this name.
     before: Option<Reference>,
     /// Where it goes, once that is settled.
@@ -56,7 +62,8 @@ pub struct Part {
 
 impl Plan {
     /// Names the resources that a complete run wants. Each still needs its [place](Self::place).
-    pub fn new(xr: &Value, existing: Existing, run: &Run) -> Self {
+    pub fn new(xr: &Value, existing: Existing, run: &Run) -> Result<Self, Blank> {
+        run.check_answered()?;
         let parts: Vec<_> = (run.wanted().into_iter())
             .map(|wanted| Part::among(&existing, xr, wanted))
             .collect();
@@ -67,13 +74,20 @@ impl Plan {
         let dormant = (existing.restored(xr))
             .filter(|(name, _)| !wanted.contains(name))
             .map(|(_, object)| Reference::to(object));
-        Self {
+        Ok(Self {
             garbage: garbage.collect(),
             dormant: dormant.collect(),
+            superseded: existing.superseded(xr).cloned().collect(),
             readiness: run.readiness(),
+            ban: None,
             parts,
             existing: Arc::new(existing),
-        }
+        })
+    }
+
+    /// Keeps the resources that no step wants, if there is a reason.
+    pub fn ban_deletions(&mut self, why: Option<&str>) {
+        self.ban = why.map(str::to_owned);
     }
 
     /// Settles each part's namespace, given whether its kind has them. Returns a warning for each
@@ -111,18 +125,27 @@ impl Plan {
         }
         (self.garbage).retain(|object| !holders.contains_key(&identity(&Reference::to(object))));
         (self.dormant).retain(|reference| !holders.contains_key(&identity(reference)));
+        (self.superseded).retain(|reference| !holders.contains_key(&identity(reference)));
         warnings
     }
 
-    /// The XR's `resourceRefs` while its parts are applied: with those that are still to be deleted,
-    /// and those that a resource of another kind is to take the place of.
+    /// The XR's `resourceRefs` while its parts are applied, with those that are still to be deleted.
     pub fn references(&self) -> Vec<Reference> {
-        self.referring(self.doomed(), |_| false)
+        self.references_with(self.doomed())
     }
 
     /// The same afterwards, once all of the [garbage](Self::garbage) but `left` has been deleted.
-    pub fn references_with(&self, left: Vec<Reference>) -> Vec<Reference> {
-        self.referring(left, |part| part.resource.is_ok())
+    pub fn references_with(&self, mut left: Vec<Reference>) -> Vec<Reference> {
+        for part in &self.parts {
+            left.extend(part.place.as_ref().or(part.before.as_ref()).cloned());
+        }
+        left.extend(self.dormant.iter().chain(self.unserved()).cloned());
+        left.sort_by_cached_key(|it| {
+            [&*it.api_version, &it.kind, &it.name, &it.namespace].concat()
+        });
+        // These come first, so that the next reconcile takes their successors for the present ones.
+        let superseded = self.superseded.iter().chain(self.replaced());
+        superseded.cloned().chain(left).collect()
     }
 
     /// The resources that no step wants, whether or not they can be deleted yet.
@@ -130,28 +153,32 @@ impl Plan {
         self.garbage.iter().map(Reference::to).collect()
     }
 
-    fn referring(&self, mut left: Vec<Reference>, is_applied: fn(&Part) -> bool) -> Vec<Reference> {
-        for part in &self.parts {
-            let is_replaced = |before: &Reference| {
-                (part.place.as_ref())
-                    .is_some_and(|it| is_applied(part) || it.identity() == before.identity())
-            };
-            left.extend(part.before.clone().filter(|before| !is_replaced(before)));
-            left.extend(part.place.clone());
-        }
-        left.extend_from_slice(&self.dormant);
-        left.sort_by_cached_key(|it| {
-            [&*it.api_version, &it.kind, &it.name, &it.namespace].concat()
-        });
-        left
+    /// The resources whose names now go to objects of another kind. They are kept, and referred to.
+    pub fn replaced(&self) -> impl Iterator<Item = &Reference> {
+        self.parts.iter().filter_map(|part| {
+            let (before, place) = part.before.as_ref().zip(part.place.as_ref())?;
+            (before.identity() != place.identity()).then_some(before)
+        })
+    }
+
+    /// The entries that were not found, and whose kind a part wants in vain. Their objects may come
+    /// back with the kind.
+    fn unserved(&self) -> impl Iterator<Item = &Reference> {
+        let unplaced = self.parts.iter().filter(|part| part.place.is_none());
+        let kinds: HashSet<_> = unplaced.map(|part| part.kind.as_str()).collect();
+        let absent = (self.existing.observed.iter()).filter(|it| it.object.is_none());
+        (absent.map(|it| &it.reference))
+            .filter(move |it| !it.name.is_empty() && kinds.contains(it.kind.as_str()))
+            .filter(|it| {
+                self.parts
+                    .iter()
+                    .all(|part| part.place.as_ref() != Some(it))
+            })
     }
 
     /// The existing objects that the XR stops referring to without deleting them.
     pub fn abandoned(&self) -> Vec<&Reference> {
-        composed::abandoned(
-            &self.existing.observed,
-            &self.references_with(self.doomed()),
-        )
+        composed::abandoned(&self.existing.observed, &self.references())
     }
 
     /// What was observed. It is shared, so that it can be read while the parts change.
@@ -163,7 +190,7 @@ impl Plan {
     /// that was to take their place.
     pub fn garbage(&self) -> Option<&[Value]> {
         let is_sound = self.parts.iter().all(|part| part.resource.is_ok());
-        (is_sound && !self.garbage.is_empty()).then_some(&self.garbage)
+        (is_sound && self.ban.is_none() && !self.garbage.is_empty()).then_some(&self.garbage)
     }
 
     /// Whether all parts are applied, some wait for the functions to see them, and `run` has left
@@ -184,8 +211,12 @@ impl Plan {
             setbacks.collect(),
             self.garbage.first().map(Reference::to).as_ref(),
         );
+        if let Some(why) = &self.ban {
+            report.spare(&self.doomed(), why);
+        }
+        let is_losing_one = self.parts.iter().any(|part| part.is_deleting);
         match (self.readiness, &mut report.ready) {
-            (Some(true), Some(ready)) => *ready = status::available(),
+            (Some(true), Some(ready)) if !is_losing_one => *ready = status::available(),
             (Some(false), Some(ready)) if ready.is_true() => {
                 *ready = Condition::new(types::READY, false, reasons::CREATING)
                     .with_message("A function says that the composite resource is not ready");
@@ -206,13 +237,16 @@ impl Plan {
 }
 
 impl Part {
-    /// A resource that was restored with its old owner reference is not composed a second time.
+    /// A resource that the XR refers to, but may not have yet, is not composed a second time.
     fn among(existing: &Existing, xr: &Value, wanted: Wanted) -> Self {
-        let name = wanted.name;
-        let found = (existing.get(name)).or_else(|| existing.of_namesake(xr, name));
+        let (name, chooses) = (
+            wanted.name,
+            wanted.object.as_ref().is_ok_and(|it| !it.name().is_empty()),
+        );
+        let found = (existing.get(name)).or_else(|| existing.withheld(xr, name, chooses));
         let mut part = Self::new(xr, found, wanted);
-        if let Some(Err(taken)) = found.map(|it| it.check_controllable_by(xr)) {
-            part.set_back(Setback::caused_by(&taken));
+        if let Some(Err(refusal)) = found.map(|it| existing.check(it)) {
+            part.set_back(refusal.into());
         }
         part
     }
@@ -221,12 +255,17 @@ impl Part {
         let mut part = Self {
             name: wanted.name.to_owned(),
             author: wanted.author.to_owned(),
+            kind: (wanted.object.as_ref().map(|it| it.kind().to_owned())).unwrap_or_default(),
             is_ready: wanted.is_ready,
+            is_deleting: false,
             before: existing.map(Reference::to),
             place: None,
             resource: Ok(Value::Null),
             stored: None,
         };
+        if let Some(existing) = existing {
+            part.mind_deletion(existing);
+        }
         let object = wanted.object.map_err(Setback::invalid);
         match object.and_then(|object| render(object, wanted.name, existing, xr)) {
             Ok(resource) => part.resource = Ok(resource),
@@ -242,7 +281,15 @@ impl Part {
 
     /// Records what the API server has made of it.
     pub fn applied(&mut self, stored: Value) {
+        self.mind_deletion(&stored);
         self.stored = Some(stored);
+    }
+
+    /// A function sees the conditions that a resource had before its deletion began.
+    fn mind_deletion(&mut self, object: &Value) {
+        if object.is_deleting() {
+            (self.is_deleting, self.is_ready) = (true, false);
+        }
     }
 
     /// Records why it cannot be applied.

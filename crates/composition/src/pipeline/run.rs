@@ -14,6 +14,7 @@ use serde_json::{Map, Value};
 
 use super::Step;
 use crate::object::Unstructured;
+use crate::removal::Supplies;
 use crate::secret::Details;
 use crate::status::{self, OWN_FIELDS};
 
@@ -29,10 +30,23 @@ const RESERVED: [&str; 5] = [
 /// Kubernetes' own limit for a condition's message. A far longer one would make the status unwritable.
 const LONGEST_MESSAGE: usize = 32_768;
 
-/// A function has given up.
+/// Why a step's response ends the run.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("it returned a fatal result: {0}")]
-pub struct Fatal(String);
+pub enum Ended {
+    /// Its function has given up.
+    #[error("it returned a fatal result: {0}")]
+    Fatal(String),
+    /// Its function has not passed on what it was given.
+    #[error("it returned no desired state at all, though the steps before it want resources")]
+    Blank,
+}
+
+/// No step wants any of an XR's resources, and one of them has not said so.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "pipeline step {0:?} returned no desired state at all, and no other wants a resource; to delete every resource, return an empty one"
+)]
+pub struct Blank(String);
 
 /// Something that a function tells the user.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -87,7 +101,7 @@ pub struct Run {
     observed: Option<State>,
     desired: State,
     context: Option<Struct>,
-    /// The step that last changed each desired resource.
+    /// The step that last changed or dropped each resource.
     authors: BTreeMap<String, String>,
     /// The same for the XR itself.
     status_author: String,
@@ -96,6 +110,9 @@ pub struct Run {
     notes: Vec<Note>,
     outputs: Vec<(String, Value)>,
     ttl: Option<Duration>,
+    /// The last step that returned no desired state.
+    blank: Option<String>,
+    supplies: Supplies,
 }
 
 impl Run {
@@ -120,14 +137,14 @@ impl Run {
     }
 
     /// Takes in a step's last response.
-    pub fn take(&mut self, step: &Step, response: RunFunctionResponse) -> Result<(), Fatal> {
+    pub fn take(&mut self, step: &Step, response: RunFunctionResponse) -> Result<(), Ended> {
         let ttl = response.ttl();
         self.conditions
             .extend(response.conditions.into_iter().map(condition));
         for result in response.results {
             let (severity, target) = (result.severity(), result.target());
             if severity == Severity::Fatal {
-                return Err(Fatal(result.message));
+                return Err(Ended::Fatal(result.message));
             }
             self.notes.push(Note {
                 is_warning: severity != Severity::Normal,
@@ -145,10 +162,23 @@ impl Run {
         if let Some(output) = response.output.and_then(|it| it.to_json().ok()) {
             self.outputs.push((step.name.clone(), output));
         }
+        if response.desired.is_none() {
+            if !self.desired.resources.is_empty() {
+                return Err(Ended::Blank);
+            }
+            self.blank = Some(step.name.clone());
+        }
         let desired = response.desired.unwrap_or_default();
         for (name, after) in &desired.resources {
             let before = self.desired.resources.get(name);
-            if before.is_none_or(|before| before.resource != after.resource) {
+            if before.is_none_or(|before| before.resource != after.resource)
+                && (self.authors.insert(name.clone(), step.name.clone())).is_none()
+            {
+                (self.supplies.origins).push((name.clone(), step.name.clone()));
+            }
+        }
+        for name in self.desired.resources.keys() {
+            if !desired.resources.contains_key(name) {
                 self.authors.insert(name.clone(), step.name.clone());
             }
         }
@@ -157,6 +187,39 @@ impl Run {
         }
         (self.desired, self.context) = (desired, response.context);
         Ok(())
+    }
+
+    /// Fails if the XR would lose all that it has to a step that may merely have failed to answer.
+    pub(super) fn check_answered(&self) -> Result<(), Blank> {
+        let has_resources = (self.observed.as_ref()).is_some_and(|it| !it.resources.is_empty());
+        match &self.blank {
+            Some(step) if has_resources && self.desired.resources.is_empty() => {
+                Err(Blank(step.clone()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Takes note of the package whose function a step calls.
+    pub fn calls(&mut self, step: &Step, package: &str) {
+        (self.supplies.packages).push((step.name.clone(), package.to_owned()));
+    }
+
+    /// Takes note of something that a step was given, and of a digest of its content.
+    pub fn fetched(&mut self, what: String, digest: u64) {
+        let fetched = &mut self.supplies.fetched;
+        fetched.retain(|(earlier, _)| *earlier != what);
+        fetched.push((what, digest));
+    }
+
+    pub(crate) fn supplies(&self) -> &Supplies {
+        &self.supplies
+    }
+
+    /// The step that took out a resource which an earlier step wanted.
+    pub(crate) fn dropped_by(&self, name: &str) -> Option<&str> {
+        let author = self.authors.get(name).map(String::as_str);
+        author.filter(|_| !self.desired.resources.contains_key(name))
     }
 
     /// Says that the answers hold for no longer than this.

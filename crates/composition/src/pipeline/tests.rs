@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use super::function::Unusable;
 use super::*;
+use crate::adoption::Adoption;
 use crate::composed::{Observed, Setback};
 use crate::composite::Reference;
 use crate::object::{Unstructured, owner_reference};
@@ -71,8 +72,13 @@ fn run_of(responses: impl IntoIterator<Item = RunFunctionResponse>) -> Run {
     run
 }
 
+fn existing(observed: Vec<Observed>) -> Result<Existing, Unobservable> {
+    let adoption = Adoption::new(&xr(), "x", &observed);
+    Existing::new(&xr(), observed, adoption)
+}
+
 fn plan(observed: Vec<Observed>, run: &Run) -> Plan {
-    let mut plan = Plan::new(&xr(), Existing::new(&xr(), observed).unwrap(), run);
+    let mut plan = Plan::new(&xr(), existing(observed).unwrap(), run).unwrap();
     plan.place(&xr(), |object| Ok(object.kind() != "Namespace"));
     plan
 }
@@ -238,13 +244,13 @@ fn nothing_that_exists_is_ever_both_wanted_and_deleted_or_lost_in_silence() {
 
 #[test]
 fn a_resource_of_an_anonymous_template_stops_the_pipeline() {
-    let refusal = Existing::new(&xr(), vec![held("old", "", Some("u"))]).unwrap_err();
+    let refusal = existing(vec![held("old", "", Some("u"))]).unwrap_err();
     assert!(
         refusal
             .to_string()
             .starts_with("ConfigMap team/old has no annotation")
     );
-    assert!(Existing::new(&xr(), vec![held("theirs", "", None)]).is_ok());
+    assert!(existing(vec![held("theirs", "", None)]).is_ok());
 }
 
 #[test]
@@ -439,62 +445,162 @@ fn a_schemas_references_are_written_out_until_they_loop() {
 }
 
 #[test]
-fn a_resource_is_referred_to_until_one_of_another_kind_has_taken_its_place() {
-    let service = json!({"apiVersion": "v1", "kind": "Service"});
-    let kinds = |references: Vec<Reference>| {
-        references
+fn a_resource_stays_referred_to_when_one_of_another_kind_takes_its_place() {
+    let account = json!({"apiVersion": "v1", "kind": "Account"});
+    let run = run_of([wanting(&[("db", account)])]);
+    let kinds = |plan: &Plan| {
+        plan.references()
             .into_iter()
             .map(|it| it.kind)
             .collect::<Vec<_>>()
-            .join(" ")
     };
-    let fresh = || {
-        plan(
-            vec![held("db", "db", Some("u"))],
-            &run_of([wanting(&[("db", service.clone())])]),
-        )
-    };
-    let (applied, mut refused, mut unreadable) = (fresh(), fresh(), fresh());
-    refused.parts[0].set_back(Setback::invalid("no"));
+    let old = held("db", "db", Some("u"));
+    let first = plan(vec![old.clone()], &run);
+    assert_eq!(kinds(&first), ["ConfigMap", "Account"]);
+    assert_eq!(first.replaced().collect::<Vec<_>>(), [&old.reference]);
+
+    let new = first.parts[0].resource().cloned();
+    let reference = Reference::to(new.as_ref().unwrap());
+    let second = plan(
+        vec![
+            old.clone(),
+            Observed {
+                reference,
+                object: new,
+            },
+        ],
+        &run,
+    );
+    assert_eq!(second.existing().get("db").unwrap().kind(), "Account");
+    assert_eq!(second.references(), first.references());
+    assert_eq!((second.replaced().count(), second.garbage()), (0, None));
+
+    let mut unreadable = plan(vec![old], &run);
     unreadable.parts[0].withdraw(Setback::invalid("forbidden"));
-    for (plan, during, after, abandoned) in [
-        (applied, "ConfigMap Service", "Service", 1),
-        (refused, "ConfigMap Service", "ConfigMap Service", 0),
-        (unreadable, "ConfigMap", "ConfigMap", 0),
-    ] {
-        assert_eq!(
-            [plan.references(), plan.references_with(Vec::new())].map(kinds),
-            [during, after]
-        );
-        assert_eq!((plan.abandoned().len(), plan.garbage()), (abandoned, None));
+    assert_eq!(kinds(&unreadable), ["ConfigMap"]);
+}
+
+#[test]
+fn a_reference_stays_while_its_kind_is_wanted_and_not_served() {
+    let lost = Observed {
+        object: None,
+        ..held("imported", "db", None)
+    };
+    for (wanted, expected) in [(&[("db", map(""))][..], &["imported"][..]), (&[], &[])] {
+        let existing = existing(vec![lost.clone()]).unwrap();
+        let mut plan = Plan::new(&xr(), existing, &run_of([wanting(wanted)])).unwrap();
+        plan.place(&xr(), |_| Err(Setback::invalid("not served")));
+        assert_eq!(names(&plan.references()), expected);
     }
+}
+
+#[test]
+fn a_neighbour_is_neither_observed_nor_composed_a_second_time() {
+    let observed = || vec![held("theirs", "db", None)];
+    assert_eq!(existing(observed()).unwrap().resources().count(), 0);
+    let waiting = plan(observed(), &run_of([wanting(&[("db", map(""))])]));
+    assert_eq!(names(&waiting.references()), ["theirs"]);
+    assert!(
+        waiting
+            .report()
+            .unsynced
+            .unwrap()
+            .1
+            .contains("allow-adoption=X/x")
+    );
+    let elsewhere = plan(observed(), &run_of([wanting(&[("db", map("mine"))])]));
+    assert_eq!(names(&elsewhere.references()), ["mine"]);
+}
+
+#[test]
+fn a_step_that_returns_no_desired_state_deletes_nothing() {
+    let (blank, empty, some) = (
+        RunFunctionResponse::default,
+        || wanting(&[]),
+        || wanting(&[("a", map(""))]),
+    );
+    assert_eq!(
+        run_of([some()]).take(&step("s"), blank()),
+        Err(Ended::Blank)
+    );
+    for (responses, has_resources, is_error) in [
+        ([blank(), empty()], true, true),
+        ([empty(), blank()], true, true),
+        ([blank(), empty()], false, false),
+        ([blank(), some()], true, false),
+        ([some(), empty()], true, false),
+    ] {
+        let existing = existing(Vec::from_iter(
+            has_resources.then(|| held("a", "a", Some("u"))),
+        ))
+        .unwrap();
+        let mut run = Run::new(Some(existing.state(&xr(), [].into(), [].into())));
+        for response in responses {
+            run.take(&step("s"), response).unwrap();
+        }
+        assert_eq!(Plan::new(&xr(), existing, &run).is_err(), is_error);
+    }
+}
+
+#[test]
+fn a_resource_that_is_being_deleted_is_not_ready_whatever_functions_say() {
+    let mut dying = held("a", "a", Some("u"));
+    (dying.object.as_mut().unwrap()).put(&["metadata", "deletionTimestamp"], "now");
+    let mut response = wanting(&[("a", map(""))]);
+    let desired = response.desired.as_mut().unwrap();
+    desired
+        .resources
+        .get_mut("a")
+        .unwrap()
+        .set_ready(Ready::True);
+    desired
+        .composite
+        .get_or_insert_default()
+        .set_ready(Ready::True);
+    let ready = plan(vec![dying], &run_of([response]))
+        .report()
+        .ready
+        .unwrap();
+    assert!(!ready.is_true() && ready.message.ends_with("it is being deleted"));
+}
+
+#[test]
+fn a_ban_keeps_what_is_not_wanted_and_says_why() {
+    let mut plan = plan(vec![held("old", "a", Some("u"))], &run_of([wanting(&[])]));
+    plan.ban_deletions(Some("it is late"));
+    assert_eq!(
+        (plan.garbage(), names(&plan.references())),
+        (None, vec!["old"])
+    );
+    assert_eq!(
+        plan.report().unsynced.unwrap().1,
+        "ConfigMap team/old is not deleted, since it is late"
+    );
 }
 
 #[test]
 fn an_object_that_was_never_adopted_needs_no_name() {
     for (root, is_sound) in [("x", false), ("another", true)] {
         let mut object = map("standalone");
+        object.put(&["metadata", "namespace"], "team");
         object.put(&["metadata", "labels", "crossplane.io/composite"], root);
         let observed = Observed {
             reference: Reference::to(&object),
             object: Some(object),
         };
-        assert_eq!(
-            Existing::new(&xr(), vec![observed]).is_ok(),
-            is_sound,
-            "{root}"
-        );
+        assert_eq!(existing(vec![observed]).is_ok(), is_sound, "{root}");
     }
 }
 
 #[test]
-fn a_nested_composite_keeps_the_labels_that_it_would_put_back() {
+fn only_a_usage_is_changed_before_it_is_deleted() {
     let labels = json!({"crossplane.io/composite": "x"});
-    for (finalizer, keeps) in [
-        ("composite.apiextensions.crossplane.io", true),
+    for (finalizer, is_changed) in [
+        ("usage.apiextensions.crossplane.io", true),
         ("other", false),
     ] {
         let resource = json!({"metadata": {"labels": labels, "finalizers": [finalizer]}});
-        assert_eq!(crate::composed::disowned(&resource) == resource, keeps);
+        let disowned = crate::composed::disowned(&resource);
+        assert_eq!(disowned.is_some_and(|it| it != resource), is_changed);
     }
 }

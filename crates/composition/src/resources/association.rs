@@ -9,13 +9,15 @@ use serde_json::Value;
 use crate::composed::Observed;
 use crate::object::Unstructured;
 
-/// Positions in the list of what was observed. One that appears in neither field is let go of, undeleted.
+/// Positions in the list of what was observed. One that appears in no field is let go of, undeleted.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Association {
     /// The resource of each template.
     pub matched: Vec<Option<usize>>,
     /// The XR's own resources whose templates have gone.
     pub garbage: Vec<usize>,
+    /// Its own resources whose templates have another, which comes before them.
+    pub superseded: Vec<usize>,
 }
 
 pub(super) fn associate(
@@ -47,12 +49,14 @@ pub(super) fn associate(
         return Association {
             matched: matched.collect(),
             garbage: Vec::new(),
+            superseded: Vec::new(),
         };
     };
 
     let mut association = Association {
         matched: vec![None; templates.len()],
         garbage: Vec::new(),
+        superseded: Vec::new(),
     };
     // Of two objects for one template, the XR's own is the one.
     let (own, others): (Vec<_>, Vec<_>) =
@@ -62,7 +66,12 @@ pub(super) fn associate(
             continue;
         };
         match positions.get(name) {
-            Some(&position) => _ = association.matched[position].get_or_insert(index),
+            Some(&position) => {
+                let holder = *association.matched[position].get_or_insert(index);
+                if holder != index && object.is_controlled_by(xr) {
+                    association.superseded.push(index);
+                }
+            }
             None if object.is_controlled_by(xr) => association.garbage.push(index),
             None => {}
         }

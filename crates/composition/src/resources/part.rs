@@ -19,6 +19,8 @@ pub struct Part<'a> {
     pub(super) reference: Reference,
     /// The resource as rendered and then, once it is written, as stored.
     pub(super) resource: Result<Value, Setback>,
+    /// Where patches would put a resource that exists elsewhere.
+    refused_move: Option<Reference>,
 }
 
 impl<'a> Part<'a> {
@@ -40,7 +42,33 @@ impl<'a> Part<'a> {
             label: template.label(position),
             resource: render(template, &reference, xr),
             reference,
+            refused_move: None,
         }
+    }
+
+    /// Keeps the name and the namespace of the XR's own resource, whatever patches say by now. An
+    /// object cannot be renamed, and a second one would leave the first behind.
+    pub(super) fn stay(&mut self, existing: &Reference, xr: &Value) {
+        let Ok(resource) = &mut self.resource else {
+            return;
+        };
+        let mut asked = Reference::to(resource);
+        resource.put(NAME, existing.name.as_str());
+        if xr.namespace().is_none() && !existing.namespace.is_empty() {
+            resource.put(NAMESPACE, existing.namespace.as_str());
+        } else {
+            asked.namespace.clone_from(&existing.namespace);
+        }
+        let is_moved = asked.name != existing.name || asked.namespace != existing.namespace;
+        self.refused_move = is_moved.then_some(asked);
+    }
+
+    /// The warning for a resource that patches would rename.
+    pub fn refused_move(&self) -> Option<String> {
+        let (label, asked, kept) = (&self.label, self.refused_move.as_ref()?, &self.reference);
+        Some(format!(
+            "{label} asks to be {asked}, but stays {kept}; to replace a resource, delete it"
+        ))
     }
 
     /// What messages call it.

@@ -20,13 +20,20 @@ pub struct Plan<'a> {
     pub parts: Vec<Part<'a>>,
     observed: &'a [Observed],
     garbage: Vec<&'a Observed>,
+    /// The XR's own resources that have a template, which may come to describe another object.
+    composed: Vec<&'a Reference>,
+    /// Why nothing may be deleted.
+    ban: Option<String>,
 }
 
 impl Recipe {
     /// Matches the XR's resources, in the order of its references, to the templates, and renders each.
     pub fn plan<'a>(&'a self, xr: &Composite, observed: &'a [Observed]) -> Result<Plan<'a>, Error> {
         let association = associate(&self.templates, observed, xr.object());
-        let (mut parts, mut rendered) = (Vec::new(), 0);
+        let (mut parts, mut composed, mut rendered) = (Vec::new(), Vec::new(), 0);
+        let is_own = |entry: &&Observed| {
+            (entry.object.as_ref()).is_some_and(|it| it.is_controlled_by(xr.object()))
+        };
         for (position, (template, matched)) in
             self.templates.iter().zip(association.matched).enumerate()
         {
@@ -39,20 +46,25 @@ impl Recipe {
                 xr.object(),
             );
             // A patch may be what sets the kind.
-            let part = match matched.filter(|entry| same_kind.is_none() && entry.object.is_some()) {
-                None => part,
-                Some(entry) => match part.resource().map(Unstructured::kind) {
-                    Some(kind) if kind != entry.reference.kind => {
-                        let existing = Box::new(entry.reference.clone());
-                        return Err(Error::KindChanged {
-                            part: part.label().to_owned(),
-                            kind: kind.to_owned(),
-                            existing,
-                        });
-                    }
-                    _ => Part::new(template, position, Some(&entry.reference), xr.object()),
-                },
-            };
+            let mut part =
+                match matched.filter(|entry| same_kind.is_none() && entry.object.is_some()) {
+                    None => part,
+                    Some(entry) => match part.resource().map(Unstructured::kind) {
+                        Some(kind) if kind != entry.reference.kind => {
+                            let existing = Box::new(entry.reference.clone());
+                            return Err(Error::KindChanged {
+                                part: part.label().to_owned(),
+                                kind: kind.to_owned(),
+                                existing,
+                            });
+                        }
+                        _ => Part::new(template, position, Some(&entry.reference), xr.object()),
+                    },
+                };
+            if let Some(own) = matched.filter(is_own) {
+                part.stay(&own.reference, xr.object());
+                composed.extend(template.name.is_some().then_some(&own.reference));
+            }
             rendered += part.resource().map_or(0, patch::weight);
             within_limit(rendered)?;
             parts.push(part);
@@ -62,10 +74,14 @@ impl Recipe {
             .into_iter()
             .map(|index| &observed[index])
             .collect();
+        let superseded = association.superseded.into_iter();
+        composed.extend(superseded.map(|index| &observed[index].reference));
         Ok(Plan {
             parts,
             observed,
             garbage,
+            composed,
+            ban: None,
         })
     }
 }
@@ -78,13 +94,29 @@ fn within_limit(bytes: usize) -> Result<(), Error> {
 }
 
 impl<'a> Plan<'a> {
-    /// The XR's `resourceRefs`: the templates' resources in their order, and then those still to be deleted.
+    /// The XR's `resourceRefs`: the templates' resources in their order, those that they have taken
+    /// the place of, and those still to be deleted.
     pub fn references(&self) -> Vec<Reference> {
         let parts = self.parts.iter().map(|part| &part.reference);
-        parts
-            .chain(self.garbage().map(|entry| &entry.reference))
-            .cloned()
-            .collect()
+        let kept = parts.chain(self.superseded()).cloned();
+        kept.chain(self.doomed()).collect()
+    }
+
+    /// The resources that have no template, whether or not they can be deleted yet.
+    pub fn doomed(&self) -> Vec<Reference> {
+        self.garbage().map(|it| it.reference.clone()).collect()
+    }
+
+    /// Keeps those, if there is a reason.
+    pub fn ban_deletions(&mut self, why: Option<&str>) {
+        self.ban = why.map(str::to_owned);
+    }
+
+    /// The resources whose templates describe an object of another group by now. They are kept.
+    pub fn superseded(&self) -> impl Iterator<Item = &'a Reference> {
+        let mut seen: HashSet<_> =
+            (self.parts.iter().map(|part| part.reference.identity())).collect();
+        (self.composed.iter().copied()).filter(move |it| seen.insert(it.identity()))
     }
 
     /// What is garbage unless a template, perhaps under a new name, composes that very object.
@@ -110,7 +142,7 @@ impl<'a> Plan<'a> {
     /// There are none while any resource has an error: it may be the one that was to take their place.
     /// Nor is one deleted that a waiting template may turn out to name.
     pub fn take_garbage(&mut self) -> Vec<&'a Value> {
-        if self.worst() > Some(Severity::Waiting) {
+        if self.ban.is_some() || self.worst() > Some(Severity::Waiting) {
             return Vec::new();
         }
         let may_be_wanted = |entry: &&Observed| {
@@ -183,7 +215,8 @@ impl<'a> Plan<'a> {
                 Ok(resource) => {
                     let checks = &part.template.readiness_checks;
                     let is_ready = readiness::is_ready(resource, checks)
-                        .map_err(|error| Error::Readiness(part.label().to_owned(), error))?;
+                        .map_err(|error| Error::Readiness(part.label().to_owned(), error))?
+                        && !resource.is_deleting();
                     if readiness::is_awaited(checks) {
                         is_behind |= generation::is_behind(resource);
                     }
@@ -199,6 +232,9 @@ impl<'a> Plan<'a> {
 
         let held = self.garbage().next().map(|entry| &entry.reference);
         let mut report = Report::new(unready, setbacks, held);
+        if let Some(why) = &self.ban {
+            report.spare(&self.doomed(), why);
+        }
         report.heed(heeded);
         report.is_behind = is_behind;
         Ok(report)

@@ -133,7 +133,7 @@ fn each_resource_is_kept_deleted_or_abandoned() {
             "twice composed",
             "a",
             vec![own("a"), disk("twin", Some("a"), Some("own"))],
-            ["a", "", "twin"],
+            ["a twin", "", ""],
         ),
         (
             "unnamed",
@@ -224,6 +224,59 @@ fn a_renamed_template_keeps_the_object_that_it_names() {
         fates(planned(&recipe, &[disk("fixed", Some("old"), Some("own"))])),
         ["fixed", "", ""]
     );
+}
+
+#[test]
+fn an_existing_resource_keeps_its_name_and_its_namespace_whatever_patches_say() {
+    for (field, asked) in [("name", "Disk team/fixed"), ("namespace", "Disk fixed/a")] {
+        let patches =
+            json!([{"fromFieldPath": "spec.name", "toFieldPath": format!("metadata.{field}")}]);
+        let recipe = try_recipe(&[template(Some("a"), &patches)]).unwrap();
+        let mut observed = [own("a")];
+        observed[0].reference.namespace = "team".into();
+        let plan = planned(&recipe, &observed);
+        assert_eq!(plan.references(), [observed[0].reference.clone()]);
+        let warning = plan.parts[0].refused_move().unwrap();
+        assert!(
+            warning.starts_with(&format!("a asks to be {asked}, but stays Disk team/a")),
+            "{warning}"
+        );
+    }
+}
+
+#[test]
+fn a_resource_stays_referred_to_when_its_template_moves_to_another_group() {
+    let mut observed = [own("a")];
+    observed[0].reference.api_version = "old/v1".into();
+    let references = planned(&recipe("a"), &observed).references();
+    let groups = references.iter().map(|it| it.api_version.as_str());
+    assert_eq!(groups.collect::<Vec<_>>(), ["p/v1", "old/v1"]);
+}
+
+#[test]
+fn a_ban_keeps_what_has_no_template() {
+    let (recipe, observed) = (recipe("new"), [own("old")]);
+    let mut plan = planned(&recipe, &observed);
+    plan.ban_deletions(Some("it is late"));
+    assert!(
+        plan.report()
+            .unwrap()
+            .unsynced
+            .unwrap()
+            .1
+            .ends_with("since it is late")
+    );
+    assert_eq!(fates(plan), ["+ old", "", ""]);
+}
+
+#[test]
+fn a_resource_that_is_being_deleted_is_not_ready() {
+    let (recipe, observed) = (recipe("a"), [own("a")]);
+    let mut dying = observed[0].object.clone().unwrap();
+    dying.put(&["metadata", "deletionTimestamp"], "now");
+    let mut plan = planned(&recipe, &observed);
+    plan.parts[0].set(Ok(dying));
+    assert!(!plan.report().unwrap().ready.unwrap().is_true());
 }
 
 #[test]

@@ -3,9 +3,12 @@
 use crossplane_cluster::{
     Cache, During, Error, Failure, Key, Pass, Propagation, Scope, Subject, describe,
 };
+use crossplane_composition::adoption::{Adoption, is_published_by};
 use crossplane_composition::composed::{self, Observed, Report, Setback, Severity, disowned};
 use crossplane_composition::composite::Reference;
 use crossplane_composition::object::Unstructured;
+use crossplane_composition::removal::Reason;
+use crossplane_composition::secret::{self, Details};
 use serde_json::Value;
 
 use super::COMPOSE;
@@ -19,6 +22,10 @@ pub const NAMESPACE_OVERRIDDEN: &str = "NamespaceOverridden";
 pub struct Composer<'a> {
     pub pass: &'a Pass,
     pub context: &'a Context,
+    /// The name of the XR's tree, as its label should have it.
+    pub root: &'a str,
+    /// Why nothing may be deleted.
+    pub ban: Option<&'a str>,
 }
 
 /// Where a resource is to be written, and what is there.
@@ -93,8 +100,16 @@ impl Composer<'_> {
                     if reading == Reading::Live && object.is_some() {
                         object = tree(cache.read_live(&key).await)?;
                     }
-                } else {
-                    self.pass.warn(COMPOSE, format!("{reference} is of a kind that is no longer served, and is no longer referred to"));
+                } else if caches
+                    .definition_of(&reference.api_version, kind)
+                    .await?
+                    .is_some()
+                {
+                    // The object may well exist, and a function that missed it would make another.
+                    caches.composed(&reference.api_version, kind).await?;
+                    return Err(Error::Outdated {
+                        action: format!("read {reference}"),
+                    });
                 }
             }
             observed.push(Observed { reference, object });
@@ -119,9 +134,33 @@ impl Composer<'_> {
         )
     }
 
-    pub fn warn_of_abandoned(&self, abandoned: Vec<&Reference>) {
-        for reference in abandoned {
-            self.pass.warn(COMPOSE, composed::left_behind(reference));
+    pub fn adoption(&self, xr: &Value, observed: &[Observed]) -> Adoption {
+        Adoption::new(xr, self.root, observed)
+    }
+
+    /// The connection details in the `secret` that an object names, unless that is somebody else's.
+    pub fn details(&self, object: &Value, secret: Option<&Value>) -> Details {
+        match secret {
+            Some(secret) if is_published_by(secret, object) => secret::details(secret),
+            Some(secret) => {
+                let (secret, object) = (Reference::to(secret), Reference::to(object));
+                let warning =
+                    format!("{secret} is not read for {object}, since something else controls it");
+                self.pass.warn(COMPOSE, warning);
+                Details::new()
+            }
+            None => Details::new(),
+        }
+    }
+
+    pub fn warn_of_leftovers<'r>(
+        &self,
+        abandoned: Vec<&Reference>,
+        superseded: impl Iterator<Item = &'r Reference>,
+    ) {
+        let abandoned = abandoned.into_iter().map(composed::left_behind);
+        for warning in abandoned.chain(superseded.map(composed::superseded)) {
+            self.pass.warn(COMPOSE, warning);
         }
     }
 
@@ -132,6 +171,7 @@ impl Composer<'_> {
         subject: &Subject,
         garbage: impl IntoIterator<Item = &Value>,
         still_chosen: impl Future<Output = Result<(), Failure>>,
+        reason: impl Fn(&Value) -> Reason,
         report: &mut Report,
     ) -> Result<Vec<Reference>, Failure> {
         let garbage = Vec::from_iter(garbage);
@@ -141,48 +181,36 @@ impl Composer<'_> {
         }
         // One that is refused may be waiting for a later one, such as its Usage.
         let (mut left, mut refusals) = (Vec::new(), Vec::new());
-        for resource in garbage {
+        for resource in garbage.into_iter().filter(|it| !it.is_deleting()) {
+            let reference = Reference::to(resource);
             match self.delete(resource).await.map_err(Stop::from) {
-                Ok(()) => {}
+                Ok(()) => {
+                    let trail = &self.context.trail;
+                    trail.record(self.pass, subject.object(), &[reference], &reason(resource));
+                }
                 Err(Stop::Conflict) => return Err(Failure::Conflict),
                 Err(Stop::Setback(setback)) => {
-                    left.push(Reference::to(resource));
+                    left.push(reference);
                     refusals.push(setback.message);
                 }
             }
         }
         if !refusals.is_empty() {
-            refusals.extend(report.unsynced.take().map(|(_, waits)| waits));
-            report.unsynced = Some((Severity::Unreached, refusals.join(". ")));
+            report.add(Severity::Unreached, refusals.join(". "));
         }
         Ok(left)
     }
 
     async fn delete(&self, resource: &Value) -> Result<(), Error> {
-        if resource.is_deleting() {
-            return Ok(());
-        }
-        let cache = self
-            .context
-            .caches
+        let (caches, writer) = (&self.context.caches, self.pass.writer());
+        let cache = caches
             .composed(resource.api_version(), resource.kind())
             .await?;
-        let disowned = self
-            .pass
-            .writer()
-            .replace(&cache, resource.clone(), &disowned(resource))
-            .await?;
-        self.pass
-            .writer()
-            .delete(&cache, &disowned, Propagation::Foreground)
-            .await?;
-        self.pass.inform(
-            COMPOSE,
-            format!(
-                "Deleted {}, which the Composition no longer has",
-                Reference::to(resource)
-            ),
-        );
-        Ok(())
+        let disowned = match disowned(resource) {
+            Some(edited) => Some(writer.replace(&cache, resource.clone(), &edited).await?),
+            None => None,
+        };
+        let latest = disowned.as_ref().unwrap_or(resource);
+        writer.delete(&cache, latest, Propagation::Foreground).await
     }
 }

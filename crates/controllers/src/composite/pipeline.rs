@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, HashMap, hash_map::Entry};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crossplane_api::names::field_managers;
+use crossplane_api::names::{annotations::COMPOSITION_RESOURCE_NAME, field_managers};
 use crossplane_api::pkg::capability::COMPOSITION;
 use crossplane_cluster::{Cache, During, Error, Event, Failure, Key, Object, Scope, Subject};
 use crossplane_composition::composed::{Report, Setback, is_nested};
 use crossplane_composition::composite::{Composite, Reference};
 use crossplane_composition::object::Unstructured;
 use crossplane_composition::pipeline::{Existing, Part, Plan, Run, Step, naming};
+use crossplane_composition::removal::Inputs;
 use crossplane_composition::secret::{self, Details};
 use crossplane_functions::Caller;
 use serde_json::Value;
@@ -26,7 +27,10 @@ use crate::stores::Publisher;
 pub struct Pipeline<'a> {
     pub composer: Composer<'a>,
     pub composition: &'a str,
+    pub revision: &'a str,
     pub steps: &'a [Step],
+    /// The inputs under which the steps last wanted all that the XR has.
+    pub last_wanted: Arc<Inputs>,
     /// What the functions have said in the last run, whole or not.
     pub run: Run,
 }
@@ -74,15 +78,23 @@ impl Pipeline<'_> {
         }
 
         let mut report = plan.report();
+        let inputs = Inputs::of(xr.object(), self.revision, &self.run);
+        let reason = |resource: &Value| {
+            let name = resource.annotation(COMPOSITION_RESOURCE_NAME);
+            inputs.reason(&self.last_wanted, &self.run, name.unwrap_or_default())
+        };
         let left = match plan.garbage() {
             Some(garbage) => {
                 (self
                     .composer
-                    .collect(subject, garbage, still_chosen, &mut report))
+                    .collect(subject, garbage, still_chosen, reason, &mut report))
                 .await?
             }
             None => plan.doomed(),
         };
+        if left.is_empty() {
+            self.last_wanted = Arc::new(inputs);
+        }
         self.refer(subject, &mut xr, plan.references_with(left))
             .await?;
         Ok(report)
@@ -117,7 +129,8 @@ impl Pipeline<'_> {
             subject.confirm(pass).await.during(COMPOSE)?;
         }
         let applied = self.apply_all(&mut plan, subject.object(), targets).await;
-        self.composer.warn_of_abandoned(plan.abandoned());
+        self.composer
+            .warn_of_leftovers(plan.abandoned(), plan.replaced());
         applied.map(|()| plan)
     }
 
@@ -160,7 +173,7 @@ impl Pipeline<'_> {
         reading: Reading,
         budget: Duration,
     ) -> Result<(Plan, Kinds), Failure> {
-        let Composer { pass, context } = self.composer;
+        let Composer { pass, context, .. } = self.composer;
         let cluster = InCluster {
             functions: &context.functions,
             caches: &context.caches,
@@ -171,17 +184,21 @@ impl Pipeline<'_> {
         let references = xr.machinery().during(COMPOSE)?.resource_refs;
         let observed =
             (self.composer.observe(references, |_| None, reading).await).during(COMPOSE)?;
-        let existing = Existing::new(xr.object(), observed).during(COMPOSE)?;
+        let adoption = self.composer.adoption(xr.object(), &observed);
+        let existing = Existing::new(xr.object(), observed, adoption).during(COMPOSE)?;
         let mut details = BTreeMap::new();
         let stores = Publisher::new(pass, context, COMPOSE);
         for (name, resource) in existing.resources() {
-            let mut found = published(&cluster, resource).await.during(COMPOSE)?;
+            let mut found = self.published(&cluster, resource).await.during(COMPOSE)?;
             found.extend(stores.of_resource(resource).await?);
             details.insert(name, found);
         }
         let mut own = Details::new();
         if xr.is_legacy() {
-            own = published(&cluster, xr.object()).await.during(COMPOSE)?;
+            own = self
+                .published(&cluster, xr.object())
+                .await
+                .during(COMPOSE)?;
             own.extend(Box::pin(stores.of_composite(xr.object())).await?);
         }
 
@@ -194,7 +211,8 @@ impl Pipeline<'_> {
         (pass.aside(Box::pin(steps)).await)
             .map_err(|stopped| functions::failure(COMPOSE, &stopped))?;
 
-        let mut plan = Plan::new(xr.object(), existing, &self.run);
+        let mut plan = Plan::new(xr.object(), existing, &self.run).during(COMPOSE)?;
+        plan.ban_deletions(self.composer.ban);
         let mut kinds = Kinds::new();
         for resource in plan.parts.iter().filter_map(Part::resource) {
             if let Entry::Vacant(unknown) = kinds.entry(type_of(resource)) {
@@ -238,7 +256,13 @@ impl Pipeline<'_> {
                 Ok(Target { cache, live })
             };
             targets.push(match locate.await {
-                Ok(target) => Some(target),
+                Ok(target) => match target.live.as_deref().map(|it| existing.check(it)) {
+                    Some(Err(refusal)) => {
+                        part.set_back(refusal.into());
+                        None
+                    }
+                    _ => Some(target),
+                },
                 Err(Stop::Conflict) => return Err(Failure::Conflict),
                 Err(Stop::Setback(setback)) => {
                     part.withdraw(setback);
@@ -294,7 +318,7 @@ impl Pipeline<'_> {
                 continue;
             };
             writes.push((target.live.is_some(), async move {
-                match self.apply(part, xr, manager, target).await {
+                match self.apply(part, manager, target).await {
                     Ok(Some(stored)) => part.applied(stored),
                     Ok(None) => {}
                     Err(Stop::Setback(setback)) => part.set_back(setback),
@@ -311,7 +335,6 @@ impl Pipeline<'_> {
     async fn apply(
         &self,
         part: &Part,
-        xr: &Value,
         manager: &str,
         Target { cache, live }: Target<'_>,
     ) -> Result<Option<Value>, Stop> {
@@ -321,7 +344,6 @@ impl Pipeline<'_> {
         let Some(mut live) = live else {
             return Ok(Some(writer.apply(&cache, None, manager, resource).await?));
         };
-        (live.check_controllable_by(xr)).map_err(|taken| Setback::invalid(taken.to_string()))?;
         if let Some(patch) = part.field_manager_upgrade(&live) {
             live = Cow::Owned(writer.merge(&cache, live.into_owned(), &patch).await?);
         }
@@ -331,16 +353,16 @@ impl Pipeline<'_> {
             Cow::Borrowed(_) => None,
         }))
     }
-}
 
-/// The connection details that an object has published.
-async fn published(cluster: &InCluster<'_>, object: &Value) -> Result<Details, Error> {
-    let Some(at) = secret::address(object) else {
-        return Ok(Details::new());
-    };
-    let key = Key::namespaced(at.namespace, at.name);
-    let found = cluster.read(&cluster.caches.secrets, &key).await?;
-    Ok(found.as_ref().map(secret::details).unwrap_or_default())
+    /// The connection details that an object has published.
+    async fn published(&self, cluster: &InCluster<'_>, object: &Value) -> Result<Details, Error> {
+        let Some(at) = secret::address(object) else {
+            return Ok(Details::new());
+        };
+        let key = Key::namespaced(at.namespace, at.name);
+        let found = cluster.read(&cluster.caches.secrets, &key).await?;
+        Ok(self.composer.details(object, found.as_ref()))
+    }
 }
 
 fn type_of(resource: &Value) -> (String, String) {

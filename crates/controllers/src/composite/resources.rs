@@ -3,9 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use crossplane_cluster::{During, Failure, Key, Scope, Subject};
+use crossplane_composition::adoption::Adoption;
 use crossplane_composition::composed::{self, Observed, Report};
 use crossplane_composition::composite::{Composite, Reference};
 use crossplane_composition::object::Unstructured;
+use crossplane_composition::removal::Reason;
 use crossplane_composition::resources::{Part, Plan, Recipe};
 use crossplane_composition::secret::{self, Details};
 use crossplane_composition::store::Target as StoreTarget;
@@ -22,7 +24,7 @@ impl Composer<'_> {
         &self,
         subject: &mut Subject,
         mut xr: Composite,
-        recipe: &Recipe,
+        (revision, recipe): (&str, &Recipe),
         references: Vec<Reference>,
         still_chosen: impl Future<Output = Result<(), Failure>>,
     ) -> Result<(Report, Details), Failure> {
@@ -31,6 +33,7 @@ impl Composer<'_> {
             .await
             .during(COMPOSE)?;
         let mut plan = recipe.plan(&xr, &observed).during(COMPOSE)?;
+        plan.ban_deletions(self.ban);
         let targets = self.locate_all(&mut plan, xr.object(), &observed).await?;
         if self.changes_nested(&plan, xr.object(), &targets) {
             // That can make it delete a resource, and it cannot tell that this XR's copy was wrong.
@@ -45,7 +48,7 @@ impl Composer<'_> {
             // The resource may have gone because the XR is going.
             subject.confirm(self.pass).await.during(COMPOSE)?;
         }
-        self.warn_of_abandoned(plan.abandoned());
+        self.warn_of_leftovers(plan.abandoned(), plan.superseded());
         self.write_all(&mut plan, subject.object(), targets).await?;
 
         let mut xr = xr.reloaded(subject.object().clone());
@@ -59,8 +62,9 @@ impl Composer<'_> {
         let mut report = plan.report().during(COMPOSE)?;
 
         let garbage = plan.take_garbage();
+        let reason = |_: &Value| Reason::no_template(revision);
         let left = self
-            .collect(subject, garbage, still_chosen, &mut report)
+            .collect(subject, garbage, still_chosen, reason, &mut report)
             .await?;
         xr.set_references([plan.references(), left].concat());
         subject.save(self.pass, xr.object()).await.during(COMPOSE)?;
@@ -77,17 +81,19 @@ impl Composer<'_> {
             .iter()
             .map(|entry| (&entry.reference, entry.object.as_ref()))
             .collect();
-        let mut taken = HashSet::new();
+        let (adoption, mut taken) = (self.adoption(xr, observed), HashSet::new());
         let mut targets = Vec::new();
         for part in &mut plan.parts {
-            targets.push(match self.locate(part, xr, &known, &mut taken).await {
-                Ok(target) => Some(target),
-                Err(Stop::Conflict) => return Err(Failure::Conflict),
-                Err(Stop::Setback(setback)) => {
-                    part.set(Err(setback));
-                    None
-                }
-            });
+            targets.push(
+                match self.locate(part, xr, &adoption, &known, &mut taken).await {
+                    Ok(target) => Some(target),
+                    Err(Stop::Conflict) => return Err(Failure::Conflict),
+                    Err(Stop::Setback(setback)) => {
+                        part.set(Err(setback));
+                        None
+                    }
+                },
+            );
         }
         Ok(targets)
     }
@@ -97,9 +103,13 @@ impl Composer<'_> {
         &self,
         part: &mut Part<'_>,
         xr: &Value,
+        adoption: &Adoption,
         known: &HashMap<&Reference, Option<&Value>>,
         taken: &mut HashSet<Reference>,
     ) -> Result<Target, Stop> {
+        if let Some(warning) = part.refused_move() {
+            self.pass.warn(COMPOSE, warning);
+        }
         let rendered = part.rendered()?;
         let cache = self
             .context
@@ -127,6 +137,9 @@ impl Composer<'_> {
             };
             if part.settle(xr, place, live.as_ref()) {
                 taken.insert(place.clone());
+                if let Some(live) = &live {
+                    adoption.check(live).map_err(composed::Setback::from)?;
+                }
                 return Ok(Target { cache, live });
             }
         }
@@ -198,7 +211,7 @@ impl Composer<'_> {
                         .during(COMPOSE)?,
                     None => None,
                 };
-                let mut data = source.as_ref().map(secret::details).unwrap_or_default();
+                let mut data = self.details(resource, source.as_ref());
                 data.extend(stores.of_resource(resource).await?);
                 details.extend(part.connection_details(resource, &data).during(COMPOSE)?);
             }

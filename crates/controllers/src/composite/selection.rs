@@ -56,6 +56,23 @@ impl Selector {
         xr: &Composite,
         before: &Machinery,
     ) -> Result<Choice, Failure> {
+        let current = before.composition_revision_ref.as_ref().map(|it| &it.name);
+        let choice = self.find(pass, wish, xr, current).await?;
+        selection::check_choice(&choice.composition, &choice.candidate, xr).during(SELECT)?;
+        let name = &choice.candidate.name;
+        if current.is_some_and(|it| it != name) && arrive(&choice.revision) < MOVES_TOLD {
+            pass.inform(SELECTION, format!("Moved to CompositionRevision {name}"));
+        }
+        Ok(choice)
+    }
+
+    async fn find(
+        &self,
+        pass: &Pass,
+        wish: &Wish,
+        xr: &Composite,
+        current: Option<&String>,
+    ) -> Result<Choice, Failure> {
         let name = match &wish.composition {
             CompositionWish::Named(name) => name.clone(),
             CompositionWish::Matching(selector) => {
@@ -93,10 +110,6 @@ impl Selector {
             .await
             .during(SELECT)?;
         let mut choice = latest(&name, composition.as_deref(), selector, &revisions);
-        let current = before
-            .composition_revision_ref
-            .as_ref()
-            .map(|reference| &reference.name);
         let stays = |choice: &Choice| Some(&choice.candidate.name) == current;
         // A new leader's cache may lack the revision that its predecessor moved the XR to.
         if !choice.as_ref().is_ok_and(stays) && !self.caught_up.lock().contains(&name) {
@@ -116,12 +129,6 @@ impl Selector {
                 .iter()
                 .find(|revision| revision.key().name() == current);
             return pinned(name, current, Ok(Some(Arc::clone(kept.ok_or(unsettled)?))));
-        }
-        if current.is_some() && !stays(&choice) && arrive(&choice.revision) < MOVES_TOLD {
-            pass.inform(
-                SELECTION,
-                format!("Moved to CompositionRevision {}", choice.candidate.name),
-            );
         }
         Ok(choice)
     }

@@ -120,17 +120,27 @@ impl CoreCaches {
     }
 
     async fn served_version(&self, api_version: &str, kind: &str) -> Result<Option<String>, Error> {
+        let crd = self
+            .definition_of(api_version, kind)
+            .await?
+            .unwrap_or_default();
+        let mut versions = crd.items(&["spec", "versions"]).iter();
+        let served = versions.find(|version| version["served"] == true);
         let group = group_of(api_version);
-        for crd in of_group(&self.crds, group) {
+        Ok(served.and_then(|version| Some(format!("{group}/{}", version.text(&["name"])?))))
+    }
+
+    /// The CRD of a kind, whether or not it serves any version.
+    pub async fn definition_of(
+        &self,
+        api_version: &str,
+        kind: &str,
+    ) -> Result<Option<Value>, Error> {
+        for crd in of_group(&self.crds, group_of(api_version)) {
             if let Some(crd) = tree(self.crds.read(crd.key()).await)?
                 && crd["spec"]["names"]["kind"] == kind
             {
-                let served = crd
-                    .items(&["spec", "versions"])
-                    .iter()
-                    .find(|version| version["served"] == true);
-                return Ok(served
-                    .and_then(|version| Some(format!("{group}/{}", version.text(&["name"])?))));
+                return Ok(Some(crd));
             }
         }
         Ok(None)

@@ -62,9 +62,14 @@ impl Pass<'_, '_> {
         all
     }
 
-    pub(super) fn tell_of_abandoned(&mut self, abandoned: Vec<&Reference>) {
-        for reference in abandoned {
-            self.record(Gravity::Warning, composed::left_behind(reference));
+    pub(super) fn tell_of_leftovers<'r>(
+        &mut self,
+        abandoned: Vec<&Reference>,
+        superseded: impl Iterator<Item = &'r Reference>,
+    ) {
+        let abandoned = abandoned.into_iter().map(composed::left_behind);
+        for warning in abandoned.chain(superseded.map(composed::superseded)) {
+            self.record(Gravity::Warning, warning);
         }
     }
 }

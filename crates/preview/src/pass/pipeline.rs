@@ -14,7 +14,7 @@ use crossplane_composition::status::OWN_FIELDS;
 use crossplane_functions::{Caller, Error};
 use serde_json::{Value, json};
 
-use super::{NOW, Pass, Stop, failure, refusal};
+use super::{NOW, Pass, Stop, adoption, failure, refusal};
 use crate::apply::{Manager, server_side};
 use crate::fields;
 use crate::finding::Gravity;
@@ -34,7 +34,8 @@ impl Pass<'_, '_> {
         let stored = self.save(xr.object().clone()).await?;
         let mut xr = xr.reloaded(Value::clone(&stored));
         let observed = self.observe(references, |_| None).await?;
-        let existing = Existing::new(&stored, observed).map_err(failure)?;
+        let adoption = adoption(&stored, &observed);
+        let existing = Existing::new(&stored, observed, adoption).map_err(failure)?;
         let mut details = BTreeMap::new();
         for (name, resource) in existing.resources() {
             details.insert(name, self.published(resource).await);
@@ -47,7 +48,9 @@ impl Pass<'_, '_> {
         let mut run = Run::new(Some(existing.state(&stored, own, details)));
         self.call(steps, &mut run, &stored).await?;
 
-        let mut plan = Plan::new(&stored, existing, &run);
+        let mut plan = Plan::new(&stored, existing, &run).map_err(failure)?;
+        plan.ban_deletions(self.ban.as_deref());
+        let existing = plan.existing();
         let mut kinds = HashMap::new();
         for resource in plan.parts.iter().filter_map(Part::resource) {
             kinds.insert(Reference::to(resource), self.kind_of(resource).await?);
@@ -58,13 +61,13 @@ impl Pass<'_, '_> {
         }
         self.condemn(&plan.doomed()).await?;
         for part in &mut plan.parts {
-            match self.apply(part, &stored).await? {
+            match self.apply(part, &stored, &existing).await? {
                 Ok(Some(written)) => part.applied(Arc::unwrap_or_clone(written)),
                 Ok(None) => {}
                 Err(setback) => part.set_back(setback),
             }
         }
-        self.tell_of_abandoned(plan.abandoned());
+        self.tell_of_leftovers(plan.abandoned(), plan.replaced());
         let report = plan.report();
         if let Some((_, problems)) = &report.unsynced {
             self.note(Gravity::Error, Some("spec.pipeline"), problems.clone());
@@ -151,6 +154,7 @@ impl Pass<'_, '_> {
         &mut self,
         part: &Part,
         xr: &Value,
+        existing: &Existing,
     ) -> Result<Result<Option<Arc<Value>>, Setback>, Unseen> {
         let Some(resource) = part.resource() else {
             return Ok(Ok(None));
@@ -160,8 +164,7 @@ impl Pass<'_, '_> {
         Ok(kind.and_then(|(shape, _)| {
             let mut upgraded = live.as_deref().cloned();
             if let Some(object) = &mut upgraded {
-                (object.check_controllable_by(xr))
-                    .map_err(|it| Setback::invalid(it.to_string()))?;
+                existing.check(object)?;
                 if let Some(patch) = part.field_manager_upgrade(object) {
                     json_patch::merge(object, &patch);
                 }

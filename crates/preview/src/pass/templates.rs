@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use crossplane_api::apiextensions::composition::CompositionSpec;
+use crossplane_composition::adoption::Adoption;
 use crossplane_composition::composed::{self, Report, Setback, Severity};
 use crossplane_composition::composite::{Composite, Reference};
 use crossplane_composition::object::Unstructured;
@@ -11,7 +12,7 @@ use crossplane_composition::resources::{Part, Plan, Recipe};
 use crossplane_composition::secret::{self, Details};
 use serde_json::Value;
 
-use super::{Pass, Stop, failure};
+use super::{Pass, Stop, adoption, failure};
 use crate::finding::Gravity;
 use crate::schema::Shape;
 use crate::source::Unseen;
@@ -32,15 +33,19 @@ impl Pass<'_, '_> {
             field: Some("spec.resources".to_owned()),
             ..failure(error)
         })?;
+        plan.ban_deletions(self.ban.as_deref());
+        let adoption = adoption(xr.object(), &observed);
         let (mut taken, mut targets) = (HashSet::new(), Vec::new());
         for part in &mut plan.parts {
-            let target = self.locate(part, xr.object(), &mut taken).await?;
+            let target = self
+                .locate(part, xr.object(), &adoption, &mut taken)
+                .await?;
             targets.push(target.map_err(|setback| part.set(Err(setback))).ok());
         }
-        self.condemn(&plan.references()[plan.parts.len()..]).await?;
+        self.condemn(&plan.doomed()).await?;
         xr.set_references(plan.references());
         self.save(xr.object().clone()).await?;
-        self.tell_of_abandoned(plan.abandoned());
+        self.tell_of_leftovers(plan.abandoned(), plan.superseded());
 
         for (position, (part, target)) in plan.parts.iter_mut().zip(targets).enumerate() {
             if let Some(target) = target {
@@ -70,8 +75,12 @@ impl Pass<'_, '_> {
         &mut self,
         part: &mut Part<'_>,
         xr: &Value,
+        adoption: &Adoption,
         taken: &mut HashSet<Reference>,
     ) -> Result<Result<Target, Setback>, Unseen> {
+        if let Some(warning) = part.refused_move() {
+            self.warn(warning);
+        }
         let kind = match part.rendered() {
             Ok(rendered) => self.kind_of(rendered).await?,
             Err(setback) => Err(setback),
@@ -93,7 +102,8 @@ impl Pass<'_, '_> {
             let live = self.world.get(place).await?;
             if part.settle(xr, place, live.as_deref()) {
                 taken.insert(place.clone());
-                return Ok(Ok((shape, live)));
+                let allowed = live.as_deref().map_or(Ok(()), |it| adoption.check(it));
+                return Ok(allowed.map(|()| (shape, live)).map_err(Setback::from));
             }
         }
         Ok(Err(Part::displaced(&places)))
