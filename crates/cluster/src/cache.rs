@@ -3,6 +3,8 @@
 //! A cache also takes in the answers to our own writes and live reads, so it is never behind what
 //! this process knows. It may still be behind other writers, by any length of time.
 
+mod discovery;
+mod lists;
 mod object;
 mod registry;
 mod resumption;
@@ -21,6 +23,7 @@ pub use selection::Selection;
 pub use store::{Change, Health, Notice, Subscription};
 pub(crate) use store::{Normalised, Origin, Store};
 
+use self::lists::{Lists, Query};
 use crate::{Error, Key, Kind, Reader, call::Call, reader::selector};
 
 /// Which objects of a kind a cache holds, and how much of each.
@@ -71,6 +74,7 @@ pub struct Cache(Arc<Watched>);
 struct Watched {
     store: Arc<Store>,
     reader: Reader,
+    lists: Lists,
     _watch: AbortOnDropHandle<()>,
 }
 
@@ -211,23 +215,37 @@ impl Cache {
         let Some(selector) = selector(selection.labels()) else {
             return Ok(Vec::new());
         };
-        match selection.namespace() {
-            Some(name) => (self.select_of(&self.kind().clone().within(name), &selector)).await,
-            None => self.select(&selector).await,
-        }
+        let query = Query {
+            namespace: selection.namespace().map(str::to_owned),
+            selector,
+            size_limit: selection.size_limit(),
+        };
+        self.list_shared(&query).await
     }
 
     async fn select(&self, selector: &str) -> Result<Vec<Arc<Object>>, Error> {
-        self.select_of(self.kind(), selector).await
+        let query = Query {
+            selector: selector.to_owned(),
+            ..Query::default()
+        };
+        self.list_shared(&query).await
     }
 
-    async fn select_of(&self, kind: &Kind, selector: &str) -> Result<Vec<Arc<Object>>, Error> {
-        let listing = self.store().listing();
-        let items = self
-            .0
-            .reader
-            .list::<Box<serde_json::value::RawValue>>(kind, selector)
-            .await?;
+    /// Boxed, since most reads are answered from memory and their futures should stay small.
+    async fn list_shared(&self, query: &Query) -> Result<Vec<Arc<Object>>, Error> {
+        Box::pin(self.0.lists.share(query, self.fetch(query))).await
+    }
+
+    async fn fetch(&self, query: &Query) -> Result<Vec<Arc<Object>>, Error> {
+        let (reader, listing) = (&self.0.reader, self.store().listing());
+        let kind = match &query.namespace {
+            Some(namespace) => self.kind().clone().within(namespace),
+            None => self.kind().clone(),
+        };
+        let items = match query.size_limit {
+            Some(limit) => reader.list_up_to(&kind, &query.selector, limit).await?,
+            None => reader.list(&kind, &query.selector).await?,
+        };
         let objects = items
             .into_iter()
             .map(|item| self.object(object::bytes_of(item)))

@@ -16,6 +16,8 @@ const ATTEMPTS_WHEN_THROTTLED: u32 = 5;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(10);
 
 const JSON: &str = "application/json";
+const METADATA_LIST: &str =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const APPLY: &str = "application/apply-patch+yaml";
 const MERGE: &str = "application/merge-patch+json";
 
@@ -26,6 +28,7 @@ pub(crate) struct Call {
     method: Method,
     path: String,
     query: Vec<(&'static str, String)>,
+    accept: &'static str,
     content_type: &'static str,
     body: Bytes,
     about_secret: bool,
@@ -38,6 +41,7 @@ impl Call {
             method: Method::GET,
             path,
             query: Vec::new(),
+            accept: JSON,
             content_type: JSON,
             body: Bytes::new(),
             about_secret: false,
@@ -121,6 +125,12 @@ impl Call {
         })
     }
 
+    /// The same list, of only the objects' metadata.
+    pub(crate) fn of_metadata(mut self) -> Self {
+        self.accept = METADATA_LIST;
+        self
+    }
+
     /// Adds a query parameter.
     pub(crate) fn with(mut self, name: &'static str, value: &str) -> Self {
         self.query.push((name, value.to_owned()));
@@ -177,7 +187,7 @@ impl Call {
         let request = Request::builder()
             .method(&self.method)
             .uri(self.uri())
-            .header(header::ACCEPT, JSON)
+            .header(header::ACCEPT, self.accept)
             .header(header::CONTENT_TYPE, self.content_type)
             .body(self.body.clone().into())
             .map_err(kube::Error::HttpError)?;

@@ -3,6 +3,7 @@
 //! It owns the queue, backoff, conflicts, time limits, panics, events, metrics and the status
 //! write. A [`Reconciler`] only observes, calls a decision, and applies it.
 
+mod allowance;
 mod breaker;
 mod controller;
 mod dependencies;

@@ -63,6 +63,18 @@ pub enum Error {
         /// The object's name.
         name: String,
     },
+    /// A list is larger than its caller can use.
+    #[error(
+        "the selected objects of kind {kind} have {size} bytes or more, and the limit is {limit}"
+    )]
+    TooLarge {
+        /// The objects' kind.
+        kind: String,
+        /// How many bytes had been read.
+        size: usize,
+        /// The most that was allowed.
+        limit: usize,
+    },
     /// The object changed, appeared or went away since it was read.
     #[error("cannot {action}: it has changed since it was read")]
     Outdated {

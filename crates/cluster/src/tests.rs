@@ -1,6 +1,7 @@
 //! The crate against a real API server.
 
 mod caches;
+mod costs;
 mod driver;
 mod writes;
 

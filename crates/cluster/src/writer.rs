@@ -163,17 +163,37 @@ impl Writer {
     ) -> Result<(), Error> {
         let is_done = |live: &Value| live["status"] == *status;
         let call = || {
-            let (kind, key) = (cache.kind(), Key::of(live));
             let call = if cache.is_abridged() {
-                let patch = json!({"status": unchanged::difference(&live["status"], status)});
-                Call::merge(kind, &key, &Draft::pinned(&patch, live))
+                status_edit(cache, live, status)
             } else {
-                Call::replace(kind, &key, &Draft::with_status(live, status))
+                Call::replace(
+                    cache.kind(),
+                    &Key::of(live),
+                    &Draft::with_status(live, status),
+                )
             };
             call.map(Call::of_status)
         };
         let stored = self.ensure(cache, live, Part::Status, status, is_done, call);
         stored.await.map(drop)
+    }
+
+    /// Sends only what differs in the status, so `live` need not be the whole object.
+    pub(crate) async fn merge_status(
+        &self,
+        cache: &Cache,
+        live: &Value,
+        status: &Value,
+    ) -> Result<(), Error> {
+        if live["status"] == *status {
+            return Ok(());
+        }
+        let call = status_edit(cache, live, status)?.of_status();
+        match self.send(cache, &Key::of(live), Some(live), call).await {
+            // The answer is as hard to decode as the object was.
+            Ok(_) | Err(Error::Decode { .. }) => Ok(()),
+            Err(error) => Err(error),
+        }
     }
 
     /// Gives nothing if no write was needed.
@@ -328,6 +348,11 @@ impl Writer {
 
 fn edit(cache: &Cache, live: &Value, wanted: &Value) -> Result<Call, Error> {
     let patch = unchanged::difference(&content(live, Part::Main), wanted);
+    Call::merge(cache.kind(), &Key::of(live), &Draft::pinned(&patch, live))
+}
+
+fn status_edit(cache: &Cache, live: &Value, status: &Value) -> Result<Call, Error> {
+    let patch = json!({"status": unchanged::difference(&live["status"], status)});
     Call::merge(cache.kind(), &Key::of(live), &Draft::pinned(&patch, live))
 }
 

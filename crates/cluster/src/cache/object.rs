@@ -111,9 +111,23 @@ impl Object {
         self.deleting
     }
 
-    /// The whole object as a tree.
+    /// The whole object as a tree. One that is being deleted is [truncated](Self::truncated) if
+    /// need be, since nothing could otherwise remove its finalizers.
     pub fn value(&self) -> Result<Value, Error> {
-        let mut fields: serde_json::Map<String, Value> = self.decode()?;
+        match self.decode() {
+            Err(_) if self.deleting => self.truncated(),
+            fields => fields.map(|fields| self.with_type(fields)),
+        }
+    }
+
+    /// The object as a tree, with null for whatever is nested too deeply to read. For callers that
+    /// need only its metadata, as when they delete it.
+    pub fn truncated(&self) -> Result<Value, Error> {
+        let body = json::truncate(self.body.as_deref().unwrap_or_default());
+        self.parsed(&body).map(|fields| self.with_type(fields))
+    }
+
+    fn with_type(&self, mut fields: serde_json::Map<String, Value>) -> Value {
         // The items of a list of a built-in kind come without these two.
         fields
             .entry("apiVersion")
@@ -121,12 +135,16 @@ impl Object {
         fields
             .entry("kind")
             .or_insert_with(|| self.kind.name().into());
-        Ok(Value::Object(fields))
+        Value::Object(fields)
     }
 
     /// The object, or a part of it, as a Rust type.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        json::parse(self.body.as_deref().unwrap_or_default()).map_err(|source| Error::Decode {
+        self.parsed(self.body.as_deref().unwrap_or_default())
+    }
+
+    fn parsed<T: DeserializeOwned>(&self, body: &[u8]) -> Result<T, Error> {
+        json::parse(body).map_err(|source| Error::Decode {
             what: format!("{} {}", self.kind, self.key),
             source,
         })

@@ -9,7 +9,7 @@ use std::{
 use parking_lot::Mutex;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Cache, Health, Store, View, Watched, watch};
+use super::{Cache, Health, Store, View, Watched, discovery::Discovery, lists::Lists, watch};
 use crate::{Error, Kind, Reader};
 
 /// All caches of a process. Cheap to clone. It keeps none alive: a watch ends with its last user.
@@ -17,6 +17,7 @@ use crate::{Error, Kind, Reader};
 pub struct Caches {
     reader: Reader,
     watch_timeout: Duration,
+    discovery: Arc<Discovery>,
     /// By `apiVersion`.
     groups: Arc<Mutex<HashMap<String, Group>>>,
 }
@@ -34,6 +35,7 @@ impl Caches {
         Self {
             reader,
             watch_timeout,
+            discovery: Arc::default(),
             groups: Arc::default(),
         }
     }
@@ -60,6 +62,7 @@ impl Caches {
         let watched = Arc::new(Watched {
             store,
             reader: self.reader.clone(),
+            lists: Lists::default(),
             _watch: watch,
         });
         group.caches.push(Arc::downgrade(&watched));
@@ -86,10 +89,11 @@ impl Caches {
         }
         let discovering = self.discovery_lock(api_version);
         let _turn = discovering.lock().await;
-        match running() {
-            Some(cache) => Ok(cache),
-            None => Ok(self.watch(&self.reader.discover(api_version, kind).await?, view)),
+        if let Some(cache) = running() {
+            return Ok(cache);
         }
+        let found = self.discovery.look_up(&self.reader, api_version, kind);
+        Ok(self.watch(&Box::pin(found).await?, view))
     }
 
     fn discovery_lock(&self, api_version: &str) -> Arc<tokio::sync::Mutex<()>> {

@@ -13,6 +13,7 @@ pub struct Selection {
     namespace: Option<String>,
     labels: BTreeMap<String, String>,
     fingerprints: Vec<u64>,
+    size_limit: Option<usize>,
 }
 
 impl Selection {
@@ -26,7 +27,19 @@ impl Selection {
                 .map(|(key, value)| fingerprint(key, value))
                 .collect(),
             labels,
+            size_limit: None,
         }
+    }
+
+    /// The same selection, of which a list from the API server fails beyond this many bytes.
+    #[must_use]
+    pub fn up_to(mut self, bytes: usize) -> Self {
+        self.size_limit = Some(bytes);
+        self
+    }
+
+    pub(super) fn size_limit(&self) -> Option<usize> {
+        self.size_limit
     }
 
     /// Whether it has this object.

@@ -22,6 +22,10 @@ use crate::{call, describe};
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(4);
 
+/// A refusal often ends within seconds, when RBAC catches up with a new kind. One that lasts is
+/// retried ever more slowly, up to this.
+const LONGEST_PAUSE_WHEN_REFUSED: Duration = Duration::from_mins(1);
+
 /// The API server and kube's client both refuse much longer watches.
 const LONGEST_WATCH_SECONDS: u32 = 290;
 
@@ -88,13 +92,22 @@ async fn follow<const METADATA_ONLY: bool>(
                 }
                 report(store, &error);
                 tokio::time::sleep(pause.mul_f64(0.5 + fastrand::f64())).await;
-                *pause = (*pause * 2).min(LONGEST_PAUSE);
+                *pause = longer(*pause, &store.health());
                 // The watcher would try a version that the server has rejected again and again.
                 if status_of(&error).is_some_and(|status| status.code != 429) {
                     return;
                 }
             }
         }
+    }
+}
+
+fn longer(pause: Duration, health: &Health) -> Duration {
+    match health {
+        Health::Refused(_) if pause >= LONGEST_PAUSE => {
+            pause.mul_f64(1.1).min(LONGEST_PAUSE_WHEN_REFUSED)
+        }
+        _ => (pause * 2).min(LONGEST_PAUSE),
     }
 }
 

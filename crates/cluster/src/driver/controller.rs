@@ -22,11 +22,13 @@ use tracing::Instrument;
 use super::{
     Driver, During, Failure, Next, Pass, Reconciler, Spec, Subject,
     dependencies::{Dependencies, Dependency, Interest},
+    pass::Pending,
     schedule::{Priority, Schedule, Turn, Verdict},
 };
 use crate::{
-    Cache, Key, Notice, Object, Writer,
+    Cache, Error, Key, Notice, Object, Writer,
     cache::{Change, Origin},
+    describe,
     metrics::ControllerMetrics,
 };
 
@@ -34,6 +36,10 @@ const RECONCILE_LIMIT: Duration = Duration::from_mins(2);
 
 /// How often a busy controller brings its gauges up to date.
 const GAUGE_INTERVAL: Duration = Duration::from_secs(1);
+
+/// How many dependencies a failing object keeps from earlier reconciles. Each can hold a watch open,
+/// and an object that is edited again and again would otherwise gather them without end.
+const SPARE_DEPENDENCIES: usize = 32;
 
 /// The reason of a warning about a failure outside the reconciler's own steps.
 const RECONCILE: &str = "ReconcileError";
@@ -224,8 +230,10 @@ impl Controller {
             Err(failure) => Err(failure),
         };
         // A reconcile that stopped short has not read all that the object depends on.
-        if outcome.is_ok() {
-            self.keep_only(&turn.key, std::mem::take(&mut pass.relied_on.lock()));
+        let relied_on = std::mem::take(&mut *pass.relied_on.lock());
+        let followed = self.dependencies.lock().count(&turn.key);
+        if outcome.is_ok() || followed > relied_on.len() + SPARE_DEPENDENCIES {
+            self.keep_only(&turn.key, relied_on);
         }
 
         let poll_interval = *pass.poll_interval.lock();
@@ -263,7 +271,14 @@ impl Controller {
         object: &Object,
     ) -> Result<Next, Failure> {
         let outcome = async {
-            let mut subject = Subject::new(object.value().during(RECONCILE)?);
+            let mut subject = match object.value() {
+                Ok(tree) => Subject::new(tree),
+                Err(error) => {
+                    return self
+                        .report_unreadable(reconciler, pass, object, &error)
+                        .await;
+                }
+            };
             let outcome = self.guarded(reconciler.reconcile(pass, &mut subject)).await;
             match &outcome {
                 Err(Failure::Conflict) => return outcome,
@@ -289,11 +304,33 @@ impl Controller {
         if let Err(Failure::Error { reason, message }) = &outcome {
             pass.warn(reason, message);
         }
-        for (other, event) in std::mem::take(&mut *pass.events.lock()) {
+        for Pending {
+            other,
+            class,
+            event,
+        } in std::mem::take(&mut *pass.events.lock())
+        {
             let about = other.as_deref().unwrap_or(object);
-            self.driver.recorder.record(&self.spec, about, event);
+            self.driver.recorder.record(&self.spec, about, class, event);
         }
         outcome
+    }
+
+    /// Fails the reconcile of an object that is nested too deeply, and says so in its status.
+    async fn report_unreadable<R: Reconciler>(
+        &self,
+        reconciler: &R,
+        pass: &Pass,
+        object: &Object,
+        error: &Error,
+    ) -> Result<Next, Failure> {
+        let mut subject = Subject::new(object.truncated().during(RECONCILE)?);
+        reconciler.report_failure(&mut subject, &describe(error));
+        pass.writer()
+            .merge_status(&self.spec.cache, &subject.stored, &subject.status)
+            .await
+            .during(RECONCILE)?;
+        Err(Failure::of(RECONCILE, error))
     }
 
     /// Makes a panic or a hang the failure of one object.

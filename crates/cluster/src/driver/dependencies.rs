@@ -70,6 +70,10 @@ impl Dependencies {
             .insert(key.clone());
     }
 
+    pub(super) fn count(&self, key: &Key) -> usize {
+        self.of.get(key).map_or(0, HashSet::len)
+    }
+
     /// Drops an object's other dependencies. Returns the caches on which nothing depends any more.
     pub(super) fn keep_only(&mut self, key: &Key, kept: HashSet<Dependency>) -> Vec<Cache> {
         let before = self.of.remove(key).unwrap_or_default();

@@ -2,19 +2,21 @@
 //!
 //! They use `core/v1`, since upstream's ClusterRole grants nothing in `events.k8s.io`.
 
-use std::{collections::HashMap, time::Duration};
+use std::sync::Arc;
 
 use crossplane_leader::Term;
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Event as CoreEvent;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::{sync::mpsc, time::Instant};
 
+use super::allowance::{Allowances, Class};
 use crate::{Key, Kind, call::Call, describe};
 
-/// An object that keeps failing repeats itself this often. Events are kept for an hour.
-const REPEAT_AFTER: Duration = Duration::from_mins(15);
 const BACKLOG: usize = 4096;
+/// One edit of a template can delete an object for each of thousands of subjects.
+const DELETIONS_BACKLOG: usize = 32_768;
 const WRITES_AT_ONCE: usize = 4;
 
 /// Something to tell about an object.
@@ -28,7 +30,6 @@ pub struct Event {
     pub message: String,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
 struct Addressed {
     event: Event,
     kind: Kind,
@@ -41,32 +42,57 @@ struct Addressed {
 #[derive(Clone)]
 pub(super) struct Recorder {
     backlog: mpsc::Sender<Addressed>,
+    deletions: mpsc::Sender<Addressed>,
+    allowances: Arc<Mutex<Allowances>>,
     namespaced_only: bool,
 }
 
 impl Recorder {
     pub(super) fn start(term: &Term, fenced: kube::Client, namespaced_only: bool) -> Self {
-        let (backlog, mut waiting) = mpsc::channel(BACKLOG);
-        let mut told = Told {
-            when: HashMap::new(),
-            swept: Instant::now(),
+        let queue = |capacity| {
+            let (sender, mut waiting) = mpsc::channel(capacity);
+            (
+                sender,
+                futures::stream::poll_fn(move |cx| waiting.poll_recv(cx)),
+            )
         };
+        let (backlog, waiting) = queue(BACKLOG);
+        let (deletions, waiting_deletions) = queue(DELETIONS_BACKLOG);
         term.spawn(
-            futures::stream::poll_fn(move |cx| waiting.poll_recv(cx))
-                .filter(move |event| std::future::ready(told.is_news(event, Instant::now())))
+            futures::stream::select(waiting, waiting_deletions)
                 .for_each_concurrent(WRITES_AT_ONCE, move |event| write(fenced.clone(), event)),
         );
         Self {
             backlog,
+            deletions,
+            allowances: Arc::new(Mutex::new(Allowances::new(Instant::now()))),
             namespaced_only,
         }
     }
 
-    /// Never waits. Events are a courtesy, so when the API server cannot keep up they are dropped.
-    pub(super) fn record(&self, spec: &super::Spec, object: &crate::Object, event: Event) {
+    /// Never waits. An Event is dropped if its object has had too many, or the API server cannot keep up.
+    pub(super) fn record(
+        &self,
+        spec: &super::Spec,
+        object: &crate::Object,
+        class: Class,
+        event: Event,
+    ) {
         if self.namespaced_only && object.key().namespace().is_none() {
             return;
         }
+        let now = Instant::now();
+        if !self
+            .allowances
+            .lock()
+            .admit(object.uid(), class, &event, now)
+        {
+            return;
+        }
+        let queue = match class {
+            Class::Deletion => &self.deletions,
+            Class::Normal | Class::Warning => &self.backlog,
+        };
         let addressed = Addressed {
             event,
             kind: object.kind().clone(),
@@ -75,31 +101,9 @@ impl Recorder {
             source: spec.event_source.clone(),
             controller: spec.name.clone(),
         };
-        if self.backlog.try_send(addressed).is_err() {
+        if queue.try_send(addressed).is_err() {
             tracing::debug!("Dropping an event, since too many wait to be written");
         }
-    }
-}
-
-struct Told {
-    when: HashMap<Addressed, Instant>,
-    swept: Instant,
-}
-
-impl Told {
-    fn is_news(&mut self, event: &Addressed, now: Instant) -> bool {
-        if now - self.swept > REPEAT_AFTER {
-            self.when.retain(|_, when| now - *when < REPEAT_AFTER);
-            self.swept = now;
-        }
-        let is_news = self
-            .when
-            .get(event)
-            .is_none_or(|when| now - *when >= REPEAT_AFTER);
-        if is_news {
-            self.when.insert(event.clone(), now);
-        }
-        is_news
     }
 }
 

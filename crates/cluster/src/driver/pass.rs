@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{
+    allowance::Class,
     controller::Controller,
     dependencies::{Dependency, Interest},
     events::Event,
@@ -127,6 +128,14 @@ impl Subject {
     }
 }
 
+/// An Event that is recorded when the reconcile ends.
+pub(super) struct Pending {
+    /// The object that it is about, unless that is the subject.
+    pub(super) other: Option<Arc<Object>>,
+    pub(super) class: Class,
+    pub(super) event: Event,
+}
+
 /// One reconcile. Whatever it reads through here is followed: a change brings the next reconcile.
 pub struct Pass {
     controller: Arc<Controller>,
@@ -135,8 +144,7 @@ pub struct Pass {
     slowed_by: Option<String>,
     pub(super) relied_on: Mutex<HashSet<Dependency>>,
     pub(super) poll_interval: Mutex<Option<Duration>>,
-    /// Each with the object that it is about, unless that is the subject.
-    pub(super) events: Mutex<Vec<(Option<Arc<Object>>, Event)>>,
+    pub(super) events: Mutex<Vec<Pending>>,
 }
 
 impl Pass {
@@ -259,9 +267,32 @@ impl Pass {
     }
 
     /// Records an event about the subject, or about some `other` object.
-    pub fn record(&self, other: Option<Arc<Object>>, mut event: Event) {
+    pub fn record(&self, other: Option<Arc<Object>>, event: Event) {
+        let class = if event.warning {
+            Class::Warning
+        } else {
+            Class::Normal
+        };
+        self.push(other, class, event);
+    }
+
+    /// Records that an object was deleted. No other Events of the subject can crowd this one out.
+    pub fn record_deletion(&self, reason: &'static str, message: impl Into<String>) {
+        let event = Event {
+            warning: false,
+            reason: reason.to_owned(),
+            message: message.into(),
+        };
+        self.push(None, Class::Deletion, event);
+    }
+
+    fn push(&self, other: Option<Arc<Object>>, class: Class, mut event: Event) {
         event.message = shortened(event.message);
-        self.events.lock().push((other, event));
+        self.events.lock().push(Pending {
+            other,
+            class,
+            event,
+        });
     }
 
     fn own_cache(&self) -> &Cache {
