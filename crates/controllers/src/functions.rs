@@ -165,7 +165,9 @@ impl Surroundings for InCluster<'_> {
             Some(Match::MatchLabels(wanted)) => wanted.labels.clone(),
             None => BTreeMap::new(),
         };
-        let selection = Selection::new(cache.kind(), namespace, labels);
+        // What could not be sent to the function must not be loaded either.
+        let limit = self.functions.client().message_size();
+        let selection = Selection::new(cache.kind(), namespace, labels).up_to(limit);
         if let Some(pass) = self.follower {
             pass.follow_selected(&cache, &selection);
         }

@@ -106,6 +106,11 @@ impl Client {
         }
     }
 
+    /// The largest request that it sends, in bytes.
+    pub fn message_size(&self) -> usize {
+        self.limits.message_size
+    }
+
     /// Gives the function's response to a request that has been [sealed](message::seal) with `tag`.
     pub(crate) async fn call(
         &self,
