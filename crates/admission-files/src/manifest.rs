@@ -5,7 +5,7 @@
 //! a labelled object, and no hook sees the edit that removes the label.
 
 use crossplane_pki::Bundle;
-use crossplane_webhooks::configuration::{self, Endpoint, USAGE_NAME};
+use crossplane_webhooks::configuration::{self, Endpoint, IN_USE_LABEL_WEBHOOK, USAGE_NAME};
 use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration as Configuration;
 
 use crate::{Error, yaml};
@@ -60,6 +60,10 @@ fn for_a_file(mut configuration: Configuration) -> Configuration {
     let fails_open = !protects_usages(&configuration);
     let name = configuration.metadata.name.get_or_insert_default();
     name.push_str(SUFFIX);
+    // A file outlives an uninstall, so it has no hook that sees the updates of every kind.
+    if let Some(entries) = &mut configuration.webhooks {
+        entries.retain(|entry| entry.name != IN_USE_LABEL_WEBHOOK);
+    }
     for entry in configuration.webhooks.iter_mut().flatten() {
         entry.name.push_str(SUFFIX);
         if fails_open {

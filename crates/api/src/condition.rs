@@ -56,6 +56,8 @@ pub mod types {
 pub mod reasons {
     /// `Ready=True`.
     pub const AVAILABLE: &str = "Available";
+    /// It was fit for use, and no longer is.
+    pub const UNAVAILABLE: &str = "Unavailable";
     /// `Ready=False`: some composed resource is not ready.
     pub const CREATING: &str = "Creating";
     /// `Ready=False`: it is being deleted.

@@ -61,6 +61,12 @@ pub mod annotations {
         "crossplane.io/composition-schema-aware-validation-mode";
     /// On a Usage: its reason, or what uses what.
     pub const USAGE_DETAILS: &str = "crossplane.io/usage-details";
+    /// On a Usage: the object that it has labelled, as JSON. It loses the label if `of` is edited.
+    pub const USAGE_LABELLED: &str = "usage.crossplane.io/labelled";
+    /// On a Usage: the UID of the user that it has made its owner. That ends if `by` is edited.
+    pub const USAGE_OWNER: &str = "usage.crossplane.io/owner";
+    /// On any object: the other namespaces whose Usages may name it, separated by commas, or `*`.
+    pub const ALLOW_USAGES_FROM: &str = "crossplane.io/allow-usages-from";
     /// On an object whose deletion a Usage refused: the propagation policy that was asked for.
     pub const DELETION_ATTEMPT: &str = "usage.crossplane.io/deletion-attempt-with-policy";
     /// Beside [`DELETION_ATTEMPT`]: the object's UID, which tells it from a copy of it.

@@ -1,22 +1,29 @@
 //! Usages of all three kinds: what one protects, and what it writes on itself and on that object.
 
 pub mod attempt;
+pub mod reach;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
 
+use crossplane_api::condition::types;
 use crossplane_api::names::{annotations, finalizers, labels};
 use crossplane_api::protection::{NamespacedResource, ResourceSelector, UsageSpec};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::object::{Unstructured, group_of};
+use crate::composite::Reference;
+use crate::object::{OWNERS, Unstructured, group_of};
+use crate::status;
 
 /// Where a Usage has the name of the object that it protects, as a JSON pointer.
 pub const USED_NAME: &str = "/spec/of/resourceRef/name";
 
 const IN_USE: &[&str] = &["metadata", "labels", labels::IN_USE];
+const DETAILS: &[&str] = &["metadata", "annotations", annotations::USAGE_DETAILS];
+const LABELLED: &[&str] = &["metadata", "annotations", annotations::USAGE_LABELLED];
+const OWNER: &[&str] = &["metadata", "annotations", annotations::USAGE_OWNER];
 
 /// What tells an object from all others that exist at one time. Its API version does not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,6 +76,17 @@ pub struct End {
     pub selector: Option<ResourceSelector>,
 }
 
+/// How far the deletion of a Usage has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// It has not been deleted.
+    Living,
+    /// It has been deleted, and protects its object until it has lost its finalizer.
+    Releasing,
+    /// It has lost its finalizer.
+    Released,
+}
+
 /// A Usage, ClusterUsage or legacy Usage.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Usage {
@@ -82,9 +100,15 @@ pub struct Usage {
     pub replays_deletion: bool,
     /// Whether its deletion waits for that of its user, as when one XR composed both.
     pub outlasts_user: bool,
+    /// How far its own deletion has come.
+    pub phase: Phase,
+    /// The object that it has labelled, which is not that of `of` just after an edit.
+    pub labelled: Option<End>,
+    namespace: Option<String>,
+    /// Whether a program that asked for no consent put its present spec into force.
+    predates_consent: bool,
     title: String,
     reason: Option<String>,
-    is_released: bool,
 }
 
 impl Usage {
@@ -100,7 +124,21 @@ impl Usage {
             name: stated(by.resource_ref.map(|reference| reference.name)),
             selector: by.resource_selector,
         });
+        let labelled = labelled(object);
+        let is_ready = status::find(&object["status"], types::READY)
+            .is_some_and(|it| it.is_true() && it.observed_generation == object.generation());
         Ok(Self {
+            phase: match (
+                object.is_deleting(),
+                object.has_finalizer(finalizers::USAGE),
+            ) {
+                (false, _) => Phase::Living,
+                (true, true) => Phase::Releasing,
+                (true, false) => Phase::Released,
+            },
+            predates_consent: is_ready && labelled.is_none(),
+            labelled,
+            namespace: own_namespace.clone(),
             uid: object.uid().to_owned(),
             of: used(spec.of, own_namespace),
             outlasts_user: by.is_some() && object.label(labels::COMPOSITE).is_some(),
@@ -108,24 +146,21 @@ impl Usage {
             replays_deletion: spec.replay_deletion == Some(true),
             title: Identity::of(object).to_string(),
             reason: stated(spec.reason),
-            is_released: object.is_deleting() && !object.has_finalizer(finalizers::USAGE),
         })
     }
 
     /// Whether it forbids the deletion of an object. One that is being deleted does so until it has
-    /// lost its finalizer. One that has no namespace does not compare namespaces.
-    pub fn protects(&self, object: Identity<'_>) -> bool {
-        let End {
-            api_version,
-            kind,
-            namespace,
-            name,
-            ..
-        } = &self.of;
-        !self.is_released
-            && (group_of(api_version), kind.as_str()) == (object.group, object.kind)
-            && name.as_deref() == Some(object.name)
-            && (namespace.is_none() || namespace.as_deref() == object.namespace)
+    /// lost its finalizer.
+    pub fn protects(&self, object: &Value) -> bool {
+        self.phase != Phase::Released
+            && self.of.names(Identity::of(object))
+            && self.hold_on(object).is_ok()
+    }
+
+    /// The object that it has labelled, if `of` no longer names that.
+    pub fn former(&self) -> Option<&End> {
+        let labelled = self.labelled.as_ref();
+        labelled.filter(|end| !self.of.names(end.identity()))
     }
 
     fn details(&self) -> Option<String> {
@@ -140,23 +175,67 @@ impl Usage {
     pub fn in_force(&self, object: &Value, user: Option<&Value>) -> Value {
         let mut object = object.clone();
         object.add_finalizer(finalizers::USAGE);
-        if let Some(details) = self.details() {
-            object.put(
-                &["metadata", "annotations", annotations::USAGE_DETAILS],
-                details,
-            );
+        match self.details() {
+            Some(details) => object.put(DETAILS, details),
+            None => object.unset(DETAILS),
         }
-        let owners = object.items(crate::object::OWNERS);
-        // The user may be its controller already, which it must stay.
-        if let Some(user) =
-            user.filter(|user| owners.iter().all(|owner| owner["uid"] != user.uid()))
-        {
-            object.add_owner(json!({
-                "apiVersion": user.api_version(), "kind": user.kind(), "name": user.name(), "uid": user.uid(),
-            }));
+        self.drop_former_user(&mut object, user);
+        if let Some(user) = user {
+            // The user may be its controller already, which it must stay.
+            if !is_owned_by(&object, user) {
+                object.add_owner(json!({
+                    "apiVersion": user.api_version(), "kind": user.kind(), "name": user.name(), "uid": user.uid(),
+                }));
+            }
+            object.put(OWNER, user.uid());
         }
         object
     }
+
+    /// The deletion of a former user would otherwise delete the Usage, and end the protection.
+    fn drop_former_user(&self, object: &mut Value, user: Option<&Value>) {
+        let Some(uid) = object.text(OWNER) else {
+            return;
+        };
+        let is_current = |owner: &Value| match (user, &self.by) {
+            (Some(user), _) => user.uid() == uid,
+            (None, Some(by)) => {
+                by.kind == owner.kind() && by.name.as_deref() == owner.text(&["name"])
+            }
+            (None, None) => false,
+        };
+        let mut owners = object.items(OWNERS).to_vec();
+        owners.retain(|it| it["uid"] != uid || it["controller"] == true || is_current(it));
+        if owners.iter().all(|owner| owner["uid"] != uid) {
+            object.put_unless_empty(OWNERS, owners);
+            object.unset(OWNER);
+        }
+    }
+}
+
+fn is_owned_by(object: &Value, owner: &Value) -> bool {
+    let mut owners = object.items(OWNERS).iter();
+    owners.any(|it| it["uid"] == owner.uid())
+}
+
+/// Notes on a Usage which object it labels, if any.
+pub fn set_labelled(usage: &mut Value, used: Option<&Value>) {
+    match used {
+        Some(used) => usage.put(LABELLED, json!(Reference::to(used)).to_string()),
+        None => usage.unset(LABELLED),
+    }
+}
+
+fn labelled(usage: &Value) -> Option<End> {
+    let reference: Reference = serde_json::from_str(usage.text(LABELLED)?).ok()?;
+    Some(End {
+        field: "of",
+        api_version: reference.api_version,
+        kind: reference.kind,
+        namespace: stated(Some(reference.namespace)),
+        name: Some(reference.name),
+        selector: None,
+    })
 }
 
 fn stated(text: Option<String>) -> Option<String> {
@@ -186,22 +265,41 @@ fn used(of: NamespacedResource, own_namespace: Option<String>) -> End {
 }
 
 impl End {
-    /// `usage` with the name of the first of `labelled` that the selector's other terms allow.
-    pub fn resolved(&self, usage: &Value, labelled: &[Value]) -> Option<Value> {
-        let needs_same_controller = self.selector.as_ref()?.match_controller_ref == Some(true);
-        let controller = |object: &Value| object.controller().map(|owner| owner["uid"].clone());
-        let is_sibling =
-            |object| controller(object).is_some_and(|uid| Some(uid) == controller(usage));
-        let chosen = labelled
-            .iter()
-            .filter(|object| {
-                object
-                    .namespace()
-                    .is_none_or(|it| Some(it) == self.namespace.as_deref())
-            })
-            .filter(|object| !needs_same_controller || is_sibling(object))
-            .min_by_key(|object| object.name())?;
+    /// That of the object which it names.
+    pub fn identity(&self) -> Identity<'_> {
+        Identity {
+            group: group_of(&self.api_version),
+            kind: &self.kind,
+            namespace: self.namespace.as_deref(),
+            name: self.name.as_deref().unwrap_or_default(),
+        }
+    }
 
+    /// Whether it names this object. Namespaces are compared only if both have one.
+    fn names(&self, object: Identity<'_>) -> bool {
+        let own = self.identity();
+        self.name.is_some()
+            && (own.group, own.kind, own.name) == (object.group, object.kind, object.name)
+            && own
+                .namespace
+                .zip(object.namespace)
+                .is_none_or(|(one, other)| one == other)
+    }
+
+    /// Whether `usage` may choose this object, which has the selector's labels.
+    pub fn selects(&self, usage: &Value, object: &Value) -> bool {
+        let selector = self.selector.as_ref();
+        let needs_sibling = selector.is_some_and(|it| it.match_controller_ref == Some(true));
+        let controller = |object: &Value| object.controller().map(|owner| owner["uid"].clone());
+        let is_sibling = controller(object).is_some_and(|uid| Some(uid) == controller(usage));
+        let namespace = object.namespace();
+        (namespace.is_none() || namespace == self.namespace.as_deref())
+            && (is_sibling || !needs_sibling)
+            && reach::is_open_to(object, usage.namespace())
+    }
+
+    /// `usage` with the name of the object that the selector has `chosen`.
+    pub fn resolved(&self, usage: &Value, chosen: &Value) -> Value {
         let mut resolved = usage.clone();
         resolved.put(&["spec", self.field, "resourceRef", "name"], chosen.name());
         if let Some(namespace) = chosen
@@ -210,11 +308,16 @@ impl End {
         {
             resolved.put(&["spec", self.field, "resourceRef", "namespace"], namespace);
         }
-        Some(resolved)
+        resolved
     }
 }
 
-/// `object` with or without the label that makes the API server ask before it deletes it.
+/// Whether an object has the label that makes the API server ask before it deletes it.
+pub fn is_marked(object: &Value) -> bool {
+    object.text(IN_USE) == Some("true")
+}
+
+/// `object` with or without that label.
 ///
 /// As it gains the label it forgets deletions that earlier Usages refused, which are not for a new
 /// one to replay.
@@ -222,14 +325,9 @@ pub fn marked(object: &Value, in_use: bool) -> Value {
     let mut object = object.clone();
     if !in_use {
         object.unset(IN_USE);
-    } else if object.text(IN_USE) != Some("true") {
+    } else if !is_marked(&object) {
         object.put(IN_USE, "true");
-        for key in [
-            annotations::DELETION_ATTEMPT,
-            annotations::DELETION_ATTEMPT_OF,
-        ] {
-            object.unset(&["metadata", "annotations", key]);
-        }
+        attempt::forget(&mut object);
     }
     object
 }

@@ -10,8 +10,10 @@ use std::time::Instant;
 use crossplane_api::apiextensions::usage::Usage as LegacyUsage;
 use crossplane_api::protection::{self as api, ClusterUsage};
 use crossplane_cluster::{Cache, Caches, Error, Kind, Object, View};
-use crossplane_composition::usage::{Identity, USED_NAME, Usage};
+use crossplane_composition::object::Unstructured;
+use crossplane_composition::usage::{USED_NAME, Usage};
 use futures::future::try_join_all;
+use serde_json::Value;
 use tokio::sync::Mutex;
 
 /// The Usages of all three kinds. Cheap to clone.
@@ -48,11 +50,11 @@ impl Usages {
 
     /// The Usages that protect an object. Those that are returned may have gone by now. If none is,
     /// then none existed at some moment after the call.
-    pub async fn protecting(&self, object: Identity<'_>) -> Result<Vec<Arc<Usage>>, Error> {
+    pub async fn protecting(&self, object: &Value) -> Result<Vec<Arc<Usage>>, Error> {
         let cached = self
             .caches
             .iter()
-            .flat_map(|cache| cache.held_indexed(object.name));
+            .flat_map(|cache| cache.held_indexed(object.name()));
         match protectors(cached, object)? {
             none if none.is_empty() => self.protecting_live(object).await,
             found => Ok(found),
@@ -60,8 +62,8 @@ impl Usages {
     }
 
     /// The Usages that protected an object at some moment after the call.
-    pub async fn protecting_live(&self, object: Identity<'_>) -> Result<Vec<Arc<Usage>>, Error> {
-        protectors(self.live(object.name).await?, object)
+    pub async fn protecting_live(&self, object: &Value) -> Result<Vec<Arc<Usage>>, Error> {
+        protectors(self.live(object.name()).await?, object)
     }
 
     /// Callers that wait together share one list, so a burst costs a few lists and not one each.
@@ -90,7 +92,7 @@ impl Usages {
 
 fn protectors(
     candidates: impl IntoIterator<Item = Arc<Object>>,
-    object: Identity<'_>,
+    object: &Value,
 ) -> Result<Vec<Arc<Usage>>, Error> {
     let usages = candidates.into_iter().map(|usage| usage.shared(read));
     let mut usages = usages.collect::<Result<Vec<_>, _>>()?;

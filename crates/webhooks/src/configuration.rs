@@ -35,6 +35,10 @@ pub const PROVIDER_PATH: &str = "/validate-pkg-crossplane-io-v1-provider";
 pub const LEGACY_USAGE_WEBHOOK: &str = "nousages.apiextensions.crossplane.io";
 /// Where the deletions of objects in use are reviewed.
 pub const USAGE_PATH: &str = "/validate-no-usages";
+/// Where the removal of their label is reviewed.
+pub const IN_USE_LABEL_PATH: &str = "/validate-in-use-label";
+/// The name of the webhook for that.
+pub const IN_USE_LABEL_WEBHOOK: &str = "inuselabel.protection.crossplane.io";
 /// Where XRDs are reviewed.
 pub const XRD_PATH: &str = "/validate-apiextensions-crossplane-io-v1-compositeresourcedefinition";
 /// Where Compositions are reviewed.
@@ -95,7 +99,8 @@ pub fn validating(
     named(NAME, webhooks.into())
 }
 
-/// The configuration that sends the deletions of objects in use to `endpoint`. It fails closed.
+/// The configuration that sends the deletions of objects in use to `endpoint`, which fails closed,
+/// and the removal of their label. That fails open, since it is the way out while no replica is up.
 pub fn protecting(endpoint: &Endpoint, ca_bundle: &[u8]) -> ValidatingWebhookConfiguration {
     let webhook = ValidatingWebhook {
         name: "nousages.protection.crossplane.io".into(),
@@ -107,7 +112,22 @@ pub fn protecting(endpoint: &Endpoint, ca_bundle: &[u8]) -> ValidatingWebhookCon
         }),
         ..plain(endpoint.client_config(USAGE_PATH, ca_bundle))
     };
-    named(USAGE_NAME, vec![webhook])
+    let label = ValidatingWebhook {
+        name: IN_USE_LABEL_WEBHOOK.into(),
+        failure_policy: Some("Ignore".into()),
+        rules: Some(vec![rule("*", "*", "*", &["UPDATE"])]),
+        // The selector matches if either the old or the new object has the label.
+        object_selector: webhook.object_selector.clone(),
+        match_conditions: Some(vec![MatchCondition {
+            name: "label-removed".into(),
+            expression: format!(
+                "!has(oldObject.metadata.deletionTimestamp) && object.metadata.?labels[?'{}'].orValue('') != 'true'",
+                labels::IN_USE
+            ),
+        }]),
+        ..plain(endpoint.client_config(IN_USE_LABEL_PATH, ca_bundle))
+    };
+    named(USAGE_NAME, vec![webhook, label])
 }
 
 /// The configuration that sends changes of a Provider's lists to `endpoint`. It fails open, since the

@@ -32,7 +32,7 @@ pub use self::provider::Providers;
 pub(crate) use self::staged::Checks;
 pub use self::staged::routes;
 pub(crate) use self::submission::Submission;
-pub use self::usage::Deletions;
+pub use self::usage::{Deletions, LabelRemovals};
 use crate::{Request, Verdict, configuration::TIMEOUT_SECONDS};
 
 /// How long a handler waits for the API server. It must answer before its caller gives up on it.

@@ -1,5 +1,8 @@
 //! What Usages protect, and what they do as they go.
 
+mod stale;
+mod tenants;
+
 use anyhow::Result;
 use crossplane_e2e::{
     Cluster, ObjectExt, Platform, Ref, merged, protect, shared, status_code, usage_of,
@@ -15,6 +18,13 @@ const ATTEMPT: &str = "/metadata/annotations/usage.crossplane.io~1deletion-attem
 async fn namespace(cluster: &Cluster, name: &str) -> Result<Ref> {
     cluster
         .apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}))
+        .await
+}
+
+async fn config_map(cluster: &Cluster, namespace: &str, name: &str) -> Result<Ref> {
+    let metadata = json!({"namespace": namespace, "name": name});
+    cluster
+        .apply(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}))
         .await
 }
 
@@ -107,15 +117,17 @@ async fn usages_that_go_together_replay_a_deletion_with_its_policy() -> Result<(
 }
 
 #[tokio::test]
-async fn protection_returns_to_a_stripped_object_and_holds_against_a_collection_delete()
--> Result<()> {
+async fn protection_holds_against_a_stripped_label_and_a_collection_delete() -> Result<()> {
     let cluster = shared().await?;
     namespace(&cluster, "usage-label").await?;
     let target = protect(&cluster, "usage-label", "precious").await?;
-    cluster
-        .patch(&target, json!({"metadata": {"labels": null}}))
-        .await?;
-    cluster.until_field(&target, IN_USE, "true").await?;
+    for labels in [json!(null), json!({"crossplane.io/in-use": "false"})] {
+        let patch = json!({"metadata": {"labels": labels}});
+        let refusal = cluster.patch(&target, patch).await.unwrap_err();
+        assert!(format!("{refusal:#}").contains("must stay"), "{refusal:#}");
+    }
+    let other = json!({"metadata": {"labels": {"other": "label"}}});
+    cluster.patch(&target, other).await?;
 
     let request =
         http::Request::delete("/api/v1/namespaces/usage-label/secrets").body(Vec::new())?;
@@ -232,13 +244,6 @@ async fn a_usage_that_cannot_work_says_why_and_can_be_deleted() -> Result<()> {
         until_failed(&cluster, &usage, &[words]).await?;
         remove(&cluster, &usage).await?;
     }
-
-    let beyond = Ref::new("v1", "Namespace", &own).within(&own);
-    let usage = cluster.apply(&usage_of(&beyond, "beyond")).await?;
-    cluster
-        .until_warning(&usage, &["only a ClusterUsage"])
-        .await?;
-    assert_eq!(cluster.get(&beyond).await?.pointer(IN_USE), None);
 
     let late = cluster.apply(&usage_of(&absent, "late")).await?;
     until_failed(&cluster, &late, &["does not exist"]).await?;

@@ -10,8 +10,8 @@ use crossplane_controllers::{
 use crossplane_init::{Keeper, RollbackGuard};
 use crossplane_protection::Usages;
 use crossplane_webhooks::{
-    Certificates, Deletions, Providers, Rules, Server,
-    configuration::{PROVIDER_PATH, USAGE_PATH},
+    Certificates, Deletions, LabelRemovals, Providers, Rules, Server,
+    configuration::{IN_USE_LABEL_PATH, PROVIDER_PATH, USAGE_PATH},
 };
 use tokio::net::TcpListener;
 use tracing::warn;
@@ -100,7 +100,7 @@ fn serve(
     let admission = &flags.replica.admission;
     let usages = Usages::watch(&caches);
     let namespace = &flags.installation.namespace;
-    let deletions = Deletions::new(usages, client, namespace.clone());
+    let deletions = Deletions::new(usages.clone(), client, namespace.clone());
     rules.register(&mut assembly.registry);
     assembly.spawn(
         "reports of reviews",
@@ -108,6 +108,7 @@ fn serve(
     );
     let routes = crossplane_webhooks::routes(rules)
         .with(USAGE_PATH, deletions)
+        .with(IN_USE_LABEL_PATH, LabelRemovals(usages))
         .with(PROVIDER_PATH, providers);
     let routes = crossplane_webhooks::conversion::serve(routes, &caches);
     assembly.serving(Server::new(

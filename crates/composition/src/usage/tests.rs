@@ -1,4 +1,5 @@
-use super::attempt::{Attempt, Policy};
+use super::attempt::{Attempt, Policy, Replay, State, has_let_go};
+use super::reach::{Hold, Obstacle, may_be_user};
 use super::*;
 
 fn object(api_version: &str, namespace: Option<&str>, name: &str) -> Value {
@@ -9,6 +10,14 @@ fn usage(namespace: Option<&str>, mut of: Value) -> Value {
     of.put(&["apiVersion"], "example.org/v1");
     of.put(&["kind"], "Disk");
     json!({"kind": "Usage", "metadata": {"namespace": namespace, "name": "keep"}, "spec": {"of": of}})
+}
+
+fn open(mut object: Value, to: &str) -> Value {
+    object.put(
+        &["metadata", "annotations", annotations::ALLOW_USAGES_FROM],
+        to,
+    );
+    object
 }
 
 fn read(usage: &Value) -> Usage {
@@ -27,18 +36,49 @@ fn a_usage_protects_one_object_in_any_version() {
         (here, &named, object("example.org/v1", here, "b"), false),
         (here, &named, object("example.org/v1", there, "a"), false),
         (here, &named, object("example.org/v1", None, "a"), false),
-        (here, &elsewhere, object("example.org/v1", there, "a"), true),
+        (
+            here,
+            &named,
+            open(object("example.org/v1", None, "a"), "here"),
+            true,
+        ),
+        (
+            here,
+            &named,
+            open(object("example.org/v1", there, "a"), "*"),
+            false,
+        ),
+        (
+            here,
+            &elsewhere,
+            object("example.org/v1", there, "a"),
+            false,
+        ),
+        (
+            here,
+            &elsewhere,
+            open(object("example.org/v1", there, "a"), "*"),
+            true,
+        ),
+        (
+            here,
+            &elsewhere,
+            open(object("example.org/v1", there, "a"), "x, here"),
+            true,
+        ),
+        (
+            here,
+            &elsewhere,
+            open(object("example.org/v1", there, "a"), "here2"),
+            false,
+        ),
         (here, &elsewhere, object("example.org/v1", here, "a"), false),
         (None, &named, object("example.org/v1", None, "a"), true),
         (None, &named, object("example.org/v1", there, "a"), true),
         (None, &unresolved, object("example.org/v1", None, ""), false),
     ] {
         let usage = read(&usage(own_namespace, of.clone()));
-        assert_eq!(
-            usage.protects(Identity::of(&target)),
-            protects,
-            "{usage:?} {target}"
-        );
+        assert_eq!(usage.protects(&target), protects, "{usage:?} {target}");
     }
 }
 
@@ -48,9 +88,9 @@ fn a_deleted_usage_protects_until_it_loses_our_finalizer() {
     let mut deleted = usage(None, json!({"resourceRef": {"name": "a"}}));
     deleted.put(&["metadata", "deletionTimestamp"], "2026-01-01T00:00:00Z");
     deleted.add_finalizer("example.org/other");
-    assert!(!read(&deleted).protects(Identity::of(&target)));
+    assert!(!read(&deleted).protects(&target));
     deleted.add_finalizer(finalizers::USAGE);
-    assert!(read(&deleted).protects(Identity::of(&target)));
+    assert!(read(&deleted).protects(&target));
 }
 
 #[test]
@@ -59,16 +99,18 @@ fn a_selector_picks_the_first_name_among_the_objects_that_it_allows() {
     let mut sibling = object("v1", Some("here"), "c");
     sibling.set_controller(&parent).unwrap();
     let labelled = [
-        sibling,
-        object("v1", Some("here"), "b"),
         object("v1", Some("there"), "a"),
+        open(object("v1", Some("there"), "aa"), "here"),
+        object("v1", Some("here"), "b"),
+        sibling,
+        object("v1", None, "d"),
     ];
     for (selector, is_composed, expected) in [
         (json!({}), false, json!({"name": "b"})),
         (
             json!({"namespace": "there"}),
             false,
-            json!({"name": "a", "namespace": "there"}),
+            json!({"name": "aa", "namespace": "there"}),
         ),
         (json!({"namespace": "nowhere"}), false, json!(null)),
         (
@@ -82,10 +124,9 @@ fn a_selector_picks_the_first_name_among_the_objects_that_it_allows() {
         if is_composed {
             usage.set_controller(&parent).unwrap();
         }
-        let resolved = read(&usage)
-            .of
-            .resolved(&usage, &labelled)
-            .unwrap_or_default();
+        let of = read(&usage).of;
+        let chosen = labelled.iter().find(|it| of.selects(&usage, it));
+        let resolved = chosen.map(|it| of.resolved(&usage, it)).unwrap_or_default();
         assert_eq!(
             resolved["spec"]["of"]["resourceRef"], expected,
             "{selector}"
@@ -146,14 +187,14 @@ fn an_attempt_keeps_its_policy_and_holds_for_one_uid() {
         ),
         (json!({"orphanDependents": true}), Policy::Orphan),
     ] {
-        let record = Attempt::unless_noted(&target, &options)
+        let record = Attempt::new(&target, &options, false)
             .unwrap()
             .record("ours");
         assert_eq!(Attempt::in_record(&record, "theirs"), None);
         let attempt = Attempt::in_record(&record, "ours").unwrap();
         let mut noted = attempt.note_on(&target);
         assert_eq!(Policy::noted_on(&noted), Some(policy));
-        assert_eq!(Attempt::unless_noted(&noted, &options), None);
+        assert_eq!(Attempt::new(&noted, &options, false), None);
 
         noted.put(&["metadata", "uid"], "restored");
         assert_eq!(Policy::noted_on(&noted), None);
@@ -166,7 +207,7 @@ fn an_attempt_keeps_its_policy_and_holds_for_one_uid() {
 #[test]
 fn an_attempt_does_not_outlast_the_protection_that_refused_it() {
     let protected = marked(&object("example.org/v1", None, "a"), true);
-    let noted = Attempt::unless_noted(&protected, &Value::Null)
+    let noted = Attempt::new(&protected, &Value::Null, false)
         .unwrap()
         .note_on(&protected);
     assert_eq!(marked(&noted, true), noted);
@@ -174,4 +215,135 @@ fn an_attempt_does_not_outlast_the_protection_that_refused_it() {
         Policy::noted_on(&marked(&marked(&noted, false), true)),
         None
     );
+}
+
+#[test]
+fn an_earlier_hold_on_another_namespace_lasts_until_either_side_changes() {
+    let target = marked(&object("example.org/v1", Some("there"), "a"), true);
+    let of = json!({"resourceRef": {"name": "a", "namespace": "there"}});
+    let mut earlier = usage(Some("here"), of);
+    earlier.put(&["metadata", "generation"], 1);
+    let ready = status::available().with_observed_generation(Some(1));
+    earlier.put(&["status", "conditions"], json!([ready]));
+    assert_eq!(read(&earlier).hold_on(&target), Ok(Hold::Inherited));
+
+    let (mut edited, mut ours) = (earlier.clone(), earlier.clone());
+    edited.put(&["metadata", "generation"], 2);
+    set_labelled(&mut ours, Some(&target));
+    for (usage, target) in [
+        (&edited, target.clone()),
+        (&ours, target.clone()),
+        (&earlier, open(target.clone(), "")),
+        (&earlier, marked(&target, false)),
+        (&earlier, marked(&object("example.org/v1", None, "a"), true)),
+    ] {
+        let absent = read(usage).missing(Identity::of(&target));
+        assert_eq!(
+            read(usage).hold_on(&target),
+            Err(absent),
+            "{usage} {target}"
+        );
+    }
+}
+
+#[test]
+fn what_cannot_be_refused_is_not_called_protected() {
+    let usage = read(&usage(None, json!({"resourceRef": {"name": "a"}})));
+    let mut going = object("example.org/v1", None, "a");
+    going.put(&["metadata", "deletionTimestamp"], "2026-01-01T00:00:00Z");
+    let hook = object("admissionregistration.k8s.io/v1", None, "a");
+    assert!(matches!(
+        usage.effective_hold_on(&going),
+        Err(Obstacle::Deleting(_))
+    ));
+    assert!(matches!(
+        usage.effective_hold_on(&hook),
+        Err(Obstacle::Unreviewed(_))
+    ));
+}
+
+#[test]
+fn an_edit_of_either_end_lets_go_of_the_former_object_and_no_other() {
+    let [a, b, c] = ["a", "b", "c"].map(|name| object("example.org/v2", None, name));
+    let by = |name| json!({"kind": "Disk", "resourceRef": {"name": name}});
+    let mut stored = usage(Some("here"), json!({"resourceRef": {"name": "a"}}));
+    stored.put(&["spec", "by"], by("b"));
+    stored.add_owner(json!({"uid": "other"}));
+    assert!(!may_be_user(&stored, &b));
+    let mut stored = read(&stored).in_force(&stored, Some(&b));
+    assert!(may_be_user(&stored, &b));
+
+    for (by, user, expected) in [
+        (by("b"), None, vec!["other", "uid-b"]),
+        (by("c"), None, vec!["other"]),
+        (by("c"), Some(&c), vec!["other", "uid-c"]),
+        (Value::Null, None, vec!["other"]),
+    ] {
+        let mut edited = stored.clone();
+        edited.put(&["spec", "by"], by);
+        let edited = read(&edited).in_force(&edited, user);
+        let owners: Vec<_> = edited.items(OWNERS).iter().map(|it| &it["uid"]).collect();
+        assert_eq!(owners, expected);
+    }
+
+    set_labelled(&mut stored, Some(&a));
+    assert_eq!(read(&stored).former(), None);
+    stored.put(&["spec", "of", "resourceRef", "name"], "z");
+    assert_eq!(read(&stored).former().unwrap().identity(), Identity::of(&a));
+}
+
+#[test]
+fn only_a_recorded_request_is_replayed_whatever_the_owners_want() {
+    let (now, unsure) = (
+        Replay::Now(Policy::Background),
+        Replay::IfOwnersGone(Policy::Background),
+    );
+    let plain = object("example.org/v1", Some("here"), "a");
+    let attempt = |options, replays| Attempt::new(&plain, &options, replays).unwrap();
+    let requested = attempt(json!({}), true);
+    let pending = Attempt {
+        state: State::Pending,
+        ..requested.clone()
+    };
+    let by_controller = attempt(json!({"preconditions": {"uid": "uid-a"}}), true);
+    let before_replay_was_set = attempt(json!({}), false);
+    let noted = requested.note_on(&plain);
+    let mut upstreams = noted.clone();
+    upstreams.unset(&["metadata", "annotations", annotations::DELETION_ATTEMPT_OF]);
+    let (mut owned, mut remade) = (upstreams.clone(), plain.clone());
+    owned.add_owner(json!({"uid": "xr"}));
+    remade.put(&["metadata", "uid"], "another");
+
+    for (namespace, object, attempt, expected) in [
+        (Some("here"), &plain, Some(&requested), now),
+        (Some("here"), &owned, Some(&pending), now),
+        (Some("here"), &plain, Some(&pending), Replay::Never),
+        (Some("here"), &remade, Some(&requested), Replay::Never),
+        (Some("here"), &plain, Some(&by_controller), unsure),
+        (Some("here"), &plain, Some(&before_replay_was_set), unsure),
+        (Some("here"), &noted, None, unsure),
+        (Some("here"), &upstreams, None, unsure),
+        (Some("there"), &plain, Some(&requested), Replay::Never),
+        (None, &upstreams, None, now),
+        (None, &owned, None, unsure),
+    ] {
+        let mut usage = usage(namespace, json!({"resourceRef": {"name": "a"}}));
+        let attempts = Vec::from_iter(attempt.cloned());
+        assert_eq!(read(&usage).replay(object, &attempts), Replay::Never);
+        usage.put(&["spec", "replayDeletion"], true);
+        let replay = read(&usage).replay(object, &attempts);
+        assert_eq!(replay, expected, "{namespace:?} {object} {attempt:?}");
+    }
+}
+
+#[test]
+fn an_owner_that_orphans_what_it_owns_has_not_let_go() {
+    assert!(has_let_go(None));
+    for (finalizer, expected) in [("orphan", false), ("foregroundDeletion", true)] {
+        let mut owner = object("v1", None, "a");
+        owner.add_finalizer(finalizer);
+        assert!(!has_let_go(Some(&owner)));
+        owner.put(&["metadata", "deletionTimestamp"], "2026-01-01T00:00:00Z");
+        assert_eq!(has_let_go(Some(&owner)), expected);
+    }
 }

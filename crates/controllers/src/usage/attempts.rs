@@ -1,16 +1,19 @@
-//! The controller that moves each record of a refused deletion onto its object.
-
-use std::sync::Arc;
+//! The controller of the records of refused deletions.
+//!
+//! It notes each on its object. It keeps at most one for an object, for as long as that awaits a replay.
 
 use crossplane_api::names::labels;
 use crossplane_cluster::{
     Cache, Caches, During, Error, Failure, Key, Kind, Next, Pass, Propagation, Reconciler, Running,
     Subject, View,
 };
-use crossplane_composition::usage::attempt::{Attempt, Policy};
+use crossplane_composition::object::Unstructured;
+use crossplane_composition::usage::attempt::{Attempt, State, awaiting_replay};
 use k8s_openapi::api::core::v1::ConfigMap;
+use serde_json::{Value, json};
 
-use crate::context::{Context, controller, tree};
+use super::{Protector, outline};
+use crate::context::controller;
 
 const NAME: &str = "usage/deletion-attempts";
 const NOTE: &str = "NoteDeletionAttempt";
@@ -24,49 +27,49 @@ pub struct Attempts {
 
 impl Attempts {
     pub fn watch(caches: &Caches, namespace: String) -> Self {
-        let view = View::Labelled(labels::DELETION_ATTEMPT_OF);
+        let kind = Kind::namespaced::<ConfigMap>().within(&namespace);
         Self {
-            records: caches.watch(&Kind::namespaced::<ConfigMap>(), view),
+            records: caches.watch(&kind, View::Labelled(labels::DELETION_ATTEMPT_OF)),
             namespace,
         }
     }
 
-    pub fn start(&self, context: &Arc<Context>) -> Running {
-        let spec = controller(NAME, &self.records);
-        let notary = Notary {
-            attempts: self.clone(),
-            context: Arc::clone(context),
-        };
-        context.driver.start(spec, notary)
-    }
-
-    /// The policy in the last record about the object with this UID, read live.
-    pub async fn latest(&self, uid: &str) -> Result<Option<Policy>, Error> {
-        let mut records = self.records.list_indexed_live(uid).await?;
-        records.sort_by_key(|record| record.version());
-        let mut policy = None;
-        for record in records {
-            let attempt = Attempt::in_record(&record.value()?, &self.namespace);
-            policy = attempt.map(|attempt| attempt.policy).or(policy);
+    /// The records about the object with this UID and what each says, read live and oldest first.
+    pub async fn about(&self, uid: &str) -> Result<(Vec<Value>, Vec<Attempt>), Error> {
+        let mut listed = self.records.list_indexed_live(uid).await?;
+        listed.sort_by_key(|record| record.version());
+        let mut found = Vec::new();
+        for record in listed {
+            let record = record.value()?;
+            found.extend(Attempt::in_record(&record, &self.namespace).map(|it| (record, it)));
         }
-        Ok(policy)
+        Ok(found.into_iter().unzip())
     }
 }
 
-struct Notary {
-    attempts: Attempts,
-    context: Arc<Context>,
+pub(super) fn start(protector: &Protector) -> Running {
+    let spec = controller(NAME, &protector.protection.attempts.records);
+    let reconciler = AttemptReconciler(protector.clone());
+    protector.context.driver.start(spec, reconciler)
 }
 
-impl Reconciler for Notary {
+struct AttemptReconciler(Protector);
+
+impl Reconciler for AttemptReconciler {
     async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
-        let Attempts { records, namespace } = &self.attempts;
-        if let Some(attempt) = Attempt::in_record(subject.object(), namespace) {
-            self.note(pass, attempt).await.during(NOTE)?;
-            let deleted = pass
-                .writer()
-                .delete(records, subject.object(), Propagation::Background);
-            deleted.await.during(NOTE)?;
+        let namespace = &self.0.protection.attempts.namespace;
+        let Some(attempt) = Attempt::in_record(subject.object(), namespace) else {
+            return Ok(Next::OnChange);
+        };
+        let (kind, name) = ((&*attempt.api_version, &*attempt.kind), &attempt.name);
+        let place = self.0.locate(kind, attempt.namespace.as_deref(), name);
+        let place = place.await.during(NOTE)?;
+        if !self
+            .is_settled(pass, &attempt, place.as_ref())
+            .await
+            .during(NOTE)?
+        {
+            self.settle(pass, &attempt, place).await.during(NOTE)?;
         }
         Ok(Next::OnChange)
     }
@@ -75,23 +78,86 @@ impl Reconciler for Notary {
     fn report_failure(&self, _: &mut Subject, _: &str) {}
 }
 
-impl Notary {
-    async fn note(&self, pass: &Pass, mut attempt: Attempt) -> Result<(), Error> {
-        // Records about one object are reconciled in any order, and the last must win.
-        let Some(policy) = self.attempts.latest(&attempt.uid).await? else {
-            return Ok(());
+impl AttemptReconciler {
+    /// Whether the caches show that a noted attempt still awaits its replay. They are followed.
+    async fn is_settled(
+        &self,
+        pass: &Pass,
+        attempt: &Attempt,
+        place: Option<&(Cache, Key)>,
+    ) -> Result<bool, Error> {
+        let Some((cache, key)) = place.filter(|_| attempt.state != State::Refused) else {
+            return Ok(false);
         };
-        attempt.policy = policy;
-        let caches = &self.context.caches;
-        let cache = caches.surviving(&attempt.api_version, &attempt.kind, View::OnDemand);
-        let Some(cache) = cache.await? else {
-            return Ok(());
+        let usages = &self.0.protection.usages;
+        for cache in usages.caches() {
+            pass.list_indexed(cache, &attempt.name).await?;
+        }
+        let Some(object) = outline(pass.read(cache, key).await)? else {
+            return Ok(false);
         };
-        let key = Key::new(attempt.namespace.as_deref(), &attempt.name);
-        if let Some(object) = tree(cache.read_live(&key).await)? {
-            let noted = attempt.note_on(&object);
-            pass.writer().replace(&cache, object, &noted).await?;
+        Ok(attempt.state == State::Pending
+            && awaiting_replay(&object, std::slice::from_ref(attempt)).is_some()
+            && usages
+                .protecting(&object)
+                .await?
+                .iter()
+                .any(|it| it.replays_deletion))
+    }
+
+    /// Deals with all records about one object, since they are reconciled in any order.
+    async fn settle(
+        &self,
+        pass: &Pass,
+        attempt: &Attempt,
+        place: Option<(Cache, Key)>,
+    ) -> Result<(), Error> {
+        let _turn = self.0.locks.of(&attempt.name).await;
+        let (own, writer) = (&self.0.protection.attempts, pass.writer());
+        let (mut records, attempts) = own.about(&attempt.uid).await?;
+        let kept = match place.filter(|_| !records.is_empty()) {
+            Some((cache, key)) => self.note(pass, &cache, &key, &attempts).await?,
+            None => None,
+        };
+        let kept = kept.map(|position| records.remove(position));
+        for record in &records {
+            writer
+                .delete(&own.records, record, Propagation::Background)
+                .await?;
+        }
+        if let Some(record) = kept {
+            let pending = json!({"data": {"state": State::Pending}});
+            writer.merge(&own.records, record, &pending).await?;
         }
         Ok(())
+    }
+
+    /// Notes the last new attempt on a protected object. Returns the position of the one to keep.
+    async fn note(
+        &self,
+        pass: &Pass,
+        cache: &Cache,
+        key: &Key,
+        attempts: &[Attempt],
+    ) -> Result<Option<usize>, Error> {
+        let live = outline(cache.read_live(key).await)?;
+        let Some(object) = live.filter(|it| !it.is_deleting()) else {
+            return Ok(None);
+        };
+        let (all, awaiting) = (
+            &self.0.protection.usages,
+            awaiting_replay(&object, attempts),
+        );
+        // A late cache must not be the reason why a replay is forgotten.
+        let usages = match awaiting {
+            Some(_) => all.protecting_live(&object).await?,
+            None => all.protecting(&object).await?,
+        };
+        let last = attempts.iter().rfind(|it| it.state != State::Pending);
+        if let Some(last) = last.filter(|_| !usages.is_empty()) {
+            let noted = last.note_on(&object);
+            pass.writer().replace(cache, object, &noted).await?;
+        }
+        Ok(awaiting.filter(|_| usages.iter().any(|it| it.replays_deletion)))
     }
 }

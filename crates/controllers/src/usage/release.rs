@@ -1,23 +1,19 @@
-//! What a deleted Usage does before it goes.
+//! What a Usage does when it is deleted, or stops protecting an object.
 //!
 //! Every step can be repeated and the finalizer goes last, so a successor finishes what a dead
 //! leader began.
 
 use crossplane_api::names::finalizers;
-use crossplane_cluster::{
-    Cache, During, Error, Failure, Key, Pass, Propagation, Subject, View, describe,
-};
+use crossplane_cluster::{Cache, During, Error, Failure, Key, Pass, Subject};
 use crossplane_composition::object::Unstructured;
 use crossplane_composition::status;
-use crossplane_composition::usage::attempt::Policy;
-use crossplane_composition::usage::{End, Identity, Usage, marked};
+use crossplane_composition::usage::{End, Usage, attempt, marked, reach};
 
-use super::{GET_USED, GET_USER, Protector, RESOLVE, is_out_of_reach, key_of};
-use crate::context::{release, report, tree};
+use super::{GET_USED, GET_USER, Protector, RESOLVE, outline};
+use crate::context::{release, report};
 
 const FIND: &str = "FindUsages";
 const UNMARK: &str = "RemoveInUseLabel";
-const REPLAY: &str = "ReplayDeletion";
 const FINISH: &str = "RemoveFinalizer";
 
 impl Protector {
@@ -27,108 +23,97 @@ impl Protector {
         }
         let usage = Usage::read(subject.object()).during(RESOLVE)?;
         if let Some(by) = usage.by.as_ref().filter(|_| usage.outlasts_user)
-            && let Some(user) = self.remaining(pass, by).await.during(GET_USER)?
+            && let Some(user) = self.remaining(pass, subject, by).await.during(GET_USER)?
         {
             let message = format!("Waiting for {} {user} to go", by.kind);
             report(subject, status::deleting().with_message(message));
             return Ok(());
         }
 
-        let _turn = self.locks.of(&usage.of).await;
-        subject.confirm(pass).await.during(FINISH)?;
-        match self.locate_if_possible(&usage.of).await.during(GET_USED)? {
-            Some((cache, key)) if !is_out_of_reach(&usage.of, &cache) => {
-                self.let_go(pass, &usage, &cache, &key).await?;
-            }
-            _ => {}
+        if let Some(former) = usage.former() {
+            let _turn = self.locks.of(former.identity().name).await;
+            self.let_go(pass, &usage, former, false).await?;
         }
+        let _turn = self.locks.of(usage.of.identity().name).await;
+        subject.confirm(pass).await.during(FINISH)?;
+        self.let_go(pass, &usage, &usage.of, true).await?;
         release(pass, subject, finalizers::USAGE)
             .await
             .during(FINISH)
     }
 
-    async fn remaining(&self, pass: &Pass, end: &End) -> Result<Option<Key>, Error> {
-        let Some((cache, key)) = self.locate_if_possible(end).await? else {
+    async fn remaining(
+        &self,
+        pass: &Pass,
+        subject: &Subject,
+        by: &End,
+    ) -> Result<Option<Key>, Error> {
+        let Some((cache, key)) = self.locate_end(by).await? else {
             return Ok(None);
         };
-        Ok(pass.read_surely(&cache, &key).await?.map(|_| key))
+        let user = outline(pass.read_surely(&cache, &key).await)?;
+        let user = user.filter(|user| reach::may_be_user(subject.object(), user));
+        Ok(user.map(|_| key))
     }
 
-    /// `None` if the end cannot name any object. That may live on in another version than the end's.
-    async fn locate_if_possible(&self, end: &End) -> Result<Option<(Cache, Key)>, Error> {
-        let caches = &self.context.caches;
-        let cache = caches.surviving(&end.api_version, &end.kind, View::OnDemand);
-        Ok(cache.await?.and_then(|cache| {
-            let key = key_of(end, &cache);
-            cache.kind().can_have(&key).then_some((cache, key))
-        }))
+    async fn locate_end(&self, end: &End) -> Result<Option<(Cache, Key)>, Error> {
+        let object = end.identity();
+        self.locate((&end.api_version, &end.kind), object.namespace, object.name)
+            .await
     }
 
-    /// Lifts an object's protection unless another Usage needs it, and then replays its deletion.
-    async fn let_go(
+    /// Takes all that Usages put on an object off it, unless another Usage protects it. If the Usage
+    /// `is_going`, it replays a refused deletion on the way. The caller has the object's turn.
+    pub(super) async fn let_go(
         &self,
         pass: &Pass,
         usage: &Usage,
-        cache: &Cache,
-        key: &Key,
+        end: &End,
+        is_going: bool,
     ) -> Result<(), Failure> {
-        let Some(used) = tree(cache.read_live(key).await).during(GET_USED)? else {
+        let Some((cache, key)) = self.locate_end(end).await.during(GET_USED)? else {
             return Ok(());
         };
-        let others = self.protection.usages.protecting_live(Identity::of(&used));
-        if others
+        let used = match outline(cache.read_live(&key).await) {
+            // A Usage cannot have labelled what core may not read, and must not stay for it.
+            Err(error)
+                if usage.labelled.is_none() && (error.has_code(403) || error.has_code(405)) =>
+            {
+                None
+            }
+            used => used.during(GET_USED)?,
+        };
+        let Some(used) = used else {
+            return Ok(());
+        };
+        let (writer, mut unmarked) = (pass.writer(), marked(&used, false));
+        let replays = is_going && usage.replays_deletion;
+        if !replays {
+            attempt::forget(&mut unmarked);
+            if unmarked == used {
+                return Ok(());
+            }
+        }
+        let all = self
+            .protection
+            .usages
+            .protecting_live(&used)
             .await
-            .during(FIND)?
-            .iter()
-            .any(|other| other.uid != usage.uid)
-        {
+            .during(FIND)?;
+        if all.iter().any(|other| other.uid != usage.uid) {
             return Ok(());
         }
-        let unmarked = marked(&used, false);
-        let used = pass
-            .writer()
-            .replace(cache, used, &unmarked)
+        let used = writer
+            .replace(&cache, used, &unmarked)
             .await
             .during(UNMARK)?;
-        if !usage.replays_deletion || used.is_deleting() {
-            return Ok(());
-        }
-
-        // Without the label no deletion is refused, so these are all that there will be.
-        let recorded = self
-            .protection
-            .attempts
-            .latest(used.uid())
-            .await
-            .during(REPLAY)?;
-        // A record goes only after it has been noted on the object, so the object is read second.
-        let now = tree(cache.read_live(key).await).during(REPLAY)?;
-        let Some(used) = now.filter(|now| now.uid() == used.uid()) else {
-            return Ok(());
-        };
-        let propagation = match recorded.or(Policy::noted_on(&used)) {
-            None => return Ok(()),
-            Some(Policy::Background) => Propagation::Background,
-            Some(Policy::Foreground) => Propagation::Foreground,
-            Some(Policy::Orphan) => Propagation::Orphan,
-        };
-        match pass.writer().delete(cache, &used, propagation).await {
-            Ok(()) => pass.inform(
-                REPLAY,
-                format!(
-                    "Deleted {}, as was asked while it was in use",
-                    Identity::of(&used)
-                ),
-            ),
-            // A policy or a lack of rights would refuse it again, and hold this Usage for ever.
-            Err(error)
-                if [400, 403, 405, 422]
-                    .into_iter()
-                    .any(|code| error.has_code(code)) =>
-            {
-                pass.warn(REPLAY, describe(&error));
-            }
-            failed => failed.during(REPLAY)?,
+        if replays && !self.replay(pass, usage, &cache, &used).await? {
+            let mut forgotten = used.clone();
+            attempt::forget(&mut forgotten);
+            writer
+                .replace(&cache, used, &forgotten)
+                .await
+                .during(UNMARK)?;
         }
         Ok(())
     }

@@ -24,7 +24,7 @@ pub(super) fn protection(facts: &Facts, object: &Value, is_leaving: bool) -> Opt
     let lists = USAGE_KINDS.map(|(api_version, kind)| facts.list(api_version, kind, "", &[]));
     let usages: Vec<_> = (lists.iter().flatten().copied().flatten())
         .filter_map(|it| Some((Usage::read(it).ok()?, it.is_deleting())))
-        .filter(|(usage, _)| usage.protects(identity))
+        .filter(|(usage, _)| usage.protects(object))
         .collect();
     let message = match usage::refusal(identity, usages.iter().map(|(usage, _)| usage)) {
         Some(refusal) => refusal.replacen(&identity.to_string(), "it", 1),

@@ -1,10 +1,11 @@
-//! Reviews the deletion of an object that is labelled as in use.
+//! Reviews the deletion of an object that is labelled as in use, and the removal of that label.
 
 use std::collections::BTreeMap;
 
+use crossplane_api::names::labels;
 use crossplane_cluster::{Kind, ReplicaWriter};
-use crossplane_composition::object::group_of;
-use crossplane_composition::usage::{self, Identity, attempt::Attempt};
+use crossplane_composition::object::Unstructured;
+use crossplane_composition::usage::{self, Identity, Phase, attempt::Attempt};
 use crossplane_protection::Usages;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube_core::{Status, admission::Operation, response::reason};
@@ -45,7 +46,7 @@ impl Deletions {
     }
 }
 
-/// All that matters of an object that is being deleted.
+/// All that matters of an object that is in use.
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Outline {
@@ -60,18 +61,8 @@ struct Metadata {
     namespace: String,
     name: String,
     uid: String,
+    labels: Option<BTreeMap<String, String>>,
     annotations: Option<BTreeMap<String, String>>,
-}
-
-impl Outline {
-    fn identity(&self) -> Identity<'_> {
-        Identity {
-            group: group_of(&self.api_version),
-            kind: &self.kind,
-            namespace: Some(&*self.metadata.namespace).filter(|it| !it.is_empty()),
-            name: &self.metadata.name,
-        }
-    }
 }
 
 impl Handler for Deletions {
@@ -79,13 +70,13 @@ impl Handler for Deletions {
 
     async fn review(&self, request: Request<Self::Object>) -> Verdict {
         // The items of a collection are deleted by requests that have no name, so the object is asked.
-        let outline = request.old_object.unwrap_or_default();
-        let object = outline.identity();
+        let outline = json!(request.old_object);
+        let object = Identity::of(&outline);
         if request.operation != Operation::Delete || object.name.is_empty() {
             let message = "this webhook reviews only deletions, and needs their oldObject";
             return Verdict::refuse(Status::failure(message, reason::BAD_REQUEST).with_code(400));
         }
-        let usages = match ask(self.usages.protecting(object)).await {
+        let usages = match ask(self.usages.protecting(&outline)).await {
             Ok(usages) => usages,
             Err(why) => {
                 let message = format!("cannot tell whether {object} is in use: {why}");
@@ -96,9 +87,10 @@ impl Handler for Deletions {
             return Verdict::allow();
         };
 
-        let mut verdict = Verdict::refuse(Status::failure(&message, "InUse").with_code(409));
+        let mut verdict = in_use(&message);
+        let replays = usages.iter().any(|usage| usage.replays_deletion);
         if !request.dry_run
-            && let Some(attempt) = Attempt::unless_noted(&json!(outline), &request.options)
+            && let Some(attempt) = Attempt::new(&outline, &request.options, replays)
             && let Err(why) = ask(self.record(&attempt)).await
         {
             tracing::warn!(%object, why, "Cannot record a refused deletion");
@@ -108,4 +100,36 @@ impl Handler for Deletions {
         }
         verdict
     }
+}
+
+/// The handler for [`IN_USE_LABEL_PATH`](crate::configuration::IN_USE_LABEL_PATH). Without the
+/// label, the API server would not ask about a deletion.
+pub struct LabelRemovals(pub Usages);
+
+impl Handler for LabelRemovals {
+    type Object = Option<Outline>;
+
+    async fn review(&self, request: Request<Self::Object>) -> Verdict {
+        let (before, after) = (json!(request.old_object), json!(request.object));
+        if before.name().is_empty() || usage::is_marked(&after) {
+            return Verdict::allow();
+        }
+        // The leader removes the label just after a Usage has changed, which a cache may not show.
+        let object = Identity::of(&before);
+        let mut usages = match ask(self.0.protecting_live(&before)).await {
+            Ok(usages) => usages,
+            Err(why) => {
+                return unavailable(&format!("cannot tell whether {object} is in use: {why}"));
+            }
+        };
+        usages.retain(|usage| usage.phase == Phase::Living);
+        match usage::refusal(object, usages.iter().map(|usage| &**usage)) {
+            Some(why) => in_use(&format!("the label {} must stay: {why}", labels::IN_USE)),
+            None => Verdict::allow(),
+        }
+    }
+}
+
+fn in_use(message: &str) -> Verdict {
+    Verdict::refuse(Status::failure(message, "InUse").with_code(409))
 }
