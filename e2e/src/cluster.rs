@@ -170,6 +170,19 @@ impl Cluster {
         self.delete_with(target, &json!({})).await
     }
 
+    /// Tells the guards that an object may be deleted though it is in use, or takes that back.
+    pub async fn let_go(&self, target: &Ref, is_let_go: bool) -> Result<Value> {
+        let annotations = json!({"crossplane.io/allow-deletion": is_let_go.then_some("true")});
+        self.patch(target, json!({"metadata": {"annotations": annotations}}))
+            .await
+    }
+
+    /// Begins to delete an object that a guard would keep.
+    pub async fn delete_in_use(&self, target: &Ref) -> Result<Value> {
+        self.let_go(target, true).await?;
+        self.delete(target).await
+    }
+
     /// Begins to delete an object, with these `DeleteOptions`.
     pub async fn delete_with(&self, target: &Ref, options: &Value) -> Result<Value> {
         self.send(

@@ -65,6 +65,14 @@ impl Ref {
         )
     }
 
+    /// The configuration of the webhooks for owner references.
+    pub fn owners_webhooks() -> Self {
+        Self {
+            kind: "MutatingWebhookConfiguration".into(),
+            ..Self::webhooks("crossplane-owners")
+        }
+    }
+
     /// Names a Secret in Crossplane's namespace.
     pub fn own_secret(name: &str) -> Self {
         Self::new("v1", "Secret", name).within(crate::NAMESPACE)

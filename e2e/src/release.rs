@@ -122,6 +122,7 @@ impl Release {
         ] {
             self.until_gone(&Ref::webhooks(name)).await?;
         }
+        self.until_gone(&Ref::owners_webhooks()).await?;
         // It outlives an uninstall, and would stop whichever release the next test installs.
         let guard = "validatingwebhookconfiguration/crossplane-rollback-guard";
         self.tool("kubectl", &["delete", "--ignore-not-found", guard])

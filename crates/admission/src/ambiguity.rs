@@ -55,6 +55,10 @@ pub struct Choice {
     pub composite: String,
     /// The Composition that it has.
     pub composition: Option<String>,
+    /// The revision that it has.
+    pub revision: Option<String>,
+    /// Whether it is being deleted, and so will not be composed again.
+    pub is_deleting: bool,
     selector: Selector,
 }
 
@@ -65,6 +69,8 @@ impl Choice {
         Self {
             composite: Reference::to(composite).to_string(),
             composition: (machinery.text(&["compositionRef", "name"])).map(str::to_owned),
+            revision: (machinery.text(&["compositionRevisionRef", "name"])).map(str::to_owned),
+            is_deleting: composite.is_deleting(),
             selector: Selector::deserialize(&machinery["compositionSelector"]).unwrap_or_default(),
         }
     }

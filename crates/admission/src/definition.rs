@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crossplane_api::apiextensions::xrd::CompositeResourceScope as Scope;
+use crossplane_api::apiextensions::xrd::{CompositeResourceScope as Scope, Xrd};
 use crossplane_api::condition::{Condition, types};
 use crossplane_composition::definition::Api;
 use crossplane_composition::object::{OWNERS, Unstructured};
 use crossplane_composition::status;
+use k8s_openapi::Resource as _;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -18,6 +19,8 @@ pub struct Definition {
     pub name: String,
     /// The UIDs of its owners.
     owners: Vec<String>,
+    /// The name of the XRD that controls it.
+    pub xrd: Option<String>,
     /// The kind's group.
     pub group: String,
     /// The kind.
@@ -50,7 +53,9 @@ impl Definition {
             .items(OWNERS)
             .iter()
             .filter_map(|it| it.text(&["uid"]));
+        let xrd = object.controller().filter(|it| it.kind() == Xrd::KIND);
         Self {
+            xrd: xrd.and_then(|it| it.text(&["name"])).map(str::to_owned),
             name: object.name().to_owned(),
             owners: owners.map(str::to_owned).collect(),
             group: text(&["group"]),

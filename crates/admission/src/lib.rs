@@ -8,6 +8,8 @@ pub mod ambiguity;
 pub mod cohort;
 pub mod definition;
 pub mod deletion;
+pub mod namespace;
+pub mod owners;
 pub mod plan;
 pub mod progress;
 pub mod report;

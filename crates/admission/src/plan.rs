@@ -60,6 +60,17 @@ impl Plan {
         if entry.mode == Mode::Off {
             steps.clear();
         }
+        let mut start = Stage {
+            mode: steps.first().map_or(entry.mode, |step| step.mode),
+            percentage: steps.is_empty().then(|| entry.percentage.unwrap_or(100)),
+            soak: SignedDuration::ZERO,
+        };
+        // Steps begin again after an edit or a restore, and would each time lower a guard that is up.
+        if rule::guards_deletion(entry.name)
+            && let Some(last) = std::mem::take(&mut steps).pop()
+        {
+            (start.mode, start.percentage) = (last.mode, last.percentage);
+        }
         Ok(Self {
             digest: hex::encode(&Sha256::digest(json!(entry).to_string())[..8]),
             max_refusals: usize::try_from(entry.max_refusals).unwrap_or_default(),
@@ -68,11 +79,7 @@ impl Plan {
                 first: entry.first.clone(),
                 last: entry.last.clone(),
             },
-            start: Stage {
-                mode: steps.first().map_or(entry.mode, |step| step.mode),
-                percentage: steps.is_empty().then(|| entry.percentage.unwrap_or(100)),
-                soak: SignedDuration::ZERO,
-            },
+            start,
             steps,
         })
     }

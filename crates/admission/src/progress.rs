@@ -76,7 +76,7 @@ pub fn advance(
     // Refusals may be reported late, as after a failover, so they are weighed before the clock is.
     let is_watched = status.phase == Phase::Soaking || soak_left.is_positive();
     let refused = &status.reviews.refused_objects;
-    if judges_writes && is_watched && status.step > 0 && refused.len() > plan.max_refusals {
+    if is_watched && status.step > 0 && refused.len() > plan.max_refusals {
         let message = format!(
             "step {} was taken back, since it refused {}; edit the rule to try again",
             status.step,
@@ -98,7 +98,7 @@ pub fn advance(
             Need::Nothing
         }
         _ => match in_the_way {
-            None if judges_writes => until_rescan(status, now),
+            None => until_rescan(status, now),
             Some(objects) if objects.len() > plan.max_refusals => {
                 status.phase = Phase::Waiting;
                 status.message = format!("step {next} would refuse {}", too_many(plan, &objects));

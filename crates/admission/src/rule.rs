@@ -2,6 +2,18 @@
 
 use crate::{Mode, Rule};
 
+/// The rules about deletions.
+pub const DELETIONS: [Rule; 8] = [
+    Rule::XrdDeletion,
+    Rule::CompositionDeletion,
+    Rule::ConfigurationDeletion,
+    Rule::ProviderDeletion,
+    Rule::ProviderKindDeletion,
+    Rule::CompositionRevisionDeletion,
+    Rule::CoreKindDeletion,
+    Rule::NamespaceDeletion,
+];
+
 /// Its name in the API. Cohorts are hashed from it, so it never changes.
 pub fn name(rule: Rule) -> &'static str {
     match rule {
@@ -14,28 +26,21 @@ pub fn name(rule: Rule) -> &'static str {
         Rule::ConfigurationDeletion => "ConfigurationDeletion",
         Rule::ProviderDeletion => "ProviderDeletion",
         Rule::ProviderKindDeletion => "ProviderKindDeletion",
+        Rule::CompositionRevisionDeletion => "CompositionRevisionDeletion",
+        Rule::CoreKindDeletion => "CoreKindDeletion",
+        Rule::NamespaceDeletion => "NamespaceDeletion",
     }
 }
 
-/// What upstream refuses is refused, and what only we object to starts as a warning.
+/// What cannot work or would lose something is refused. What is merely unwise starts as a warning.
 pub fn default_mode(rule: Rule) -> Mode {
     match rule {
-        Rule::XrdValidation | Rule::CompositionStructure | Rule::CompositionSchemas => {
-            Mode::Enforce
-        }
-        _ => Mode::Warn,
+        Rule::AmbiguousSelector => Mode::Warn,
+        _ => Mode::Enforce,
     }
 }
 
-/// Whether it guards deletions. A refusal is then no sign that the rule is wrong, and to step back
-/// would let the retry through.
+/// Whether it guards deletions, which cannot be undone.
 pub fn guards_deletion(rule: Rule) -> bool {
-    matches!(
-        rule,
-        Rule::XrdDeletion
-            | Rule::CompositionDeletion
-            | Rule::ConfigurationDeletion
-            | Rule::ProviderDeletion
-            | Rule::ProviderKindDeletion
-    )
+    DELETIONS.contains(&rule)
 }

@@ -63,15 +63,16 @@ pub fn mode(rule: Rule, staged: Option<&Staged>, member: &Member) -> Mode {
     staged.map_or(rule::default_mode(rule), |it| it.plan.mode(it.step, member))
 }
 
-/// The rules that these AdmissionRollouts enforce for every object, in order.
+/// The guards that are enforced for every object, by default or by these AdmissionRollouts, in order.
 pub fn fully_enforced(rollouts: &[Value]) -> Vec<Rule> {
     let all: Vec<_> = rollouts.iter().flat_map(read).flatten().collect();
-    let mut rules: Vec<_> = all.iter().map(|it| it.plan.rule()).collect();
+    let staged = all.iter().map(|it| it.plan.rule());
+    let mut rules: Vec<_> = staged.chain(rule::DELETIONS).collect();
     rules.sort_unstable();
     rules.dedup();
     rules.retain(|rule| {
         let stage = in_force(*rule, &all).map(|it| it.plan.stage(it.step));
-        stage.is_some_and(|it| it.mode == Mode::Enforce && it.percentage == Some(100))
+        stage.is_none_or(|it| it.mode == Mode::Enforce && it.percentage == Some(100))
     });
     rules
 }
@@ -101,18 +102,21 @@ mod tests {
         let entry = |mode| json!({"name": "XRDDeletion", "mode": mode});
         let bad = json!({"name": "XRDValidation", "mode": "Off", "steps": [{"percentage": 1, "soak": "x"}]});
         let unknown = json!({"name": "Usages", "mode": "Off"});
-        let enforcing = rollout("b", &json!([entry("Enforce")]));
+        let warning = rollout("b", &json!([entry("Warn")]));
         for (rollouts, expected) in [
-            (vec![], Mode::Warn),
-            (vec![enforcing.clone()], Mode::Enforce),
+            (vec![], Mode::Enforce),
+            (vec![warning.clone()], Mode::Warn),
             (
-                vec![enforcing.clone(), rollout("a", &json!([entry("Off")]))],
+                vec![warning.clone(), rollout("a", &json!([entry("Off")]))],
                 Mode::Off,
             ),
-            (vec![rollout("a", &json!([entry("Off"), bad]))], Mode::Warn),
             (
-                vec![rollout("a", &json!([entry("Off"), unknown])), enforcing],
+                vec![rollout("a", &json!([entry("Off"), bad]))],
                 Mode::Enforce,
+            ),
+            (
+                vec![rollout("a", &json!([entry("Off"), unknown])), warning],
+                Mode::Warn,
             ),
         ] {
             assert_eq!(
@@ -121,24 +125,35 @@ mod tests {
                 "{rollouts:?}"
             );
             assert_eq!(mode_under(Rule::XrdValidation, &rollouts), Mode::Enforce);
-            let is_closed = fully_enforced(&rollouts) == [Rule::XrdDeletion];
+            let is_closed = fully_enforced(&rollouts).contains(&Rule::XrdDeletion);
             assert_eq!(is_closed, expected == Mode::Enforce);
         }
     }
 
     #[test]
     fn progress_holds_only_for_the_entry_that_made_it() {
-        let entry = json!({"name": "XRDDeletion", "mode": "Enforce", "steps": [{"percentage": 100, "soak": "1h"}]});
+        let entry = json!({"name": "AmbiguousSelector", "mode": "Enforce", "steps": [{"percentage": 100, "soak": "1h"}]});
         let mut rollout = rollout("a", &json!([entry]));
         rollout["status"]["rules"] = json!([{
-            "name": "XRDDeletion", "digest": plan(entry).digest, "phase": "Soaking", "step": 1,
+            "name": "AmbiguousSelector", "digest": plan(entry).digest, "phase": "Soaking", "step": 1,
             "mode": "Enforce", "since": "2025-01-01T00:00:00Z",
         }]);
         assert_eq!(
-            mode_under(Rule::XrdDeletion, &[rollout.clone()]),
+            mode_under(Rule::AmbiguousSelector, &[rollout.clone()]),
             Mode::Enforce
         );
         rollout["spec"]["rules"][0]["attempt"] = json!(2);
-        assert_eq!(mode_under(Rule::XrdDeletion, &[rollout]), Mode::Warn);
+        assert_eq!(mode_under(Rule::AmbiguousSelector, &[rollout]), Mode::Warn);
+    }
+
+    #[test]
+    fn a_guard_stays_up_when_its_progress_is_lost() {
+        let steps = json!([{"percentage": 0, "soak": "1h"}, {"percentage": 100, "soak": "1h"}]);
+        for guard in rule::DELETIONS {
+            let entry = json!({"name": guard, "mode": "Enforce", "steps": steps});
+            let restored = [rollout("a", &json!([entry]))];
+            assert_eq!(mode_under(guard, &restored), Mode::Enforce);
+            assert_eq!(fully_enforced(&restored), rule::DELETIONS);
+        }
     }
 }

@@ -58,11 +58,13 @@ impl Call {
     pub(crate) fn create(kind: &Kind, object: &Value) -> Result<Self, Error> {
         let key = Key::of(object);
         let path = kind.parent_path(&key)?;
-        Self::read(format!("create {kind} {key}"), path).sending(Method::POST, JSON, kind, object)
+        let call = Self::read(format!("create {kind} {key}"), path);
+        call.sending(Method::POST, JSON, kind, object)
+            .map(Self::signed)
     }
 
     pub(crate) fn replace(kind: &Kind, key: &Key, object: &impl Serialize) -> Result<Self, Error> {
-        Self::write("update", Method::PUT, JSON, kind, key, object)
+        Self::write("update", Method::PUT, JSON, kind, key, object).map(Self::signed)
     }
 
     /// The same write, to the object's status.
@@ -73,7 +75,7 @@ impl Call {
     }
 
     pub(crate) fn merge(kind: &Kind, key: &Key, patch: &impl Serialize) -> Result<Self, Error> {
-        Self::write("update", Method::PATCH, MERGE, kind, key, patch)
+        Self::write("update", Method::PATCH, MERGE, kind, key, patch).map(Self::signed)
     }
 
     pub(crate) fn apply(
@@ -129,6 +131,11 @@ impl Call {
     pub(crate) fn of_metadata(mut self) -> Self {
         self.accept = METADATA_LIST;
         self
+    }
+
+    /// Names the manager. The API server would take it from the user agent, which admission cannot see.
+    fn signed(self) -> Self {
+        self.with("fieldManager", crate::connect::FIELD_MANAGER)
     }
 
     /// Adds a query parameter.

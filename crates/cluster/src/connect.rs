@@ -19,7 +19,7 @@ use tower::{BoxError, ServiceBuilder};
 
 use crate::Metrics;
 
-/// The manager of every write but an apply. The API server takes it from [`AGENT`].
+/// The manager of every write but an apply. The API server would also take it from [`AGENT`].
 pub(crate) const FIELD_MANAGER: &str = "crossplane";
 const AGENT: &str = concat!("crossplane/", env!("CARGO_PKG_VERSION"));
 

@@ -167,6 +167,15 @@ impl Reader {
 
     /// The kinds that are served in an `apiVersion`.
     pub(crate) async fn kinds(&self, api_version: &str) -> Result<Vec<Kind>, Error> {
+        let served = self.categorized_kinds(api_version).await?;
+        Ok(served.into_iter().map(|(kind, _)| kind).collect())
+    }
+
+    /// The kinds that are served in an `apiVersion`, each with its categories.
+    pub async fn categorized_kinds(
+        &self,
+        api_version: &str,
+    ) -> Result<Vec<(Kind, Vec<String>)>, Error> {
         let call = Call::read(
             format!("look up the kinds of {api_version}"),
             group_version_path(api_version)?,
@@ -178,14 +187,15 @@ impl Reader {
         };
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
         // Subresources, such as `pods/status`, are listed under their parent's kind.
-        let resources = served.iter().filter(|it| !it.name.contains('/'));
+        let resources = served.into_iter().filter(|it| !it.name.contains('/'));
         let kinds = resources.map(|resource| {
             let scope = if resource.namespaced {
                 Scope::Namespaced
             } else {
                 Scope::Cluster
             };
-            Kind::new(group, version, &resource.kind, &resource.name, scope)
+            let kind = Kind::new(group, version, &resource.kind, &resource.name, scope);
+            (kind, resource.categories.unwrap_or_default())
         });
         Ok(kinds.collect())
     }

@@ -125,7 +125,7 @@ impl Stager {
         // A quiet soak proves nothing if the cluster refuses the replicas' reports.
         let goes_on = after.step > before
             || (after.phase == Phase::Complete && status.phase != Phase::Complete);
-        if goes_on && !rule::guards_deletion(plan.rule()) {
+        if goes_on {
             let record = Report::new(staged, Tally::default()).record(&self.rollouts.namespace, 0);
             pass.writer()
                 .rehearse(&self.rollouts.reports, None, &record)

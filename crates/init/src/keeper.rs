@@ -10,6 +10,7 @@ use crossplane_admission::staging::fully_enforced;
 use crossplane_api::apiextensions::admission::AdmissionRollout;
 use crossplane_cluster::{Cache, Caches, Key, Kind, Notice, View, describe};
 use crossplane_leader::Term;
+use crossplane_webhooks::{Holds, configuration::GUARDS_NAME};
 use k8s_openapi::api::core::v1::Secret;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
@@ -30,6 +31,7 @@ pub struct Keeper {
     overlap: Duration,
     watched: Vec<(Cache, Vec<Key>)>,
     rollouts: Cache,
+    holds: Holds,
 }
 
 impl Keeper {
@@ -54,10 +56,8 @@ impl Keeper {
         let watch = |kind| caches.watch(&kind, View::OnDemand);
         let mut watched = vec![(watch(Kind::namespaced::<Secret>()), secrets.collect())];
         if settings.webhooks != Webhooks::Off {
-            watched.push((
-                watch(registration::kind()),
-                registration::NAMES.map(Key::cluster).into(),
-            ));
+            let of = |name| (watch(registration::kind_of(name)), vec![Key::cluster(name)]);
+            watched.extend(registration::NAMES.map(of));
         }
         Self {
             client,
@@ -65,6 +65,7 @@ impl Keeper {
             overlap,
             watched,
             rollouts: caches.watch(&Kind::cluster::<AdmissionRollout>(), View::Whole),
+            holds: Holds::watch(caches),
         }
     }
 
@@ -88,7 +89,11 @@ impl Keeper {
         };
         let _subscriptions: Vec<_> = self.watched.iter().map(subscribe).collect();
 
-        let guards = follow_guards(self.rollouts.clone(), Arc::clone(&changed));
+        let guards = follow_guards(
+            self.rollouts.clone(),
+            self.holds.clone(),
+            Arc::clone(&changed),
+        );
         let _guards = AbortOnDropHandle::new(tokio::spawn(guards));
 
         let (mut calm_since, mut seen, mut reported) = (Instant::now(), Vec::new(), None);
@@ -120,7 +125,7 @@ impl Keeper {
         }
         // Trouble with the authority must not leave objects unprotected.
         let filled = certificates::fill(objects, &self.settings, Turn::Repair).await;
-        filled.and(registration::register(objects, &self.settings, Turn::Repair).await)?;
+        filled.and(self.register(objects, Turn::Repair).await)?;
 
         let versions = self.versions().await?;
         if versions != *seen {
@@ -128,16 +133,21 @@ impl Keeper {
         } else if calm_since.elapsed() >= self.overlap {
             *calm_since = Instant::now();
             certificates::fill(objects, &self.settings, Turn::Tidy).await?;
-            registration::register(objects, &self.settings, Turn::Tidy).await?;
+            self.register(objects, Turn::Tidy).await?;
         }
         Ok(())
+    }
+
+    async fn register(&self, objects: &Objects, turn: Turn) -> Result<(), Error> {
+        registration::register(objects, &self.settings, turn, self.holds.namespaces()).await
     }
 
     /// Read live, since a late watch would pass for a calm.
     async fn versions(&self) -> Result<Vec<Option<u64>>, Error> {
         let mut versions = Vec::new();
         for (cache, keys) in &self.watched {
-            for key in keys {
+            // It changes with tenants' Usages, which must not keep a calm from ever coming.
+            for key in keys.iter().filter(|it| it.name() != GUARDS_NAME) {
                 versions.push(
                     cache
                         .read_live(key)
@@ -150,19 +160,23 @@ impl Keeper {
     }
 }
 
-/// Says when other rules are enforced than before. The counts in an AdmissionRollout change far more often.
-async fn follow_guards(rollouts: Cache, changed: Arc<Notify>) {
+/// Says when other rules are enforced than before, or other namespaces held. AdmissionRollouts and
+/// Usages change far more often than that.
+async fn follow_guards(rollouts: Cache, holds: Holds, changed: Arc<Notify>) {
     let touched = Arc::new(Notify::new());
-    let notify = Arc::clone(&touched);
-    let _subscription = rollouts.subscribe(move |_| notify.notify_one());
-    let mut known = Vec::new();
+    let _subscriptions = [&rollouts, holds.cache()].map(|cache| {
+        let touched = Arc::clone(&touched);
+        cache.subscribe(move |_| touched.notify_one())
+    });
+    let mut known = None;
     loop {
         let held: Vec<_> = rollouts.held().iter().flat_map(|it| it.value()).collect();
-        let enforced = fully_enforced(&held);
-        if enforced != known {
-            known = enforced;
+        let closed = Some((fully_enforced(&held), holds.namespaces()));
+        if closed != known {
+            known = closed;
             changed.notify_one();
         }
+        sleep(PAUSE).await;
         touched.notified().await;
     }
 }

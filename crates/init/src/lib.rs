@@ -126,7 +126,7 @@ pub async fn run(client: kube::Client, settings: &Settings) -> Result<(), Error>
     }
     let installed = crds::install(&objects).await?;
     rollback::arm(&objects, &settings.namespace).await;
-    registration::register(&objects, settings, Turn::Init).await?;
+    registration::register(&objects, settings, Turn::Init, None).await?;
     stored_versions::migrate(&objects, &installed).await;
     defaults::create(&objects, settings).await?;
     for (package_type, reference) in &settings.packages {

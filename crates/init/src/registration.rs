@@ -2,12 +2,18 @@
 
 mod decision;
 
+use std::collections::BTreeSet;
+
 use crossplane_admission::{Rule, staging::fully_enforced};
 use crossplane_api::apiextensions::admission::AdmissionRollout;
 use crossplane_cluster::{Key, Kind};
 use crossplane_pki::{Bundle, covers};
-use crossplane_webhooks::configuration::{GUARDS_NAME, NAME, PACKAGES_NAME, USAGE_NAME};
-use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration as Configuration;
+use crossplane_webhooks::configuration::{
+    GUARDS_NAME, NAME, OWNERS_NAME, PACKAGES_NAME, USAGE_NAME,
+};
+use k8s_openapi::api::admissionregistration::v1::{
+    MutatingWebhookConfiguration, ValidatingWebhookConfiguration,
+};
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::api::rbac::v1::ClusterRole;
 use kube::Resource;
@@ -19,27 +25,37 @@ use crate::trust::Turn;
 use crate::{Error, Objects, Settings, Webhooks};
 
 /// Protection comes first, since nothing may be labelled as in use without it.
-pub(crate) const NAMES: [&str; 4] = [USAGE_NAME, NAME, PACKAGES_NAME, GUARDS_NAME];
-/// Upstream serves no such webhooks, so they are registered only if they will leave with our chart.
-const OURS_ALONE: [&str; 2] = [PACKAGES_NAME, GUARDS_NAME];
+pub(crate) const NAMES: [&str; 5] = [USAGE_NAME, NAME, PACKAGES_NAME, GUARDS_NAME, OWNERS_NAME];
+/// Upstream serves no such webhooks, so they must not outlive our chart as the others may.
+const OURS_ALONE: [&str; 3] = [PACKAGES_NAME, GUARDS_NAME, OWNERS_NAME];
 
 pub(crate) fn kind() -> Kind {
-    Kind::cluster::<Configuration>()
+    Kind::cluster::<ValidatingWebhookConfiguration>()
+}
+
+/// The kind of the configuration with this name.
+pub(crate) fn kind_of(name: &str) -> Kind {
+    match name {
+        OWNERS_NAME => Kind::cluster::<MutatingWebhookConfiguration>(),
+        _ => kind(),
+    }
 }
 
 /// Points the configurations at the webhooks, or withdraws what leads nowhere.
+///
+/// `protected` has the namespaces that Usages hold. If they are not known, those that are registered stay.
 pub(crate) async fn register(
     objects: &Objects,
     settings: &Settings,
     turn: Turn,
+    protected: Option<BTreeSet<String>>,
 ) -> Result<(), Error> {
     let Some(endpoint) = settings.webhooks.endpoint() else {
         return withdraw(objects, settings).await;
     };
     let trusted = trusted(objects, settings).await?;
     for name in NAMES {
-        let is_ours_alone = OURS_ALONE.contains(&name);
-        let owner = if is_ours_alone {
+        let owner = if OURS_ALONE.contains(&name) {
             &settings.own_owner
         } else {
             &settings.owner
@@ -51,7 +67,10 @@ pub(crate) async fn register(
                     .await?;
                 role.owner_ref(&())
             }
-            None if is_ours_alone && matches!(settings.webhooks, Webhooks::Service { .. }) => {
+            // It only gives early notice, which is not worth leaving something behind.
+            None if name == PACKAGES_NAME
+                && matches!(settings.webhooks, Webhooks::Service { .. }) =>
+            {
                 continue;
             }
             None => None,
@@ -65,9 +84,12 @@ pub(crate) async fn register(
                 GUARDS_NAME => enforced(objects).await?,
                 _ => Vec::new(),
             },
+            protected: protected.clone(),
         };
         let decide = |present: &_| Ok(registration.configuration(present));
-        objects.settle(&kind(), &Key::cluster(name), decide).await?;
+        objects
+            .settle(&kind_of(name), &Key::cluster(name), decide)
+            .await?;
     }
     Ok(())
 }
@@ -80,7 +102,7 @@ async fn enforced(objects: &Objects) -> Result<Vec<Rule>, Error> {
         .await
     {
         // The first init has only just created the CRD.
-        Err(error) if error.has_code(404) => Ok(Vec::new()),
+        Err(error) if error.has_code(404) => Ok(fully_enforced(&[])),
         rollouts => Ok(fully_enforced(&rollouts?)),
     }
 }
@@ -88,7 +110,10 @@ async fn enforced(objects: &Objects) -> Result<Vec<Rule>, Error> {
 /// The way that init registered, for a replica that was not told: upstream's chart tells only init.
 pub(crate) async fn registered(objects: &Objects) -> Result<Option<Webhooks>, Error> {
     for name in NAMES {
-        let present = objects.reader.get(&kind(), &Key::cluster(name)).await?;
+        let present = objects
+            .reader
+            .get(&kind_of(name), &Key::cluster(name))
+            .await?;
         if let Some(way) = present.as_ref().and_then(our_way) {
             return Ok(Some(way));
         }
@@ -107,7 +132,7 @@ async fn withdraw(objects: &Objects, settings: &Settings) -> Result<(), Error> {
         }
         for name in NAMES {
             objects
-                .settle(&kind(), &Key::cluster(name), |present| {
+                .settle(&kind_of(name), &Key::cluster(name), |present| {
                     Ok(withdrawn(present))
                 })
                 .await?;

@@ -6,7 +6,6 @@ use std::time::Duration;
 use crossplane_cluster::{Key, Kind, Reader};
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
@@ -48,8 +47,7 @@ pub async fn for_trust(reader: &Reader, folder: &Path) -> Result<(), Error> {
     let trusts = |stored: &Value| {
         let read = |key| std::fs::read_to_string(folder.join(key)).unwrap_or_default();
         let wanted = registration::to_trust(&read(AUTHORITY), &read(CERTIFICATE));
-        Deserialize::deserialize(stored)
-            .is_ok_and(|it| registration::bundle_of(&it).includes(&wanted))
+        registration::bundle_of(stored).includes(&wanted)
     };
     let key = Key::cluster(crossplane_webhooks::configuration::USAGE_NAME);
     until(

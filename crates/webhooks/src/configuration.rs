@@ -3,9 +3,11 @@
 //! The names and paths are upstream's, so its pods can answer during a takeover. Those for XRDs and
 //! Compositions are v1.20's; v2, which serves neither, removes both entries on a rollback.
 
-use crossplane_admission::deletion::{PROVIDER_CRD_OWNERS, XRD_CRD_OWNERS};
-use crossplane_admission::{Rule, rule};
-use crossplane_api::names::{annotations, labels};
+mod guards;
+mod owners;
+
+use crossplane_admission::Rule;
+use crossplane_api::names::labels;
 use crossplane_composition::conversion::crd;
 use k8s_openapi::{
     ByteString,
@@ -13,9 +15,12 @@ use k8s_openapi::{
         MatchCondition, RuleWithOperations, ServiceReference, ValidatingWebhook,
         ValidatingWebhookConfiguration, WebhookClientConfig,
     },
-    apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta},
+    apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement, ObjectMeta},
 };
 use serde_json::json;
+
+pub use self::guards::{Closed, guarding};
+pub use self::owners::disowning;
 
 /// The name of the configuration for XRDs and Compositions.
 pub const NAME: &str = crd::CONFIGURATION;
@@ -25,6 +30,12 @@ pub const USAGE_NAME: &str = "crossplane-no-usages";
 pub const PACKAGES_NAME: &str = "crossplane-packages";
 /// The name of the configuration for the guards, which upstream does not have.
 pub const GUARDS_NAME: &str = "crossplane-guards";
+/// The name of the mutating configuration for owner references, which upstream does not have.
+pub const OWNERS_NAME: &str = "crossplane-owners";
+/// Where the owner references of Crossplane's objects are reviewed.
+pub const OWNERS_PATH: &str = "/mutate-owners";
+/// The same for objects that have a composite resource's label, and may have only inherited it.
+pub const LABELLED_OWNERS_PATH: &str = "/mutate-owners-of-labelled";
 /// Where the guards review deletions.
 pub const DELETION_PATH: &str = "/validate-deletion";
 /// Where the labels of Compositions are reviewed.
@@ -50,13 +61,14 @@ const GROUP: &str = "apiextensions.crossplane.io";
 const PACKAGES_GROUP: &str = "pkg.crossplane.io";
 pub(crate) const TIMEOUT_SECONDS: u8 = 10;
 
+/// For entries that see objects which are not Crossplane's, and hold them up while a replica hangs.
+const SHORT_TIMEOUT_SECONDS: u8 = 3;
+
 /// Lets the API server pass label and finalizer edits itself, even while no replica is up.
 const SPEC_CHANGED: &str = "oldObject == null || !has(oldObject.spec) || !has(object.spec) || object.spec != oldObject.spec";
 
 /// Spares the API server a call for a Provider that has no lists, or keeps those that it had.
 const LISTS_CHANGED: &str = "['includedAPIs', 'excludedAPIs'].exists(list, object.?spec[?list] != (oldObject == null ? optional.none() : oldObject.?spec[?list]))";
-
-const LABELS_CHANGED: &str = "has(object.metadata.labels) && (oldObject == null || !has(oldObject.metadata.labels) || object.metadata.labels != oldObject.metadata.labels)";
 
 /// How the API server reaches the replicas.
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -151,90 +163,6 @@ pub fn packaging(endpoint: &Endpoint, ca_bundle: &[u8]) -> ValidatingWebhookConf
     named(PACKAGES_NAME, vec![webhook])
 }
 
-/// The configuration that sends what the guards review to `endpoint`, with an entry for each. They
-/// fail open, but for those that are `enforced` for every object.
-pub fn guarding(
-    endpoint: &Endpoint,
-    ca_bundle: &[u8],
-    enforced: &[Rule],
-) -> ValidatingWebhookConfiguration {
-    let entry = |guard, path, rules, conditions: &[(&str, &str)]| {
-        let conditions = conditions.iter().map(|&(name, expression)| MatchCondition {
-            name: name.into(),
-            expression: expression.into(),
-        });
-        ValidatingWebhook {
-            name: format!("{}.guards.crossplane.io", rule::name(guard).to_lowercase()),
-            failure_policy: Some(
-                if enforced.contains(&guard) {
-                    "Fail"
-                } else {
-                    "Ignore"
-                }
-                .into(),
-            ),
-            rules: Some(rules),
-            match_conditions: Some(conditions.collect()),
-            ..plain(endpoint.client_config(path, ca_bundle))
-        }
-    };
-    // The API server sees to this itself, so that the way out is open while no replica is up.
-    let held = format!(
-        "!has(oldObject.metadata.deletionTimestamp) && oldObject.metadata.?annotations[?'{}'].orValue('') != 'true'",
-        annotations::ALLOW_DELETION
-    );
-    let held = ("not-let-go", held.as_str());
-    let of = |group, version, resource| rule(group, version, resource, &["DELETE"]);
-    let deleting = |guard, group, resource| {
-        entry(
-            guard,
-            DELETION_PATH,
-            vec![of(group, "v1", resource)],
-            &[held],
-        )
-    };
-    // No other CRD in the cluster depends on us, not even our own.
-    let deleting_with_crds = |guard, version, resource, owners: &[&str]| {
-        let owned = format!(
-            "oldObject.kind != 'CustomResourceDefinition' || oldObject.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind in {})",
-            json!(owners)
-        );
-        let rules = vec![
-            of(GROUP, version, resource),
-            of("apiextensions.k8s.io", "v1", "customresourcedefinitions"),
-        ];
-        entry(guard, DELETION_PATH, rules, &[held, ("owned", &owned)])
-    };
-    let webhooks = vec![
-        deleting_with_crds(
-            Rule::XrdDeletion,
-            "v1",
-            "compositeresourcedefinitions",
-            &XRD_CRD_OWNERS,
-        ),
-        deleting(Rule::CompositionDeletion, GROUP, "compositions"),
-        deleting(
-            Rule::ConfigurationDeletion,
-            PACKAGES_GROUP,
-            "configurations",
-        ),
-        deleting(Rule::ProviderDeletion, PACKAGES_GROUP, "providers"),
-        deleting_with_crds(
-            Rule::ProviderKindDeletion,
-            "v1alpha1",
-            "managedresourcedefinitions",
-            &PROVIDER_CRD_OWNERS,
-        ),
-        entry(
-            Rule::AmbiguousSelector,
-            LABELS_PATH,
-            vec![rule(GROUP, "v1", "compositions", &["CREATE", "UPDATE"])],
-            &[("labels-changed", LABELS_CHANGED)],
-        ),
-    ];
-    named(GUARDS_NAME, webhooks)
-}
-
 /// An entry that refuses the updates of CRDs that meet all `conditions`, and needs no replica to say why.
 ///
 /// When no condition is false and one cannot be evaluated, the API server refuses the write and quotes
@@ -281,13 +209,13 @@ pub fn registering(rule: Rule) -> &'static str {
     }
 }
 
-/// Every configuration, for an `endpoint` at which only our replicas answer.
+/// Every validating configuration, for an `endpoint` at which only our replicas answer.
 pub fn all(endpoint: &Endpoint, ca_bundle: &[u8]) -> Vec<ValidatingWebhookConfiguration> {
     vec![
         protecting(endpoint, ca_bundle),
         validating(endpoint, ca_bundle, Backends::OnlyOurs),
         packaging(endpoint, ca_bundle),
-        guarding(endpoint, ca_bundle, &[]),
+        guarding(endpoint, ca_bundle, &Closed::default()),
     ]
 }
 
@@ -306,19 +234,40 @@ fn webhook(
     client_config: WebhookClientConfig,
     backends: Backends,
 ) -> ValidatingWebhook {
-    let failure_policy = match backends {
-        Backends::OnlyOurs => "Fail",
-        Backends::MaybeUpstream => "Ignore",
-    };
     ValidatingWebhook {
         name: format!("{resource}.{GROUP}"),
-        failure_policy: Some(failure_policy.into()),
+        failure_policy: Some(failure_policy(backends == Backends::OnlyOurs)),
         rules: Some(vec![rule(GROUP, "v1", resource, &["CREATE", "UPDATE"])]),
         match_conditions: Some(vec![MatchCondition {
             name: "spec-changed".into(),
             expression: SPEC_CHANGED.into(),
         }]),
         ..plain(client_config)
+    }
+}
+
+fn failure_policy(is_closed: bool) -> String {
+    if is_closed { "Fail" } else { "Ignore" }.into()
+}
+
+fn conditions(all: &[(&str, &str)]) -> Vec<MatchCondition> {
+    let condition = |&(name, expression): &(&str, &str)| MatchCondition {
+        name: name.into(),
+        expression: expression.into(),
+    };
+    all.iter().map(condition).collect()
+}
+
+/// Selects by one requirement on a label.
+fn requiring(key: &str, operator: &str, values: Vec<String>) -> LabelSelector {
+    let requirement = LabelSelectorRequirement {
+        key: key.into(),
+        operator: operator.into(),
+        values: Some(values).filter(|it| !it.is_empty()),
+    };
+    LabelSelector {
+        match_expressions: Some(vec![requirement]),
+        match_labels: None,
     }
 }
 

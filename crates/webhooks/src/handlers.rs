@@ -5,6 +5,8 @@
 
 mod composition;
 mod guards;
+mod lookup;
+mod owners;
 mod provider;
 mod served;
 mod staged;
@@ -28,6 +30,8 @@ use kube_core::{
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub use self::guards::Holds;
+pub use self::owners::with_owners;
 pub use self::provider::Providers;
 pub(crate) use self::staged::Checks;
 pub use self::staged::routes;
@@ -116,6 +120,7 @@ fn verdict<K: Resource>(name: &str, report: Report) -> Verdict {
     Verdict {
         refusal,
         warnings: warnings.collect(),
+        ..Verdict::allow()
     }
 }
 
@@ -132,8 +137,8 @@ fn unchecked<K: Resource>(name: &str, why: &str, could_refuse: bool) -> Verdict 
         unavailable(&message)
     } else {
         Verdict {
-            refusal: None,
             warnings: vec![message],
+            ..Verdict::allow()
         }
     }
 }

@@ -17,7 +17,7 @@ mod testing;
 mod weight;
 
 pub use certificates::Certificates;
-pub use handlers::{Deletions, LabelRemovals, Options, Providers, routes};
+pub use handlers::{Deletions, Holds, LabelRemovals, Options, Providers, routes, with_owners};
 pub use metrics::Metrics;
 pub use review::{Request, Verdict};
 pub use routes::{Handler, Routes};

@@ -1,6 +1,7 @@
 //! The AdmissionReview protocol: what the API server asks, and what a handler answers.
 
 use crossplane_cluster::nesting;
+use k8s_openapi::ByteString;
 use kube_core::{GroupVersionKind, Status, admission::Operation};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -112,6 +113,8 @@ pub struct Verdict {
     pub refusal: Option<Status>,
     /// Shown to the client either way.
     pub warnings: Vec<String>,
+    /// The JSON patch that a mutating webhook makes to the object.
+    pub patch: Vec<Value>,
 }
 
 impl Verdict {
@@ -124,7 +127,7 @@ impl Verdict {
     pub fn refuse(status: Status) -> Self {
         Self {
             refusal: Some(status),
-            warnings: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -138,13 +141,19 @@ impl Verdict {
         }
 
         #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
         struct Response<'a> {
             uid: &'a str,
             allowed: bool,
             status: Option<Status>,
             warnings: Vec<String>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            patch_type: Option<&'a str>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            patch: Option<ByteString>,
         }
 
+        let patch = (!self.patch.is_empty()).then(|| serde_json::to_vec(&self.patch));
         serde_json::to_string(&Review {
             api_version: API_VERSION,
             kind: KIND,
@@ -153,6 +162,8 @@ impl Verdict {
                 allowed: self.refusal.is_none(),
                 status: self.refusal,
                 warnings: deliverable(&self.warnings),
+                patch_type: patch.is_some().then_some("JSONPatch"),
+                patch: patch.transpose()?.map(ByteString),
             },
         })
     }

@@ -183,7 +183,7 @@ async fn a_deleted_xrd_waits_for_its_instances_and_then_removes_the_api() -> Res
     let claimed = cluster.composite_of(&claim).await?;
 
     let xrd = Ref::of(&platform.xrd())?;
-    cluster.delete(&xrd).await?;
+    cluster.delete_in_use(&xrd).await?;
     cluster.until_gone(&claim).await?;
     cluster.until_gone(&claimed).await?;
     cluster
@@ -223,7 +223,7 @@ async fn an_xrd_can_be_defined_again_in_another_scope() -> Result<()> {
             ready_composite(&cluster.local().cluster().await?, &platform, &["settings"]).await?;
         assert_eq!(composite.namespace.is_some(), scope == Scope::Namespaced);
         let xrd = Ref::of(&platform.xrd())?;
-        cluster.delete(&xrd).await?;
+        cluster.delete_in_use(&xrd).await?;
         cluster.until_gone(&xrd).await?;
     }
     Ok(())

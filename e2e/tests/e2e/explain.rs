@@ -434,7 +434,7 @@ async fn an_object_is_gone_with_its_kind_and_not_with_the_right_to_see_it() -> R
     assert!(of_tenant.try_wait()?.is_none());
 
     assert!(cluster.find(&xr).await?.is_some() && of_admin.try_wait()?.is_none());
-    cluster.delete(&Ref::of(&platform.xrd())?).await?;
+    cluster.delete_in_use(&Ref::of(&platform.xrd())?).await?;
     assert!(of_admin.wait().await?.success());
     Ok(())
 }

@@ -1,7 +1,11 @@
 //! The guards against deletions and ambiguous selectors.
 
+mod removal;
+
 use anyhow::{Result, ensure};
-use crossplane_e2e::{Answer, Cluster, Local, Package, Platform, Ref, crd, merged, pkg, shared};
+use crossplane_e2e::{
+    Answer, Cluster, Local, ObjectExt, Package, Platform, Ref, crd, merged, pkg, protect, shared,
+};
 use crossplane_testkit::{Registry, eventually};
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -11,12 +15,15 @@ use crate::rollout::stage;
 use crate::support::READY;
 
 const GROUP: &str = "guarded.example.org";
-const RULES: [&str; 5] = [
+const RULES: [&str; 8] = [
     "XRDDeletion",
     "CompositionDeletion",
     "ConfigurationDeletion",
     "ProviderDeletion",
     "ProviderKindDeletion",
+    "CompositionRevisionDeletion",
+    "CoreKindDeletion",
+    "NamespaceDeletion",
 ];
 
 async fn rehearse(cluster: &Cluster, target: &Ref) -> Result<Answer> {
@@ -25,11 +32,31 @@ async fn rehearse(cluster: &Cluster, target: &Ref) -> Result<Answer> {
         .await
 }
 
-async fn let_go(cluster: &Cluster, target: &Ref, is_let_go: bool) -> Result<Value> {
-    let annotations = json!({"crossplane.io/allow-deletion": is_let_go.then_some("true")});
-    cluster
-        .patch(target, json!({"metadata": {"annotations": annotations}}))
-        .await
+/// Waits until a deletion would be refused with these words.
+async fn until_refused(cluster: &Cluster, target: &Ref, words: &str) -> Result<()> {
+    eventually("a refusal", || async {
+        let answer = rehearse(cluster, target).await?;
+        ensure!(
+            matches!(&answer, Answer::Refused(text) if text.contains(words)),
+            "{target:?}: {answer:?}"
+        );
+        Ok(())
+    })
+    .await
+}
+
+/// Waits until a deletion would be allowed without comment.
+async fn until_free(cluster: &Cluster, target: &Ref) -> Result<()> {
+    eventually("an unused object to be free to go", || async {
+        let answer = rehearse(cluster, target).await?;
+        ensure!(answer == Answer::Allowed, "{target:?}: {answer:?}");
+        Ok(())
+    })
+    .await
+}
+
+fn namespace(name: &str) -> Ref {
+    Ref::new("v1", "Namespace", name)
 }
 
 /// Waits until the webhooks of the deletion guards have this failure policy.
@@ -48,7 +75,7 @@ async fn install_packages(
     platform: &Platform,
 ) -> Result<Vec<(Ref, &'static str)>> {
     let composition = platform.composition("main", [platform.config_map("one")]);
-    let namespace = Ref::new("v1", "Namespace", platform.namespace());
+    let namespace = namespace(platform.namespace());
     cluster.apply(&object(&namespace, json!({}))).await?;
     let contents = Package::new("Configuration").with([platform.xrd()]);
     let configuration =
@@ -67,6 +94,7 @@ async fn install_packages(
 
     let buckets = format!("buckets.{GROUP}");
     let four = "Bucket b0, Bucket b1, Bucket b2, and 1 more";
+    let core = |plural, group| crd_named(&format!("{plural}.{group}.crossplane.io"));
     Ok(vec![
         (Ref::of(&platform.xrd())?, "has 2 objects"),
         (Ref::of(&composition)?, "is used by 1 object"),
@@ -83,22 +111,28 @@ async fn install_packages(
             crd_named(&format!("providerconfigs.{GROUP}")),
             "ProviderConfig default",
         ),
+        (namespace, "Secret key (Usage key: It is precious)"),
+        (
+            core("compositeresourcedefinitions", "apiextensions"),
+            "App guarded/shop",
+        ),
+        (core("compositions", "apiextensions"), "XApp shop-"),
+        (core("compositionrevisions", "apiextensions"), "XApp shop-"),
+        (core("managedresourcedefinitions", "apiextensions"), four),
+        (core("providers", "pkg"), "Bucket b0"),
+        (core("configurations", "pkg"), "XApp shop-"),
+        (core("usages", "protection"), "Usage guarded/key"),
     ])
 }
 
 #[tokio::test]
-async fn each_guard_warns_then_refuses_and_can_be_overridden() -> Result<()> {
+async fn each_guard_refuses_by_default_and_can_be_overridden() -> Result<()> {
     let (registry, local) = (Registry::start().await?, Local::start(&[]).await?);
     let (cluster, platform) = (local.cluster().await?, Platform::new("guarded"));
-    let guarded = install_packages(&cluster, &registry, &platform).await?;
+    let mut guarded = install_packages(&cluster, &registry, &platform).await?;
     for (target, _) in &guarded {
         cluster.until_present(target).await?;
-        eventually("an unused object to be free to go", || async {
-            let answer = rehearse(&cluster, target).await?;
-            ensure!(answer == Answer::Allowed, "{target:?}: {answer:?}");
-            Ok(())
-        })
-        .await?;
+        until_free(&cluster, target).await?;
     }
 
     let claim = cluster
@@ -119,13 +153,44 @@ async fn each_guard_warns_then_refuses_and_can_be_overridden() -> Result<()> {
             .await?;
     }
     cluster.until_condition(&claim, "Ready", READY).await?;
+    protect(&cluster, platform.namespace(), "key").await?;
+    let composite = cluster.get(&cluster.composite_of(&claim).await?).await?;
+    let revision = composite.text("/spec/compositionRevisionRef/name");
+    let revision = Ref::new(
+        "apiextensions.crossplane.io/v1",
+        "CompositionRevision",
+        revision,
+    );
+    guarded.push((revision, "is used by 1 object"));
+
+    until_policy(&cluster, "Fail").await?;
+    // From the end, since the annotation gives the Composition another revision for a while.
+    for (target, words) in guarded.iter().rev() {
+        until_refused(&cluster, target, words).await?;
+        cluster.let_go(target, true).await?;
+        assert_eq!(
+            rehearse(&cluster, target).await?,
+            Answer::Allowed,
+            "{target:?}"
+        );
+        cluster.let_go(target, false).await?;
+    }
+    until_free(&cluster, &crd_named("locks.pkg.crossplane.io")).await?;
+    only_a_protected_namespace_needs_a_replica(&local, &cluster, &guarded[0].0).await?;
+
+    let all_at = |mode| json!(RULES.map(|name| json!({"name": name, "mode": mode})));
+    stage(&cluster, "guards", all_at("Warn")).await?;
     until_policy(&cluster, "Ignore").await?;
     for (target, words) in &guarded {
-        let answer = rehearse(&cluster, target).await?;
-        assert!(
-            matches!(&answer, Answer::Warned(text) if text.contains(words)),
-            "{target:?}: {answer:?}"
-        );
+        eventually("a warning", || async {
+            let answer = rehearse(&cluster, target).await?;
+            ensure!(
+                matches!(&answer, Answer::Warned(text) if text.contains(words)),
+                "{target:?}: {answer:?}"
+            );
+            Ok(())
+        })
+        .await?;
     }
 
     // A CRD has none of its MRD's labels, and goes with it all the same.
@@ -137,64 +202,52 @@ async fn each_guard_warns_then_refuses_and_can_be_overridden() -> Result<()> {
         )
         .await?;
     let rule = json!({"name": "ProviderKindDeletion", "mode": "Enforce", "percentage": 0, "first": {"matchLabels": {"tier": "dev"}}});
-    stage(&cluster, "guards", json!([rule])).await?;
-    eventually("the CRD to go first", || async {
-        ensure!(matches!(
-            rehearse(&cluster, &crd_named(&buckets)).await?,
-            Answer::Refused(_)
-        ));
-        Ok(())
-    })
-    .await?;
+    let rules = json!([{"name": "XRDDeletion", "mode": "Enforce"}, rule]);
+    let rollout = stage(&cluster, "guards", rules).await?;
+    until_refused(&cluster, &crd_named(&buckets), "Bucket b0").await?;
 
-    let steps = json!([{"percentage": 100, "soak": "1h"}]);
-    let rules = RULES.map(|name| json!({"name": name, "mode": "Enforce", "steps": steps}));
-    let rollout = stage(&cluster, "guards", json!(rules)).await?;
-    until_policy(&cluster, "Fail").await?;
-    for (target, words) in &guarded {
-        eventually("a refusal", || async {
-            let answer = rehearse(&cluster, target).await?;
-            ensure!(
-                matches!(&answer, Answer::Refused(text) if text.contains(words)),
-                "{target:?}: {answer:?}"
-            );
-            Ok(())
-        })
+    // The garbage collector is refused like anyone else.
+    let xrd = &guarded[0].0;
+    until_refused(&cluster, xrd, "has 2 objects").await?;
+    cluster
+        .delete_in_use(&pkg("Configuration", "platform"))
         .await?;
-        let_go(&cluster, target, true).await?;
-        assert_eq!(
-            rehearse(&cluster, target).await?,
-            Answer::Allowed,
-            "{target:?}"
-        );
-        let_go(&cluster, target, false).await?;
-    }
-
-    // The garbage collector is refused like anyone else, and that takes no step back.
-    let (xrd, configuration) = (&guarded[0].0, pkg("Configuration", "platform"));
-    let_go(&cluster, &configuration, true).await?;
-    cluster.delete(&configuration).await?;
     let refused = |it: &Value| it["status"]["rules"][0]["reviews"]["refusals"].as_u64() > Some(0);
-    let status = cluster
+    cluster
         .until(&rollout, "to count a refusal", refused)
-        .await?["status"]
-        .take();
-    assert_eq!(status["rules"][0]["phase"], "Soaking");
-    assert!(cluster.get(xrd).await?["metadata"]["deletionTimestamp"].is_null());
+        .await?;
+    assert!(!cluster.get(xrd).await?.is_deleting());
+    Ok(())
+}
 
-    // With no replica to answer, the annotation and the edit that turns a rule off still work.
+async fn only_a_protected_namespace_needs_a_replica(
+    local: &Local,
+    cluster: &Cluster,
+    xrd: &Ref,
+) -> Result<()> {
+    let (protected, other) = (namespace("guarded"), namespace("other"));
+    cluster.apply(&object(&other, json!({}))).await?;
+    let listed = "/webhooks/7/objectSelector/matchExpressions/0/values";
+    cluster
+        .until_field(
+            &Ref::webhooks("crossplane-guards"),
+            listed,
+            json!(["guarded"]),
+        )
+        .await?;
+
     let replicas = local.replicas()?;
     replicas.iter().try_for_each(|it| it.signal(Signal::STOP))?;
-    let_go(&cluster, xrd, true).await?;
-    assert_eq!(rehearse(&cluster, xrd).await?, Answer::Allowed);
-    stage(
-        &cluster,
-        "guards",
-        json!(RULES.map(|name| json!({"name": name, "mode": "Off"}))),
-    )
-    .await?;
+    let answers = tokio::join!(rehearse(cluster, &protected), rehearse(cluster, &other));
+    cluster.let_go(xrd, true).await?;
+    let let_go = rehearse(cluster, xrd).await;
+    cluster.let_go(xrd, false).await?;
     replicas.iter().try_for_each(|it| it.signal(Signal::CONT))?;
-    until_policy(&cluster, "Ignore").await.map(drop)
+
+    let failure = format!("{:?}", answers.0);
+    assert!(failure.contains("failed calling webhook"), "{failure}");
+    assert_eq!([answers.1?, let_go?], [Answer::Allowed, Answer::Allowed]);
+    Ok(())
 }
 
 #[tokio::test]

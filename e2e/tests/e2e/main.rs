@@ -33,6 +33,7 @@ mod rollback;
 mod rollout;
 mod selection;
 mod settled;
+mod stale_owners;
 mod stores;
 mod support;
 mod takeover;

@@ -233,10 +233,13 @@ async fn losing_the_latest_revision_does_not_take_a_composite_back_to_an_older_o
 
     let (cluster, platform) = (shared().await?, Platform::new("no-way-back"));
     let composite = ready_composite(&cluster, &platform, &["old"]).await?;
-    let composition = compose_config_maps(&cluster, &platform, &["old", "database"]).await?;
+    let composition = Ref::of(&platform.composition("main", []))?;
+    cluster.let_go(&composition, true).await?;
+    history(&cluster, &composition, &[(1, ""), (2, "")]).await?;
+    compose_config_maps(&cluster, &platform, &["old", "database"]).await?;
     let database = cluster.composed(&composite, "database").await?;
     let uid = cluster.get(&database).await?.uid().to_owned();
-    let latest = Ref::of(&history(&cluster, &composition, &[(1, ""), (2, "")]).await?[1])?;
+    let latest = Ref::of(&history(&cluster, &composition, &[(1, ""), (2, ""), (3, "")]).await?[2])?;
 
     cluster
         .patch(

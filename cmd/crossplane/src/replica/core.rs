@@ -110,6 +110,7 @@ fn serve(
         .with(USAGE_PATH, deletions)
         .with(IN_USE_LABEL_PATH, LabelRemovals(usages))
         .with(PROVIDER_PATH, providers);
+    let routes = crossplane_webhooks::with_owners(routes, caches.reader());
     let routes = crossplane_webhooks::conversion::serve(routes, &caches);
     assembly.serving(Server::new(
         listener,

@@ -152,14 +152,18 @@ fn the_step_that_was_returned_to_is_watched_again() {
 }
 
 #[test]
-fn refused_deletions_hold_nothing_up() {
+fn a_rule_about_deletions_is_at_its_last_step_from_the_start() {
     let mut run = Run::new("ProviderDeletion");
     run.faulty = vec!["dev"; 5];
-    for step in 1..=3 {
-        assert_eq!(run.at(i64::from(step) * 60), (Phase::Soaking, step, HOUR));
-        run.refuse(step, &["a", "b", "c"]);
+    for minutes in [0, 1] {
+        assert_eq!(run.at(minutes), (Phase::Complete, 0, Need::Nothing));
+        run.refuse(0, &["a", "b", "c"]);
     }
-    assert_eq!((run.at(241).0, run.surveys), (Phase::Complete, 0));
+    let status = &run.stored[0];
+    assert_eq!(
+        (status.mode, status.percentage, run.surveys),
+        (Mode::Enforce, Some(100), 0)
+    );
 }
 
 #[test]

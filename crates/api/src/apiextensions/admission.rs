@@ -53,6 +53,12 @@ pub enum Rule {
     ProviderDeletion,
     /// A provider's CRD or ManagedResourceDefinition is not deleted while it has objects.
     ProviderKindDeletion,
+    /// A CompositionRevision is not deleted while composite resources use it.
+    CompositionRevisionDeletion,
+    /// One of Crossplane's own CRDs is not deleted while its objects would take resources along.
+    CoreKindDeletion,
+    /// A namespace is not deleted while it has an object that a Usage protects for a reason.
+    NamespaceDeletion,
 }
 
 /// What follows when a rule objects to a write.
@@ -90,11 +96,12 @@ pub struct StagedRule {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last: Option<Selector>,
     /// Percentages to go through one after another. Before the first, the cohort is empty.
+    /// A rule about deletions goes straight to the last.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
     pub steps: Vec<Step>,
     /// How many objects a step may refuse. With more among existing objects it is not taken, and
-    /// with more during its soak it is taken back. Refused deletions do not count. The default is 0.
+    /// with more during its soak it is taken back. The default is 0.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     #[schemars(range(min = 0, max = 100))]
     pub max_refusals: i32,

@@ -3,6 +3,8 @@
 //! A cache may show that something is in use. That nothing is, only the API server may say.
 
 mod census;
+mod core_kinds;
+mod namespaces;
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
@@ -11,19 +13,23 @@ use crossplane_admission::Rule;
 use crossplane_admission::ambiguity::{self, Choice, Offered};
 use crossplane_admission::cohort::Member;
 use crossplane_admission::definition::{Definition, crds_of_provider};
-use crossplane_admission::deletion::{self, Dependents};
-use crossplane_api::apiextensions::composition::Composition;
+use crossplane_admission::deletion::{self, Dependents, Doubt};
+use crossplane_admission::owners;
+use crossplane_api::apiextensions::composition::{Composition, CompositionRevision};
 use crossplane_api::apiextensions::managed::ManagedResourceDefinition;
 use crossplane_api::apiextensions::xrd::{CompositeResourceScope, Xrd};
 use crossplane_cluster::{Abridge, Cache, Caches, Error, Key, Kind, Scope, View};
 use crossplane_composition::object::{OWNERS, Unstructured, group_of};
 use crossplane_composition::validation::{Invalid, Problem};
 use crossplane_packages::contents::abridge;
+use k8s_openapi::Resource as _;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube_core::Status;
 use serde_json::Value;
 
 use self::census::Census;
+pub use self::namespaces::Holds;
+use super::lookup::owners_of;
 use super::{ask, crds, derived, name_of, unavailable, unchecked, verdict};
 use crate::{Request, Verdict};
 
@@ -34,6 +40,7 @@ pub(crate) struct Guards {
     mrds: Cache,
     xrds: Cache,
     compositions: Cache,
+    holds: Holds,
 }
 
 /// Where a read may come from.
@@ -50,13 +57,22 @@ async fn each<T: Send + Sync + 'static>(
     read: impl Fn(&Value) -> T,
 ) -> Result<Vec<Arc<T>>, Error> {
     let objects = match source {
-        Source::Cache => cache.list().await?,
-        Source::ApiServer => cache.list_live().await?,
+        Source::Cache => cache.list().await,
+        Source::ApiServer => cache.list_live().await,
+    };
+    let objects = match objects {
+        // Crossplane's own CRDs may be deleted in any order.
+        Err(error) if error.has_code(404) && is_core(cache.kind()) => Vec::new(),
+        listed => listed?,
     };
     objects
         .iter()
         .map(|object| derived(object, &read))
         .collect()
+}
+
+fn is_core(kind: &Kind) -> bool {
+    kind.group() == Xrd::GROUP
 }
 
 /// The group and kind that a Composition is for.
@@ -75,12 +91,15 @@ impl Guards {
             mrds: caches.watch(&Kind::cluster::<ManagedResourceDefinition>(), abridged),
             xrds: caches.watch(&Kind::cluster::<Xrd>(), View::Whole),
             compositions: caches.watch(&Kind::cluster::<Composition>(), View::Whole),
+            holds: Holds::watch(caches),
         }
     }
 
     pub async fn review_deletion(&self, rule: Rule, object: &Value) -> Verdict {
         let dependents = ask(self.dependents(rule, object)).await;
-        match deletion::objection(rule, object, dependents.unwrap_or_else(Dependents::unknown)) {
+        let dependents =
+            dependents.unwrap_or_else(|why| Dependents::unknown(Doubt::Unanswered(why)));
+        match deletion::objection(rule, object, dependents) {
             Ok(None) => Verdict::allow(),
             // Clients take 409 for a race, and try again without a word.
             Ok(Some(message)) => {
@@ -114,10 +133,61 @@ impl Guards {
         let census = Census::begin(&self.client, &self.crds);
         match rule {
             Rule::CompositionDeletion => self.users(&[object]).await,
+            Rule::CompositionRevisionDeletion => self.users_of_revision(object).await,
             Rule::ProviderDeletion => self.objects_of_provider(object, &census).await,
+            Rule::ProviderKindDeletion => self.objects_of_provider_kind(object, &census).await,
             Rule::ConfigurationDeletion => self.objects_of_configuration(object, &census).await,
+            Rule::CoreKindDeletion => self.dependents_of_core_kind(object, &census).await,
+            Rule::NamespaceDeletion => self.holds.held_in(object.name()).await,
+            _ if object.kind() == Xrd::KIND => {
+                let crds = self.crds_of(&Definition::of(object)).await?;
+                Ok(census.count(crds).await)
+            }
             _ => Ok(census.count(Definition::of(object).crds().collect()).await),
         }
+    }
+
+    /// The CRDs that would go with an XRD. One that another XRD controls only has the same name.
+    async fn crds_of(&self, xrd: &Definition) -> Result<BTreeSet<String>, Error> {
+        let mut own = BTreeSet::new();
+        for name in xrd.crds() {
+            let crd = self.crds.read(&Key::cluster(&name)).await?;
+            let crd = crd.map(|it| derived(&it, Definition::of)).transpose()?;
+            if crd.is_none_or(|it| it.xrd.as_ref().is_none_or(|it| *it == xrd.name)) {
+                own.insert(name);
+            }
+        }
+        Ok(own)
+    }
+
+    /// Once the Composition has been let go, a revision that stayed would only be in the way of a
+    /// new Composition of that name.
+    async fn users_of_revision(&self, revision: &Value) -> Result<Dependents, Error> {
+        if self.is_abandoned(revision).await? {
+            return Ok(Dependents::default());
+        }
+        self.users(&[revision]).await
+    }
+
+    /// Under upstream's chart the right to list a kind goes with its provider, which was reviewed
+    /// as it went. The garbage collector must still be able to remove what that leaves.
+    async fn objects_of_provider_kind(
+        &self,
+        definition: &Value,
+        census: &Census<'_>,
+    ) -> Result<Dependents, Error> {
+        let crds = Definition::of(definition).crds().collect();
+        let found = census.of_provider().count(crds).await;
+        if matches!(found.doubt, Some(Doubt::Forbidden(_))) && self.is_abandoned(definition).await?
+        {
+            return Ok(Dependents::default());
+        }
+        Ok(found)
+    }
+
+    async fn is_abandoned(&self, object: &Value) -> Result<bool, Error> {
+        let owners = owners_of(self.caches.reader(), object).await?;
+        Ok(owners::is_abandoned(&owners))
     }
 
     async fn objects_of_provider(
@@ -125,6 +195,7 @@ impl Guards {
         provider: &Value,
         census: &Census<'_>,
     ) -> Result<Dependents, Error> {
+        let census = census.of_provider();
         let offered = each(&self.mrds, Source::Cache, Definition::of).await?;
         let served = each(&self.crds, Source::Cache, Definition::of).await?;
         let cached = crds_of_provider(provider, &offered, &served);
@@ -153,18 +224,17 @@ impl Guards {
         for source in [Source::Cache, Source::ApiServer] {
             let xrds = each(&self.xrds, source, Definition::of).await?;
             let owned = xrds.iter().filter(|it| it.is_owned_by(configuration));
-            let mut kinds: BTreeSet<_> = owned.flat_map(|it| it.crds()).collect();
+            let mut kinds = BTreeSet::new();
+            for xrd in owned.collect::<Vec<_>>() {
+                kinds.extend(self.crds_of(xrd).await?);
+            }
             kinds.retain(|name| counted.insert(name.clone()));
             let found = census.count(kinds).await;
             if found != Dependents::default() {
                 return Ok(found);
             }
         }
-        let compositions: Vec<Value> = self
-            .caches
-            .reader()
-            .list(self.compositions.kind(), "")
-            .await?;
+        let compositions = self.all(Kind::cluster::<Composition>()).await?;
         let is_owned = |it: &&Value| {
             it.items(OWNERS)
                 .iter()
@@ -174,9 +244,22 @@ impl Guards {
             .await
     }
 
-    /// The composite resources that use any of these Compositions.
+    /// The composite resources that use any of these Compositions or revisions. One that is being
+    /// deleted needs neither.
     async fn users(&self, compositions: &[&Value]) -> Result<Dependents, Error> {
-        let names: HashSet<_> = compositions.iter().map(|it| it.name()).collect();
+        let used: HashSet<_> = compositions
+            .iter()
+            .map(|it| (it.kind(), it.name()))
+            .collect();
+        let is_user = |choice: &Choice| {
+            let has = |kind, name: &Option<String>| {
+                name.as_deref()
+                    .is_some_and(|name| used.contains(&(kind, name)))
+            };
+            !choice.is_deleting
+                && (has(Composition::KIND, &choice.composition)
+                    || has(CompositionRevision::KIND, &choice.revision))
+        };
         let types: BTreeSet<_> = compositions.iter().map(|it| composite_type(it)).collect();
         let mut users = Vec::new();
         for source in [Source::Cache, Source::ApiServer] {
@@ -185,11 +268,7 @@ impl Guards {
                     continue;
                 };
                 let choices = self.choices(&xrd, source).await?;
-                let using = choices.iter().filter(|it| {
-                    it.composition
-                        .as_deref()
-                        .is_some_and(|it| names.contains(it))
-                });
+                let using = choices.iter().filter(|it| is_user(it));
                 users.extend(using.map(|it| it.composite.clone()));
             }
             if !users.is_empty() {

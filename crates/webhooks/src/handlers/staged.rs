@@ -67,7 +67,9 @@ impl Handler for Staged {
     async fn review(&self, request: Request) -> Verdict {
         let (submission, mut all) = (Submission::new(request), Verdict::allow());
         for rule in (self.select)(&submission.request) {
-            let Verdict { refusal, warnings } = self.rules.apply(rule, &submission).await;
+            let Verdict {
+                refusal, warnings, ..
+            } = self.rules.apply(rule, &submission).await;
             all.warnings.extend(warnings);
             if refusal.is_some() {
                 return Verdict { refusal, ..all };
@@ -108,7 +110,10 @@ impl Checks {
             | Rule::CompositionDeletion
             | Rule::ConfigurationDeletion
             | Rule::ProviderDeletion
-            | Rule::ProviderKindDeletion => {
+            | Rule::ProviderKindDeletion
+            | Rule::CompositionRevisionDeletion
+            | Rule::CoreKindDeletion
+            | Rule::NamespaceDeletion => {
                 self.guards.review_deletion(rule, &request.old_object).await
             }
         }

@@ -472,16 +472,12 @@ async fn a_deletion_waits_until_its_guards_mode_is_known() -> Result<()> {
     assert_eq!(ask().await["status"]["code"], 503);
 
     drop(forbidden);
-    let known = eventually("a warning", || async {
+    let known = eventually("a refusal", || async {
         let known = ask().await;
-        ensure!(known["allowed"] == true, "{known}");
+        ensure!(known["status"]["code"] == 403, "{known}");
         Ok(known)
     });
-    assert!(
-        known.await?["warnings"][0]
-            .as_str()
-            .unwrap()
-            .contains("XApp one")
-    );
+    let message = known.await?["status"]["message"].to_string();
+    assert!(message.contains("XApp one"), "{message}");
     Ok(())
 }

@@ -46,6 +46,7 @@ impl Handler for Scripted {
                 return Verdict {
                     refusal,
                     warnings: vec!["two\nlines".into()],
+                    ..Verdict::allow()
                 };
             }
             Some("panic") => panic!("as scripted"),

@@ -108,7 +108,8 @@ async fn a_configuration_is_installed_repaired_upgraded_and_trimmed() -> Result<
         (repaired.uid(), "Configuration")
     );
 
-    cluster.delete(&package).await?;
+    cluster.let_go(&Ref::of(&platform.xrd())?, true).await?;
+    cluster.delete_in_use(&package).await?;
     cluster.until_gone(&composite).await
 }
 
@@ -378,6 +379,7 @@ async fn a_provider_that_has_resources_cannot_be_deleted() -> Result<()> {
 
     let is_in_use = |it: &Value| it["metadata"]["labels"]["crossplane.io/in-use"] == "true";
     rig.until(&package, "to be protected", is_in_use).await?;
+    rig.let_go(&package, true).await?;
     assert!(
         refused(&rig, &package)
             .await?

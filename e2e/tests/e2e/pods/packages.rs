@@ -117,7 +117,7 @@ async fn replace_authority(release: &Release, revision: &Ref) -> Result<()> {
 async fn uninstall(release: &Release, packages: &[&Ref]) -> Result<()> {
     for package in packages {
         let revision = release.revision_of(package).await?;
-        release.delete(package).await?;
+        eventually("its objects to have gone", || release.delete(package)).await?;
         release.until_gone(&revision).await?;
     }
     release.uninstall().await
@@ -211,6 +211,11 @@ async fn a_provider_serves_on_moved_host_ports_and_others_say_what_is_wrong() ->
 
     replace_authority(&release, &revision).await?;
     until_called(&release, "after").await?;
+    for name in ["before", "after"] {
+        release
+            .delete(&Ref::new(&format!("{GROUP}/v1"), "Pot", name))
+            .await?;
+    }
     uninstall(&release, &[&provider, &unmoved, &function]).await
 }
 
@@ -416,7 +421,7 @@ async fn an_enforced_guard_keeps_only_the_kinds_in_use_once_their_providers_role
     };
     until_counted().await?;
     let revision = release.revision_of(&provider).await?;
-    release.delete(&provider).await?;
+    release.delete_in_use(&provider).await?;
     release.until_gone(&pans).await?;
     let role = format!("crossplane:provider:{}:aggregate-to-view", revision.name);
     release

@@ -104,6 +104,12 @@ impl Case<'_> {
         };
         for object in targets {
             let (cluster, target) = (self.cluster, Ref::of(&object)?);
+            // Upstream has no guards, and the case is about what follows the deletion.
+            if matches!(action.verb, Verb::Delete(_))
+                && target.kind == "CompositeResourceDefinition"
+            {
+                cluster.let_go(&target, true).await?;
+            }
             let answer = match action.verb {
                 Verb::Apply(_) if !action.refused.is_empty() => cluster.apply_now(&object).await,
                 Verb::Apply(_) => cluster.get(&cluster.apply(&object).await?).await,

@@ -7,11 +7,11 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [admissionregistration.k8s.io], apiVersions: ["*"], operations: [DELETE], resources: [validatingwebhookconfigurations]}
+      - {apiGroups: [admissionregistration.k8s.io], apiVersions: ["*"], operations: [DELETE], resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]}
   matchConditions:
     {{- /* The items of a collection are deleted by requests that have no name, which resourceNames would let pass. */}}
     - name: ours
-      expression: oldObject.metadata.name in ["crossplane", "crossplane-no-usages", "crossplane-packages", "crossplane-guards", "crossplane-rollback-guard"]
+      expression: oldObject.metadata.name in ["crossplane", "crossplane-no-usages", "crossplane-packages", "crossplane-guards", "crossplane-owners", "crossplane-rollback-guard"]
   validations:
     {{- /* An uninstall leaves them to the garbage collector, and on a rollback upstream's init deletes one. */}}
     - message: Crossplane's webhook configurations, but for the rollback guard, go with an uninstall. To delete one now, first delete the ValidatingAdmissionPolicyBinding {{ $name }}

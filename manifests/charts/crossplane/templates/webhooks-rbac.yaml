@@ -7,11 +7,14 @@
 {{- include "crossplane.clusterRole" (list . "-webhooks" dict) }}
 rules:
   - apiGroups: [protection.crossplane.io, apiextensions.crossplane.io]
-    resources: [usages, clusterusages, managedresourcedefinitions, admissionrollouts, compositions]
+    resources: [usages, clusterusages, admissionrollouts]
     verbs: [list, watch]
   - apiGroups: [apiextensions.crossplane.io]
-    resources: [compositeresourcedefinitions]
+    resources: [compositeresourcedefinitions, managedresourcedefinitions, compositions]
     verbs: [get, list, watch]
+  - apiGroups: [apiextensions.crossplane.io, pkg.crossplane.io]
+    resources: [compositionrevisions, providers, providerrevisions, configurations, configurationrevisions]
+    verbs: [get, list]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [get, list, watch, create, update]

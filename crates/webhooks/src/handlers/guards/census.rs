@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crossplane_admission::definition::Definition;
-use crossplane_admission::deletion::{Dependents, NAMED};
+use crossplane_admission::deletion::{Dependents, Doubt, NAMED, stands_in_the_way};
 use crossplane_cluster::{Cache, Key, describe};
 use crossplane_composition::composite::Reference;
 use futures::{StreamExt, stream};
@@ -18,14 +18,18 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::handlers::derived;
 
+/// The size of the pages that follow a first one on which nothing counted.
+const PAGE_SIZE: u32 = 500;
 const COUNTS_AT_ONCE: usize = 64;
 /// After this long, the answer is what has been counted so far.
 const TIME_TO_COUNT: Duration = Duration::from_secs(7);
 
+#[derive(Clone, Copy)]
 pub(super) struct Census<'a> {
     client: &'a kube::Client,
     crds: &'a Cache,
     deadline: Instant,
+    needs_provider: bool,
 }
 
 impl<'a> Census<'a> {
@@ -34,6 +38,15 @@ impl<'a> Census<'a> {
             client,
             crds,
             deadline: Instant::now() + TIME_TO_COUNT,
+            needs_provider: false,
+        }
+    }
+
+    /// The same, for the kinds of a provider.
+    pub fn of_provider(self) -> Self {
+        Self {
+            needs_provider: true,
+            ..self
         }
     }
 
@@ -48,10 +61,10 @@ impl<'a> Census<'a> {
             .collect()
             .await;
         if counts.len() < total {
-            counts.push(Err(format!(
+            counts.push(Err(Doubt::Unanswered(format!(
                 "{} of {total} kinds were counted within {TIME_TO_COUNT:?}",
                 counts.len()
-            )));
+            ))));
         }
         let counts = counts
             .into_iter()
@@ -62,10 +75,12 @@ impl<'a> Census<'a> {
     /// The names and owners of all CRDs or MRDs, without the schemas that a whole list would bring.
     pub async fn outlines<K: Resource<DynamicType = ()>>(
         &self,
-    ) -> Result<Vec<Arc<Definition>>, String> {
-        let all = self
-            .list(&ApiResource::erase::<K>(&()), &ListParams::default())
-            .await?;
+    ) -> Result<Vec<Arc<Definition>>, Doubt> {
+        let resource = ApiResource::erase::<K>(&());
+        let all = match self.list(&resource, &ListParams::default()).await {
+            Err(Doubt::Unserved(_)) => return Ok(Vec::new()),
+            listed => listed?,
+        };
         let outline = |it: PartialObjectMeta| {
             let metadata =
                 json!({"name": it.metadata.name, "ownerReferences": it.metadata.owner_references});
@@ -74,7 +89,7 @@ impl<'a> Census<'a> {
         Ok(all.into_iter().map(outline).collect())
     }
 
-    async fn objects_of(&self, name: String) -> Result<Dependents, String> {
+    async fn objects_of(&self, name: String) -> Result<Dependents, Doubt> {
         let key = Key::cluster(&name);
         if let Ok(Some(crd)) = self.crds.read(&key).await
             && let Ok(crd) = derived(&crd, Definition::of)
@@ -84,20 +99,30 @@ impl<'a> Census<'a> {
         }
         let live = self.crds.read_live(&key).await;
         let live = live.and_then(|it| it.map(|crd| derived(&crd, Definition::of)).transpose());
-        match live.map_err(|error| describe(&error))? {
+        match live.map_err(|error| Doubt::Unanswered(describe(&error)))? {
             Some(crd) if crd.is_established => self.sample(&crd).await,
             _ => Ok(Dependents::default()),
         }
     }
 
-    async fn sample(&self, crd: &Definition) -> Result<Dependents, String> {
+    async fn sample(&self, crd: &Definition) -> Result<Dependents, Doubt> {
         let version = crd.version.as_ref();
-        let version = version.ok_or_else(|| format!("{} serves no version", crd.name))?;
+        let version =
+            version.ok_or_else(|| Doubt::Unanswered(format!("{} serves no version", crd.name)))?;
         let kind = GroupVersionKind::gvk(&crd.group, version, &crd.kind);
         let resource = ApiResource::from_gvk_with_plural(&kind, &crd.plural);
-        let page = self
-            .list(&resource, &ListParams::default().limit(NAMED.into()))
-            .await?;
+        let mut params = ListParams::default().limit(NAMED.into());
+        let page = loop {
+            let mut page = self.list(&resource, &params).await?;
+            (page.items)
+                .retain(|it| stands_in_the_way(&crd.kind, &it.metadata, self.needs_provider));
+            match page.metadata.continue_.as_deref() {
+                Some(token) if page.items.is_empty() && !token.is_empty() => {
+                    params = params.limit(PAGE_SIZE).continue_token(token);
+                }
+                _ => break page,
+            }
+        };
 
         let named = page.items.into_iter().map(|it| {
             let object = Reference {
@@ -121,17 +146,25 @@ impl<'a> Census<'a> {
         &self,
         resource: &ApiResource,
         page: &ListParams,
-    ) -> Result<ObjectList<PartialObjectMeta>, String> {
+    ) -> Result<ObjectList<PartialObjectMeta>, Doubt> {
         let api = Api::<DynamicObject>::all_with(self.client.clone(), resource);
         api.list_metadata(page).await.map_err(|error| {
-            let cause = match error {
-                kube::Error::Api(status) => status.message,
-                other => describe(&other),
+            let why = |cause| {
+                format!(
+                    "cannot list {}.{}: {cause}",
+                    resource.plural, resource.group
+                )
             };
-            format!(
-                "cannot list {}.{}: {cause}",
-                resource.plural, resource.group
-            )
+            match error {
+                kube::Error::Api(status) if status.code == 403 => {
+                    Doubt::Forbidden(why(status.message))
+                }
+                kube::Error::Api(status) if status.code == 404 => {
+                    Doubt::Unserved(why(status.message))
+                }
+                kube::Error::Api(status) => Doubt::Unanswered(why(status.message)),
+                other => Doubt::Unanswered(why(describe(&other))),
+            }
         })
     }
 }
