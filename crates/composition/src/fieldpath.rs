@@ -100,7 +100,7 @@ impl Path {
 
     /// The value at this path, or `None` if it is absent. The empty path holds null.
     ///
-    /// A missing key, an index past the end and a field of null are absent. Any other mismatch
+    /// A missing key, an index past the end and whatever lies under null are absent. Any other mismatch
     /// between the path and the object is an error.
     pub fn get<'a>(&self, root: &'a Value) -> Result<Option<&'a Value>, Error> {
         if self.segments.is_empty() {
@@ -110,7 +110,7 @@ impl Path {
         for (depth, segment) in self.segments.iter().enumerate() {
             let child = match (segment, value) {
                 (Segment::Field(name), Value::Object(map)) => map.get(name),
-                (Segment::Field(_), Value::Null) => None,
+                (_, Value::Null) => None,
                 (Segment::Index(index), Value::Array(items)) => items.get(*index),
                 _ => return Err(self.mismatch(depth, value)),
             };
@@ -120,7 +120,7 @@ impl Path {
         Ok(Some(value))
     }
 
-    /// Writes `value`, creating missing parents and padding lists with nulls.
+    /// Writes `value`, creating parents that are missing or null, and padding lists with nulls.
     ///
     /// Whole floats become integers, as the API server would return them. The empty path writes
     /// nothing, and neither does a call that fails.
@@ -133,22 +133,18 @@ impl Path {
             return Ok(());
         }
         let mut slot = root;
-        // An explicit null under a key is not replaced by a parent, but one in a list may be padding.
-        let mut vacant = false;
         for (depth, segment) in self.segments.iter().enumerate() {
             match segment {
-                Segment::Field(_) if vacant => *slot = Value::Object(Map::new()),
-                Segment::Index(_) if vacant => *slot = Value::Array(Vec::new()),
+                Segment::Field(_) if slot.is_null() => *slot = Value::Object(Map::new()),
+                Segment::Index(_) if slot.is_null() => *slot = Value::Array(Vec::new()),
                 _ => {}
             }
             slot = match (segment, slot) {
                 (Segment::Field(name), Value::Object(map)) => {
-                    vacant = !map.contains_key(name);
                     map.entry(name).or_insert(Value::Null)
                 }
                 (&Segment::Index(index), Value::Array(items)) => {
                     items.resize(items.len().max(index + 1), Value::Null);
-                    vacant = items[index].is_null();
                     &mut items[index]
                 }
                 (_, other) => return Err(self.mismatch(depth, other)),
@@ -192,7 +188,7 @@ impl Path {
                 map.values_mut().try_for_each(descend)
             }
             (Segment::Field(name), Value::Object(map)) => map.get_mut(name).map_or(Ok(()), descend),
-            (Segment::Field(_), Value::Null) if !segment.is_wildcard() => Ok(()),
+            (_, Value::Null) => Ok(()),
             (Segment::Index(index), Value::Array(items)) => {
                 items.get_mut(*index).map_or(Ok(()), descend)
             }

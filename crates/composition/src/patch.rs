@@ -166,21 +166,46 @@ pub fn apply_to_composite(
 ///
 /// This is what lets `mergeOptions` keep values that others wrote. It covers patches with both a
 /// `policy` and an explicit `toFieldPath`; where such a patch wrote nothing, the live value stays.
-pub fn merge_with_live(patches: &[Patch], desired: &mut Value, live: &Value) -> Result<(), Error> {
-    Direction::FromComposite.each(patches, desired, |patch, target| {
-        merge_live(patch, target, live)
-    })
-}
-
-/// [`merge_with_live`] for the patches that write the XR.
-pub fn merge_with_live_composite(
+pub fn merge_with_live(
     patches: &[Patch],
+    xr: &Value,
     desired: &mut Value,
     live: &Value,
 ) -> Result<(), Error> {
-    Direction::ToComposite.each(patches, desired, |patch, target| {
-        merge_live(patch, target, live)
+    Direction::FromComposite.each(patches, desired, |patch, target| {
+        merge_live(patch, xr, target, live, Append::NewNames)
     })
+}
+
+/// [`merge_with_live`] for the patches that write the XR, which read `composed` if it was written.
+pub fn merge_with_live_composite(
+    patches: &[Patch],
+    composed: Option<&Value>,
+    desired: &mut Value,
+    live: &Value,
+) -> Result<(), Error> {
+    let source = composed.unwrap_or(&Value::Null);
+    Direction::ToComposite.each(patches, desired, |patch, target| {
+        merge_live(patch, source, target, live, Append::NewItems)
+    })
+}
+
+fn combines(patch: &Patch) -> bool {
+    matches!(
+        patch.r#type,
+        PatchType::CombineFromComposite | PatchType::CombineToComposite
+    )
+}
+
+/// Whether a patch writes nothing, for lack of something that it reads.
+fn is_idle(patch: &Patch, source: &Value) -> bool {
+    let is_absent = |path: &String| matches!(fieldpath::get(source, path), Ok(None));
+    if combines(patch) {
+        let mut variables = patch.combine.iter().flat_map(|it| &it.variables);
+        variables.any(|it| is_absent(&it.from_field_path))
+    } else {
+        patch.from_field_path.as_ref().is_some_and(is_absent)
+    }
 }
 
 fn apply(
@@ -189,11 +214,8 @@ fn apply(
     target: &mut Target,
     append: Append,
 ) -> Result<(), Problem> {
-    if matches!(
-        patch.r#type,
-        PatchType::CombineFromComposite | PatchType::CombineToComposite
-    ) {
-        return combine(patch, source, target);
+    if combines(patch) {
+        return combine(patch, source, target, append);
     }
     let from = patch
         .from_field_path
@@ -203,11 +225,7 @@ fn apply(
     let Some(input) = read(patch, source, from)? else {
         return Ok(());
     };
-    let mut value = transformed(patch, Any::from_object(input), to)?;
-    if append == Append::NewItems {
-        // A transform's 1.0 must be recognised in the 1 that was stored for it last time.
-        normalize_numbers(&mut value);
-    }
+    let value = transformed(patch, Any::from_object(input), to, append)?;
     if to.contains("[*]") {
         target.write_each(to, &value, merge_of(patch, append))
     } else {
@@ -215,8 +233,13 @@ fn apply(
     }
 }
 
-/// Wildcards and merge options have no effect here.
-fn combine(patch: &Patch, source: &Value, target: &mut Target) -> Result<(), Problem> {
+/// Wildcards have no effect here, and merge options only on a map or a list that a transform has made.
+fn combine(
+    patch: &Patch,
+    source: &Value,
+    target: &mut Target,
+    append: Append,
+) -> Result<(), Problem> {
     let combine = patch.combine.as_ref().ok_or(Problem::Missing("combine"))?;
     let to = patch
         .to_field_path
@@ -242,7 +265,9 @@ fn combine(patch: &Patch, source: &Value, target: &mut Target) -> Result<(), Pro
             Any::String(sprintf(&string.format, &variables)?)
         }
     };
-    target.write(to, transformed(patch, text, to)?, None)
+    let value = transformed(patch, text, to, append)?;
+    let merge = merge_of(patch, append).filter(|_| value.is_object() || value.is_array());
+    target.write(to, value, merge)
 }
 
 /// `None` if the source is absent and may be.
@@ -262,13 +287,18 @@ fn read<'a>(patch: &Patch, source: &'a Value, from: &str) -> Result<Option<&'a V
     }
 }
 
-fn transformed(patch: &Patch, input: Any, to: &str) -> Result<Value, Problem> {
+fn transformed(patch: &Patch, input: Any, to: &str, append: Append) -> Result<Value, Problem> {
     let output =
         transform::apply(&patch.transforms, input).map_err(|source| Problem::Transform {
             path: to.to_owned(),
             source,
         })?;
-    Ok(output.into_json()?)
+    let mut value = output.into_json()?;
+    if append == Append::NewItems {
+        // A transform's 1.0 must be recognised in the 1 that was stored for it last time.
+        normalize_numbers(&mut value);
+    }
+    Ok(value)
 }
 
 fn merge_of(patch: &Patch, append: Append) -> Option<Merge> {
@@ -283,7 +313,13 @@ fn merge_of(patch: &Patch, append: Append) -> Option<Merge> {
     })
 }
 
-fn merge_live(patch: &Patch, target: &mut Target, live: &Value) -> Result<(), Problem> {
+fn merge_live(
+    patch: &Patch,
+    source: &Value,
+    target: &mut Target,
+    live: &Value,
+    append: Append,
+) -> Result<(), Problem> {
     let (Some(_), Some(to)) = (&patch.policy, &patch.to_field_path) else {
         return Ok(());
     };
@@ -295,12 +331,16 @@ fn merge_live(patch: &Patch, target: &mut Target, live: &Value) -> Result<(), Pr
             .filter(|value| !value.is_null())
             .cloned()
     };
-    let merged = match (
-        at(live),
-        at(target.object()),
-        merge_of(patch, Append::NewItems),
-    ) {
+    let merged = match (at(live), at(target.object()), merge_of(patch, append)) {
         (Some(existing), None, _) => existing,
+        // What is wanted comes from the base and other patches, and must not be added to its own past.
+        (_, Some(wanted), Some(merge))
+            if merge.append != Append::Never
+                && (wanted.is_array() || !merge.keep_existing)
+                && is_idle(patch, source) =>
+        {
+            return Ok(());
+        }
         (Some(existing), Some(wanted), Some(merge)) => merge
             .values(existing, wanted)
             .map_err(|error| Problem::write(to, error.into()))?,

@@ -1,6 +1,6 @@
 //! Deep merges, as `policy.mergeOptions` asks for them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value};
 
@@ -24,6 +24,9 @@ pub enum Append {
     NewItemsAtTop,
     /// Present items are left out of every list, so that merging again adds nothing.
     NewItems,
+    /// The same, and an object whose `name` is that of one present item takes that item's place.
+    /// Otherwise each edit of a container, say, would add a second of that name.
+    NewNames,
 }
 
 /// A list was to be appended to something else.
@@ -46,7 +49,10 @@ impl Merge {
         match (slot, new) {
             (Value::Object(old), Value::Object(new)) => self.object(old, new)?,
             (Value::Array(old), Value::Array(mut new)) if appending => {
-                if top || self.append == Append::NewItems {
+                if self.append == Append::NewNames {
+                    new = self.replace_namesakes(old, new);
+                }
+                if top || self.append != Append::NewItemsAtTop {
                     let present: HashSet<_> = old.iter().collect();
                     new.retain(|item| !present.contains(item));
                 }
@@ -59,6 +65,23 @@ impl Merge {
             (old, new) => *old = new,
         }
         Ok(())
+    }
+
+    /// Returns the `new` items that have no namesake. A name that either list repeats identifies nothing.
+    fn replace_namesakes(self, old: &mut [Value], new: Vec<Value>) -> Vec<Value> {
+        let (old_names, new_names) = (unique_names(old), unique_names(&new));
+        let mut others = Vec::new();
+        for item in new {
+            let name = item["name"]
+                .as_str()
+                .filter(|it| new_names.contains_key(*it));
+            match name.and_then(|it| old.get_mut(*old_names.get(it)?)) {
+                Some(_) if self.keep_existing => {}
+                Some(namesake) => *namesake = item,
+                None => others.push(item),
+            }
+        }
+        others
     }
 
     fn object(
@@ -76,6 +99,19 @@ impl Merge {
         }
         Ok(())
     }
+}
+
+/// The position of each item whose `name` no other has.
+fn unique_names(items: &[Value]) -> HashMap<String, usize> {
+    let mut positions = HashMap::new();
+    for (position, item) in items.iter().enumerate() {
+        if let Some(name) = item["name"].as_str() {
+            let entry = positions.entry(name).and_modify(|it| *it = None);
+            entry.or_insert(Some(position));
+        }
+    }
+    let unique = |(name, position): (&str, Option<usize>)| Some((name.to_owned(), position?));
+    positions.into_iter().filter_map(unique).collect()
 }
 
 fn is_empty(value: &Value) -> bool {

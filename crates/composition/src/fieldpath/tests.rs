@@ -64,7 +64,18 @@ fn marked(value: &Value, at: &[Segment]) -> Vec<String> {
 #[test]
 fn answers_as_upstream_does() {
     assert_eq!(cases(TABLE).count(), 101);
-    recorded::check(TABLE, &[], answer);
+    // YAML's `metadata:` is null, and some clients drop it where others send it. It counts as absent.
+    let differences = [
+        (r#"get "nul[0]""#, json!({"found": false})),
+        (r#"expand "nul[*]""#, json!([])),
+        ("set: field of a null field", json!({"a": {"k": 1}})),
+        ("set: index of a null field", json!({"a": [1]})),
+    ];
+    recorded::check(
+        TABLE,
+        &differences.map(|(name, ours)| (name, Some(ours))),
+        answer,
+    );
 }
 
 #[test]

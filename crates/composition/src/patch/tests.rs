@@ -23,7 +23,7 @@ fn answer(input: &Value) -> Option<Value> {
     let (mut xr, mut composed) = (input["composite"].clone(), input["composed"].clone());
     apply_from_composite(&patches, &xr, &mut composed).ok()?;
     if let Some(live) = input.get("live") {
-        merge_with_live(&patches, &mut composed, live).ok()?;
+        merge_with_live(&patches, &xr, &mut composed, live).ok()?;
     }
     apply_to_composite(&patches, &mut xr, &composed).ok()?;
     Some(json!({"composite": xr, "composed": composed}))
@@ -45,6 +45,14 @@ fn answers_as_upstream_does() {
         output["composed"]["spec"]["b"]["list"] = json!([1, 2, 3]);
         (name, Some(output))
     });
+    // A null on the way counts as absent.
+    let mut under_null = cases(TABLE)
+        .find(|it| it["name"] == "target under null")
+        .unwrap()["input"]
+        .take();
+    under_null["composed"]["spec"]["b"] = json!({"c": under_null["composite"]["spec"]["a"]});
+    let written = json!({"composite": under_null["composite"], "composed": under_null["composed"]});
+    let differences = [&differences[..], &[("target under null", Some(written))]].concat();
     recorded::check(TABLE, &differences, answer);
 }
 
@@ -65,7 +73,7 @@ fn a_second_reconcile_changes_no_composed_resource() {
         let reconcile = |live: &Value| {
             let mut desired = base.clone();
             apply_from_composite(&patches, &xr, &mut desired)?;
-            merge_with_live(&patches, &mut desired, live).map(|()| desired)
+            merge_with_live(&patches, &xr, &mut desired, live).map(|()| desired)
         };
         if let Ok(first) = reconcile(&live) {
             assert_eq!(reconcile(&first).unwrap(), first, "{xr} {base} {live}");
@@ -85,7 +93,8 @@ fn a_second_reconcile_changes_no_composite() {
         let reconcile = |live: &Value| {
             let mut desired = live.clone();
             apply_to_composite(&patches, &mut desired, &composed)?;
-            merge_with_live_composite(&patches, &mut desired, live).map(|()| desired)
+            merge_with_live_composite(&patches, Some(&composed), &mut desired, live)
+                .map(|()| desired)
         };
         if let Ok(first) = reconcile(&xr) {
             assert_eq!(reconcile(&first).unwrap(), first, "{composed} {xr}");
@@ -114,8 +123,8 @@ fn each_live_merge_takes_only_its_own_direction() {
         {"type": "ToCompositeFieldPath", "fromFieldPath": "b", "toFieldPath": "b", "policy": {}},
     ]));
     let (live, mut composed, mut xr) = (json!({"a": 1, "b": 2}), json!({}), json!({}));
-    merge_with_live(&patches, &mut composed, &live).unwrap();
-    merge_with_live_composite(&patches, &mut xr, &live).unwrap();
+    merge_with_live(&patches, &xr, &mut composed, &live).unwrap();
+    merge_with_live_composite(&patches, Some(&composed), &mut xr, &live).unwrap();
     assert_eq!((composed, xr), (json!({"a": 1}), json!({"b": 2})));
 }
 
@@ -188,4 +197,82 @@ fn multiplying_a_patch_set_stops_at_the_limit() {
         inline_patch_sets(&[set], &[uses]),
         Err(PatchSetError::TooLarge(_))
     ));
+}
+
+/// The field `b` of a resource whose base, XR and live object have these.
+fn reconciled(patches: &Value, base: &Value, xr: &Value, live: &Value) -> Value {
+    let input =
+        json!({"patches": patches, "composite": xr, "composed": {"b": base}, "live": {"b": live}});
+    answer(&input).unwrap()["composed"]["b"].take()
+}
+
+#[test]
+fn an_edit_doubles_no_item_of_a_list_that_is_appended_to() {
+    let patches = |first: &str| {
+        json!([
+            {"fromFieldPath": "image", "toFieldPath": first},
+            {"fromFieldPath": "more", "toFieldPath": "b", "policy": {"mergeOptions": {"appendSlice": true}}},
+        ])
+    };
+    let (edited, live) = (
+        json!({"image": "new"}),
+        json!(["old", "taken out of the XR"]),
+    );
+    assert_eq!(
+        reconciled(&patches("b[0]"), &json!([]), &edited, &live),
+        json!(["new"])
+    );
+
+    let item = |name, image| json!({"name": name, "image": image});
+    let (patches, base) = (patches("b[0].image"), json!([{"name": "main"}]));
+    let edited = json!({"image": "new", "more": [item("side", "new")]});
+    let live = json!([
+        item("main", "old"),
+        item("theirs", "old"),
+        item("side", "old")
+    ]);
+    assert_eq!(
+        reconciled(&patches, &base, &edited, &live),
+        json!([
+            item("main", "new"),
+            item("theirs", "old"),
+            item("side", "new")
+        ])
+    );
+    // Where names repeat, they do not say which item is meant.
+    let live = json!([item("main", "new"), item("side", "a"), item("side", "b")]);
+    assert_eq!(
+        reconciled(&patches, &base, &edited, &live)[3],
+        item("side", "new")
+    );
+}
+
+#[test]
+fn a_combined_map_or_list_is_merged_into_the_base() {
+    for (format, to_type, option, base, merged) in [
+        (
+            r#"{"%s": 2}"#,
+            "object",
+            "keepMapValues",
+            json!({"fixed": 1}),
+            json!({"fixed": 1, "x": 2}),
+        ),
+        (
+            r#"["%s"]"#,
+            "array",
+            "appendSlice",
+            json!(["fixed"]),
+            json!(["fixed", "x"]),
+        ),
+    ] {
+        let patches = json!([{
+            "type": "CombineFromComposite", "toFieldPath": "b", "policy": {"mergeOptions": {option: true}},
+            "combine": {"strategy": "string", "string": {"fmt": format}, "variables": [{"fromFieldPath": "a"}]},
+            "transforms": [{"type": "convert", "convert": {"toType": to_type, "format": "json"}}],
+        }]);
+        assert_eq!(
+            reconciled(&patches, &base, &json!({"a": "x"}), &Value::Null),
+            merged
+        );
+    }
 }

@@ -170,7 +170,7 @@ impl<'a> Part<'a> {
         };
         live.check_controllable_by(xr)
             .map_err(|error| Setback::caused_by(&error))?;
-        patch::merge_with_live(&self.template.patches, &mut desired, live)
+        patch::merge_with_live(&self.template.patches, xr, &mut desired, live)
             .map_err(|error| Setback::caused_by(&error))?;
         // A merge replaces lists, and others add owners too: a Usage is also owned by its user.
         let wanted = desired.items(OWNERS).to_vec();

@@ -190,8 +190,13 @@ impl<'a> Plan<'a> {
         }
         let patched_status = patched["status"].clone();
         for part in &self.parts {
-            patch::merge_with_live_composite(&part.template.patches, &mut patched, xr.object())
-                .map_err(|error| failed(part, error))?;
+            patch::merge_with_live_composite(
+                &part.template.patches,
+                part.resource(),
+                &mut patched,
+                xr.object(),
+            )
+            .map_err(|error| failed(part, error))?;
         }
         xr.take_edits(&patched);
         *status = patched_status;
