@@ -30,6 +30,8 @@ pub struct Installation<'a> {
     pub leases: &'a [&'a str],
     /// Its ValidatingWebhookConfigurations.
     pub webhooks: &'a [&'a str],
+    /// The one of those that the API server judges by its match conditions, and never calls.
+    pub uncalled: &'a str,
 }
 
 /// A control plane. A part that cannot be seen is `None`.
@@ -92,13 +94,14 @@ impl Status {
             .collect();
         kinds.sort_by_key(|it| &it.full_name);
 
+        let registration = |it: &Value| Registration::of(it, it.name() != installation.uncalled);
         let mut status = Self {
             namespace: namespace.to_owned(),
             problems: Vec::new(),
             workloads: (deployments.as_ref())
                 .map(|all| all.iter().map(|it| Workload::of(facts, it)).collect()),
             leaders: replicas::leaders(facts, namespace, installation.leases, now),
-            webhooks: configurations.map(|all| all.into_iter().map(Registration::of).collect()),
+            webhooks: configurations.map(|all| all.into_iter().map(registration).collect()),
             certificates: webhooks::certificates(
                 facts,
                 namespace,

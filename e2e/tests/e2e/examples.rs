@@ -1,42 +1,97 @@
 //! The walk-throughs of the README and of `docs/functions.md`.
 
-use anyhow::{Context, Result};
-use crossplane_e2e::{Local, ObjectExt, Ref, shared};
-use rustix::process::Signal;
-use serde_json::json;
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+use std::process::Output;
+
+use anyhow::{Context, Result, ensure};
+use crossplane_e2e::{Local, ObjectExt, Ref, binary, shared};
+use crossplane_testkit::eventually;
+use regex::Regex;
+use tempfile::TempDir;
+use tokio::process::Command;
 
 use crate::support::READY;
 
+const README: &str = include_str!("../../../README.md");
+
+/// The reader's second terminal, in what looks like a checkout where `make run` is running.
+struct Terminal {
+    checkout: TempDir,
+    exports: &'static str,
+}
+
+impl Terminal {
+    fn beside(local: &Local, exports: &'static str) -> Result<Self> {
+        let checkout = TempDir::new()?;
+        let at = |path| checkout.path().join(path);
+        let manifests = Path::new(env!("CARGO_MANIFEST_DIR")).join("../manifests");
+        fs::create_dir_all(at("target/release"))?;
+        symlink(binary()?.canonicalize()?, at("target/release/crossplane"))?;
+        symlink(local.state_dir(), at(".state"))?;
+        symlink(manifests, at("manifests"))?;
+        Ok(Self { checkout, exports })
+    }
+
+    async fn run(&self, commands: &str) -> Result<Output> {
+        let output = Command::new("sh")
+            .args(["-ec", &format!("{}\n{commands}", self.exports)])
+            .current_dir(&self.checkout)
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap_or_default())
+            .env("HOME", self.checkout.path())
+            .kill_on_drop(true)
+            .output();
+        Ok(output.await?)
+    }
+
+    async fn succeed(&self, commands: &str) -> Result<()> {
+        let output = self.run(commands).await?;
+        ensure!(output.status.success(), "{commands}\ngave {output:#?}");
+        Ok(())
+    }
+}
+
 #[tokio::test]
-async fn a_workspace_follows_an_edit_after_the_leader_is_killed() -> Result<()> {
+async fn the_readmes_commands_do_what_it_says_and_the_status_stays_good() -> Result<()> {
+    let mut sections = README.split("\n## ");
+    let section = sections.find(|it| it.starts_with("The first five minutes"));
+    let section = section.context("the README has no walk-through")?;
+    let exports = section.lines().find(|it| it.starts_with("export "));
     let local = Local::start(&[]).await?;
+    let terminal = Terminal::beside(&local, exports.context("it exports nothing")?)?;
+
+    let generated = Regex::new(r"payments-\w{5}\b")?;
+    let masked = |text: &str| generated.replace_all(text.trim(), "").into_owned();
+    for block in section.split("```").skip(1).step_by(2) {
+        if let Some(commands) = block.strip_prefix("sh\n") {
+            terminal.succeed(commands).await?;
+        } else {
+            let session = block.strip_prefix("console\n$ ");
+            let (command, shown) = session.and_then(|it| it.split_once('\n')).context(block)?;
+            let output = terminal.run(command).await?;
+            let printed = String::from_utf8_lossy(&output.stdout);
+            assert_eq!(masked(&printed), masked(shown), "{output:#?}");
+        }
+        let status = || terminal.succeed("crossplane core status");
+        eventually("a status with no problem", status).await?;
+    }
+
     let cluster = local.cluster().await?;
     let core = Ref::new("apps/v1", "Deployment", "crossplane").within("crossplane-system");
     let version = &cluster.get(&core).await?["metadata"]["labels"]["app.kubernetes.io/version"];
     assert_eq!(version, env!("CARGO_PKG_VERSION"));
-    cluster
-        .apply_yaml(include_str!("../../../manifests/examples/definition.yaml"))
-        .await?;
-    cluster
-        .apply_yaml(include_str!("../../../manifests/examples/composition.yaml"))
-        .await?;
-    let claim = cluster
-        .apply_yaml(include_str!("../../../manifests/examples/claim.yaml"))
-        .await?
-        .pop()
-        .context("no claim")?;
-    let ready = cluster.until_condition(&claim, "Ready", READY).await?;
-    assert_eq!(ready["status"]["namespace"], "team-payments");
+    let guard = Ref::webhooks("crossplane-rollback-guard");
+    let is_armed = |it: &serde_json::Value| !it.items("/webhooks").is_empty();
+    cluster.until(&guard, "to be armed", is_armed).await?;
+    terminal.succeed("crossplane core status").await?;
+
     let quota = Ref::new("v1", "ResourceQuota", "payments").within("team-payments");
-    cluster.until_field(&quota, "/spec/hard/cpu", "2").await?;
-
-    local.leader().await?.signal(Signal::KILL)?;
-    cluster
-        .patch(&claim, json!({"spec": {"size": "large"}}))
+    assert_eq!(cluster.get(&quota).await?["spec"]["hard"]["cpu"], "32");
+    terminal
+        .succeed("kubectl delete workspace payments")
         .await?;
-    cluster.until_field(&quota, "/spec/hard/cpu", "32").await?;
-
-    cluster.delete(&claim).await?;
     cluster.until_gone(&quota).await
 }
 

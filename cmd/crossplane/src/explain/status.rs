@@ -23,6 +23,7 @@ pub async fn run(flags: &StatusFlags) -> Result<ExitCode> {
         namespace,
         leases: &[LEASE, rbac::LEASE],
         webhooks: &[NAME, USAGE_NAME, PACKAGES_NAME, GUARDS_NAME, guard::NAME],
+        uncalled: guard::NAME,
     };
     // The time from before the reads, so that slow ones do not make a Lease look expired.
     let now = Timestamp::now();

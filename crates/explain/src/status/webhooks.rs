@@ -30,7 +30,7 @@ pub struct Registration {
     pub hooks: usize,
     /// How many of them refuse a request that they cannot answer.
     pub failing_closed: usize,
-    /// The Service or URL that they call.
+    /// The Service or URL that they call, if they call any.
     pub endpoint: Option<String>,
     /// When the first of the authorities that it trusts expires.
     pub authority_expires: Option<Timestamp>,
@@ -75,7 +75,7 @@ fn running_out(what: &str, expires: Timestamp, now: Timestamp) -> Option<String>
 }
 
 impl Registration {
-    pub(super) fn of(configuration: &Value) -> Self {
+    pub(super) fn of(configuration: &Value, is_called: bool) -> Self {
         let hooks = configuration.items(&["webhooks"]);
         let endpoint = |client: &Value| match client.text(&["url"]) {
             Some(url) => Some(url.split('/').take(3).collect::<Vec<_>>().join("/")),
@@ -92,7 +92,8 @@ impl Registration {
                 .iter()
                 .filter(|it| it["failurePolicy"] != "Ignore")
                 .count(),
-            endpoint: hooks.iter().find_map(|it| endpoint(&it["clientConfig"])),
+            endpoint: (hooks.iter().filter(|_| is_called))
+                .find_map(|it| endpoint(&it["clientConfig"])),
             authority_expires: hooks
                 .iter()
                 .filter_map(|it| expiry(&it["clientConfig"]["caBundle"]))
@@ -108,7 +109,7 @@ impl Registration {
                 expires,
                 now,
             ),
-            None => (self.hooks > 0)
+            None => (self.endpoint.is_some())
                 .then(|| format!("The webhooks of {name} have no authority in their caBundle")),
         }
     }

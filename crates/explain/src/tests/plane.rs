@@ -8,7 +8,8 @@ use crate::status::{Installation, Status};
 const INSTALLATION: Installation = Installation {
     namespace: None,
     leases: &["core", "rbac"],
-    webhooks: &["crossplane", "absent"],
+    webhooks: &["crossplane", "absent", "guard"],
+    uncalled: "guard",
 };
 
 /// The control plane, and a time at which its certificates have `days` left.
@@ -95,4 +96,24 @@ fn a_lease_that_nothing_is_meant_to_hold_is_no_problem() {
     world.edit("Deployment", "manager")["spec"]["template"]["spec"]["containers"][0]["env"] =
         json!([{"name": "LEADER_ELECTION", "value": "false"}]);
     assert!(!problems(&world, now).contains("Lease"));
+}
+
+#[test]
+fn only_webhooks_that_are_called_need_an_authority() {
+    let (mut world, now) = plane(90);
+    let mut bare = world
+        .find("ValidatingWebhookConfiguration", "crossplane")
+        .clone();
+    for hook in bare["webhooks"].as_array_mut().unwrap() {
+        hook.unset(&["clientConfig", "caBundle"]);
+    }
+    for name in ["absent", "guard"] {
+        bare.put(&["metadata", "name"], name);
+        world.objects.push(bare.clone());
+    }
+    let found = problems(&world, now);
+    assert!(
+        found.contains("of absent have no authority") && !found.contains("guard"),
+        "{found}"
+    );
 }
