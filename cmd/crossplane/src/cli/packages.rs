@@ -71,7 +71,7 @@ pub struct Packaging {
     enable_provider_deletion_protection: bool,
 
     /// Check the signatures that ImageConfigs ask for
-    #[arg(long)]
+    #[arg(long, default_value = "true")]
     enable_signature_verification: bool,
 
     /// The trusted_root.json of a Sigstore instance to trust in the place of the public one

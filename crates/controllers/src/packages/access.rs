@@ -66,7 +66,7 @@ impl Access {
                 access.authorities = Some(authorities);
             }
             Some(_) => {
-                pass.warn(UNPACK, "An ImageConfig asks for signatures, but none is checked without --enable-signature-verification");
+                pass.warn(UNPACK, "An ImageConfig asks for signatures, but none is checked with --enable-signature-verification=false");
                 access.treatment.disregard(VERIFY);
             }
             None => {}
