@@ -10,6 +10,7 @@ mod context;
 mod definition;
 mod functions;
 mod generation;
+mod housekeeping;
 mod operations;
 pub mod packages;
 mod rbac;

@@ -5,6 +5,7 @@ mod activation;
 mod apis;
 mod definition;
 mod disk;
+mod dropped;
 mod library;
 mod lock;
 mod manager;
@@ -31,6 +32,7 @@ use crossplane_api::pkg::runtime::{ControllerConfig, DeploymentRuntimeConfig};
 use crossplane_cluster::{Abridge, Cache, Caches, Key, Kind, Running, View};
 use crossplane_packages::contents::abridge;
 pub use crossplane_packages::dependencies::Moves;
+use crossplane_packages::reference::Source;
 use crossplane_registry::Registries;
 use crossplane_signature::Verifier;
 use k8s_openapi::api::apps::v1::Deployment;
@@ -216,6 +218,11 @@ impl Packages {
 }
 
 impl Shared {
+    /// The source of a reference, with or without a version.
+    fn source(&self, text: &str) -> Source<'_> {
+        Source::of(text, &self.settings().default_registry)
+    }
+
     fn settings(&self) -> &Settings {
         &self.caches.settings
     }

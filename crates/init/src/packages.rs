@@ -20,14 +20,18 @@ pub(crate) async fn install(
         PackageType::Provider => Kind::cluster::<Provider>(),
         PackageType::Function => Kind::cluster::<Function>(),
     };
-    let is_same_source = |package: &&Value| {
-        let theirs = Reference::parse(package["spec"]["package"].as_str().unwrap_or_default(), "");
-        theirs.is_ok_and(|it| it.source() == image.source())
+    // Versions that are pinned as `TAG@DIGEST` can be installed side by side. The closest is meant.
+    let rank = |package: &Value| {
+        let theirs = Reference::parse(package["spec"]["package"].as_str()?, "").ok()?;
+        let is_named_so = package["metadata"]["name"] == image.package_name();
+        let closeness = (theirs.locked_source() == image.locked_source(), is_named_so);
+        (theirs.source() == image.source()).then_some(std::cmp::Reverse(closeness))
     };
     let present: Vec<Value> = objects.reader.list(&kind, "").await?;
     let key = present
         .iter()
-        .find(is_same_source)
+        .filter(|it| rank(it).is_some())
+        .min_by_key(|it| rank(it))
         .map_or_else(|| Key::cluster(&image.package_name()), Key::of);
     let set = |package: &Value| {
         let mut package = package.clone();

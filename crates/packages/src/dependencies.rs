@@ -1,6 +1,6 @@
 //! The Lock as a graph: who is in it, and whether each has what it needs.
 //!
-//! Packages are matched by their exact source. A fault concerns only those that are part of it.
+//! Packages are matched by their [`Source`]. A fault concerns only those that are part of it.
 
 mod choice;
 #[cfg(test)]
@@ -12,7 +12,7 @@ use crossplane_api::pkg::API_VERSION;
 use crossplane_api::pkg::lock::{Dependency, LockedPackage, PackageKind, PackageType};
 
 pub use self::choice::{Moves, Need};
-use crate::reference::Reference;
+use crate::reference::{Reference, Source, with_version};
 
 /// A revision's entry in the Lock.
 pub fn entry(
@@ -28,7 +28,7 @@ pub fn entry(
             kind: Some(package_type.kind().to_owned()),
             r#type: None,
         },
-        source: image.source().to_owned(),
+        source: image.locked_source().to_owned(),
         version: image.identifier.clone(),
         dependencies: dependencies.to_vec(),
     }
@@ -74,143 +74,142 @@ pub struct Standing {
 
 /// The entries of the Lock, by source.
 #[derive(Debug)]
-pub struct Graph<'a>(BTreeMap<&'a str, Vec<&'a LockedPackage>>);
+pub struct Graph<'a> {
+    by_source: BTreeMap<Source<'a>, Vec<&'a LockedPackage>>,
+    default_registry: &'a str,
+}
 
 impl<'a> Graph<'a> {
-    /// Indexes the entries.
-    pub fn of(entries: &'a [LockedPackage]) -> Self {
+    /// Indexes the entries. A source that names no registry is in `default_registry`.
+    pub fn of(entries: &'a [LockedPackage], default_registry: &'a str) -> Self {
         let mut by_source = BTreeMap::<_, Vec<_>>::new();
         for entry in entries {
-            by_source
-                .entry(entry.source.as_str())
-                .or_default()
-                .push(entry);
+            let source = Source::of(&entry.source, default_registry);
+            by_source.entry(source).or_default().push(entry);
         }
-        Self(by_source)
+        Self {
+            by_source,
+            default_registry,
+        }
     }
 
     /// Judges one entry. `resolver_says` is the message of the Lock's condition, in which each line
     /// about a source begins with it.
     pub fn standing(&self, entry: &'a LockedPackage, resolver_says: &str) -> Standing {
-        let reached = self.reach(entry);
-        let below: Vec<_> = reached
-            .keys()
-            .copied()
-            .filter(|it| *it != entry.source)
-            .collect();
-        let missing: Vec<_> = below
-            .iter()
-            .copied()
-            .filter(|it| !self.0.contains_key(it))
-            .collect();
+        let mut below = self.reach(entry);
+        below.remove(&self.source(&entry.source));
+        let missing: Vec<_> = below.keys().filter(|it| self.is_missing(it)).collect();
         let unfit = entry.dependencies.iter().filter(|it| self.is_unfit(it));
-        let unfit: Vec<_> = unfit.map(|it| it.package.as_str()).collect();
+        let unfit: Vec<_> = unfit.map(|it| self.source(&it.package)).collect();
 
-        let explain = |source: &&str| {
-            let said = resolver_says
-                .lines()
-                .find(|line| line.starts_with(&format!("{source} ")));
-            said.map(str::to_owned)
-                .or_else(|| Some(self.need(source)?.to_string()))
+        let explain = |source| {
+            let need = self.need(source)?;
+            let start = format!("{} ", need.source);
+            let said = resolver_says.lines().find(|line| line.starts_with(&start));
+            Some(said.map_or_else(|| need.to_string(), str::to_owned))
         };
-        let unmet = missing.iter().chain(&unfit).filter_map(explain);
+        let unmet = missing.iter().copied().chain(&unfit).filter_map(explain);
         Standing {
             found: below.len(),
             installed: below.len() - missing.len(),
             invalid: unfit.len(),
-            problems: self
-                .duplicate(&entry.source)
-                .into_iter()
-                .chain(self.cycle(entry))
-                .chain(unmet)
-                .collect(),
+            problems: self.faults_of(entry).chain(unmet).collect(),
         }
     }
 
     /// The dependencies that are missing, or there in a version that some package does not accept.
     pub fn needs(&self) -> Vec<Need> {
         let dependencies = self.entries().flat_map(|it| &it.dependencies);
-        let unmet =
-            dependencies.filter(|it| !self.0.contains_key(&*it.package) || self.is_unfit(it));
-        let sources: BTreeSet<_> = unmet.map(|it| it.package.as_str()).collect();
-        sources.into_iter().filter_map(|it| self.need(it)).collect()
+        let unmet = dependencies.filter_map(|it| {
+            Some(self.source(&it.package))
+                .filter(|source| self.is_missing(source) || self.is_unfit(it))
+        });
+        let sources: BTreeSet<_> = unmet.collect();
+        sources.iter().filter_map(|it| self.need(it)).collect()
     }
 
     /// What no choice of versions can mend.
     pub fn faults(&self) -> Vec<String> {
-        let duplicates = self.0.keys().filter_map(|source| self.duplicate(source));
-        let faults: BTreeSet<_> = duplicates
-            .chain(self.entries().filter_map(|it| self.cycle(it)))
-            .collect();
+        let faults: BTreeSet<_> = self.entries().flat_map(|it| self.faults_of(it)).collect();
         faults.into_iter().collect()
     }
 
-    fn entries(&self) -> impl Iterator<Item = &'a LockedPackage> {
-        self.0.values().flatten().copied()
+    fn faults_of(&self, entry: &'a LockedPackage) -> impl Iterator<Item = String> {
+        self.duplicate(entry).into_iter().chain(self.cycle(entry))
     }
 
-    fn with_source(&self, source: &str) -> &[&'a LockedPackage] {
-        self.0.get(source).map_or(&[], Vec::as_slice)
+    fn entries(&self) -> impl Iterator<Item = &'a LockedPackage> {
+        self.by_source.values().flatten().copied()
+    }
+
+    fn source(&self, text: &str) -> Source<'a> {
+        Source::of(text, self.default_registry)
+    }
+
+    fn with_source(&self, source: &Source<'a>) -> &[&'a LockedPackage] {
+        self.by_source.get(source).map_or(&[], Vec::as_slice)
+    }
+
+    fn is_missing(&self, source: &Source<'a>) -> bool {
+        self.with_source(source).is_empty()
     }
 
     fn is_unfit(&self, dependency: &Dependency) -> bool {
-        let installed = self.with_source(&dependency.package);
-        !installed.is_empty()
-            && !installed
-                .iter()
-                .any(|it| choice::admits(&dependency.constraints, &it.version))
+        let installed = self.with_source(&self.source(&dependency.package));
+        let (_, constraints) = choice::asked_by(dependency);
+        let fits = |entry: &&LockedPackage| {
+            let version = version_of(entry);
+            constraints.iter().all(|it| choice::admits(it, &version))
+        };
+        !installed.is_empty() && !installed.iter().any(fits)
     }
 
-    fn need(&self, source: &str) -> Option<Need> {
+    fn need(&self, source: &Source<'a>) -> Option<Need> {
         let of = |parent: &'a LockedPackage| parent.dependencies.iter().map(move |it| (parent, it));
-        let wishes: Vec<_> = self
-            .entries()
-            .flat_map(of)
-            .filter(|(_, it)| it.package == source)
-            .collect();
+        let asking = self.entries().flat_map(of);
+        let asking: Vec<_> = asking.filter(|(_, it)| source.has(&it.package)).collect();
+        let (_, first) = asking.first()?;
+        let wishes = asking.iter().flat_map(|(parent, dependency)| {
+            let (_, constraints) = choice::asked_by(dependency);
+            constraints
+                .into_iter()
+                .map(|it| (parent.source.clone(), it))
+        });
         Some(Need {
-            source: source.to_owned(),
-            kind: wishes.first()?.1.kind.clone(),
+            source: choice::asked_by(first).0,
+            kind: first.kind.clone(),
             installed: self
                 .with_source(source)
-                .first()
-                .map(|it| it.version.clone()),
-            wishes: wishes
                 .iter()
-                .map(|(parent, it)| (parent.source.clone(), it.constraints.clone()))
+                .map(|it| version_of(it))
                 .collect(),
+            wishes: wishes.collect(),
         })
     }
 
     /// Each source that `entry` depends on, with the one by way of which it is reached soonest.
-    fn reach(&self, entry: &'a LockedPackage) -> BTreeMap<&'a str, &'a str> {
+    fn reach(&self, entry: &'a LockedPackage) -> BTreeMap<Source<'a>, Source<'a>> {
         let (mut reached, mut waiting) = (BTreeMap::new(), VecDeque::from([entry]));
         while let Some(parent) = waiting.pop_front() {
             for dependency in &parent.dependencies {
-                reached
-                    .entry(dependency.package.as_str())
-                    .or_insert_with(|| {
-                        waiting.extend(self.with_source(&dependency.package));
-                        parent.source.as_str()
-                    });
+                let slot = reached.entry(self.source(&dependency.package));
+                slot.or_insert_with_key(|source| {
+                    waiting.extend(self.with_source(source));
+                    self.source(&parent.source)
+                });
             }
         }
         reached
     }
 
     fn cycle(&self, entry: &'a LockedPackage) -> Option<String> {
-        let reached = self.reach(entry);
-        let earlier = |source: &&str| {
-            reached
-                .get(source)
-                .copied()
-                .filter(|_| *source != entry.source)
-        };
-        let mut members: Vec<_> =
-            std::iter::successors(Some(*reached.get(&*entry.source)?), earlier).collect();
+        let (reached, own) = (self.reach(entry), self.source(&entry.source));
+        let earlier = |source: &&Source<'a>| reached.get(source).filter(|_| **source != own);
+        let members = std::iter::successors(Some(reached.get(&own)?), earlier);
+        let mut members: Vec<_> = members.map(Source::to_string).collect();
         members.reverse();
         // Every member describes it alike.
-        let (first, _) = members.iter().enumerate().min_by_key(|(_, it)| **it)?;
+        let (first, _) = members.iter().enumerate().min_by_key(|(_, it)| *it)?;
         members.rotate_left(first);
         Some(format!(
             "these packages depend on each other: {} needs {}",
@@ -219,12 +218,12 @@ impl<'a> Graph<'a> {
         ))
     }
 
-    fn duplicate(&self, source: &str) -> Option<String> {
-        let mut revisions: Vec<_> = self
-            .with_source(source)
-            .iter()
-            .map(|it| it.name.as_str())
-            .collect();
+    /// Only entries that are written alike count, as upstream has it. People run two versions of a
+    /// function side by side by pinning each as `TAG@DIGEST`.
+    fn duplicate(&self, entry: &LockedPackage) -> Option<String> {
+        let source = &entry.source;
+        let alike = self.entries().filter(|it| it.source == *source);
+        let mut revisions: Vec<_> = alike.map(|it| it.name.as_str()).collect();
         revisions.sort_unstable();
         (revisions.len() > 1).then(|| {
             format!(
@@ -233,4 +232,11 @@ impl<'a> Graph<'a> {
             )
         })
     }
+}
+
+/// An entry's `TAG`, `DIGEST` or `TAG@DIGEST`. The Lock has the tag of the last in its `source`.
+fn version_of(entry: &LockedPackage) -> String {
+    let image = Reference::parse(&with_version(&entry.source, &entry.version), "").ok();
+    let version = image.as_ref().and_then(Reference::version);
+    version.unwrap_or(&entry.version).to_owned()
 }

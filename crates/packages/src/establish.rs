@@ -153,6 +153,21 @@ impl Installer<'_> {
         object
     }
 
+    /// Whether `live` is the package's alone, and no revision controls it.
+    pub fn is_abandoned(&self, live: &Value, revisions: &[Value]) -> bool {
+        let is_ours = |owner: &Value| {
+            self.0
+                .controller()
+                .is_some_and(|it| it["uid"] == owner["uid"])
+                || revisions.iter().any(|it| owner["uid"] == it.uid())
+        };
+        let owners = live.items(OWNERS);
+        !owners.is_empty()
+            && owners.iter().all(is_ours)
+            && live.controller().is_none()
+            && !live.is_deleting()
+    }
+
     /// The package owns each object too, so that one which a later version drops outlives its revision.
     fn add_package(&self, object: &mut Value) {
         if let Some(package) = self.0.controller() {
@@ -221,6 +236,26 @@ fn updated_metadata(desired: &Value, live: &Value) -> Value {
         metadata.overlay(&[map], wanted);
     }
     metadata
+}
+
+/// The entries of other `revisions` for objects that act by themselves, and that are not among the
+/// `present` ones. Such an object holds no data, and would go on calling or running what was withdrawn.
+pub fn withdrawn<'a>(revisions: &'a [Value], present: &[Value]) -> Vec<&'a Value> {
+    let acts = |it: &&Value| {
+        is_webhook_configuration(it) || matches!(it.kind(), "CronOperation" | "WatchOperation")
+    };
+    let is_same = |a: &Value, b: &Value| a.kind() == b.kind() && a["name"] == b["name"];
+    let mut withdrawn: Vec<&Value> = Vec::new();
+    for entry in (revisions
+        .iter()
+        .flat_map(|it| it.items(&["status", "objectRefs"])))
+    .filter(acts)
+    {
+        if !(present.iter().chain(withdrawn.iter().copied())).any(|it| is_same(it, entry)) {
+            withdrawn.push(entry);
+        }
+    }
+    withdrawn
 }
 
 /// An entry of a revision's `status.objectRefs`.

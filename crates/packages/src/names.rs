@@ -66,7 +66,7 @@ mod tests {
                 "friendlyID" => Some(friendly_id(text("name"), text("hash"))),
                 _ => Reference::parse(text("reference"), "")
                     .ok()
-                    .map(|it| it.source().to_owned()),
+                    .map(|it| it.locked_source().to_owned()),
             };
             assert_eq!(
                 answer.as_deref(),

@@ -24,7 +24,9 @@ pub struct Reference {
     pub repository: String,
     /// The digest if there is one, else the tag.
     pub identifier: String,
-    source: String,
+    text: String,
+    /// How much of the text comes before its tag and its digest.
+    source_length: usize,
 }
 
 impl Reference {
@@ -71,19 +73,29 @@ impl Reference {
         };
         let is_official = registry == DOCKER_HUB && !path.contains('/');
         let identifier = digest.or(tag).unwrap_or(DEFAULT_TAG);
-        // Entries in the Lock are matched by this text, so it is cut exactly as upstream cuts it.
-        let source = text.strip_suffix(identifier).unwrap_or(text);
         Ok(Self {
             registry: registry.to_owned(),
             repository: format!("{}{path}", if is_official { "library/" } else { "" }),
             identifier: identifier.to_owned(),
-            source: source.trim_end_matches([':', '@']).to_owned(),
+            text: text.to_owned(),
+            source_length: name.len(),
         })
     }
 
-    /// The reference as it was written, without its last tag or digest.
+    /// The reference as it was written, without its tag and its digest.
     pub fn source(&self) -> &str {
-        &self.source
+        &self.text[..self.source_length]
+    }
+
+    /// What follows its source: `TAG`, `DIGEST` or `TAG@DIGEST`.
+    pub fn version(&self) -> Option<&str> {
+        self.text.get(self.source_length + 1..)
+    }
+
+    /// The `source` of its entry in the Lock, cut as upstream cuts it: a tag before a digest stays.
+    pub fn locked_source(&self) -> &str {
+        let cut = self.text.strip_suffix(&self.identifier);
+        cut.unwrap_or(&self.text).trim_end_matches([':', '@'])
     }
 
     /// The name of a package that is installed from it on a user's behalf.
@@ -109,7 +121,40 @@ impl fmt::Display for Reference {
     }
 }
 
-/// Joins a source and a tag or a digest.
+/// Where a package's versions come from, however that is written.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Source<'a> {
+    canonical: String,
+    default_registry: &'a str,
+}
+
+impl<'a> Source<'a> {
+    /// That of a reference, with or without a version. Text that is no reference is only like itself.
+    pub fn of(text: &str, default_registry: &'a str) -> Self {
+        let canonical = match Reference::parse(text, default_registry) {
+            Ok(image) if image.registry.is_empty() => image.repository,
+            Ok(image) => format!("{}/{}", image.registry, image.repository),
+            Err(_) => text.to_owned(),
+        };
+        Self {
+            canonical,
+            default_registry,
+        }
+    }
+
+    /// Whether a reference, with or without a version, is of this source.
+    pub fn has(&self, text: &str) -> bool {
+        *self == Self::of(text, self.default_registry)
+    }
+}
+
+impl fmt::Display for Source<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.canonical)
+    }
+}
+
+/// Joins a source and a version.
 pub fn with_version(source: &str, version: &str) -> String {
     format!(
         "{source}{}{version}",
@@ -166,7 +211,7 @@ mod tests {
             let answer = parsed.filter(|it| mode != "strict" || needs_no_default(it)).map(|it| {
                 json!({
                     "canonical": it.to_string(), "identifier": it.identifier, "packageName": it.package_name(),
-                    "registry": it.registry, "repository": it.repository, "source": it.source(),
+                    "registry": it.registry, "repository": it.repository, "source": it.locked_source(),
                 })
             });
             if let Some(Value::Object(output)) = case.get_mut("output") {
@@ -194,5 +239,21 @@ mod tests {
             let again = Reference::parse(&canonical, "other.org").unwrap();
             assert_eq!(again.to_string(), canonical, "{text:?}");
         });
+    }
+
+    #[test]
+    fn a_source_is_the_same_with_any_version_and_without_the_default_registry() {
+        let digest = format!("sha256:{}", "0f".repeat(32));
+        let source = Source::of("acme/clay", "a.org:5000");
+        for version in ["v1", &digest, &format!("v1@{digest}")] {
+            let text = with_version("a.org:5000/acme/clay", version);
+            let image = Reference::parse(&text, "").unwrap();
+            assert_eq!(
+                (image.source(), image.version()),
+                ("a.org:5000/acme/clay", Some(version))
+            );
+            assert!(source.has(&text) && source.has(image.locked_source()));
+        }
+        assert!(!source.has("a.org/acme/clay") && !source.has("acme/clay-pot"));
     }
 }

@@ -6,12 +6,15 @@
 pub mod certificates;
 mod deployment;
 pub mod health;
+pub mod leftovers;
 mod ports;
 mod same;
 #[cfg(test)]
 mod tests;
 
-use crossplane_api::names::labels;
+use std::borrow::Cow;
+
+use crossplane_api::names::{labels, service_name};
 use crossplane_api::pkg::lock::PackageType;
 use crossplane_composition::object::{ANNOTATIONS, LABELS, OWNERS, Unstructured, owner_reference};
 use serde_json::{Value, json};
@@ -58,10 +61,11 @@ impl Runtime<'_> {
     }
 
     /// The Service's name.
-    pub fn service_name(&self) -> &str {
+    pub fn service_name(&self) -> Cow<'_, str> {
+        let package = self.revision.label(labels::PACKAGE);
+        let derived = || service_name(package.unwrap_or(self.revision.name()));
         self.name_in("serviceTemplate")
-            .or(self.revision.label(labels::PACKAGE))
-            .unwrap_or(self.revision.name())
+            .map_or_else(derived, Cow::from)
     }
 
     /// The ServiceAccount's name, unless the pods run as one that their user keeps.
@@ -78,7 +82,7 @@ impl Runtime<'_> {
 
     /// The Service, for the pods of `deployment` if that exists already.
     pub fn service(&self, deployment: Option<&Value>) -> Value {
-        let mut service = self.start("v1", "Service", "serviceTemplate", self.service_name());
+        let mut service = self.start("v1", "Service", "serviceTemplate", &self.service_name());
         service.put(&["spec", "selector"], self.selector(deployment));
         let port = if self.package_type == PackageType::Function {
             service.put(&["spec", "clusterIP"], "None");
@@ -122,6 +126,33 @@ impl Runtime<'_> {
         account
     }
 
+    /// Takes those pull Secrets off an `account` that the package has lost. Its `deployment` is
+    /// written later, and so still shows which it had.
+    pub fn withdraw_pull_secrets(
+        &self,
+        account: &mut Value,
+        live: &Value,
+        of_core: Option<&Value>,
+        deployment: Option<&Value>,
+    ) {
+        let field = &["imagePullSecrets"];
+        let is_withdrawn = |secret: &Value| {
+            deployment.is_some_and(|it| it.at(POD).items(field).contains(secret))
+                && !self.pod().items(field).contains(secret)
+                && !of_core.is_some_and(|it| it.items(field).contains(secret))
+        };
+        if live.items(field).iter().any(is_withdrawn) {
+            let listed = if account.at(field).is_null() {
+                live
+            } else {
+                &*account
+            };
+            let mut kept = listed.items(field).to_vec();
+            kept.retain(|it| !is_withdrawn(it));
+            account.put(field, kept);
+        }
+    }
+
     /// The Deployment to write, or nothing if `live` is as it should be.
     ///
     /// `meta` is unknown while the package cannot be fetched. `certificates` is the mark of its Secrets.
@@ -131,7 +162,11 @@ impl Runtime<'_> {
         meta: Option<&Meta>,
         certificates: Option<&str>,
     ) -> Option<Value> {
-        let wanted = self.shaped(deployment::Shape::of(live), live, meta, certificates);
+        let mut wanted = self.shaped(deployment::Shape::of(live), live, meta, certificates);
+        if let Some(live) = live {
+            leftovers::remove_metadata(&mut wanted, live);
+            leftovers::remove(&mut wanted, live, &["spec"]);
+        }
         live.is_none_or(|live| !is_covered(live, &wanted))
             .then_some(wanted)
     }

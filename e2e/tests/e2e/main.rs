@@ -16,6 +16,7 @@ mod gitops;
 mod guards;
 mod leadership;
 mod metrics;
+mod names;
 mod nesting;
 mod operations;
 mod packages;

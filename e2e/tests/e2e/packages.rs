@@ -3,6 +3,7 @@
 mod dependencies;
 mod fetching;
 mod filtering;
+mod leftovers;
 mod lifecycle;
 mod recorded;
 mod runtimes;

@@ -2,12 +2,13 @@
 
 use crossplane_api::names::label_value;
 use crossplane_api::ops::{ConcurrencyPolicy, Runs};
-use crossplane_cluster::{Cache, During, Failure, Pass, Propagation, Subject};
+use crossplane_cluster::{Cache, During, Failure, Pass, Subject};
 use crossplane_composition::object::Unstructured;
 use crossplane_operations::Children;
 use serde_json::Value;
 
 use crate::context::trees;
+use crate::housekeeping;
 
 pub const CREATE: &str = "CreateOperation";
 const COLLECT: &str = "GarbageCollectOperations";
@@ -48,7 +49,8 @@ impl Brood {
     ) -> Result<(), Failure> {
         if runs.concurrency_policy == ConcurrencyPolicy::Replace {
             for running in children.running() {
-                self.delete(pass, running).await.during(REPLACE)?;
+                let cause = format!("{} replaces it, by concurrencyPolicy Replace", child.name());
+                (housekeeping::delete(pass, &self.0, running, &cause).await).during(REPLACE)?;
                 pass.inform(
                     REPLACE,
                     format!(
@@ -79,16 +81,12 @@ impl Brood {
             subject.feeds_back();
             return Ok(());
         }
+        let (kind, name) = (subject.object().kind(), subject.object().name());
         for child in surplus {
-            self.delete(pass, child).await.during(COLLECT)?;
+            let cause = format!("it is past the history limit of {kind} {name}");
+            (housekeeping::delete(pass, &self.0, child, &cause).await).during(COLLECT)?;
         }
         Ok(())
-    }
-
-    async fn delete(&self, pass: &Pass, child: &Value) -> Result<(), crossplane_cluster::Error> {
-        pass.writer()
-            .delete(&self.0, child, Propagation::Background)
-            .await
     }
 }
 

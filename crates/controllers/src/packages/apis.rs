@@ -38,7 +38,7 @@ impl Apis<'_> {
             provider: Installer(revision).package().to_owned(),
             lists: Lists::read(&revision["spec"]).during(CHOOSE)?,
             starts_safely: Meta::starts_safely(capabilities(subject)),
-            needs: Need::all_on(image.source(), &entries),
+            needs: Need::all_on(&self.shared.source(image.source()), &entries),
             ..Choice::default()
         };
         if needs::is_declared(revision) {
@@ -172,11 +172,12 @@ impl Apis<'_> {
 
     /// The revision that the Lock has for a provider's source.
     async fn provider(&self, source: &str) -> Result<Option<Value>, Failure> {
+        let source = self.shared.source(source);
         let Some(entry) = self
             .entries()
             .await?
             .into_iter()
-            .find(|it| it.source == source)
+            .find(|it| source.has(&it.source))
         else {
             return Ok(None);
         };

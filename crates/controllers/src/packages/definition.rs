@@ -8,7 +8,7 @@ use crossplane_api::condition::types;
 use crossplane_api::names::field_managers;
 use crossplane_api::protection::ClusterUsage;
 use crossplane_cluster::{
-    During, Failure, Health, Key, Kind, Next, Pass, Propagation, Reconciler, Subject, View,
+    During, Failure, Health, Key, Kind, Next, Pass, Reconciler, Subject, View,
 };
 use crossplane_composition::definition::{Served, name_conflict};
 use crossplane_composition::object::Unstructured;
@@ -21,6 +21,7 @@ use self::removal::Seals;
 use super::Shared;
 use super::ownership::Rivals;
 use crate::context::{honour_pause, kind_served, report, tree};
+use crate::housekeeping;
 
 const APPLY: &str = "ApplyCustomResourceDefinition";
 const PROTECT: &str = "ProtectProvider";
@@ -60,9 +61,7 @@ impl Reconciler for Definitions {
             self.forget(&Key::of(&mrd));
         }
         report(subject, managed::established(&mrd, crd.as_ref()));
-        if self.shared.settings().protects_providers
-            && let Some(served) = crd.as_ref().and_then(Served::by)
-        {
+        if let Some(served) = crd.as_ref().and_then(Served::by) {
             subject.explained();
             self.protect(pass, &mrd, &served).await?;
         }
@@ -158,12 +157,22 @@ impl Definitions {
         whole.filter(is_same).ok_or(Failure::Conflict)
     }
 
-    /// Keeps a ClusterUsage of the provider for as long as the kind has any object.
+    /// Keeps a ClusterUsage of the provider for as long as the kind has any object. With protection
+    /// switched off none is made, and one from before still goes with the last object.
     async fn protect(&self, pass: &Pass, mrd: &Value, served: &Served) -> Result<(), Failure> {
         let Some(usage) = managed::protection_of(mrd) else {
             return Ok(());
         };
         let caches = &self.shared.core.caches;
+        let usages = caches.watch(&Kind::cluster::<ClusterUsage>(), View::Whole);
+        let protects = self.shared.settings().protects_providers;
+        if !protects && pass.health(&usages) != Health::Watching {
+            return Ok(());
+        }
+        let live = tree(pass.read(&usages, &Key::of(&usage)).await).during(PROTECT)?;
+        if !protects && live.is_none() {
+            return Ok(());
+        }
         let resources = caches.watch(&kind_served(served), View::OnDemand);
         pass.follow_all(&resources);
         match pass.health(&resources) {
@@ -176,20 +185,22 @@ impl Definitions {
             }
             Health::Watching => {}
         }
-        let usages = caches.watch(&Kind::cluster::<ClusterUsage>(), View::Whole);
-        let live = tree(pass.read(&usages, &Key::of(&usage)).await).during(PROTECT)?;
-        if !resources.held().is_empty() {
+        let is_in_use = !resources.held().is_empty();
+        if is_in_use && protects {
             pass.writer()
                 .apply(&usages, live, field_managers::MANAGED_PROTECTION, &usage)
                 .await
                 .during(PROTECT)?;
-        } else if let Some(live) = live.filter(|it| !it.is_deleting())
-            && resources.list_live().await.during(PROTECT)?.is_empty()
-        {
-            pass.writer()
-                .delete(&usages, &live, Propagation::Background)
+        } else if let Some(live) = live.filter(|it| !is_in_use && !it.is_deleting())
+            && caches
+                .reader()
+                .count(resources.kind())
                 .await
-                .during(PROTECT)?;
+                .during(PROTECT)?
+                == 0
+        {
+            let cause = format!("{} has no objects left", mrd.name());
+            (housekeeping::delete(pass, &usages, &live, &cause).await).during(PROTECT)?;
         }
         Ok(())
     }

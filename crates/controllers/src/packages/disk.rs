@@ -23,7 +23,7 @@ pub struct Disk {
 impl Disk {
     /// The digest of a kept package of this source that begins with `prefix`.
     pub fn find(&self, image: &Reference, prefix: &str) -> Option<Digest> {
-        let source = dns_label(image.source());
+        let source = dns_label(image.locked_source());
         let mut kept = self.own_files().filter(|(_, of, digest)| {
             *of == source && !prefix.is_empty() && digest.hex().starts_with(prefix)
         });
@@ -37,7 +37,7 @@ impl Disk {
     /// Reads a file under the name that Crossplane 2.3 gives it, which has too little of the digest
     /// to be trusted unless its user has put it there.
     pub fn read_placed(&self, image: &Reference, digest: &Digest) -> Option<Vec<u8>> {
-        self.read_named(&friendly_id(image.source(), &digest.to_string()))
+        self.read_named(&friendly_id(image.locked_source(), &digest.to_string()))
     }
 
     /// Reads the file that Crossplane 1 would read for a package of this `spec.package`.
@@ -78,7 +78,7 @@ impl Disk {
     fn path(&self, image: &Reference, digest: &Digest) -> PathBuf {
         self.folder.join(format!(
             "{}{SEPARATOR}{}.gz",
-            dns_label(image.source()),
+            dns_label(image.locked_source()),
             digest.hex()
         ))
     }

@@ -53,7 +53,8 @@ impl Membership<'_> {
             .edit(|entries| enter(entries, own.clone(), &siblings))
             .await?;
         let resolved = status::find(&lock["status"], types::RESOLVED).unwrap_or_default();
-        Ok(Graph::of(&entries_of(&lock)?).standing(&own, &resolved.message))
+        let registry = &self.shared.settings().default_registry;
+        Ok(Graph::of(&entries_of(&lock)?, registry).standing(&own, &resolved.message))
     }
 
     pub async fn leave(&self) -> Result<(), Failure> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crossplane_api::condition::types;
 use crossplane_api::names::label_value;
 use crossplane_api::pkg::lock::PackageType;
-use crossplane_cluster::{During, Failure, Key, Next, Pass, Propagation, Reconciler, Subject};
+use crossplane_cluster::{During, Failure, Key, Next, Pass, Reconciler, Subject};
 use crossplane_composition::object::Unstructured;
 use crossplane_composition::status;
 use crossplane_packages::conditions::{self, WARNINGS};
@@ -22,6 +22,7 @@ use super::apis::CHOOSE;
 use super::library::ASK_AGAIN;
 use super::source::{Fault, Order, Pin};
 use crate::context::{honour_pause, report, report_or_clear, trees};
+use crate::housekeeping;
 
 const INSTALL: &str = "InstallPackageRevision";
 
@@ -183,8 +184,9 @@ impl Manager {
                     .await
                     .during(INSTALL)?,
                 Step::Delete(old) => {
-                    pass.writer()
-                        .delete(cache, &old, Propagation::Background)
+                    let (kind, name) = (history.package.kind(), history.package.name());
+                    let cause = format!("it is past the revisionHistoryLimit of {kind} {name}");
+                    housekeeping::delete(pass, cache, &old, &cause)
                         .await
                         .during("GarbageCollect")?;
                     continue;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crossplane_cluster::{Cache, During, Failure, Key, Pass, Subject};
-use crossplane_composition::object::Unstructured;
+use crossplane_composition::object::{OWNERS, Unstructured};
 use crossplane_packages::contents::{CRD, Contents, MRD, Meta, Packaged, differ_in_versions};
 use crossplane_packages::establish::{
     Installer, Wiring, calls_provider, reference_to, sort_references,
@@ -199,10 +199,13 @@ impl<'a> Objects<'a> {
         let cache = self.cache_of(&desired).await?;
         let live = tree(self.pass.read(&cache, &Key::of(&desired)).await).during(SYNC)?;
         if State::of(installer.0) != State::Active {
+            // To become the only owner of a user's own object would be to take it along when deleted.
             let wanted = live
                 .as_ref()
-                .map_or(desired, |live| installer.sharing(live));
-            let needs_write = live.as_ref().is_some_and(|live| *live != wanted);
+                .filter(|live| !live.items(OWNERS).is_empty())
+                .map(|live| installer.sharing(live));
+            let needs_write = wanted.is_some() && wanted != live;
+            let wanted = wanted.unwrap_or(desired);
             return Ok(Comparison {
                 cache,
                 live,

@@ -11,7 +11,7 @@ use crossplane_composition::object::Unstructured;
 use crossplane_composition::status;
 use crossplane_packages::dependencies::{Graph, Need};
 use crossplane_packages::filter::needs;
-use crossplane_packages::reference::{Reference, with_version};
+use crossplane_packages::reference::{Reference, Source, with_version};
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
@@ -32,7 +32,7 @@ impl Reconciler for Resolver {
             return Ok(Next::OnChange);
         }
         self.widen(pass, subject, &entries).await?;
-        let graph = Graph::of(&entries);
+        let graph = Graph::of(&entries, &self.0.settings().default_registry);
         let (needs, read) = (graph.needs(), &*subject);
         let meetings: Vec<_> = needs
             .iter()
@@ -120,7 +120,7 @@ impl Resolver {
         for live in trees(pass.list(cache).await).during(RESOLVE)? {
             let mut edited = live.clone();
             if let Some(image) = image_of(&live).filter(|_| !live.is_paused()) {
-                needs::widen(&mut edited, image.source(), entries);
+                needs::widen(&mut edited, &self.0.source(image.source()), entries);
             }
             if edited != live {
                 lock.confirm(pass).await.during(RESOLVE)?;
@@ -154,26 +154,33 @@ impl Resolver {
             .packages(package_type.ok_or_else(|| stuck("its kind is no kind of package"))?);
         let waiting =
             |package: &Value| format!("waiting for {} {}", package.kind(), package.name());
+        let source = self.0.source(&need.source);
         let is_on_its_way =
-            |package: &Value| image_of(package).map(|it| it.identifier) != need.installed;
-        let present = of_source(trees(pass.list(cache).await).during(RESOLVE)?, need);
+            |package: &Value| !image_of(package).is_some_and(|it| need.is_locked_at(&it));
+        let present = of_source(trees(pass.list(cache).await).during(RESOLVE)?, &source);
         if let Some(package) = present.filter(is_on_its_way) {
             return Ok(waiting(&package));
         }
-        let reference = with_version(&need.source, &self.choose(pass, need).await?);
+        let version = self.choose(pass, need).await?;
 
         lock.confirm(pass).await.during(RESOLVE)?;
         // A package leaves the Lock for a moment when it is upgraded, and must not be installed twice.
         let packages = trees(cache.list_live().await).during(RESOLVE)?;
-        let (live, mut package) = match of_source(packages.clone(), need) {
+        let (live, mut package) = match of_source(packages.clone(), &source) {
             Some(package) if is_on_its_way(&package) => return Ok(waiting(&package)),
             Some(package) => (Some(package.clone()), package),
             None => {
-                let mut package = new_package(cache, &reference, &packages)?;
-                needs::declare(&mut package, &need.source, entries);
+                let mut package = new_package(cache, &need.source, &packages)?;
+                needs::declare(&mut package, &source, entries);
                 (None, package)
             }
         };
+        // An installed package keeps its own spelling, which its ImageConfigs match.
+        let image = image_of(&package);
+        let reference = with_version(
+            image.as_ref().map_or(&*need.source, Reference::source),
+            &version,
+        );
         package.put(&["spec", "package"], &*reference);
         pass.writer()
             .store(cache, live, &package)
@@ -197,12 +204,10 @@ impl Resolver {
     }
 }
 
-fn new_package(cache: &Cache, reference: &str, others: &[Value]) -> Result<Value, Failure> {
+fn new_package(cache: &Cache, source: &str, others: &[Value]) -> Result<Value, Failure> {
     let (kind, name) = (
         cache.kind().name(),
-        Reference::parse(reference, "")
-            .during(RESOLVE)?
-            .package_name(),
+        Reference::parse(source, "").during(RESOLVE)?.package_name(),
     );
     if others.iter().any(|it| it.name() == name) {
         return Err(stuck(format!(
@@ -216,9 +221,9 @@ fn image_of(package: &Value) -> Option<Reference> {
     Reference::parse(package.text(&["spec", "package"])?, "").ok()
 }
 
-fn of_source(packages: Vec<Value>, need: &Need) -> Option<Value> {
+fn of_source(packages: Vec<Value>, source: &Source) -> Option<Value> {
     let is_of_source =
-        |package: &Value| image_of(package).is_some_and(|it| it.source() == need.source);
+        |package: &Value| image_of(package).is_some_and(|it| source.has(it.source()));
     packages
         .into_iter()
         .filter(is_of_source)

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use crossplane_api::names::annotations;
 use crossplane_api::pkg::lock::PackageType;
-use crossplane_cluster::{Cache, During, Failure, Key, Next, Pass, Propagation, Subject};
+use crossplane_cluster::{Cache, During, Failure, Key, Next, Pass, Subject};
 use crossplane_composition::object::Unstructured;
 use crossplane_packages::contents::Meta;
 use crossplane_packages::establish::{Installer, Wiring};
@@ -23,6 +23,7 @@ use super::access::Access;
 use super::ownership::Rivals;
 use super::revision::SYNC;
 use crate::context::{require, tree};
+use crate::housekeeping;
 
 /// A runtime whose Service and Secrets are in place, as its package's objects need them to be.
 pub struct Prepared<'a> {
@@ -130,6 +131,7 @@ impl<'a> Prepared<'a> {
         self.runtime.enabled_apis = self.keep_enabled(subject, offers).await?;
         let deployment = self.keep_deployment(subject, meta).await?;
         stop(self.shared, self.pass, subject, Some(deployment.name())).await?;
+        self.drop_renamed_services(subject).await?;
         self.report(subject, &deployment, calls_provider).await
     }
 
@@ -206,10 +208,12 @@ pub async fn stop(
         let deployment = object.value().during(SYNC)?;
         if deployment.is_controlled_by(revision) && !deployment.is_deleting() {
             subject.confirm(pass).await.during(SYNC)?;
-            pass.writer()
-                .delete(cache, &deployment, Propagation::Background)
-                .await
-                .during(SYNC)?;
+            let (kind, name) = (revision.kind(), revision.name());
+            let cause = match but {
+                Some(kept) => format!("{kind} {name} now runs as Deployment {kept}"),
+                None => format!("{kind} {name} is inactive"),
+            };
+            (housekeeping::delete(pass, cache, &deployment, &cause).await).during(SYNC)?;
         }
     }
     Ok(())

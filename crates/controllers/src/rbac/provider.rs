@@ -108,8 +108,15 @@ impl Reconciler for Roles {
             None => Vec::new(),
         };
         relatives.retain(|it| provider::are_related(revision, it, &this.rights.default_registry));
-        let roles =
-            provider::of_revision(revision, &relatives, this.granted(pass, revision).await?);
+        let granted = this.granted(pass, revision).await?;
+        if !provider::needs_roles(revision, &relatives) {
+            // Roles that it has from before must lose the kinds of relatives that have gone.
+            let own = Key::cluster(&provider::system_name(revision));
+            if pass.read(&this.roles, &own).await.during(APPLY)?.is_none() {
+                return Ok(Next::OnChange);
+            }
+        }
+        let roles = provider::of_revision(revision, &relatives, granted);
         keep_roles(pass, &this.roles, revision, &roles)
             .await
             .map(|()| Next::OnChange)

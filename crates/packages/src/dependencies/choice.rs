@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use crossplane_api::pkg::lock::PackageKind;
+use crossplane_api::pkg::lock::{Dependency, PackageKind};
 use crossplane_gocompat::semver::{Range, Version};
 
-use crate::reference::is_digest;
+use crate::reference::{Reference, is_digest};
 
 /// Which way an installed dependency may be moved.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,39 +22,75 @@ pub enum Moves {
 /// A package that others need. It is displayed as a sentence that begins with its source.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Need {
-    /// Its source.
+    /// Its source, as the first package that needs it writes that.
     pub source: String,
     /// Its kind.
     pub kind: PackageKind,
-    /// The version that is in the Lock.
-    pub installed: Option<String>,
+    /// The versions that are in the Lock.
+    pub(super) installed: Vec<String>,
     /// The source of each package that needs it, and the versions which that accepts.
     pub(super) wishes: Vec<(String, String)>,
 }
 
-/// Whether a digest or a range accepts a digest or a tag.
+/// A dependency's source, and all that it asks of the version. A digest in its `package` is asked for too.
+pub(super) fn asked_by(dependency: &Dependency) -> (String, Vec<String>) {
+    let stated = dependency.constraints.clone();
+    let Ok(image) = Reference::parse(&dependency.package, "") else {
+        return (dependency.package.clone(), vec![stated]);
+    };
+    let constraints = match image.version() {
+        Some(pin) if digest_in(pin).is_some() => vec![pin.to_owned(), stated],
+        // This is how upstream must be told of a package that is installed as `TAG@DIGEST`.
+        Some(tag) if is_digest(&stated) => vec![format!("{tag}@{stated}")],
+        _ => vec![stated],
+    };
+    (image.source().to_owned(), constraints)
+}
+
+/// Whether a constraint accepts a version. A digest is compared with its digest, and a range with its tag.
 pub(super) fn admits(constraint: &str, version: &str) -> bool {
-    if is_digest(constraint) {
-        return constraint == version;
+    if let Some(digest) = digest_in(constraint) {
+        return digest_in(version) == Some(digest);
     }
-    let parsed = constraint.parse::<Range>().ok().zip(version.parse().ok());
+    let parsed = constraint.parse::<Range>().ok().zip(number_in(version));
     parsed.is_some_and(|(range, version)| range.admits(&version))
 }
 
+fn digest_in(version: &str) -> Option<&str> {
+    version.rsplit('@').next().filter(|it| is_digest(it))
+}
+
+fn number_in(version: &str) -> Option<Version> {
+    version.split('@').next()?.parse().ok()
+}
+
 impl Need {
-    /// The digest that all ask for, or `None` if all ask for ranges, so that tags must be listed.
+    /// The `DIGEST` or `TAG@DIGEST` that suits all, or `None` if all ask for ranges, so that tags must be listed.
     pub fn digest(&self, moves: Moves) -> Result<Option<&str>, String> {
-        if self.installed.is_some() && moves == Moves::Never {
-            return Err("change it, or pass --enable-dependency-version-upgrades".to_owned());
-        }
-        let mut constraints = self.wishes.iter().map(|(_, it)| it.as_str());
-        match constraints.clone().find(|it| is_digest(it)) {
-            Some(digest) if constraints.all(|it| it == digest) => Ok(Some(digest)),
-            Some(_) => {
-                Err("a digest cannot be combined with a range or with another digest".to_owned())
+        match (self.installed.len(), moves) {
+            (0, _) | (1, Moves::Up | Moves::UpOrDown) => {}
+            (1, Moves::Never) => {
+                return Err("change it, or pass --enable-dependency-version-upgrades".to_owned());
             }
-            None => self.ranges().map(|_| None),
+            _ => return Err("change one of its packages".to_owned()),
         }
+        let constraints = || self.wishes.iter().map(|(_, it)| it.as_str());
+        let mut pins = constraints()
+            .filter(|it| digest_in(it).is_some())
+            .peekable();
+        if pins.peek().is_none() {
+            return self.ranges().map(|_| None);
+        }
+        let pin = pins.find(|pin| constraints().all(|it| admits(it, pin)));
+        pin.map(Some).ok_or_else(|| {
+            "a digest cannot be combined with another, nor with a range unless you install it as TAG@DIGEST".to_owned()
+        })
+    }
+
+    /// Whether a package of this image is in the Lock, and not on its way there.
+    pub fn is_locked_at(&self, image: &Reference) -> bool {
+        let version = image.version().unwrap_or(&image.identifier);
+        self.installed.iter().any(|it| it == version)
     }
 
     /// The tag to install: the highest that all accept or, for an installed package, the nearest.
@@ -65,15 +101,12 @@ impl Need {
             .filter_map(|tag| Some((Version::of_release(tag)?, tag.as_str())));
         let fitting =
             releases.filter(|(version, _)| ranges.iter().all(|range| range.admits(version)));
-        let installed = self
-            .installed
-            .as_ref()
-            .and_then(|it| it.parse::<Version>().ok());
+        let installed = self.installed.first().and_then(|it| number_in(it));
         let (later, earlier): (Vec<_>, Vec<_>) =
             fitting.partition(|(it, _)| installed.as_ref().is_some_and(|now| it >= now));
         match (later.into_iter().min(), earlier.into_iter().max()) {
             (Some((_, tag)), _) => Ok(tag),
-            (None, Some((_, tag))) if self.installed.is_none() || moves == Moves::UpOrDown => {
+            (None, Some((_, tag))) if self.installed.is_empty() || moves == Moves::UpOrDown => {
                 Ok(tag)
             }
             (None, Some((_, tag))) => Err(format!(
@@ -97,9 +130,9 @@ impl fmt::Display for Need {
             .iter()
             .map(|(by, versions)| format!("{by} needs {versions:?}"))
             .collect();
-        match &self.installed {
-            Some(version) => write!(f, "{} is at {version}, but ", self.source)?,
-            None => write!(f, "{} is not installed, and ", self.source)?,
+        match &*self.installed {
+            [] => write!(f, "{} is not installed, and ", self.source)?,
+            versions => write!(f, "{} is at {}, but ", self.source, versions.join(" and "))?,
         }
         f.write_str(&wishes.join(" and "))
     }

@@ -25,7 +25,7 @@ fn lock(lines: &[&str]) -> Vec<LockedPackage> {
 }
 
 fn problems(entries: &[LockedPackage]) -> Vec<String> {
-    let graph = Graph::of(entries);
+    let graph = Graph::of(entries, "");
     entries
         .iter()
         .map(|it| graph.standing(it, "").problems.join("; "))
@@ -52,7 +52,7 @@ fn a_fault_is_named_and_fails_only_those_that_are_part_of_it() {
             "these packages depend on each other: self needs self"
         ]
     );
-    assert_eq!(Graph::of(&entries).faults().len(), 2);
+    assert_eq!(Graph::of(&entries, "").faults().len(), 2);
 
     let twice = "the revisions r0 and r1 are all of aa; delete all of their packages but one";
     assert_eq!(
@@ -70,7 +70,8 @@ fn a_fault_is_named_and_fails_only_those_that_are_part_of_it() {
 #[test]
 fn a_package_waits_for_all_that_lies_below_it_and_repeats_the_resolver() {
     let entries = lock(&["aa:1 bb=*", "bb:1 cc=^1 dd=*", "dd:1"]);
-    let standing = Graph::of(&entries).standing(&entries[0], "ccc is another\ncc is out of reach");
+    let standing =
+        Graph::of(&entries, "").standing(&entries[0], "ccc is another\ncc is out of reach");
     let expected = Standing {
         found: 3,
         installed: 2,
@@ -109,6 +110,7 @@ fn the_version_is_the_highest_for_a_new_package_and_the_nearest_for_an_installed
     ]
     .map(String::from);
     let [one, two] = ["1", "2"].map(|digit| format!("sha256:{}", digit.repeat(64)));
+    let pin = format!("v1.0.0@{one}");
     for (lines, moves, expected) in [
         (&["aa:1 cc=^1"][..], Moves::Never, Ok("v1.1.0")),
         (&["aa:1 cc=*", "bb:1 cc=<1.1"], Moves::Never, Ok("v1.0.0")),
@@ -137,6 +139,17 @@ fn the_version_is_the_highest_for_a_new_package_and_the_nearest_for_an_installed
         (&["aa:1 cc=^1", "cc:v2.0.0"], Moves::UpOrDown, Ok("v1.1.0")),
         (&[&*format!("aa:1 cc={one}")], Moves::Never, Ok(&*one)),
         (
+            &[&*format!("aa:1 cc={pin}"), "bb:1 cc=^1"],
+            Moves::Never,
+            Ok(&*pin),
+        ),
+        (&[&*format!("aa:1 cc:{pin}=^1")], Moves::Never, Ok(&*pin)),
+        (
+            &["aa:1 cc=^2", &format!("cc:{pin}")],
+            Moves::Up,
+            Ok("v2.0.0"),
+        ),
+        (
             &[&*format!("aa:1 cc={one}"), &format!("bb:1 cc={two}")],
             Moves::Up,
             Err("cannot be combined"),
@@ -147,7 +160,7 @@ fn the_version_is_the_highest_for_a_new_package_and_the_nearest_for_an_installed
             Err("cannot be combined"),
         ),
     ] {
-        let [need] = Graph::of(&lock(lines)).needs().try_into().unwrap();
+        let [need] = Graph::of(&lock(lines), "").needs().try_into().unwrap();
         let chosen = need
             .digest(moves)
             .and_then(|digest| digest.map_or_else(|| need.tag(&tags, moves), Ok));
@@ -159,4 +172,29 @@ fn the_version_is_the_highest_for_a_new_package_and_the_nearest_for_an_installed
             ),
         }
     }
+}
+
+#[test]
+fn a_package_with_a_tag_and_a_digest_meets_a_wish_for_either() {
+    let [one, two] = ["1", "2"].map(|digit| format!("sha256:{}", digit.repeat(64)));
+    let pinned = format!("a.org/cc:v1.0.0@{one}");
+    for (wish, is_met) in [
+        ("a.org/cc=^1", true),
+        ("cc=^1", true),
+        (&format!("a.org/cc={one}"), true),
+        (&format!("a.org/cc=v1.0.0@{one}"), true),
+        (&format!("a.org/cc:v1.0.0={one}"), true),
+        ("a.org/cc=^2", false),
+        ("b.org/cc=^1", false),
+        (&format!("a.org/cc={two}"), false),
+        (&format!("a.org/cc@{two}=^1"), false),
+    ] {
+        let entries = lock(&[&format!("aa:1 {wish}"), &pinned]);
+        let graph = Graph::of(&entries, "a.org");
+        assert_eq!(graph.needs().is_empty(), is_met, "{wish}");
+        assert_eq!(graph.standing(&entries[0], "").problems.is_empty(), is_met);
+    }
+    let second = format!("a.org/cc:v2.0.0@{two}");
+    let side_by_side = lock(&["aa:1 a.org/cc=^1", "bb:1 a.org/cc=^2", &pinned, &second]);
+    assert_eq!(problems(&side_by_side), ["", "", "", ""]);
 }

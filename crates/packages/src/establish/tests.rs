@@ -111,3 +111,30 @@ fn a_users_object_of_the_same_name_is_not_the_revisions() {
     assert!(installer.has_installed(&reference, &installer.sharing(&of("restored"))));
     assert!(!installer.has_installed(&reference, &of("theirs")));
 }
+
+#[test]
+fn of_what_a_version_drops_only_what_acts_by_itself_and_is_the_packages_alone_may_go() {
+    let entry = |kind, name| json!({"kind": kind, "name": name});
+    let (kept, lost) = (entry("CronOperation", "a"), entry("CronOperation", "b"));
+    let mut revisions = ["old", "older", "new"].map(revision);
+    for old in &mut revisions[..2] {
+        old.put(
+            &["status", "objectRefs"],
+            json!([kept, lost, entry(MRD, "c"), entry("Composition", "d")]),
+        );
+    }
+    assert_eq!(withdrawn(&revisions, &[kept]), [&lost]);
+
+    let [old, _, new] = revisions.each_ref().map(Installer);
+    let controlled = old.controlling(&json!({"kind": "CronOperation"}), None);
+    let released = old.sharing(&controlled);
+    let shared = Installer(&revision("stranger")).sharing(&released);
+    for (live, may_go) in [
+        (released, true),
+        (controlled, false),
+        (shared, false),
+        (json!({}), false),
+    ] {
+        assert_eq!(new.is_abandoned(&live, &revisions), may_go, "{live}");
+    }
+}

@@ -13,6 +13,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Lists, Offer, Selectors};
 use crate::dependencies::is_entry_of;
+use crate::reference::Source;
 
 const INCLUDED: &[&str] = &["spec", "includedAPIs"];
 
@@ -37,7 +38,7 @@ impl Need {
     }
 
     /// All that is declared on the provider with this source.
-    pub fn all_on(source: &str, entries: &[LockedPackage]) -> Vec<Self> {
+    pub fn all_on(source: &Source, entries: &[LockedPackage]) -> Vec<Self> {
         (dependents(source, entries).filter_map(|(by, dependency)| Self::of(by, dependency)))
             .collect()
     }
@@ -113,20 +114,20 @@ pub fn is_declared(provider: &Value) -> bool {
 }
 
 /// Gives a provider that is about to be installed for its dependents what they declare, if any does.
-pub fn declare(provider: &mut Value, source: &str, entries: &[LockedPackage]) {
+pub fn declare(provider: &mut Value, source: &Source, entries: &[LockedPackage]) {
     if dependents(source, entries).any(|(_, it)| it.included_apis.is_some()) {
         add(provider, source, entries);
     }
 }
 
 /// Adds what has been declared since, unless a user has edited the list. Nothing is ever taken out.
-pub fn widen(provider: &mut Value, source: &str, entries: &[LockedPackage]) {
+pub fn widen(provider: &mut Value, source: &Source, entries: &[LockedPackage]) {
     if is_declared(provider) {
         add(provider, source, entries);
     }
 }
 
-fn add(provider: &mut Value, source: &str, entries: &[LockedPackage]) {
+fn add(provider: &mut Value, source: &Source, entries: &[LockedPackage]) {
     let everything = [ApiSelector {
         group: Some("*".to_owned()),
         ..ApiSelector::default()
@@ -147,11 +148,11 @@ fn digest(list: &Value) -> String {
 }
 
 fn dependents<'a>(
-    source: &str,
+    source: &Source,
     entries: &'a [LockedPackage],
 ) -> impl Iterator<Item = (&'a str, &'a Dependency)> {
     let all = entries
         .iter()
         .flat_map(|by| by.dependencies.iter().map(|it| (&*by.source, it)));
-    all.filter(move |(_, it)| it.package == source)
+    all.filter(move |(_, it)| source.has(&it.package))
 }

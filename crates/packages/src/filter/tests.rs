@@ -10,6 +10,7 @@ use super::seal::{Form, Phase};
 use super::*;
 use crate::contents::MRD;
 use crate::managed::{Policy, crd_of, is_active};
+use crate::reference::Source;
 
 /// `name` is `PLURAL.GROUP`. The first of the `versions` is stored.
 fn mrd(name: &str, versions: &[&str]) -> Value {
@@ -62,6 +63,10 @@ fn verdict(mrd: &Value) -> String {
     )
     .trim()
     .to_owned()
+}
+
+fn source() -> Source<'static> {
+    Source::of("acme/p", "")
 }
 
 fn lock(declarations: &[Value]) -> Vec<LockedPackage> {
@@ -183,7 +188,7 @@ fn a_version_stays_served_while_anything_could_use_it() {
     };
     let references = json!({"spec": {"crossplane": {"resourceRefs": [{"apiVersion": "s3.a.org/v1beta1", "kind": "Bucket"}]}}});
     let needing = || Choice {
-        needs: Need::all_on("acme/p", &lock(&[json!([{"apiVersions": ["v1"]}])])),
+        needs: Need::all_on(&source(), &lock(&[json!([{"apiVersions": ["v1"]}])])),
         ..only_stored()
     };
     for (choice, live, unserved) in [
@@ -220,7 +225,7 @@ fn a_version_stays_served_while_anything_could_use_it() {
 #[test]
 fn what_is_left_out_is_kept_only_for_those_who_need_it() {
     let none = || choice(&json!({"includedAPIs": [{"group": "other"}]}));
-    let needs = || Need::all_on("acme/p", &lock(&[json!([{"resources": ["buckets"]}])]));
+    let needs = || Need::all_on(&source(), &lock(&[json!([{"resources": ["buckets"]}])]));
     let mut plain = buckets();
     plain.unset(&["spec", "names", "categories"]);
     let shipped = vec![Policy::read(&json!({"spec": {"activate": ["*.s3.a.org"]}}))];
@@ -286,7 +291,7 @@ fn a_verdict_settles_at_once_and_never_deactivates() {
             json!({"includedAPIs": list(), "excludedAPIs": list()}),
             list(),
         );
-        let needs = Need::all_on("acme/p", &lock(declared.as_slice()));
+        let needs = Need::all_on(&source(), &lock(declared.as_slice()));
         let choice = Choice {
             starts_safely: random.bool(),
             needs,
@@ -311,20 +316,20 @@ fn a_verdict_settles_at_once_and_never_deactivates() {
 fn a_provider_that_is_installed_for_others_gets_what_they_declare_until_its_user_steps_in() {
     let (a, b) = (json!([{"group": "a"}]), json!([{"group": "b"}]));
     let mut provider = json!({});
-    needs::declare(&mut provider, "acme/p", &lock(&[Value::Null]));
-    needs::widen(&mut provider, "acme/p", &lock(std::slice::from_ref(&a)));
+    needs::declare(&mut provider, &source(), &lock(&[Value::Null]));
+    needs::widen(&mut provider, &source(), &lock(std::slice::from_ref(&a)));
     assert_eq!(provider, json!({}));
 
-    needs::declare(&mut provider, "acme/p", &lock(&[a.clone(), a.clone()]));
+    needs::declare(&mut provider, &source(), &lock(&[a.clone(), a.clone()]));
     assert_eq!(provider["spec"]["includedAPIs"], a);
-    needs::widen(&mut provider, "acme/p", &lock(&[b.clone(), Value::Null]));
+    needs::widen(&mut provider, &source(), &lock(&[b.clone(), Value::Null]));
     assert_eq!(
         provider["spec"]["includedAPIs"],
         json!([a[0], b[0], {"group": "*"}])
     );
 
     provider["spec"]["includedAPIs"] = a.clone();
-    needs::widen(&mut provider, "acme/p", &lock(&[b]));
+    needs::widen(&mut provider, &source(), &lock(&[b]));
     assert_eq!(provider["spec"]["includedAPIs"], a);
 }
 
@@ -349,7 +354,7 @@ fn a_need_takes_any_version_unless_it_names_some() {
             "has no API for includedAPIs[0].resources[0] \"pails\"",
         ),
     ] {
-        let need = Need::all_on("acme/p", &lock(&[json!([entry])])).remove(0);
+        let need = Need::all_on(&source(), &lock(&[json!([entry])])).remove(0);
         assert_eq!(
             need.conflict("p", &lists, &offers).is_some(),
             conflicts,

@@ -31,19 +31,20 @@ pub fn are_related(a: &Value, b: &Value, default_registry: &str) -> bool {
     a.uid() != b.uid() && family(a).is_some_and(|it| Some(it) == family(b))
 }
 
+/// Whether a revision is to be given roles: whether it or its family defines any kind.
+pub fn needs_roles(revision: &Value, relatives: &[Value]) -> bool {
+    let defines = |reference: &Value| matches!(reference.kind(), CRD | MRD);
+    revision
+        .items(&["status", "objectRefs"])
+        .iter()
+        .any(defines)
+        || !resources_by_group(relatives.iter()).is_empty()
+}
+
 /// A revision's roles: for editors and core, for viewers, and for itself. `granted` are extra rules
-/// for the last. Without any kind there are none.
+/// for the last.
 pub fn of_revision(revision: &Value, relatives: &[Value], granted: &[Value]) -> Vec<Role> {
     let groups = resources_by_group([revision].into_iter().chain(relatives));
-    let defines = |reference: &Value| matches!(reference.kind(), CRD | MRD);
-    if groups.is_empty()
-        && !revision
-            .items(&["status", "objectRefs"])
-            .iter()
-            .any(defines)
-    {
-        return Vec::new();
-    }
     let access = |verbs: &[&str]| -> Vec<Value> {
         let rule = |(group, resources): &(&str, Vec<String>)| json!({"apiGroups": [group], "resources": resources, "verbs": verbs});
         groups.iter().map(rule).collect()

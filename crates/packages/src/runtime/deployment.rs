@@ -112,7 +112,7 @@ impl Runtime<'_> {
         (!image.ends_with(own) && meta.is_none_or(is_named)).then_some(image)
     }
 
-    fn pod(&self) -> Value {
+    pub(super) fn pod(&self) -> Value {
         let mut pod = self.config["deploymentTemplate"].at(POD).clone();
         pod.put_default(
             &["securityContext"],

@@ -339,3 +339,29 @@ async fn a_family_that_is_bumped_together_is_never_in_the_lock_twice_and_the_loc
     }
     anyhow::bail!("the Lock did not follow the registry")
 }
+
+#[tokio::test]
+async fn a_dependency_that_is_installed_with_a_tag_and_a_digest_is_not_installed_again()
+-> Result<()> {
+    let (cluster, registry, empty) = (
+        shared().await?,
+        Registry::start().await?,
+        Package::new(KIND),
+    );
+    let reference = empty
+        .push(&registry.address(), "acme/twofold:v1.0.0")
+        .await?;
+    let digest = empty.image("acme/twofold:v1.0.0").digest();
+    let base = pkg(KIND, "my-twofold");
+    cluster
+        .install_package(&base, &format!("{reference}@{digest}"), json!({}))
+        .await?;
+    cluster.until_healthy(&base).await?;
+    for (name, constraint) in [("by-range:v1", "^1"), ("by-digest:v1", &digest)] {
+        let dependent = needing(&registry, &[("twofold", constraint)]);
+        let dependent = install(&cluster, &registry, KIND, name, &dependent).await?;
+        cluster.until_healthy(&dependent).await?;
+    }
+    assert_eq!(cluster.find(&pkg(KIND, "acme-twofold")).await?, None);
+    Ok(())
+}

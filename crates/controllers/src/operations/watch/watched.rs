@@ -8,6 +8,9 @@ use crossplane_composition::composite::Reference;
 use crossplane_operations::watch::{self, Change, Ledger, Version};
 use parking_lot::Mutex;
 
+/// How many deletions are noted while no run can start. Those of objects in the ledger need no note.
+const MOST_GONE: usize = 10_000;
+
 /// Notes deletions between reconciles. An object that comes and goes in that time leaves no other trace.
 pub struct Lookout {
     cache: Cache,
@@ -35,7 +38,10 @@ impl Lookout {
                 && selected.has(last)
                 && !is_page(last, &namespace)
             {
-                noted.lock().insert(last.key().clone(), version_of(last));
+                let mut noted = noted.lock();
+                if noted.len() < MOST_GONE {
+                    noted.insert(last.key().clone(), version_of(last));
+                }
             }
         });
         Arc::new(Self {

@@ -7,9 +7,7 @@ use std::time::Duration;
 
 use crossplane_api::pkg::apis::ApiFilter;
 use crossplane_api::pkg::lock::PackageType;
-use crossplane_cluster::{
-    During, Failure, Key, Kind, Next, Pass, Propagation, Scope, Subject, View,
-};
+use crossplane_cluster::{During, Failure, Key, Kind, Next, Pass, Scope, Subject, View};
 use crossplane_composition::object::Unstructured;
 use crossplane_packages::contents::abridge;
 use crossplane_packages::filter::Api;
@@ -21,6 +19,7 @@ use tokio::time::Instant;
 
 use super::Definitions;
 use crate::context::tree;
+use crate::housekeeping;
 
 const REMOVE: &str = "RemoveAPI";
 
@@ -229,11 +228,9 @@ impl Definitions {
             return self.keep_stub(pass, mrd, Some(crd)).await;
         }
         self.check_rivals(pass, mrd, &crd).await?;
-        (pass
-            .writer()
-            .delete(crds, &crd, Propagation::Background)
-            .await)
-            .during(REMOVE)?;
+        let provider = &filter.provider;
+        let cause = format!("the lists of Provider {provider} leave it out, and it has no objects");
+        (housekeeping::delete(pass, crds, &crd, &cause).await).during(REMOVE)?;
         pass.inform(REMOVE, "Deleted its CRD, which had no objects");
         Ok(Progress::at(Phase::Sealed, Some(crd)))
     }

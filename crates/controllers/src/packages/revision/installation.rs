@@ -8,7 +8,7 @@ use crossplane_cluster::{During, Failure, Next, Pass, Subject};
 use crossplane_composition::object::{ANNOTATIONS, LABELS, Unstructured};
 use crossplane_packages::conditions::{self, was_established};
 use crossplane_packages::contents::Contents;
-use crossplane_packages::establish::Wiring;
+use crossplane_packages::establish::{Installer, Wiring};
 use crossplane_packages::filter::Choice;
 use crossplane_packages::history::State;
 use crossplane_packages::image_config::CONFIGURE_RUNTIME;
@@ -16,8 +16,10 @@ use crossplane_packages::names::digest_prefix;
 use serde_json::{Value, json};
 
 use super::{Revisions, SYNC};
+use crate::context::trees;
 use crate::packages::access::{Access, UNPACK};
 use crate::packages::apis::Apis;
+use crate::packages::dropped;
 use crate::packages::library::ASK_AGAIN;
 use crate::packages::objects::{Objects, Survey};
 use crate::packages::source::{Fault, Order, Pin};
@@ -118,6 +120,13 @@ impl Revisions {
         subject
             .status
             .put_unless_empty(&["objectRefs"], established.references);
+        if State::of(subject.object()) == State::Active {
+            let cache = self.shared.caches.revisions(self.package_type);
+            let installer = Installer(subject.object());
+            let revisions = pass.list_indexed(cache, installer.package_label()).await;
+            let revisions = trees(revisions).during(SYNC)?;
+            dropped::delete(&self.shared.core.caches, pass, subject, &revisions).await?;
+        }
         Ok(Progress::Done {
             contents: Some(contents),
             calls_provider: established.calls_provider,

@@ -6,24 +6,43 @@ use crossplane_cluster::{During, Failure, Key, Subject, off_thread};
 use crossplane_composition::object::{OWNERS, Unstructured, owner_reference};
 use crossplane_packages::contents::Meta;
 use crossplane_packages::runtime::certificates::{Holder, Issuer};
-use crossplane_packages::runtime::selected_revision;
+use crossplane_packages::runtime::{leftovers, selected_revision};
 use serde_json::{Value, json};
 
 use super::{Prepared, SYNC};
-use crate::context::require;
+use crate::context::{require, trees};
+use crate::housekeeping;
 
 impl Prepared<'_> {
     pub(super) async fn keep_service(&self) -> Result<Value, Failure> {
         let (cache, name) = (&self.shared.caches.services, self.runtime.service_name());
-        let live = self.read(cache, name).await?;
+        let live = self.read(cache, &name).await?;
         if let Some(live) = &live {
             self.rivals.check(live).await?;
             if selected_revision(live).is_none() && live.controller().is_none() {
                 return Err(taken(live));
             }
         }
-        self.merge(cache, live, &self.runtime.service(self.deployment.as_ref()))
-            .await
+        let mut service = self.runtime.service(self.deployment.as_ref());
+        if let Some(live) = &live {
+            leftovers::remove_metadata(&mut service, live);
+        }
+        self.merge(cache, live, &service).await
+    }
+
+    /// Deletes the Services that we made for the revision under another name. Nothing points at them now.
+    pub(super) async fn drop_renamed_services(&self, subject: &Subject) -> Result<(), Failure> {
+        let (cache, revision) = (&self.shared.caches.services, self.runtime.revision);
+        let kept = self.service.name();
+        for service in trees(cache.list().await).during(SYNC)? {
+            if service.name() != kept && leftovers::is_made_for(&service, revision) {
+                subject.confirm(self.pass).await.during(SYNC)?;
+                let (kind, name) = (revision.kind(), revision.name());
+                let cause = format!("{kind} {name} now has Service {kept}");
+                (housekeeping::delete(self.pass, cache, &service, &cause).await).during(SYNC)?;
+            }
+        }
+        Ok(())
     }
 
     pub(super) async fn keep_secret(&self, field: &str, holder: Holder) -> Result<Value, Failure> {
@@ -93,6 +112,17 @@ impl Prepared<'_> {
             account.put_unless_empty(OWNERS, owners);
             if is_a_packages(live) {
                 account.add_owner(owner_reference(self.runtime.revision, !is_held));
+            }
+            // On an account that is shared, nothing tells which package has asked for what.
+            if account.items(OWNERS).len() == 1 && account.is_controlled_by(self.runtime.revision) {
+                leftovers::remove_metadata(&mut account, live);
+                let deployment = self.deployment.as_ref();
+                (self.runtime).withdraw_pull_secrets(
+                    &mut account,
+                    live,
+                    of_core.as_ref(),
+                    deployment,
+                );
             }
         }
         self.merge(cache, live, &account).await.map(drop)
