@@ -118,6 +118,16 @@ pub struct Driver {
 #[must_use = "dropping it stops the controller"]
 pub struct Running {
     _task: AbortOnDropHandle<Option<()>>,
+    name: String,
+    metrics: Metrics,
+}
+
+impl Running {
+    /// Has its series of metrics go when it stops. For one that is named after an object.
+    pub fn transient(self) -> Self {
+        self.metrics.mark_transient(&self.name);
+        self
+    }
 }
 
 impl Driver {
@@ -144,6 +154,8 @@ impl Driver {
     pub fn start(&self, spec: Spec, reconciler: impl Reconciler) -> Running {
         let controller = controller::Controller::new(self, spec);
         Running {
+            name: controller.spec.name.clone(),
+            metrics: self.metrics.clone(),
             _task: AbortOnDropHandle::new(self.term.spawn(controller.run(reconciler))),
         }
     }

@@ -2,12 +2,14 @@
 //! that existing dashboards keep working.
 
 use std::{
+    collections::{HashMap, HashSet},
     sync::{Arc, atomic::AtomicU64},
     time::Duration,
 };
 
 use crossplane_probes::{Labels, labels};
 use http::{Method, StatusCode, uri::Authority};
+use parking_lot::Mutex;
 use prometheus_client::{
     metrics::{
         counter::Counter,
@@ -51,6 +53,18 @@ struct Families {
     breaker_opens: Counters,
     breaker_closes: Counters,
     breaker_events: Counters,
+    /// By the name of a controller.
+    owners: Mutex<HashMap<String, Owner>>,
+}
+
+/// Who adds to the series that bear one controller's name.
+#[derive(Debug, Default)]
+struct Owner {
+    /// A controller that is replaced may end after its successor has begun.
+    running: usize,
+    is_transient: bool,
+    /// The values of the label `type` in its series of watches.
+    roles: HashSet<String>,
 }
 
 impl Default for Metrics {
@@ -159,7 +173,15 @@ impl Metrics {
                 "circuit_breaker_events",
                 "Changes seen, by what became of them",
             ),
+            owners: Mutex::default(),
         }))
+    }
+
+    /// Has all series of a running controller go when it does.
+    pub(crate) fn mark_transient(&self, controller: &str) {
+        if let Some(owner) = self.0.owners.lock().get_mut(controller) {
+            owner.is_transient = true;
+        }
     }
 
     pub(crate) fn count_request(
@@ -186,6 +208,7 @@ impl Metrics {
 #[derive(Debug)]
 pub(crate) struct ControllerMetrics {
     all: Arc<Families>,
+    name: String,
     controller: Labels,
     queue: Labels,
 }
@@ -200,6 +223,8 @@ pub(crate) struct Load {
 }
 
 const RESULTS: [&str; 4] = ["success", "error", "requeue", "requeue_after"];
+const ALLOWED: &str = "Allowed";
+const SLOWED: &str = "HalfOpenAllowed";
 
 fn gauged(count: usize) -> i64 {
     i64::try_from(count).unwrap_or(i64::MAX)
@@ -209,10 +234,16 @@ impl ControllerMetrics {
     pub(crate) fn start(metrics: &Metrics, name: &str) -> Self {
         let this = Self {
             all: Arc::clone(&metrics.0),
+            name: name.to_owned(),
             controller: labels(&[("controller", name)]),
             queue: labels(&[("controller", name), ("name", name)]),
         };
         let all = &this.all;
+        all.owners
+            .lock()
+            .entry(name.to_owned())
+            .or_default()
+            .running += 1;
         all.controllers_started
             .get_or_create(&this.controller)
             .inc();
@@ -287,6 +318,9 @@ impl ControllerMetrics {
     }
 
     pub(crate) fn watch_started(&self, role: &str) {
+        if let Some(owner) = self.all.owners.lock().get_mut(&self.name) {
+            owner.roles.insert(role.to_owned());
+        }
         self.all
             .watches_started
             .get_or_create(&self.with("type", role))
@@ -311,24 +345,108 @@ impl ControllerMetrics {
 
     /// We delay where upstream drops, so its result `Dropped` never occurs.
     pub(crate) fn change_seen(&self, slowed: bool) {
-        let result = if slowed { "HalfOpenAllowed" } else { "Allowed" };
+        let result = if slowed { SLOWED } else { ALLOWED };
         self.all
             .breaker_events
             .get_or_create(&self.with("result", result))
             .inc();
     }
-}
 
-impl Drop for ControllerMetrics {
-    fn drop(&mut self) {
+    fn remove_gauges(&self) {
         let all = &self.all;
-        all.controllers_stopped
-            .get_or_create(&self.controller)
-            .inc();
         all.max_workers.remove(&self.controller);
         all.active_workers.remove(&self.controller);
         all.depth.remove(&self.queue);
         all.unfinished_work.remove(&self.queue);
         all.longest_running.remove(&self.queue);
+    }
+
+    fn remove_counts(&self, roles: &HashSet<String>) {
+        let all = &self.all;
+        for counters in [
+            &all.errors,
+            &all.panics,
+            &all.timeouts,
+            &all.controllers_started,
+            &all.controllers_stopped,
+            &all.breaker_opens,
+            &all.breaker_closes,
+        ] {
+            counters.remove(&self.controller);
+        }
+        all.reconcile_time.remove(&self.controller);
+        all.adds.remove(&self.queue);
+        all.retries.remove(&self.queue);
+        all.queue_time.remove(&self.queue);
+        all.work_time.remove(&self.queue);
+        for result in RESULTS {
+            all.reconciles.remove(&self.with("result", result));
+        }
+        for result in [ALLOWED, SLOWED] {
+            all.breaker_events.remove(&self.with("result", result));
+        }
+        for role in roles {
+            all.watches_started.remove(&self.with("type", role));
+            all.watches_stopped.remove(&self.with("type", role));
+        }
+    }
+}
+
+impl Drop for ControllerMetrics {
+    fn drop(&mut self) {
+        let stopped = &self.all.controllers_stopped;
+        stopped.get_or_create(&self.controller).inc();
+        let mut owners = self.all.owners.lock();
+        let Some(owner) = owners.get_mut(&self.name) else {
+            return;
+        };
+        owner.running -= 1;
+        if owner.running > 0 {
+            return;
+        }
+        self.remove_gauges();
+        if owner.is_transient {
+            self.remove_counts(&owner.roles);
+        }
+        owners.remove(&self.name);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use prometheus_client::encoding::text::encode;
+
+    use super::*;
+
+    #[test]
+    fn a_transient_controller_leaves_no_series_once_its_successor_has_ended_too() {
+        let mut registry = Registry::default();
+        let metrics = Metrics::register(&mut registry);
+        let busy = |name| {
+            let it = ControllerMetrics::start(&metrics, name);
+            it.set_load(Load::default(), 1);
+            it.dequeued(Duration::ZERO);
+            it.reconciled("error", Duration::ZERO);
+            it.watch_started("Own");
+            it.watch_stopped("Own");
+            for flag in [true, false] {
+                it.breaker_moved(flag);
+                it.change_seen(flag);
+            }
+            it
+        };
+        let series = |name: &str| {
+            let mut text = String::new();
+            encode(&mut text, &registry).unwrap();
+            text.matches(&format!("controller=\"{name}\"")).count()
+        };
+        let [lasting, first, second] = ["lasting", "passing", "passing"].map(busy);
+        metrics.mark_transient("passing");
+        let whole = series("passing");
+        drop((lasting, first));
+        assert!(series("passing") >= whole);
+        drop(second);
+        assert_eq!(series("passing"), 0);
+        assert!(series("lasting") > 0);
     }
 }
