@@ -54,6 +54,10 @@ pub mod annotations {
     pub const ALLOW_DELETION: &str = "crossplane.io/allow-deletion";
     /// On an object that has no controller: the `KIND/NAME` of the composite resource that may take it.
     pub const ALLOW_ADOPTION: &str = "crossplane.io/allow-adoption";
+    /// On an XRD: the fields, versions and `claimNames` that an edit may drop though they are in use.
+    pub const ALLOW_REMOVAL: &str = "crossplane.io/allow-removal";
+    /// On an XRD that has lost its `claimNames`: the plural of the claims, until their CRD has gone.
+    pub const WITHDRAWN_CLAIMS: &str = "crossplane.io/withdrawn-claims";
     /// On a composite resource: how often to reconcile it, as a Go duration.
     pub const POLL_INTERVAL: &str = "crossplane.io/poll-interval";
     /// On a Composition: `warn`, `loose` or `strict` checking against its resources' schemas.

@@ -110,6 +110,24 @@ impl Reader {
         self.scan(kind, &selector, Call::of_metadata, pick).await
     }
 
+    /// Shows `is_enough` each object of a kind until it says so. One page is held at a time.
+    pub async fn visit(
+        &self,
+        kind: &Kind,
+        mut is_enough: impl FnMut(&Value) -> bool,
+    ) -> Result<(), Error> {
+        let show = |item: Box<RawValue>| match json::parse(&json::truncate(item.get().as_bytes())) {
+            Ok(object) => is_enough(&object).then_some(Ok(())),
+            Err(source) => Some(Err(Error::Decode {
+                what: format!("an object of kind {kind}"),
+                source,
+            })),
+        };
+        self.scan(kind, "", |call| call, show)
+            .await?
+            .unwrap_or(Ok(()))
+    }
+
     /// Shows `visit` each item until it returns something. Pages are sized by the bytes of the last.
     async fn scan<T>(
         &self,

@@ -6,13 +6,14 @@
 mod change;
 mod compile;
 pub mod crd;
+pub(crate) mod hazards;
 mod hop;
 mod kept;
 mod link;
 mod marks;
 mod place;
 mod restore;
-mod shape;
+pub(crate) mod shape;
 mod steps;
 #[cfg(test)]
 mod tests;
@@ -24,7 +25,7 @@ use crossplane_api::apiextensions::xrd::VersionMapping;
 use serde_json::{Map, Value};
 
 pub use self::change::Change;
-pub(crate) use self::kept::is_kept_field;
+pub(crate) use self::kept::{is_kept_field, is_kept_for};
 pub(crate) use self::trial::check;
 use self::{
     kept::Ledger,

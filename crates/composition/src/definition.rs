@@ -1,9 +1,11 @@
 //! The life of the CRDs that an XRD defines.
 
+pub mod removal;
+
 use crossplane_api::apiextensions::composition::TypeReference;
 use crossplane_api::apiextensions::xrd::Xrd;
 use crossplane_api::condition::{Condition, reasons, types};
-use crossplane_api::names::finalizers;
+use crossplane_api::names::{annotations, finalizers};
 use crossplane_gocompat::json::normalize_numbers;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -11,6 +13,7 @@ use serde_json::{Value, json};
 use crate::conversion::crd::{
     Endpoint, Stranded, check_adoption, check_withdrawal, storage_version,
 };
+use crate::conversion::hazards;
 use crate::object::{ANNOTATIONS, ControlledByAnother, LABELS, Unstructured};
 use crate::validation::{self, Invalid, Problem};
 use crate::{status, xcrd};
@@ -49,15 +52,41 @@ pub enum Error {
     Stranded(#[from] Stranded),
 }
 
-/// What was found wrong with an XRD's mappings. That is costly to find, and follows from the spec alone.
+/// What was found wrong with an XRD's mappings and rules. That is costly to find, and follows from
+/// the spec alone.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Trial(Vec<Problem>);
+pub struct Trial {
+    pub(crate) errors: Vec<Problem>,
+    /// These are errors too, unless the CRD has them already.
+    pub(crate) hazards: Vec<Problem>,
+    pub(crate) unworkable_rules: Vec<Problem>,
+}
 
 impl Trial {
     /// Tries them. It is silent about an XRD that has no CRD for other reasons.
     pub fn of(xrd: &Value) -> Self {
-        let report = Xrd::deserialize(xrd).map(|it| validation::xrd::mappings(&it));
-        Self(report.unwrap_or_default().errors)
+        let tried = Xrd::deserialize(xrd).map(|xrd| Self {
+            errors: validation::xrd::mappings(&xrd).errors,
+            hazards: validation::xrd::hazards(&xrd),
+            unworkable_rules: xcrd::unworkable_rules(&xrd.spec),
+        });
+        tried.unwrap_or_default()
+    }
+
+    /// What to change in an XRD that is served all the same.
+    pub fn advice(&self) -> Option<String> {
+        let flaws = Invalid::check([&self.hazards[..], &self.unworkable_rules].concat()).err()?;
+        Some(format!("It is served, but should be changed: {flaws}"))
+    }
+
+    fn check(&self, live: Option<&Value>) -> Result<(), Invalid> {
+        Invalid::check(self.errors.clone())?;
+        let mut new = self.hazards.clone();
+        if let Some(live) = live.filter(|_| !new.is_empty()) {
+            let in_force = hazards::in_force(live);
+            new.retain(|it| !in_force.contains(it));
+        }
+        Invalid::check(new)
     }
 }
 
@@ -78,10 +107,12 @@ impl Api {
         }
     }
 
-    fn plural(self, xrd: &Value) -> Option<&str> {
+    /// Its name in URLs. Claims that the XRD has withdrawn are its API for as long as any is left.
+    pub fn plural(self, xrd: &Value) -> Option<&str> {
         match self {
             Self::Composite => xrd.text(&["spec", "names", "plural"]),
-            Self::Claim => xrd.text(&["spec", "claimNames", "plural"]),
+            Self::Claim => (xrd.annotation(annotations::WITHDRAWN_CLAIMS))
+                .or_else(|| xrd.text(&["spec", "claimNames", "plural"])),
         }
     }
 
@@ -127,7 +158,7 @@ impl Api {
         });
         as_stored(&mut rendered);
         if let mappings @ [_, ..] = &typed.spec.version_mappings[..] {
-            Invalid::check(trial.0.clone())?;
+            trial.check(live)?;
             live.map_or(Ok(()), check_adoption)?;
             (endpoint.ok_or(Error::NoWebhooks)?).serve(&mut rendered, mappings);
         }

@@ -2,8 +2,10 @@
 
 mod injected;
 mod observed;
+mod root;
 #[cfg(test)]
 mod tests;
+mod unworkable;
 mod user_schema;
 
 use crossplane_api::{
@@ -18,21 +20,16 @@ use k8s_openapi::{
     apiextensions_apiserver::pkg::apis::apiextensions::v1::{
         CustomResourceDefinition, CustomResourceDefinitionNames, CustomResourceDefinitionSpec,
         CustomResourceDefinitionVersion, CustomResourceSubresourceStatus,
-        CustomResourceSubresources, CustomResourceValidation, JSONSchemaProps as Schema,
+        CustomResourceSubresources, CustomResourceValidation,
     },
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 pub use self::user_schema::SchemaError;
-use self::{
-    injected::{Fields, Injected, fields},
-    user_schema::drop_zero,
-};
+use self::{injected::Injected, user_schema::drop_zero};
 use crate::fieldpath::Segment;
-
-/// Names of composite resources and claims become label values, which can be no longer.
-const MAX_NAME_LENGTH: i64 = 63;
+use crate::validation::Problem;
 
 /// Why an XRD yields no CRD.
 #[derive(Debug, thiserror::Error)]
@@ -102,6 +99,21 @@ pub(crate) fn injected_fields(xrd: &CompositeResourceDefinitionSpec) -> Vec<Vec<
         .flat_map(|(part, fields)| fields.into_keys().map(move |name| [part.to_owned(), name]))
         .map(|path| path.map(Segment::Field).into())
         .collect()
+}
+
+/// The rules of the XRD's schemas that its CRDs go without, since they cannot work there.
+pub(crate) fn unworkable_rules(xrd: &CompositeResourceDefinitionSpec) -> Vec<Problem> {
+    let (own, mut problems) = (injected_fields(xrd), Vec::new());
+    for (index, version) in xrd.versions.iter().enumerate() {
+        let found = unworkable::remove(&mut written_schema(version).unwrap_or_default(), &own);
+        let schema = format!("spec.versions[{index}].schema.openAPIV3Schema");
+        problems.extend(found.into_iter().map(|it| it.under(&schema)));
+    }
+    problems
+}
+
+fn written_schema(version: &CompositeResourceDefinitionVersion) -> Option<Value> {
+    version.schema.as_ref()?.open_api_v3_schema.clone()
 }
 
 fn check_distinct(
@@ -182,7 +194,8 @@ fn spec(
     if referenceable != 1 {
         return Err(Error::Referenceable(referenceable));
     }
-    let versions = versions.map(|each| version(each, injected));
+    let own = injected_fields(&xrd.spec);
+    let versions = versions.map(|each| version(each, injected, &own));
     let mut versions = versions.collect::<Result<Vec<_>, _>>()?;
     observed::add(&mut versions);
     Ok(CustomResourceDefinitionSpec {
@@ -198,14 +211,12 @@ fn spec(
 fn version(
     version: &CompositeResourceDefinitionVersion,
     injected: &Injected,
+    own: &[Vec<Segment>],
 ) -> Result<CustomResourceDefinitionVersion, Error> {
     let name = || version.name.clone();
-    let user = version
-        .schema
-        .as_ref()
-        .and_then(|schema| schema.open_api_v3_schema.as_ref())
-        .ok_or_else(|| Error::NoSchema { version: name() })?;
-    let user = user_schema::parse(user).map_err(|source| Error::Schema {
+    let mut user = written_schema(version).ok_or_else(|| Error::NoSchema { version: name() })?;
+    unworkable::remove(&mut user, own);
+    let user = user_schema::parse(&user).map_err(|source| Error::Schema {
         version: name(),
         source,
     })?;
@@ -224,7 +235,7 @@ fn version(
         deprecation_warning: version.deprecation_warning.clone(),
         additional_printer_columns: Some(columns),
         schema: Some(CustomResourceValidation {
-            open_api_v3_schema: Some(root_schema(*user, injected)),
+            open_api_v3_schema: Some(root::schema(*user, injected)),
         }),
         subresources: Some(CustomResourceSubresources {
             status: Some(CustomResourceSubresourceStatus(json!({}))),
@@ -235,62 +246,4 @@ fn version(
         }),
         selectable_fields: None,
     })
-}
-
-/// Only the listed keywords of the user's root, `spec` and `status` count. XRDs in the field carry
-/// others that have never had an effect, and honouring them now could refuse existing objects.
-fn root_schema(user: Schema, injected: &Injected) -> Schema {
-    let mut parts = user.properties.unwrap_or_default();
-    let mut take = |name| parts.remove(name).unwrap_or_default();
-    let (metadata, spec, status) = (take("metadata"), take("spec"), take("status"));
-
-    let max_length = metadata
-        .properties
-        .and_then(|fields| fields.get("name")?.max_length);
-    let name = Schema {
-        max_length: Some(max_length.unwrap_or(MAX_NAME_LENGTH).min(MAX_NAME_LENGTH)),
-        ..of_type("string")
-    };
-    let metadata = Schema {
-        properties: Some(fields([("name", name)])),
-        ..of_type("object")
-    };
-    let spec = Schema {
-        x_kubernetes_preserve_unknown_fields: spec.x_kubernetes_preserve_unknown_fields,
-        ..with_injected(spec, &injected.spec)
-    };
-    Schema {
-        description: user.description,
-        required: Some(vec!["spec".into()]),
-        x_kubernetes_validations: user.x_kubernetes_validations,
-        properties: Some(fields([
-            ("apiVersion", of_type("string")),
-            ("kind", of_type("string")),
-            ("metadata", metadata),
-            ("spec", spec),
-            ("status", with_injected(status, &injected.status)),
-        ])),
-        ..of_type("object")
-    }
-}
-
-/// Crossplane depends on the shape of its own fields, so they replace the user's of the same name.
-fn with_injected(user: Schema, injected: &Fields) -> Schema {
-    let mut properties = user.properties.unwrap_or_default();
-    properties.extend(injected.clone());
-    Schema {
-        description: user.description,
-        required: user.required,
-        one_of: user.one_of,
-        x_kubernetes_validations: user.x_kubernetes_validations,
-        properties: Some(properties),
-        ..of_type("object")
-    }
-}
-
-fn of_type(type_: &str) -> Schema {
-    Schema {
-        type_: Some(type_.into()),
-        ..Schema::default()
-    }
 }

@@ -1,22 +1,28 @@
 //! The two controllers of XRDs. Each keeps one CRD, and runs the controller of that CRD's objects.
 
 mod mappings;
+mod teardown;
 mod trials;
+mod withdrawal;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use crossplane_api::apiextensions::xrd::Xrd;
+use crossplane_api::names::annotations::ALLOW_REMOVAL;
 use crossplane_cluster::{
-    Cache, During, Error, Failure, Health, Key, Next, Pass, Propagation, Reconciler, Running,
-    Subject,
+    Cache, During, Failure, Health, Key, Next, Pass, Reconciler, Running, Subject, describe,
 };
-use crossplane_composition::definition::{Api, Served, Teardown, name_conflict};
+use crossplane_composition::definition::removal::Removal;
+use crossplane_composition::definition::{Api, Served, name_conflict};
 use crossplane_composition::object::Unstructured;
+use crossplane_webhooks::find_users;
 use parking_lot::Mutex;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use self::trials::Trials;
-use crate::context::{Context, controller, hold, release, report, tree};
+use crate::context::{Context, controller, hold, report, tree};
 use crate::{claim, composite};
 
 const RENDER: &str = "RenderCRD";
@@ -81,14 +87,11 @@ struct Child {
 
 impl Reconciler for Definitions {
     async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+        let is_withdrawn = self.api == Api::Claim
+            && (self.note_withdrawal(pass, subject).await).during(self.names.terminate)?;
         let Some(crd_name) = self.api.crd_name(subject.object()) else {
-            // `claimNames` has been removed. Which CRD it named is no longer known, so that goes with the XRD.
-            self.stop_child(&Key::of(subject.object()));
-            if !subject.status.at(&self.api.status_path()).is_null() {
-                subject.status.put(&self.api.status_path(), no_type());
-            }
-            return release(pass, subject, self.api.finalizer())
-                .await
+            let outcome = self.offer_nothing(pass, subject).await;
+            return outcome
                 .during(self.names.terminate)
                 .map(|()| Next::OnChange);
         };
@@ -99,7 +102,7 @@ impl Reconciler for Definitions {
         .during(RENDER)?;
         // Whatever is wrong with the XRD's latest edit, what exists is looked after.
         let child = self.run_child(subject.object(), crd.as_ref());
-        let instances = child.map(|(_, cache)| cache);
+        let (served, instances) = child.unzip();
         let endpoint = self.endpoint(pass, subject.object(), crd.as_ref()).await;
         let crd = match (crd, &endpoint) {
             (Some(crd), Ok(Some(endpoint))) if crd.is_controlled_by(subject.object()) => {
@@ -109,6 +112,11 @@ impl Reconciler for Definitions {
         };
         if subject.object().is_deleting() {
             self.terminate(pass, subject, crd, instances).await?;
+        } else if let Some(crd) = crd.as_ref().filter(|_| is_withdrawn) {
+            let outcome = self.retire(pass, subject, crd, served.zip(instances)).await;
+            outcome.during(self.names.terminate)?;
+        } else if is_withdrawn {
+            return Err(Failure::Conflict);
         } else {
             let endpoint = endpoint.during(RENDER)?;
             let xrd = subject.object();
@@ -120,7 +128,11 @@ impl Reconciler for Definitions {
                 self.check_change(pass, xrd, live, &desired, &instances)
                     .await?;
             }
-            self.establish(pass, subject, crd, desired).await?;
+            if let Some(live) = crd.as_ref().filter(|live| live["spec"] != desired["spec"]) {
+                self.check_removal(xrd, live, &desired).await?;
+            }
+            let advice = trial.advice().filter(|_| self.api == Api::Composite);
+            self.establish(pass, subject, crd, desired, advice).await?;
         }
         Ok(Next::OnChange)
     }
@@ -144,12 +156,39 @@ impl Reconciler for Definitions {
 }
 
 impl Definitions {
+    /// Holds up an edit that drops what objects use, since no webhook may have seen it.
+    ///
+    /// The objects are not followed, or each change to one would list them all. The failure's backoff
+    /// brings the next look.
+    async fn check_removal(
+        &self,
+        xrd: &Value,
+        live: &Value,
+        desired: &Value,
+    ) -> Result<(), Failure> {
+        let xrd = Xrd::deserialize(xrd).during(RENDER)?;
+        let Some(mut removal) = Removal::between(&xrd, live, desired) else {
+            return Ok(());
+        };
+        if let Err(error) = find_users(self.context.caches.reader(), &mut removal).await {
+            let (cause, consent) = (describe(&error), removal.consent());
+            return Err(Failure::because(
+                RENDER,
+                format!(
+                    "cannot tell whether objects use what the edit drops: {cause}. To go on all the same, annotate the XRD with {ALLOW_REMOVAL}={consent}"
+                ),
+            ));
+        }
+        removal.verdict().during(RENDER)
+    }
+
     async fn establish(
         &self,
         pass: &Pass,
         subject: &mut Subject,
         live: Option<Value>,
         desired: Value,
+        advice: Option<String>,
     ) -> Result<(), Failure> {
         let (crds, reason) = (&self.context.caches.crds, self.names.establish);
         hold(pass, subject, self.api.finalizer())
@@ -188,80 +227,16 @@ impl Definitions {
                 subject
                     .status
                     .put_default(&Api::Claim.status_path(), no_type());
-                report(subject, self.api.watching());
+                if let Some(advice) = &advice {
+                    pass.warn(RENDER, advice);
+                }
+                report(
+                    subject,
+                    self.api.watching().with_message(advice.unwrap_or_default()),
+                );
             }
         }
         Ok(())
-    }
-
-    /// The child runs until the CRD has gone, since every object needs it to remove a finalizer.
-    async fn terminate(
-        &self,
-        pass: &Pass,
-        subject: &mut Subject,
-        crd: Option<Value>,
-        instances: Option<Cache>,
-    ) -> Result<(), Failure> {
-        let reason = self.names.terminate;
-        let message = match (self.api.teardown(subject.object(), crd.as_ref()), crd) {
-            (Teardown::Wait(why), _) => why.to_owned(),
-            (Teardown::Delete, Some(crd)) => self
-                .delete(pass, subject, &crd, instances)
-                .await
-                .during(reason)?,
-            (Teardown::Release | Teardown::Delete, _) => {
-                release(pass, subject, self.api.finalizer())
-                    .await
-                    .during(reason)?;
-                String::new()
-            }
-        };
-        report(subject, self.api.terminating(&message));
-        Ok(())
-    }
-
-    /// Deletes the CRD's objects or, if there are none, the CRD. Says what is being waited for.
-    async fn delete(
-        &self,
-        pass: &Pass,
-        subject: &Subject,
-        crd: &Value,
-        instances: Option<Cache>,
-    ) -> Result<String, Error> {
-        let crds = &self.context.caches.crds;
-        let mut doomed = vec![(crds, crd.clone())];
-        let mut message = "Waiting for the CRD to go".to_owned();
-        if let Some(cache) = instances.as_ref().filter(|_| !crd.is_deleting()) {
-            let mut remaining = pass.list(cache).await?;
-            if remaining.is_empty() {
-                remaining = cache.list_live().await?;
-            }
-            if !remaining.is_empty() {
-                message = format!("Waiting for the objects of kind {} to go", cache.kind());
-                let untold = remaining.iter().filter(|object| !object.is_deleting());
-                doomed = untold
-                    .map(|object| Ok((cache, object.value()?)))
-                    .collect::<Result<_, Error>>()?;
-            }
-        }
-        doomed.retain(|(_, object)| !object.is_deleting());
-
-        if !doomed.is_empty() {
-            // The XRD may have gone since, and another have adopted the CRD.
-            subject.confirm(pass).await?;
-            let live = tree(crds.read_live(&Key::of(crd)).await)?;
-            if !live.is_some_and(|live| live.is_controlled_by(subject.object())) {
-                return Err(Error::Outdated {
-                    action: format!("rely on CRD {}", crd.name()),
-                });
-            }
-        }
-        for (cache, object) in doomed {
-            pass.writer()
-                .delete(cache, &object, Propagation::Background)
-                .await?;
-        }
-        Ok(message)
     }
 
     fn stop_child(&self, xrd: &Key) {
@@ -286,7 +261,8 @@ impl Definitions {
                 Api::Composite => composite::start,
                 Api::Claim => claim::start,
             };
-            let running = start(&self.context, &key, cache.clone(), self.names.controller);
+            let running =
+                start(&self.context, &key, cache.clone(), self.names.controller).transient();
             tracing::info!(
                 kind = served.kind,
                 version = served.version,

@@ -6,6 +6,7 @@ pub mod known;
 pub mod provider;
 
 use crossplane_api::names::labels::AGGREGATE_TO_PREFIX;
+use crossplane_composition::definition::Api;
 use crossplane_composition::object::{ControlledByAnother, Unstructured};
 use serde_json::{Map, Value, json};
 
@@ -23,8 +24,8 @@ pub struct Role {
 
 /// The roles of an XRD: for core, for editors, for viewers, and for those who choose Compositions.
 pub fn of_xrd(xrd: &Value) -> [Role; 4] {
-    let plural = |names| xrd.text(&["spec", names, "plural"]);
-    let both = || plural("names").into_iter().chain(plural("claimNames"));
+    let composites = Api::Composite.plural(xrd);
+    let both = || composites.into_iter().chain(Api::Claim.plural(xrd));
     let grant = |resources: Value, verbs: &[&str]| json!({"apiGroups": [xrd["spec"]["group"]], "resources": resources, "verbs": verbs});
     let access = |plural, verbs| grant(json!([plural, format!("{plural}/status")]), verbs);
     // Some clusters ask this of whoever sets `blockOwnerDeletion`.
@@ -56,7 +57,7 @@ pub fn of_xrd(xrd: &Value) -> [Role; 4] {
         role(
             "browse",
             &["browse"],
-            plural("names").iter().map(|it| access(it, READ)).collect(),
+            composites.iter().map(|it| access(it, READ)).collect(),
         ),
     ]
 }

@@ -37,6 +37,7 @@ pub(crate) use self::staged::Checks;
 pub use self::staged::routes;
 pub(crate) use self::submission::Submission;
 pub use self::usage::{Deletions, LabelRemovals};
+pub use self::xrd::find_users;
 use crate::{Request, Verdict, configuration::TIMEOUT_SECONDS};
 
 /// How long a handler waits for the API server. It must answer before its caller gives up on it.

@@ -17,7 +17,9 @@ mod testing;
 mod weight;
 
 pub use certificates::Certificates;
-pub use handlers::{Deletions, Holds, LabelRemovals, Options, Providers, routes, with_owners};
+pub use handlers::{
+    Deletions, Holds, LabelRemovals, Options, Providers, find_users, routes, with_owners,
+};
 pub use metrics::Metrics;
 pub use review::{Request, Verdict};
 pub use routes::{Handler, Routes};

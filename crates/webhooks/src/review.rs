@@ -2,7 +2,7 @@
 
 use crossplane_cluster::nesting;
 use k8s_openapi::ByteString;
-use kube_core::{GroupVersionKind, Status, admission::Operation};
+use kube_core::{Status, admission::Operation};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -25,9 +25,6 @@ pub struct Request<O = Value> {
     pub(crate) uid: String,
     /// What is being done to the object.
     pub operation: Operation,
-    /// The kind and version that the client used. The objects may have been converted from it.
-    #[serde(default)]
-    pub request_kind: Option<GroupVersionKind>,
     /// The object as it would be stored. Null for a deletion.
     #[serde(default)]
     pub object: O,
@@ -48,7 +45,6 @@ impl Request {
         Self {
             uid: String::new(),
             operation: Operation::Create,
-            request_kind: None,
             object,
             old_object: Value::Null,
             dry_run: true,

@@ -1,7 +1,7 @@
 //! XRDs become CRDs, with controllers that start, follow edits and stop.
 
 use anyhow::{Result, ensure};
-use crossplane_e2e::{Cluster, ObjectExt, Platform, Ref, Scope, merged, shared, status_code};
+use crossplane_e2e::{Cluster, ObjectExt, Platform, Ref, Rig, Scope, merged, shared, status_code};
 use crossplane_testkit::eventually;
 use serde_json::{Value, json};
 
@@ -231,11 +231,12 @@ async fn an_xrd_can_be_defined_again_in_another_scope() -> Result<()> {
 
 #[tokio::test]
 async fn an_xrd_whose_plural_clashes_is_not_established_and_harms_nothing() -> Result<()> {
-    let (cluster, platform) = (shared().await?, Platform::new("xrd-clash"));
+    let (cluster, platform) = (Rig::start().await?, Platform::new("xrd-clash"));
+    let _leader = cluster.leader(&[]).await?;
     let composite = ready_composite(&cluster, &platform, &["settings"]).await?;
     let claims = cluster.get(&crd(&platform, "apps")).await?;
 
-    // Its XRs would need the CRD that holds the first XRD's claims. As v2, it gets past the webhook.
+    // Its XRs would need the CRD that holds the first XRD's claims. No webhook is there to refuse it.
     let name = format!("apps.{}", platform.group());
     let names =
         json!({"metadata": {"name": name}, "spec": {"names": {"kind": "App", "plural": "apps"}}});

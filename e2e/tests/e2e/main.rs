@@ -32,6 +32,7 @@ mod restores;
 mod revisions;
 mod rollback;
 mod rollout;
+mod schemas;
 mod selection;
 mod settled;
 mod stale_owners;

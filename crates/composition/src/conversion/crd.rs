@@ -160,7 +160,7 @@ pub fn check_adoption(live: &Value) -> Result<(), Stranded> {
     }
 }
 
-fn has_webhook(crd: &Value) -> bool {
+pub(crate) fn has_webhook(crd: &Value) -> bool {
     crd["spec"]["conversion"]["strategy"] == "Webhook"
 }
 

@@ -25,6 +25,11 @@ pub fn is_kept_field(key: &str) -> bool {
         .is_some_and(|(prefix, _)| prefix.ends_with(DOMAIN))
 }
 
+/// Whether an annotation keeps a field for this version.
+pub fn is_kept_for(key: &str, version: &str) -> bool {
+    key.starts_with(&format!("{version}{DOMAIN}/"))
+}
+
 /// What is kept for one version.
 #[derive(Default)]
 pub(super) struct Kept {

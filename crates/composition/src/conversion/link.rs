@@ -82,8 +82,15 @@ impl<'a> Way<'a> {
 
     /// Whether some rule is about a place inside this one.
     pub fn has_rules_beneath(self, place: &[Segment]) -> bool {
-        let mut patterns = self.link.rules.iter().map(|it| &it.patterns[self.side]);
-        patterns.any(|pattern| pattern.len() > place.len() && agree(pattern, place))
+        self.targets_beneath(place).next().is_some()
+    }
+
+    /// The patterns in the target that stand for places inside this one.
+    pub fn targets_beneath(self, place: &[Segment]) -> impl Iterator<Item = &'a [Segment]> {
+        let patterns = self.link.rules.iter().map(|it| &it.patterns);
+        patterns
+            .filter(move |it| it[self.side].len() > place.len() && agree(&it[self.side], place))
+            .map(move |it| &it[1 - self.side][..])
     }
 
     /// Transforms a value for a place that has this shape.

@@ -15,7 +15,7 @@ pub(super) fn digest(text: &str) -> String {
 }
 
 /// The fields that identify a list's items: its keys or, by Kubernetes' convention, `name`.
-pub(super) fn keys(list: &Shape) -> Vec<&str> {
+fn keys(list: &Shape) -> Vec<&str> {
     match &list.members {
         Members::ByKeys(keys) => keys.iter().map(String::as_str).collect(),
         _ if list.item().is_some_and(|it| it.fields.contains_key("name")) => vec!["name"],
@@ -27,7 +27,11 @@ pub(super) fn of(items: &[Value], list: &Shape) -> Vec<Mark> {
     let keys = keys(list);
     let mark = |(index, item)| {
         let item = without_defaults(item, list.item());
-        let identity = if keys.iter().any(|&key| item.get(key).is_some()) {
+        // A key that has its default is left out of the item, and identifies it all the same.
+        let is_keyed = matches!(list.members, Members::ByKeys(_));
+        let identity = if list.members == Members::ByValue {
+            item.clone()
+        } else if is_keyed || keys.iter().any(|&key| item.get(key).is_some()) {
             keys.iter().map(|&key| item[key].clone()).collect()
         } else {
             // In a list that has kept its length, it is taken to have been edited in place.

@@ -26,7 +26,7 @@ const LIMITS: [&str; 6] = [
 static ANYTHING: LazyLock<Shape> = LazyLock::new(|| Shape::of(&json!({PRESERVE: true}), false));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Type {
+pub(crate) enum Type {
     Any,
     IntOrString,
     String,
@@ -69,7 +69,7 @@ impl fmt::Display for Type {
 
 /// How server-side apply tells the members of an object or a list apart.
 #[derive(Debug, PartialEq)]
-pub(super) enum Members {
+pub(crate) enum Members {
     /// It does not.
     Atomic,
     ByName,
@@ -79,7 +79,7 @@ pub(super) enum Members {
 
 /// One node of a schema.
 #[derive(Debug)]
-pub(super) struct Shape {
+pub(crate) struct Shape {
     pub r#type: Type,
     pub nullable: bool,
     pub members: Members,
@@ -89,6 +89,7 @@ pub(super) struct Shape {
     /// Whether fields that it does not declare are stored.
     pub is_open: bool,
     pub required: Vec<String>,
+    pub most_items: Option<u64>,
     pub default: Option<Value>,
     pub limits: Map<String, Value>,
     /// Equal for two shapes that hold the same values.
@@ -101,6 +102,11 @@ impl Shape {
         let parts = PARTS.map(|part| (part, schema["properties"][part].clone()));
         let root = json!({"type": "object", "properties": Value::from_iter(parts)});
         Self::of(&root, false)
+    }
+
+    /// All of a version's schema.
+    pub fn whole(schema: &Value) -> Self {
+        Self::of(schema, false)
     }
 
     fn of(schema: &Value, is_in_open_list: bool) -> Self {
@@ -147,6 +153,7 @@ impl Shape {
             each,
             is_open,
             required: names(schema, "required"),
+            most_items: schema["maxItems"].as_u64(),
             default: schema.get("default").cloned(),
             limits: (LIMITS.into_iter())
                 .filter_map(|keyword| Some((keyword.to_owned(), schema.get(keyword)?.clone())))
@@ -157,11 +164,31 @@ impl Shape {
 
     /// `None` if the API server would prune the field.
     pub fn field(&self, name: &str) -> Option<&Self> {
-        if !matches!(self.r#type, Type::Object | Type::Any) {
-            return None;
-        }
-        let declared = self.fields.get(name).or(self.each.as_deref());
-        declared.or_else(|| self.is_open.then(|| &*ANYTHING))
+        let declared = self.fields.get(name).filter(|_| self.has_fields());
+        declared.or_else(|| self.undeclared())
+    }
+
+    /// That of every field which it does not declare by name.
+    pub fn undeclared(&self) -> Option<&Self> {
+        let open = || self.is_open.then(|| &*ANYTHING);
+        self.each
+            .as_deref()
+            .or_else(open)
+            .filter(|_| self.has_fields())
+    }
+
+    fn has_fields(&self) -> bool {
+        matches!(self.r#type, Type::Object | Type::Any)
+    }
+
+    /// What it declares. The first item stands for all of a list, and `*` for all values of a map.
+    pub fn children(&self) -> impl Iterator<Item = (Segment, &Self)> {
+        let each = self.each.as_deref().map(|each| match self.r#type {
+            Type::List => (Segment::Index(0), each),
+            _ => (Segment::Field("*".to_owned()), each),
+        });
+        let fields = (self.fields.iter()).map(|(name, it)| (Segment::Field(name.clone()), it));
+        fields.chain(each)
     }
 
     pub fn item(&self) -> Option<&Self> {

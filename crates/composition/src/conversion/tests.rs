@@ -1,3 +1,4 @@
+mod hazards;
 mod refusals;
 mod round_trips;
 
@@ -72,14 +73,22 @@ fn string(settings: &Value) -> Value {
 }
 
 fn crd_of(api: Api, xrd: &Value) -> Result<Value, Error> {
-    crd_over(None, api, xrd)
+    // Mappings with hazards are in force wherever an older release took them, and must convert too.
+    let trial = Trial {
+        hazards: Vec::new(),
+        ..Trial::of(xrd)
+    };
+    api.crd(xrd, None, &trial, endpoint().as_ref())
 }
 
 fn crd_over(live: Option<&Value>, api: Api, xrd: &Value) -> Result<Value, Error> {
+    api.crd(xrd, live, &Trial::of(xrd), endpoint().as_ref())
+}
+
+fn endpoint() -> Option<Endpoint> {
     let name = "compositeresourcedefinitions.apiextensions.crossplane.io";
     let webhook = json!({"name": name, "clientConfig": {"url": "https://host/validate"}});
-    let endpoint = Endpoint::of(&json!({"webhooks": [webhook]}));
-    api.crd(xrd, live, &Trial::of(xrd), endpoint.as_ref())
+    Endpoint::of(&json!({"webhooks": [webhook]}))
 }
 
 fn crd(xrd: &Value) -> Value {

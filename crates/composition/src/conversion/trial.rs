@@ -5,9 +5,9 @@ mod values;
 use crossplane_api::apiextensions::xrd::Xrd;
 use serde_json::{Value, json};
 
+pub(super) use self::values::is_exact;
 use super::compile::{self, FIELD, PATH_FIELDS, TRANSFORM_FIELDS};
 use super::link::{Link, Way};
-use super::marks;
 use super::place::{Place, show};
 use super::shape::{Shape, Type};
 use crate::fieldpath::Segment;
@@ -94,7 +94,7 @@ fn misplaced(way: Way<'_>, pattern: &[Segment], injected: &[Place]) -> Option<St
 }
 
 /// A place that a pattern matches.
-fn example(root: &Shape, pattern: &[Segment]) -> Place {
+pub(super) fn example(root: &Shape, pattern: &[Segment]) -> Place {
     let mut place = Place::new();
     for segment in pattern {
         let is_list = root.at(&place).is_some_and(|it| it.r#type == Type::List);
@@ -107,8 +107,8 @@ fn example(root: &Shape, pattern: &[Segment]) -> Place {
     place
 }
 
-/// Looks over every field that the source declares, and says whether the target lacks any.
-fn survey(way: Way<'_>, place: &mut Place, shape: &Shape, report: &mut Report) -> bool {
+/// Looks over every field that the source declares.
+fn survey(way: Way<'_>, place: &mut Place, shape: &Shape, report: &mut Report) {
     let (source, target) = (&way.source().name, &way.target().name);
     let there = way.counterpart(place);
     if let Some(there) = &there
@@ -123,8 +123,8 @@ fn survey(way: Way<'_>, place: &mut Place, shape: &Shape, report: &mut Report) -
         report.warnings.push(Problem::invalid("fields", message));
     }
     match &there {
-        None if !way.has_rules_beneath(place) => return true,
-        Some(there) if there.steps.is_some() => return false,
+        None if !way.has_rules_beneath(place) => return,
+        Some(there) if there.steps.is_some() => return,
         Some(there) if differ(shape.r#type, there.shape.r#type) => {
             let mut ends = [
                 format!("{} is {} in {source}", show(place), shape.r#type),
@@ -141,17 +141,11 @@ fn survey(way: Way<'_>, place: &mut Place, shape: &Shape, report: &mut Report) -
             if !report.errors.contains(&problem) {
                 report.errors.push(problem);
             }
-            return false;
+            return;
         }
         _ => {}
     }
-    let each = shape.each.as_deref().map(|each| match shape.r#type {
-        Type::List => (Segment::Index(0), each),
-        _ => (Segment::Field("*".to_owned()), each),
-    });
-    let fields = (shape.fields.iter()).map(|(name, it)| (Segment::Field(name.clone()), it));
-    let mut lacks_any = false;
-    for (segment, child) in fields.chain(each) {
+    for (segment, child) in shape.children() {
         let is_needed = matches!(&segment, Segment::Field(name) if shape.required.contains(name));
         place.push(segment);
         let is_lacked = way.counterpart(place).is_none() && !way.has_rules_beneath(place);
@@ -162,20 +156,9 @@ fn survey(way: Way<'_>, place: &mut Place, shape: &Shape, report: &mut Report) -
             );
             report.warnings.push(Problem::invalid("fields", message));
         }
-        lacks_any |= survey(way, place, child, report);
+        survey(way, place, child, report);
         place.pop();
     }
-    if let Some(list) = there.filter(|it| it.shape.r#type == Type::List)
-        && lacks_any
-        && marks::keys(list.shape).is_empty()
-    {
-        let message = format!(
-            "{} of {target} has no x-kubernetes-list-map-keys, so an item that is both edited and moved there loses the fields that only {source} has, as does one that is edited while the list changes its length; separate edits add up",
-            show(&list.place)
-        );
-        report.warnings.push(Problem::invalid("fields", message));
-    }
-    lacks_any
 }
 
 fn differ(a: Type, b: Type) -> bool {

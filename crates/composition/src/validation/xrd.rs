@@ -30,6 +30,22 @@ pub fn mappings(xrd: &Xrd) -> Report {
         .unwrap_or_default()
 }
 
+/// The rules of an XRD that cannot work, and its mappings that can lose a kept field. Older releases
+/// took these, so only an edit that adds one is refused.
+pub fn flaws(xrd: &Xrd) -> Vec<Problem> {
+    [xcrd::unworkable_rules(&xrd.spec), hazards(xrd)].concat()
+}
+
+/// The XRD's mappings that can lose a kept field, or give it to another list item.
+pub(crate) fn hazards(xrd: &Xrd) -> Vec<Problem> {
+    match &xrd.spec.version_mappings[..] {
+        [] => Vec::new(),
+        mappings => xcrd::for_composite(xrd)
+            .map(|crd| crate::conversion::hazards::of(mappings, &json!(crd)))
+            .unwrap_or_default(),
+    }
+}
+
 /// The field of an XRD that is to blame when the API server objects to `field` of one of its CRDs.
 pub fn origin(api: Api, field: &str) -> String {
     // The API server lifts what all versions have in common out of them.

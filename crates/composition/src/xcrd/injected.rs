@@ -19,6 +19,8 @@ pub(super) struct Injected {
     pub spec: Fields,
     pub status: Fields,
     pub columns: Vec<Column>,
+    /// Whether claims make its objects, and name them after themselves.
+    pub is_named_by_claims: bool,
 }
 
 impl Injected {
@@ -32,6 +34,7 @@ impl Injected {
                 spec: fields([("crossplane", crossplane)]),
                 status: fields([("conditions", conditions())]),
                 columns: composite_columns(".spec.crossplane"),
+                is_named_by_claims: false,
             };
         }
         machinery.extend(fields([
@@ -58,6 +61,7 @@ impl Injected {
             spec: machinery,
             status: legacy_status(),
             columns: composite_columns(".spec"),
+            is_named_by_claims: xrd.claim_names.is_some(),
         }
     }
 
@@ -104,6 +108,7 @@ impl Injected {
             spec,
             status: legacy_status(),
             columns,
+            is_named_by_claims: false,
         }
     }
 }

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::injected;
 use crate::generation::{DESCRIPTION, FIELD};
+use crate::object::Unstructured;
 
 /// A field of that name in any version is the user's, and then no version gets Crossplane's.
 ///
@@ -21,12 +22,14 @@ pub(super) fn add(versions: &mut [Version]) {
     if roots.iter().filter_map(|root| status(root)).any(declares) {
         return;
     }
-    let default = (roots.iter().all(|root| allows_a_bare_status(root)))
-        .then(|| JSON(json!({FIELD: UNOBSERVED})));
+    let has_default = roots.iter().all(|root| allows_a_bare_status(root));
     for status in (roots.iter_mut()).filter_map(|it| it.properties.as_mut()?.get_mut("status")) {
         let fields = status.properties.get_or_insert_default();
         fields.insert(FIELD.into(), injected::generation(DESCRIPTION));
-        status.default.clone_from(&default);
+        if has_default {
+            let default = status.default.get_or_insert(JSON(json!({})));
+            default.0.put(&[FIELD], UNOBSERVED);
+        }
     }
 }
 

@@ -81,6 +81,46 @@ fn as_recorded(
     CustomResourceDefinition::deserialize(crd).unwrap()
 }
 
+/// Where we differ from the recorded cases in which upstream drops a rule: the case, a place under
+/// the schema's root, and what we have there.
+fn kept_rules() -> Vec<(&'static str, &'static str, Value)> {
+    const NAME: &str = "/properties/metadata/properties/name";
+    let name = json!({"maxLength": 20, "minLength": 3, "pattern": "^k"});
+    let counted = json!({"message": "must have at most 4 fields besides Crossplane's"});
+    let junctors = json!({"allOf": [{"required": ["wood"]}], "anyOf": [{"required": ["gas"]}], "not": {"required": ["x"]}, "x-kubernetes-validations": [counted]});
+    let open = json!({"x-kubernetes-preserve-unknown-fields": true});
+    let unless_generated =
+        json!({"maxLength": 63, "anyOf": [name, {"pattern": root::GENERATED_NAME}]});
+    vec![
+        (
+            "defaults, kept on fields and dropped",
+            "/properties/spec",
+            json!({"default": {}}),
+        ),
+        (
+            "name maxLength below 63, pattern dropped (composite)",
+            NAME,
+            unless_generated,
+        ),
+        (
+            "name maxLength below 63, pattern dropped (claim)",
+            NAME,
+            name,
+        ),
+        (
+            "oneOf kept; anyOf, allOf, not",
+            "/properties/spec",
+            junctors,
+        ),
+        ("preserve-unknown-fields at root", "", open.clone()),
+        (
+            "preserve-unknown-fields at root",
+            "/properties/status",
+            open,
+        ),
+    ]
+}
+
 #[test]
 fn crds_match_the_recorded_ones() {
     let cases: Vec<_> = include_str!("../../testdata/xrd-to-crd.jsonl")
@@ -101,12 +141,108 @@ fn crds_match_the_recorded_ones() {
             continue;
         }
         let crd = result.unwrap_or_else(|error| panic!("{name}: {error:?}"));
-        let recorded = CustomResourceDefinition::deserialize(&case["output"]).unwrap();
-        assert_eq!(
-            json!(as_recorded(&crd, &xrd, &injected)),
-            json!(recorded),
-            "{name}"
-        );
+        let mut recorded = json!(CustomResourceDefinition::deserialize(&case["output"]).unwrap());
+        let mut ours = json!(as_recorded(&crd, &xrd, &injected));
+        for (title, place, rules) in kept_rules() {
+            if name.as_str().unwrap().starts_with(title) {
+                let root = root_schemas(&mut recorded).next().unwrap();
+                json_patch::merge(root.pointer_mut(place).unwrap(), &rules);
+            }
+        }
+        // Only an API server can say whether the expression that counts fields is right.
+        let count = "/properties/spec/x-kubernetes-validations/0";
+        for root in root_schemas(&mut ours) {
+            if let Some(rule) = root
+                .pointer_mut(count)
+                .filter(|it| it["rule"].to_string().contains("dyn(self)"))
+            {
+                rule.unset(&["rule"]);
+            }
+        }
+        assert_eq!(ours, recorded, "{name}");
+    }
+}
+
+#[test]
+fn a_rule_that_cannot_work_is_left_out_and_reported() {
+    let needs = |field| json!({"required": [field]});
+    let part = |name: &str, rules| json!({"properties": {name: rules}});
+    let plain = for_composite(&xrd_with_schema(&json!({}))).unwrap();
+    for (schema, place) in [
+        (json!({"oneOf": [needs("spec")]}), Some("oneOf")),
+        (json!({"maxProperties": 4}), Some("maxProperties")),
+        (needs("status"), Some("required")),
+        (
+            part("data", json!({"type": "string"})),
+            Some("properties[data]"),
+        ),
+        (
+            part("metadata", needs("labels")),
+            Some("properties[metadata].required"),
+        ),
+        (
+            part("metadata", part("namespace", json!({"pattern": "^a"}))),
+            Some("properties[metadata].properties[namespace]"),
+        ),
+        (
+            part("spec", json!({"enum": [{}]})),
+            Some("properties[spec].enum"),
+        ),
+        (
+            part("spec", json!({"type": "string"})),
+            Some("properties[spec].type"),
+        ),
+        (
+            part("spec", json!({"additionalProperties": {}})),
+            Some("properties[spec].additionalProperties"),
+        ),
+        (
+            part("spec", json!({"not": needs("resourceRef")})),
+            Some("properties[spec].not"),
+        ),
+        (
+            part("spec", json!({"anyOf": [{"not": {"minProperties": 2}}]})),
+            Some("properties[spec].anyOf"),
+        ),
+        (
+            part("status", json!({"minProperties": 1})),
+            Some("properties[status].minProperties"),
+        ),
+        (
+            part("status", json!({"allOf": [needs("a")]})),
+            Some("properties[status].allOf"),
+        ),
+        (
+            json!({"required": ["spec", "metadata"], "additionalProperties": false}),
+            None,
+        ),
+        (
+            part("metadata", part("labels", json!({"type": "object"}))),
+            None,
+        ),
+        (
+            part("spec", json!({"additionalProperties": false, "title": "a"})),
+            None,
+        ),
+    ] {
+        let xrd = xrd_with_schema(&schema);
+        let found: Vec<_> = unworkable_rules(&xrd.spec)
+            .into_iter()
+            .map(|it| it.field)
+            .collect();
+        let place = place.map(|it| format!("spec.versions[0].schema.openAPIV3Schema.{it}"));
+        assert_eq!(found, Vec::from_iter(place), "{schema}");
+        assert_eq!(for_composite(&xrd).unwrap(), plain, "{schema}");
+    }
+}
+
+#[test]
+fn every_name_that_a_claim_gives_its_composite_resource_counts_as_generated() {
+    let generated = crossplane_gocompat::regexp::compile(root::GENERATED_NAME).unwrap();
+    for claim in ["a", "a.b", &"x".repeat(63)] {
+        for name in crate::naming::candidates(claim, "uid", "") {
+            assert!(generated.is_match(&name), "{name}");
+        }
     }
 }
 

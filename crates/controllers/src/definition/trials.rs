@@ -1,4 +1,4 @@
-//! Tries an XRD's mappings once for each spec, for both of its controllers.
+//! Tries an XRD's mappings and rules once for each spec, for both of its controllers.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use crossplane_cluster::{Key, off_thread};
 use crossplane_composition::definition::Trial;
-use crossplane_composition::object::Unstructured;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::OnceCell;
@@ -23,9 +22,6 @@ pub struct Trials {
 
 impl Trials {
     pub async fn of(&self, xrd: &Value) -> Trial {
-        if xrd.items(&["spec", "versionMappings"]).is_empty() {
-            return Trial::default();
-        }
         let run = || {
             let xrd = xrd.clone();
             off_thread(move || Trial::of(&xrd))
@@ -50,6 +46,7 @@ impl Trials {
 
 #[cfg(test)]
 mod tests {
+    use crossplane_composition::object::Unstructured;
     use serde_json::json;
 
     use super::*;

@@ -245,7 +245,10 @@ async fn xrds_are_reviewed() -> Result<()> {
     let mut as_v2 = bad_type.clone();
     as_v2["apiVersion"] = json!("apiextensions.crossplane.io/v2");
     as_v2["spec"]["claimNames"].take();
-    cluster.try_create(XRDS_V2, &as_v2).await?.warns(SIZE);
+    cluster
+        .try_create(XRDS_V2, &as_v2)
+        .await?
+        .is_refused_at(&format!("{SIZE}.type"));
 
     let outage = cluster.proxy.inject(Fault::Refuse(500), |_| true);
     assert_eq!(
@@ -284,14 +287,14 @@ async fn xrds_are_reviewed() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_survey_judges_an_xrd_in_the_version_that_it_was_written_in() -> Result<()> {
+async fn a_survey_judges_an_xrd_whichever_version_it_was_written_in() -> Result<()> {
     let cluster = Cluster::start().await?;
     let caches = Caches::new(
         Reader::new(cluster.client.clone()),
         std::time::Duration::from_mins(1),
     );
     let rules = Rules::new(&caches, cluster.client.clone(), Options::default());
-    for (collection, version, objections) in [(XRDS, "v1", 1), (XRDS_V2, "v2", 0)] {
+    for (collection, version) in [(XRDS, "v1"), (XRDS_V2, "v2")] {
         let mut faulty = definition(&json!({"type": "whole"}));
         faulty["apiVersion"] = json!(format!("apiextensions.crossplane.io/{version}"));
         faulty["spec"]["claimNames"].take();
@@ -299,7 +302,7 @@ async fn a_survey_judges_an_xrd_in_the_version_that_it_was_written_in() -> Resul
         stored.is_accepted();
         let rule = crossplane_admission::Rule::XrdValidation;
         let survey = rules.survey(rule).await?;
-        assert_eq!((survey.objects, survey.objections.len()), (1, objections));
+        assert_eq!((survey.objects, survey.objections.len()), (1, 1));
         let path = format!("{collection}/xapps.example.org");
         let deleted = cluster.send(Method::DELETE, &path, &json!({})).await?;
         deleted.is_accepted();

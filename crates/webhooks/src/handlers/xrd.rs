@@ -1,66 +1,116 @@
-//! Reviews XRDs, by asking the API server whether it would take their CRDs.
+//! Reviews XRDs: whether the API server would take their CRDs, and their objects would lose nothing.
+
+use std::time::Duration;
 
 use crossplane_api::apiextensions::xrd::Xrd;
-use crossplane_cluster::{Error, Key, Reader, ReplicaWriter, off_thread};
+use crossplane_cluster::{Error, Key, Kind, Reader, ReplicaWriter, Scope, off_thread};
 use crossplane_composition::conversion::crd::{check_adoption, check_withdrawal};
-use crossplane_composition::definition::Api;
+use crossplane_composition::definition::{Api, removal::Removal};
+use crossplane_composition::object::Unstructured;
 use crossplane_composition::validation::{
     Invalid, Problem, Report,
-    xrd::{definitions, mappings, origin},
+    xrd::{definitions, flaws, mappings, origin},
 };
 use kube_core::Status;
 use serde_json::{Value, json};
+use tokio::time::{Instant, sleep, timeout_at};
 
-use super::{ask, crds, decode, name_of, unchecked, verdict};
+use super::{PATIENCE, ask, crds, decode, name_of, unchecked, verdict};
 use crate::{Request, Verdict};
+
+/// The pause before a dry run that met a write to its CRD is made again.
+const AFTER_CONFLICT: Duration = Duration::from_millis(50);
 
 pub(super) struct Xrds {
     pub reader: Reader,
     pub writer: ReplicaWriter,
 }
 
+/// An XRD that is sound by itself.
+struct Rendered {
+    xrd: Xrd,
+    crds: Vec<(Api, Value)>,
+    warnings: Vec<Problem>,
+}
+
+/// What the CRDs that exist make of it.
+#[derive(Default)]
+struct Rehearsal {
+    /// What is wrong with the first CRD that is refused. The next has the same schema.
+    errors: Vec<Problem>,
+    removals: Vec<Removal>,
+}
+
 impl Xrds {
     pub async fn review(&self, request: &Request) -> Verdict {
-        let (name, object) = (name_of(request), request.object.clone());
-        // No upstream release checks an XRD that is written as v2, so that only gets warnings.
-        // One with mappings cannot have come from there.
-        let has_mappings = |xrd: &Value| xrd["spec"]["versionMappings"].get(0).is_some();
-        let is_mapped = has_mappings(&request.object);
-        let enforced = is_mapped
-            || has_mappings(&request.old_object)
-            || (request.request_kind.as_ref()).is_none_or(|kind| kind.version == "v1");
-        let report = match off_thread(move || render(object)).await {
-            Err(invalid) => invalid.into(),
-            Ok((rendered, warnings)) => match ask(self.objections(rendered, is_mapped)).await {
-                Ok(errors) => Report { errors, warnings },
-                Err(why) => return unchecked::<Xrd>(&name, &why, enforced),
-            },
+        let (name, deadline) = (name_of(request), Instant::now() + PATIENCE);
+        let (object, old) = (request.object.clone(), request.old_object.clone());
+        let rendered = match off_thread(move || render(object, old)).await {
+            Ok(rendered) => rendered,
+            Err(invalid) => return verdict::<Xrd>(&name, invalid.into()),
         };
-        verdict::<Xrd>(&name, if enforced { report } else { report.lenient() })
-    }
-
-    /// What is wrong with the first CRD that is refused. The next has the same schema.
-    async fn objections(&self, rendered: Rendered, is_mapped: bool) -> Result<Vec<Problem>, Error> {
-        for (api, crd) in rendered {
-            match self.dry_run(&crd).await {
-                Ok(Some(live)) => {
-                    let outcome = if is_mapped {
-                        check_adoption(&live)
-                    } else {
-                        check_withdrawal(&live, &crd)
-                    };
-                    if let Err(stranded) = outcome {
-                        return Ok(vec![Problem::invalid("spec", stranded.to_string())]);
-                    }
-                }
-                Ok(None) => {}
-                Err(Error::Refused { status, .. }) if matches!(status.code, 400 | 413 | 422) => {
-                    return Ok(problems(api, *status));
-                }
-                Err(error) => return Err(error),
+        let Rehearsal { errors, removals } = match ask(self.rehearse(request, &rendered)).await {
+            Ok(rehearsal) => rehearsal,
+            Err(why) => return unchecked::<Xrd>(&name, &why, true),
+        };
+        let warnings = rendered.warnings;
+        let mut report = Report { errors, warnings };
+        for mut removal in removals {
+            let search = timeout_at(deadline, find_users(&self.reader, &mut removal)).await;
+            if let Err(in_use) = removal.verdict() {
+                report
+                    .errors
+                    .push(Problem::invalid("spec", in_use.to_string()));
+            } else if !matches!(search, Ok(Ok(()))) {
+                // Refusing would leave an XRD with very many objects no way to lose an unused field.
+                let message = format!(
+                    "not every object could be read, so the leader will hold this edit up if one uses {}",
+                    removal.consent()
+                );
+                report.warnings.push(Problem::invalid("spec", message));
             }
         }
-        Ok(Vec::new())
+        verdict::<Xrd>(&name, report)
+    }
+
+    async fn rehearse(&self, request: &Request, rendered: &Rendered) -> Result<Rehearsal, Error> {
+        let (xrd, mut found) = (&rendered.xrd, Rehearsal::default());
+        let is_ours = |live: &Value| live.check_controllable_by(&request.object).is_ok();
+        for (api, crd) in &rendered.crds {
+            let live = match self.dry_run(crd).await {
+                Ok(Some(live)) => live,
+                Ok(None) => continue,
+                Err(Error::Refused { status, .. }) if matches!(status.code, 400 | 413 | 422) => {
+                    found.errors = problems(*api, *status);
+                    return Ok(found);
+                }
+                Err(error) => return Err(error),
+            };
+            let mut crd = crd.clone();
+            let outcome = if xrd.spec.version_mappings.is_empty() {
+                check_withdrawal(&live, &crd)
+            } else {
+                crd.put(&["spec", "conversion", "strategy"], "Webhook");
+                check_adoption(&live)
+            };
+            if let Err(stranded) = outcome {
+                found.errors = vec![Problem::invalid("spec", stranded.to_string())];
+                return Ok(found);
+            }
+            if is_ours(&live) {
+                found.removals.extend(Removal::between(xrd, &live, &crd));
+            }
+        }
+        let had_claims = !request.old_object["spec"]["claimNames"].is_null();
+        if had_claims
+            && xrd.spec.claim_names.is_none()
+            && let Some(name) = Api::Claim.crd_name(&request.old_object)
+            && let Some(live) = self.reader.get(&crds(), &Key::cluster(&name)).await?
+            && is_ours(&live)
+        {
+            found.removals.extend(Removal::of_claims(xrd, &live));
+        }
+        Ok(found)
     }
 
     /// Returns the CRD that would be replaced. The leader may be writing it, so a conflict is tried
@@ -79,19 +129,48 @@ impl Xrds {
             if !outcome.as_ref().is_err_and(Error::is_conflict) {
                 return outcome.map(|()| live);
             }
+            sleep(AFTER_CONFLICT).await;
         }
     }
 }
 
-type Rendered = Vec<(Api, Value)>;
+/// Shows a removal the objects of its kind. They are read live, a page at a time, since a watch may
+/// lag or have pruned them.
+pub async fn find_users(reader: &Reader, removal: &mut Removal) -> Result<(), Error> {
+    for it in removal.sources() {
+        let scope = if it.namespaced {
+            Scope::Namespaced
+        } else {
+            Scope::Cluster
+        };
+        let kind = Kind::new(&it.group, &it.version, &it.kind, &it.plural, scope);
+        reader
+            .visit(&kind, |object| removal.observe(object))
+            .await?;
+    }
+    Ok(())
+}
 
-/// The XRD's CRDs, and warnings about its mappings.
-fn render(object: Value) -> Result<(Rendered, Vec<Problem>), Invalid> {
+/// A flaw that the `old` XRD has too is only a warning, so that it does not block other edits.
+fn render(object: Value, old: Value) -> Result<Rendered, Invalid> {
     let xrd = decode(object)?;
     let crds = definitions(&xrd)?.into_iter();
-    let Report { errors, warnings } = mappings(&xrd);
+    let Report {
+        mut errors,
+        mut warnings,
+    } = mappings(&xrd);
+    let mut new = flaws(&xrd);
+    if !new.is_empty() {
+        let known = decode(old).map(|old| flaws(&old)).unwrap_or_default();
+        warnings.extend(new.extract_if(.., |flaw| known.contains(flaw)));
+    }
+    errors.extend(new);
     Invalid::check(errors)?;
-    Ok((crds.map(|(api, crd)| (api, json!(crd))).collect(), warnings))
+    Ok(Rendered {
+        crds: crds.map(|(api, crd)| (api, json!(crd))).collect(),
+        xrd,
+        warnings,
+    })
 }
 
 fn problems(api: Api, status: Status) -> Vec<Problem> {

@@ -9,7 +9,6 @@ use crossplane_api::apiextensions::xrd::Xrd;
 use crossplane_cluster::Kind;
 use crossplane_composition::object::Unstructured;
 use futures::{StreamExt, stream};
-use kube_core::{GroupVersion, GroupVersionKind};
 use serde_json::Value;
 
 use super::{Rules, finding};
@@ -44,10 +43,7 @@ impl Rules {
             objections: Vec::new(),
         };
         let judge = |object| async move {
-            let request = Request {
-                request_kind: written_as(&object),
-                ..Request::creating(object)
-            };
+            let request = Request::creating(object);
             let member = Member::of(&request.object);
             (
                 member,
@@ -67,13 +63,4 @@ impl Rules {
         }
         Ok(survey)
     }
-}
-
-/// The version in which an object's spec was last written, which its next write is likely to use too.
-fn written_as(object: &Value) -> Option<GroupVersionKind> {
-    let writers = object.items(&["metadata", "managedFields"]).iter();
-    let writers = writers.filter(|it| it["fieldsV1"]["f:spec"].is_object());
-    let last = writers.max_by_key(|it| it.text(&["time"]))?;
-    let version: GroupVersion = last.api_version().parse().ok()?;
-    Some(version.with_kind(object.kind()))
 }

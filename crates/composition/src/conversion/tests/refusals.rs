@@ -2,7 +2,7 @@ use crossplane_api::apiextensions::xrd::Xrd;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{cast, crd_of, keyed, moved, string, times, xrd, xrd_of};
+use super::{cast, crd_of, moved, string, times, xrd, xrd_of};
 use crate::definition::{Api, Error};
 use crate::validation::{Problem, xrd::mappings};
 
@@ -265,25 +265,6 @@ fn what_only_some_objects_would_suffer_from_is_a_warning() {
         "an enum or a pattern",
     );
     assert_eq!(report(digits, number, parsed), []);
-
-    let (wide, narrow) = (
-        json!({"id": "string", "x": "string"}),
-        json!({"id": "string"}),
-    );
-    let warnings = report(json!({"l": [wide]}), json!({"l": [narrow]}), json!([]));
-    expect(
-        &warnings,
-        "[0].fields",
-        "spec.l of v2 has no x-kubernetes-list-map-keys",
-    );
-    assert_eq!(
-        report(
-            json!({"l": [wide]}),
-            json!({"l": keyed("id", &narrow)}),
-            json!([])
-        ),
-        []
-    );
 
     let defaulted = json!({"f": {"is": {"type": "string", "default": "d"}}});
     let warnings = report(defaulted, json!({"f": "string"}), json!([]));

@@ -3,6 +3,7 @@
 use crossplane_gocompat::regexp;
 use serde_json::{Value, json};
 
+use crate::conversion::link::Way;
 use crate::conversion::shape::{Shape, Type};
 use crate::conversion::steps::Steps;
 
@@ -22,13 +23,8 @@ pub(super) fn try_out(
     let is_closed =
         shapes[side].limits.contains_key("enum") || shapes[side].r#type == Type::Boolean;
 
-    let mut samples = examples(shapes[side], &steps[side]);
-    let arriving = examples(shapes[other], &steps[other]);
-    samples.extend(arriving.iter().filter_map(|it| back(it).ok()));
-    samples.retain(|sample| allows(shapes[side], sample));
-
     let (mut doubt, mut stranded, mut has_any_returned) = (None, None, false);
-    for sample in &samples {
+    for sample in &samples(steps, shapes, side) {
         let why = match across(sample) {
             Err(failure) if failure.is_about_types() && shapes[side].r#type != Type::Any => {
                 return Err(format!("{sample} cannot be converted: {failure}"));
@@ -63,6 +59,33 @@ pub(super) fn try_out(
         Some(why) if !has_any_returned => Err(why),
         _ => Ok(doubt.map(|why| format!("{why}; an enum or a pattern would keep such values out"))),
     }
+}
+
+/// Whether every sample of the source comes back just as it was, so that nothing is kept for it.
+/// `shapes` has that of the source first.
+pub(in crate::conversion) fn is_exact(
+    way: Way<'_>,
+    steps: &[Steps; 2],
+    shapes: [&Shape; 2],
+) -> bool {
+    let mut by_side = shapes;
+    by_side.rotate_left(way.side);
+    samples(steps, by_side, way.side).iter().all(|sample| {
+        let across = way.transform(steps, sample, shapes[1]);
+        let returned = across.and_then(|it| way.back().transform(steps, &it, shapes[0]));
+        // A value that fails is never stored in the other version.
+        returned.ok().is_none_or(|it| it == *sample)
+    })
+}
+
+fn samples(steps: &[Steps; 2], shapes: [&Shape; 2], side: usize) -> Vec<Value> {
+    let other = 1 - side;
+    let mut samples = examples(shapes[side], &steps[side]);
+    let arriving = examples(shapes[other], &steps[other]);
+    let back = |value| steps[other].apply(value, shapes[side]).ok();
+    samples.extend(arriving.iter().filter_map(back));
+    samples.retain(|sample| allows(shapes[side], sample));
+    samples
 }
 
 fn examples(shape: &Shape, steps: &Steps) -> Vec<Value> {
