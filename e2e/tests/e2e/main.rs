@@ -20,6 +20,7 @@ mod names;
 mod nesting;
 mod operations;
 mod packages;
+mod patches;
 mod pipelines;
 mod pods;
 mod preflight;
