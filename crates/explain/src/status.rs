@@ -32,6 +32,8 @@ pub struct Installation<'a> {
     pub webhooks: &'a [&'a str],
     /// The one of those that the API server judges by its match conditions, and never calls.
     pub uncalled: &'a str,
+    /// Its MutatingWebhookConfigurations.
+    pub mutating: &'a [&'a str],
 }
 
 /// A control plane. A part that cannot be seen is `None`.
@@ -83,7 +85,7 @@ pub struct Census {
 impl Status {
     /// Sums up. `now` is the reader's clock.
     pub fn of(facts: &Facts, installation: &Installation, now: Timestamp) -> Self {
-        let configurations = webhooks::configurations(facts, installation.webhooks);
+        let configurations = webhooks::configurations(facts, installation);
         let namespace = (installation.namespace)
             .or_else(|| webhooks::service_namespace(configurations.as_deref()?))
             .unwrap_or("crossplane-system");

@@ -85,7 +85,12 @@ async fn the_readmes_commands_do_what_it_says_and_the_status_stays_good() -> Res
     let guard = Ref::webhooks("crossplane-rollback-guard");
     let is_armed = |it: &serde_json::Value| !it.items("/webhooks").is_empty();
     cluster.until(&guard, "to be armed", is_armed).await?;
-    terminal.succeed("crossplane core status").await?;
+    let status = terminal.run("crossplane core status").await?;
+    let shown = String::from_utf8_lossy(&status.stdout);
+    assert!(status.status.success(), "{status:#?}");
+    for configuration in ["crossplane-guards", "crossplane-owners", &guard.name] {
+        assert!(shown.contains(configuration), "{shown}");
+    }
 
     let quota = Ref::new("v1", "ResourceQuota", "payments").within("team-payments");
     assert_eq!(cluster.get(&quota).await?["spec"]["hard"]["cpu"], "32");

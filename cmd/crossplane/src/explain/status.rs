@@ -7,7 +7,9 @@ use crossplane_explain::show::{self, Style};
 use crossplane_explain::status::{Installation, Status};
 use crossplane_migration::guard;
 use crossplane_view::View;
-use crossplane_webhooks::configuration::{GUARDS_NAME, NAME, PACKAGES_NAME, USAGE_NAME};
+use crossplane_webhooks::configuration::{
+    GUARDS_NAME, NAME, OWNERS_NAME, PACKAGES_NAME, USAGE_NAME,
+};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
@@ -24,6 +26,7 @@ pub async fn run(flags: &StatusFlags) -> Result<ExitCode> {
         leases: &[LEASE, rbac::LEASE],
         webhooks: &[NAME, USAGE_NAME, PACKAGES_NAME, GUARDS_NAME, guard::NAME],
         uncalled: guard::NAME,
+        mutating: &[OWNERS_NAME],
     };
     // The time from before the reads, so that slow ones do not make a Lease look expired.
     let now = Timestamp::now();

@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{POD, existing};
+use super::{Installation, POD, existing};
 use crate::facts::{Facts, reference};
 
 const SECRETS: [&str; 3] = [
@@ -20,7 +20,7 @@ const SECRETS: [&str; 3] = [
 /// Certificates are renewed with at least two weeks left, so by now that has failed.
 const ALARMINGLY_SOON: SignedDuration = SignedDuration::from_hours(7 * 24);
 
-/// A ValidatingWebhookConfiguration.
+/// A webhook configuration.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Registration {
@@ -45,16 +45,25 @@ pub struct Certificate {
     pub expires: Option<Timestamp>,
 }
 
-pub(super) fn configurations<'a>(facts: &'a Facts, names: &[&str]) -> Option<Vec<&'a Value>> {
-    let get = |name: &&str| {
-        facts.get(&reference(
-            "admissionregistration.k8s.io/v1",
-            "ValidatingWebhookConfiguration",
-            "",
-            name,
-        ))
+/// A reader who may not see the mutating ones is still shown the others.
+pub(super) fn configurations<'a>(
+    facts: &'a Facts,
+    installation: &Installation,
+) -> Option<Vec<&'a Value>> {
+    let get = |kind, names: &[&str]| {
+        let get = |name: &&str| {
+            facts.get(&reference(
+                "admissionregistration.k8s.io/v1",
+                kind,
+                "",
+                name,
+            ))
+        };
+        existing(names.iter().map(get).collect())
     };
-    existing(names.iter().map(get).collect())
+    let mut all = get("ValidatingWebhookConfiguration", installation.webhooks)?;
+    all.extend(get("MutatingWebhookConfiguration", installation.mutating).unwrap_or_default());
+    Some(all)
 }
 
 /// Where the API server is told to find the replicas.

@@ -10,6 +10,7 @@ const INSTALLATION: Installation = Installation {
     leases: &["core", "rbac"],
     webhooks: &["crossplane", "absent", "guard"],
     uncalled: "guard",
+    mutating: &[],
 };
 
 /// The control plane, and a time at which its certificates have `days` left.
