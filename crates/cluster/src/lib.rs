@@ -11,6 +11,7 @@ mod connect;
 mod describe;
 mod draft;
 mod driver;
+mod emptied;
 mod error;
 mod json;
 mod kind;

@@ -50,7 +50,11 @@ pub(crate) fn by_status_apply(
     owns_fields(owned, fields, &live["status"], others)
 }
 
-fn applied_by<'a>(live: &'a Value, manager: &str, subresource: &Value) -> Option<&'a Value> {
+pub(crate) fn applied_by<'a>(
+    live: &'a Value,
+    manager: &str,
+    subresource: &Value,
+) -> Option<&'a Value> {
     let entries = live["metadata"]["managedFields"].as_array()?;
     entries.iter().find(|entry| {
         entry["manager"] == manager

@@ -12,7 +12,7 @@ use crate::{
     cache::{Normalised, Origin},
     call::Call,
     draft::Draft,
-    unchanged,
+    emptied, unchanged,
 };
 
 /// What becomes of the objects that a deleted object owns.
@@ -204,12 +204,12 @@ impl Writer {
         manager: &str,
         status: &Value,
     ) -> Result<Option<Value>, Error> {
-        let call = || {
-            let object = identified(json!({ "status": status }), live);
-            applying(cache, manager, &object, live).map(Call::of_status)
-        };
-        self.ensure(cache, live, Part::Status, status, |_| false, call)
-            .await
+        let object = identified(json!({ "status": status }), live);
+        let emptied = (self.empty_ahead(cache, live, Part::Status, manager, &object)).await?;
+        let live = emptied.as_ref().unwrap_or(live);
+        let call = || applying(cache, manager, &object, live).map(Call::of_status);
+        let stored = self.ensure(cache, live, Part::Status, status, |_| false, call);
+        Ok(stored.await?.or(emptied))
     }
 
     /// Applies `desired` server-side, with force. With no `live` it creates, and only creates.
@@ -242,10 +242,41 @@ impl Writer {
         manager: &str,
         desired: &Value,
     ) -> Result<Option<Value>, Error> {
+        if !self.would_apply(cache, live, manager, desired) {
+            return Ok(None);
+        }
+        let emptied = (self.empty_ahead(cache, live, Part::Main, manager, desired)).await?;
+        let live = emptied.as_ref().unwrap_or(live);
         let is_done = |live: &Value| unchanged::by_apply(live, manager, desired);
         let call = || applying(cache, manager, desired, live);
-        self.ensure(cache, live, Part::Main, desired, is_done, call)
-            .await
+        let stored = self.ensure(cache, live, Part::Main, desired, is_done, call);
+        Ok(stored.await?.or(emptied))
+    }
+
+    /// Empties the maps and lists that an apply [cannot](emptied). Gives the object if it has changed.
+    async fn empty_ahead(
+        &self,
+        cache: &Cache,
+        live: &Value,
+        part: Part,
+        manager: &str,
+        desired: &Value,
+    ) -> Result<Option<Value>, Error> {
+        let subresource = json!(matches!(part, Part::Status).then_some("status"));
+        let Some(edited) = emptied::ahead_of_apply(live, manager, &subresource, desired) else {
+            return Ok(None);
+        };
+        let (key, patch) = (Key::of(live), unchanged::difference(live, &edited));
+        let call = Call::merge(cache.kind(), &key, &Draft::pinned(&patch, live))?;
+        let call = match part {
+            Part::Main => call,
+            Part::Status => call.of_status(),
+        };
+        match Box::pin(self.send(cache, &key, Some(live), call)).await {
+            // The object may be valid only with the apply's other changes.
+            Err(error) if error.has_code(422) => Ok(None),
+            outcome => outcome.map(Some),
+        }
     }
 
     /// Whether [`Self::apply`] would send a request.
