@@ -1,25 +1,25 @@
 //! What passes between a claim and the composite resource (XR) that it stands for.
 
 use crossplane_api::apiextensions::composition::TypeReference;
-use crossplane_api::apiextensions::xrd::{
-    CompositeResourceDefinitionSpec as Definition, UpdatePolicy,
-};
+use crossplane_api::apiextensions::xrd::CompositeResourceDefinitionSpec as Definition;
 use crossplane_api::condition::{Condition, reasons, types};
 use crossplane_api::names::{annotations, field_managers, finalizers, labels};
 use jiff::Timestamp;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::object::{Unstructured, group_of};
+pub use self::binding::{
+    Binding, Refusal, binding, candidates, check_request, composite_name, has_made, is_bound,
+    marks, was_bound,
+};
+use crate::object::Unstructured;
 use crate::status::{self, OWN_FIELDS};
-use crate::{cause, composed, conversion};
+use crate::{cause, composed, conversion, managers};
 
+mod binding;
+mod choices;
 #[cfg(test)]
 mod tests;
 
-const COMPOSITION_REF: &[&str] = &["spec", "compositionRef"];
-const REVISION_REF: &[&str] = &["spec", "compositionRevisionRef"];
-const REVISION_SELECTOR: &[&str] = &["spec", "compositionRevisionSelector"];
 const EXTERNAL_NAME: &[&str] = &["metadata", "annotations", annotations::EXTERNAL_NAME];
 
 /// Fields of a claim's spec that never reach the XR. Through `resourceRefs`, a tenant could make an
@@ -32,41 +32,16 @@ const OWN_SPEC: [&str; 5] = [
     "publishConnectionDetailsTo",
 ];
 
-/// Whose an XR is, seen from a claim.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Binding {
-    /// The claim's.
-    Own,
-    /// Nobody's, so the claim may adopt it.
-    Free,
-    /// That of this other claim.
-    Taken(String),
-}
-
-/// The name of the XR that a claim refers to.
-pub fn composite_name(claim: &Value) -> Option<&str> {
-    claim.text(&["spec", "resourceRef", "name"])
-}
-
-/// Compares an XR's `claimRef` with a claim. The version does not count, since XRDs move on to new ones.
-pub fn binding(claim: &Value, xr: &Value) -> Binding {
-    let reference = &xr["spec"]["claimRef"];
-    let Some(name) = reference.text(&["name"]) else {
-        return Binding::Free;
-    };
-    let namespace = reference.text(&["namespace"]);
-    let is_same_kind = group_of(reference.api_version()) == group_of(claim.api_version())
-        && reference.kind() == claim.kind();
-    if is_same_kind && name == claim.name() && namespace == claim.namespace() {
-        Binding::Own
-    } else {
-        Binding::Taken(format!(
-            "{} {}/{name}",
-            reference.kind(),
-            namespace.unwrap_or_default()
-        ))
-    }
-}
+/// Labels and annotations that core acts on. Through them, a tenant could make an XR pass for a part
+/// of another, or take away the protection of a Usage.
+const TRUSTED_KEYS: [&str; 6] = [
+    labels::COMPOSITE,
+    labels::IN_USE,
+    annotations::ALLOW_ADOPTION,
+    annotations::COMPOSITION_RESOURCE_NAME,
+    annotations::DELETION_ATTEMPT,
+    annotations::DELETION_ATTEMPT_OF,
+];
 
 /// Whether the claim stays until its XR and all that it composed have gone.
 pub fn deletes_in_foreground(claim: &Value) -> bool {
@@ -80,6 +55,8 @@ pub struct Pair {
     pub claim: Value,
     /// The fields of the XR that the claim owns, for a server-side apply.
     pub composite: Value,
+    /// The merge patch, if one is needed, that lets the apply remove fields which the XR has written too.
+    pub handover: Option<Value>,
 }
 
 /// Whether fields can be copied between a claim and an XR of this type. When the referenceable version
@@ -107,59 +84,47 @@ pub fn pair(
     live: Option<&Value>,
 ) -> Pair {
     let xr = live.unwrap_or(&Value::Null);
-    let is_enforced = definition.enforced_composition_ref.is_some();
-    let policy_of =
-        |object: &Value| UpdatePolicy::deserialize(&object["spec"]["compositionUpdatePolicy"]).ok();
-    let default_policy = definition
-        .default_composition_update_policy
-        .filter(|_| live.is_none());
-    let policy = policy_of(claim).or(policy_of(xr)).or(default_policy);
-
     let mut claim = claim.clone();
+    let choices = choices::settle(&mut claim, definition, live);
     claim.add_finalizer(finalizers::CLAIM);
     claim.put(
         &["spec", "resourceRef"],
         json!({"apiVersion": r#type.api_version, "kind": r#type.kind, "name": name}),
     );
-    for (path, composite_decides) in [
-        (EXTERNAL_NAME, true),
-        (
-            COMPOSITION_REF,
-            is_enforced || claim.at(COMPOSITION_REF).is_null(),
-        ),
-        (REVISION_SELECTOR, claim.at(REVISION_SELECTOR).is_null()),
-        (REVISION_REF, policy == Some(UpdatePolicy::Automatic)),
-    ] {
-        if composite_decides && !xr.at(path).is_null() {
-            claim.copy_from(xr, path);
-        }
+    // Under another external name, a provider would leave the resource that exists behind.
+    if !xr.at(EXTERNAL_NAME).is_null() {
+        claim.copy_from(xr, EXTERNAL_NAME);
     }
 
     let mut composite = json!({"apiVersion": r#type.api_version, "kind": r#type.kind, "metadata": {"name": name}, "spec": claim["spec"]});
     for part in ["labels", "annotations"] {
         for (key, value) in claim["metadata"][part].as_object().into_iter().flatten() {
-            if !is_reserved(key) && !conversion::is_kept_field(key) {
+            // An XR keeps such a key if it has it already, since its resources may be selected by it.
+            let is_forged =
+                TRUSTED_KEYS.contains(&key.as_str()) && xr["metadata"][part][key] != *value;
+            if !is_reserved(key) && !conversion::is_kept_field(key) && !is_forged {
                 composite.put(&["metadata", part, key], value.clone());
             }
         }
     }
-    composite.put(&["metadata", "labels", labels::CLAIM_NAME], claim.name());
-    composite.put(
-        &["metadata", "labels", labels::CLAIM_NAMESPACE],
-        claim.namespace(),
-    );
+    for (key, value) in marks(&claim) {
+        composite.put(&["metadata", "labels", &key], value);
+    }
     for field in OWN_SPEC {
         composite.unset(&["spec", field]);
     }
-    if is_enforced {
-        composite.unset(COMPOSITION_REF);
-    }
-    if policy != Some(UpdatePolicy::Manual) {
-        composite.unset(REVISION_REF);
+    for path in choices.left_out {
+        composite.unset(path);
     }
     let reference = json!({"apiVersion": claim.api_version(), "kind": claim.kind(), "namespace": claim.namespace(), "name": claim.name()});
     composite.put(&["spec", "claimRef"], reference);
-    Pair { claim, composite }
+    let handover = (!choices.withdrawn.is_empty())
+        .then(|| managers::hand_over(xr, field_managers::CLAIM, &choices.withdrawn));
+    Pair {
+        claim,
+        composite,
+        handover,
+    }
 }
 
 /// Kubernetes' own labels and annotations describe the object that bears them.

@@ -153,6 +153,11 @@ impl Report {
         }
     }
 
+    /// Whether the XR is ready, with every resource written.
+    pub fn is_settled(&self) -> bool {
+        self.unsynced.is_none() && self.ready.as_ref().is_some_and(Condition::is_true)
+    }
+
     /// Whether the XR's spec has reached every resource, so that its readiness describes that spec.
     pub fn has_taken_effect(&self) -> bool {
         self.unsynced.is_none() && !self.is_behind

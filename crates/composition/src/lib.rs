@@ -14,6 +14,7 @@ pub mod fieldpath;
 pub mod generation;
 pub mod hash;
 pub mod lineage;
+mod managers;
 pub mod method;
 pub mod naming;
 pub mod object;

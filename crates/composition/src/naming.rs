@@ -40,6 +40,15 @@ pub(crate) fn is_suffix(text: &str) -> bool {
     text.len() == SUFFIX_LENGTH && text.bytes().all(|it| ALPHABET.contains(&it))
 }
 
+/// Whether a name has the form of those that are generated from a stem, by us or by upstream.
+pub fn is_generated(stem: &str, name: &str) -> bool {
+    let samples = candidates(stem, "", "");
+    let prefix = samples
+        .first()
+        .and_then(|it| it.get(..it.len() - SUFFIX_LENGTH));
+    (prefix.and_then(|it| name.strip_prefix(it))).is_some_and(is_suffix)
+}
+
 #[cfg(test)]
 mod tests {
     use std::collections::HashSet;

@@ -261,6 +261,12 @@ pub fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
+/// Whether the key of a label or an annotation is under `crossplane.io`.
+pub fn is_crossplanes(key: &str) -> bool {
+    (key.split_once('/'))
+        .is_some_and(|(domain, _)| domain == "crossplane.io" || domain.ends_with(".crossplane.io"))
+}
+
 /// Whether a kind is built into Kubernetes. A few CRDs pass for that.
 pub fn is_native(api_version: &str) -> bool {
     let group = group_of(api_version);

@@ -11,6 +11,7 @@
 mod association;
 mod part;
 mod plan;
+mod shrinking;
 #[cfg(test)]
 mod tests;
 

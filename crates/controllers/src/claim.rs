@@ -4,6 +4,7 @@ mod binding;
 
 use std::sync::Arc;
 
+use crossplane_api::apiextensions::xrd::Xrd;
 use crossplane_api::names::finalizers;
 use crossplane_cluster::{
     Cache, During, Failure, Key, Kind, Next, Pass, Reconciler, Running, Spec, Subject,
@@ -14,7 +15,7 @@ use crossplane_composition::{cause, claim, generation, secret, status};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use self::binding::{bind, delete_composite};
+use self::binding::{bind, delete_composites};
 use crate::context::{Context, LONGEST_BACKOFF, honour_pause, report, role_of, tree};
 use crate::stores::Publisher;
 
@@ -81,11 +82,13 @@ impl Reconciler for Claims {
             .filter(|_| !is_api_gone)
             .map(|served| (served.type_reference(), caches.instances(served)));
 
-        let is_unbound = claim::composite_name(subject.object()).is_none();
+        let is_unbound = !claim::was_bound(subject.object());
         match (composites, subject.object().is_deleting()) {
             (composites, true) if composites.is_some() || is_api_gone || is_unbound => {
-                let composites = composites.map(|(_, cache)| cache);
-                let is_waiting = delete_composite(pass, subject, composites).await;
+                let is_waiting = match composites {
+                    Some((_, cache)) => delete_composites(pass, subject, &cache).await,
+                    None => Ok(false),
+                };
                 if !is_waiting.during(DELETE)? {
                     let publisher = Publisher::new(pass, &self.context, DELETE);
                     publisher.release(subject, finalizers::CLAIM).await?;
@@ -107,7 +110,8 @@ impl Reconciler for Claims {
             (Some((r#type, cache)), false) => {
                 let withheld = &self.context.withheld;
                 let xr = bind(pass, subject, &xrd, &r#type, &cache, withheld).await?;
-                self.conclude(pass, subject, &xr, has_generation).await?;
+                self.conclude(pass, subject, &xrd, &xr, has_generation)
+                    .await?;
             }
             _ => {
                 return Err(Failure::because(
@@ -133,6 +137,7 @@ impl Claims {
         &self,
         pass: &Pass,
         subject: &mut Subject,
+        xrd: &Xrd,
         xr: &Value,
         has_generation: bool,
     ) -> Result<(), Failure> {
@@ -159,10 +164,16 @@ impl Claims {
                 )
             })?;
             publisher.check_connection_secret(subject.object()).await?;
-            crate::secret::publish(pass, secrets, subject, PROPAGATE, |claim, at, live| {
-                secret::of_claim(claim, at, live, xr, &source)
-            })
+            crate::secret::publish(
+                pass,
+                &self.context,
+                subject,
+                PROPAGATE,
+                |claim, at, live| secret::of_claim(claim, at, live, xr, &source),
+            )
             .await?;
+        } else {
+            self.withdraw(pass, subject, xrd).await?;
         }
         if ready.is_true() {
             Box::pin(publisher.copy(subject, xr)).await?;
@@ -174,5 +185,22 @@ impl Claims {
             generation::reach(&mut subject.status, &claim);
         }
         Ok(())
+    }
+
+    /// While there is nothing to copy, the claim's Secret still loses what the XRD filters out, and
+    /// goes when the claim names none.
+    async fn withdraw(&self, pass: &Pass, subject: &mut Subject, xrd: &Xrd) -> Result<(), Failure> {
+        let Some(at) = secret::address(subject.object()) else {
+            return crate::secret::retire(pass, &self.context, subject, PROPAGATE).await;
+        };
+        let secrets = &self.context.caches.secrets;
+        let live = crate::secret::read(pass, secrets, at)
+            .await
+            .during(PROPAGATE)?;
+        let Some(live) = live.filter(|it| it.is_controlled_by(subject.object())) else {
+            return Ok(());
+        };
+        let desired = secret::filtered(&live, &xrd.spec.connection_secret_keys);
+        crate::secret::write(pass, secrets, subject, PROPAGATE, Some(live), &desired).await
     }
 }

@@ -298,17 +298,10 @@ impl Composites {
         has_generation: bool,
     ) -> Result<Result<(), Failure>, Failure> {
         if xrd.spec.scope == CompositeResourceScope::LegacyCluster {
-            let (secrets, keys) = (
-                &self.context.caches.secrets,
-                &xrd.spec.connection_secret_keys,
-            );
             let publisher = Publisher::new(pass, &self.context, PUBLISH);
-            publisher.check_connection_secret(subject.object()).await?;
-            crate::secret::publish(pass, secrets, subject, PUBLISH, |xr, at, live| {
-                secret::of_composite(xr, at, live, details, keys)
-            })
-            .await?;
-            Box::pin(publisher.publish(subject, secret::allowed(details, keys))).await?;
+            let write =
+                crate::secret::publish_composite(publisher, subject, xrd, details, &summary);
+            Box::pin(write).await?;
         }
         if has_generation && summary.has_taken_effect() {
             let mut status = subject.status.take();

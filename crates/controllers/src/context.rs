@@ -13,7 +13,7 @@ use crossplane_leader::Term;
 use serde_json::Value;
 
 pub use self::caches::{COMPOSED, CoreCaches, kind_served};
-pub use self::subject::{hold, honour_pause, release, report, report_or_clear};
+pub use self::subject::{hold, honour_pause, release, report, report_or_clear, tell_of_deletion};
 use crate::census::Census;
 use crate::composite::{Overlap, Trail};
 use crate::stores::Sites;

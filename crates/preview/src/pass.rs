@@ -17,7 +17,7 @@ use crossplane_composition::composed::{Observed, Report, Setback};
 use crossplane_composition::composite::{Composite, Reference};
 use crossplane_composition::method::Method;
 use crossplane_composition::object::Unstructured;
-use crossplane_composition::secret::{self, Details};
+use crossplane_composition::secret::{self, Declared, Details, Publication};
 use crossplane_composition::selection::{self, Wish, check_choice, check_type, insists_on_type};
 use crossplane_composition::validation::{Invalid, Problem};
 use crossplane_composition::{status, store};
@@ -192,7 +192,9 @@ impl<'p, 'w> Pass<'p, 'w> {
             Method::Templates(recipe) => self.templates(xr, (content, recipe), references).await?,
             Method::Functions { steps, .. } => self.pipeline(xr, steps, references).await?,
         };
-        self.conclude(xr, &definition, report, &details).await
+        let declared = Declared::of(&choice.revision.object);
+        self.conclude(xr, &definition, report, &details, &declared)
+            .await
     }
 
     async fn conclude(
@@ -201,7 +203,11 @@ impl<'p, 'w> Pass<'p, 'w> {
         definition: &Definition,
         report: Report,
         details: &Details,
+        declared: &Declared,
     ) -> Result<(), Stop> {
+        // A preview is of an edit.
+        let keys = &definition.xrd.spec.connection_secret_keys;
+        let publication = Publication::of_composite(details, keys, declared, report.is_settled());
         for value in details.values() {
             self.world.secrets.get_mut().add(value);
         }
@@ -221,8 +227,8 @@ impl<'p, 'w> Pass<'p, 'w> {
         };
         match self.world.get(&at.reference()).await {
             Ok(live) => {
-                let (live, keys) = (live.as_deref(), &definition.xrd.spec.connection_secret_keys);
-                let secret = secret::of_composite(&xr, at, live, details, keys).map_err(failure)?;
+                let live = live.as_deref();
+                let secret = secret::of_composite(&xr, at, live, &publication).map_err(failure)?;
                 self.world.put(secret, live);
             }
             Err(unseen) => self.warn_of_secret(&unseen),

@@ -77,7 +77,7 @@ impl Outside {
         self.fenced(async move {
             let outcome = match &*client {
                 Client::Cluster(it) => it.write(&place, live.as_ref(), &entry).await,
-                Client::Plugin(it) => it.write(path, &entry).await,
+                Client::Plugin(it) => it.write(path, live.as_ref(), &entry).await,
                 Client::Vault(it) => it.write(&path, live.as_ref(), &entry).await,
             };
             outcome.map_err(|error| error.withholding(&entry.data))

@@ -54,14 +54,33 @@ impl Plugin {
         }))
     }
 
-    pub async fn write(&self, path: String, entry: &Entry) -> Result<(), Error> {
+    pub async fn write(
+        &self,
+        path: String,
+        live: Option<&Found>,
+        entry: &Entry,
+    ) -> Result<(), Error> {
         let secret = Secret {
-            scoped_name: path,
+            scoped_name: path.clone(),
             metadata: entry.labels.clone(),
             data: entry.data.clone(),
         };
-        let outcome = self.call::<Applied>(APPLY, secret).await;
-        outcome.map(drop).map_err(explained)
+        (self.call::<Applied>(APPLY, secret).await).map_err(explained)?;
+        if live.is_none_or(|it| it.dropped_by(entry).next().is_none()) {
+            return Ok(());
+        }
+        // Some plugins replace an entry, and others add to it.
+        let stored = self.read(path.clone()).await?;
+        let left = stored.iter().flat_map(|it| it.dropped_by(entry));
+        let secret = Secret {
+            data: left.map(|key| (key.clone(), Vec::new())).collect(),
+            ..named(path)
+        };
+        // A request without keys would delete the whole entry.
+        if !secret.data.is_empty() {
+            (self.call::<Deleted>(DELETE, secret).await).map_err(explained)?;
+        }
+        Ok(())
     }
 
     pub async fn delete(&self, path: String) -> Result<(), Error> {

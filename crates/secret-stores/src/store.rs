@@ -26,6 +26,13 @@ pub struct Found {
     pub(crate) raw: Value,
 }
 
+impl Found {
+    /// Its keys that `entry` lacks.
+    pub(crate) fn dropped_by<'a>(&'a self, entry: &'a Entry) -> impl Iterator<Item = &'a String> {
+        (self.entry.data.keys()).filter(|key| !entry.data.contains_key(*key))
+    }
+}
+
 impl Store<'_> {
     /// Whether its entries are Secrets.
     pub fn has_secrets(&self) -> bool {

@@ -4,6 +4,7 @@ mod vault;
 
 use anyhow::{Context, Result};
 use crossplane_cluster::Key;
+use crossplane_composition::secret::Publication;
 use crossplane_composition::store::{Entry, Place, Standing, Target};
 use crossplane_functions::Identity;
 use crossplane_pki::{Authority, Profile};
@@ -71,7 +72,7 @@ fn place(scope: &str, name: &str) -> Place {
 fn revised(store: &Store<'_>, live: Option<&Found>, key: &str, value: &[u8]) -> Option<Entry> {
     let asked = json!({"name": "", "metadata": {"labels": {"team": "a"}}});
     let target = Target::of(&json!({"spec": {"publishConnectionDetailsTo": asked}}))?;
-    let data = [(key.to_owned(), value.to_vec())].into();
+    let data = Publication::exactly([(key.to_owned(), value.to_vec())].into());
     let live = live.map(|it| &it.entry);
     Entry::revised(live, "me", &target, &data, store.has_secrets())
 }
@@ -87,6 +88,8 @@ async fn publish(store: &Store<'_>, at: &Place, password: &str) -> Result<bool> 
 }
 
 async fn life_cycle(store: &Store<'_>, at: &Place) -> Result<()> {
+    let dropped = revised(store, None, "dropped", b"soon").context("no change")?;
+    store.write(at, None, dropped).await?;
     for (password, is_news) in [("one", true), ("one", false), ("twö\n", true)] {
         assert_eq!(publish(store, at, password).await?, is_news);
     }

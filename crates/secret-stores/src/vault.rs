@@ -93,6 +93,9 @@ impl Vault {
         let raw = live.map_or(&Value::Null, |it| &it.raw);
         // Values that are not strings are somebody else's, and stay.
         let mut data = raw["data"].clone();
+        for key in live.iter().flat_map(|it| it.dropped_by(entry)) {
+            data.unset(&[key]);
+        }
         for (key, value) in &entry.data {
             let refusal = |why| Error::Failed(format!("the key {key:?} {why}"));
             if self.label_in(key).is_some() {

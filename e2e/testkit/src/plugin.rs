@@ -129,7 +129,12 @@ async fn handle(
         Some("ApplySecret") => {
             unary(request, async move |it: Request| {
                 let mut state = state.lock();
-                let secret = state.write(it)?;
+                let mut secret = state.write(it)?;
+                // As a plugin may, it keeps the keys that it is not sent.
+                let before = state.entries.remove(&secret.scoped_name);
+                for (key, value) in before.unwrap_or_default().data {
+                    secret.data.entry(key).or_insert(value);
+                }
                 state.entries.insert(secret.scoped_name.clone(), secret);
                 Ok(Applied { changed: true })
             })
@@ -139,7 +144,12 @@ async fn handle(
             unary(request, async move |it: Request| {
                 let mut state = state.lock();
                 let secret = state.write(it)?;
-                state.entries.remove(&secret.scoped_name);
+                if let Some(mut entry) = state.entries.remove(&secret.scoped_name) {
+                    entry.data.retain(|key, _| !secret.data.contains_key(key));
+                    if !secret.data.is_empty() && !entry.data.is_empty() {
+                        state.entries.insert(secret.scoped_name, entry);
+                    }
+                }
                 Ok(Deleted {})
             })
             .await

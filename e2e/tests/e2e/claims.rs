@@ -1,5 +1,8 @@
 //! Claims stand for XRs in a namespace, and get their connection details.
 
+mod removals;
+mod tenants;
+
 use anyhow::Result;
 use crossplane_e2e::{Cluster, ObjectExt, Platform, Ref, merged, shared};
 use serde_json::{Value, json};
@@ -15,6 +18,24 @@ async fn bind(cluster: &Cluster, claim: &Value) -> Result<(Ref, Ref)> {
     cluster.until_condition(&claim, "Ready", READY).await?;
     let composite = cluster.composite_of(&claim).await?;
     Ok((claim, composite))
+}
+
+/// Gives an XR to a claim, as an administrator does.
+pub async fn offer(cluster: &Cluster, composite: &Ref, claim: &Ref) -> Result<Value> {
+    let reference = json!({"apiVersion": claim.api_version, "kind": claim.kind, "namespace": claim.namespace, "name": claim.name});
+    (cluster.patch(composite, json!({"spec": {"claimRef": reference}}))).await
+}
+
+/// Creates or edits the Composition `main`, which publishes the XR's value under these keys.
+async fn declare(cluster: &Cluster, platform: &Platform, keys: &[&str]) -> Result<Ref> {
+    let details = keys
+        .iter()
+        .map(|key| json!({"name": key, "fromFieldPath": "data.value"}));
+    let details = json!({"connectionDetails": details.collect::<Value>()});
+    let composition =
+        platform.composition("main", [merged(platform.config_map("settings"), &details)]);
+    let secrets = json!({"spec": {"writeConnectionSecretsToNamespace": platform.namespace()}});
+    cluster.apply(&merged(composition, &secrets)).await
 }
 
 fn secret(platform: &Platform, name: &str, password: &str) -> Value {
@@ -146,15 +167,16 @@ async fn only_a_foreground_claim_outlives_its_resources() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_claim_adopts_a_free_composite_but_not_one_that_is_claimed() -> Result<()> {
+async fn a_claim_adopts_a_composite_only_once_that_names_it() -> Result<()> {
     let (cluster, platform) = (shared().await?, Platform::new("adoption"));
     let composite = ready_composite(&cluster, &platform, &["settings"]).await?;
     let reference = json!({"apiVersion": composite.api_version, "kind": composite.kind, "name": composite.name});
-    let (_, adopted) = bind(
-        &cluster,
-        &platform.claim("first", json!({"resourceRef": reference, "value": "first"})),
-    )
-    .await?;
+    let first = platform.claim("first", json!({"resourceRef": reference, "value": "first"}));
+    let waiting = cluster.apply(&first).await?;
+    until_failed(&cluster, &waiting, &["does not name this claim"]).await?;
+    assert_eq!(cluster.get(&composite).await?["spec"]["value"], "1");
+    offer(&cluster, &composite, &waiting).await?;
+    let (_, adopted) = bind(&cluster, &first).await?;
     assert_eq!(adopted, composite);
 
     let second = cluster

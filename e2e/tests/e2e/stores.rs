@@ -3,8 +3,9 @@
 mod harm;
 mod stand;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use crossplane_e2e::{ObjectExt, Ref, Role};
+use crossplane_testkit::eventually;
 use crossplane_testkit::function::{RequestExt, ResponseExt};
 use futures::future::try_join_all;
 use serde_json::json;
@@ -43,6 +44,29 @@ async fn life_cycle(stand: &Stand, store: &str) -> Result<()> {
     }
     stand.put(store, &source, "second", "provider").await?;
     stand.until_password(store, &copy, "second").await?;
+
+    let xrd = Ref::of(&platform.xrd())?;
+    for (keys, data) in [
+        (
+            json!(["password", "hidden"]),
+            json!({"password": "second", "hidden": "1"}),
+        ),
+        (json!(["password"]), json!({"password": "second"})),
+    ] {
+        stand
+            .patch(&xrd, json!({"spec": {"connectionSecretKeys": keys}}))
+            .await?;
+        eventually(
+            &format!("the entries in {store} to have {keys}"),
+            || async {
+                for path in [&own, &copy] {
+                    ensure!(stand.entry(store, path).await?["data"] == data, "{path}");
+                }
+                Ok(())
+            },
+        )
+        .await?;
+    }
 
     stand.delete(&claim).await?;
     for (path, owner) in [(&own, &composite), (&copy, &claim)] {

@@ -1,3 +1,6 @@
+use serde::Deserialize;
+
+use super::choices::{COMPOSITION_REF, REVISION_REF, REVISION_SELECTOR};
 use super::*;
 
 fn claim(spec: &Value) -> Value {
@@ -28,11 +31,11 @@ fn only_what_is_meant_for_the_composite_reaches_it() {
     );
     claim.put(
         &["metadata", "labels"],
-        json!({"team": "a", "app.kubernetes.io/name": "b", labels::CLAIM_NAMESPACE: "forged"}),
+        json!({"team": "a", "app.kubernetes.io/name": "b", labels::CLAIM_NAMESPACE: "forged", labels::COMPOSITE: "victim", labels::IN_USE: "false"}),
     );
     claim.put(
         &["metadata", "annotations"],
-        json!({"kubectl.kubernetes.io/last-applied-configuration": "{}", "v2.conversion.crossplane.io/1-2": "{}"}),
+        json!({"kubectl.kubernetes.io/last-applied-configuration": "{}", "v2.conversion.crossplane.io/1-2": "{}", annotations::COMPOSITION_RESOURCE_NAME: "db"}),
     );
     let expected = json!({
         "apiVersion": "g/v1",
@@ -175,4 +178,99 @@ fn a_composite_awaits_a_claim_that_last_wrote_it_in_another_version() {
     assert_eq!(awaited(&xr).as_deref(), Some("App team/shop"));
     xr.unset(&["spec", "claimRef"]);
     assert_eq!(awaited(&xr), None);
+}
+
+#[test]
+fn a_claim_gets_only_a_composite_that_is_offered_to_it_or_has_a_generated_name() {
+    let claim = claim(&json!({}));
+    let offered = paired(&claim, json!({}), None).composite;
+    let mut composed = offered.clone();
+    composed.add_owner(json!({"kind": "XShop", "name": "parent", "controller": true}));
+    for (name, live, refusal) in [
+        ("any", Some(offered), ""),
+        ("any", Some(composed), "belongs to XShop parent"),
+        ("any", Some(json!({})), "does not name this claim"),
+        ("shop-x7k2p", None, ""),
+        ("shop-cache", None, "does not exist"),
+        ("blog-x7k2p", None, "does not exist"),
+    ] {
+        let outcome = check_request(&claim, "XApp", name, live.as_ref());
+        let message = outcome.err().map(|it| it.to_string()).unwrap_or_default();
+        assert!(
+            message.contains(refusal) && message.is_empty() == refusal.is_empty(),
+            "{name}: {message}"
+        );
+    }
+}
+
+/// An XR whose choices were copied to its claim, and applied by that.
+fn with_choices(policy: &str) -> Value {
+    let copied = json!({"f:compositionRef": {"f:name": {}}, "f:compositionRevisionSelector": {"f:matchLabels": {}}});
+    let mut own = copied.clone();
+    own["f:compositionRevisionRef"] = json!({"f:name": {}});
+    json!({
+        "metadata": {"managedFields": [
+            {"manager": field_managers::CLAIM, "fieldsV1": {"f:spec": copied}},
+            {"manager": field_managers::CROSSPLANE, "fieldsV1": {"f:spec": own}},
+        ]},
+        "spec": {
+            "compositionUpdatePolicy": policy,
+            "compositionRef": {"name": "old"},
+            "compositionRevisionRef": {"name": "old-1"},
+            "compositionRevisionSelector": {"matchLabels": {"channel": "beta"}},
+        },
+    })
+}
+
+#[test]
+fn a_choice_that_its_author_takes_back_leaves_the_composite() {
+    let selector = json!({"matchLabels": {}});
+    for (policy, edit, removed) in [
+        ("Automatic", json!({}), &[][..]),
+        (
+            "Automatic",
+            json!({"compositionRevisionSelector": null}),
+            &[REVISION_SELECTOR],
+        ),
+        ("Automatic", json!({"compositionRef": null}), &[]),
+        (
+            "Automatic",
+            json!({"compositionRef": null, "compositionSelector": selector}),
+            &[COMPOSITION_REF],
+        ),
+        (
+            "Automatic",
+            json!({"compositionRef": null, "compositionSelector": selector, "resourceRef": null}),
+            &[],
+        ),
+        ("Manual", json!({"compositionRevisionRef": null}), &[]),
+        ("Manual", json!({"compositionRef": {"name": "new"}}), &[]),
+        (
+            "Manual",
+            json!({"compositionRef": {"name": "new"}, "compositionRevisionRef": null}),
+            &[REVISION_REF],
+        ),
+    ] {
+        let mut xr = with_choices(policy);
+        let mut spec = xr["spec"].clone();
+        spec["resourceRef"] = json!({"name": "shop-x"});
+        json_patch::merge(&mut spec, &edit);
+        let pair = paired(&claim(&spec), json!({}), Some(&xr));
+        json_patch::merge(&mut xr, &pair.handover.unwrap_or(json!({})));
+        let mut goes = vec![COMPOSITION_REF, REVISION_REF, REVISION_SELECTOR];
+        goes.retain(|path| {
+            pair.composite.at(path).is_null()
+                && managers::has_alone(&xr, field_managers::CLAIM, path)
+        });
+        assert_eq!(goes, removed, "{policy} {edit}");
+        assert!(goes.iter().all(|path| pair.claim.at(path).is_null()));
+    }
+}
+
+#[test]
+fn the_xrds_default_takes_the_place_of_a_removed_revision_selector() {
+    let default = json!({"matchLabels": {"channel": "stable"}});
+    let xrd = json!({ "defaultCompositionRevisionSelector": default });
+    let pair = paired(&claim(&json!({})), xrd, Some(&with_choices("Automatic")));
+    assert_eq!(*pair.composite.at(REVISION_SELECTOR), default);
 }

@@ -172,6 +172,7 @@ impl<'a> Part<'a> {
             .map_err(|error| Setback::caused_by(&error))?;
         patch::merge_with_live(&self.template.patches, xr, &mut desired, live)
             .map_err(|error| Setback::caused_by(&error))?;
+        super::shrinking::remove_lost_keys(&self.template.patches, xr, &mut desired, live);
         // A merge replaces lists, and others add owners too: a Usage is also owned by its user.
         let wanted = desired.items(OWNERS).to_vec();
         desired.copy_from(live, OWNERS);

@@ -1,14 +1,15 @@
 //! What an entry holds, and whose it is.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crossplane_api::names::{CONNECTION_SECRET_TYPE, labels::OWNER_UID};
+use crossplane_api::names::{CONNECTION_SECRET_TYPE, field_managers, labels::OWNER_UID};
 use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 
 use super::{Place, Target, texts};
-use crate::object::{ANNOTATIONS, LABELS, OWNERS, Unstructured};
-use crate::secret::{self, Details};
+use crate::managers;
+use crate::object::{ANNOTATIONS, LABELS, OWNERS, Unstructured, is_crossplanes};
+use crate::secret::{self, Details, Publication};
 
 /// An entry of any store. It is not `Debug`, since its values are secret.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -27,6 +28,11 @@ struct SecretFields {
     r#type: Option<String>,
     /// The UID in its owner reference, which counts before the label.
     owner: Option<String>,
+    /// The keys that others have put into it.
+    added: BTreeSet<String>,
+    /// The labels and annotations that an earlier target asked for.
+    asked_labels: BTreeSet<String>,
+    asked_annotations: BTreeSet<String>,
 }
 
 /// Whose an entry is, seen from an XR or a claim.
@@ -62,13 +68,31 @@ impl Entry {
     /// One of a Kubernetes store.
     pub fn of_secret(secret: &Value) -> Self {
         let owner = secret.controller().or(secret.items(OWNERS).first());
+        let (data, is_composed) = (secret::details(secret), secret::is_composed(secret));
+        let added = (data.keys()).filter(|key| is_composed || secret::was_added(secret, key));
+        let added = added.cloned().collect();
+        let asked = |part: &[&str]| {
+            let is_asked = |key: &String| {
+                let path = [part, &[key]].concat();
+                !is_composed
+                    && !is_crossplanes(key)
+                    && managers::has_alone(secret, field_managers::CROSSPLANE, &path)
+            };
+            texts(secret.at(part))
+                .into_keys()
+                .filter(is_asked)
+                .collect()
+        };
         Self {
-            data: secret::details(secret),
+            data,
             labels: texts(secret.at(LABELS)),
             secret: SecretFields {
                 annotations: texts(secret.at(ANNOTATIONS)),
                 r#type: secret.text(&["type"]).map(str::to_owned),
                 owner: owner.and_then(|it| it.text(&["uid"])).map(str::to_owned),
+                added,
+                asked_labels: asked(LABELS),
+                asked_annotations: asked(ANNOTATIONS),
             },
         }
     }
@@ -83,8 +107,14 @@ impl Entry {
                 "type": self.secret.r#type.as_deref().unwrap_or(CONNECTION_SECRET_TYPE),
             })
         });
-        secret.overlay(LABELS, &json!(self.labels));
-        secret.overlay(ANNOTATIONS, &json!(self.secret.annotations));
+        for (part, entries) in [
+            (LABELS, &self.labels),
+            (ANNOTATIONS, &self.secret.annotations),
+        ] {
+            secret.unset(part);
+            secret.overlay(part, &json!(entries));
+        }
+        secret::retain(&mut secret, |key| self.data.contains_key(key));
         for (key, value) in &self.data {
             secret.put(&["data", key], json!(ByteString(value.clone())));
         }
@@ -103,21 +133,26 @@ impl Entry {
 
     /// What the object with this UID stores in the place of `live`, or nothing if that can stay.
     ///
-    /// Keys and labels are only ever added or changed, so a source that is missing for a moment takes
-    /// nothing from running workloads.
+    /// Only a Secret records who wrote a label, so in other stores labels are never removed.
     pub fn revised(
         live: Option<&Self>,
         uid: &str,
         target: &Target,
-        data: &Details,
+        publication: &Publication,
         is_secret: bool,
     ) -> Option<Self> {
         // Some stores cannot tell an empty entry from none, and would be written to for ever.
-        if live.is_none() && data.is_empty() && !is_secret {
+        if live.is_none() && publication.details.is_empty() && !is_secret {
             return None;
         }
         let mut entry = live.cloned().unwrap_or_default();
-        entry.data.extend(data.clone());
+        let was = &mut entry.secret;
+        (entry.data).retain(|key, _| {
+            publication.keeps(key) || (was.added.contains(key) && publication.allows(key))
+        });
+        entry.data.extend(publication.details.clone());
+        (entry.labels).retain(|key, _| !was.asked_labels.contains(key));
+        (was.annotations).retain(|key, _| !was.asked_annotations.contains(key));
         entry.labels.extend(target.labels.clone());
         if entry.secret.owner.is_none() || entry.labels.contains_key(OWNER_UID) {
             entry.labels.insert(OWNER_UID.to_owned(), uid.to_owned());

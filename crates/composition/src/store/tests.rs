@@ -2,7 +2,7 @@ use crossplane_api::apiextensions::xrd::CompositeResourceScope as Scope;
 use crossplane_api::names::labels::OWNER_UID;
 
 use super::*;
-use crate::secret::Details;
+use crate::secret::Publication;
 
 fn place(store: &str, scope: &str, name: &str) -> Place {
     let [store, scope, name] = [store, scope, name].map(str::to_owned);
@@ -13,8 +13,8 @@ fn target(metadata: &Value) -> Target {
     Target::of(&json!({"spec": {FIELD: {"name": "db", "metadata": metadata}}})).unwrap()
 }
 
-fn password(value: &str) -> Details {
-    [("password".to_owned(), value.into())].into()
+fn password(value: &str) -> Publication {
+    Publication::adding([("password".to_owned(), value.into())].into())
 }
 
 #[test]
@@ -99,8 +99,30 @@ fn what_v1_20_wrote_is_not_written_again() {
 }
 
 #[test]
+fn a_secret_loses_the_keys_and_labels_that_are_no_longer_asked_for() {
+    let fields = |key: &str| json!({"f:data": {key: {}}, "f:metadata": {"f:labels": {key: {}}}});
+    let live = json!({"data": {"ours": "", "theirs": ""}, "metadata": {
+        "labels": {OWNER_UID: "me", "ours": "", "theirs": ""},
+        "managedFields": [
+            {"manager": "crossplane", "fieldsV1": fields("f:ours")},
+            {"manager": "kubectl", "fieldsV1": fields("f:theirs")},
+        ],
+    }});
+    let (asked, nothing) = (target(&Value::Null), Publication::exactly([].into()));
+    let entry = Entry::revised(Some(&Entry::of_secret(&live)), "me", &asked, &nothing, true);
+    let secret = entry
+        .unwrap()
+        .to_secret(&place("s", "team", "db"), Some(&live));
+    assert_eq!(secret["data"], json!({"theirs": ""}));
+    assert_eq!(
+        secret["metadata"]["labels"],
+        json!({OWNER_UID: "me", "theirs": ""})
+    );
+}
+
+#[test]
 fn only_a_secret_is_created_empty() {
-    let (asked, nothing) = (target(&Value::Null), Details::new());
+    let (asked, nothing) = (target(&Value::Null), Publication::default());
     let created = |is_secret| Entry::revised(None, "me", &asked, &nothing, is_secret).is_some();
     assert_eq!([true, false].map(created), [true, false]);
 }
@@ -115,7 +137,7 @@ fn revising_loses_no_key_keeps_the_owner_and_settles() {
             let mut word = || random.char('a'..='c').to_string();
             let labels = json!({word(): word(), OWNER_UID: "forged"});
             let asked = target(&json!({"labels": labels, "annotations": {word(): word()}}));
-            let data = [(word(), word().into_bytes())].into();
+            let data = Publication::adding([(word(), word().into_bytes())].into());
             let Some(next) = Entry::revised(live.as_ref(), "me", &asked, &data, is_secret) else {
                 continue;
             };

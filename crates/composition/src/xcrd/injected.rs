@@ -204,6 +204,16 @@ fn legacy_status() -> Fields {
     let published = fields([
         ("lastPublishedTime", time("When they last changed.")),
         ("publishedTo", entries),
+        (
+            "writtenTo",
+            reference("The Secret that holds them.", &["namespace", "name"]),
+        ),
+        (
+            "observedGeneration",
+            generation(
+                "The last `metadata.generation` for which keys that functions no longer return were removed.",
+            ),
+        ),
     ]);
     let claim_types = list(
         "The types of the conditions that are copied to the claim.",

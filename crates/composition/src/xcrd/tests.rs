@@ -47,7 +47,7 @@ fn strip_descriptions(schema: &mut Value) {
 
 /// Undoes the deliberate differences from the recorded CRDs: injected fields have descriptions of our
 /// own, legacy composite resources and claims keep `publishConnectionDetailsTo` and have
-/// `publishedTo`, and a status has a generation.
+/// more in `connectionDetails`, and a status has a generation.
 fn as_recorded(
     crd: &CustomResourceDefinition,
     xrd: &Xrd,
@@ -68,7 +68,7 @@ fn as_recorded(
         if let Some(Value::Object(details)) =
             root.pointer_mut("/properties/status/properties/connectionDetails/properties")
         {
-            details.remove("publishedTo");
+            details.retain(|name, _| name == "lastPublishedTime");
         }
         let spec = root["properties"]["spec"]["properties"]
             .as_object_mut()

@@ -2,18 +2,17 @@
 
 use crossplane_api::apiextensions::composition::TypeReference;
 use crossplane_api::apiextensions::xrd::Xrd;
-use crossplane_api::names::{field_managers, labels};
+use crossplane_api::names::field_managers;
 use crossplane_cluster::{
     Cache, During, Error, Failure, Key, Pass, Propagation, Selection, Subject,
 };
 use crossplane_composition::claim::{self, Binding};
-use crossplane_composition::naming;
 use crossplane_composition::object::Unstructured;
 use serde_json::Value;
 
-use super::BIND;
+use super::{BIND, DELETE};
 use crate::Withheld;
-use crate::context::tree;
+use crate::context::{tell_of_deletion, tree, trees};
 
 /// Makes the claim and its XR agree, and returns the XR.
 pub async fn bind(
@@ -24,22 +23,7 @@ pub async fn bind(
     composites: &Cache,
     withheld: &Withheld,
 ) -> Result<Value, Failure> {
-    let (name, live) = match claim::composite_name(subject.object()) {
-        Some(name) => (
-            name.to_owned(),
-            tree(pass.read_surely(composites, &Key::cluster(name)).await).during(BIND)?,
-        ),
-        None => choose_name(pass, subject.object(), composites).await?,
-    };
-    if let Some(Binding::Taken(other)) =
-        live.as_ref().map(|xr| claim::binding(subject.object(), xr))
-    {
-        return Err(Failure::because(
-            BIND,
-            format!("{} {name} is claimed by {other}", r#type.kind),
-        ));
-    }
-
+    let (name, live) = find(pass, subject.object(), &r#type.kind, composites).await?;
     let mut pair = claim::pair(subject.object(), &xrd.spec, r#type, &name, live.as_ref());
     withheld.leave_out(&pair.claim, &mut pair.composite);
     let is_in_doubt = match &live {
@@ -47,7 +31,13 @@ pub async fn bind(
         None => pair.claim == *subject.object(),
         // A change can make the XR delete a resource, and the XR cannot tell that the claim's copy was wrong.
         Some(xr) => {
-            (pass.writer()).would_apply(composites, xr, field_managers::CLAIM, &pair.composite)
+            pair.handover.is_some()
+                || (pass.writer()).would_apply(
+                    composites,
+                    xr,
+                    field_managers::CLAIM,
+                    &pair.composite,
+                )
         }
     };
     if is_in_doubt {
@@ -58,7 +48,12 @@ pub async fn bind(
     let is_new = live.is_none();
     let xr = async {
         let live = match live {
-            Some(live) => Some(upgrade_field_managers(pass, composites, live).await?),
+            Some(mut live) => {
+                if let Some(patch) = &pair.handover {
+                    live = pass.writer().merge(composites, live, patch).await?;
+                }
+                Some(upgrade_field_managers(pass, composites, live).await?)
+            }
             None => None,
         };
         let applied = pass
@@ -78,21 +73,46 @@ pub async fn bind(
     Ok(xr)
 }
 
-/// The first of the claim's names that is free, or that its XR has already.
-async fn choose_name(
+/// The name of the claim's XR, and that XR if it exists. A claim that has one keeps it for life.
+async fn find(
     pass: &Pass,
     claim: &Value,
+    kind: &str,
     composites: &Cache,
 ) -> Result<(String, Option<Value>), Failure> {
-    if let Some(xr) = left_behind(claim, composites).await.during(BIND)? {
-        return Ok((xr.name().to_owned(), Some(xr)));
+    let found = |xr: Value| (xr.name().to_owned(), Some(xr));
+    let asked = claim::composite_name(claim);
+    let named = match read_named(pass, claim, composites).await.during(BIND)? {
+        Some(xr) if claim::is_bound(claim, &xr) => return Ok(found(xr)),
+        other => other,
+    };
+    let verdict = asked.map_or(Ok(()), |name| {
+        claim::check_request(claim, kind, name, named.as_ref())
+    });
+    // Only a claim that is about to get a second XR is worth a live list. One that is refused, or
+    // that has stored a name of its own making, may try again and again.
+    let is_live = verdict.is_ok()
+        && claim::was_bound(claim)
+        && !asked.is_some_and(|name| claim::has_made(claim, name));
+    let bound = bound(claim, composites, is_live).await.during(BIND)?;
+    if let Some(xr) = bound.into_iter().find(|xr| !xr.is_deleting()) {
+        pass.follow(composites, &Key::of(&xr));
+        if asked.is_some_and(|it| it != xr.name()) {
+            let message = format!(
+                "Restored spec.resourceRef, since the claim is bound to {kind} {} for life",
+                xr.name()
+            );
+            pass.warn(BIND, message);
+        }
+        return Ok(found(xr));
     }
-    for name in naming::candidates(claim.name(), claim.uid(), "") {
+    verdict.during(BIND)?;
+    if let Some(name) = asked {
+        return Ok((name.to_owned(), named));
+    }
+    for name in claim::candidates(claim) {
         let holder = tree(pass.read(composites, &Key::cluster(&name)).await).during(BIND)?;
-        if holder
-            .as_ref()
-            .is_none_or(|xr| claim::binding(claim, xr) == Binding::Own)
-        {
+        if (holder.as_ref()).is_none_or(|xr| claim::binding(claim, xr) == Binding::Own) {
             return Ok((name, holder));
         }
     }
@@ -102,25 +122,36 @@ async fn choose_name(
     ))
 }
 
-/// The XR that names a claim which has lost its reference, as one does that comes back from Git.
-async fn left_behind(claim: &Value, composites: &Cache) -> Result<Option<Value>, Error> {
-    let marks = [
-        (labels::CLAIM_NAME, claim.name()),
-        (
-            labels::CLAIM_NAMESPACE,
-            claim.namespace().unwrap_or_default(),
-        ),
-    ];
-    let marks = marks.map(|(key, value)| (key.to_owned(), value.to_owned()));
-    let selection = Selection::new(composites.kind(), None, marks.into());
-    let is_own = |xr: &Value| claim::binding(claim, xr) == Binding::Own && !xr.is_deleting();
-    for cached in composites.list_selected(&selection).await? {
-        // That of a namesake which has just been deleted may not look deleted yet.
-        if let Some(xr) = tree(composites.read_live(cached.key()).await)?.filter(is_own) {
-            return Ok(Some(xr));
+/// The XR that the claim's `resourceRef` names, whosever it is.
+async fn read_named(
+    pass: &Pass,
+    claim: &Value,
+    composites: &Cache,
+) -> Result<Option<Value>, Error> {
+    let key = claim::composite_name(claim).map(Key::cluster);
+    match key.filter(|it| composites.kind().can_have(it)) {
+        Some(key) => tree(pass.read_surely(composites, &key).await),
+        None => Ok(None),
+    }
+}
+
+/// The XRs that are bound to the claim, by name, whatever its `resourceRef` says. Each is read live,
+/// since that of a namesake which has just been deleted may not look deleted yet.
+async fn bound(claim: &Value, composites: &Cache, is_live: bool) -> Result<Vec<Value>, Error> {
+    let selection = Selection::new(composites.kind(), None, claim::marks(claim).into());
+    let mut all = Vec::new();
+    if is_live {
+        all = trees(composites.list_selected_live(&selection).await)?;
+    } else {
+        for cached in composites.list_selected(&selection).await? {
+            if claim::is_bound(claim, &cached.value()?) {
+                all.extend(tree(composites.read_live(cached.key()).await)?);
+            }
         }
     }
-    Ok(None)
+    all.retain(|xr| claim::is_bound(claim, xr));
+    all.sort_by(|one, other| one.name().cmp(other.name()));
+    Ok(all)
 }
 
 async fn upgrade_field_managers(
@@ -134,31 +165,39 @@ async fn upgrade_field_managers(
     }
 }
 
-/// Deletes the XR only if it names the claim in turn, and says whether the claim has to wait for it.
-pub async fn delete_composite(
+/// Deletes the XRs that name the claim, and says whether the claim has to wait for them. There are
+/// several only if an earlier control plane has followed an edit of `resourceRef`.
+pub async fn delete_composites(
     pass: &Pass,
     subject: &Subject,
-    composites: Option<Cache>,
+    composites: &Cache,
 ) -> Result<bool, Error> {
-    let mut is_waiting = false;
-    if let Some((composites, name)) = composites.zip(claim::composite_name(subject.object())) {
-        let key = Key::cluster(name);
-        let mut xr = tree(pass.read_surely(&composites, &key).await)?;
-        let is_own = |xr: &Value| claim::binding(subject.object(), xr) == Binding::Own;
-        if xr.as_ref().is_some_and(|xr| !is_own(xr)) {
-            xr = tree(composites.read_live(&key).await)?;
-        }
-        if let Some(xr) = xr.filter(is_own) {
-            is_waiting = claim::deletes_in_foreground(subject.object());
-            if !xr.is_deleting() {
-                subject.confirm(pass).await?;
-                let propagation = if is_waiting {
-                    Propagation::Foreground
-                } else {
-                    Propagation::Background
-                };
-                pass.writer().delete(&composites, &xr, propagation).await?;
-            }
+    let claim = subject.object();
+    let is_own = |xr: &Value| claim::binding(claim, xr) == Binding::Own;
+    let mut named = read_named(pass, claim, composites).await?;
+    if let Some(xr) = named.as_ref().filter(|xr| !is_own(xr)) {
+        named = tree(composites.read_live(&Key::of(xr)).await)?;
+    }
+    let named = named.filter(is_own);
+    let mut own = Vec::new();
+    if claim::was_bound(claim) {
+        own = bound(claim, composites, named.is_none()).await?;
+    }
+    let unlisted = named.filter(|xr| own.iter().all(|it| it.name() != xr.name()));
+    own.extend(unlisted);
+
+    let (is_waiting, propagation) = if claim::deletes_in_foreground(claim) {
+        (!own.is_empty(), Propagation::Foreground)
+    } else {
+        (false, Propagation::Background)
+    };
+    for xr in &own {
+        pass.follow(composites, &Key::of(xr));
+        if !xr.is_deleting() {
+            subject.confirm(pass).await?;
+            pass.writer().delete(composites, xr, propagation).await?;
+            let object = format!("{} {}", xr.kind(), xr.name());
+            tell_of_deletion(pass, subject, DELETE, &object, "its claim was deleted");
         }
     }
     Ok(is_waiting)

@@ -195,10 +195,13 @@ impl Pipeline<'_> {
         }
         let mut own = Details::new();
         if xr.is_legacy() {
-            own = self
-                .published(&cluster, xr.object())
-                .await
-                .during(COMPOSE)?;
+            let former = crate::secret::former_details(pass, &context.caches.secrets, xr.object());
+            own = Box::pin(former).await.during(COMPOSE)?;
+            own.extend(
+                self.published(&cluster, xr.object())
+                    .await
+                    .during(COMPOSE)?,
+            );
             own.extend(Box::pin(stores.of_composite(xr.object())).await?);
         }
 

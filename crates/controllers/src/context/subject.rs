@@ -1,7 +1,7 @@
 //! What many controllers do to the object that they reconcile.
 
 use crossplane_api::condition::Condition;
-use crossplane_cluster::{Error, Pass, Subject};
+use crossplane_cluster::{Error, Key, Pass, Subject};
 use crossplane_composition::object::Unstructured;
 use crossplane_composition::status;
 use jiff::Timestamp;
@@ -37,6 +37,22 @@ pub fn honour_pause(pass: &Pass, subject: &mut Subject) -> bool {
         report(subject, condition);
     }
     is_paused
+}
+
+/// Leaves the trail of an `object` that the subject has had deleted: a line in the log, and an event.
+pub fn tell_of_deletion(
+    pass: &Pass,
+    subject: &Subject,
+    reason: &'static str,
+    object: &str,
+    cause: &str,
+) {
+    let owner = format!("{} {}", subject.object().kind(), Key::of(subject.object()));
+    tracing::info!(object, owner, cause, "deleted an object");
+    pass.inform(
+        reason,
+        format!("Deleted {object} of {owner}, because {cause}"),
+    );
 }
 
 /// Keeps the subject from going before it is [released](release).

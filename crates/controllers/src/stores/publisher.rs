@@ -4,7 +4,7 @@ mod ownership;
 
 use crossplane_cluster::{During, Failure, Pass, Subject};
 use crossplane_composition::object::Unstructured;
-use crossplane_composition::secret::Details;
+use crossplane_composition::secret::{Details, Publication};
 use crossplane_composition::status;
 use crossplane_composition::store::{Entry, Place, Standing, Target, Trail};
 use crossplane_secret_stores::{Error, Found};
@@ -12,14 +12,14 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::Site;
-use crate::context::{Context, release, report};
+use crate::context::{Context, release, report, tell_of_deletion};
 
 /// One reconcile's dealings with stores. Without `--enable-external-secret-stores` it only warns.
 #[derive(Clone, Copy)]
 pub struct Publisher<'a> {
-    pass: &'a Pass,
-    context: &'a Context,
-    reason: &'static str,
+    pub pass: &'a Pass,
+    pub context: &'a Context,
+    pub reason: &'static str,
 }
 
 /// An entry that the subject holds, and no longer wants.
@@ -78,24 +78,30 @@ impl<'a> Publisher<'a> {
 
     /// Gives a claim's entry the data of its XR's.
     pub async fn copy(self, subject: &mut Subject, xr: &Value) -> Result<(), Failure> {
-        let mut details = Details::new();
+        let mut publication = Publication::default();
         if self.is_on() && Target::of(subject.object()).is_some() {
             let message = format!("{} {} has not published its entry", xr.kind(), xr.name());
             let awaited = Failure::because(self.reason, message);
             let (site, place) = self.locate(&Target::of(xr).ok_or(awaited.clone())?).await?;
             match self.read(&site, &place).await?.map(|it| it.entry) {
-                Some(source) if source.standing(xr.uid()).is_own() => details = source.data,
+                Some(source) if source.standing(xr.uid()).is_own() => {
+                    publication = Publication::exactly(source.data);
+                }
                 // It had nothing to publish.
                 None if Trail::of(&xr["status"]).places().last() == Some(&place) => {}
                 // Copying another's would let a claim read any entry that its XR names.
                 _ => return Err(awaited),
             }
         }
-        self.publish(subject, details).await
+        self.publish(subject, publication).await
     }
 
-    /// Stores `details` in the subject's entry, and then deletes those that it had before.
-    pub async fn publish(self, subject: &mut Subject, mut details: Details) -> Result<(), Failure> {
+    /// Stores a publication in the subject's entry, and then deletes those that it had before.
+    pub async fn publish(
+        self,
+        subject: &mut Subject,
+        mut publication: Publication,
+    ) -> Result<(), Failure> {
         let Some(target) = Target::of(subject.object()).filter(|_| self.is_on()) else {
             return self.unpublish(subject).await;
         };
@@ -108,19 +114,18 @@ impl<'a> Publisher<'a> {
             if entry.standing(subject.object().uid()) == Standing::Shared
                 && site.is_connection_secret(&place, subject.object())
             {
-                details.clear();
+                publication = Publication::default();
             }
         }
 
         let before = live.as_ref().map(|it| &it.entry);
         let unwanted = self.move_to(subject, &place, live.is_some()).await;
-        for (key, value) in unwanted.iter().rev().flat_map(|it| &it.live.entry.data) {
-            if before.is_none_or(|it| !it.data.contains_key(key)) {
-                details.entry(key.clone()).or_insert_with(|| value.clone());
-            }
+        for old in unwanted.iter().rev() {
+            let present = before.map_or(const { &Details::new() }, |it| &it.data);
+            publication.carry(&old.live.entry.data, present);
         }
         let (uid, is_secret) = (subject.object().uid(), site.store.has_secrets());
-        let revised = Entry::revised(before, uid, &target, &details, is_secret);
+        let revised = Entry::revised(before, uid, &target, &publication, is_secret);
         let spare = (revised.as_ref().or(before)).filter(|_| !unwanted.is_empty());
         let spare = spare.cloned();
         if let Some(entry) = revised {
@@ -243,14 +248,19 @@ impl<'a> Publisher<'a> {
             subject.confirm(self.pass).await.during(self.reason)?;
             let deleted = site.store.delete(&place, live).await;
             deleted.map_err(|it| self.failure("delete", &place, &it))?;
-            self.pass.inform(self.reason, format!("Deleted {place}"));
+            let cause = if subject.object().is_deleting() {
+                "its owner is being deleted"
+            } else {
+                "spec.publishConnectionDetailsTo no longer leads to it"
+            };
+            tell_of_deletion(self.pass, subject, self.reason, &place.to_string(), cause);
             leave(subject, &place);
         }
         Ok(())
     }
 
-    /// Trouble with a store that the subject has left must not keep it from using the new one.
-    fn put_off(self, failure: Failure) {
+    /// Trouble with a place that the subject has left must not keep it from using the new one.
+    pub fn put_off(self, failure: Failure) {
         self.pass.poll(self.context.settings.poll_interval);
         if let Failure::Error { reason, message } = failure {
             self.pass.warn(reason, message);

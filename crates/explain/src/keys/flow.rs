@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crossplane_api::apiextensions::xrd::CompositeResourceScope as Scope;
 use crossplane_composition::object::Unstructured;
-use crossplane_composition::secret::{self, Details, is_allowed};
+use crossplane_composition::secret::{self, is_allowed};
 use crossplane_composition::store::Trail;
 use serde::Serialize;
 use serde_json::Value;
@@ -283,7 +283,7 @@ impl Chain<'_> {
             owner, at, secret, ..
         } = self.composite;
         let refusal = at.and_then(|at| {
-            secret::of_composite(owner, at, secret.found(), &Details::new(), &[]).err()
+            secret::of_composite(owner, at, secret.found(), &secret::Publication::default()).err()
         });
         let pending = || {
             (reach == Reach::No).then(|| "the composite resource has not published it yet".into())

@@ -3,11 +3,10 @@
 use crossplane_api::names::field_managers;
 use crossplane_composition::claim::{self, Binding};
 use crossplane_composition::composite::Reference;
-use crossplane_composition::naming;
 use crossplane_composition::object::Unstructured;
 use serde_json::Value;
 
-use super::{Stop, not_served, refusal};
+use super::{Stop, failure, not_served, refusal};
 use crate::apply::{Manager, server_side};
 use crate::catalogue::Definition;
 use crate::world::World;
@@ -25,14 +24,15 @@ pub async fn bind(
     let r#type = spec.composite_type().unwrap_or_default();
     let reference = definition.reference(None, &name_of_composite(world, claim, definition).await?);
     let mut live = world.get(&reference).await?.as_deref().cloned();
-    if let Some(Binding::Taken(other)) = live.as_ref().map(|xr| claim::binding(claim, xr)) {
-        return Err(format!("{reference} is claimed by {other}").into());
-    }
+    claim::check_request(claim, &r#type.kind, &reference.name, live.as_ref()).map_err(failure)?;
     let mut pair = claim::pair(claim, spec, &r#type, &reference.name, live.as_ref());
     let withheld = &world.settings.withheld;
     withheld.leave_out(&pair.claim, &mut pair.composite);
     world.put(pair.claim, Some(claim));
 
+    if let Some((xr, patch)) = live.as_mut().zip(pair.handover) {
+        json_patch::merge(xr, &patch);
+    }
     if let Some(xr) = &mut live
         && let Some(patch) = claim::field_manager_upgrade(xr)
     {
@@ -54,13 +54,18 @@ async fn name_of_composite(
     claim: &Value,
     definition: &Definition,
 ) -> Result<String, Stop> {
-    if let Some(name) = claim::composite_name(claim) {
+    let asked = claim::composite_name(claim);
+    if let Some(name) = asked
+        && (world.get(&definition.reference(None, name)).await?)
+            .is_some_and(|xr| claim::is_bound(claim, &xr))
+    {
         return Ok(name.to_owned());
     }
-    if let Some(name) = world.left_behind(claim, definition).await? {
+    let bound = world.left_behind(claim, definition).await?;
+    if let Some(name) = bound.or(asked.map(str::to_owned)) {
         return Ok(name);
     }
-    for name in naming::candidates(claim.name(), claim.uid(), "") {
+    for name in claim::candidates(claim) {
         let holder = world.get(&definition.reference(None, &name)).await?;
         if holder.is_none_or(|xr| claim::binding(claim, &xr) == Binding::Own) {
             return Ok(name);

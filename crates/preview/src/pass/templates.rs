@@ -116,7 +116,10 @@ impl Pass<'_, '_> {
         (shape, live): &Target,
     ) -> Result<Value, Setback> {
         let live = live.as_deref();
-        let mut desired = part.patch_for(xr, live)?;
+        // A preview is of an edit, which no condition of the XR has observed.
+        let mut edited = xr.clone();
+        edited.unset(&["status", "conditions"]);
+        let mut desired = part.patch_for(&edited, live)?;
         let mut merged = live.unwrap_or(&desired).clone();
         if live.is_some() {
             json_patch::merge(&mut merged, &desired);

@@ -103,6 +103,7 @@ async fn no_connection_secret_replaces_an_entry(stand: &Stand, platform: &Platfo
         "writeConnectionSecretToRef": {"name": "taken"},
     });
     let claim = stand.apply(&platform.claim("writer", spec)).await?;
+    crate::claims::offer(stand, &composite, &claim).await?;
     until_failed(stand, &claim, &["harm/taken is held by UID"]).await?;
     let kept = stand.entry("default", "harm/taken").await?;
     assert_eq!(kept["data"], json!({"password": "theirs"}));
