@@ -139,6 +139,7 @@ impl Runtime<'_> {
         let is_withdrawn = |secret: &Value| {
             deployment.is_some_and(|it| it.at(POD).items(field).contains(secret))
                 && !self.pod().items(field).contains(secret)
+                && !self.controller_config["spec"].items(field).contains(secret)
                 && !of_core.is_some_and(|it| it.items(field).contains(secret))
         };
         if live.items(field).iter().any(is_withdrawn) {

@@ -17,7 +17,7 @@ async fn what_is_taken_out_of_a_runtime_config_leaves_the_runtime() -> Result<()
         pkg("Provider", "shrinking"),
     );
     let marked = json!({"annotations": {"role": "admin"}});
-    let pod = json!({"hostPID": true, "nodeSelector": {"a": "1", "b": "1"}, "tolerations": [{"operator": "Exists"}]});
+    let pod = json!({"containers": [], "hostPID": true, "nodeSelector": {"a": "1", "b": "1"}, "tolerations": [{"operator": "Exists"}]});
     let spec = json!({
         "deploymentTemplate": {"spec": {"selector": {}, "strategy": {"type": "Recreate"}, "template": {"metadata": marked, "spec": pod}}},
         "serviceAccountTemplate": {"metadata": marked},
@@ -43,7 +43,7 @@ async fn what_is_taken_out_of_a_runtime_config_leaves_the_runtime() -> Result<()
     let theirs = json!({"spec": {"template": {"metadata": {"annotations": {"theirs": "1"}}}}});
     cluster.patch(&deployment, theirs).await?;
 
-    let spec = json!({"deploymentTemplate": {"spec": {"selector": {}, "template": {"spec": {"nodeSelector": {"a": "1"}}}}}});
+    let spec = json!({"deploymentTemplate": {"spec": {"selector": {}, "template": {"spec": {"containers": [], "nodeSelector": {"a": "1"}}}}}});
     cluster
         .apply(&object(&config, json!({"spec": spec})))
         .await?;
