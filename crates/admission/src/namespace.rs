@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use crossplane_api::condition::types;
+use crossplane_api::condition::{Condition, types};
 use crossplane_composition::object::Unstructured;
 use crossplane_composition::status;
 use crossplane_composition::usage::Usage;
@@ -28,17 +28,21 @@ pub struct Hold {
 impl Hold {
     /// What a Usage holds, if anything.
     ///
-    /// `Ready` says that the object exists and that the Usage may reach it. A Usage that has just
-    /// been created or restored has no status yet, and is believed about its own namespace only.
+    /// `Ready` says that the object exists and that the Usage may reach it. About another namespace,
+    /// it must have been said of the present spec. About its own, a Usage is also believed while it
+    /// has no status, as after a restore.
     pub fn of(usage: &Value) -> Option<Self> {
         let reason = usage
             .text(&["spec", "reason"])
             .filter(|it| !it.is_empty())?;
         let held = Usage::read(usage).ok()?.of;
         let namespace = held.namespace?;
-        let is_ready = status::find(&usage["status"], types::READY).is_some_and(|it| it.is_true());
-        let is_new = usage.items(&["status", "conditions"]).is_empty();
-        let is_in_force = is_ready || (is_new && usage.namespace() == Some(&namespace));
+        let ready = status::find(&usage["status"], types::READY).filter(Condition::is_true);
+        let is_in_force = if usage.namespace() == Some(&namespace) {
+            ready.is_some() || usage.items(&["status", "conditions"]).is_empty()
+        } else {
+            ready.is_some_and(|it| it.observed_generation == usage.generation())
+        };
         if usage.is_deleting() || !is_in_force {
             return None;
         }
@@ -105,6 +109,14 @@ mod tests {
                 None,
             ),
             (usage(&[abroad()]), None),
+            (
+                usage(&[
+                    abroad(),
+                    condition("Ready", "True"),
+                    (&["metadata", "generation"], json!(2)),
+                ]),
+                None,
+            ),
             (
                 usage(&[abroad(), condition("Ready", "True")]),
                 Some("other"),

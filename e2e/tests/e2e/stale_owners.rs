@@ -40,19 +40,27 @@ async fn only_crossplanes_objects_lose_them_and_no_other_needs_a_replica() -> Re
         "operator",
     );
     let labelled = json!({"metadata": {"labels": {"crossplane.io/composite": "shop"}}});
-    let finalized =
-        json!({"metadata": {"finalizers": ["finalizer.managedresource.crossplane.io"]}});
+    let named = json!({"metadata": {"annotations": {"crossplane.io/external-name": "db-1"}}});
     let managed = owned(
         "ConfigMap",
         "managed",
         &unserved,
-        &merged(labelled.clone(), &finalized),
+        &merged(labelled.clone(), &named),
+    );
+    let finalized = json!({
+        "apiVersion": "apiextensions.crossplane.io/v1beta1",
+        "metadata": {"namespace": null, "finalizers": ["composite.apiextensions.crossplane.io"]},
+    });
+    let finalized = merged(
+        owned("EnvironmentConfig", "nested", &operator, &labelled),
+        &finalized,
     );
     let user = json!({"metadata": {"ownerReferences": [owner("v1", "Secret", "user")]}});
     let usage = usage_of(&Ref::new("v1", "Secret", "used").within("default"), "usage");
     let connection = json!({"type": "connection.crossplane.io/v1alpha1"});
     let crossplanes = [
         managed.clone(),
+        finalized,
         owned("ConfigMap", "composed", &unserved, &labelled),
         owned("Secret", "connection", &unserved, &connection),
         owned("Secret", "tls", &revision, &json!({})),
