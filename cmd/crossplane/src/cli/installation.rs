@@ -121,7 +121,7 @@ pub struct Registration {
     #[arg(long, env = "WEBHOOK_OWNER", value_name = "NAME")]
     webhook_owner: Option<String>,
 
-    /// The same for the webhooks that upstream lacks. Without it, no Service is registered for those
+    /// The same for the webhooks that upstream lacks. Without it, those behind a Service fail open
     #[arg(long, env = "OWN_WEBHOOK_OWNER", value_name = "NAME")]
     own_webhook_owner: Option<String>,
 
