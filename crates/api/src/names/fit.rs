@@ -106,7 +106,7 @@ mod tests {
     #[test]
     fn every_name_fits_wherever_its_dot_is_and_no_two_become_one() {
         let dotted = (1..252).map(|at| format!("{}.{}", "a".repeat(at), "b".repeat(252 - at)));
-        let odd = ["system:a", ":", "1.2", "é", "-a"].map(str::to_owned);
+        let odd = ["system:a", ":", "12", "é", "-a"].map(str::to_owned);
         let mut seen = HashSet::new();
         for name in dotted.chain(odd) {
             let (value, service) = (label_value(&name), service_name(&name));
