@@ -339,6 +339,18 @@ mod tests {
     }
 
     #[test]
+    fn withdrawn_claims_are_the_xrds_claims_whatever_it_names_now() {
+        let mut xrd = xrd("own", &[]);
+        xrd.put(
+            &["metadata", "annotations", annotations::WITHDRAWN_CLAIMS],
+            "olds",
+        );
+        assert_eq!(Api::Claim.crd_name(&xrd).unwrap(), "olds.g.org");
+        xrd.unset(&["spec", "claimNames"]);
+        assert_eq!(Api::Claim.plural(&xrd), Some("olds"));
+    }
+
+    #[test]
     fn only_its_own_crd_is_deleted_with_an_xrd_and_claims_go_first() {
         let is_waiting = |step| matches!(step, Teardown::Wait(_));
         let crd = |uid| crd_of(Api::Composite, uid, None).unwrap();

@@ -15,10 +15,11 @@ use crate::reference::{Malformed, Reference};
 use crate::runtime::SERVICE_PORT;
 
 /// What other controllers of ours put on any object, under the same field manager.
-const NOT_FROM_PACKAGES: [&str; 3] = [
+const NOT_FROM_PACKAGES: [&str; 4] = [
     labels::IN_USE,
     annotations::DELETION_ATTEMPT,
     annotations::DELETION_ATTEMPT_OF,
+    annotations::WITHDRAWN_CLAIMS,
 ];
 
 /// AKS adds these to every webhook's namespace selector, and would add them again for ever.

@@ -118,6 +118,13 @@ async fn with_no_webhook_the_leader_holds_such_an_edit_up_and_goes_on_serving() 
     }
     rig.until_condition(&xrd, "Offered", OFFERED).await?;
 
+    let unworkable = json!({"maxProperties": 9});
+    rig.apply(&with_schema(&platform, &unworkable)).await?;
+    let advises = |xrd: &Value| {
+        xrd.state("Established") == WATCHING && xrd.message("Established").contains("maxProperties")
+    };
+    rig.until(&xrd, "to say what to change", advises).await?;
+
     // The finalizer goes too, as the previous release took it off.
     let finalizers = json!({"finalizers": ["defined.apiextensions.crossplane.io"]});
     let withdrawal = json!({"metadata": finalizers, "spec": {"claimNames": null}});

@@ -9,8 +9,8 @@ use super::injected::{Fields, Injected, fields};
 /// Names of composite resources and claims become label values, which can be no longer.
 const MAX_NAME_LENGTH: i64 = 63;
 
-/// How the name of an XR that was made for a claim ends.
-pub(super) const GENERATED_NAME: &str = "-[bcdfghjklmnpqrstvwxz2456789]{5}$";
+/// How the name of an XR that was made for a claim ends. One that was cut to fit has no hyphen.
+pub(super) const GENERATED_NAME: &str = "(-|^.{58})[bcdfghjklmnpqrstvwxz2456789]{5}$";
 
 /// The schema of one version. The user's must have lost its [unworkable](super::unworkable) rules.
 pub(super) fn schema(user: Schema, injected: &Injected) -> Schema {

@@ -260,8 +260,8 @@ fn a_malformed_schema_is_reported_with_its_place() {
             ".properties[a].items.maxLength",
         ),
         (
-            json!({"oneOf": [{}, {"not": {"type": 1}}]}),
-            ".oneOf[1].not.type",
+            json!({"properties": {"spec": {"oneOf": [{}, {"not": {"type": 1}}]}}}),
+            ".properties[spec].oneOf[1].not.type",
         ),
     ] {
         let Err(Error::Schema { version, source }) = for_composite(&xrd_with_schema(&schema))

@@ -186,3 +186,28 @@ fn problems(api: Api, status: Status) -> Vec<Problem> {
         .map(|cause| Problem::invalid(origin(api, &cause.field), cause.message))
         .collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flaw_is_refused_only_when_it_is_new() {
+        let xrd = |schema: Value| {
+            let version = json!({"name": "v1", "served": true, "referenceable": true, "schema": {"openAPIV3Schema": schema}});
+            json!({
+                "metadata": {"name": "xs.g.org"},
+                "spec": {"group": "g.org", "names": {"kind": "X", "plural": "xs"}, "versions": [version]},
+            })
+        };
+        let flawed = xrd(json!({"maxProperties": 9}));
+        for (old, warnings) in [
+            (Value::Null, None),
+            (xrd(json!({})), None),
+            (flawed.clone(), Some(1)),
+        ] {
+            let outcome = render(flawed.clone(), old).ok();
+            assert_eq!(outcome.map(|it| it.warnings.len()), warnings);
+        }
+    }
+}
