@@ -141,8 +141,7 @@ spec:
                     maxRefusals:
                       description: >-
                         How many objects a step may refuse. With more among existing objects it is not
-                        taken, and with more during its soak it is taken back. Refused deletions do not
-                        count. The default is 0.
+                        taken, and with more during its soak it is taken back. The default is 0.
                       format: int32
                       maximum: 100.0
                       minimum: 0.0
@@ -174,6 +173,9 @@ spec:
                         - `ConfigurationDeletion`: A Configuration is not deleted while its kinds have objects or its Compositions are used.
                         - `ProviderDeletion`: A Provider is not deleted while its kinds have objects.
                         - `ProviderKindDeletion`: A provider's CRD or ManagedResourceDefinition is not deleted while it has objects.
+                        - `CompositionRevisionDeletion`: A CompositionRevision is not deleted while composite resources use it.
+                        - `CoreKindDeletion`: One of Crossplane's own CRDs is not deleted while its objects would take resources along.
+                        - `NamespaceDeletion`: A namespace is not deleted while it has an object that a Usage protects for a reason.
                       enum:
                       - XRDValidation
                       - CompositionStructure
@@ -184,6 +186,9 @@ spec:
                       - ConfigurationDeletion
                       - ProviderDeletion
                       - ProviderKindDeletion
+                      - CompositionRevisionDeletion
+                      - CoreKindDeletion
+                      - NamespaceDeletion
                       type: string
                     percentage:
                       description: >-
@@ -196,7 +201,7 @@ spec:
                     steps:
                       description: >-
                         Percentages to go through one after another. Before the first, the cohort is
-                        empty.
+                        empty. A rule about deletions goes straight to the last.
                       items:
                         description: One step of a rollout.
                         properties:
@@ -326,6 +331,9 @@ spec:
                         - `ConfigurationDeletion`: A Configuration is not deleted while its kinds have objects or its Compositions are used.
                         - `ProviderDeletion`: A Provider is not deleted while its kinds have objects.
                         - `ProviderKindDeletion`: A provider's CRD or ManagedResourceDefinition is not deleted while it has objects.
+                        - `CompositionRevisionDeletion`: A CompositionRevision is not deleted while composite resources use it.
+                        - `CoreKindDeletion`: One of Crossplane's own CRDs is not deleted while its objects would take resources along.
+                        - `NamespaceDeletion`: A namespace is not deleted while it has an object that a Usage protects for a reason.
                       enum:
                       - XRDValidation
                       - CompositionStructure
@@ -336,6 +344,9 @@ spec:
                       - ConfigurationDeletion
                       - ProviderDeletion
                       - ProviderKindDeletion
+                      - CompositionRevisionDeletion
+                      - CoreKindDeletion
+                      - NamespaceDeletion
                       type: string
                     percentage:
                       description: The share of objects in the cohort. It is absent while the cohort is empty.
