@@ -62,7 +62,7 @@ impl Protector {
             .await
     }
 
-    /// Takes all that Usages put on an object off it, unless another Usage protects it. If the Usage
+    /// Lifts an object's protection, unless another Usage protects it. If the Usage
     /// `is_going`, it replays a refused deletion on the way. The caller has the object's turn.
     pub(super) async fn let_go(
         &self,
@@ -88,11 +88,12 @@ impl Protector {
         };
         let (writer, mut unmarked) = (pass.writer(), marked(&used, false));
         let replays = is_going && usage.replays_deletion;
-        if !replays {
+        // A deleted Usage that does not replay leaves the note, as upstream's does. No later one acts on it.
+        if !is_going {
             attempt::forget(&mut unmarked);
-            if unmarked == used {
-                return Ok(());
-            }
+        }
+        if !replays && unmarked == used {
+            return Ok(());
         }
         let all = self
             .protection
