@@ -32,17 +32,23 @@ async fn a_deep_xr_or_claim_says_so_and_can_be_deleted() -> Result<()> {
     let nested = format!("{}1{}", r#"{"a":"#.repeat(400), "}".repeat(400));
     let (client, spec) = (cluster.client(), json!({"value": "1"}));
 
+    // The object that is deleted, and where the deep one is: the last is a claim's XR.
     for (object, collection) in [
         (platform.composite("xr", spec.clone()), "xapps"),
-        (platform.claim("claim", spec), "namespaces/nesting/apps"),
+        (
+            platform.claim("claim", spec.clone()),
+            "namespaces/nesting/apps",
+        ),
+        (platform.claim("shallow", spec), "xapps"),
     ] {
         let target = cluster.apply(&object).await?;
         let ready = cluster.until_condition(&target, "Ready", READY).await?;
-        let path = format!(
-            "/apis/{}/{collection}/{}",
-            platform.api_version(),
-            target.name
-        );
+        let name = match ready.text("/spec/resourceRef/name") {
+            xr if collection == "xapps" && !xr.is_empty() => xr,
+            _ => &target.name,
+        };
+        let root = format!("/apis/{}", platform.api_version());
+        let path = format!("{root}/{collection}/{name}");
         eventually("the depth to be reported", || async {
             let edit = format!(r#"{{"spec":{{"free":{nested}}}}}"#);
             let stored = send(client, "PATCH", &path, edit).await?;
@@ -51,7 +57,11 @@ async fn a_deep_xr_or_claim_says_so_and_can_be_deleted() -> Result<()> {
         })
         .await?;
 
-        send(client, "DELETE", &path, String::new()).await?;
+        if name == target.name {
+            send(client, "DELETE", &path, String::new()).await?;
+        } else {
+            cluster.delete(&target).await?;
+        }
         cluster.until_gone(&target).await?;
         for resource in ready.resource_refs() {
             cluster.until_gone(&resource).await?;

@@ -4,7 +4,7 @@ use crossplane_api::apiextensions::composition::TypeReference;
 use crossplane_api::apiextensions::xrd::Xrd;
 use crossplane_api::names::field_managers;
 use crossplane_cluster::{
-    Cache, During, Error, Failure, Key, Pass, Propagation, Selection, Subject,
+    Cache, During, Error, Failure, Key, Object, Pass, Propagation, Selection, Subject,
 };
 use crossplane_composition::claim::{self, Binding};
 use crossplane_composition::object::Unstructured;
@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::{BIND, DELETE};
 use crate::Withheld;
-use crate::context::{tell_of_deletion, tree, trees};
+use crate::context::{tell_of_deletion, tree};
 
 /// Makes the claim and its XR agree, and returns the XR.
 pub async fn bind(
@@ -130,7 +130,10 @@ async fn read_named(
 ) -> Result<Option<Value>, Error> {
     let key = claim::composite_name(claim).map(Key::cluster);
     match key.filter(|it| composites.kind().can_have(it)) {
-        Some(key) => tree(pass.read_surely(composites, &key).await),
+        Some(key) => {
+            let xr = pass.read_surely(composites, &key).await?;
+            xr.map(|xr| tree_for(claim, &xr)).transpose()
+        }
         None => Ok(None),
     }
 }
@@ -141,17 +144,30 @@ async fn bound(claim: &Value, composites: &Cache, is_live: bool) -> Result<Vec<V
     let selection = Selection::new(composites.kind(), None, claim::marks(claim).into());
     let mut all = Vec::new();
     if is_live {
-        all = trees(composites.list_selected_live(&selection).await)?;
+        for xr in composites.list_selected_live(&selection).await? {
+            all.push(tree_for(claim, &xr)?);
+        }
     } else {
         for cached in composites.list_selected(&selection).await? {
-            if claim::is_bound(claim, &cached.value()?) {
-                all.extend(tree(composites.read_live(cached.key()).await)?);
+            if claim::is_bound(claim, &tree_for(claim, &cached)?)
+                && let Some(xr) = composites.read_live(cached.key()).await?
+            {
+                all.push(tree_for(claim, &xr)?);
             }
         }
     }
     all.retain(|xr| claim::is_bound(claim, xr));
     all.sort_by(|one, other| one.name().cmp(other.name()));
     Ok(all)
+}
+
+/// An XR that is nested too deeply to read must not keep its claim from deleting it.
+fn tree_for(claim: &Value, xr: &Object) -> Result<Value, Error> {
+    if claim.is_deleting() {
+        xr.truncated()
+    } else {
+        xr.value()
+    }
 }
 
 async fn upgrade_field_managers(

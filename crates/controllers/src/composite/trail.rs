@@ -44,7 +44,7 @@ impl Trail {
         self.count(reason.cause, resources.len() as u64);
         let names: Vec<_> = resources.iter().map(Reference::to_string).collect();
         let names = enumerate(names.iter().map(String::as_str).collect());
-        pass.inform(
+        pass.record_deletion(
             DELETE_RESOURCE,
             format!("Deleted {names} of {composite}: {reason}"),
         );

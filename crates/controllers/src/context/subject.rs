@@ -49,7 +49,7 @@ pub fn tell_of_deletion(
 ) {
     let owner = format!("{} {}", subject.object().kind(), Key::of(subject.object()));
     tracing::info!(object, owner, cause, "deleted an object");
-    pass.inform(
+    pass.record_deletion(
         reason,
         format!("Deleted {object} of {owner}, because {cause}"),
     );

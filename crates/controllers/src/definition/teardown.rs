@@ -58,7 +58,7 @@ impl Definitions {
         let (kind, xrd) = (cache.kind(), subject.object().name());
         for object in doomed {
             let writer = pass.writer();
-            (writer.delete(&cache, &object.value()?, Propagation::Background)).await?;
+            (writer.delete(&cache, &object.truncated()?, Propagation::Background)).await?;
             let message = format!(
                 "Deleted {kind} {}, since XRD {xrd} is being deleted",
                 object.key()

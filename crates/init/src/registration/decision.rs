@@ -163,7 +163,7 @@ mod tests {
             ),
             (
                 holding(USAGE_NAME, &[LEGACY_USAGE_WEBHOOK, "foreign"]),
-                &[Some("Fail"), None],
+                &[Some("Fail"), Some("Ignore"), None],
             ),
         ] {
             let stored = registration.configuration(&present).unwrap();
