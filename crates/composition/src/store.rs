@@ -50,6 +50,12 @@ impl Target {
         })
     }
 
+    /// Whether Kubernetes would put a ServiceAccount's token into the Secret, for a tenant who may
+    /// only read Secrets.
+    pub fn asks_for_token(&self) -> bool {
+        self.secret_type.as_deref() == Some("kubernetes.io/service-account-token")
+    }
+
     /// Where the entry is. A namespaced object is confined to the scope of its namespace.
     pub fn place(&self, default_scope: &str) -> Place {
         Place {

@@ -105,6 +105,10 @@ impl<'a> Publisher<'a> {
         let Some(target) = Target::of(subject.object()).filter(|_| self.is_on()) else {
             return self.unpublish(subject).await;
         };
+        if target.asks_for_token() {
+            let message = "spec.publishConnectionDetailsTo.metadata.type cannot be that of a ServiceAccount's token";
+            return Err(Failure::because(self.reason, message));
+        }
         let (site, place) = self.locate(&target).await?;
         let _hold = (site.store.hold(&place)).map_err(|it| self.failure("write", &place, &it))?;
         let live = self.read(&site, &place).await?;

@@ -107,7 +107,14 @@ async fn no_connection_secret_replaces_an_entry(stand: &Stand, platform: &Platfo
     until_failed(stand, &claim, &["harm/taken is held by UID"]).await?;
     let kept = stand.entry("default", "harm/taken").await?;
     assert_eq!(kept["data"], json!({"password": "theirs"}));
-    Ok(())
+
+    let token =
+        json!({"name": "token", "metadata": {"type": "kubernetes.io/service-account-token"}});
+    let spec = json!({"writeConnectionSecretToRef": null, "publishConnectionDetailsTo": token});
+    stand.patch(&claim, json!({ "spec": spec })).await?;
+    until_failed(stand, &claim, &["ServiceAccount's token"])
+        .await
+        .map(drop)
 }
 
 /// The old entry cannot be deleted until its StoreConfig is mended, by pointing it at the new store.

@@ -113,7 +113,7 @@ impl Stand {
         platform.install_with(self, &allowed).await?;
         let source = json!({
             "base": {"spec": entry(store, store)},
-            "connectionDetails": [{"fromConnectionSecretKey": "password"}, {"name": "hidden", "value": "1"}],
+            "connectionDetails": [{"fromConnectionSecretKey": "password"}, {"fromConnectionSecretKey": "made-up"}, {"name": "hidden", "value": "1"}],
             "readinessChecks": [{"type": "None"}],
         });
         let server = merged(widget(self, "server").await?, &source);
