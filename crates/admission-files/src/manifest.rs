@@ -108,8 +108,9 @@ mod tests {
         assert!(names.iter().all(|name| name.ends_with(".static.k8s.io")));
 
         let registered = configuration::all(&Endpoint::Url(URL.into()), b"");
-        assert_eq!(entries(&manifest.0).count(), entries(&registered).count());
-        for (entry, twin) in entries(&manifest.0).zip(entries(&registered)) {
+        let twins = || entries(&registered).filter(|it| it.name != IN_USE_LABEL_WEBHOOK);
+        assert_eq!(entries(&manifest.0).count(), twins().count());
+        for (entry, twin) in entries(&manifest.0).zip(twins()) {
             assert!(entries(&registered).all(|other| other.name != entry.name));
             assert_eq!(entry.client_config.service, None);
             assert_eq!(entry.client_config.url, twin.client_config.url);
