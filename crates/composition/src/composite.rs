@@ -1,6 +1,6 @@
 //! What every composite resource (XR) has, whatever its Composition's mode.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::time::Duration;
 
@@ -112,6 +112,30 @@ impl fmt::Display for Reference {
         let slash = if self.namespace.is_empty() { "" } else { "/" };
         write!(f, "{} {}{slash}{}", self.kind, self.namespace, self.name)
     }
+}
+
+/// Each entry of `resourceRefs` can cost a request, and each kind a watch.
+const MOST_REFERENCES: usize = 5_000;
+const MOST_KINDS: usize = 200;
+
+/// An XR refers, or would refer, to more than core reads for one.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "resourceRefs comes to {entries} entries of {kinds} kinds, and the limit is {MOST_REFERENCES} of {MOST_KINDS}"
+)]
+pub struct TooMany {
+    entries: usize,
+    kinds: usize,
+}
+
+/// Fails if these are too many for one XR's `resourceRefs`.
+pub fn check_count(references: &[Reference]) -> Result<(), TooMany> {
+    let kinds = references.iter().map(|it| (&it.api_version, &it.kind));
+    let (entries, kinds) = (references.len(), kinds.collect::<HashSet<_>>().len());
+    if entries > MOST_REFERENCES || kinds > MOST_KINDS {
+        return Err(TooMany { entries, kinds });
+    }
+    Ok(())
 }
 
 /// An XR on its way through a reconcile: the object, and the edits that are yet to be stored.
@@ -254,6 +278,19 @@ mod tests {
             *stored,
             json!([{"apiVersion": "v1", "kind": "Secret", "name": "a"}])
         );
+    }
+
+    #[test]
+    fn references_are_limited_in_number_and_in_kinds() {
+        for (entries, kinds, fits) in [(5_000, 200, true), (5_001, 1, false), (201, 201, false)] {
+            let reference = |it: usize| Reference {
+                kind: (it % kinds).to_string(),
+                ..Reference::default()
+            };
+            let references: Vec<_> = (0..entries).map(reference).collect();
+            let expected = (!fits).then_some(TooMany { entries, kinds });
+            assert_eq!(check_count(&references).err(), expected);
+        }
     }
 
     #[test]

@@ -21,7 +21,7 @@ use crossplane_cluster::{
     describe,
 };
 use crossplane_composition::composed::{Report, Severity};
-use crossplane_composition::composite::Composite;
+use crossplane_composition::composite::{Composite, check_count};
 use crossplane_composition::conversion::crd::is_mapped;
 use crossplane_composition::method::Method;
 use crossplane_composition::object::Unstructured;
@@ -140,6 +140,7 @@ impl Composites {
         let mut xr = Composite::new(subject.object().clone(), xrd.spec.scope);
         let machinery = xr.machinery().during(SELECT)?;
 
+        check_count(&machinery.resource_refs).during(COMPOSE)?;
         let deepest = self.context.settings.max_composite_depth;
         let root = lineage::trace(&self.context.caches, xr.object(), deepest)
             .await?

@@ -2,7 +2,7 @@
 
 use crossplane_api::names::finalizers;
 use crossplane_cluster::Key;
-use crossplane_composition::composite::Reference;
+use crossplane_composition::composite::{Reference, check_count};
 use crossplane_composition::lineage::Member;
 use crossplane_composition::object::Unstructured;
 use serde::Deserialize;
@@ -16,8 +16,12 @@ pub async fn of(caches: &CoreCaches, xr: &Value) -> Vec<Reference> {
     if !xr.has_finalizer(finalizers::COMPOSITE) || xr.has_finalizer("orphan") {
         return Vec::new();
     }
+    let references = Member::deserialize(xr).unwrap_or_default().resources;
     let mut going = Vec::new();
-    for mut reference in Member::deserialize(xr).unwrap_or_default().resources {
+    if check_count(&references).is_err() {
+        return going;
+    }
+    for mut reference in references {
         if let Some(namespace) = xr.namespace() {
             namespace.clone_into(&mut reference.namespace);
         }

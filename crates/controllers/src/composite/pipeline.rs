@@ -9,7 +9,7 @@ use crossplane_api::names::{annotations::COMPOSITION_RESOURCE_NAME, field_manage
 use crossplane_api::pkg::capability::COMPOSITION;
 use crossplane_cluster::{Cache, During, Error, Event, Failure, Key, Object, Scope, Subject};
 use crossplane_composition::composed::{Report, Setback, is_nested};
-use crossplane_composition::composite::{Composite, Reference};
+use crossplane_composition::composite::{Composite, Reference, check_count};
 use crossplane_composition::object::Unstructured;
 use crossplane_composition::pipeline::{Existing, Part, Plan, Run, Step, naming};
 use crossplane_composition::removal::Inputs;
@@ -295,6 +295,7 @@ impl Pipeline<'_> {
         xr: &mut Composite,
         references: Vec<Reference>,
     ) -> Result<bool, Failure> {
+        check_count(&references).during(COMPOSE)?;
         let before = xr.references_alone();
         xr.set_references(references);
         let (after, version) = (

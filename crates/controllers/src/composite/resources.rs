@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use crossplane_cluster::{During, Failure, Key, Scope, Subject};
 use crossplane_composition::adoption::Adoption;
 use crossplane_composition::composed::{self, Observed, Report};
-use crossplane_composition::composite::{Composite, Reference};
+use crossplane_composition::composite::{Composite, Reference, check_count};
 use crossplane_composition::object::Unstructured;
 use crossplane_composition::removal::Reason;
 use crossplane_composition::resources::{Part, Plan, Recipe};
@@ -41,7 +41,9 @@ impl Composer<'_> {
         }
 
         // This write carries the XR's version, so nothing is created that the stored XR does not name.
-        xr.set_references(plan.references());
+        let references = plan.references();
+        check_count(&references).during(COMPOSE)?;
+        xr.set_references(references);
         let is_stored = xr.object() == subject.object();
         subject.save(self.pass, xr.object()).await.during(COMPOSE)?;
         if is_stored && targets.iter().flatten().any(|target| target.live.is_none()) {

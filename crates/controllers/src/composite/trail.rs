@@ -39,7 +39,7 @@ impl Trail {
         }
         let (composite, cause) = (Reference::to(xr), reason.cause.name());
         for resource in resources {
-            tracing::info!(%resource, %composite, cause, %reason, "deleted a composed resource");
+            tracing::info!(%resource, %composite, cause, %reason, "Deleted a composed resource");
         }
         self.count(reason.cause, resources.len() as u64);
         let names: Vec<_> = resources.iter().map(Reference::to_string).collect();

@@ -278,7 +278,7 @@ async fn all_resources_are_tried_and_all_errors_are_reported_in_order() -> Resul
     .await?;
     let message = failed.message("Synced");
     let places = [
-        "space: cannot",
+        "space: \"not.a.label\" is not a name",
         "map: cannot",
         "unheard: the cluster does not serve",
     ]
