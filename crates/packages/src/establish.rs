@@ -10,6 +10,7 @@ use crossplane_composition::object::{ANNOTATIONS, LABELS, OWNERS, Unstructured, 
 use serde_json::{Value, json};
 
 use crate::contents::{MRD, Meta, is_webhook_configuration};
+use crate::history::number;
 use crate::managed::STATE;
 use crate::reference::{Malformed, Reference};
 use crate::runtime::SERVICE_PORT;
@@ -239,19 +240,20 @@ fn updated_metadata(desired: &Value, live: &Value) -> Value {
     metadata
 }
 
-/// The entries of other `revisions` for objects that act by themselves, and that are not among the
-/// `present` ones. Such an object holds no data, and would go on calling or running what was withdrawn.
-pub fn withdrawn<'a>(revisions: &'a [Value], present: &[Value]) -> Vec<&'a Value> {
+/// The entries of the `revisions` before the `active` one for objects that act by themselves, and
+/// that are not among the `present` ones. Such an object holds no data, and would go on calling or
+/// running what was withdrawn.
+///
+/// A later revision has yet to be activated, so what it lists may be a user's object of the same name.
+pub fn withdrawn<'a>(active: &Value, revisions: &'a [Value], present: &[Value]) -> Vec<&'a Value> {
     let acts = |it: &&Value| {
         is_webhook_configuration(it) || matches!(it.kind(), "CronOperation" | "WatchOperation")
     };
     let is_same = |a: &Value, b: &Value| a.kind() == b.kind() && a["name"] == b["name"];
     let mut withdrawn: Vec<&Value> = Vec::new();
-    for entry in (revisions
-        .iter()
-        .flat_map(|it| it.items(&["status", "objectRefs"])))
-    .filter(acts)
-    {
+    let earlier = revisions.iter().filter(|it| number(it) < number(active));
+    let entries = earlier.flat_map(|it| it.items(&["status", "objectRefs"]));
+    for entry in entries.filter(acts) {
         if !(present.iter().chain(withdrawn.iter().copied())).any(|it| is_same(it, entry)) {
             withdrawn.push(entry);
         }

@@ -195,7 +195,7 @@ pub fn is_replaced_by(revision: &Value, other: &Value) -> bool {
     State::of(revision) == State::Inactive || number(revision) < number(other)
 }
 
-fn number(revision: &Value) -> i64 {
+pub(crate) fn number(revision: &Value) -> i64 {
     revision["spec"]["revision"].as_i64().unwrap_or_default()
 }
 

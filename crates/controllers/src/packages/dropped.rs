@@ -17,7 +17,8 @@ pub async fn delete(
     revisions: &[Value],
 ) -> Result<(), Failure> {
     let installer = Installer(subject.object());
-    for entry in withdrawn(revisions, subject.status.items(&["objectRefs"])) {
+    let present = subject.status.items(&["objectRefs"]);
+    for entry in withdrawn(subject.object(), revisions, present) {
         let cache = (caches.all_of(entry.api_version(), entry.kind()).await).during(SYNC)?;
         let key = Key::cluster(entry.text(&["name"]).unwrap_or_default());
         let live = tree(pass.read(&cache, &key).await).during(SYNC)?;

@@ -113,6 +113,16 @@ fn a_users_object_of_the_same_name_is_not_the_revisions() {
 }
 
 #[test]
+fn what_only_a_later_revision_lists_has_not_been_withdrawn() {
+    let theirs = json!({"kind": "CronOperation", "name": "backup"});
+    let revisions = [
+        json!({"spec": {"revision": 1}}),
+        json!({"spec": {"revision": 2}, "status": {"objectRefs": [theirs]}}),
+    ];
+    assert!(withdrawn(&revisions[0], &revisions, &[]).is_empty());
+}
+
+#[test]
 fn of_what_a_version_drops_only_what_acts_by_itself_and_is_the_packages_alone_may_go() {
     let entry = |kind, name| json!({"kind": kind, "name": name});
     let (kept, lost) = (entry("CronOperation", "a"), entry("CronOperation", "b"));
@@ -123,7 +133,10 @@ fn of_what_a_version_drops_only_what_acts_by_itself_and_is_the_packages_alone_ma
             json!([kept, lost, entry(MRD, "c"), entry("Composition", "d")]),
         );
     }
-    assert_eq!(withdrawn(&revisions, &[kept]), [&lost]);
+    for (revision, number) in revisions.iter_mut().zip([2, 1, 3]) {
+        revision.put(&["spec", "revision"], number);
+    }
+    assert_eq!(withdrawn(&revisions[2], &revisions, &[kept]), [&lost]);
 
     let [old, _, new] = revisions.each_ref().map(Installer);
     let controlled = old.controlling(&json!({"kind": "CronOperation"}), None);
