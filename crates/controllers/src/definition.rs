@@ -22,6 +22,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use self::trials::Trials;
+use self::withdrawal::is_restored;
 use crate::context::{Context, controller, hold, report, tree};
 use crate::{claim, composite};
 
@@ -113,8 +114,14 @@ impl Reconciler for Definitions {
         if subject.object().is_deleting() {
             self.terminate(pass, subject, crd, instances).await?;
         } else if let Some(crd) = crd.as_ref().filter(|_| is_withdrawn) {
-            let outcome = self.retire(pass, subject, crd, served.zip(instances)).await;
-            outcome.during(self.names.terminate)?;
+            if crd.is_controlled_by(subject.object()) {
+                let outcome = self.retire(pass, subject, crd, served.zip(instances)).await;
+                outcome.during(self.names.terminate)?;
+            } else if is_restored(crd, subject.object()) {
+                self.adopt(pass, subject, crd).await?;
+            } else {
+                return Err(Failure::Conflict);
+            }
         } else if is_withdrawn {
             return Err(Failure::Conflict);
         } else {

@@ -4,8 +4,8 @@
 //! would take their resources along.
 
 use crossplane_api::condition::types;
-use crossplane_api::names::annotations::WITHDRAWN_CLAIMS;
-use crossplane_cluster::{Cache, Error, Key, Pass, Subject};
+use crossplane_api::names::{annotations::WITHDRAWN_CLAIMS, categories};
+use crossplane_cluster::{Cache, During, Error, Failure, Key, Pass, Subject};
 use crossplane_composition::definition::{Api, Served};
 use crossplane_composition::object::Unstructured;
 use crossplane_composition::status;
@@ -37,19 +37,20 @@ impl Definitions {
     }
 
     async fn withdrawn_plural(&self, xrd: &Value) -> Result<Option<String>, Error> {
-        let has_offered = xrd.has_finalizer(Api::Claim.finalizer())
+        let noted = xrd.annotation(WITHDRAWN_CLAIMS);
+        let has_offered = noted.is_some()
+            || xrd.has_finalizer(Api::Claim.finalizer())
             || status::find(&xrd["status"], types::OFFERED).is_some();
         let Some(group) = xrd.text(&["spec", "group"]).filter(|_| has_offered) else {
             return Ok(None);
         };
         let caches = &self.context.caches;
+        let crd_of = async |plural: &str| {
+            let key = Key::cluster(&format!("{plural}.{group}"));
+            tree(caches.crds.read(&key).await)
+        };
         let is_own = async |plural: &str| {
-            let crd = tree(
-                caches
-                    .crds
-                    .read(&Key::cluster(&format!("{plural}.{group}")))
-                    .await,
-            )?;
+            let crd = crd_of(plural).await?;
             Ok::<_, Error>(crd.is_some_and(|crd| crd.is_controlled_by(xrd)))
         };
         if let Some(named) = xrd.text(&["spec", "claimNames", "plural"])
@@ -71,7 +72,45 @@ impl Definitions {
                 return Ok(Some(plural.to_owned()));
             }
         }
-        Ok(None)
+        let Some(noted) = noted else {
+            return Ok(None);
+        };
+        let crd = crd_of(noted).await?.filter(|crd| is_restored(crd, xrd));
+        Ok(crd.map(|_| noted.to_owned()))
+    }
+
+    /// Takes back the CRD of withdrawn claims after a restore.
+    ///
+    /// That waits for a claim, or the CRD would be deleted as empty while its claims are still being
+    /// restored. The failure's backoff brings the next look.
+    pub(super) async fn adopt(
+        &self,
+        pass: &Pass,
+        subject: &mut Subject,
+        crd: &Value,
+    ) -> Result<(), Failure> {
+        let (caches, reason) = (&self.context.caches, self.names.terminate);
+        let mut adopted = crd.clone();
+        adopted.set_controller(subject.object()).during(reason)?;
+        let claims = match Served::by(crd).map(|it| caches.instances(&it)) {
+            Some(cache) => cache.list_live().await.during(reason)?,
+            None => Vec::new(),
+        };
+        if claims.is_empty() {
+            let message = format!(
+                "CRD {} of the withdrawn claims has no owner, and is adopted once it has a claim. If none is to be restored, delete it",
+                crd.name()
+            );
+            return Err(Failure::because(reason, message));
+        }
+        (hold(pass, subject, self.api.finalizer()).await).during(reason)?;
+        // The garbage collector would delete the CRD of an XRD that has gone.
+        subject.confirm(pass).await.during(reason)?;
+        let writer = pass.writer();
+        let stored = writer
+            .store(&caches.crds, Some(crd.clone()), &adopted)
+            .await;
+        stored.map(drop).during(reason)
     }
 
     /// Waits for the withdrawn claims to go, and then deletes their CRD.
@@ -111,5 +150,44 @@ impl Definitions {
         }
         status::remove(&mut subject.status, types::OFFERED);
         release(pass, subject, self.api.finalizer()).await
+    }
+}
+
+/// Whether the CRD that the XRD's note names is one of withdrawn claims that has lost its owner.
+pub(super) fn is_restored(crd: &Value, xrd: &Value) -> bool {
+    let names = &crd["spec"]["names"];
+    (crd.controller().is_none() || crd.is_controlled_by_namesake_of(xrd))
+        && (names.items(&["categories"]).iter()).any(|it| *it == categories::CLAIM)
+        && names["plural"] != xrd["spec"]["claimNames"]["plural"]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_crd_of_claims_that_is_neither_anothers_nor_named_again_counts_as_restored() {
+        let xrd = |name: &str, uid: &str| {
+            json!({
+                "apiVersion": "apiextensions.crossplane.io/v1",
+                "kind": "CompositeResourceDefinition",
+                "metadata": {"name": name, "uid": uid},
+                "spec": {"claimNames": {"plural": "sites"}},
+            })
+        };
+        for (plural, category, owner, expected) in [
+            ("apps", "claim", None, true),
+            ("apps", "claim", Some(xrd("xapps.g.org", "earlier")), true),
+            ("apps", "claim", Some(xrd("others.g.org", "other")), false),
+            ("apps", "composite", None, false),
+            ("sites", "claim", None, false),
+        ] {
+            let mut crd = json!({"spec": {"names": {"plural": plural, "categories": [category]}}});
+            if let Some(owner) = owner {
+                crd.set_controller(&owner).unwrap();
+            }
+            let own = xrd("xapps.g.org", "own");
+            assert_eq!(is_restored(&crd, &own), expected, "{crd}");
+        }
     }
 }
