@@ -103,8 +103,27 @@ pub(crate) fn injected_fields(xrd: &CompositeResourceDefinitionSpec) -> Vec<Vec<
 
 /// The rules of the XRD's schemas that its CRDs go without, since they cannot work there.
 pub(crate) fn unworkable_rules(xrd: &CompositeResourceDefinitionSpec) -> Vec<Problem> {
+    unworkable_rules_of(xrd, xrd.versions.iter().enumerate())
+}
+
+/// The [`unworkable_rules`] of `old`, each at the index that its version has in `new`.
+pub(crate) fn former_unworkable_rules(
+    old: &CompositeResourceDefinitionSpec,
+    new: &CompositeResourceDefinitionSpec,
+) -> Vec<Problem> {
+    let moved = old.versions.iter().filter_map(|version| {
+        let index = new.versions.iter().position(|it| it.name == version.name)?;
+        Some((index, version))
+    });
+    unworkable_rules_of(old, moved)
+}
+
+fn unworkable_rules_of<'a>(
+    xrd: &CompositeResourceDefinitionSpec,
+    versions: impl Iterator<Item = (usize, &'a CompositeResourceDefinitionVersion)>,
+) -> Vec<Problem> {
     let (own, mut problems) = (injected_fields(xrd), Vec::new());
-    for (index, version) in xrd.versions.iter().enumerate() {
+    for (index, version) in versions {
         let found = unworkable::remove(&mut written_schema(version).unwrap_or_default(), &own);
         let schema = format!("spec.versions[{index}].schema.openAPIV3Schema");
         problems.extend(found.into_iter().map(|it| it.under(&schema)));

@@ -36,6 +36,31 @@ pub fn flaws(xrd: &Xrd) -> Vec<Problem> {
     [xcrd::unworkable_rules(&xrd.spec), hazards(xrd)].concat()
 }
 
+/// The [`flaws`] of `old`, as they would read in `new`, where a version may have another index.
+pub fn former_flaws(old: &Xrd, new: &Xrd) -> Vec<Problem> {
+    let rules = xcrd::former_unworkable_rules(&old.spec, &new.spec);
+    [rules, hazards(old)].concat()
+}
+
+/// The defaults for a whole `spec` or `status`, which the XRD's CRDs go without.
+pub fn ignored_defaults(xrd: &Xrd) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for (index, version) in xrd.spec.versions.iter().enumerate() {
+        let schema = (version.schema.as_ref()).and_then(|it| it.open_api_v3_schema.as_ref());
+        for part in ["spec", "status"] {
+            if schema.is_some_and(|it| !it["properties"][part]["default"].is_null()) {
+                problems.push(Problem::invalid(
+                    format!(
+                        "spec.versions[{index}].schema.openAPIV3Schema.properties[{part}].default"
+                    ),
+                    "has no effect; give each field a default of its own",
+                ));
+            }
+        }
+    }
+    problems
+}
+
 /// The XRD's mappings that can lose a kept field, or give it to another list item.
 pub(crate) fn hazards(xrd: &Xrd) -> Vec<Problem> {
     match &xrd.spec.version_mappings[..] {

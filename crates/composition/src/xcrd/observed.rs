@@ -8,7 +8,6 @@ use serde_json::json;
 
 use super::injected;
 use crate::generation::{DESCRIPTION, FIELD};
-use crate::object::Unstructured;
 
 /// A field of that name in any version is the user's, and then no version gets Crossplane's.
 ///
@@ -27,8 +26,7 @@ pub(super) fn add(versions: &mut [Version]) {
         let fields = status.properties.get_or_insert_default();
         fields.insert(FIELD.into(), injected::generation(DESCRIPTION));
         if has_default {
-            let default = status.default.get_or_insert(JSON(json!({})));
-            default.0.put(&[FIELD], UNOBSERVED);
+            status.default = Some(JSON(json!({FIELD: UNOBSERVED})));
         }
     }
 }

@@ -130,11 +130,8 @@ fn of_status(mut user: Schema, injected: &Fields) -> Schema {
         ..Schema::default()
     };
     if rules != Schema::default() {
-        let defaults = user.default.as_ref().map(|it| &it.0);
         let is_written = |(name, field): &(&String, &Schema)| {
-            let is_defaulted =
-                field.default.is_some() || defaults.is_some_and(|it| it.get(name).is_some());
-            !is_defaulted && !injected.contains_key(*name)
+            field.default.is_none() && !injected.contains_key(*name)
         };
         let absent = |(name, _): (&String, _)| Schema {
             not: Some(Box::new(Schema {
@@ -156,12 +153,14 @@ fn of_status(mut user: Schema, injected: &Fields) -> Schema {
 }
 
 /// Crossplane depends on the shape of its own fields, so they replace the user's of the same name.
+///
+/// A `default` for the whole part is left out. Published XRDs have ones that the API server would
+/// refuse, and one that it took would change the objects that exist.
 fn with_injected(user: Schema, injected: &Fields) -> Schema {
     let mut properties = user.properties.unwrap_or_default();
     properties.extend(injected.clone());
     Schema {
         description: user.description,
-        default: user.default,
         required: user.required,
         all_of: user.all_of,
         any_of: user.any_of,

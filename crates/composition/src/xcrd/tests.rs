@@ -93,11 +93,6 @@ fn kept_rules() -> Vec<(&'static str, &'static str, Value)> {
         json!({"maxLength": 63, "anyOf": [name, {"pattern": root::GENERATED_NAME}]});
     vec![
         (
-            "defaults, kept on fields and dropped",
-            "/properties/spec",
-            json!({"default": {}}),
-        ),
-        (
             "name maxLength below 63, pattern dropped (composite)",
             NAME,
             unless_generated,
@@ -163,11 +158,23 @@ fn crds_match_the_recorded_ones() {
     }
 }
 
+/// The CRD is that of an empty schema, and `place` is all that is reported.
+fn assert_left_out(schema: &Value, place: Option<&str>) {
+    let plain = for_composite(&xrd_with_schema(&json!({}))).unwrap();
+    let xrd = xrd_with_schema(schema);
+    let found: Vec<_> = unworkable_rules(&xrd.spec)
+        .into_iter()
+        .map(|it| it.field)
+        .collect();
+    let place = place.map(|it| format!("spec.versions[0].schema.openAPIV3Schema.{it}"));
+    assert_eq!(found, Vec::from_iter(place), "{schema}");
+    assert_eq!(for_composite(&xrd).unwrap(), plain, "{schema}");
+}
+
 #[test]
 fn a_rule_that_cannot_work_is_left_out_and_reported() {
     let needs = |field| json!({"required": [field]});
     let part = |name: &str, rules| json!({"properties": {name: rules}});
-    let plain = for_composite(&xrd_with_schema(&json!({}))).unwrap();
     for (schema, place) in [
         (json!({"oneOf": [needs("spec")]}), Some("oneOf")),
         (json!({"maxProperties": 4}), Some("maxProperties")),
@@ -225,15 +232,83 @@ fn a_rule_that_cannot_work_is_left_out_and_reported() {
             None,
         ),
     ] {
-        let xrd = xrd_with_schema(&schema);
-        let found: Vec<_> = unworkable_rules(&xrd.spec)
-            .into_iter()
-            .map(|it| it.field)
-            .collect();
-        let place = place.map(|it| format!("spec.versions[0].schema.openAPIV3Schema.{it}"));
-        assert_eq!(found, Vec::from_iter(place), "{schema}");
-        assert_eq!(for_composite(&xrd).unwrap(), plain, "{schema}");
+        assert_left_out(&schema, place);
     }
+}
+
+#[test]
+fn what_kubernetes_would_refuse_the_crd_for_is_left_out() {
+    let part = |name: &str, rules| json!({"properties": {name: rules}});
+    for (schema, place) in [
+        (
+            part("spec", json!({"anyOf": [{"description": "a"}]})),
+            Some("properties[spec].anyOf"),
+        ),
+        (
+            part(
+                "spec",
+                json!({"anyOf": [part("a", json!({"type": "string"}))]}),
+            ),
+            Some("properties[spec].anyOf"),
+        ),
+        (
+            part(
+                "spec",
+                json!({"not": part("a", json!({"items": {"default": false}}))}),
+            ),
+            Some("properties[spec].not"),
+        ),
+        (
+            part(
+                "spec",
+                json!({"allOf": [{"oneOf": [part("a", json!({"pattern": "(?=a)"}))]}]}),
+            ),
+            Some("properties[spec].allOf"),
+        ),
+        (
+            part("metadata", part("name", json!({"pattern": "^(?!kube-)"}))),
+            Some("properties[metadata].properties[name].pattern"),
+        ),
+        (
+            part(
+                "metadata",
+                part("generateName", json!({"oneOf": [{"type": "string"}]})),
+            ),
+            Some("properties[metadata].properties[generateName].oneOf"),
+        ),
+        (part("spec", json!({"default": {"undeclared": 1}})), None),
+        (part("status", json!({"default": {"undeclared": 1}})), None),
+    ] {
+        assert_left_out(&schema, place);
+    }
+}
+
+#[test]
+fn a_junctor_may_be_about_fields_that_are_named_like_keywords() {
+    let rule = json!({"enum": [{"type": "a"}], "pattern": "^a", "nullable": false});
+    let any_of = json!([{"required": ["type"], "properties": {"type": rule, "default": {}}}]);
+    let xrd = xrd_with_schema(&json!({"properties": {"spec": {"anyOf": any_of}}}));
+    assert_eq!(unworkable_rules(&xrd.spec), []);
+}
+
+#[test]
+fn a_limit_to_a_names_length_leaves_room_for_the_suffix_of_a_claims_composite_resource() {
+    let metadata = json!({"properties": {"name": {"maxLength": 20}}});
+    let xrd = xrd_with_schema(&json!({"properties": {"metadata": metadata}}));
+    let name = |crd| {
+        let mut crd = json!(crd);
+        let root = root_schemas(&mut crd).next().unwrap();
+        root["properties"]["metadata"]["properties"]["name"].take()
+    };
+    assert_eq!(
+        name(for_claim(&xrd).unwrap()),
+        json!({"type": "string", "maxLength": 20})
+    );
+    let either = json!([{"maxLength": 20}, {"pattern": root::GENERATED_NAME}]);
+    assert_eq!(
+        name(for_composite(&xrd).unwrap()),
+        json!({"type": "string", "maxLength": 63, "anyOf": either})
+    );
 }
 
 #[test]

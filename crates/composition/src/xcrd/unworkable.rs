@@ -1,5 +1,6 @@
 //! Finds the rules of a user's schema that no CRD of Crossplane's can have.
 
+use crossplane_gocompat::regexp;
 use serde_json::{Map, Value};
 
 use crate::fieldpath::Segment;
@@ -13,6 +14,33 @@ const JUNCTORS: [&str; 4] = ["allOf", "anyOf", "oneOf", "not"];
 const OF_THE_WHOLE: [&str; 3] = ["enum", "minProperties", "maxProperties"];
 /// Kubernetes allows these nowhere.
 const UNSUPPORTED: [&str; 3] = ["$ref", "dependencies", "patternProperties"];
+/// Kubernetes allows these at no depth of a junctor, unless they are empty or false.
+const NOT_IN_JUNCTORS: [&str; 13] = [
+    "type",
+    "title",
+    "description",
+    "nullable",
+    "uniqueItems",
+    "id",
+    "$schema",
+    "definitions",
+    "dependencies",
+    "patternProperties",
+    "x-kubernetes-embedded-resource",
+    "x-kubernetes-int-or-string",
+    "x-kubernetes-validations",
+];
+/// It allows these there with no value at all.
+const NEVER_IN_JUNCTORS: [&str; 8] = [
+    "default",
+    "additionalProperties",
+    "additionalItems",
+    "$ref",
+    PRESERVE,
+    "x-kubernetes-list-type",
+    "x-kubernetes-list-map-keys",
+    "x-kubernetes-map-type",
+];
 /// These restrict no value.
 const DESCRIPTIVE: [&str; 5] = ["type", "description", "title", "example", "externalDocs"];
 const ROOT_FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
@@ -81,8 +109,22 @@ fn from_metadata(keywords: &mut Map<String, Value>) -> Vec<Problem> {
         });
         let located = |it: Problem| Problem::invalid(format!("properties[{}]", it.field), WHY);
         problems.extend(found.into_iter().map(located));
+        for name in ["name", "generateName"] {
+            if let Some(Value::Object(rules)) = fields.get_mut(name) {
+                let located = |it: Problem| it.under(format_args!("properties[{name}]"));
+                problems.extend(from_name(rules).into_iter().map(located));
+            }
+        }
     }
     problems
+}
+
+fn from_name(rules: &mut Map<String, Value>) -> Vec<Problem> {
+    take(rules, |keyword, value| match keyword {
+        "pattern" => miswritten(value).map(|why| format!("is not in Go's syntax: {why}")),
+        _ if JUNCTORS.contains(&keyword) => unstructural(value),
+        _ => None,
+    })
 }
 
 /// Whether the schema of a field of `metadata` says more than its type.
@@ -112,7 +154,7 @@ fn from_part(keywords: &mut Map<String, Value>, part: &str, own: &[Vec<Segment>]
         "allOf" | "anyOf" | "not" if part == "status" && declares_none => {
             Some("needs the fields that it is about to be declared in properties".to_owned())
         }
-        "allOf" | "anyOf" | "not" => clash(value, &is_own),
+        "allOf" | "anyOf" | "not" => clash(value, &is_own).or_else(|| unstructural(value)),
         _ => (UNSUPPORTED.contains(&keyword) || keyword == "x-kubernetes-embedded-resource")
             .then(|| format!("is not allowed on {part}")),
     })
@@ -135,6 +177,41 @@ fn clash(schemas: &Value, is_own: &impl Fn(&str) -> bool) -> Option<String> {
     }
 }
 
+/// Why Kubernetes would refuse a CRD for a junctor's schemas.
+fn unstructural(schemas: &Value) -> Option<String> {
+    if let Value::Array(schemas) = schemas {
+        return schemas.iter().find_map(unstructural);
+    }
+    let refused = |what: &str| {
+        Some(format!(
+            "has {what}, which Kubernetes does not allow inside allOf, anyOf, oneOf or not"
+        ))
+    };
+    let mut keywords = schemas.as_object()?.iter();
+    keywords.find_map(|(keyword, value)| match keyword.as_str() {
+        "pattern" => {
+            miswritten(value).map(|why| format!("has a pattern that is not in Go's syntax: {why}"))
+        }
+        "properties" if value.get("metadata").is_some() => refused("a field named metadata"),
+        "properties" => value.as_object()?.values().find_map(unstructural),
+        "items" if value.is_array() => refused("a list for items"),
+        it if it == "items" || JUNCTORS.contains(&it) => unstructural(value),
+        it if NOT_IN_JUNCTORS.contains(&it) && !is_blank(value) => refused(it),
+        it if NEVER_IN_JUNCTORS.contains(&it) && !value.is_null() => refused(it),
+        _ => None,
+    })
+}
+
+/// Why Go would not compile a pattern. One that only exceeds our limits is left to the API server.
+fn miswritten(pattern: &Value) -> Option<regexp::Error> {
+    let error = regexp::compile(pattern.as_str()?).err();
+    error.filter(|it| !matches!(it, regexp::Error::TooLong(_) | regexp::Error::TooWide(_)))
+}
+
+fn is_blank(value: &Value) -> bool {
+    value.is_null() || *value == false || *value == ""
+}
+
 /// Takes out the entries that say something, and to which there is an objection.
 fn take(
     entries: &mut Map<String, Value>,
@@ -142,8 +219,7 @@ fn take(
 ) -> Vec<Problem> {
     let mut problems = Vec::new();
     entries.retain(|key, value| {
-        let is_blank = value.is_null() || *value == false || *value == "";
-        let why = objection(key, value).filter(|_| !is_blank);
+        let why = objection(key, value).filter(|_| !is_blank(value));
         why.map(|why| problems.push(Problem::invalid(key, why)))
             .is_none()
     });

@@ -9,7 +9,7 @@ use crossplane_composition::definition::{Api, removal::Removal};
 use crossplane_composition::object::Unstructured;
 use crossplane_composition::validation::{
     Invalid, Problem, Report,
-    xrd::{definitions, flaws, mappings, origin},
+    xrd::{definitions, flaws, former_flaws, ignored_defaults, mappings, origin},
 };
 use kube_core::Status;
 use serde_json::{Value, json};
@@ -159,9 +159,12 @@ fn render(object: Value, old: Value) -> Result<Rendered, Invalid> {
         mut errors,
         mut warnings,
     } = mappings(&xrd);
+    warnings.extend(ignored_defaults(&xrd));
     let mut new = flaws(&xrd);
     if !new.is_empty() {
-        let known = decode(old).map(|old| flaws(&old)).unwrap_or_default();
+        let known = decode(old)
+            .map(|old| former_flaws(&old, &xrd))
+            .unwrap_or_default();
         warnings.extend(new.extract_if(.., |flaw| known.contains(flaw)));
     }
     errors.extend(new);
@@ -191,23 +194,39 @@ fn problems(api: Api, status: Status) -> Vec<Problem> {
 mod tests {
     use super::*;
 
+    fn xrd(versions: &[(&str, &Value)]) -> Value {
+        let version = |&(name, schema): &(&str, &Value)| json!({"name": name, "served": true, "referenceable": name == "v1", "schema": {"openAPIV3Schema": schema}});
+        let versions: Vec<_> = versions.iter().map(version).collect();
+        json!({
+            "metadata": {"name": "xs.g.org"},
+            "spec": {"group": "g.org", "names": {"kind": "X", "plural": "xs"}, "versions": versions},
+        })
+    }
+
     #[test]
-    fn a_flaw_is_refused_only_when_it_is_new() {
-        let xrd = |schema: Value| {
-            let version = json!({"name": "v1", "served": true, "referenceable": true, "schema": {"openAPIV3Schema": schema}});
-            json!({
-                "metadata": {"name": "xs.g.org"},
-                "spec": {"group": "g.org", "names": {"kind": "X", "plural": "xs"}, "versions": [version]},
-            })
-        };
-        let flawed = xrd(json!({"maxProperties": 9}));
+    fn a_flaw_is_refused_only_when_it_is_new_to_its_version() {
+        let (sound, flawed) = (&json!({}), &json!({"maxProperties": 9}));
+        let new = xrd(&[("v2", sound), ("v1", flawed)]);
         for (old, warnings) in [
             (Value::Null, None),
-            (xrd(json!({})), None),
-            (flawed.clone(), Some(1)),
+            (xrd(&[("v1", sound)]), None),
+            (xrd(&[("v1", sound), ("v2", flawed)]), None),
+            (xrd(&[("v1", flawed)]), Some(1)),
+            (new.clone(), Some(1)),
         ] {
-            let outcome = render(flawed.clone(), old).ok();
-            assert_eq!(outcome.map(|it| it.warnings.len()), warnings);
+            let outcome = render(new.clone(), old.clone()).ok();
+            assert_eq!(outcome.map(|it| it.warnings.len()), warnings, "{old}");
         }
+    }
+
+    #[test]
+    fn a_default_for_a_whole_spec_only_gets_a_warning() {
+        let schema = json!({"properties": {"spec": {"required": ["a"], "default": {}}}});
+        let rendered = render(xrd(&[("v1", &schema)]), Value::Null).unwrap();
+        let fields: Vec<_> = rendered.warnings.into_iter().map(|it| it.field).collect();
+        assert_eq!(
+            fields,
+            ["spec.versions[0].schema.openAPIV3Schema.properties[spec].default"]
+        );
     }
 }
