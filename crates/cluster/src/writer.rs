@@ -263,18 +263,31 @@ impl Writer {
         desired: &Value,
     ) -> Result<Option<Value>, Error> {
         let subresource = json!(matches!(part, Part::Status).then_some("status"));
-        let Some(edited) = emptied::ahead_of_apply(live, manager, &subresource, desired) else {
+        let Some(mut edited) = emptied::ahead_of_apply(live, manager, &subresource, desired) else {
             return Ok(None);
         };
         let (key, patch) = (Key::of(live), unchanged::difference(live, &edited));
-        let call = Call::merge(cache.kind(), &key, &Draft::pinned(&patch, live))?;
-        let call = match part {
-            Part::Main => call,
-            Part::Status => call.of_status(),
+        json_patch::merge(&mut edited, desired);
+        let whole = unchanged::difference(live, &edited);
+        let merging = |patch| Call::merge(cache.kind(), &key, &Draft::pinned(patch, live));
+        let write = async {
+            let call = match part {
+                Part::Main => {
+                    // Half of an apply that is then refused could make a nested XR delete a resource.
+                    let rehearsal = merging(&whole)?.with("dryRun", "All");
+                    (rehearsal
+                        .with("fieldValidation", "Strict")
+                        .send(&self.client))
+                    .await?;
+                    merging(&patch)?
+                }
+                Part::Status => merging(&patch)?.of_status(),
+            };
+            self.send(cache, &key, Some(live), call).await
         };
-        match Box::pin(self.send(cache, &key, Some(live), call)).await {
-            // The object may be valid only with the apply's other changes.
-            Err(error) if error.has_code(422) => Ok(None),
+        match Box::pin(write).await {
+            // The apply then says what is wrong, unless the object is valid only with all its changes.
+            Err(error) if error.has_code(422) || error.has_code(400) => Ok(None),
             outcome => outcome.map(Some),
         }
     }

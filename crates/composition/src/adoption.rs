@@ -6,6 +6,7 @@
 
 use std::collections::HashSet;
 
+use crossplane_api::names::CONNECTION_SECRET_TYPE;
 use crossplane_api::names::annotations::{ALLOW_ADOPTION, COMPOSITION_RESOURCE_NAME};
 use crossplane_api::names::field_managers::COMPOSED_PREFIX;
 use crossplane_api::names::labels::{CLAIM_NAME, CLAIM_NAMESPACE, COMPOSITE};
@@ -101,8 +102,7 @@ impl Adoption {
             return Err(Refusal::Outside(reference()));
         }
         // A claim passes its annotations on, so consent on its XR would be the tenant's own.
-        if !is_native(object.api_version()) && object.text(&["spec", "claimRef", "name"]).is_some()
-        {
+        if self.is_claimed(object) {
             return Err(Refusal::Claimed(reference()));
         }
         let consent = format!("{}/{}", xr.kind(), xr.name());
@@ -113,6 +113,15 @@ impl Adoption {
             return Ok(());
         }
         Err(Refusal::NoConsent(reference(), consent))
+    }
+
+    /// Whether an object is the XR of a claim. A Composition may copy its own XR's `claimRef` to a
+    /// nested one, which that claim does not hold.
+    fn is_claimed(&self, object: &Value) -> bool {
+        let claim = ["namespace", "name"].map(|it| object.text(&["spec", "claimRef", it]));
+        let is_copy = claim == [CLAIM_NAMESPACE, CLAIM_NAME].map(|it| self.xr.label(it))
+            && object.annotation(COMPOSITION_RESOURCE_NAME).is_some();
+        claim[1].is_some() && !is_copy && !is_native(object.api_version())
     }
 
     /// Whether an object bears the marks of this XR, as one does that comes back from a backup.
@@ -143,10 +152,18 @@ impl Adoption {
 }
 
 /// Whether a composed resource can have published this Secret. The name of the Secret may come from
-/// a tenant, and a provider refuses to write to one that something else controls.
+/// a tenant, and a provider writes to none that something else controls, or that it finds with another type.
 pub fn is_published_by(secret: &Value, resource: &Value) -> bool {
     let Some(controller) = secret.controller() else {
-        return true;
+        // Timestamps of one format sort as text.
+        let [made, composed] =
+            [secret, resource].map(|it| it.text(&["metadata", "creationTimestamp"]));
+        let was_there = made
+            .zip(composed)
+            .is_some_and(|(made, composed)| made < composed);
+        let tenant = resource.label(CLAIM_NAMESPACE);
+        let is_elsewhere = tenant.is_some() && tenant != secret.namespace();
+        return secret["type"] == CONNECTION_SECRET_TYPE || !(was_there && is_elsewhere);
     };
     secret.is_controlled_by(resource)
         || secret.is_controlled_by_namesake_of(resource)

@@ -332,11 +332,18 @@ fn merge_live(
             .cloned()
     };
     let merged = match (at(live), at(target.object()), merge_of(patch, append)) {
+        // A map that has been removed from the spec is to go.
+        (Some(Value::Object(_)), None, None)
+            if (patch.from_field_path.as_ref()).is_some_and(|it| it.starts_with("spec")) =>
+        {
+            return Ok(());
+        }
         (Some(existing), None, _) => existing,
         // What is wanted comes from the base and other patches, and must not be added to its own past.
         (_, Some(wanted), Some(merge))
             if merge.append != Append::Never
                 && (wanted.is_array() || !merge.keep_existing)
+                && !wanted.as_array().is_some_and(Vec::is_empty)
                 && is_idle(patch, source) =>
         {
             return Ok(());

@@ -15,7 +15,7 @@ use crossplane_composition::{cause, claim, generation, secret, status};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use self::binding::{bind, delete_composites};
+use self::binding::{bind, delete_composite};
 use crate::context::{Context, LONGEST_BACKOFF, honour_pause, report, role_of, tree};
 use crate::stores::Publisher;
 
@@ -86,7 +86,7 @@ impl Reconciler for Claims {
         match (composites, subject.object().is_deleting()) {
             (composites, true) if composites.is_some() || is_api_gone || is_unbound => {
                 let is_waiting = match composites {
-                    Some((_, cache)) => delete_composites(pass, subject, &cache).await,
+                    Some((_, cache)) => delete_composite(pass, subject, &cache).await,
                     None => Ok(false),
                 };
                 if !is_waiting.during(DELETE)? {

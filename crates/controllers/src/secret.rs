@@ -56,11 +56,8 @@ pub async fn publish_composite(
     let revision = revision.during(reason)?.ok_or(Failure::Conflict)?;
     let declared = revision.shared(|it| it.value().map(|it| Declared::of(&it)));
     let declared = declared.during(reason)?;
-    let (keys, settles_edit) = (
-        &xrd.spec.connection_secret_keys,
-        declared.settles_edit(xr, report),
-    );
-    let publication = Publication::of_composite(details, keys, &declared, settles_edit);
+    let keys = &xrd.spec.connection_secret_keys;
+    let publication = Publication::of_composite(details, keys, &declared, (xr, report));
     let has_outlet =
         secret::address(xr).is_some() || (publisher.is_on() && Target::of(xr).is_some());
     let former = former_details(pass, secrets, xr).await.during(reason)?;
@@ -74,8 +71,7 @@ pub async fn publish_composite(
     .await?;
     Box::pin(publisher.publish(subject, publication)).await?;
     if has_outlet {
-        let generation = subject.object().generation();
-        declared.record(&mut subject.status, generation, report);
+        declared.record(&mut subject.status, details, report);
     }
     Ok(())
 }

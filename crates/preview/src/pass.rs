@@ -205,9 +205,8 @@ impl<'p, 'w> Pass<'p, 'w> {
         details: &Details,
         declared: &Declared,
     ) -> Result<(), Stop> {
-        // A preview is of an edit.
         let keys = &definition.xrd.spec.connection_secret_keys;
-        let publication = Publication::of_composite(details, keys, declared, report.is_settled());
+        let publication = Publication::of_composite(details, keys, declared, (&xr, &report));
         for value in details.values() {
             self.world.secrets.get_mut().add(value);
         }

@@ -131,3 +131,40 @@ fn a_secret_that_a_stranger_controls_is_not_a_resources() {
         assert_eq!(is_published_by(&secret, &resource), expected, "{secret}");
     }
 }
+
+#[test]
+fn a_claims_resource_has_not_published_what_was_in_another_namespace_before_it() {
+    let claimed =
+        json!({"creationTimestamp": "2026-02-01T00:00:00Z", "labels": {CLAIM_NAMESPACE: "team"}});
+    for (month, namespace, r#type, expected) in [
+        (1, "system", "Opaque", false),
+        (3, "system", "Opaque", true),
+        (1, "team", "Opaque", true),
+        (1, "system", CONNECTION_SECRET_TYPE, true),
+    ] {
+        let made = format!("2026-0{month}-01T00:00:00Z");
+        let secret = json!({"metadata": {"creationTimestamp": made, "namespace": namespace}, "type": r#type});
+        assert_eq!(
+            is_published_by(&secret, &disk("d", &claimed)),
+            expected,
+            "{secret}"
+        );
+    }
+}
+
+#[test]
+fn a_restored_nested_composite_may_have_a_copy_of_its_parents_claim_reference() {
+    let labels = json!({"labels": {COMPOSITE: "app", CLAIM_NAMESPACE: "team", CLAIM_NAME: "shop"}});
+    let adoption = Adoption::new(&xr("XApp", "app", &labels), "app", &[]);
+    let mut nested = disk("d", &labels);
+    nested.put(
+        &["spec", "claimRef"],
+        json!({"namespace": "team", "name": "shop"}),
+    );
+    assert_eq!(verdict(&adoption, &nested), "claimed");
+    nested.put(
+        &["metadata", "annotations", COMPOSITION_RESOURCE_NAME],
+        "db",
+    );
+    assert_eq!(verdict(&adoption, &nested), "taken");
+}

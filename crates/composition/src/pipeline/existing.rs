@@ -109,13 +109,17 @@ impl Existing {
     }
 
     /// The object that is in the way of the resource `name`: one that an earlier XR of the same name
-    /// still controls or, unless the function `chooses` a name, one that waits for consent.
+    /// still controls or, unless the function `chooses` a name, one in its reach that it may not have.
     pub(super) fn withheld(&self, xr: &Value, name: &str, chooses: bool) -> Option<&Value> {
         let mut objects = self.observed.iter().filter_map(|it| it.object.as_ref());
         objects.find(|it| {
             it.annotation(COMPOSITION_RESOURCE_NAME) == Some(name)
                 && (it.is_controlled_by_namesake_of(xr)
-                    || !chooses && matches!(self.check(it), Err(Refusal::NoConsent(..))))
+                    || !chooses
+                        && matches!(
+                            self.check(it),
+                            Err(Refusal::NoConsent(..) | Refusal::Claimed(_))
+                        ))
         })
     }
 

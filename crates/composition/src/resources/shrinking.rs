@@ -30,12 +30,15 @@ pub(super) fn remove_lost_keys(patches: &[Patch], xr: &Value, desired: &mut Valu
     }
     let (mut maps, mut spared) = (Vec::new(), Vec::new());
     for patch in patches.iter().filter(|it| it.reads_composite()) {
-        let Some(target) = patch.target().and_then(fields_of) else {
+        let Some((target, is_whole)) = patch.target().and_then(fields_of) else {
             continue;
         };
         match &patch.from_field_path {
             Some(source) if !is_awaited(source, xr) => {
-                if live.at(&borrowed(&target)).is_object() && may_have_changed(source, xr, live) {
+                if is_whole
+                    && live.at(&borrowed(&target)).is_object()
+                    && may_have_changed(source, xr, live)
+                {
                     maps.push(target);
                 }
             }
@@ -76,23 +79,22 @@ fn may_have_changed(source: &str, xr: &Value, live: &Value) -> bool {
         return true;
     }
     !status::find(&xr["status"], types::SYNCED).is_some_and(|synced| {
-        synced.is_true()
+        // A nested XR would put its own keys back after each try, and so cause the next.
+        (synced.is_true() || composed::is_nested(live))
             && (synced.observed_generation).is_none_or(|it| Some(it) == xr.generation())
     })
 }
 
-/// The keys of a path that leads through no list, since a merge replaces those whole.
-fn fields_of(path: &str) -> Option<Vec<String>> {
+/// The keys of a path up to its first list, which a merge replaces whole, and whether that is all of it.
+fn fields_of(path: &str) -> Option<(Vec<String>, bool)> {
     let field = |segment: &Segment| match segment {
         Segment::Field(name) if !segment.is_wildcard() => Some(name.clone()),
         _ => None,
     };
-    Path::parse(path)
-        .ok()?
-        .segments()
-        .iter()
-        .map(field)
-        .collect()
+    let path = Path::parse(path).ok()?;
+    let fields: Vec<_> = path.segments().iter().map_while(field).collect();
+    let is_whole = fields.len() == path.segments().len();
+    Some((fields, is_whole))
 }
 
 fn borrowed(path: &[String]) -> Vec<&str> {
@@ -148,6 +150,27 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_list_that_waits_for_a_status_stays_in_a_patched_map() {
+        let patches = json!([
+            {"fromFieldPath": "spec.x", "toFieldPath": "spec.all"},
+            {"fromFieldPath": "status.id", "toFieldPath": "spec.all.ids[0]"},
+        ]);
+        let ours = json!({"f:spec": {"f:all": {"f:ids": {}, "f:gone": {}}}});
+        let live = json!({
+            "metadata": {"managedFields": [{"manager": "crossplane", "fieldsV1": ours}]},
+            "spec": {"all": {"ids": ["a"], "gone": 1}},
+        });
+        let mut desired = json!({"spec": {"all": {}}});
+        remove_lost_keys(
+            &Vec::deserialize(patches).unwrap(),
+            &json!({}),
+            &mut desired,
+            &live,
+        );
+        assert_eq!(desired, json!({"spec": {"all": {"gone": null}}}));
+    }
 
     #[test]
     fn a_patched_map_loses_only_what_core_wrote_and_the_composite_has_dropped() {

@@ -5,19 +5,20 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Details, is_allowed};
 use crate::composed::Report;
 use crate::object::Unstructured;
 
-/// In an XR's status: the last generation whose keys its functions have settled.
-const SETTLED: &[&str] = &["connectionDetails", "observedGeneration"];
+/// In an XR's status: the keys that its functions returned when it was last ready, and with which revision.
+const RETURNED: &[&str] = &["connectionDetails", "returned"];
 
 /// The keys that a revision names in `connectionDetails`: those of its templates, and of any in its
 /// steps' inputs, where function-patch-and-transform has them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Declared {
+    revision: String,
     keys: BTreeSet<String>,
     /// Whether functions may return others.
     is_partial: bool,
@@ -38,24 +39,48 @@ impl Declared {
         let names =
             details.filter_map(|it| it.text(&["name"]).or(it.text(&["fromConnectionSecretKey"])));
         Self {
+            revision: revision.name().to_owned(),
             keys: names.map(str::to_owned).collect(),
             is_partial,
         }
     }
 
-    /// Whether this reconcile is the first since an edit to find the XR ready and synced.
+    /// The keys that stay although they have no value now.
     ///
-    /// Functions do not say why they leave a key out. At any other time its source is missing.
-    pub fn settles_edit(&self, xr: &Value, report: &Report) -> bool {
-        let settled = xr["status"].at(SETTLED).as_i64();
-        self.is_partial && settled.is_some() && settled != xr.generation() && report.is_settled()
+    /// Functions do not say why they leave a key out. So one of theirs goes only if the revision before
+    /// returned it to the last, and the XR is ready and synced with this one.
+    fn awaited(&self, xr: &Value, report: &Report) -> Awaited {
+        if !self.is_partial {
+            return Awaited::Only(self.keys.clone());
+        }
+        let returned = xr["status"].at(RETURNED);
+        let has_moved = report.is_settled() && returned["revision"] != self.revision;
+        let earlier = returned.items(&["keys"]).iter().filter_map(Value::as_str);
+        let dropped = earlier.filter(|key| has_moved && !self.keys.contains(*key));
+        Awaited::AllBut(dropped.map(str::to_owned).collect())
     }
 
-    /// Records in an XR's status that its details were published, for [`Self::settles_edit`].
-    pub fn record(&self, status: &mut Value, generation: Option<i64>, report: &Report) {
-        if self.is_partial && (report.is_settled() || status.at(SETTLED).is_null()) {
-            status.put(SETTLED, generation);
+    /// Records in an XR's status which keys its functions have returned.
+    pub fn record(&self, status: &mut Value, details: &Details, report: &Report) {
+        if !self.is_partial {
+            status.unset(RETURNED);
+        } else if report.is_settled() {
+            let keys: Vec<_> = details.keys().collect();
+            status.put(RETURNED, json!({"revision": self.revision, "keys": keys}));
         }
+    }
+}
+
+/// Which of the keys that were published before, and have no value now, stay.
+#[derive(Clone)]
+enum Awaited {
+    Only(BTreeSet<String>),
+    AllBut(BTreeSet<String>),
+}
+
+impl Default for Awaited {
+    fn default() -> Self {
+        Self::AllBut(BTreeSet::new())
     }
 }
 
@@ -64,8 +89,7 @@ impl Declared {
 pub struct Publication {
     /// The keys that have a value now.
     pub details: Details,
-    /// The other keys that stay, or `None` for all.
-    awaited: Option<BTreeSet<String>>,
+    awaited: Awaited,
     /// The XRD's `connectionSecretKeys`.
     allowed: Vec<String>,
 }
@@ -82,24 +106,23 @@ impl Publication {
     /// These details and no others.
     pub fn exactly(details: Details) -> Self {
         Self {
-            awaited: Some(BTreeSet::new()),
+            awaited: Awaited::Only(BTreeSet::new()),
             ..Self::adding(details)
         }
     }
 
-    /// An XR's details, as far as its XRD has `allowed` them. Keys that its revision has `declared`
-    /// stay, and so do those of functions unless the reconcile [settles an edit](Declared::settles_edit).
+    /// An XR's details, as far as its XRD has `allowed` them. Keys that its revision has `declared` stay.
     pub fn of_composite(
         details: &Details,
         allowed: &[String],
         declared: &Declared,
-        settles_edit: bool,
+        (xr, report): (&Value, &Report),
     ) -> Self {
         let mut details = details.clone();
         details.retain(|key, _| is_allowed(key, allowed));
         Self {
             details,
-            awaited: (settles_edit || !declared.is_partial).then(|| declared.keys.clone()),
+            awaited: declared.awaited(xr, report),
             allowed: allowed.to_vec(),
         }
     }
@@ -111,7 +134,10 @@ impl Publication {
 
     /// Whether a key that was published before stays.
     pub fn keeps(&self, key: &str) -> bool {
-        let is_awaited = self.awaited.as_ref().is_none_or(|it| it.contains(key));
+        let is_awaited = match &self.awaited {
+            Awaited::Only(keys) => keys.contains(key),
+            Awaited::AllBut(keys) => !keys.contains(key),
+        };
         self.details.contains_key(key) || (is_awaited && self.allows(key))
     }
 
@@ -127,8 +153,6 @@ impl Publication {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]
@@ -137,7 +161,7 @@ mod tests {
         let templates = json!({"mode": "Resources", "resources": resources});
         let steps = json!({"mode": "Pipeline", "pipeline": [{"input": {"resources": resources}}]});
         let all = ["given", "named", "implied", "source"];
-        for (spec, allowed, settles_edit, kept) in [
+        for (spec, allowed, has_moved, kept) in [
             (&templates, &[][..], false, &all[..3]),
             (&templates, &["named", "source"], false, &["named"]),
             (&steps, &[], false, &all),
@@ -145,30 +169,39 @@ mod tests {
             (&steps, &["source"], false, &["source"]),
         ] {
             let allowed: Vec<_> = allowed.iter().map(ToString::to_string).collect();
-            let declared = Declared::of(&json!({ "spec": spec }));
+            let declared = Declared::of(&json!({"metadata": {"name": "new"}, "spec": spec}));
+            let returned = json!({"revision": if has_moved { "old" } else { "new" }, "keys": all});
+            let xr = json!({"status": {"connectionDetails": {"returned": returned}}});
+            let ready = Report::new(Vec::new(), Vec::new(), None);
             let details = [("given".to_owned(), Vec::new())].into();
-            let it = Publication::of_composite(&details, &allowed, &declared, settles_edit);
+            let it = Publication::of_composite(&details, &allowed, &declared, (&xr, &ready));
             let found: Vec<_> = all.into_iter().filter(|key| it.keeps(key)).collect();
-            assert_eq!(found, kept, "{spec} {allowed:?} {settles_edit}");
+            assert_eq!(found, kept, "{spec} {allowed:?} {has_moved}");
         }
     }
 
     #[test]
-    fn each_edit_is_settled_once_when_the_composite_is_ready() {
-        let (declared, mut xr) = (Declared::of(&Value::Null), json!({}));
-        for (generation, unready, settles) in [
-            // Nothing says what a restored XR's functions returned before.
-            (1, vec![], false),
-            (1, vec![], false),
-            (2, vec!["db"], false),
-            (2, vec![], true),
-            (2, vec!["db"], false),
-            (2, vec![], false),
+    fn a_functions_key_goes_only_with_the_revision_that_returned_it_to_the_last() {
+        let mut xr = json!({});
+        for (revision, unready, returned, kept) in [
+            ("r1", vec![], "once host", "once host"),
+            ("r1", vec![], "host", "once host"),
+            ("r2", vec!["db"], "", "once host"),
+            ("r2", vec![], "", "once"),
         ] {
+            let declared = Declared::of(&json!({"metadata": {"name": revision}}));
             let report = Report::new(unready, Vec::new(), None);
-            xr.put(&["metadata", "generation"], generation);
-            assert_eq!(declared.settles_edit(&xr, &report), settles, "{xr}");
-            declared.record(&mut xr["status"], Some(generation), &report);
+            let details = (returned
+                .split_whitespace()
+                .map(|it| (it.into(), Vec::new())))
+            .collect();
+            let it = Publication::of_composite(&details, &[], &declared, (&xr, &report));
+            let found: Vec<_> = ["once", "host"]
+                .into_iter()
+                .filter(|key| it.keeps(key))
+                .collect();
+            assert_eq!(found.join(" "), kept, "{xr}");
+            declared.record(&mut xr["status"], &details, &report);
         }
     }
 }

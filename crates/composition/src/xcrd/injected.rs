@@ -201,6 +201,17 @@ fn legacy_status() -> Fields {
         "atomic",
         reference("An entry.", &["store", "scope", "name"]),
     );
+    let returned = object(
+        "The keys that functions returned when it was last ready.",
+        &[],
+        fields([
+            (
+                "revision",
+                string("The CompositionRevision that called them."),
+            ),
+            ("keys", list("Their names.", "atomic", string("A key."))),
+        ]),
+    );
     let published = fields([
         ("lastPublishedTime", time("When they last changed.")),
         ("publishedTo", entries),
@@ -208,12 +219,7 @@ fn legacy_status() -> Fields {
             "writtenTo",
             reference("The Secret that holds them.", &["namespace", "name"]),
         ),
-        (
-            "observedGeneration",
-            generation(
-                "The last `metadata.generation` for which keys that functions no longer return were removed.",
-            ),
-        ),
+        ("returned", returned),
     ]);
     let claim_types = list(
         "The types of the conditions that are copied to the claim.",

@@ -8,6 +8,7 @@ use crossplane_cluster::{
 };
 use crossplane_composition::claim::{self, Binding};
 use crossplane_composition::object::Unstructured;
+use crossplane_composition::status::enumerate;
 use serde_json::Value;
 
 use super::{BIND, DELETE};
@@ -94,8 +95,13 @@ async fn find(
     let is_live = verdict.is_ok()
         && claim::was_bound(claim)
         && !asked.is_some_and(|name| claim::has_made(claim, name));
-    let bound = bound(claim, composites, is_live).await.during(BIND)?;
-    if let Some(xr) = bound.into_iter().find(|xr| !xr.is_deleting()) {
+    let mut bound = bound(claim, composites, is_live).await.during(BIND)?;
+    bound.retain(|xr| !xr.is_deleting());
+    if bound.len() > 1 {
+        let message = format!("{}; name one in spec.resourceRef", several(&bound));
+        return Err(Failure::because(BIND, message));
+    }
+    if let Some(xr) = bound.pop() {
         pass.follow(composites, &Key::of(&xr));
         if asked.is_some_and(|it| it != xr.name()) {
             let message = format!(
@@ -120,6 +126,13 @@ async fn find(
         BIND,
         "every name that was tried for the composite resource is taken",
     ))
+}
+
+/// An earlier control plane followed edits of `resourceRef`, and users keep an XR by removing its
+/// claim's finalizer. Nothing tells which of the XRs that came of that is still wanted.
+fn several(composites: &[Value]) -> String {
+    let names = enumerate(composites.iter().map(Unstructured::name).collect());
+    format!("several composite resources name this claim ({names})")
 }
 
 /// The XR that the claim's `resourceRef` names, whosever it is.
@@ -181,9 +194,8 @@ async fn upgrade_field_managers(
     }
 }
 
-/// Deletes the XRs that name the claim, and says whether the claim has to wait for them. There are
-/// several only if an earlier control plane has followed an edit of `resourceRef`.
-pub async fn delete_composites(
+/// Deletes the claim's XR, and says whether the claim has to wait for it.
+pub async fn delete_composite(
     pass: &Pass,
     subject: &Subject,
     composites: &Cache,
@@ -194,27 +206,34 @@ pub async fn delete_composites(
     if let Some(xr) = named.as_ref().filter(|xr| !is_own(xr)) {
         named = tree(composites.read_live(&Key::of(xr)).await)?;
     }
-    let named = named.filter(is_own);
-    let mut own = Vec::new();
-    if claim::was_bound(claim) {
-        own = bound(claim, composites, named.is_none()).await?;
-    }
-    let unlisted = named.filter(|xr| own.iter().all(|it| it.name() != xr.name()));
-    own.extend(unlisted);
-
-    let (is_waiting, propagation) = if claim::deletes_in_foreground(claim) {
-        (!own.is_empty(), Propagation::Foreground)
-    } else {
-        (false, Propagation::Background)
-    };
-    for xr in &own {
-        pass.follow(composites, &Key::of(xr));
-        if !xr.is_deleting() {
-            subject.confirm(pass).await?;
-            pass.writer().delete(composites, xr, propagation).await?;
-            let object = format!("{} {}", xr.kind(), xr.name());
-            tell_of_deletion(pass, subject, DELETE, &object, "its claim was deleted");
+    let mut own = named.filter(is_own);
+    if own.is_none() && claim::was_bound(claim) {
+        let mut bound = bound(claim, composites, true).await?;
+        if bound.len() > 1 {
+            pass.warn(
+                DELETE,
+                format!("None is deleted, since {}", several(&bound)),
+            );
+            return Ok(false);
         }
+        own = bound.pop();
+    }
+    let Some(xr) = own else {
+        return Ok(false);
+    };
+
+    let is_waiting = claim::deletes_in_foreground(claim);
+    pass.follow(composites, &Key::of(&xr));
+    if !xr.is_deleting() {
+        let propagation = if is_waiting {
+            Propagation::Foreground
+        } else {
+            Propagation::Background
+        };
+        subject.confirm(pass).await?;
+        pass.writer().delete(composites, &xr, propagation).await?;
+        let object = format!("{} {}", xr.kind(), xr.name());
+        tell_of_deletion(pass, subject, DELETE, &object, "its claim was deleted");
     }
     Ok(is_waiting)
 }

@@ -144,8 +144,9 @@ impl Composer<'_> {
             Some(secret) if is_published_by(secret, object) => secret::details(secret),
             Some(secret) => {
                 let (secret, object) = (Reference::to(secret), Reference::to(object));
-                let warning =
-                    format!("{secret} is not read for {object}, since something else controls it");
+                let warning = format!(
+                    "{secret} is not read for {object}, since that cannot have published it"
+                );
                 self.pass.warn(COMPOSE, warning);
                 Details::new()
             }

@@ -183,33 +183,36 @@ async fn keys_and_secrets_go_when_they_are_no_longer_asked_for() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_functions_key_goes_with_an_edit_and_not_with_its_source() -> Result<()> {
+async fn a_functions_key_goes_with_a_revision_and_not_with_its_source() -> Result<()> {
     let (cluster, platform) = (shared().await?, Platform::new("function-keys"));
     platform.install(&cluster).await?;
     let role = Role::new("function-keys", |request| {
-        let (xr, mut response) = (request.composite(), request.reply());
-        let keys = [xr.text("/spec/value"), xr.text("/metadata/labels/source")];
+        let (xr, input, mut response) = (request.composite(), request.settings(), request.reply());
+        let keys = [input.text("/key"), xr.text("/spec/value")];
         response.composite().connection_details =
             keys.map(|it| (it.to_owned(), b"x".into())).into();
         response.composite().set_ready(Ready::True);
         Ok(response)
     });
     let secrets = json!({"spec": {"writeConnectionSecretsToNamespace": platform.namespace()}});
-    cluster
-        .apply(&merged(platform.pipeline("main", [role.step()]), &secrets))
-        .await?;
-    let source = |key| json!({"metadata": {"labels": {"source": key}}});
-    let spec = json!({"value": "a", "writeConnectionSecretToRef": {"name": "access"}});
-    let (claim, composite) = bind(
-        &cluster,
-        &merged(platform.claim("shop", spec), &source("x")),
-    )
-    .await?;
-    until_reconciled(&cluster, &composite, SYNCED).await?;
+    let declaring = |key| {
+        let step = merged(role.step(), &json!({"input": {"key": key}}));
+        merged(platform.pipeline("main", [step]), &secrets)
+    };
+    cluster.apply(&declaring("a")).await?;
+    let spec = json!({"value": "x", "writeConnectionSecretToRef": {"name": "access"}});
+    let (claim, composite) = bind(&cluster, &platform.claim("shop", spec)).await?;
     let access = Ref::new("v1", "Secret", "access").within(platform.namespace());
+    until_keys(&cluster, &access, &["a", "x"]).await?;
 
-    cluster.patch(&claim, source("y")).await?;
+    set_value(&cluster, &claim, "y").await?;
+    let returned = "/status/connectionDetails/returned/keys";
+    cluster
+        .until_field(&composite, returned, json!(["a", "y"]))
+        .await?;
     until_keys(&cluster, &access, &["a", "x", "y"]).await?;
-    set_value(&cluster, &claim, "b").await?;
-    until_keys(&cluster, &access, &["b", "y"]).await.map(drop)
+    cluster.apply(&declaring("b")).await?;
+    until_keys(&cluster, &access, &["b", "x", "y"])
+        .await
+        .map(drop)
 }
