@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use crossplane_api::condition::{Condition, types};
+use crossplane_api::names::is_dns_label;
 use crossplane_composition::object::Unstructured;
 use crossplane_composition::status;
 use crossplane_composition::usage::Usage;
@@ -29,17 +30,26 @@ impl Hold {
     /// What a Usage holds, if anything.
     ///
     /// `Ready` says that the object exists and that the Usage may reach it. About another namespace,
-    /// it must have been said of the present spec. About its own, a Usage is also believed while it
-    /// has no status, as after a restore.
+    /// it must have been said of the present spec. About its own, a Usage is also believed if it
+    /// notes that it has labelled the object, as one whose user is missing does, and while it has
+    /// no status, as after a restore. A tenant can write that note, so it holds no other namespace.
     pub fn of(usage: &Value) -> Option<Self> {
         let reason = usage
             .text(&["spec", "reason"])
             .filter(|it| !it.is_empty())?;
-        let held = Usage::read(usage).ok()?.of;
-        let namespace = held.namespace?;
+        let read = Usage::read(usage).ok()?;
+        let labelled = read.labelled.as_ref().filter(|_| read.former().is_none());
+        let held = &read.of;
+        // The name goes into a label selector, which the API server validates.
+        let namespace = held.namespace.clone().filter(|it| is_dns_label(it))?;
+        if labelled.is_some_and(|object| object.namespace.is_none()) {
+            return None;
+        }
         let ready = status::find(&usage["status"], types::READY).filter(Condition::is_true);
         let is_in_force = if usage.namespace() == Some(&namespace) {
-            ready.is_some() || usage.items(&["status", "conditions"]).is_empty()
+            ready.is_some()
+                || labelled.is_some()
+                || usage.items(&["status", "conditions"]).is_empty()
         } else {
             ready.is_some_and(|it| it.observed_generation == usage.generation())
         };
@@ -49,7 +59,7 @@ impl Hold {
         let reason: String = reason.chars().take(LONGEST_REASON).collect();
         Some(Self {
             namespace,
-            object: format!("{} {}", held.kind, held.name?),
+            object: format!("{} {}", held.kind, held.name.as_ref()?),
             why: format!("Usage {}: {reason}", usage.name()),
         })
     }
@@ -67,6 +77,7 @@ pub fn held_in<'a>(namespace: &str, holds: impl IntoIterator<Item = &'a Hold>) -
 
 #[cfg(test)]
 mod tests {
+    use crossplane_composition::usage::set_labelled;
     use serde_json::json;
 
     use super::*;
@@ -122,6 +133,32 @@ mod tests {
                 Some("other"),
             ),
         ] {
+            let held = Hold::of(&usage).map(|it| it.namespace);
+            assert_eq!(held.as_deref(), expected, "{usage}");
+        }
+    }
+
+    #[test]
+    fn a_namespace_is_held_only_for_an_object_that_is_in_it() {
+        for (named, labelled, is_ready, expected) in [
+            ("own", Some(("own", "key")), false, Some("own")),
+            ("own", Some(("own", "former")), false, None),
+            ("own", Some(("", "key")), true, None),
+            ("other", Some(("", "key")), true, None),
+            ("other", Some(("other", "key")), false, None),
+            ("other", Some(("other", "key")), true, Some("other")),
+            ("a b!", None, true, None),
+        ] {
+            let status = if is_ready { "True" } else { "False" };
+            let ready = json!([{"type": "Ready", "status": status, "reason": "Any"}]);
+            let mut usage = usage(&[
+                (&["spec", "of", "resourceRef", "namespace"], json!(named)),
+                (&["status", "conditions"], ready),
+            ]);
+            let object = labelled.map(|(namespace, name)| {
+                json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": namespace, "name": name}})
+            });
+            set_labelled(&mut usage, object.as_ref());
             let held = Hold::of(&usage).map(|it| it.namespace);
             assert_eq!(held.as_deref(), expected, "{usage}");
         }

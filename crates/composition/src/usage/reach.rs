@@ -40,6 +40,9 @@ pub enum Obstacle {
         /// The Usage's namespace.
         namespace: String,
     },
+    /// It is in no namespace, and the Usage names one.
+    #[error("{0} is cluster-scoped; remove spec.of.resourceRef.namespace")]
+    ClusterScoped(String),
     /// Its deletion cannot be refused any more.
     #[error("{0} is already being deleted")]
     Deleting(String),
@@ -62,6 +65,11 @@ impl Usage {
     /// On what grounds it may protect an object that it names.
     pub fn hold_on(&self, object: &Value) -> Result<Hold, Obstacle> {
         if is_open_to(object, self.namespace.as_deref()) {
+            // `Ready` would otherwise vouch for a namespace that nobody has opened to the Usage.
+            let names_another = self.namespace.is_some() && self.of.namespace != self.namespace;
+            if names_another && object.namespace().is_none() {
+                return Err(Obstacle::ClusterScoped(Identity::of(object).to_string()));
+            }
             return Ok(Hold::Allowed);
         }
         // Such a Usage never protected a cluster-scoped object.

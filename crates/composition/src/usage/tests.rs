@@ -83,6 +83,19 @@ fn a_usage_protects_one_object_in_any_version() {
 }
 
 #[test]
+fn a_cluster_scoped_object_cannot_be_named_in_another_namespace() {
+    let of = json!({"resourceRef": {"name": "a", "namespace": "there"}});
+    let usage = read(&usage(Some("here"), of));
+    let target = object("example.org/v1", None, "a");
+    let closed = usage.hold_on(&target);
+    assert!(matches!(closed, Err(Obstacle::Closed { .. })), "{closed:?}");
+    assert_eq!(
+        usage.hold_on(&open(target, "*")),
+        Err(Obstacle::ClusterScoped("Disk a".into()))
+    );
+}
+
+#[test]
 fn a_deleted_usage_protects_until_it_loses_our_finalizer() {
     let target = object("example.org/v1", None, "a");
     let mut deleted = usage(None, json!({"resourceRef": {"name": "a"}}));

@@ -146,10 +146,13 @@ impl Protector {
     ) -> Result<(), Failure> {
         let _turn = self.locks.of(usage.of.identity().name).await;
         let used = self.used(pass, usage, is_new).await;
-        if let Ok(Ok(used)) = &used
-            && used.hold == Hold::Allowed
-        {
-            set_labelled(&mut edited, Some(&used.object));
+        match &used {
+            Ok(Ok(used)) if used.hold == Hold::Allowed => {
+                set_labelled(&mut edited, Some(&used.object));
+            }
+            // The note would keep the namespace for an object that is not there.
+            Ok(Err(Obstacle::Absent(_))) => set_labelled(&mut edited, None),
+            _ => {}
         }
         subject.save(pass, &edited).await.during(SAVE)?;
 
@@ -162,7 +165,12 @@ impl Protector {
             Err(obstacle) => {
                 let was_ready = withdraw_ready(subject);
                 let was_held = was_ready || usage.labelled.is_some();
-                if was_held && matches!(obstacle, Obstacle::Closed { .. }) {
+                if was_held
+                    && matches!(
+                        obstacle,
+                        Obstacle::Closed { .. } | Obstacle::ClusterScoped(_)
+                    )
+                {
                     self.abandon(pass, subject, usage, &usage.of).await?;
                 }
                 return Err(Failure::of(GET_USED, &obstacle));

@@ -77,3 +77,48 @@ async fn a_forged_note_of_a_deletion_is_not_replayed() -> Result<()> {
     assert_eq!(cluster.get(&target).await?.pointer(ATTEMPT), None);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_namespace_is_kept_only_for_a_protected_object_that_is_in_it() -> Result<()> {
+    let cluster = shared().await?;
+    let own = namespace(&cluster, "usage-holder").await?;
+    let other = namespace(&cluster, "usage-bystander").await?;
+    let global = namespace(&cluster, "usage-global").await?;
+    open(&cluster, &global, Some("*")).await?;
+    let dry_run = json!({"dryRun": ["All"]});
+    let of_global = |name, namespace: Option<&str>| {
+        let of = json!({"resourceRef": {"namespace": namespace}});
+        let edit = json!({"metadata": {"namespace": own.name}, "spec": {"of": of}});
+        merged(usage_of(&global, name), &edit)
+    };
+
+    in_force(&cluster, &of_global("honest", None)).await?;
+    let misplaced = of_global("misplaced", Some(other.name.as_str()));
+    let user = config_map(&cluster, &own.name, "user").await?;
+    let by = json!({"apiVersion": "v1", "kind": "ConfigMap", "resourceRef": {"name": user.name}});
+    let misplaced = merged(misplaced, &json!({"spec": {"by": by}}));
+    let misplaced = cluster.apply(&misplaced).await?;
+    until_failed(&cluster, &misplaced, &["is cluster-scoped"]).await?;
+    for free in [&own, &other] {
+        eventually("the namespace to be free", || {
+            cluster.delete_with(free, &dry_run)
+        })
+        .await?;
+    }
+
+    let target = config_map(&cluster, &own.name, "precious").await?;
+    let by = json!({"apiVersion": "v1", "kind": "ConfigMap", "resourceRef": {"name": "absent"}});
+    let unused = merged(usage_of(&target, "unused"), &json!({"spec": {"by": by}}));
+    until_failed(
+        &cluster,
+        &cluster.apply(&unused).await?,
+        &["does not exist"],
+    )
+    .await?;
+    let refusal = cluster.delete_with(&own, &dry_run).await.unwrap_err();
+    assert!(
+        format!("{refusal:#}").contains("ConfigMap precious"),
+        "{refusal:#}"
+    );
+    Ok(())
+}
