@@ -33,11 +33,12 @@ const OWN_SPEC: [&str; 5] = [
 ];
 
 /// Labels and annotations that core acts on. Through them, a tenant could make an XR pass for a part
-/// of another, or take away the protection of a Usage.
-const TRUSTED_KEYS: [&str; 6] = [
+/// of another, open it to Usages, or take away the protection of one.
+const TRUSTED_KEYS: [&str; 7] = [
     labels::COMPOSITE,
     labels::IN_USE,
     annotations::ALLOW_ADOPTION,
+    annotations::ALLOW_USAGES_FROM,
     annotations::COMPOSITION_RESOURCE_NAME,
     annotations::DELETION_ATTEMPT,
     annotations::DELETION_ATTEMPT_OF,

@@ -35,7 +35,7 @@ fn only_what_is_meant_for_the_composite_reaches_it() {
     );
     claim.put(
         &["metadata", "annotations"],
-        json!({"kubectl.kubernetes.io/last-applied-configuration": "{}", "v2.conversion.crossplane.io/1-2": "{}", annotations::COMPOSITION_RESOURCE_NAME: "db"}),
+        json!({"kubectl.kubernetes.io/last-applied-configuration": "{}", "v2.conversion.crossplane.io/1-2": "{}", annotations::COMPOSITION_RESOURCE_NAME: "db", annotations::ALLOW_USAGES_FROM: "*"}),
     );
     let expected = json!({
         "apiVersion": "g/v1",
