@@ -30,7 +30,12 @@ struct Owners {
 impl Handler for Owners {
     type Object = Value;
 
-    async fn review(&self, Request { object, .. }: Request) -> Verdict {
+    async fn review(
+        &self,
+        Request {
+            object, old_object, ..
+        }: Request,
+    ) -> Verdict {
         let owners = match ask(owners_of(&self.reader, &object)).await {
             Ok(owners) => owners,
             Err(why) => {
@@ -43,7 +48,7 @@ impl Handler for Owners {
         if self.may_be_anothers && owners::is_anothers(&owners) {
             return Verdict::allow();
         }
-        let patch = owners::dropping_stale(&owners);
+        let patch = owners::dropping_stale(&object, &old_object, &owners);
         let warning = (!patch.is_empty()).then(|| {
             "Crossplane dropped the references to owners that it cannot find, so that the garbage collector keeps this object".to_owned()
         });
