@@ -80,13 +80,21 @@ impl Usages {
 
     async fn list(&self) -> Result<Listing, Error> {
         let (began, mut by_name) = (Instant::now(), HashMap::<_, Vec<_>>::new());
-        let lists = try_join_all(self.caches.iter().map(Cache::list_live)).await?;
+        let lists = try_join_all(self.caches.iter().map(list_if_served)).await?;
         for usage in lists.into_iter().flatten() {
             if let Some(name) = usage.index() {
                 by_name.entry(name.to_owned()).or_default().push(usage);
             }
         }
         Ok(Listing { began, by_name })
+    }
+}
+
+/// The CRD of one kind may have been deleted, which must not stop the Usages of the others.
+async fn list_if_served(cache: &Cache) -> Result<Vec<Arc<Object>>, Error> {
+    match cache.list_live().await {
+        Err(error) if error.has_code(404) => Ok(Vec::new()),
+        listed => listed,
     }
 }
 

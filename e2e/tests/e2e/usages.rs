@@ -5,7 +5,7 @@ mod tenants;
 
 use anyhow::Result;
 use crossplane_e2e::{
-    Cluster, ObjectExt, Platform, Ref, merged, protect, shared, status_code, usage_of,
+    Cluster, ObjectExt, Platform, Ref, Rig, Service, merged, protect, shared, status_code, usage_of,
 };
 use crossplane_testkit::eventually;
 use serde_json::{Value, json};
@@ -279,5 +279,21 @@ async fn a_replay_that_a_policy_refuses_is_given_up() -> Result<()> {
     .await?;
     remove(&cluster, &usage).await?;
     assert_eq!(cluster.get(&target).await?.text(IN_USE), "");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_usage_is_released_although_the_crd_of_another_kind_has_gone() -> Result<()> {
+    let rig = Rig::start().await?;
+    let service = Service::start(&rig).await?;
+    let leader = service.backend(&rig, &[]).await?;
+    service.select([&leader]);
+    let target = protect(&rig, "default", "precious").await?;
+    let crd = crate::packages::crd_named("clusterusages.protection.crossplane.io");
+    remove(&rig, &crd).await?;
+
+    refused(&rig, &target).await?;
+    remove(&rig, &Ref::of(&usage_of(&target, "precious"))?).await?;
+    assert_eq!(rig.get(&target).await?.pointer(IN_USE), None);
     Ok(())
 }

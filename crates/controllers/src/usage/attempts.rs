@@ -91,7 +91,12 @@ impl AttemptReconciler {
         };
         let usages = &self.0.protection.usages;
         for cache in usages.caches() {
-            pass.list_indexed(cache, &attempt.name).await?;
+            // A kind whose CRD has been deleted has no Usages.
+            if let Err(error) = pass.list_indexed(cache, &attempt.name).await
+                && !error.has_code(404)
+            {
+                return Err(error);
+            }
         }
         let Some(object) = outline(pass.read(cache, key).await)? else {
             return Ok(false);
