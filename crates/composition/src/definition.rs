@@ -16,7 +16,7 @@ use crate::conversion::crd::{
 use crate::conversion::hazards;
 use crate::object::{ANNOTATIONS, ControlledByAnother, LABELS, Unstructured};
 use crate::validation::{self, Invalid, Problem};
-use crate::{status, xcrd};
+use crate::{status, usage, xcrd};
 
 /// One of the two APIs that an XRD can define.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -156,6 +156,7 @@ impl Api {
             Self::Composite => xcrd::for_composite(&typed)?,
             Self::Claim => xcrd::for_claim(&typed)?,
         });
+        keep_protection(&mut rendered, live.unwrap_or(&Value::Null));
         as_stored(&mut rendered);
         if let mappings @ [_, ..] = &typed.spec.version_mappings[..] {
             trial.check(live)?;
@@ -221,6 +222,16 @@ pub enum Teardown {
     Delete,
     /// Nothing is left that is the XRD's, so its finalizer can go.
     Release,
+}
+
+/// Carries over what Usages and users have said about the deletion of the `live` CRD.
+fn keep_protection(rendered: &mut Value, live: &Value) {
+    usage::keep_marks(rendered, live);
+    for key in [annotations::ALLOW_DELETION, annotations::ALLOW_USAGES_FROM] {
+        if let Some(value) = live.annotation(key) {
+            rendered.put_default(&["metadata", "annotations", key], value);
+        }
+    }
 }
 
 /// Adds the API server's defaults, so that an unchanged CRD compares equal without a write.
@@ -336,6 +347,30 @@ mod tests {
                 .unwrap()
                 .is_controlled_by(&xrd("own", &[]))
         );
+    }
+
+    #[test]
+    fn a_crd_keeps_what_is_said_about_its_deletion_and_no_other_metadata() {
+        let plain = crd_of(Api::Composite, "own", None).unwrap();
+        let mut kept = usage::marked(&plain, true);
+        for key in [
+            annotations::ALLOW_DELETION,
+            annotations::ALLOW_USAGES_FROM,
+            annotations::DELETION_ATTEMPT,
+            annotations::DELETION_ATTEMPT_OF,
+        ] {
+            kept.put(&["metadata", "annotations", key], "true");
+        }
+        let mut live = kept.clone();
+        for part in [LABELS, ANNOTATIONS] {
+            live.overlay(part, &json!({"stray": "yes"}));
+        }
+        assert_eq!(crd_of(Api::Composite, "own", Some(&live)).unwrap(), kept);
+
+        // A Usage of the XRD is none of its CRD.
+        let used = usage::marked(&xrd("own", &[]), true);
+        let crd = Api::Composite.crd(&used, None, &Trial::default(), None);
+        assert_eq!(crd.unwrap(), plain);
     }
 
     #[test]

@@ -332,6 +332,18 @@ pub fn marked(object: &Value, in_use: bool) -> Value {
     object
 }
 
+/// Gives `wanted`, whose metadata is to replace that of `live`, just the label and the note that
+/// Usages have put there. A write that drops the label is refused.
+pub fn keep_marks(wanted: &mut Value, live: &Value) {
+    wanted.copy_from(live, IN_USE);
+    for key in [
+        annotations::DELETION_ATTEMPT,
+        annotations::DELETION_ATTEMPT_OF,
+    ] {
+        wanted.copy_from(live, &["metadata", "annotations", key]);
+    }
+}
+
 /// What to tell someone who deletes an object that these Usages protect. Without any, nothing.
 pub fn refusal<'a>(
     object: Identity<'_>,

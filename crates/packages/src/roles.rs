@@ -8,6 +8,7 @@ pub mod provider;
 use crossplane_api::names::labels::AGGREGATE_TO_PREFIX;
 use crossplane_composition::definition::Api;
 use crossplane_composition::object::{ControlledByAnother, Unstructured};
+use crossplane_composition::usage;
 use serde_json::{Map, Value, json};
 
 const ALL: &[&str] = &["*"];
@@ -68,7 +69,8 @@ fn aggregating_to(targets: &[&str]) -> Map<String, Value> {
 }
 
 impl Role {
-    /// The role to store in the place of `live`. No other label stays: one could pass its rules on.
+    /// The role to store in the place of `live`. No other label stays but a Usage's: one could pass
+    /// its rules on.
     pub fn stored(
         &self,
         owner: &Value,
@@ -78,6 +80,7 @@ impl Role {
             json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": self.name}})
         });
         role.put(&["metadata", "labels"], self.labels.clone());
+        usage::keep_marks(&mut role, live.unwrap_or(&Value::Null));
         role.put(&["rules"], self.rules.clone());
         role.unset(&["aggregationRule"]);
         role.set_controller(owner)?;
@@ -147,6 +150,11 @@ mod tests {
         );
         widened["rules"][0]["verbs"] = json!(ALL);
         assert_eq!(view.stored(&xrd("1"), Some(&widened)).unwrap(), right);
+        assert_eq!(
+            view.stored(&xrd("1"), Some(&usage::marked(&widened, true)))
+                .unwrap(),
+            usage::marked(&right, true)
+        );
         assert!(view.stored(&xrd("2"), Some(&right)).is_err());
     }
 }
