@@ -11,7 +11,7 @@ use crossplane_testkit::{Fault, Proxy, Request, eventually};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{authority, refused};
+use crate::support::{READY, authority, refused};
 
 /// What a replica says to a bad XRD, a bad Composition, and the deletion of `protected`.
 async fn verdicts(cluster: &Cluster, backend: &Backend, protected: &Value) -> Result<Vec<Value>> {
@@ -145,13 +145,19 @@ async fn a_successor_finishes_a_replay_from_any_point_and_only_for_that_uid() ->
         ("before-deletion", Fault::Hold, "DELETE", "secrets"),
         ("after-deletion", Fault::Silence, "PATCH", "usages"),
     ] {
-        let target = protect(&rig, "default", name).await?;
+        // The Usage replays from the start, since a replica's cache may show an edit late.
+        let metadata = json!({"namespace": "default", "name": name});
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata});
+        let target = rig.apply(&secret).await?;
         let usage = rig
             .apply(&merged(
                 usage_of(&target, name),
                 &json!({"spec": {"replayDeletion": true}}),
             ))
             .await?;
+        // A write of its status must not be what the fault strikes.
+        rig.until_condition(&usage, "Ready", READY).await?;
+        eventually("the Secret to be protected", || rig.is_refused(&target)).await?;
         refused(&rig, &target).await?;
         let noted = |it: &Value| it["metadata"]["annotations"].is_object();
         let mut copy = rig
