@@ -35,6 +35,7 @@ use crossplane_composition::{cause, claim, generation};
 use jiff::Timestamp;
 use serde_json::Value;
 
+pub use self::cascade::Cascades;
 use self::composer::Composer;
 pub use self::overlap::Overlap;
 use self::pipeline::Pipeline;
@@ -101,6 +102,7 @@ impl Reconciler for Composites {
         if subject.object().is_deleting() {
             // Kubernetes deletes the composed resources, by their owner references.
             let going = cascade::of(&self.context.caches, subject.object()).await;
+            self.context.cascades.begin(self.xrd.name(), &going);
             let publisher = Publisher::new(pass, &self.context, DELETE);
             publisher.release(subject, finalizers::COMPOSITE).await?;
             let (trail, reason) = (&self.context.trail, Reason::composite_deleted());

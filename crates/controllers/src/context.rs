@@ -15,7 +15,7 @@ use serde_json::Value;
 pub use self::caches::{COMPOSED, CoreCaches, kind_served};
 pub use self::subject::{hold, honour_pause, release, report, report_or_clear, tell_of_deletion};
 use crate::census::Census;
-use crate::composite::{Overlap, Trail};
+use crate::composite::{Cascades, Overlap, Trail};
 use crate::stores::Sites;
 use crate::{Functions, Settings, Withheld};
 
@@ -32,6 +32,7 @@ pub struct Context {
     pub stores: Option<Arc<Sites>>,
     pub census: Census,
     pub trail: Trail,
+    pub cascades: Cascades,
     pub overlap: Overlap,
 }
 

@@ -187,6 +187,7 @@ impl Controllers {
                 .map(|it| it.during(term, settings.workers, &self.metrics)),
             census: self.census.clone(),
             trail: self.trail.clone(),
+            cascades: composite::Cascades::default(),
             overlap: composite::Overlap::default(),
         });
         let mut running = vec![revision::start(&context), validity::start(&context)];

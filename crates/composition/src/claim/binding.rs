@@ -32,7 +32,7 @@ pub enum Refusal {
     },
     /// Nobody has given it to the claim.
     #[error(
-        "{0} does not name this claim; have its spec.claimRef set, or remove spec.resourceRef to get a new one"
+        "{0} does not name this claim; have its spec.claimRef set, or remove spec.resourceRef to get a second one with resources of its own"
     )]
     NotOffered(String),
     /// Making it would let a tenant take any name, such as one that a Composition is going to use.

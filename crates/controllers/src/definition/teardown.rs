@@ -1,6 +1,7 @@
 //! Takes an API away: first its objects, and then its CRD.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use crossplane_cluster::{
     Cache, During, Error, Event, Failure, Key, Object, Pass, Propagation, Subject,
@@ -11,6 +12,9 @@ use serde_json::Value;
 
 use super::Definitions;
 use crate::context::{release, report, tree};
+
+/// How often to look for what the garbage collector has yet to delete.
+const COLLECTION_POLL: Duration = Duration::from_secs(2);
 
 impl Definitions {
     /// The child runs until the CRD has gone, since every object needs it to remove a finalizer.
@@ -49,6 +53,13 @@ impl Definitions {
     ) -> Result<String, Error> {
         let mut doomed = remaining(pass, crd, instances.as_ref()).await?;
         let Some(cache) = instances.filter(|_| !doomed.is_empty()) else {
+            let context = &self.context;
+            if let Some(left) = context.cascades.uncollected(&context.caches, crd).await? {
+                pass.poll(COLLECTION_POLL);
+                return Ok(format!(
+                    "Waiting for the garbage collector to delete {left}"
+                ));
+            }
             return self.delete_crd(pass, subject, crd).await;
         };
         doomed.retain(|object| !object.is_deleting());

@@ -1,7 +1,7 @@
 //! An XR neither forgets nor copies a resource that exists.
 
 use anyhow::Result;
-use crossplane_e2e::{ObjectExt, Platform, Ref, Role, merged, shared, stand_in_crd};
+use crossplane_e2e::{ObjectExt, Platform, Ref, Role, merged, shared, stand_in_crd, usage_of};
 use crossplane_protocol::function::RunFunctionResponse;
 use crossplane_testkit::function::{RequestExt, ResponseExt};
 use serde_json::json;
@@ -139,4 +139,23 @@ async fn a_step_that_returns_nothing_at_all_is_an_error() -> Result<()> {
     }
     assert!(!cluster.get(&db).await?.is_deleting());
     Ok(())
+}
+
+#[tokio::test]
+async fn a_deleted_xrd_keeps_its_crd_until_a_held_resource_has_been_collected() -> Result<()> {
+    let (cluster, platform) = (shared().await?, Platform::new("collected"));
+    let composite = ready_composite(&cluster, &platform, &["held"]).await?;
+    let held = cluster.composed(&composite, "held").await?;
+    let usage = cluster.apply(&usage_of(&held, "hold")).await?;
+    cluster.until_condition(&usage, "Ready", READY).await?;
+
+    let xrd = Ref::of(&platform.xrd())?;
+    cluster.delete_in_use(&xrd).await?;
+    let waits = |it: &serde_json::Value| it.message("Established").ends_with(&held.name);
+    cluster
+        .until(&xrd, "to wait for the resource", waits)
+        .await?;
+    cluster.delete(&usage).await?;
+    cluster.until_gone(&held).await?;
+    cluster.until_gone(&xrd).await
 }

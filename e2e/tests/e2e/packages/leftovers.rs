@@ -67,11 +67,11 @@ async fn what_is_taken_out_of_a_runtime_config_leaves_the_runtime() -> Result<()
         (annotations.get("role"), &annotations["theirs"]),
         (None, &json!("1"))
     );
-    let account = cluster.get(&account).await?;
-    assert!(
-        account["metadata"]["annotations"].is_null() && account["imagePullSecrets"].is_null(),
-        "{account:#}"
-    );
+    let is_plain =
+        |it: &Value| it["metadata"]["annotations"].is_null() && it["imagePullSecrets"].is_null();
+    cluster
+        .until(&account, "to lose its fields", is_plain)
+        .await?;
     cluster
         .until_gone(&own("v1", "Service", "shrinking-by-name"))
         .await?;
