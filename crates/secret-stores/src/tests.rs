@@ -226,7 +226,8 @@ async fn a_plugin_is_called_with_mutual_tls_and_only_during_the_term() -> Result
     let plugin = Plugin::start(&bench.authority).await?;
     let store = bench.open(plugin.store_config(), &[]).await?;
     life_cycle(&store, &at).await?;
-    assert_eq!(plugin.writes(), 3);
+    // Three applies, the removal of a key, and the deletion.
+    assert_eq!(plugin.writes(), 5);
 
     plugin.refuse_writes(Some(Status::invalid_argument("hunter2 is too weak")));
     assert_eq!(

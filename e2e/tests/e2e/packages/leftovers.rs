@@ -28,7 +28,7 @@ async fn what_is_taken_out_of_a_runtime_config_leaves_the_runtime() -> Result<()
         .await?;
     let reference =
         (Package::new("Provider").push(&registry.address(), "acme/shrinking:v1")).await?;
-    let spec = json!({"runtimeConfigRef": {"name": "shrinking"}, "packagePullSecrets": [{"name": "login"}]});
+    let spec = json!({"runtimeConfigRef": {"name": "shrinking"}, "packagePullSecrets": [{"name": "shrinking-login"}]});
     cluster.install_package(&package, &reference, spec).await?;
     let revision = cluster.until_established(&package).await?;
     let deployment = cluster.stand_in_for_pods(&revision).await?;
@@ -38,7 +38,7 @@ async fn what_is_taken_out_of_a_runtime_config_leaves_the_runtime() -> Result<()
             .get(&account)
             .await?
             .text("/imagePullSecrets/0/name"),
-        "login"
+        "shrinking-login"
     );
     let theirs = json!({"spec": {"template": {"metadata": {"annotations": {"theirs": "1"}}}}});
     cluster.patch(&deployment, theirs).await?;
@@ -67,8 +67,11 @@ async fn what_is_taken_out_of_a_runtime_config_leaves_the_runtime() -> Result<()
         (annotations.get("role"), &annotations["theirs"]),
         (None, &json!("1"))
     );
-    let is_plain =
-        |it: &Value| it["metadata"]["annotations"].is_null() && it["imagePullSecrets"].is_null();
+    // Another test gives core's own account a pull Secret, which every package's account inherits.
+    let is_plain = |it: &Value| {
+        let mut secrets = it.items("/imagePullSecrets").iter();
+        it["metadata"]["annotations"].is_null() && secrets.all(|it| it["name"] != "shrinking-login")
+    };
     cluster
         .until(&account, "to lose its fields", is_plain)
         .await?;
