@@ -77,8 +77,13 @@ impl Cascades {
             let Some(cache) = caches.surviving(&api_version, &kind, COMPOSED).await? else {
                 continue;
             };
-            for object in cache.list().await?.iter().filter(|it| !it.is_deleting()) {
-                let Outline { metadata } = object.decode()?;
+            let objects = match cache.list().await {
+                // Rights to a kind can go with the platform, and would not come back.
+                Err(error) if error.has_code(403) => continue,
+                listed => listed?,
+            };
+            let staying = objects.iter().filter(|it| !it.is_deleting());
+            for Outline { metadata } in staying.filter_map(|it| it.decode().ok()) {
                 let outline =
                     json!({"apiVersion": api_version, "kind": kind, "metadata": metadata});
                 if outline.controller().is_some_and(is_of_crd) {
