@@ -151,23 +151,27 @@ impl Adoption {
     }
 }
 
-/// Whether a composed resource can have published this Secret. The name of the Secret may come from
-/// a tenant, and a provider writes to none that something else controls, or that it finds with another type.
-pub fn is_published_by(secret: &Value, resource: &Value) -> bool {
+/// Whether a resource of `xr` can have published this Secret. A provider writes to none that something
+/// else controls, or that has another type. One of those is still read where the Composition itself
+/// names it, but not where a claim's author has.
+pub fn is_published_by(secret: &Value, resource: &Value, xr: &Value) -> bool {
     let Some(controller) = secret.controller() else {
-        // Timestamps of one format sort as text.
-        let [made, composed] =
-            [secret, resource].map(|it| it.text(&["metadata", "creationTimestamp"]));
-        let was_there = made
-            .zip(composed)
-            .is_some_and(|(made, composed)| made < composed);
-        let tenant = resource.label(CLAIM_NAMESPACE);
+        let tenant = xr.label(CLAIM_NAMESPACE);
         let is_elsewhere = tenant.is_some() && tenant != secret.namespace();
-        return secret["type"] == CONNECTION_SECRET_TYPE || !(was_there && is_elsewhere);
+        return secret["type"] == CONNECTION_SECRET_TYPE
+            || !(is_elsewhere && mentions(&xr["spec"], secret.name()));
     };
     secret.is_controlled_by(resource)
         || secret.is_controlled_by_namesake_of(resource)
         || (resource.controller()).is_some_and(|it| it["uid"] == controller["uid"])
+}
+
+fn mentions(value: &Value, text: &str) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(|it| mentions(it, text)),
+        Value::Object(fields) => fields.values().any(|it| mentions(it, text)),
+        _ => value == text,
+    }
 }
 
 #[cfg(test)]

@@ -182,12 +182,12 @@ impl<'a> World<'a> {
     }
 
     /// The connection details that an object has published.
-    pub async fn published(&self, object: &Value) -> Result<Details, Unseen> {
+    pub async fn published(&self, xr: &Value, object: &Value) -> Result<Details, Unseen> {
         let Some(at) = secret::address(object) else {
             return Ok(Details::new());
         };
         let found = self.get(&at.reference()).await?;
-        let own = found.filter(|it| is_published_by(it, object));
+        let own = found.filter(|it| is_published_by(it, object, xr));
         Ok(own.as_deref().map(secret::details).unwrap_or_default())
     }
 

@@ -128,24 +128,27 @@ fn a_secret_that_a_stranger_controls_is_not_a_resources() {
         if let Some(controller) = &controller {
             secret.set_controller(controller).unwrap();
         }
-        assert_eq!(is_published_by(&secret, &resource), expected, "{secret}");
+        assert_eq!(
+            is_published_by(&secret, &resource, &Value::Null),
+            expected,
+            "{secret}"
+        );
     }
 }
 
 #[test]
-fn a_claims_resource_has_not_published_what_was_in_another_namespace_before_it() {
-    let claimed =
-        json!({"creationTimestamp": "2026-02-01T00:00:00Z", "labels": {CLAIM_NAMESPACE: "team"}});
-    for (month, namespace, r#type, expected) in [
-        (1, "system", "Opaque", false),
-        (3, "system", "Opaque", true),
-        (1, "team", "Opaque", true),
-        (1, "system", CONNECTION_SECRET_TYPE, true),
+fn a_claim_cannot_name_an_ordinary_secret_of_another_namespace() {
+    let mut claimed = xr("XApp", "app", &json!({"labels": {CLAIM_NAMESPACE: "team"}}));
+    claimed.put(&["spec", "databases"], json!([{"secret": "named"}]));
+    for (name, namespace, r#type, expected) in [
+        ("named", "system", "Opaque", false),
+        ("other", "system", "Opaque", true),
+        ("named", "team", "Opaque", true),
+        ("named", "system", CONNECTION_SECRET_TYPE, true),
     ] {
-        let made = format!("2026-0{month}-01T00:00:00Z");
-        let secret = json!({"metadata": {"creationTimestamp": made, "namespace": namespace}, "type": r#type});
+        let secret = json!({"metadata": {"name": name, "namespace": namespace}, "type": r#type});
         assert_eq!(
-            is_published_by(&secret, &disk("d", &claimed)),
+            is_published_by(&secret, &disk("d", &json!({})), &claimed),
             expected,
             "{secret}"
         );

@@ -139,9 +139,9 @@ impl Composer<'_> {
     }
 
     /// The connection details in the `secret` that an object names, unless that is somebody else's.
-    pub fn details(&self, object: &Value, secret: Option<&Value>) -> Details {
+    pub fn details(&self, xr: &Value, object: &Value, secret: Option<&Value>) -> Details {
         match secret {
-            Some(secret) if is_published_by(secret, object) => secret::details(secret),
+            Some(secret) if is_published_by(secret, object, xr) => secret::details(secret),
             Some(secret) => {
                 let (secret, object) = (Reference::to(secret), Reference::to(object));
                 let warning = format!(

@@ -189,7 +189,10 @@ impl Pipeline<'_> {
         let mut details = BTreeMap::new();
         let stores = Publisher::new(pass, context, COMPOSE);
         for (name, resource) in existing.resources() {
-            let mut found = self.published(&cluster, resource).await.during(COMPOSE)?;
+            let mut found = self
+                .published(&cluster, xr.object(), resource)
+                .await
+                .during(COMPOSE)?;
             found.extend(stores.of_resource(resource).await?);
             details.insert(name, found);
         }
@@ -198,7 +201,7 @@ impl Pipeline<'_> {
             let former = crate::secret::former_details(pass, &context.caches.secrets, xr.object());
             own = Box::pin(former).await.during(COMPOSE)?;
             own.extend(
-                self.published(&cluster, xr.object())
+                self.published(&cluster, xr.object(), xr.object())
                     .await
                     .during(COMPOSE)?,
             );
@@ -359,13 +362,18 @@ impl Pipeline<'_> {
     }
 
     /// The connection details that an object has published.
-    async fn published(&self, cluster: &InCluster<'_>, object: &Value) -> Result<Details, Error> {
+    async fn published(
+        &self,
+        cluster: &InCluster<'_>,
+        xr: &Value,
+        object: &Value,
+    ) -> Result<Details, Error> {
         let Some(at) = secret::address(object) else {
             return Ok(Details::new());
         };
         let key = Key::namespaced(at.namespace, at.name);
         let found = cluster.read(&cluster.caches.secrets, &key).await?;
-        Ok(self.composer.details(object, found.as_ref()))
+        Ok(self.composer.details(xr, object, found.as_ref()))
     }
 }
 

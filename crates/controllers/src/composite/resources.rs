@@ -213,7 +213,7 @@ impl Composer<'_> {
                         .during(COMPOSE)?,
                     None => None,
                 };
-                let mut data = self.details(resource, source.as_ref());
+                let mut data = self.details(xr.object(), resource, source.as_ref());
                 data.extend(stores.of_resource(resource).await?);
                 details.extend(part.connection_details(resource, &data).during(COMPOSE)?);
             }

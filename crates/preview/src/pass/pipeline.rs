@@ -38,10 +38,10 @@ impl Pass<'_, '_> {
         let existing = Existing::new(&stored, observed, adoption).map_err(failure)?;
         let mut details = BTreeMap::new();
         for (name, resource) in existing.resources() {
-            details.insert(name, self.published(resource).await);
+            details.insert(name, self.published(&stored, resource).await);
         }
         let own = if xr.is_legacy() {
-            self.published(&stored).await
+            self.published(&stored, &stored).await
         } else {
             Details::new()
         };
@@ -92,9 +92,9 @@ impl Pass<'_, '_> {
     }
 
     /// A function that misses these may want other resources, so the preview cannot be relied on.
-    async fn published(&mut self, object: &Value) -> Details {
+    async fn published(&mut self, xr: &Value, object: &Value) -> Details {
         self.warn_of_store(object);
-        let details = self.world.published(object).await;
+        let details = self.world.published(xr, object).await;
         details.unwrap_or_else(|unseen| {
             let message = format!("its functions get no connection details: {unseen}");
             self.note(Gravity::Unknown, None, message);

@@ -177,7 +177,7 @@ impl Pass<'_, '_> {
         if xr.is_legacy() && secret::address(xr.object()).is_some() {
             for (part, resource) in plan.with_connection_details() {
                 self.warn_of_store(resource);
-                let published = self.world.published(resource).await;
+                let published = self.world.published(xr.object(), resource).await;
                 let published = published.inspect_err(|it| self.warn_of_secret(it));
                 let own = part.connection_details(resource, &published.unwrap_or_default());
                 details.extend(own.map_err(failure)?);
