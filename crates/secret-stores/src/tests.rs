@@ -245,6 +245,6 @@ async fn a_plugin_is_called_with_mutual_tls_and_only_during_the_term() -> Result
     let live = store.read(&at).await?.context("it is absent")?;
     assert_eq!(store.delete(&at, live).await, Err(Error::Deposed));
     assert!(refusal(publish(&store, &at, "two").await).contains("no longer leads"));
-    assert_eq!(plugin.writes(), 4);
+    assert_eq!(plugin.writes(), 6);
     Ok(())
 }

@@ -149,6 +149,8 @@ async fn with_no_webhook_the_leader_holds_such_an_edit_up_and_goes_on_serving() 
 
     ensure!(leader.endpoints.metrics().await?.0.contains(&xrd.name));
     rig.delete(&xrd).await?;
+    // The XRD waits for the garbage collector, which this API server lacks.
+    rig.delete(&settings).await?;
     eventually("the XRD's series to go", || async {
         let metrics = leader.endpoints.metrics().await?;
         let left = metrics.0.lines().find(|it| it.contains(&platform.group()));
@@ -225,7 +227,7 @@ async fn rules_judge_what_users_write_and_not_what_crossplane_adds() -> Result<(
         ),
         (
             json!({"properties": {"spec": {"anyOf": [{"description": "x"}]}}}),
-            "anyOf[0].description",
+            "anyOf: has description",
         ),
     ] {
         ensure_refused(
