@@ -17,9 +17,6 @@ BENCH := cargo bench --locked --workspace --profile dev
 ON_PODS := e2e/cluster/run.sh
 TEST_ON_PODS := $(ON_PODS) target/debug/image.tar cargo test --locked --offline --workspace --test e2e -- --ignored
 
-# These hold decisions, so nothing in them may be able to reach a cluster.
-DECISION_CRATES := admission api composition explain gocompat migration operations packages protocol text
-
 .DEFAULT_GOAL := build
 .PHONY: build image run test test-pods test-takeover debug-image lint bench soak crds tools helm rust
 # Two installs into .tools would collide, and cargo uses every core anyway.
@@ -64,8 +61,8 @@ lint: rust
 	cargo fmt --all --check
 	shellcheck .ci/run scripts/*.sh e2e/cluster/*.sh
 	cargo deny --locked --workspace check --hide-inclusion-graph licenses bans sources
-	for crate in $(DECISION_CRATES); do \
-	  cargo deny --locked --exclude-dev --manifest-path "crates/$$crate/Cargo.toml" \
+	for crate in crates/model/*; do \
+	  cargo deny --locked --exclude-dev --manifest-path "$$crate/Cargo.toml" \
 	    check --config scripts/decision-crates.toml bans || exit; \
 	done
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
@@ -81,7 +78,7 @@ soak: tools helm image
 	$(BENCH) --bench soak --no-run
 	CI=true $(ON_PODS) target/image.tar $(BENCH) --offline --bench soak
 
-# manifests/crds, from the types in crates/api.
+# manifests/crds, from the types in crates/model/api.
 crds: rust
 	REWRITE_CRDS=1 cargo test --locked --workspace --lib the_manifests_are_current
 

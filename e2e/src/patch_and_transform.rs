@@ -2,9 +2,11 @@
 
 use anyhow::Result;
 use crossplane_api::apiextensions::composition::ComposedTemplate;
+use crossplane_api::protocol::Struct;
+use crossplane_api::protocol::function::{
+    Ready, Resource, RunFunctionRequest, RunFunctionResponse,
+};
 use crossplane_composition::{connection, patch, readiness};
-use crossplane_protocol::Struct;
-use crossplane_protocol::function::{Ready, Resource, RunFunctionRequest, RunFunctionResponse};
 use crossplane_testkit::function::{RequestExt, ResponseExt};
 use serde::Deserialize;
 use serde_json::json;

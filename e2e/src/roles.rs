@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Result, anyhow};
-use crossplane_protocol::function::RunFunctionRequest;
+use crossplane_api::protocol::function::RunFunctionRequest;
 use crossplane_testkit::function::{Answer, Function, RequestExt, Status};
 use parking_lot::Mutex;
 use serde_json::{Value, json};

@@ -1,4 +1,4 @@
-# Generated from crates/api by `make crds`.
+# Generated from crates/model/api by `make crds`.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

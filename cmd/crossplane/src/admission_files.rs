@@ -3,7 +3,7 @@
 mod check;
 
 use anyhow::{Context, Result};
-use crossplane_admission_files::{Hooks, Plan, Request, written_hash};
+use crossplane_install::admission_files::{Hooks, Plan, Request, written_hash};
 use tracing::warn;
 
 use crate::cli::AdmissionFilesFlags;

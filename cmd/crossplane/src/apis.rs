@@ -4,8 +4,9 @@ mod installed;
 mod preview;
 
 use anyhow::Result;
-use crossplane_packages::filter::{self, Lists, Offer, State};
-use crossplane_text::Tone;
+use crossplane_object::text::Tone;
+use crossplane_packages::filter;
+use crossplane_packages::filter::{Lists, Offer, State};
 use serde_json::json;
 
 use crate::cli::{ApisFlags, Output};
@@ -30,7 +31,7 @@ pub async fn run(flags: &ApisFlags) -> Result<()> {
             json!({"name": it.api.name(), "kind": it.api.kind, "versions": served, "state": word(it.state), "reason": it.explanation()})
         };
         let apis: Vec<_> = offers.iter().map(entry).collect();
-        return terminal::print(&crossplane_text::json(
+        return terminal::print(&crossplane_object::text::json(
             &json!({"apis": apis, "summary": counts}),
         ));
     }

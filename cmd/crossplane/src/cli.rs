@@ -24,23 +24,21 @@ mod values;
 use clap::{Arg, ArgAction, Args, CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
+pub use self::admission_files::AdmissionFilesFlags;
+pub use self::apis::{ApisFlags, Output};
+pub use self::cluster::{ClusterFlags, ViewFlags};
+pub use self::explain::{Drawing, ExplainFlags, Format, Goal, StatusFlags, WaitFlags};
+pub use self::functions::RenderFlags;
+pub use self::init::InitFlags;
+pub use self::invocation::{Action, parse, withheld_variables};
+pub use self::ports::{Addresses, Listen};
+pub use self::preflight::{PreflightFlags, rehearse};
+pub use self::preview::{DiffFlags, DiffOutput, Reaching, RenderFilesFlags, RenderOutput};
+pub use self::rbac::{RbacFlags, RbacInitFlags};
 use self::replica::ReplicaFlags;
-pub use self::{
-    admission_files::AdmissionFilesFlags,
-    apis::{ApisFlags, Output},
-    cluster::{ClusterFlags, ViewFlags},
-    explain::{Drawing, ExplainFlags, Format, Goal, StatusFlags, WaitFlags},
-    functions::RenderFlags,
-    init::InitFlags,
-    invocation::{Action, parse, withheld_variables},
-    ports::{Addresses, Listen},
-    preflight::{PreflightFlags, rehearse},
-    preview::{DiffFlags, DiffOutput, Reaching, RenderFilesFlags, RenderOutput},
-    rbac::{RbacFlags, RbacInitFlags},
-    replica::{Candidacy, Election},
-    start::StartFlags,
-    surroundings::Surroundings,
-};
+pub use self::replica::{Candidacy, Election};
+pub use self::start::StartFlags;
+pub use self::surroundings::Surroundings;
 use crate::{UPSTREAM_VERSION, VERSION, logging};
 
 /// Crossplane's core, highly available by default

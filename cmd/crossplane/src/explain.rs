@@ -5,11 +5,11 @@ pub mod status;
 pub mod wait;
 
 use anyhow::{Context, Result, bail, ensure};
-use crossplane_cluster::{Key, Kind};
-use crossplane_composition::object::Unstructured;
-use crossplane_explain::keys::{self, Catalogue};
-use crossplane_explain::show::{self, Style};
-use crossplane_explain::tree;
+use crossplane_inspect::explain::keys::Catalogue;
+use crossplane_inspect::explain::show::Style;
+use crossplane_inspect::explain::{keys, show, tree};
+use crossplane_object::Unstructured;
+use crossplane_runtime::{Key, Kind};
 use crossplane_view::{Seen, View};
 use serde_json::json;
 

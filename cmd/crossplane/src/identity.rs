@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crossplane_cluster::{Key, Kind, Reader};
 use crossplane_functions::{Cause, Identify, Identity};
+use crossplane_runtime::{Key, Kind, Reader};
 use k8s_openapi::api::core::v1::Secret;
 
 const FILES: [&str; 3] = ["tls.crt", "tls.key", "ca.crt"];

@@ -4,8 +4,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
-use crossplane_cluster::{Key, Reader, describe};
-use crossplane_init::{Error, wait};
+use crossplane_install::init::{Error, wait};
+use crossplane_runtime::{Key, Reader, describe};
 use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
 
@@ -27,7 +27,7 @@ pub async fn core(flags: &InitFlags) -> Result<()> {
             info!("Waiting for the API server to trust this pod's certificate");
             return wait::for_trust(&Reader::new(client), folder).await;
         }
-        crossplane_init::run(client.clone(), &settings).await?;
+        crossplane_install::init::run(client.clone(), &settings).await?;
         if let Some(name) = &flags.webhook_deployment {
             info!(deployment = name, "Waiting for the webhooks' own pods");
             let key = Key::namespaced(&settings.namespace, name);

@@ -62,8 +62,8 @@ pub async fn view(flags: &ViewFlags) -> Result<View> {
 
 /// A client for a process that serves no metrics.
 pub fn unmetered_client(config: &Config) -> Result<Client> {
-    let metrics = crossplane_cluster::Metrics::register(
+    let metrics = crossplane_runtime::Metrics::register(
         &mut prometheus_client::registry::Registry::default(),
     );
-    Ok(crossplane_cluster::connect(config, &metrics)?)
+    Ok(crossplane_runtime::connect(config, &metrics)?)
 }

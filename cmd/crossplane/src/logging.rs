@@ -1,15 +1,14 @@
 //! Logs, as text or JSON, on standard error.
 
-use std::{
-    io::{self, Write},
-    panic,
-};
+use std::io::Write;
+use std::{io, panic};
 
-use crossplane_text::printable;
+use crossplane_object::text::printable;
 use tracing::{Level, Subscriber};
-use tracing_subscriber::{
-    Layer, filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt,
-};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
+use tracing_subscriber::{Layer, fmt};
 
 /// How log records are written.
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -78,9 +77,10 @@ impl<W: Write> Write for OneLine<W> {
 
 #[cfg(test)]
 mod tests {
-    use std::{fs, sync::Arc};
+    use std::fs;
+    use std::sync::Arc;
 
-    use crossplane_text::is_command;
+    use crossplane_object::text::is_command;
 
     use super::*;
 

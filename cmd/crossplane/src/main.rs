@@ -48,7 +48,7 @@ fn main() -> ExitCode {
         Err(error) => {
             logging::fatal(
                 invocation.log.log_format,
-                &crossplane_cluster::describe(error.as_ref()),
+                &crossplane_runtime::describe(error.as_ref()),
             );
             render::exit_code(&error).unwrap_or(failure).into()
         }

@@ -16,7 +16,7 @@ pub async fn run(flags: &PreflightFlags) -> Result<ExitCode> {
     let config = kubeconfig::of_user(&flags.cluster).await?;
     let report = assess(&observe::cluster(&config, flags).await?, flags.to, rehearse);
     terminal::print(&match flags.output {
-        Output::Json => crossplane_text::json(&json!(report)),
+        Output::Json => crossplane_object::text::json(&json!(report)),
         Output::Table => text::render(&report, flags.all, terminal::palette()),
     })?;
     Ok(if report.safe {

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use crossplane_cluster::Key;
 use crossplane_functions::{Client, Endpoint, Identify};
-use crossplane_preview::manifest::{self, Document};
-use crossplane_preview::{CALLS_AT_ONCE, Detail, Forwarder, Functions, Source};
+use crossplane_preview::manifest::Document;
+use crossplane_preview::{CALLS_AT_ONCE, Detail, Forwarder, Functions, Source, manifest};
+use crossplane_runtime::Key;
 use prometheus_client::registry::Registry;
 use serde_json::json;
 
@@ -49,7 +49,7 @@ pub async fn diff(flags: &DiffFlags) -> Result<ExitCode> {
     terminal::print(&match flags.output {
         DiffOutput::Text => diff.text(detail, terminal::palette()),
         DiffOutput::Markdown => diff.markdown(detail),
-        DiffOutput::Json => crossplane_text::json(&json!(diff)),
+        DiffOutput::Json => crossplane_object::text::json(&json!(diff)),
     })?;
     Ok(diff.exit_code().into())
 }
@@ -66,7 +66,7 @@ pub async fn render(flags: &RenderFilesFlags) -> Result<ExitCode> {
 
     terminal::print(&match flags.output {
         RenderOutput::Yaml => rendering.yaml(),
-        RenderOutput::Json => crossplane_text::json(&json!(rendering)),
+        RenderOutput::Json => crossplane_object::text::json(&json!(rendering)),
     })?;
     for finding in &rendering.findings {
         terminal::remark(&finding.to_string());

@@ -1,11 +1,13 @@
 //! `internal render`: one protobuf request on standard input, and its answer on standard output.
 
-use std::io::{self, Read, Write};
+use std::io;
+use std::io::{Read, Write};
 
 use anyhow::{Context, Result, ensure};
+use crossplane_api::protocol::Message;
+use crossplane_api::protocol::render::RenderRequest;
 use crossplane_functions::{Client, StepError};
-use crossplane_protocol::{Message, render::RenderRequest};
-use crossplane_render::Rendered;
+use crossplane_preview::internal::Rendered;
 use prometheus_client::registry::Registry;
 
 use crate::cli::RenderFlags;
@@ -32,7 +34,7 @@ pub async fn run(flags: &RenderFlags) -> Result<()> {
 
     let client = Client::new(flags.settings(), identity::none(), &mut Registry::default());
     let Rendered { response, fatal } =
-        crossplane_render::render(&client, request, flags.timeout).await?;
+        crossplane_preview::internal::render(&client, request, flags.timeout).await?;
     let mut output = io::stdout();
     (output
         .write_all(&response.encode_to_vec())

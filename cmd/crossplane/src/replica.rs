@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use crossplane_leader::Term;
-use crossplane_probes::{Checks, Health, Heartbeat};
+use crossplane_runtime::probes::{Checks, Health, Heartbeat};
 use crossplane_webhooks::Server;
 use futures::FutureExt;
 use prometheus_client::registry::Registry;
@@ -100,8 +100,8 @@ impl Assembly {
             drained: None,
         };
         let mut registry = Registry::default();
-        crossplane_probes::register_build(&mut registry, VERSION, UPSTREAM_VERSION);
-        crossplane_probes::register_process(&mut registry);
+        crossplane_runtime::probes::register_build(&mut registry, VERSION, UPSTREAM_VERSION);
+        crossplane_runtime::probes::register_process(&mut registry);
 
         let heartbeat = Heartbeat::new(HUNG_AFTER);
         replica

@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use crossplane_api::names::field_managers;
+use crossplane_local::supervisor;
 use crossplane_local::supervisor::{
-    self, Cluster, Context, ObjectName, Replica, Settings, Webhooks, Workload,
+    Cluster, Context, ObjectName, Replica, Settings, Webhooks, Workload,
 };
 use k8s_openapi::api::apps::v1::Deployment;
 use kube::api::{Api, Patch, PatchParams};
@@ -130,14 +131,14 @@ impl Workload for Core<'_> {
         let settings = self
             .flags
             .installation
-            .settings(url.map(crossplane_init::Webhooks::Url));
-        if settings.webhooks == crossplane_init::Webhooks::Unregistered {
+            .settings(url.map(crossplane_install::init::Webhooks::Url));
+        if settings.webhooks == crossplane_install::init::Webhooks::Unregistered {
             say(
                 "The webhooks are not registered: --webhook-url must say how the API server reaches this machine",
             );
         }
         let client = kubeconfig::unmetered_client(&context.config)?;
-        crossplane_init::run(client.clone(), &settings).await?;
+        crossplane_install::init::run(client.clone(), &settings).await?;
         if self.flags.installation.kubeconfig.is_none() {
             announce_version(client, &self.flags.installation.namespace).await?;
         }

@@ -1,11 +1,11 @@
 //! What commands that answer a person have in common: colour and output.
 
-use std::env;
 use std::fmt::Display;
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::{env, io};
 
 use anyhow::{Context, Result};
-use crossplane_text::{Palette, printable};
+use crossplane_object::text::{Palette, printable};
 
 /// Colour is for a terminal whose user has not turned it off.
 pub fn palette() -> Palette {

@@ -9,7 +9,8 @@ use serde_json::json;
 use tokio::time::sleep;
 
 use crate::meter::{HEADING, Stand};
-use crate::workload::{self, Objects, PARTS, in_parallel};
+use crate::workload;
+use crate::workload::{Objects, PARTS, in_parallel};
 
 const WIDGETS: usize = 4;
 

@@ -6,7 +6,8 @@ use serde_json::json;
 use tokio::try_join;
 
 use crate::meter::{HEADING, Stand};
-use crate::workload::{self, Objects, PARTS, in_parallel};
+use crate::workload;
+use crate::workload::{Objects, PARTS, in_parallel};
 
 const WIDGETS: usize = 500;
 const XRDS: usize = 200;

@@ -8,8 +8,8 @@ use std::env;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, ensure};
-use crossplane_e2e::audit::{self, Succession};
-use crossplane_e2e::{Attack, ObjectExt, Release, protect};
+use crossplane_e2e::audit::Succession;
+use crossplane_e2e::{Attack, ObjectExt, Release, audit, protect};
 use crossplane_testkit::eventually;
 
 use self::workload::Workload;

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::Result;
+use crossplane_api::protocol::function::{RunFunctionRequest, RunFunctionResponse};
 use crossplane_pki::Authority;
-use crossplane_protocol::function::{RunFunctionRequest, RunFunctionResponse};
 use futures::future::BoxFuture;
 use hyper::body::Incoming;
 use parking_lot::Mutex;

@@ -3,18 +3,21 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use crossplane_api::protocol::Message;
 use crossplane_pki::{Authority, Profile};
-use crossplane_protocol::Message;
 use futures::FutureExt;
 use hyper::body::Incoming;
 use hyper::server::conn::http2;
 use hyper_util::rt::{TokioExecutor, TokioIo};
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use rustls::crypto::aws_lc_rs;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
-use rustls::{RootCertStore, ServerConfig, crypto::aws_lc_rs};
+use rustls::{RootCertStore, ServerConfig};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::TlsAcceptor;
-use tonic::{Status, body::Body};
+use tonic::Status;
+use tonic::body::Body;
 use tonic_prost::ProstCodec;
 
 /// TLS with a certificate for `name`, which takes only clients of the same authority.

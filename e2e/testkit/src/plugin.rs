@@ -5,15 +5,16 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::Result;
+use crossplane_api::protocol::secret_store::{Applied, Deleted, Found, Request, Secret};
 use crossplane_pki::Authority;
-use crossplane_protocol::secret_store::{Applied, Deleted, Found, Request, Secret};
 use hyper::body::Incoming;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
-use tonic::{Status, body::Body};
+use tonic::Status;
+use tonic::body::Body;
 
 use crate::grpc::{mutual_tls, serve, unary};
 

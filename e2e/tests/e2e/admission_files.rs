@@ -12,7 +12,8 @@ use crossplane_e2e::{
 };
 use crossplane_pki::{Authority, Leaf, Profile};
 use crossplane_testkit::{ApiServer, PeerOptions, eventually};
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::net::TcpListener;

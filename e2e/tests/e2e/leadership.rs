@@ -1,4 +1,4 @@
-//! Faults that strike a leader at work. Those that need no controller are tested in `crates/leader`.
+//! Faults that strike a leader at work. Those that need no controller are tested in `crates/platform/leader`.
 
 use std::time::Duration;
 

@@ -3,8 +3,8 @@
 mod parents;
 
 use anyhow::{Result, ensure};
+use crossplane_api::protocol::function::Severity;
 use crossplane_e2e::{ObjectExt, Ref, Rig, Role, merged, shared};
-use crossplane_protocol::function::Severity;
 use crossplane_testkit::function::{Function, RequestExt, ResponseExt};
 use crossplane_testkit::{Fault, eventually};
 use rustix::process::Signal;

@@ -4,12 +4,12 @@ mod failures;
 mod requirements;
 
 use anyhow::{Result, ensure};
+use crossplane_api::protocol::function::credentials::Source;
+use crossplane_api::protocol::function::{
+    Condition, Ready, RunFunctionRequest, RunFunctionResponse, Severity, Status, Target,
+};
 use crossplane_e2e::{
     Cluster, ObjectExt, Platform, Ref, Rig, Role, Scope, Standalone, merged, shared,
-};
-use crossplane_protocol::function::{
-    Condition, Ready, RunFunctionRequest, RunFunctionResponse, Severity, Status, Target,
-    credentials::Source,
 };
 use crossplane_testkit::eventually;
 use crossplane_testkit::function::{Function, RequestExt, ResponseExt};

@@ -8,8 +8,9 @@ use std::process::Stdio;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
+use crossplane_api::protocol::function::Severity;
+use crossplane_api::protocol::function::credentials::Source;
 use crossplane_e2e::{ObjectExt, Platform, Ref, Scope, crossplane, merged, parse_yaml, shared};
-use crossplane_protocol::function::{Severity, credentials::Source};
 use crossplane_testkit::Proxy;
 use crossplane_testkit::function::{Function, RequestExt, ResponseExt};
 use kube::config::{KubeConfigOptions, Kubeconfig};

@@ -3,13 +3,16 @@
 use std::process::Stdio;
 
 use anyhow::{Context, Result, bail};
-use crossplane_e2e::{ObjectExt, Platform, Ref, Scope, crossplane, merged};
-use crossplane_protocol::function::{ResourceSelector, Severity, resource_selector::Match};
-use crossplane_protocol::render::{
+use crossplane_api::protocol::function::resource_selector::Match;
+use crossplane_api::protocol::function::{ResourceSelector, Severity};
+use crossplane_api::protocol::render::render_request::Input;
+use crossplane_api::protocol::render::render_response::Output;
+use crossplane_api::protocol::render::{
     CompositeInput, CompositeOutput, CronOperationInput, FunctionInput, OperationInput,
-    RenderRequest, RenderResponse, render_request::Input, render_response::Output,
+    RenderRequest, RenderResponse,
 };
-use crossplane_protocol::{Message, Struct, Timestamp};
+use crossplane_api::protocol::{Message, Struct, Timestamp};
+use crossplane_e2e::{ObjectExt, Platform, Ref, Scope, crossplane, merged};
 use crossplane_testkit::function::{Function, RequestExt, ResponseExt};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;

@@ -4,10 +4,10 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use crossplane_admission_files::loaded::{Finding, Tally};
-use crossplane_admission_files::servers;
-use crossplane_cluster::describe;
-use crossplane_text::printable;
+use crossplane_install::admission_files::loaded::{Finding, Tally};
+use crossplane_install::admission_files::servers;
+use crossplane_object::text::printable;
+use crossplane_runtime::describe;
 use futures::future::join_all;
 use http::{Response, Uri};
 use k8s_openapi::jiff::fmt::rfc2822::DateTimeParser;

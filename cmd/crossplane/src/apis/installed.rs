@@ -2,11 +2,12 @@
 
 use anyhow::{Context, Result, ensure};
 use crossplane_api::apiextensions::managed::ManagedResourceDefinition;
-use crossplane_api::pkg::{package::Provider, revision::ProviderRevision};
-use crossplane_cluster::{Key, Kind, Reader};
-use crossplane_composition::object::Unstructured;
+use crossplane_api::pkg::package::Provider;
+use crossplane_api::pkg::revision::ProviderRevision;
+use crossplane_object::Unstructured;
 use crossplane_packages::contents::{CRD, MRD};
 use crossplane_packages::filter::{Lists, Offer};
+use crossplane_runtime::{Key, Kind, Reader};
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::Value;

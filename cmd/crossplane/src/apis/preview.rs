@@ -6,12 +6,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use crossplane_api::pkg::lock::PackageType;
-use crossplane_composition::object::Unstructured;
+use crossplane_object::Unstructured;
+use crossplane_oci::registry::{Logins, Repository};
 use crossplane_packages::contents::{CRD, Contents, MRD, Meta, Rules};
 use crossplane_packages::establish::Installer;
 use crossplane_packages::filter::{Choice, Lists, Offer};
 use crossplane_packages::reference::Reference;
-use crossplane_registry::{Logins, Repository};
 use serde_json::Value;
 
 use super::Listing;

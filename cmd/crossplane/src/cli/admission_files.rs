@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use crossplane_admission_files::Target;
+use crossplane_install::admission_files::Target;
 use http::Uri;
 
 use super::values::webhook_url;

@@ -3,7 +3,8 @@
 //! They are accepted, and their values checked, so that existing `args` go on working. Each one
 //! that is given is reported at start.
 
-use clap::{Arg, ArgAction, ArgMatches, Args, parser::ValueSource};
+use clap::parser::ValueSource;
+use clap::{Arg, ArgAction, ArgMatches, Args};
 
 use super::StartFlags;
 use super::values::duration;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use crossplane_api::pkg::lock::PackageType;
-use crossplane_init::Settings;
+use crossplane_install::init::Settings;
 
 use super::installation::{Installation, Registration};
 use super::values::{dns_name, package};

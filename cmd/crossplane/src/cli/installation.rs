@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, value_parser};
-use crossplane_init::{SecretNames, Settings, Webhooks};
+use crossplane_install::init::{SecretNames, Settings, Webhooks};
 use http::Uri;
 
 use super::values::{dns_label, dns_name, either_variable, host, webhook_url};

@@ -3,7 +3,9 @@
 use std::ffi::OsString;
 
 use anyhow::Error;
-use clap::{Arg, ArgMatches, Args, FromArgMatches, error::ErrorKind, parser::ValueSource};
+use clap::error::ErrorKind;
+use clap::parser::ValueSource;
+use clap::{Arg, ArgMatches, Args, FromArgMatches};
 use clap_complete::Shell;
 
 use super::{

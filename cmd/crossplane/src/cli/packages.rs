@@ -8,9 +8,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use crossplane_api::pkg::lock::PackageType;
-use crossplane_controllers::packages::{Moves, Settings};
-use crossplane_registry::{Clouds, Registries};
-use crossplane_signature::Verifier;
+use crossplane_oci::registry::{Clouds, Registries};
+use crossplane_oci::signature::Verifier;
+use crossplane_package_manager::{Moves, Settings};
 
 use super::installation::Installation;
 use super::values::{DEFAULT_REGISTRY, bytes, either_variable, interval, registry};
@@ -201,7 +201,7 @@ pub struct Fetching {
 impl Fetching {
     pub fn registries(&self) -> Result<Registries> {
         let bundle = self.ca_bundle_path.as_deref();
-        let settings = crossplane_registry::Settings {
+        let settings = crossplane_oci::registry::Settings {
             user_agent: self
                 .user_agent
                 .clone()

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
-use crossplane_cluster::{CircuitBreaker, DriverSettings};
-use crossplane_controllers::ProviderRights;
+use crossplane_package_manager::ProviderRights;
+use crossplane_runtime::{CircuitBreaker, DriverSettings};
 
 use super::ports::Ports;
 use super::replica::{Candidacy, Election};

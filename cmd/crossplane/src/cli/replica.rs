@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
-use crossplane_cluster::CircuitBreaker;
 use crossplane_controllers::Withheld;
 use crossplane_leader::{Timings, TimingsError};
+use crossplane_runtime::CircuitBreaker;
 use crossplane_webhooks::Limits;
 
 use super::functions::Calling;

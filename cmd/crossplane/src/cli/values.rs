@@ -1,10 +1,13 @@
 //! Flag values as upstream spells them, so that `args` written for it mean the same here.
 
+use std::env;
 use std::net::{IpAddr, Ipv6Addr};
-use std::{env, num::NonZeroUsize, time::Duration};
+use std::num::NonZeroUsize;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use clap::{Arg, ArgAction, builder::BoolishValueParser};
+use clap::builder::BoolishValueParser;
+use clap::{Arg, ArgAction};
 use crossplane_packages::reference::Reference;
 use crossplane_webhooks::Limits;
 use http::Uri;
@@ -87,7 +90,7 @@ pub fn nesting(text: &str) -> Result<usize> {
 
 /// A depth of the objects that functions return.
 pub fn function_nesting(text: &str) -> Result<usize> {
-    count_up_to(crossplane_protocol::DEEPEST_NESTING, text).map(NonZeroUsize::get)
+    count_up_to(crossplane_api::protocol::DEEPEST_NESTING, text).map(NonZeroUsize::get)
 }
 
 fn count_up_to(limit: usize, text: &str) -> Result<NonZeroUsize> {

@@ -1,11 +1,11 @@
 //! Finding in a cluster what a decision asks for.
 
 use anyhow::Result;
-use crossplane_cluster::{Key, Scope};
-use crossplane_composition::composite::Reference;
-use crossplane_composition::object::Unstructured;
-use crossplane_explain::facts::{Answer, Facts, KnownKind, Question};
-use crossplane_explain::show::{self, Style};
+use crossplane_inspect::explain::facts::{Answer, Facts, KnownKind, Question};
+use crossplane_inspect::explain::show;
+use crossplane_inspect::explain::show::Style;
+use crossplane_object::{Reference, Unstructured};
+use crossplane_runtime::{Key, Scope};
 use crossplane_view::{Seen, Served, View};
 use futures::{StreamExt, stream};
 use serde_json::Value;
@@ -73,7 +73,7 @@ impl<'a> Inquiry<'a> {
 
     pub fn print_json(&self, mut answer: Value) -> Result<()> {
         answer.put(&["unseen"], self.unseen());
-        terminal::print(&crossplane_text::json(&answer))
+        terminal::print(&crossplane_object::text::json(&answer))
     }
 }
 
@@ -106,7 +106,7 @@ async fn answer(view: &View, Question { about, labels }: &Question) -> Answer {
     match read.await {
         Ok(Seen::Forbidden) => Answer::Forbidden,
         Ok(seen) => Answer::Objects(seen.found().unwrap_or_default()),
-        Err(error) => Answer::Failed(crossplane_cluster::describe(&error)),
+        Err(error) => Answer::Failed(crossplane_runtime::describe(&error)),
     }
 }
 
@@ -118,5 +118,5 @@ fn selector(labels: &[(String, String)]) -> Option<String> {
     let fit = labels
         .clone()
         .all(|(_, value)| value.len() <= LONGEST_LABEL);
-    crossplane_cluster::selector(labels).filter(|_| fit)
+    crossplane_runtime::selector(labels).filter(|_| fit)
 }

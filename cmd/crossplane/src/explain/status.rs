@@ -3,13 +3,14 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use crossplane_explain::show::{self, Style};
-use crossplane_explain::status::{Installation, Status};
-use crossplane_migration::guard;
-use crossplane_view::View;
-use crossplane_webhooks::configuration::{
+use crossplane_admission::configuration::{
     GUARDS_NAME, NAME, OWNERS_NAME, PACKAGES_NAME, USAGE_NAME,
 };
+use crossplane_inspect::explain::show;
+use crossplane_inspect::explain::show::Style;
+use crossplane_inspect::explain::status::{Installation, Status};
+use crossplane_migration::guard;
+use crossplane_view::View;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 

@@ -4,10 +4,11 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use crossplane_composition::object::Unstructured;
-use crossplane_explain::show::{self, Style};
-use crossplane_explain::tree::{self, Explanation};
-use crossplane_text::Tone;
+use crossplane_inspect::explain::show::Style;
+use crossplane_inspect::explain::tree::Explanation;
+use crossplane_inspect::explain::{show, tree};
+use crossplane_object::Unstructured;
+use crossplane_object::text::Tone;
 use crossplane_view::{Error, Seen, View};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout};
@@ -63,7 +64,7 @@ pub async fn run(flags: &WaitFlags) -> Result<ExitCode> {
             return trouble.map_or_else(|| conclude(flags, last, is_met), Err);
         }
         let progress = match (&trouble, &last.found) {
-            (Some(error), _) => crossplane_cluster::describe(error.as_ref()),
+            (Some(error), _) => crossplane_runtime::describe(error.as_ref()),
             (None, Some((_, explanation))) => show::progress(explanation),
             (None, None) => format!("{} does not exist yet", last.title),
         };
@@ -179,7 +180,7 @@ fn conclude(flags: &WaitFlags, last: Sighting, is_met: bool) -> Result<ExitCode>
         )
     };
     terminal::print(&match (flags.output, &explanation) {
-        (Format::Json, _) => crossplane_text::json(
+        (Format::Json, _) => crossplane_object::text::json(
             &json!({"met": is_met, "explanation": explanation, "unseen": unseen}),
         ),
         _ if is_met => {

@@ -3,16 +3,15 @@
 use anyhow::{Context, Result, bail};
 use crossplane_api::condition::types;
 use crossplane_api::names::labels;
-use crossplane_cluster::{Error, Key, Kind, Reader, Scope, describe};
-use crossplane_composition::definition::Api;
-use crossplane_composition::object::Unstructured;
-use crossplane_composition::status;
-use crossplane_migration::Release;
-use crossplane_migration::guard::{self, XRD_CRD};
+use crossplane_migration::guard::XRD_CRD;
 use crossplane_migration::preflight::{
     AuthorityKey, Composed, Instance, Inventory, LISTED, Unseen,
 };
 use crossplane_migration::uses::Definition;
+use crossplane_migration::{Release, guard};
+use crossplane_object::{Unstructured, status};
+use crossplane_runtime::{Error, Key, Kind, Reader, Scope, describe};
+use crossplane_schema::definition::Api;
 use crossplane_view::{Discovery, View};
 use futures::{StreamExt, stream};
 use k8s_openapi::api::admissionregistration::v1::{

@@ -1,7 +1,7 @@
 //! A report as a person reads it.
 
 use crossplane_migration::preflight::{Finding, Report, Severity};
-use crossplane_text::{Palette, Tone};
+use crossplane_object::text::{Palette, Tone};
 
 const NAMED: usize = 10;
 const WIDTH: usize = 100;

@@ -3,16 +3,16 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use crossplane_cluster::{Caches, Key, Metrics, Reader, connect};
+use crossplane_admission::configuration::{IN_USE_LABEL_PATH, PROVIDER_PATH, USAGE_PATH};
 use crossplane_controllers::{
     Controllers, Functions, Operations, Protection, Rollouts, SecretStores,
 };
-use crossplane_init::{Keeper, RollbackGuard};
-use crossplane_protection::Usages;
-use crossplane_webhooks::{
-    Certificates, Deletions, LabelRemovals, Providers, Rules, Server,
-    configuration::{IN_USE_LABEL_PATH, PROVIDER_PATH, USAGE_PATH},
-};
+use crossplane_install::init::{Keeper, RollbackGuard};
+use crossplane_package_manager::Packages;
+use crossplane_reconcile::CoreCaches;
+use crossplane_runtime::{Caches, Driver, DriverSettings, Key, Metrics, Reader, connect};
+use crossplane_webhooks::protection::Usages;
+use crossplane_webhooks::{Certificates, Deletions, LabelRemovals, Providers, Rules, Server};
 use tokio::net::TcpListener;
 use tracing::warn;
 
@@ -141,7 +141,9 @@ fn reconcile(
         installation.namespace.clone(),
     );
 
+    let core = CoreCaches::new(caches.clone());
     let packages = flags.replica.packaging.settings(installation)?;
+    let packages = Packages::watch(&caches, core.clone(), packages);
     let (calling, namespace) = (&flags.replica.calling, &installation.namespace);
     let identify = identity::source(
         calling.tls_client_certs_dir.clone(),
@@ -151,12 +153,10 @@ fn reconcile(
     let calls = calling.settings(reconciling.settings().workers);
     let calls = crossplane_functions::Client::new(calls, identify.clone(), &mut assembly.registry);
     let mut controllers = Controllers::new(
-        client,
-        caches.clone(),
+        core,
         reconciling.settings(),
-        packages,
         Functions::new(&caches, calls, calling.endpoints(namespace)),
-        metrics,
+        metrics.clone(),
     )
     .withholding(reconciling.withheld())
     .with_rollouts(Rollouts::watch(&caches, namespace, rules));
@@ -173,11 +173,14 @@ fn reconcile(
     } else {
         warn!("Usages are not enforced: that needs both --enable-webhooks and --enable-usages");
     }
+    let driving = DriverSettings::from(reconciling.settings());
     let warm = controllers.clone();
     assembly.spawn("caches", async move { warm.keep_warm().await });
     Ok(assembly.leading(leadership, move |term| {
         keeper.lead(term);
         guard.lead(term);
-        controllers.lead(term);
+        let driver = Driver::new(term, client.clone(), driving, metrics.clone());
+        controllers.lead(term, &driver);
+        packages.lead(term, &driver);
     }))
 }

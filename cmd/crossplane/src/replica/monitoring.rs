@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::{io, thread};
 
 use anyhow::{Context, Result};
-use crossplane_probes::{Health, serve_metrics};
+use crossplane_runtime::probes::{Health, serve_metrics};
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;

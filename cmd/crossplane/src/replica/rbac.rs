@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use crossplane_cluster::{Caches, Metrics, Reader, connect};
-use crossplane_controllers::RbacManager;
+use crossplane_package_manager::RbacManager;
+use crossplane_runtime::{Caches, Metrics, Reader, connect};
 
 use super::{Assembly, Leadership, Listeners, Replica};
 use crate::cli::RbacFlags;

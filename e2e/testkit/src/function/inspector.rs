@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
-use crossplane_protocol::inspector::{EmitRequestRequest, EmitResponseRequest};
+use crossplane_api::protocol::inspector::{EmitRequestRequest, EmitResponseRequest};
 use hyper::body::Incoming;
 use parking_lot::Mutex;
 use tokio::net::UnixListener;

@@ -1,7 +1,8 @@
 //! As much of an SDK as the tests' functions need.
 
-use crossplane_protocol::function::{
-    self, Ready, Resource, RunFunctionRequest, RunFunctionResponse, Severity,
+use crossplane_api::protocol::function;
+use crossplane_api::protocol::function::{
+    Ready, Resource, RunFunctionRequest, RunFunctionResponse, Severity,
 };
 use serde_json::Value;
 
@@ -99,7 +100,7 @@ impl ResponseExt for RunFunctionResponse {
 
     fn lasting(mut self, seconds: i64) -> Self {
         self.meta.get_or_insert_default().ttl =
-            Some(crossplane_protocol::Duration { seconds, nanos: 0 });
+            Some(crossplane_api::protocol::Duration { seconds, nanos: 0 });
         self
     }
 

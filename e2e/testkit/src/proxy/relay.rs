@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 use bytes::Bytes;
-use futures::channel::mpsc::{self, UnboundedSender};
+use futures::channel::mpsc;
+use futures::channel::mpsc::UnboundedSender;
 use futures::{StreamExt, TryStreamExt};
 use http::Response;
 use http::header::{CONTENT_TYPE, HOST};

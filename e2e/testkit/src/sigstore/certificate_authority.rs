@@ -8,7 +8,8 @@ use rcgen::{
 use serde_json::{Value, json};
 use time::{Duration, OffsetDateTime};
 
-use super::{encode, log::describe_log, p256_key, sha256};
+use super::log::describe_log;
+use super::{encode, p256_key, sha256};
 
 const ISSUER_EXTENSION: &[u64] = &[1, 3, 6, 1, 4, 1, 57264, 1, 1];
 const SCT_EXTENSION: &[u64] = &[1, 3, 6, 1, 4, 1, 11129, 2, 4, 2];

@@ -1,6 +1,7 @@
 //! Runs the real `cosign`, with no way to reach anything but loopback.
 
-use std::{fs, sync::Arc};
+use std::fs;
+use std::sync::Arc;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::json;

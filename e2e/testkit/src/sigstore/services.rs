@@ -1,23 +1,23 @@
 //! Serves the stand-ins on loopback.
 
-use std::{convert::Infallible, sync::Arc};
+use std::convert::Infallible;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use http::{Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full};
-use hyper::{body::Incoming, server::conn::http1, service::service_fn};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use time::{Duration, OffsetDateTime};
 use tokio::net::TcpListener;
 
-use super::{
-    ISSUER, SUBJECT,
-    certificate_authority::{self, CertificateAuthority},
-    decode,
-    log::Log,
-};
+use super::certificate_authority::CertificateAuthority;
+use super::log::Log;
+use super::{ISSUER, SUBJECT, certificate_authority, decode};
 
 /// How the services behave. By default, they behave well.
 #[derive(Clone, Copy, Debug, Default)]

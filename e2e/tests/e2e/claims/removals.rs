@@ -1,8 +1,8 @@
 //! What the user removes is removed.
 
 use anyhow::Result;
+use crossplane_api::protocol::function::Ready;
 use crossplane_e2e::{Cluster, ObjectExt, Platform, Ref, Role, merged, shared};
-use crossplane_protocol::function::Ready;
 use crossplane_testkit::function::{RequestExt, ResponseExt};
 use serde_json::{Map, Value, json};
 

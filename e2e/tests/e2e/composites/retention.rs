@@ -1,8 +1,8 @@
 //! An XR neither forgets nor copies a resource that exists.
 
 use anyhow::Result;
+use crossplane_api::protocol::function::RunFunctionResponse;
 use crossplane_e2e::{ObjectExt, Platform, Ref, Role, merged, shared, stand_in_crd, usage_of};
-use crossplane_protocol::function::RunFunctionResponse;
 use crossplane_testkit::function::{RequestExt, ResponseExt};
 use serde_json::json;
 

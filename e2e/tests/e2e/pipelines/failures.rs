@@ -1,10 +1,9 @@
 //! A pipeline that goes wrong says where, deletes nothing, and holds up no other.
 
 use anyhow::{Result, ensure};
+use crossplane_api::protocol::function::resource_selector::Match;
+use crossplane_api::protocol::function::{Ready, ResourceSelector, RunFunctionRequest, Severity};
 use crossplane_e2e::{ObjectExt, Platform, Ref, Rig, Role, Scope, shared};
-use crossplane_protocol::function::{
-    Ready, ResourceSelector, RunFunctionRequest, Severity, resource_selector::Match,
-};
 use crossplane_testkit::function::{Answer, Function, RequestExt, ResponseExt, Status};
 use crossplane_testkit::{Fault, eventually};
 use serde_json::json;

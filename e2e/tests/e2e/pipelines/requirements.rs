@@ -1,10 +1,9 @@
 //! What functions ask to see.
 
 use anyhow::{Result, ensure};
+use crossplane_api::protocol::function::resource_selector::Match;
+use crossplane_api::protocol::function::{MatchLabels, ResourceSelector, SchemaSelector};
 use crossplane_e2e::{ObjectExt, Platform, Ref, Rig, Role, Scope, merged, shared};
-use crossplane_protocol::function::{
-    MatchLabels, ResourceSelector, SchemaSelector, resource_selector::Match,
-};
 use crossplane_testkit::function::{RequestExt, ResponseExt};
 use crossplane_testkit::{Fault, Request, eventually};
 use serde_json::{Value, json};

@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 
 use anyhow::{Result, ensure};
-use crossplane_composition::fieldpath::{Path, Segment};
 use crossplane_e2e::{ObjectExt, Platform, Role, Scope, Shared, merged, shared, stand_in_crd};
+use crossplane_object::fieldpath::{Path, Segment};
 use crossplane_testkit::eventually;
 use fastrand::Rng;
 use serde_json::{Value, json};

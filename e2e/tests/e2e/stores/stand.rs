@@ -3,8 +3,8 @@
 use std::ops::Deref;
 
 use anyhow::{Result, ensure};
+use crossplane_api::protocol::secret_store::Secret;
 use crossplane_e2e::{Cluster, ObjectExt, Platform, Ref, Rig, Role, Standalone, merged};
-use crossplane_protocol::secret_store::Secret;
 use crossplane_testkit::{Plugin, Vault, eventually};
 use serde_json::{Map, Value, json};
 

@@ -1,12 +1,13 @@
 //! Changing between upstream's pods and ours. `make test-takeover` gives each test a new cluster.
 
+use std::env;
 use std::path::{Path, PathBuf};
+use std::pin::pin;
 use std::time::Duration;
-use std::{env, pin::pin};
 
 use anyhow::{Context, Result, ensure};
-use crossplane_e2e::audit::{self, Succession};
-use crossplane_e2e::{CHART, ObjectExt, Ref, Release, binary, node, run};
+use crossplane_e2e::audit::Succession;
+use crossplane_e2e::{CHART, ObjectExt, Ref, Release, audit, binary, node, run};
 use crossplane_testkit::eventually;
 use serde_json::{Value, json};
 

@@ -6,7 +6,8 @@ use crossplane_testkit::{Registry, eventually};
 use serde_json::{Value, json};
 
 use super::estate::{Estate, Identities, NOP, V1, V2, packages};
-use super::recording::{self, REGISTRY};
+use super::recording;
+use super::recording::REGISTRY;
 
 /// Pushes a stand-in for each package, and names its revision in the recording after that.
 async fn with_stand_ins(registry: &Registry, recording: &str) -> Result<String> {

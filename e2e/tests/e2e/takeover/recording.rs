@@ -9,7 +9,8 @@ use crossplane_pki::Profile;
 use crossplane_testkit::eventually;
 use serde_json::{Value, json};
 
-use super::estate::{self, FOLDER, is_tls_secret};
+use super::estate;
+use super::estate::{FOLDER, is_tls_secret};
 use crate::support::authority;
 
 /// Stands for the address of the packages' registry.

@@ -1,0 +1,368 @@
+//! How the API server is told to call the webhooks.
+//!
+//! The names and paths are upstream's, so its pods can answer during a takeover. Those for XRDs and
+//! Compositions are v1.20's; v2, which serves neither, removes both entries on a rollback.
+
+mod guards;
+mod owners;
+
+use crossplane_api::names::labels;
+use crossplane_schema::conversion::crd;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::admissionregistration::v1::{
+    MatchCondition, RuleWithOperations, ServiceReference, ValidatingWebhook,
+    ValidatingWebhookConfiguration, WebhookClientConfig,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{
+    LabelSelector, LabelSelectorRequirement, ObjectMeta,
+};
+use serde_json::json;
+
+pub use self::guards::{Closed, guarding};
+pub use self::owners::disowning;
+use crate::Rule;
+
+/// The name of the configuration for XRDs and Compositions.
+pub const NAME: &str = crd::CONFIGURATION;
+/// The name of the configuration for deletions.
+pub const USAGE_NAME: &str = "crossplane-no-usages";
+/// The name of the configuration for packages, which upstream does not have.
+pub const PACKAGES_NAME: &str = "crossplane-packages";
+/// The name of the configuration for the guards, which upstream does not have.
+pub const GUARDS_NAME: &str = "crossplane-guards";
+/// The name of the mutating configuration for owner references, which upstream does not have.
+pub const OWNERS_NAME: &str = "crossplane-owners";
+/// Where the owner references of Crossplane's objects are reviewed.
+pub const OWNERS_PATH: &str = "/mutate-owners";
+/// The same for objects that have a composite resource's label, and may have only inherited it.
+pub const LABELLED_OWNERS_PATH: &str = "/mutate-owners-of-labelled";
+/// Where the guards review deletions.
+pub const DELETION_PATH: &str = "/validate-deletion";
+/// Where the labels of Compositions are reviewed.
+pub const LABELS_PATH: &str = "/validate-composition-labels";
+/// Where Providers are reviewed.
+pub const PROVIDER_PATH: &str = "/validate-pkg-crossplane-io-v1-provider";
+/// What v1.20 calls the webhook for deletions. Ours takes its place.
+pub const LEGACY_USAGE_WEBHOOK: &str = "nousages.apiextensions.crossplane.io";
+/// Where the deletions of objects in use are reviewed.
+pub const USAGE_PATH: &str = "/validate-no-usages";
+/// Where the removal of their label is reviewed.
+pub const IN_USE_LABEL_PATH: &str = "/validate-in-use-label";
+/// The name of the webhook for that.
+pub const IN_USE_LABEL_WEBHOOK: &str = "inuselabel.protection.crossplane.io";
+/// Where XRDs are reviewed.
+pub const XRD_PATH: &str = "/validate-apiextensions-crossplane-io-v1-compositeresourcedefinition";
+/// Where Compositions are reviewed.
+pub const COMPOSITION_PATH: &str = "/validate-apiextensions-crossplane-io-v1-composition";
+/// Where composite resources and claims are converted.
+pub const CONVERSION_PATH: &str = crd::PATH;
+
+const GROUP: &str = "apiextensions.crossplane.io";
+const PACKAGES_GROUP: &str = "pkg.crossplane.io";
+/// How long the API server waits for a webhook.
+pub const TIMEOUT_SECONDS: u8 = 10;
+
+/// For entries that see objects which are not Crossplane's, and hold them up while a replica hangs.
+const SHORT_TIMEOUT_SECONDS: u8 = 3;
+
+/// Lets the API server pass label and finalizer edits itself, even while no replica is up.
+const SPEC_CHANGED: &str = "oldObject == null || !has(oldObject.spec) || !has(object.spec) || object.spec != oldObject.spec";
+
+/// Spares the API server a call for a Provider that has no lists, or keeps those that it had.
+const LISTS_CHANGED: &str = "['includedAPIs', 'excludedAPIs'].exists(list, object.?spec[?list] != (oldObject == null ? optional.none() : oldObject.?spec[?list]))";
+
+/// How the API server reaches the replicas.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub enum Endpoint {
+    /// Through a Service in the cluster.
+    Service {
+        /// The Service's namespace.
+        namespace: String,
+        /// The Service's name.
+        name: String,
+        /// The Service's port, which need not be the pods'.
+        port: u16,
+    },
+    /// At an `https` URL, to which each webhook's path is appended.
+    Url(String),
+}
+
+/// Who may answer at an [`Endpoint`].
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Backends {
+    /// Only our replicas. A write that cannot be reviewed is refused.
+    OnlyOurs,
+    /// Perhaps upstream v2 pods too, which answer 404. A write that cannot be reviewed is allowed.
+    MaybeUpstream,
+}
+
+/// The configuration that sends XRD and Composition writes to `endpoint`.
+///
+/// Every default is spelled out, so the result equals what the API server stores.
+pub fn validating(
+    endpoint: &Endpoint,
+    ca_bundle: &[u8],
+    backends: Backends,
+) -> ValidatingWebhookConfiguration {
+    let webhooks = [
+        ("compositeresourcedefinitions", XRD_PATH),
+        ("compositions", COMPOSITION_PATH),
+    ]
+    .map(|(resource, path)| webhook(resource, endpoint.client_config(path, ca_bundle), backends));
+    named(NAME, webhooks.into())
+}
+
+/// The configuration that sends the deletions of objects in use to `endpoint`, which fails closed,
+/// and the removal of their label. That fails open, since it is the way out while no replica is up.
+pub fn protecting(endpoint: &Endpoint, ca_bundle: &[u8]) -> ValidatingWebhookConfiguration {
+    let webhook = ValidatingWebhook {
+        name: "nousages.protection.crossplane.io".into(),
+        side_effects: "NoneOnDryRun".into(),
+        rules: Some(vec![rule("*", "*", "*", &["DELETE"])]),
+        object_selector: Some(LabelSelector {
+            match_labels: Some([(labels::IN_USE.into(), "true".into())].into()),
+            ..LabelSelector::default()
+        }),
+        ..plain(endpoint.client_config(USAGE_PATH, ca_bundle))
+    };
+    let label = ValidatingWebhook {
+        name: IN_USE_LABEL_WEBHOOK.into(),
+        failure_policy: Some("Ignore".into()),
+        rules: Some(vec![rule("*", "*", "*", &["UPDATE"])]),
+        // The selector matches if either the old or the new object has the label.
+        object_selector: webhook.object_selector.clone(),
+        match_conditions: Some(vec![MatchCondition {
+            name: "label-removed".into(),
+            expression: format!(
+                "!has(oldObject.metadata.deletionTimestamp) && object.metadata.?labels[?'{}'].orValue('') != 'true'",
+                labels::IN_USE
+            ),
+        }]),
+        ..plain(endpoint.client_config(IN_USE_LABEL_PATH, ca_bundle))
+    };
+    named(USAGE_NAME, vec![webhook, label])
+}
+
+/// The configuration that sends changes of a Provider's lists to `endpoint`. It fails open, since the
+/// controller does no harm without it.
+pub fn packaging(endpoint: &Endpoint, ca_bundle: &[u8]) -> ValidatingWebhookConfiguration {
+    let webhook = ValidatingWebhook {
+        name: "providers.pkg.crossplane.io".into(),
+        failure_policy: Some("Ignore".into()),
+        rules: Some(vec![rule(
+            PACKAGES_GROUP,
+            "v1",
+            "providers",
+            &["CREATE", "UPDATE"],
+        )]),
+        match_conditions: Some(vec![MatchCondition {
+            name: "lists-changed".into(),
+            expression: LISTS_CHANGED.into(),
+        }]),
+        ..plain(endpoint.client_config(PROVIDER_PATH, ca_bundle))
+    };
+    named(PACKAGES_NAME, vec![webhook])
+}
+
+/// An entry that refuses the updates of CRDs that meet all `conditions`, and needs no replica to say why.
+///
+/// When no condition is false and one cannot be evaluated, the API server refuses the write and quotes
+/// that condition. So the last one holds `why` and always fails, and the Service, which does not exist,
+/// is never called.
+pub fn refusing_crd_updates(
+    name: String,
+    namespace: &str,
+    conditions: &[(&str, String)],
+    why: &str,
+) -> ValidatingWebhook {
+    let nowhere = Endpoint::Service {
+        namespace: namespace.into(),
+        name: "crossplane-never-called".into(),
+        port: 443,
+    };
+    let refusal = ("says-why", format!("{}['permission']", json!({why: true})));
+    let conditions = conditions.iter().cloned().chain([refusal]);
+    let conditions = conditions.map(|(name, expression)| MatchCondition {
+        name: name.into(),
+        expression,
+    });
+    ValidatingWebhook {
+        name,
+        rules: Some(vec![rule(
+            "apiextensions.k8s.io",
+            "v1",
+            "customresourcedefinitions",
+            &["UPDATE"],
+        )]),
+        match_conditions: Some(conditions.collect()),
+        ..plain(WebhookClientConfig {
+            ca_bundle: None,
+            ..nowhere.client_config("/", &[])
+        })
+    }
+}
+
+/// The name of the configuration without which a rule is not applied.
+pub fn registering(rule: Rule) -> &'static str {
+    match rule {
+        Rule::XrdValidation | Rule::CompositionStructure | Rule::CompositionSchemas => NAME,
+        _ => GUARDS_NAME,
+    }
+}
+
+/// Every validating configuration, for an `endpoint` at which only our replicas answer.
+pub fn all(endpoint: &Endpoint, ca_bundle: &[u8]) -> Vec<ValidatingWebhookConfiguration> {
+    vec![
+        protecting(endpoint, ca_bundle),
+        validating(endpoint, ca_bundle, Backends::OnlyOurs),
+        packaging(endpoint, ca_bundle),
+        guarding(endpoint, ca_bundle, &Closed::default()),
+    ]
+}
+
+fn named(name: &str, webhooks: Vec<ValidatingWebhook>) -> ValidatingWebhookConfiguration {
+    ValidatingWebhookConfiguration {
+        metadata: ObjectMeta {
+            name: Some(name.into()),
+            ..ObjectMeta::default()
+        },
+        webhooks: Some(webhooks),
+    }
+}
+
+fn webhook(
+    resource: &str,
+    client_config: WebhookClientConfig,
+    backends: Backends,
+) -> ValidatingWebhook {
+    ValidatingWebhook {
+        name: format!("{resource}.{GROUP}"),
+        failure_policy: Some(failure_policy(backends == Backends::OnlyOurs)),
+        rules: Some(vec![rule(GROUP, "v1", resource, &["CREATE", "UPDATE"])]),
+        match_conditions: Some(vec![MatchCondition {
+            name: "spec-changed".into(),
+            expression: SPEC_CHANGED.into(),
+        }]),
+        ..plain(client_config)
+    }
+}
+
+fn failure_policy(is_closed: bool) -> String {
+    if is_closed { "Fail" } else { "Ignore" }.into()
+}
+
+fn conditions(all: &[(&str, &str)]) -> Vec<MatchCondition> {
+    let condition = |&(name, expression): &(&str, &str)| MatchCondition {
+        name: name.into(),
+        expression: expression.into(),
+    };
+    all.iter().map(condition).collect()
+}
+
+/// Selects by one requirement on a label.
+fn requiring(key: &str, operator: &str, values: Vec<String>) -> LabelSelector {
+    let requirement = LabelSelectorRequirement {
+        key: key.into(),
+        operator: operator.into(),
+        values: Some(values).filter(|it| !it.is_empty()),
+    };
+    LabelSelector {
+        match_expressions: Some(vec![requirement]),
+        match_labels: None,
+    }
+}
+
+fn plain(client_config: WebhookClientConfig) -> ValidatingWebhook {
+    ValidatingWebhook {
+        client_config,
+        admission_review_versions: vec!["v1".into()],
+        failure_policy: Some("Fail".into()),
+        side_effects: "None".into(),
+        timeout_seconds: Some(TIMEOUT_SECONDS.into()),
+        // An XRD that is written as v2 is reviewed too, as v1.
+        match_policy: Some("Equivalent".into()),
+        namespace_selector: Some(LabelSelector::default()),
+        object_selector: Some(LabelSelector::default()),
+        ..ValidatingWebhook::default()
+    }
+}
+
+fn rule(group: &str, version: &str, resource: &str, operations: &[&str]) -> RuleWithOperations {
+    RuleWithOperations {
+        api_groups: Some(vec![group.into()]),
+        api_versions: Some(vec![version.into()]),
+        operations: Some(operations.iter().map(ToString::to_string).collect()),
+        resources: Some(vec![resource.into()]),
+        scope: Some("*".into()),
+    }
+}
+
+impl Endpoint {
+    fn client_config(&self, path: &str, ca_bundle: &[u8]) -> WebhookClientConfig {
+        let mut config = WebhookClientConfig {
+            ca_bundle: Some(ByteString(ca_bundle.to_vec())),
+            ..WebhookClientConfig::default()
+        };
+        match self {
+            Self::Url(base) => config.url = Some(format!("{}{path}", base.trim_end_matches('/'))),
+            Self::Service {
+                namespace,
+                name,
+                port,
+            } => {
+                config.service = Some(ServiceReference {
+                    namespace: namespace.clone(),
+                    name: name.clone(),
+                    path: Some(path.into()),
+                    port: Some((*port).into()),
+                });
+            }
+        }
+        config
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_service_is_called_under_upstreams_names_and_paths() {
+        let endpoint = Endpoint::Service {
+            namespace: "ns".into(),
+            name: "svc".into(),
+            port: 9443,
+        };
+        let configuration = json!(validating(&endpoint, b"ca", Backends::MaybeUpstream));
+        assert_eq!(configuration["metadata"]["name"], "crossplane");
+        for (index, kind) in ["compositeresourcedefinition", "composition"]
+            .iter()
+            .enumerate()
+        {
+            let webhook = &configuration["webhooks"][index];
+            let path = format!("/validate-apiextensions-crossplane-io-v1-{kind}");
+            let service = json!({"namespace": "ns", "name": "svc", "port": 9443, "path": path});
+            assert_eq!(
+                webhook["name"],
+                format!("{kind}s.apiextensions.crossplane.io")
+            );
+            assert_eq!(
+                webhook["clientConfig"],
+                json!({"caBundle": "Y2E=", "service": service})
+            );
+            assert_eq!(webhook["failurePolicy"], "Ignore");
+        }
+    }
+
+    #[test]
+    fn a_url_keeps_its_prefix() {
+        let endpoint = Endpoint::Url("https://example.org/hooks/".into());
+        let webhook = &json!(validating(&endpoint, b"ca", Backends::OnlyOurs))["webhooks"][1];
+        let url = format!("https://example.org/hooks{COMPOSITION_PATH}");
+        assert_eq!(
+            webhook["clientConfig"],
+            json!({"caBundle": "Y2E=", "url": url})
+        );
+        assert_eq!(webhook["failurePolicy"], "Fail");
+    }
+}

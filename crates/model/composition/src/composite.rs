@@ -1,0 +1,257 @@
+//! What every composite resource (XR) has, whatever its Composition's mode.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fmt;
+use std::time::Duration;
+
+use crossplane_api::apiextensions::composition::TypeReference;
+use crossplane_api::apiextensions::xrd::{CompositeResourceScope as Scope, UpdatePolicy};
+use crossplane_api::common::NameReference;
+use crossplane_api::names::{annotations, finalizers, labels};
+use crossplane_object::{Reference, Unstructured};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+/// The fields of an XR's spec that are Crossplane's and not its user's schema's.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Machinery {
+    /// Its Composition.
+    pub composition_ref: Option<NameReference>,
+    /// How to find its Composition.
+    pub composition_selector: Option<Selector>,
+    /// Its revision.
+    pub composition_revision_ref: Option<NameReference>,
+    /// Which revisions it may follow.
+    pub composition_revision_selector: Option<Selector>,
+    /// Whether it follows new revisions.
+    pub composition_update_policy: Option<UpdatePolicy>,
+    /// What it has composed.
+    pub resource_refs: Vec<Reference>,
+}
+
+/// Labels that an object must all have.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Selector {
+    /// The labels.
+    pub match_labels: BTreeMap<String, String>,
+}
+
+impl Selector {
+    /// Whether an object with these labels is selected.
+    pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
+        self.match_labels
+            .iter()
+            .all(|(key, value)| labels.get(key) == Some(value))
+    }
+}
+
+/// Reads as the end of a sentence about what was looked for.
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut separator = " with the labels ";
+        for (key, value) in &self.match_labels {
+            write!(f, "{separator}{key}={value}")?;
+            separator = ",";
+        }
+        Ok(())
+    }
+}
+
+/// Each entry of `resourceRefs` can cost a request, and each kind a watch.
+const MOST_REFERENCES: usize = 5_000;
+const MOST_KINDS: usize = 200;
+
+/// An XR refers, or would refer, to more than core reads for one.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "resourceRefs comes to {entries} entries of {kinds} kinds, and the limit is {MOST_REFERENCES} of {MOST_KINDS}"
+)]
+pub struct TooMany {
+    entries: usize,
+    kinds: usize,
+}
+
+/// Fails if these are too many for one XR's `resourceRefs`.
+pub fn check_count(references: &[Reference]) -> Result<(), TooMany> {
+    let kinds = references.iter().map(|it| (&it.api_version, &it.kind));
+    let (entries, kinds) = (references.len(), kinds.collect::<HashSet<_>>().len());
+    if entries > MOST_REFERENCES || kinds > MOST_KINDS {
+        return Err(TooMany { entries, kinds });
+    }
+    Ok(())
+}
+
+/// An XR on its way through a reconcile: the object, and the edits that are yet to be stored.
+#[derive(Clone, Debug)]
+pub struct Composite {
+    object: Value,
+    scope: Scope,
+}
+
+impl Composite {
+    /// Takes up an XR, and gives it the finalizer and the label that its resources inherit.
+    pub fn new(mut object: Value, scope: Scope) -> Self {
+        object.add_finalizer(finalizers::COMPOSITE);
+        // A nested XR has the label from its parent, so that all of a tree bears its root's name.
+        if object.label(labels::COMPOSITE).is_none() {
+            let name = object.name().to_owned();
+            object.put(&["metadata", "labels", labels::COMPOSITE], name);
+        }
+        Self { object, scope }
+    }
+
+    /// The same XR as the API server has stored it.
+    #[must_use]
+    pub fn reloaded(self, object: Value) -> Self {
+        Self { object, ..self }
+    }
+
+    /// The XR with its edits.
+    pub fn object(&self) -> &Value {
+        &self.object
+    }
+
+    /// Whether it can have claims and a connection Secret.
+    pub fn is_legacy(&self) -> bool {
+        self.scope == Scope::LegacyCluster
+    }
+
+    /// Its group, version and kind.
+    pub fn type_reference(&self) -> TypeReference {
+        TypeReference {
+            api_version: self.object.api_version().to_owned(),
+            kind: self.object.kind().to_owned(),
+        }
+    }
+
+    /// Crossplane's own fields. The references of a namespaced XR are to its own namespace, whatever they say.
+    pub fn machinery(&self) -> Result<Machinery, serde_json::Error> {
+        let mut machinery =
+            Option::<Machinery>::deserialize(self.object.at(machinery_path(self.scope)))?
+                .unwrap_or_default();
+        if let Some(namespace) = self.object.namespace() {
+            for reference in &mut machinery.resource_refs {
+                namespace.clone_into(&mut reference.namespace);
+            }
+        }
+        Ok(machinery)
+    }
+
+    /// Sets one of Crossplane's own fields.
+    pub(crate) fn set(&mut self, field: &str, value: Value) {
+        self.object
+            .put(&[machinery_path(self.scope), &[field]].concat(), value);
+    }
+
+    /// Records its Composition.
+    pub fn set_composition(&mut self, name: &str) {
+        self.set("compositionRef", json!({"name": name}));
+    }
+
+    /// Records what it has composed, or is about to.
+    pub fn set_references(&mut self, mut references: Vec<Reference>) {
+        if self.scope == Scope::Namespaced {
+            for reference in &mut references {
+                reference.namespace.clear();
+            }
+        }
+        self.set("resourceRefs", json!(references));
+    }
+
+    /// Its `resourceRefs`, alone in an object of their own.
+    pub fn references_alone(&self) -> Value {
+        let mut alone = json!({});
+        let path = [machinery_path(self.scope), &["resourceRefs"]].concat();
+        alone.copy_from(&self.object, &path);
+        alone
+    }
+
+    /// Merges in what patches may change in a copy of the XR, so a patched map keeps its other keys.
+    ///
+    /// Its identity is not among that, nor the name by which a parent XR knows it.
+    pub(crate) fn take_edits(&mut self, patched: &Value) {
+        let mut edits = json!({});
+        for path in [
+            &["spec"][..],
+            crossplane_object::LABELS,
+            crossplane_object::ANNOTATIONS,
+        ] {
+            edits.copy_from(patched, path);
+        }
+        edits.unset(&[
+            "metadata",
+            "annotations",
+            annotations::COMPOSITION_RESOURCE_NAME,
+        ]);
+        json_patch::merge(&mut self.object, &edits);
+    }
+
+    /// The interval that its annotation asks for, if that is a positive duration.
+    pub fn poll_interval(&self) -> Option<Duration> {
+        let interval = crossplane_gocompat::duration::parse(
+            self.object.annotation(annotations::POLL_INTERVAL)?,
+        )
+        .ok()?;
+        interval.is_positive().then(|| interval.unsigned_abs())
+    }
+}
+
+/// Where an XR keeps its [`Machinery`].
+pub fn machinery_path(scope: Scope) -> &'static [&'static str] {
+    match scope {
+        Scope::LegacyCluster => &["spec"],
+        Scope::Cluster | Scope::Namespaced => &["spec", "crossplane"],
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_namespaced_composite_refers_only_to_its_own_namespace() {
+        let stored = json!([{"apiVersion": "v1", "kind": "Secret", "name": "a", "namespace": "kube-system"}]);
+        let object = json!({"metadata": {"name": "x", "namespace": "team"}, "spec": {"crossplane": {"resourceRefs": stored}}});
+        let mut composite = Composite::new(object, Scope::Namespaced);
+        let references = composite.machinery().unwrap().resource_refs;
+        assert_eq!(references[0].to_string(), "Secret team/a");
+        composite.set_references(references);
+        let stored = &composite.object()["spec"]["crossplane"]["resourceRefs"];
+        assert_eq!(
+            *stored,
+            json!([{"apiVersion": "v1", "kind": "Secret", "name": "a"}])
+        );
+    }
+
+    #[test]
+    fn references_are_limited_in_number_and_in_kinds() {
+        for (entries, kinds, fits) in [(5_000, 200, true), (5_001, 1, false), (201, 201, false)] {
+            let reference = |it: usize| Reference {
+                kind: (it % kinds).to_string(),
+                ..Reference::default()
+            };
+            let references: Vec<_> = (0..entries).map(reference).collect();
+            let expected = (!fits).then_some(TooMany { entries, kinds });
+            assert_eq!(check_count(&references).err(), expected);
+        }
+    }
+
+    #[test]
+    fn only_a_positive_duration_is_a_poll_interval() {
+        for (text, seconds) in [
+            ("1m30s", Some(90)),
+            ("0", None),
+            ("-5s", None),
+            ("soon", None),
+        ] {
+            let object = json!({"metadata": {"annotations": {annotations::POLL_INTERVAL: text}}});
+            assert_eq!(
+                Composite::new(object, Scope::Cluster).poll_interval(),
+                seconds.map(Duration::from_secs),
+                "{text}"
+            );
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! Decisions about Compositions, composite resources (XRs), claims and Usages.
+//!
+//! Everything here is a synchronous function of plain values. Time and randomness are arguments.
+
+pub mod adoption;
+pub mod cause;
+pub mod claim;
+pub mod composed;
+pub mod composite;
+pub mod connection;
+pub mod hash;
+pub mod lineage;
+pub mod method;
+pub mod patch;
+pub mod pipeline;
+pub mod readiness;
+pub mod removal;
+pub mod resources;
+pub mod revision;
+pub mod secret;
+pub mod selection;
+pub mod store;
+pub mod tracking;
+pub mod transform;
+pub mod usage;
+pub mod validation;

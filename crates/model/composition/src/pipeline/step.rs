@@ -1,0 +1,117 @@
+//! One step, and the calls that it takes until its function has all that it asks for.
+
+use crossplane_api::apiextensions::composition::{
+    FunctionCredentialsSource, PipelineStep, RequiredResourceSelector,
+};
+use crossplane_api::common::SecretReference;
+use crossplane_api::protocol::Struct;
+use crossplane_api::protocol::function::resource_selector::Match;
+use crossplane_api::protocol::function::{
+    MatchLabels, Requirements, ResourceSelector, RunFunctionResponse, SchemaSelector, Severity,
+};
+
+/// Functions count on this many calls.
+const MOST_CALLS: u8 = 6;
+
+/// A step, ready to be sent.
+#[derive(Debug)]
+pub struct Step {
+    /// Its name.
+    pub name: String,
+    /// The Function that it calls.
+    pub function: String,
+    /// The Secrets to send, each with the name under which the function finds it.
+    pub credentials: Vec<(String, SecretReference)>,
+    /// What is fetched for every call, the first included.
+    pub requirements: Requirements,
+    pub(super) input: Option<Struct>,
+}
+
+impl From<&PipelineStep> for Step {
+    fn from(step: &PipelineStep) -> Self {
+        let secrets = (step.credentials.iter())
+            .filter(|it| it.source == FunctionCredentialsSource::Secret)
+            .filter_map(|it| Some((it.name.clone(), it.secret_ref.clone()?)));
+        let required = step.requirements.clone().unwrap_or_default();
+        let schemas = required.required_schemas.into_iter().map(|it| {
+            let (api_version, kind) = (it.api_version, it.kind);
+            (it.requirement_name, SchemaSelector { api_version, kind })
+        });
+        Self {
+            name: step.step.clone(),
+            function: step.function_ref.name.clone(),
+            credentials: secrets.collect(),
+            requirements: Requirements {
+                resources: required
+                    .required_resources
+                    .into_iter()
+                    .map(selector)
+                    .collect(),
+                schemas: schemas.collect(),
+                ..Requirements::default()
+            },
+            input: step.input.as_ref().map(Struct::from),
+        }
+    }
+}
+
+fn selector(required: RequiredResourceSelector) -> (String, ResourceSelector) {
+    let labels = required.match_labels;
+    let by_labels = (!labels.is_empty()).then_some(Match::MatchLabels(MatchLabels { labels }));
+    let selector = ResourceSelector {
+        api_version: required.api_version,
+        kind: required.kind,
+        namespace: required.namespace,
+        r#match: required.name.map(Match::MatchName).or(by_labels),
+    };
+    (required.requirement_name, selector)
+}
+
+/// A function went on asking for other things.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("its requirements were still changing after {MOST_CALLS} calls")]
+pub struct Unsettled;
+
+/// The calls of one step.
+#[derive(Debug, Default)]
+pub struct Dialogue {
+    calls: u8,
+    asked: Option<Requirements>,
+}
+
+impl Dialogue {
+    /// How many responses it has heard.
+    pub fn calls(&self) -> u8 {
+        self.calls
+    }
+
+    /// Whether the last call was given these.
+    pub fn has_supplied(&self, requirements: &Requirements) -> bool {
+        self.asked.as_ref() == Some(requirements)
+    }
+
+    /// What to fetch for another call, or `None` if this response is the step's last word.
+    pub fn hear(
+        &mut self,
+        step: &Step,
+        response: &RunFunctionResponse,
+    ) -> Result<Option<Requirements>, Unsettled> {
+        self.calls += 1;
+        let is_fatal = (response.results.iter()).any(|it| it.severity() == Severity::Fatal);
+        if is_fatal || response.requirements == self.asked {
+            return Ok(None);
+        }
+        if self.calls >= MOST_CALLS {
+            return Err(Unsettled);
+        }
+        self.asked.clone_from(&response.requirements);
+        let (mut all, asked) = (
+            step.requirements.clone(),
+            self.asked.clone().unwrap_or_default(),
+        );
+        all.extra_resources = asked.extra_resources;
+        all.resources.extend(asked.resources);
+        all.schemas.extend(asked.schemas);
+        Ok(Some(all))
+    }
+}

@@ -1,0 +1,11 @@
+//! Finds what is wrong with a Composition before anything acts on it.
+//!
+//! A Composition is checked in two stages: its [`structure`] alone, then its paths and types
+//! against the [`schemas`] of the kinds that it names.
+
+pub mod schemas;
+mod structure;
+#[cfg(test)]
+mod tests;
+
+pub use self::structure::{structure, transforms};

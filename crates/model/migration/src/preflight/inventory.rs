@@ -1,0 +1,196 @@
+//! What has been read from a cluster.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crossplane_api::names::annotations;
+use crossplane_object::{Reference, Unstructured};
+use crossplane_pki::Authority;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::arguments::Command;
+use super::{Subject, Unseen};
+use crate::Release;
+use crate::guard::XRD_CRD;
+use crate::uses::Pin;
+
+/// The CRDs of the core kinds whose objects the checks read. Definitions of managed resources are not
+/// among them: they may be gigabytes, and their packages' revisions name them.
+pub const LISTED: [&str; 18] = [
+    XRD_CRD,
+    "admissionrollouts.apiextensions.crossplane.io",
+    "clusterusages.protection.crossplane.io",
+    "compositionrevisions.apiextensions.crossplane.io",
+    "compositions.apiextensions.crossplane.io",
+    "configurationrevisions.pkg.crossplane.io",
+    "configurations.pkg.crossplane.io",
+    "cronoperations.ops.crossplane.io",
+    "functionrevisions.pkg.crossplane.io",
+    "functions.pkg.crossplane.io",
+    "imageconfigs.pkg.crossplane.io",
+    "locks.pkg.crossplane.io",
+    "operations.ops.crossplane.io",
+    "providerrevisions.pkg.crossplane.io",
+    "providers.pkg.crossplane.io",
+    "storeconfigs.secrets.crossplane.io",
+    "usages.protection.crossplane.io",
+    "watchoperations.ops.crossplane.io",
+];
+
+/// A cluster, as far as it could be read.
+#[derive(Debug, Default)]
+pub struct Inventory {
+    objects: BTreeMap<String, Vec<Value>>,
+    /// The composite resources of each XRD, by its name.
+    pub composites: BTreeMap<String, Vec<Instance>>,
+    /// The claims of all.
+    pub claims: Vec<Instance>,
+    pub(super) uncontrolled: Vec<Reference>,
+    /// The API server's version, such as `v1.34.0`.
+    pub kubernetes: Option<String>,
+    /// Core's certificate authority.
+    pub authority: Option<AuthorityKey>,
+    /// What is missing from all this.
+    pub unseen: Vec<Unseen>,
+}
+
+impl Inventory {
+    /// Takes in an object that states its `kind`.
+    pub fn add(&mut self, mut object: Value) {
+        object.unset(&["metadata", "managedFields"]);
+        let of_kind = self.objects.entry(object.kind().to_owned());
+        of_kind.or_default().push(object);
+    }
+
+    /// The `apiVersion` and `kind` of all that composite resources refer to.
+    pub fn composed_kinds(&self) -> BTreeSet<(String, String)> {
+        let references = self.every_composite().flat_map(|it| &it.composed);
+        let kinds: BTreeSet<_> = references.map(|it| (&it.api_version, &it.kind)).collect();
+        kinds
+            .into_iter()
+            .map(|(a, b)| (a.clone(), b.clone()))
+            .collect()
+    }
+
+    /// Takes in the composed resources of one kind.
+    pub fn add_composed(&mut self, api_version: &str, kind: &str, objects: Vec<Composed>) {
+        let uncontrolled = objects.into_iter().filter_map(|it| it.0);
+        self.uncontrolled.extend(uncontrolled.map(|it| Reference {
+            api_version: api_version.to_owned(),
+            kind: kind.to_owned(),
+            ..it
+        }));
+    }
+
+    /// The objects of a kind.
+    pub fn all(&self, kind: &str) -> &[Value] {
+        self.objects.get(kind).map_or(&[], Vec::as_slice)
+    }
+
+    /// The XRDs.
+    pub fn xrds(&self) -> &[Value] {
+        self.all("CompositeResourceDefinition")
+    }
+
+    /// Whose CRDs it has.
+    pub fn release(&self) -> Option<Release> {
+        self.crd(XRD_CRD).map(Release::that_wrote)
+    }
+
+    /// How its containers that run a command, such as `["core", "start"]`, are started.
+    pub fn commands(&self, words: [&str; 2]) -> Vec<Command<'_>> {
+        let deployments = self.all("Deployment").iter();
+        deployments
+            .filter_map(|it| Command::of(it, words))
+            .collect()
+    }
+
+    /// How the replicas that reconcile are started.
+    pub fn cores(&self) -> Vec<Command<'_>> {
+        let mut cores = self.commands(["core", "start"]);
+        cores.retain(|it| !it.serves_only_webhooks());
+        cores
+    }
+
+    pub(super) fn crd(&self, name: &str) -> Option<&Value> {
+        let mut crds = self.all("CustomResourceDefinition").iter();
+        crds.find(|it| it.name() == name)
+    }
+
+    pub(super) fn of_kinds<'a>(&'a self, kinds: &'a [&str]) -> impl Iterator<Item = &'a Value> {
+        kinds.iter().flat_map(|kind| self.all(kind))
+    }
+
+    pub(super) fn every_composite(&self) -> impl Iterator<Item = &Instance> {
+        self.composites.values().flatten()
+    }
+}
+
+/// What matters of a composite resource or a claim. There may be very many.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "Value")]
+pub struct Instance {
+    pub(super) subject: Subject,
+    pub(super) revision: Option<String>,
+    /// The StoreConfig that it publishes to.
+    pub(super) store: Option<String>,
+    pub(super) has_poll_interval: bool,
+    pub(super) composed: Vec<Reference>,
+}
+
+impl From<Value> for Instance {
+    fn from(object: Value) -> Self {
+        let publishing = &object["spec"]["publishConnectionDetailsTo"];
+        let store = publishing.text(&["configRef", "name"]).unwrap_or("default");
+        let references = (object.items(&["spec", "crossplane", "resourceRefs"]).iter())
+            .chain(object.items(&["spec", "resourceRefs"]));
+        let references = references.filter_map(|it| Reference::deserialize(it).ok());
+        Self {
+            composed: references.filter(|it| !it.name.is_empty()).collect(),
+            subject: Subject::of(&object),
+            revision: Pin::of(&object).0,
+            store: publishing.is_object().then(|| store.to_owned()),
+            has_poll_interval: object.annotation(annotations::POLL_INTERVAL).is_some(),
+        }
+    }
+}
+
+/// What matters of a composed resource: which it is, if it has no controller and is not on its way out.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "Value")]
+pub struct Composed(Option<Reference>);
+
+impl From<Value> for Composed {
+    fn from(object: Value) -> Self {
+        let is_loose = object.controller().is_none() && !object.is_deleting();
+        Self(is_loose.then(|| Reference::to(&object)))
+    }
+}
+
+/// Who can use a certificate authority. Its key is not kept.
+#[derive(Clone, Debug)]
+pub struct AuthorityKey {
+    pub(super) secret: Subject,
+    pub(super) suits_upstream: bool,
+    /// Why we cannot.
+    pub(super) flaw: Option<String>,
+}
+
+impl AuthorityKey {
+    /// Judges what a Secret holds. Every release replaces an authority that lacks either part.
+    pub fn of(namespace: &str, name: &str, certificate: &str, key: &str) -> Self {
+        let is_whole = !certificate.is_empty() && !key.is_empty();
+        let flaw = Authority::from_pem(certificate, key).err();
+        let first_block = key.lines().find(|it| it.starts_with("-----BEGIN "));
+        Self {
+            secret: Subject {
+                kind: "Secret".to_owned(),
+                namespace: Some(namespace.to_owned()),
+                name: name.to_owned(),
+                detail: None,
+            },
+            suits_upstream: !is_whole || first_block.is_some_and(|it| it.contains("BEGIN RSA ")),
+            flaw: flaw.filter(|_| is_whole).map(|it| it.to_string()),
+        }
+    }
+}

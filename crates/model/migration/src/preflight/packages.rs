@@ -1,0 +1,144 @@
+//! Checks of packages and their revisions.
+
+use crossplane_object::Unstructured;
+use crossplane_packages::reference::{Reference, is_digest};
+use serde_json::Value;
+
+use super::Inventory;
+use super::report::{Findings, detailed, listed, those};
+use crate::Release;
+
+const PACKAGES: &[&str] = &["Configuration", "Function", "Provider"];
+const OBJECTS: &[&str] = &["status", "objectRefs"];
+
+pub(super) fn check(cluster: &Inventory, to: Release, findings: &mut Findings) {
+    match to {
+        Release::Ours => return,
+        Release::V2 => for_v2(cluster, findings),
+        Release::V1 => for_v1(cluster, findings),
+    }
+    findings.breaks(
+        "api-filters",
+        detailed(cluster.all("Provider"), |it| {
+            let lists = ["includedAPIs", "excludedAPIs"].into_iter();
+            let lists = listed(lists.filter(|list| it["spec"][list].is_array()))?;
+            Some(match it["status"]["apis"]["filteredOut"].as_u64() {
+                Some(count) => format!("{lists}, leaving out {count} kinds"),
+                None => lists,
+            })
+        }),
+        "Upstream drops these lists, and installs at once every kind that its own rules allow. That can overload the API server, and it restarts the providers.",
+        "Remove the lists, one provider at a time. For v2.3, first name the kinds that you need in an activation policy.",
+    );
+}
+
+fn active<'a>(cluster: &'a Inventory, kind: &str) -> impl Iterator<Item = &'a Value> {
+    let revisions = cluster.all(kind).iter();
+    revisions.filter(|it| it["spec"]["desiredState"] == "Active")
+}
+
+/// Upstream v2 wants a dot in the registry's name.
+fn in_registry(text: &str) -> Option<Reference> {
+    let reference = Reference::parse(text, "").ok();
+    reference.filter(|it| it.registry.contains('.'))
+}
+
+fn for_v2(cluster: &Inventory, findings: &mut Findings) {
+    let packages = || cluster.of_kinds(PACKAGES);
+    let mut short = detailed(packages(), |it| {
+        let text = it.text(&["spec", "package"])?;
+        let is_whole = in_registry(text).is_some_and(|it| it.source() != text);
+        (!is_whole).then(|| text.to_owned())
+    });
+    short.extend(detailed(cluster.all("Lock"), |lock| {
+        let needs = lock.items(&["packages"]).iter().flat_map(|entry| {
+            let sources = entry.items(&["dependencies"]).iter();
+            let sources = sources.filter_map(|it| it.text(&["package"]));
+            let name = entry.text(&["name"]).unwrap_or_default();
+            let short = sources.filter(|it| in_registry(it).is_none());
+            short.map(move |it| format!("{name} depends on {it}"))
+        });
+        listed(needs)
+    }));
+    findings.breaks(
+        "short-package-names",
+        short,
+        "Upstream v2 has no default registry, and wants a registry and a tag or digest in each reference. These packages would turn unhealthy.",
+        "Write each `spec.package` in full, and upgrade the packages whose dependencies are not.",
+    );
+    findings.breaks(
+        "controller-config",
+        detailed(packages(), |it| {
+            let name = it.text(&["spec", "controllerConfigRef", "name"])?;
+            Some(format!("uses ControllerConfig {name}"))
+        }),
+        "Upstream v2 has no ControllerConfig. These packages would restart without its arguments, variables and ServiceAccount.",
+        "Move the settings to a DeploymentRuntimeConfig, and remove `controllerConfigRef`.",
+    );
+    findings.breaks(
+        "permission-requests",
+        those(active(cluster, "ProviderRevision"), |it| {
+            !it.items(&["status", "permissionRequests"]).is_empty()
+        }),
+        "Upstream v2 ignores a provider's `permissionRequests`, so these would lose the rights that they asked for.",
+        "Bind a ClusterRole of your own with those rules to each provider's ServiceAccount.",
+    );
+    if cluster.release() == Some(Release::V2) {
+        return;
+    }
+    findings.changes(
+        "moving-tags",
+        those(packages(), |it| {
+            let reference = it.text(&["spec", "package"]).and_then(in_registry);
+            it["spec"]["packagePullPolicy"] != "Always"
+                && reference.is_some_and(|it| !is_digest(&it.identifier))
+        }),
+        "Upstream v2.3 resolves a tag again at every reconcile. A package is upgraded if its tag has moved, and is unhealthy while its registry is away.",
+        Some("Name a digest wherever a tag may have moved."),
+    );
+    findings.changes(
+        "function-capabilities",
+        those(active(cluster, "FunctionRevision"), |it| {
+            it.items(&["status", "capabilities"]).is_empty()
+        }),
+        "These functions have no recorded capabilities. Under upstream v2, composite resources that use them wait until their packages have been fetched again.",
+        None,
+    );
+}
+
+fn for_v1(cluster: &Inventory, findings: &mut Findings) {
+    findings.breaks(
+        "v2-package-contents",
+        detailed(active(cluster, "ConfigurationRevision"), |revision| {
+            let objects = revision.items(OBJECTS).iter();
+            let unknown = objects.filter(|it| it.api_version() != "apiextensions.crossplane.io/v1");
+            let name =
+                |it: &Value| format!("{} {}", it.kind(), it.text(&["name"]).unwrap_or_default());
+            listed(unknown.map(name))
+        }),
+        "Upstream v1.20 cannot read a package with these objects, so it would turn unhealthy.",
+        "Install a version of each Configuration that was built for v1.",
+    );
+    findings.breaks(
+        "image-config-runtime",
+        those(cluster.all("ImageConfig"), |it| it["spec"]["runtime"].is_object()),
+        "Upstream v1.20 drops `spec.runtime`, so the packages that match would restart with another runtime config.",
+        "Set `runtimeConfigRef` on those packages, and remove `spec.runtime`.",
+    );
+    findings.changes(
+        "managed-definitions",
+        detailed(active(cluster, "ProviderRevision"), |revision| {
+            let objects = revision.items(OBJECTS).iter();
+            let count = objects.filter(|it| it.kind() == "ManagedResourceDefinition").count();
+            (count > 0).then(|| format!("{count} definitions"))
+        }),
+        "Upstream v1.20 ignores ManagedResourceDefinitions and activation policies, which stay behind. It keeps the CRDs that exist, and installs those of inactive definitions too.",
+        Some("Check that the API server has room for every CRD."),
+    );
+    findings.changes(
+        "common-annotations",
+        those(cluster.of_kinds(PACKAGES), |it| it["spec"]["commonAnnotations"].is_object()),
+        "Upstream v1.20 drops `commonAnnotations`, and takes them off the objects that these packages have installed.",
+        None,
+    );
+}

@@ -1,0 +1,276 @@
+//! What uses the fields that the [guard](crate::guard) keeps.
+//!
+//! A Composition or an XRD counts from its creation, so the guard stands before the first composite
+//! resource. Revisions are never pruned, so one counts only while a composite resource refers to it.
+//!
+//! Each outline is deserialized from a whole object, so a long list is never held as JSON trees.
+
+use std::collections::BTreeSet;
+
+use crossplane_object::{Unstructured, group_of};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::guard::{Field, Use};
+
+/// What matters of an XRD.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(from = "Value")]
+pub struct Definition {
+    /// Its name.
+    pub name: String,
+    /// The `apiVersion` in which its composite resources are reconciled.
+    pub api_version: String,
+    /// Their kind.
+    pub kind: String,
+    /// The guarded fields that it needs.
+    pub fields: Vec<Field>,
+}
+
+impl Definition {
+    /// Reads an XRD, as `v1`.
+    pub fn of(xrd: &Value) -> Self {
+        let spec = &xrd["spec"];
+        let text = |path| spec.text(path).unwrap_or_default();
+        let mut versions = spec.items(&["versions"]).iter();
+        let version = versions.find(|it| it["referenceable"] == true);
+        let version = version.and_then(|it| it.text(&["name"]));
+        let needs = |field: &Field| match field {
+            Field::Resources => false,
+            Field::Scope => !matches!(text(&["scope"]), "" | "LegacyCluster"),
+            Field::VersionMappings => !spec.items(&["versionMappings"]).is_empty(),
+        };
+        Self {
+            name: xrd.name().to_owned(),
+            api_version: format!("{}/{}", text(&["group"]), version.unwrap_or_default()),
+            kind: text(&["names", "kind"]).to_owned(),
+            fields: Field::ALL.into_iter().filter(needs).collect(),
+        }
+    }
+}
+
+impl From<Value> for Definition {
+    fn from(xrd: Value) -> Self {
+        Self::of(&xrd)
+    }
+}
+
+/// What matters of a Composition or a revision.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(from = "Value")]
+pub struct Recipe {
+    /// Its name.
+    pub name: String,
+    /// Whether upstream v2, which reads nothing but the steps, would not compose what we do. Without
+    /// steps it deletes everything, even where we only report an error.
+    pub is_unfit_for_v2: bool,
+    group: String,
+    kind: String,
+}
+
+impl Recipe {
+    /// Reads either kind.
+    pub fn of(object: &Value) -> Self {
+        let spec = &object["spec"];
+        Self {
+            name: object.name().to_owned(),
+            is_unfit_for_v2: spec["mode"] == "Resources" || spec.items(&["pipeline"]).is_empty(),
+            group: group_of(spec["compositeTypeRef"].api_version()).to_owned(),
+            kind: spec["compositeTypeRef"].kind().to_owned(),
+        }
+    }
+}
+
+impl From<Value> for Recipe {
+    fn from(object: Value) -> Self {
+        Self::of(&object)
+    }
+}
+
+/// The revision that a composite resource refers to.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(from = "Value")]
+pub struct Pin(pub Option<String>);
+
+impl Pin {
+    /// Reads a composite resource of any scope.
+    pub fn of(composite: &Value) -> Self {
+        let spec = &composite["spec"];
+        let name = (spec.text(&["crossplane", "compositionRevisionRef", "name"]))
+            .or(spec.text(&["compositionRevisionRef", "name"]));
+        Self(name.map(str::to_owned))
+    }
+}
+
+impl From<Value> for Pin {
+    fn from(composite: Value) -> Self {
+        Self::of(&composite)
+    }
+}
+
+/// The uses that show without a look at any composite resource, each with its first user by name.
+pub fn declared(definitions: &[Definition], compositions: &[Recipe]) -> Vec<Use> {
+    let first_use = |field| {
+        let by = if field == Field::Resources {
+            let users = compositions.iter().filter(|it| it.is_unfit_for_v2);
+            format!("Composition {}", users.map(|it| &it.name).min()?)
+        } else {
+            let users = definitions.iter().filter(|it| it.fields.contains(&field));
+            format!("XRD {}", users.map(|it| &it.name).min()?)
+        };
+        Some(Use { field, by })
+    };
+    Field::ALL.into_iter().filter_map(first_use).collect()
+}
+
+/// The revisions that are unfit for v2, and to which one kind of composite resource could refer.
+#[derive(Debug)]
+pub struct Pinnable<'a> {
+    /// That kind's XRD.
+    pub definition: &'a Definition,
+    revisions: BTreeSet<&'a str>,
+}
+
+impl<'a> Pinnable<'a> {
+    /// One for each kind that has such revisions, in the order of their XRDs' names.
+    pub fn all(definitions: &'a [Definition], revisions: &'a [Recipe]) -> Vec<Self> {
+        let of = |definition: &'a Definition| {
+            let kind = (group_of(&definition.api_version), definition.kind.as_str());
+            let fits = |it: &&Recipe| it.is_unfit_for_v2 && (&*it.group, &*it.kind) == kind;
+            let revisions = revisions.iter().filter(fits).map(|it| it.name.as_str());
+            Self {
+                definition,
+                revisions: revisions.collect(),
+            }
+        };
+        let mut all: Vec<_> = definitions.iter().map(of).collect();
+        all.retain(|it| !it.revisions.is_empty());
+        all.sort_by_key(|it| &it.definition.name);
+        all
+    }
+
+    /// The use that the kind's composite resources make of them. If those could not be listed, any
+    /// of the revisions may be in use.
+    pub fn used_by(&self, pins: Option<&[Pin]>) -> Option<Use> {
+        let kind = &self.definition.kind;
+        let by = if let Some(pins) = pins {
+            let pinned = pins.iter().filter_map(|it| it.0.as_deref());
+            let revision = pinned.filter(|it| self.revisions.contains(it)).min()?;
+            format!(
+                "CompositionRevision {revision}, to which a composite resource of kind {kind} refers"
+            )
+        } else {
+            let revision = self.revisions.first()?;
+            format!(
+                "CompositionRevision {revision}, as far as is known: the objects of kind {kind} cannot be listed"
+            )
+        };
+        Some(Use {
+            field: Field::Resources,
+            by,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn definition(name: &str, more: &Value) -> Definition {
+        let mut xrd = json!({"metadata": {"name": name}, "spec": {
+            "group": "example.org", "names": {"kind": "XApp"},
+            "versions": [{"name": "v1"}, {"name": "v2", "referenceable": true}],
+        }});
+        xrd.overlay(&["spec"], more);
+        Definition::of(&xrd)
+    }
+
+    fn recipe(name: &str, mut spec: Value) -> Recipe {
+        let composite = json!({"apiVersion": "example.org/v1", "kind": "XApp"});
+        spec.put_default(&["compositeTypeRef"], composite);
+        Recipe::of(&json!({"metadata": {"name": name}, "spec": spec}))
+    }
+
+    #[test]
+    fn a_field_is_used_only_where_it_has_an_effect() {
+        let (resources, piped) = (Some(Field::Resources), || json!({"pipeline": [{}]}));
+        for (xrd, composition, expected) in [
+            (json!({}), piped(), None),
+            (json!({"scope": "LegacyCluster"}), piped(), None),
+            (json!({"versionMappings": []}), piped(), None),
+            (
+                json!({}),
+                json!({"mode": "Pipeline", "pipeline": [{}], "resources": [{}]}),
+                None,
+            ),
+            (
+                json!({}),
+                json!({"mode": "Pipeline", "resources": [{}]}),
+                resources,
+            ),
+            (
+                json!({}),
+                json!({"mode": "Resources", "pipeline": [{}]}),
+                resources,
+            ),
+            (json!({}), json!({"resources": [{}]}), resources),
+            (json!({}), json!({}), resources),
+            (json!({"scope": "Cluster"}), piped(), Some(Field::Scope)),
+            (
+                json!({"versionMappings": [{}]}),
+                piped(),
+                Some(Field::VersionMappings),
+            ),
+        ] {
+            let uses = declared(&[definition("a", &xrd)], &[recipe("a", composition)]);
+            let fields: Vec<_> = uses.iter().map(|it| it.field).collect();
+            assert_eq!(fields, Vec::from_iter(expected), "{xrd}");
+        }
+    }
+
+    #[test]
+    fn the_order_of_a_list_never_changes_the_guard() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let unsorted = ["c", "a", "b"];
+        let mut definitions = unsorted.map(|it| definition(it, &json!({"scope": "Cluster"})));
+        let mut compositions = unsorted.map(|it| recipe(it, json!({"mode": "Resources"})));
+        for _ in 0..20 {
+            rng.shuffle(&mut definitions);
+            rng.shuffle(&mut compositions);
+            let uses = declared(&definitions, &compositions);
+            let named: Vec<_> = uses.iter().map(|it| it.by.as_str()).collect();
+            assert_eq!(named, ["Composition a", "XRD a"]);
+        }
+    }
+
+    #[test]
+    fn an_old_revision_counts_while_it_is_referred_to_or_may_be() {
+        let definitions = [definition("a", &json!({}))];
+        let foreign = json!({"apiVersion": "other.org/v1", "kind": "XApp"});
+        let revisions = [
+            recipe("old", json!({"mode": "Resources"})),
+            recipe("new", json!({"mode": "Pipeline", "pipeline": [{}]})),
+            recipe(
+                "foreign",
+                json!({"mode": "Resources", "compositeTypeRef": foreign}),
+            ),
+        ];
+        assert!(Pinnable::all(&definitions, &revisions[1..]).is_empty());
+        let pinnable = Pinnable::all(&definitions, &revisions).remove(0);
+        assert_eq!(pinnable.definition.api_version, "example.org/v2");
+
+        let to = |name| json!({"compositionRevisionRef": {"name": name}});
+        for (spec, is_used) in [
+            (json!({}), false),
+            (to("new"), false),
+            (to("old"), true),
+            (json!({"crossplane": to("old")}), true),
+        ] {
+            let pins = [Pin::of(&json!({ "spec": spec }))];
+            assert_eq!(pinnable.used_by(Some(&pins)).is_some(), is_used, "{spec}");
+        }
+        assert!(pinnable.used_by(None).is_some());
+    }
+}

@@ -1,0 +1,345 @@
+//! What a package holds, read one document at a time.
+//!
+//! Nearly all of a large package is schemas. They are kept compressed, and [`abridge`] puts a digest
+//! in their place, which is enough to tell whether the cluster has them.
+
+mod documents;
+mod meta;
+mod normal;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader};
+use std::{io, panic, thread};
+
+use crossplane_api::pkg::lock::PackageType;
+use crossplane_object::{Unstructured, group_of};
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use self::documents::Documents;
+pub use self::meta::Meta;
+pub(crate) use self::normal::default_crd;
+
+/// The kind that describes a provider's API until it is activated.
+pub const MRD: &str = "ManagedResourceDefinition";
+/// The kind that serves one.
+pub const CRD: &str = "CustomResourceDefinition";
+/// Where both have their schemas.
+const VERSIONS: &[&str] = &["spec", "versions"];
+
+/// The kinds that packages install, as `apiVersion`, `kind` and the type of package that may.
+pub const INSTALLABLE: [(&str, &str, PackageType); 11] = {
+    use PackageType::{Configuration, Provider};
+    [
+        ("apiextensions.k8s.io/v1", CRD, Provider),
+        ("apiextensions.crossplane.io/v1alpha1", MRD, Provider),
+        (
+            "admissionregistration.k8s.io/v1",
+            "ValidatingWebhookConfiguration",
+            Provider,
+        ),
+        (
+            "admissionregistration.k8s.io/v1",
+            "MutatingWebhookConfiguration",
+            Provider,
+        ),
+        (
+            "apiextensions.crossplane.io/v1",
+            "CompositeResourceDefinition",
+            Configuration,
+        ),
+        (
+            "apiextensions.crossplane.io/v2",
+            "CompositeResourceDefinition",
+            Configuration,
+        ),
+        (
+            "apiextensions.crossplane.io/v1",
+            "Composition",
+            Configuration,
+        ),
+        (
+            "apiextensions.crossplane.io/v1alpha1",
+            "ManagedResourceActivationPolicy",
+            Configuration,
+        ),
+        ("ops.crossplane.io/v1alpha1", "Operation", Configuration),
+        ("ops.crossplane.io/v1alpha1", "CronOperation", Configuration),
+        (
+            "ops.crossplane.io/v1alpha1",
+            "WatchOperation",
+            Configuration,
+        ),
+    ]
+};
+
+/// The YAML parser recurses, and the deepest nesting that is allowed can overflow a usual stack.
+const PARSER_STACK: usize = 32 << 20;
+
+const LONGEST_NAME: usize = 253;
+
+/// A provider cannot start without these, so they are never left to an activation policy.
+const ALWAYS_SERVED: [&str; 4] = [
+    "ProviderConfig",
+    "ClusterProviderConfig",
+    "ProviderConfigUsage",
+    "ClusterProviderConfigUsage",
+];
+
+/// Why a package cannot be installed.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// One document is at fault.
+    #[error("document {number} of package.yaml, which begins at line {line}, {problem}")]
+    Document {
+        /// Its place in the file, from 1.
+        number: usize,
+        /// Its first line.
+        line: usize,
+        /// What is wrong with it.
+        problem: String,
+    },
+    /// No document describes the package.
+    #[error("package.yaml has no {0} of meta.pkg.crossplane.io")]
+    NoMeta(&'static str),
+    /// The file is too large.
+    #[error("package.yaml is larger than the limit of {0} bytes")]
+    TooLarge(u64),
+    /// The file is damaged.
+    #[error("cannot unpack package.yaml")]
+    Read(#[from] io::Error),
+}
+
+/// How a package is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rules {
+    /// What it must be.
+    pub package_type: PackageType,
+    /// Whether a provider's CRDs become ManagedResourceDefinitions.
+    pub converts_crds: bool,
+    /// The most bytes that it may unpack to.
+    pub size_limit: u64,
+}
+
+/// A package that has been read.
+#[derive(Debug)]
+pub struct Contents {
+    /// What it says about itself.
+    pub meta: Meta,
+    /// What it installs. Of two documents about one object, the later counts.
+    pub objects: Vec<Packaged>,
+    /// The objects that a package of its type cannot install.
+    pub skipped: Vec<String>,
+}
+
+/// One object of a package, with the defaults that the API server would give it.
+#[derive(Debug)]
+pub struct Packaged {
+    /// Its document's place in the file.
+    pub document: usize,
+    /// Whether it was a CRD in the file, and is now a ManagedResourceDefinition.
+    pub is_converted: bool,
+    abridged: String,
+    compressed_versions: Option<Vec<u8>>,
+}
+
+impl Contents {
+    /// Reads a `package.yaml` that is compressed with gzip.
+    pub fn unpack(compressed: &[u8], rules: Rules) -> Result<Self, Error> {
+        Self::read(BufReader::new(GzDecoder::new(compressed)), rules)
+    }
+
+    /// Reads a `package.yaml`.
+    pub fn read(yaml: impl BufRead + Send, rules: Rules) -> Result<Self, Error> {
+        thread::scope(|scope| {
+            let reader = thread::Builder::new().stack_size(PARSER_STACK);
+            let reader = reader.spawn_scoped(scope, || Self::read_documents(yaml, rules))?;
+            reader
+                .join()
+                .unwrap_or_else(|cause| panic::resume_unwind(cause))
+        })
+    }
+
+    fn read_documents(yaml: impl BufRead, rules: Rules) -> Result<Self, Error> {
+        let (mut meta, mut objects, mut skipped) = (None, BTreeMap::new(), Vec::new());
+        let mut documents = Documents::new(yaml, rules.size_limit);
+        let mut kept = 0;
+        while let Some(object) = documents.next_object()? {
+            let title = title(&object);
+            let refuse = |problem: &str| documents.fault(format!("is {title}, {problem}"));
+            match Role::of(&object, rules.package_type) {
+                Role::Meta if meta.is_some() => {
+                    return Err(refuse("and the second to describe the package"));
+                }
+                Role::Meta => {
+                    meta = Some(Meta::read(&object, rules.package_type).map_err(|it| refuse(&it))?);
+                }
+                Role::Installed => {
+                    let (identity, packaged) = Packaged::new(&object, documents.number(), rules)
+                        .map_err(|it| refuse(&it))?;
+                    kept += packaged.size() as u64;
+                    if kept > rules.size_limit {
+                        let limit = rules.size_limit;
+                        return Err(refuse(&format!(
+                            "whose defaults take the package past the limit of {limit} bytes"
+                        )));
+                    }
+                    objects.insert(identity, packaged);
+                }
+                Role::FunctionInput => {}
+                Role::Misplaced => skipped.push(title),
+                Role::Unknown => {
+                    return Err(refuse(&format!(
+                        "of {:?}, which no package can hold",
+                        object.api_version()
+                    )));
+                }
+            }
+        }
+        Ok(Self {
+            meta: meta.ok_or(Error::NoMeta(rules.package_type.kind()))?,
+            objects: objects.into_values().collect(),
+            skipped,
+        })
+    }
+}
+
+/// What messages call an object, whose kind and name may be anything so far.
+fn title(object: &Value) -> String {
+    let name: String = object.name().chars().take(LONGEST_NAME).collect();
+    format!("{:.LONGEST_NAME$} {name:?}", object.kind())
+}
+
+enum Role {
+    Meta,
+    Installed,
+    FunctionInput,
+    Misplaced,
+    Unknown,
+}
+
+impl Role {
+    fn of(object: &Value, package_type: PackageType) -> Self {
+        let (api_version, kind) = (object.api_version(), object.kind());
+        let installable = INSTALLABLE
+            .iter()
+            .find(|it| (it.0, it.1) == (api_version, kind));
+        match installable {
+            Some((.., by)) if *by == package_type => Self::Installed,
+            Some(_) if kind == CRD && package_type == PackageType::Function => Self::FunctionInput,
+            Some(_) => Self::Misplaced,
+            None if group_of(api_version) == "meta.pkg.crossplane.io" => Self::Meta,
+            None if normal::is_own_kind(api_version, kind) => Self::Misplaced,
+            None => Self::Unknown,
+        }
+    }
+}
+
+/// A package has one webhook configuration of each kind, whatever it is called in the file.
+pub(crate) fn is_webhook_configuration(object: &Value) -> bool {
+    object.kind().ends_with("WebhookConfiguration")
+}
+
+impl Packaged {
+    /// Also returns what tells it from the package's other objects.
+    fn new(
+        object: &Value,
+        document: usize,
+        rules: Rules,
+    ) -> Result<((String, String), Self), String> {
+        let defined = object.text(&["spec", "names", "kind"]).unwrap_or_default();
+        let is_converted =
+            rules.converts_crds && object.kind() == CRD && !ALWAYS_SERVED.contains(&defined);
+        let mut object = normal::form(object, is_converted)?;
+        let name = if is_webhook_configuration(&object) {
+            ""
+        } else {
+            object.name()
+        };
+        let identity = (object.kind().to_owned(), name.to_owned());
+
+        let mut compressed_versions = None;
+        if matches!(object.kind(), CRD | MRD) {
+            compressed_versions = Some(compress(object.at(VERSIONS)).map_err(|it| it.to_string())?);
+            abridge(&mut object);
+        }
+        let abridged = object.to_string();
+        Ok((
+            identity,
+            Self {
+                document,
+                is_converted,
+                abridged,
+                compressed_versions,
+            },
+        ))
+    }
+
+    fn size(&self) -> usize {
+        self.abridged.len() + self.compressed_versions.as_ref().map_or(0, Vec::len)
+    }
+
+    /// The object, [abridged](abridge) if it is a CRD or a ManagedResourceDefinition.
+    pub fn abridged(&self) -> serde_json::Result<Value> {
+        parse(serde_json::Deserializer::from_str(&self.abridged))
+    }
+
+    /// Gives an edited copy of the abridged object its schemas back.
+    pub fn restore_schemas(&self, object: &mut Value) -> serde_json::Result<()> {
+        if let Some(compressed) = &self.compressed_versions {
+            let json = BufReader::new(GzDecoder::new(compressed.as_slice()));
+            object.put(
+                VERSIONS,
+                parse(serde_json::Deserializer::from_reader(json))?,
+            );
+        }
+        Ok(())
+    }
+}
+
+/// Reads back what was written here, whose nesting has been checked.
+fn parse<'de>(
+    mut json: serde_json::Deserializer<impl serde_json::de::Read<'de>>,
+) -> serde_json::Result<Value> {
+    json.disable_recursion_limit();
+    serde::Deserialize::deserialize(&mut json)
+}
+
+fn compress(value: &Value) -> io::Result<Vec<u8>> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    io::Write::write_all(&mut encoder, value.to_string().as_bytes())?;
+    let mut compressed = encoder.finish()?;
+    compressed.shrink_to_fit();
+    Ok(compressed)
+}
+
+/// Puts a digest in the place of each schema of a CRD or a ManagedResourceDefinition.
+///
+/// The digest is a string where an object belongs, so the API server would refuse to store it.
+pub fn abridge(definition: &mut Value) {
+    definition.unset(&[
+        "metadata",
+        "annotations",
+        "kubectl.kubernetes.io/last-applied-configuration",
+    ]);
+    let versions = definition
+        .pointer_mut("/spec/versions")
+        .and_then(Value::as_array_mut);
+    for schema in versions
+        .into_iter()
+        .flatten()
+        .filter_map(|it| it.get_mut("schema"))
+    {
+        *schema = json!(hex::encode(Sha256::digest(schema.to_string())));
+    }
+}
+
+/// Whether a write that turns `live` into `edited` needs their schemas.
+pub fn differ_in_versions(live: &Value, edited: &Value) -> bool {
+    live.at(VERSIONS) != edited.at(VERSIONS)
+}

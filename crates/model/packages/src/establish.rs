@@ -1,0 +1,280 @@
+//! What a revision writes to the objects of its package.
+
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Reverse;
+
+use crossplane_api::names::{annotations, field_managers, label_value, labels};
+use crossplane_object::{ANNOTATIONS, LABELS, OWNERS, Unstructured, owner_reference};
+use serde_json::{Value, json};
+
+use crate::contents::{MRD, Meta, is_webhook_configuration};
+use crate::history::number;
+use crate::managed::STATE;
+use crate::reference::{Malformed, Reference};
+use crate::runtime::SERVICE_PORT;
+
+/// What other controllers of ours put on any object, under the same field manager.
+const NOT_FROM_PACKAGES: [&str; 4] = [
+    labels::IN_USE,
+    annotations::DELETION_ATTEMPT,
+    annotations::DELETION_ATTEMPT_OF,
+    annotations::WITHDRAWN_CLAIMS,
+];
+
+/// AKS adds these to every webhook's namespace selector, and would add them again for ever.
+const ENFORCED_SELECTOR_KEYS: [&str; 2] = ["control-plane", "kubernetes.azure.com/managedby"];
+
+/// How the API server reaches a provider.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Wiring {
+    /// The Service's namespace.
+    pub namespace: String,
+    /// The Service's name.
+    pub service: String,
+    /// Whom to trust, in base64.
+    pub ca_bundle: String,
+}
+
+impl Wiring {
+    /// Points an object's admission or conversion webhooks at the provider. Paths are kept.
+    pub fn apply(&self, object: &mut Value) {
+        let point = |webhook: &mut Value| {
+            webhook.unset(&["clientConfig", "url"]);
+            webhook.put(&["clientConfig", "caBundle"], &*self.ca_bundle);
+            let service =
+                json!({"namespace": self.namespace, "name": self.service, "port": SERVICE_PORT});
+            webhook.overlay(&["clientConfig", "service"], &service);
+        };
+        if converts_by_webhook(object) {
+            point(&mut object["spec"]["conversion"]["webhook"]);
+        }
+        webhooks_of(object).for_each(point);
+    }
+}
+
+/// Whether the API server calls the provider on this object's account.
+pub fn calls_provider(object: &Value) -> bool {
+    converts_by_webhook(object) || !object.items(&["webhooks"]).is_empty()
+}
+
+fn converts_by_webhook(object: &Value) -> bool {
+    // An XRD's conversion webhook is its author's own.
+    object.kind() != "CompositeResourceDefinition"
+        && object.text(&["spec", "conversion", "strategy"]) == Some("Webhook")
+}
+
+fn webhooks_of(object: &mut Value) -> impl Iterator<Item = &mut Value> {
+    object
+        .get_mut("webhooks")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
+}
+
+/// A revision, as the owner of objects.
+#[derive(Debug)]
+pub struct Installer<'a>(pub &'a Value);
+
+impl Installer<'_> {
+    /// The name of its package. Only its owner reference has the whole of a long one.
+    pub fn package(&self) -> &str {
+        let owner = self.0.controller().and_then(|it| it.text(&["name"]));
+        let label = self.package_label();
+        owner.filter(|it| label_value(it) == label).unwrap_or(label)
+    }
+
+    /// What stands for its package in labels, and within other names.
+    pub fn package_label(&self) -> &str {
+        self.0.label(labels::PACKAGE).unwrap_or(self.0.name())
+    }
+
+    /// Its image as it was written, which is how the Lock knows it.
+    pub fn image(&self) -> Result<Reference, Malformed> {
+        Reference::parse(self.0.text(&["spec", "image"]).unwrap_or_default(), "")
+    }
+
+    /// Gives an object from the package its name, common metadata and first state.
+    pub fn adapt(&self, object: &mut Value, is_converted: bool, meta: &Meta) {
+        if is_webhook_configuration(object) {
+            object.put(
+                &["metadata", "name"],
+                format!("crossplane-provider-{}", self.package_label()),
+            );
+        }
+        object.overlay(LABELS, &self.0["spec"]["commonLabels"]);
+        object.overlay(ANNOTATIONS, &self.0["spec"]["commonAnnotations"]);
+        if is_converted && !Meta::starts_safely(meta.capabilities.iter().map(String::as_str)) {
+            object.put(STATE, "Active");
+        }
+    }
+
+    /// The object under this revision's control. Any other controller stays, as a plain owner.
+    pub fn controlling(&self, desired: &Value, live: Option<&Value>) -> Value {
+        let mut object = desired.clone();
+        if let Some(live) = live {
+            keep_what_is_not_the_packages(&mut object, live);
+            object["metadata"] = updated_metadata(desired, live);
+            object.copy_from(live, &["status"]);
+        }
+        let owners = object
+            .pointer_mut("/metadata/ownerReferences")
+            .and_then(Value::as_array_mut);
+        for owner in owners
+            .into_iter()
+            .flatten()
+            .filter(|it| it["controller"] == true)
+        {
+            owner.put(&["controller"], false);
+        }
+        object.add_owner(owner_reference(self.0, true));
+        self.add_package(&mut object);
+        object
+    }
+
+    /// Whether `live` is what an entry of `status.objectRefs` means, and not a user's later namesake.
+    pub fn has_installed(&self, reference: &Value, live: &Value) -> bool {
+        reference["uid"] == live.uid()
+            || live
+                .items(OWNERS)
+                .iter()
+                .any(|it| it["uid"] == self.0.uid())
+    }
+
+    /// The object with this revision as an owner, but not as its controller.
+    pub fn sharing(&self, live: &Value) -> Value {
+        let mut object = live.clone();
+        let is_ours = |owner: &Value| owner["uid"] == self.0.uid();
+        // Crossplane 1 leaves out `controller: false`, which is no reason for a write.
+        let is_sharing = live.items(OWNERS).iter().any(is_ours) && !live.is_controlled_by(self.0);
+        if !is_sharing {
+            object.add_owner(owner_reference(self.0, false));
+        }
+        self.add_package(&mut object);
+        object
+    }
+
+    /// Whether `live` is the package's alone, and no revision controls it.
+    pub fn is_abandoned(&self, live: &Value, revisions: &[Value]) -> bool {
+        let is_ours = |owner: &Value| {
+            self.0
+                .controller()
+                .is_some_and(|it| it["uid"] == owner["uid"])
+                || revisions.iter().any(|it| owner["uid"] == it.uid())
+        };
+        let owners = live.items(OWNERS);
+        !owners.is_empty()
+            && owners.iter().all(is_ours)
+            && live.controller().is_none()
+            && !live.is_deleting()
+    }
+
+    /// The package owns each object too, so that one which a later version drops outlives its revision.
+    fn add_package(&self, object: &mut Value) {
+        if let Some(package) = self.0.controller() {
+            let mut package = package.clone();
+            package.put(&["controller"], false);
+            object.add_owner(package);
+        }
+    }
+}
+
+fn keep_what_is_not_the_packages(object: &mut Value, live: &Value) {
+    if object.kind() == MRD && live.text(STATE) == Some("Active") {
+        object.put(STATE, "Active");
+    }
+    if object.kind() == "Composition" {
+        // Upstream's schemas gave these defaults. Without them the hash, and so the revision, would change.
+        let has = |field| !object.items(&["spec", field]).is_empty();
+        let implied = if has("pipeline") {
+            "Pipeline"
+        } else {
+            "Resources"
+        };
+        let store = json!({"name": "default"});
+        for (field, default) in [
+            ("mode", json!(implied)),
+            ("publishConnectionDetailsWithStoreConfigRef", store),
+        ] {
+            if live["spec"][field] == default {
+                object.put_default(&["spec", field], default);
+            }
+        }
+    }
+    let expressions = &["namespaceSelector", "matchExpressions"];
+    for (webhook, stored) in webhooks_of(object).zip(live.items(&["webhooks"])) {
+        let mut enforced = stored.items(expressions).to_vec();
+        enforced.retain(|it| {
+            ENFORCED_SELECTOR_KEYS.iter().any(|key| it["key"] == *key)
+                && !webhook.items(expressions).contains(it)
+        });
+        webhook.append(expressions, &enforced);
+    }
+}
+
+/// Labels and annotations that we wrote and that are no longer wanted go. Those of others stay.
+fn updated_metadata(desired: &Value, live: &Value) -> Value {
+    let mut metadata = live["metadata"].clone();
+    let managers = live.items(&["metadata", "managedFields"]).iter();
+    let ours: Vec<_> = managers
+        .filter(|it| it["manager"] == field_managers::CROSSPLANE)
+        .collect();
+    for map in ["labels", "annotations"] {
+        let (wanted, tracked) = (&desired["metadata"][map], format!("f:{map}"));
+        let is_stale = |key: &str| {
+            let we_wrote = |entry: &&Value| {
+                entry["fieldsV1"]["f:metadata"][&tracked]
+                    .get(format!("f:{key}"))
+                    .is_some()
+            };
+            wanted.get(key).is_none()
+                && !NOT_FROM_PACKAGES.contains(&key)
+                && ours.iter().any(we_wrote)
+        };
+        if let Some(Value::Object(entries)) = metadata.get_mut(map) {
+            entries.retain(|key, _| !is_stale(key));
+        }
+        metadata.overlay(&[map], wanted);
+    }
+    metadata
+}
+
+/// The entries of the `revisions` before the `active` one for objects that act by themselves, and
+/// that are not among the `present` ones. Such an object holds no data, and would go on calling or
+/// running what was withdrawn.
+///
+/// A later revision has yet to be activated, so what it lists may be a user's object of the same name.
+pub fn withdrawn<'a>(active: &Value, revisions: &'a [Value], present: &[Value]) -> Vec<&'a Value> {
+    let acts = |it: &&Value| {
+        is_webhook_configuration(it) || matches!(it.kind(), "CronOperation" | "WatchOperation")
+    };
+    let is_same = |a: &Value, b: &Value| a.kind() == b.kind() && a["name"] == b["name"];
+    let mut withdrawn: Vec<&Value> = Vec::new();
+    let earlier = revisions.iter().filter(|it| number(it) < number(active));
+    let entries = earlier.flat_map(|it| it.items(&["status", "objectRefs"]));
+    for entry in entries.filter(acts) {
+        if !(present.iter().chain(withdrawn.iter().copied())).any(|it| is_same(it, entry)) {
+            withdrawn.push(entry);
+        }
+    }
+    withdrawn
+}
+
+/// An entry of a revision's `status.objectRefs`.
+pub fn reference_to(object: &Value) -> Value {
+    let mut reference =
+        json!({"apiVersion": object.api_version(), "kind": object.kind(), "name": object.name()});
+    if !object.uid().is_empty() {
+        reference.put(&["uid"], object.uid());
+    }
+    reference
+}
+
+/// Puts such entries in upstream's order, so that taking over rewrites no status.
+pub fn sort_references(references: &mut [Value]) {
+    references.sort_by_cached_key(|it| {
+        let name = it.text(&["name"]).unwrap_or_default();
+        Reverse(format!("{}, Kind={}/{name}", it.api_version(), it.kind()))
+    });
+}

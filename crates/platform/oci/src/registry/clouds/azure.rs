@@ -1,0 +1,117 @@
+//! Azure Container Registry.
+
+use std::time::Duration;
+
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use http::Method;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::surroundings::{Failure, METADATA_ADDRESS, Surroundings};
+use super::{Lease, is_under, time_until};
+use crate::registry::logins::Credential;
+use crate::registry::transport::{Call, url};
+
+/// A token for this audience opens registries only, unlike one for Resource Manager.
+const AUDIENCE: &str = "https://containerregistry.azure.net";
+const AUTHORITY: &str = "https://login.microsoftonline.com";
+/// The user name that marks a password as a refresh token.
+const TOKEN_USER: &str = "00000000-0000-0000-0000-000000000000";
+/// For a refresh token that does not say when it expires.
+const ASSUMED_LIFETIME: Duration = Duration::from_mins(15);
+
+#[derive(Deserialize)]
+struct EntraToken {
+    access_token: String,
+}
+
+#[derive(Deserialize)]
+struct Exchanged {
+    refresh_token: String,
+}
+
+pub(super) fn owns(registry: &str) -> bool {
+    ["azurecr.io", "azurecr.cn", "azurecr.us"]
+        .iter()
+        .any(|domain| is_under(registry, domain))
+}
+
+pub(super) async fn login(
+    surroundings: &Surroundings<'_>,
+    registry: &str,
+) -> Result<Lease, Failure> {
+    let call = match surroundings
+        .token_file("AZURE_FEDERATED_TOKEN_FILE")
+        .await?
+    {
+        Some(assertion) => federated(surroundings, &assertion)?,
+        None => managed(surroundings)?,
+    };
+    let token: EntraToken = surroundings.json(&call, "an access token").await?;
+
+    let mut fields = vec![
+        ("grant_type", "access_token"),
+        ("service", registry),
+        ("access_token", &token.access_token),
+    ];
+    fields.extend(
+        surroundings
+            .variable("AZURE_TENANT_ID")
+            .map(|tenant| ("tenant", tenant)),
+    );
+    let exchange = Call::form(
+        surroundings.url(&format!("https://{registry}"), "/oauth2/exchange")?,
+        &fields,
+    );
+    let exchanged: Exchanged = surroundings.json(&exchange, "a refresh token").await?;
+    Ok(Lease {
+        credential: Credential::password(TOKEN_USER, &exchanged.refresh_token),
+        lifetime: lifetime(&exchanged.refresh_token).unwrap_or(ASSUMED_LIFETIME),
+    })
+}
+
+/// Only the token itself, a JWT, tells.
+fn lifetime(token: &str) -> Option<Duration> {
+    let claims = BASE64_URL_SAFE_NO_PAD
+        .decode(token.split('.').nth(1)?)
+        .ok()?;
+    time_until(serde_json::from_slice::<Value>(&claims).ok()?["exp"].as_f64()?)
+}
+
+fn federated(surroundings: &Surroundings<'_>, assertion: &str) -> Result<Call, Failure> {
+    let authority = surroundings
+        .variable("AZURE_AUTHORITY_HOST")
+        .unwrap_or(AUTHORITY);
+    let tenant = surroundings.required("AZURE_TENANT_ID")?;
+    Ok(Call::form(
+        surroundings.url(authority, &format!("/{tenant}/oauth2/v2.0/token"))?,
+        &[
+            ("grant_type", "client_credentials"),
+            ("client_id", surroundings.required("AZURE_CLIENT_ID")?),
+            ("scope", &format!("{AUDIENCE}/.default")),
+            (
+                "client_assertion_type",
+                "urn:ietf:params:oauth:client-assertion-type:jwt-bearer",
+            ),
+            ("client_assertion", assertion),
+        ],
+    ))
+}
+
+fn managed(surroundings: &Surroundings<'_>) -> Result<Call, Failure> {
+    let mut query = vec![("api-version", "2018-02-01"), ("resource", AUDIENCE)];
+    query.extend(
+        surroundings
+            .variable("AZURE_CLIENT_ID")
+            .map(|id| ("client_id", id)),
+    );
+    let default = format!("http://{METADATA_ADDRESS}");
+    let server = surroundings
+        .variable("AZURE_POD_IDENTITY_AUTHORITY_HOST")
+        .unwrap_or(&default);
+    let path = format!("/metadata/identity/oauth2/token?{}", url::encode(&query));
+    Ok(surroundings
+        .metadata(Method::GET, server, &path)?
+        .with("metadata", "true")?)
+}

@@ -1,0 +1,121 @@
+//! Why a registry could not be read.
+
+use std::time::Duration;
+
+use http::StatusCode;
+
+use crate::registry::Digest;
+
+/// Why a registry could not be read.
+///
+/// Users read these in conditions. The same fault gives the same text every time, so that a retry
+/// causes no write, and no text holds a secret or a server's own prose.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the messages say what the fields are")]
+pub enum Error {
+    /// The extra roots are not PEM certificates.
+    #[error("the CA bundle {0}")]
+    Bundle(&'static str),
+    /// A pull Secret cannot be understood.
+    #[error("not a valid Docker configuration: {0}")]
+    DockerConfig(String),
+    /// A host, repository, tag or digest is malformed.
+    #[error("{text:?} is not a valid {what}")]
+    Name { what: &'static str, text: String },
+    /// There was no answer.
+    #[error("{host} is unreachable: {cause}")]
+    Unreachable { host: String, cause: String },
+    /// The server did not prove who it is.
+    #[error("the certificate of {host} is not trusted: {cause}")]
+    Untrusted { host: String, cause: String },
+    /// An answer began, but came too slowly.
+    #[error("{host} timed out while sending {what}")]
+    Stalled { host: String, what: String },
+    /// No credential gave access.
+    #[error("{registry} refused {offered} for {path}{}", aside(.cloud_failure.as_deref()))]
+    Refused {
+        registry: String,
+        path: String,
+        offered: String,
+        cloud_failure: Option<String>,
+    },
+    /// The server kept asking for patience, or asked for more than a call may take.
+    #[error("{host} is limiting requests or is overloaded ({status})")]
+    Throttled {
+        host: String,
+        status: StatusCode,
+        retry_after: Option<Duration>,
+    },
+    /// The registry does not have it.
+    #[error("{repository} has no {what}")]
+    Missing { repository: String, what: String },
+    /// The registry does not have the repository.
+    #[error("there is no repository {0}")]
+    NoRepository(String),
+    /// Any other unsuccessful status.
+    #[error("{host} answered {status}{} when asked for {what}", aside(.code.as_deref()))]
+    Status {
+        host: String,
+        what: String,
+        status: StatusCode,
+        code: Option<String>,
+    },
+    /// The server broke the protocol, or asked for something unsafe.
+    #[error("{host} {fault}")]
+    Protocol { host: String, fault: String },
+    /// The content is not what its digest says.
+    #[error("digest mismatch: what the registry sent as {what} {expected} is something else")]
+    DigestMismatch {
+        what: &'static str,
+        expected: Digest,
+    },
+    /// The content ended early.
+    #[error("{what} is truncated")]
+    Truncated { what: String },
+    /// The content is known to be too large.
+    #[error("{what} has {size} bytes, which is past the limit of {limit} bytes")]
+    TooLarge { what: String, size: u64, limit: u64 },
+    /// The content did not end within a limit.
+    #[error("{what} is past the limit of {limit} {unit}")]
+    Endless {
+        what: String,
+        limit: usize,
+        unit: &'static str,
+    },
+    /// The image is intact, but no package can be read from it.
+    #[error("{what} {digest} {fault}")]
+    Content {
+        what: &'static str,
+        digest: Digest,
+        fault: String,
+    },
+}
+
+impl Error {
+    /// How long the registry asked to be left alone, if it did.
+    pub fn retry_after(&self) -> Option<Duration> {
+        match self {
+            Self::Throttled { retry_after, .. } => *retry_after,
+            _ => None,
+        }
+    }
+
+    pub(crate) fn name(what: &'static str, text: &str) -> Self {
+        Self::Name {
+            what,
+            text: text.chars().take(256).collect(),
+        }
+    }
+
+    pub(crate) fn protocol(host: &str, fault: impl Into<String>) -> Self {
+        Self::Protocol {
+            host: host.to_owned(),
+            fault: fault.into(),
+        }
+    }
+}
+
+fn aside(text: Option<&str>) -> String {
+    text.map(|text| format!(" ({text})")).unwrap_or_default()
+}

@@ -1,0 +1,90 @@
+//! Words for a failed connection that are the same on every attempt.
+
+use std::error::Error as StdError;
+use std::io;
+use std::io::ErrorKind;
+
+use rustls::CertificateError;
+
+use crate::registry::Error;
+
+type Cause<'a> = &'a (dyn StdError + 'static);
+
+const CLOSED: &str = "the connection was closed";
+const TIMED_OUT: &str = "timed out";
+
+pub(super) fn timed_out(host: String) -> Error {
+    Error::Unreachable {
+        host,
+        cause: TIMED_OUT.into(),
+    }
+}
+
+/// Why an HTTP client got no answer from `host`.
+pub fn explain(host: String, error: Cause<'_>) -> Error {
+    let chain: Vec<_> = std::iter::successors(Some(error), |error| beneath(*error)).collect();
+    let root = chain.last().copied().unwrap_or(error);
+    let mentions = |words| {
+        chain
+            .iter()
+            .any(|error| error.to_string().starts_with(words))
+    };
+    let cause = if let Some(rustls::Error::InvalidCertificate(fault)) = root.downcast_ref() {
+        return Error::Untrusted {
+            host,
+            cause: describe(fault),
+        };
+    } else if mentions("dns error") {
+        "the name does not resolve".into()
+    } else if let Some(error) = root.downcast_ref::<io::Error>() {
+        match error.kind() {
+            // Which of these a dying server causes is a race.
+            ErrorKind::ConnectionReset
+            | ErrorKind::ConnectionAborted
+            | ErrorKind::BrokenPipe
+            | ErrorKind::NotConnected
+            | ErrorKind::UnexpectedEof => CLOSED.into(),
+            kind => kind.to_string(),
+        }
+    } else if root.is::<tokio::time::error::Elapsed>() {
+        TIMED_OUT.into()
+    } else if root
+        .downcast_ref::<hyper::Error>()
+        .is_some_and(|error| !error.is_parse())
+    {
+        CLOSED.into()
+    } else {
+        root.to_string()
+    };
+    // The type of the tunnel's error is private.
+    let cause = if mentions("tunnel error") {
+        format!("{cause}, at the proxy")
+    } else {
+        cause
+    };
+    Error::Unreachable { host, cause }
+}
+
+/// Like `source`, which skips the error that an `io::Error` wraps.
+fn beneath(error: Cause<'_>) -> Option<Cause<'_>> {
+    match error.downcast_ref::<io::Error>() {
+        Some(error) => {
+            let inner = error.get_ref()?;
+            let says_more = error.kind() != ErrorKind::UnexpectedEof;
+            says_more.then_some(inner as Cause<'_>)
+        }
+        None => error.source(),
+    }
+}
+
+fn describe(fault: &CertificateError) -> String {
+    // The library's words for the first two include the current time.
+    match fault {
+        CertificateError::ExpiredContext { .. } => "it has expired".into(),
+        CertificateError::NotValidYetContext { .. } => "it is not valid yet".into(),
+        fault if *fault == CertificateError::UnknownIssuer || super::trust::is_authority(fault) => {
+            "its issuer is in neither the system's roots nor the CA bundle".into()
+        }
+        fault => fault.to_string(),
+    }
+}

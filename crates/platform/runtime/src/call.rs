@@ -1,0 +1,262 @@
+//! One request to the API server: how it is built, sent, retried and judged.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::{Method, Request, Response, StatusCode, header};
+use kube::core::Status;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{Error, Key, Kind};
+
+/// A little over the API server's own limit, so that its answer, which says more, comes first.
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(65);
+const ATTEMPTS_WHEN_THROTTLED: u32 = 5;
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(10);
+
+const JSON: &str = "application/json";
+const METADATA_LIST: &str =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const APPLY: &str = "application/apply-patch+yaml";
+const MERGE: &str = "application/merge-patch+json";
+
+/// A request that can be sent more than once.
+pub(crate) struct Call {
+    /// What it does, for messages.
+    action: String,
+    method: Method,
+    path: String,
+    query: Vec<(&'static str, String)>,
+    accept: &'static str,
+    content_type: &'static str,
+    body: Bytes,
+    about_secret: bool,
+}
+
+impl Call {
+    pub(crate) fn read(action: String, path: String) -> Self {
+        Self {
+            action,
+            method: Method::GET,
+            path,
+            query: Vec::new(),
+            accept: JSON,
+            content_type: JSON,
+            body: Bytes::new(),
+            about_secret: false,
+        }
+    }
+
+    pub(crate) fn get(kind: &Kind, key: &Key) -> Result<Self, Error> {
+        Ok(Self::read(
+            format!("read {kind} {key}"),
+            kind.object_path(key)?,
+        ))
+    }
+
+    pub(crate) fn create(kind: &Kind, object: &Value) -> Result<Self, Error> {
+        let key = Key::of(object);
+        let path = kind.parent_path(&key)?;
+        let call = Self::read(format!("create {kind} {key}"), path);
+        call.sending(Method::POST, JSON, kind, object)
+            .map(Self::signed)
+    }
+
+    pub(crate) fn replace(kind: &Kind, key: &Key, object: &impl Serialize) -> Result<Self, Error> {
+        Self::write("update", Method::PUT, JSON, kind, key, object).map(Self::signed)
+    }
+
+    /// The same write, to the object's status.
+    pub(crate) fn of_status(mut self) -> Self {
+        self.action = self.action.replacen(' ', " the status of ", 1);
+        self.path.push_str("/status");
+        self
+    }
+
+    pub(crate) fn merge(kind: &Kind, key: &Key, patch: &impl Serialize) -> Result<Self, Error> {
+        Self::write("update", Method::PATCH, MERGE, kind, key, patch).map(Self::signed)
+    }
+
+    pub(crate) fn apply(
+        kind: &Kind,
+        key: &Key,
+        manager: &str,
+        object: &impl Serialize,
+    ) -> Result<Self, Error> {
+        let call = Self::write("apply", Method::PATCH, APPLY, kind, key, object)?;
+        // An apply refuses unknown fields anyway. Validation would only have the API server parse
+        // the body a second time, in search of repeated keys.
+        let call = call.with("fieldValidation", "Ignore");
+        Ok(call.with("fieldManager", manager).with("force", "true"))
+    }
+
+    pub(crate) fn delete(kind: &Kind, key: &Key, options: &Value) -> Result<Self, Error> {
+        Self::write("delete", Method::DELETE, JSON, kind, key, options)
+    }
+
+    fn write(
+        verb: &str,
+        method: Method,
+        content_type: &'static str,
+        kind: &Kind,
+        key: &Key,
+        body: &impl Serialize,
+    ) -> Result<Self, Error> {
+        let call = Self::read(format!("{verb} {kind} {key}"), kind.object_path(key)?);
+        call.sending(method, content_type, kind, body)
+    }
+
+    fn sending(
+        self,
+        method: Method,
+        content_type: &'static str,
+        kind: &Kind,
+        body: &impl Serialize,
+    ) -> Result<Self, Error> {
+        let body = serde_json::to_vec(body).map_err(|error| Error::Transport {
+            action: self.action.clone(),
+            source: Box::new(kube::Error::SerdeError(error)),
+        })?;
+        Ok(Self {
+            method,
+            content_type,
+            body: body.into(),
+            about_secret: kind.is_secret(),
+            ..self
+        })
+    }
+
+    /// The same list, of only the objects' metadata.
+    pub(crate) fn of_metadata(mut self) -> Self {
+        self.accept = METADATA_LIST;
+        self
+    }
+
+    /// Names the manager. The API server would take it from the user agent, which admission cannot see.
+    fn signed(self) -> Self {
+        self.with("fieldManager", crate::connect::FIELD_MANAGER)
+    }
+
+    /// Adds a query parameter.
+    pub(crate) fn with(mut self, name: &'static str, value: &str) -> Self {
+        self.query.push((name, value.to_owned()));
+        self
+    }
+
+    pub(crate) fn creates(&self) -> bool {
+        self.method == Method::POST
+    }
+
+    pub(crate) fn action(&self) -> &str {
+        &self.action
+    }
+
+    /// Sends the request and decodes the answer.
+    pub(crate) async fn fetch<T: DeserializeOwned>(
+        &self,
+        client: &kube::Client,
+    ) -> Result<T, Error> {
+        crate::json::parse(&self.send(client).await?).map_err(|source| Error::Decode {
+            what: format!("the answer to {:?}", self.action),
+            source,
+        })
+    }
+
+    /// Sends the request, again if the API server says that it was too busy to look at it.
+    ///
+    /// Each attempt goes through `client`, so a fence there judges each one.
+    pub(crate) async fn send(&self, client: &kube::Client) -> Result<Bytes, Error> {
+        let mut attempts = 1;
+        loop {
+            let answer = tokio::time::timeout(TIMEOUT, self.exchange(client))
+                .await
+                .map_err(|_| Error::Timeout {
+                    action: self.action.clone(),
+                    limit: TIMEOUT,
+                })?
+                .map_err(|error| Error::Transport {
+                    action: self.action.clone(),
+                    source: Box::new(error),
+                })?;
+            match answer.status() {
+                status if status.is_success() => return Ok(answer.into_body()),
+                StatusCode::TOO_MANY_REQUESTS if attempts < ATTEMPTS_WHEN_THROTTLED => {
+                    attempts += 1;
+                    tokio::time::sleep(retry_after(&answer)).await;
+                }
+                _ => return Err(self.refusal(&answer)),
+            }
+        }
+    }
+
+    async fn exchange(&self, client: &kube::Client) -> Result<Response<Bytes>, kube::Error> {
+        let request = Request::builder()
+            .method(&self.method)
+            .uri(self.uri())
+            .header(header::ACCEPT, self.accept)
+            .header(header::CONTENT_TYPE, self.content_type)
+            .body(self.body.clone().into())
+            .map_err(kube::Error::HttpError)?;
+        let (head, body) = client.send(request).await?.into_parts();
+        Ok(Response::from_parts(head, body.collect_bytes().await?))
+    }
+
+    fn uri(&self) -> String {
+        if self.query.is_empty() {
+            return self.path.clone();
+        }
+        let query = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(&self.query)
+            .finish();
+        format!("{}?{query}", self.path)
+    }
+
+    fn refusal(&self, answer: &Response<Bytes>) -> Error {
+        // Proxies, and the API server for a path that it does not serve, answer in plain text.
+        let mut status = serde_json::from_slice::<Status>(answer.body()).unwrap_or_default();
+        status.code = answer.status().as_u16();
+        if status.message.is_empty() {
+            status.message = format!("the API server answered {}", answer.status());
+        }
+        if self.about_secret && matches!(status.code, 400 | 422 | 500) {
+            withhold_values(&mut status, answer.status());
+        }
+        Error::Refused {
+            action: self.action.clone(),
+            status: Box::new(status),
+        }
+    }
+}
+
+fn retry_after(answer: &Response<Bytes>) -> Duration {
+    let seconds = answer
+        .headers()
+        .get(header::RETRY_AFTER)
+        .and_then(|value| value.to_str().ok()?.parse().ok());
+    Duration::from_secs(seconds.unwrap_or(1)).min(LONGEST_RETRY_AFTER)
+}
+
+/// The API server quotes what it could not accept, at times the whole object. Only the names of
+/// the fields may be repeated about a Secret.
+fn withhold_values(status: &mut Status, code: StatusCode) {
+    let causes = status
+        .details
+        .take()
+        .map(|details| details.causes)
+        .unwrap_or_default();
+    let fields: Vec<_> = causes
+        .into_iter()
+        .map(|cause| cause.field)
+        .filter(|field| !field.is_empty())
+        .collect();
+    let about = if fields.is_empty() {
+        String::new()
+    } else {
+        format!(" about {}", fields.join(", "))
+    };
+    status.message = format!(
+        "the API server answered {code}{about} (its words may quote secret values, so they are left out)"
+    );
+}

@@ -1,0 +1,140 @@
+//! Takes an API away: first its objects, and then its CRD.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossplane_object::Unstructured;
+use crossplane_reconcile::{release, report, tree};
+use crossplane_runtime::{
+    Cache, During, Error, Event, Failure, Key, Object, Pass, Propagation, Subject,
+};
+use crossplane_schema::definition::Teardown;
+use serde_json::Value;
+
+use super::Definitions;
+
+/// How often to look for what the garbage collector has yet to delete.
+const COLLECTION_POLL: Duration = Duration::from_secs(2);
+
+impl Definitions {
+    /// The child runs until the CRD has gone, since every object needs it to remove a finalizer.
+    pub(super) async fn terminate(
+        &self,
+        pass: &Pass,
+        subject: &mut Subject,
+        crd: Option<Value>,
+        instances: Option<Cache>,
+    ) -> Result<(), Failure> {
+        let reason = self.names.terminate;
+        let message = match (self.api.teardown(subject.object(), crd.as_ref()), crd) {
+            (Teardown::Wait(why), _) => why.to_owned(),
+            (Teardown::Delete, Some(crd)) => self
+                .delete(pass, subject, &crd, instances)
+                .await
+                .during(reason)?,
+            (Teardown::Release | Teardown::Delete, _) => {
+                release(pass, subject, self.api.finalizer())
+                    .await
+                    .during(reason)?;
+                String::new()
+            }
+        };
+        report(subject, self.api.terminating(&message));
+        Ok(())
+    }
+
+    /// Deletes the CRD's objects or, if there are none, the CRD. Says what is being waited for.
+    async fn delete(
+        &self,
+        pass: &Pass,
+        subject: &Subject,
+        crd: &Value,
+        instances: Option<Cache>,
+    ) -> Result<String, Error> {
+        let mut doomed = remaining(pass, crd, instances.as_ref()).await?;
+        let Some(cache) = instances.filter(|_| !doomed.is_empty()) else {
+            let context = &self.context;
+            if let Some(left) = context.cascades.uncollected(&context.caches, crd).await? {
+                pass.poll(COLLECTION_POLL);
+                return Ok(format!(
+                    "Waiting for the garbage collector to delete {left}"
+                ));
+            }
+            return self.delete_crd(pass, subject, crd).await;
+        };
+        doomed.retain(|object| !object.is_deleting());
+        if !doomed.is_empty() {
+            self.confirm_control(pass, subject, crd).await?;
+        }
+        let (kind, xrd) = (cache.kind(), subject.object().name());
+        for object in doomed {
+            let writer = pass.writer();
+            (writer.delete(&cache, &object.truncated()?, Propagation::Background)).await?;
+            let message = format!(
+                "Deleted {kind} {}, since XRD {xrd} is being deleted",
+                object.key()
+            );
+            tracing::info!("{message}");
+            let event = Event {
+                warning: false,
+                reason: self.names.terminate.to_owned(),
+                message,
+            };
+            pass.record(Some(object), event);
+        }
+        Ok(format!("Waiting for the objects of kind {kind} to go"))
+    }
+
+    /// Deletes a CRD that has no [`remaining`] objects. Says what is being waited for.
+    pub(super) async fn delete_crd(
+        &self,
+        pass: &Pass,
+        subject: &Subject,
+        crd: &Value,
+    ) -> Result<String, Error> {
+        if !crd.is_deleting() {
+            self.confirm_control(pass, subject, crd).await?;
+            let crds = &self.context.caches.crds;
+            (pass.writer().delete(crds, crd, Propagation::Background)).await?;
+            tracing::info!(
+                crd = crd.name(),
+                "Deleted a CRD that its XRD no longer defines"
+            );
+        }
+        Ok("Waiting for the CRD to go".to_owned())
+    }
+
+    /// The XRD may have changed or gone since it was read, and another have adopted the CRD.
+    async fn confirm_control(
+        &self,
+        pass: &Pass,
+        subject: &Subject,
+        crd: &Value,
+    ) -> Result<(), Error> {
+        subject.confirm(pass).await?;
+        let live = tree(self.context.caches.crds.read_live(&Key::of(crd)).await)?;
+        if live.is_some_and(|live| live.is_controlled_by(subject.object())) {
+            return Ok(());
+        }
+        Err(Error::Outdated {
+            action: format!("rely on CRD {}", crd.name()),
+        })
+    }
+}
+
+/// The objects that must go before their CRD. That there are none is confirmed live.
+pub(super) async fn remaining(
+    pass: &Pass,
+    crd: &Value,
+    instances: Option<&Cache>,
+) -> Result<Vec<Arc<Object>>, Error> {
+    let Some(cache) = instances.filter(|_| !crd.is_deleting()) else {
+        return Ok(Vec::new());
+    };
+    let cached = pass.list(cache).await?;
+    if cached.is_empty() {
+        cache.list_live().await
+    } else {
+        Ok(cached)
+    }
+}

@@ -1,0 +1,212 @@
+//! Pipelines in a cluster: where their functions are, and how what those ask for is fetched.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossplane_api::common::SecretReference;
+use crossplane_api::names::{label_value, labels};
+use crossplane_api::pkg::revision::FunctionRevision;
+use crossplane_api::protocol::function::resource_selector::Match;
+use crossplane_api::protocol::function::{ResourceSelector, SchemaSelector};
+use crossplane_composition::pipeline::function::{Revision, Unusable};
+use crossplane_composition::pipeline::{Step, function, schema};
+use crossplane_functions::{Cause, Client, Endpoint, StepError, Surroundings, Target};
+use crossplane_reconcile::{CoreCaches, tree, trees};
+use crossplane_runtime::{
+    Cache, Caches, Error, Failure, Key, Kind, Object, Pass, Scope, Selection, View,
+};
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio::time::Instant;
+
+/// How long a pipeline may take. The driver's own limit is a little longer, and names no step.
+pub const BUDGET: Duration = Duration::from_secs(110);
+
+/// A schema is cut out of a document of megabytes, and the API server has no watch for those.
+const SCHEMA_LIFETIME: Duration = Duration::from_secs(30);
+
+/// The means of calling functions. Cheap to clone.
+#[derive(Clone)]
+pub struct Functions(Arc<Shared>);
+
+struct Shared {
+    client: Client,
+    endpoints: BTreeMap<String, Endpoint>,
+    /// Indexed by the name of their Function.
+    revisions: Cache,
+    /// By `apiVersion` and kind.
+    schemas: Mutex<HashMap<(String, String), Arc<KnownSchema>>>,
+}
+
+/// A schema or its absence, with the time at which it was read. It stays locked during a read, so
+/// that a hundred workers make one.
+type KnownSchema = tokio::sync::Mutex<Option<(Instant, Option<Value>)>>;
+
+/// Where a reconcile takes what it reads from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reading {
+    /// From caches.
+    Cached,
+    /// From the API server, because what follows cannot be undone.
+    Live,
+}
+
+/// What one run of a pipeline sees of the cluster.
+pub struct InCluster<'a> {
+    pub functions: &'a Functions,
+    pub caches: &'a CoreCaches,
+    /// The reconcile that is to come again when anything that was read changes, if any is.
+    pub follower: Option<&'a Pass>,
+    pub reading: Reading,
+    /// What the functions' packages must declare.
+    pub capability: &'static str,
+}
+
+impl Functions {
+    /// A function that is among `endpoints` is called there, whether or not it is installed.
+    pub fn new(caches: &Caches, client: Client, endpoints: BTreeMap<String, Endpoint>) -> Self {
+        let revisions = Kind::cluster::<FunctionRevision>();
+        Self(Arc::new(Shared {
+            client,
+            endpoints,
+            revisions: caches.watch(&revisions, View::IndexedBy(labels::PACKAGE)),
+            schemas: Mutex::default(),
+        }))
+    }
+
+    pub(crate) fn client(&self) -> &Client {
+        &self.0.client
+    }
+}
+
+impl InCluster<'_> {
+    /// The first function of these steps that is installed, and lacks the capability.
+    pub async fn incapable<'s>(&self, steps: &'s [Step]) -> Result<Option<&'s str>, Error> {
+        for Step { function: name, .. } in steps {
+            if self.functions.0.endpoints.contains_key(name) {
+                continue;
+            }
+            let revisions = self.revisions(name).await?;
+            let found = function::locate(revisions.iter().map(Arc::as_ref), self.capability);
+            if let Err(Unusable::Incapable(_)) = found {
+                return Ok(Some(name));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Reads one object.
+    pub async fn read(&self, cache: &Cache, key: &Key) -> Result<Option<Value>, Error> {
+        // Such as one of a namespaced kind with no namespace.
+        if !cache.kind().can_have(key) {
+            return Ok(None);
+        }
+        if let Some(pass) = self.follower {
+            pass.follow(cache, key);
+        }
+        tree(match self.reading {
+            Reading::Cached => cache.read(key).await,
+            Reading::Live => cache.read_live(key).await,
+        })
+    }
+
+    async fn revisions(&self, function: &str) -> Result<Vec<Arc<Revision>>, Error> {
+        let (cache, label) = (&self.functions.0.revisions, label_value(function));
+        let mut revisions = match self.follower {
+            Some(pass) => pass.list_indexed(cache, &label).await?,
+            None => cache.list_indexed(&label).await?,
+        };
+        if self.reading == Reading::Live {
+            revisions = cache.list_indexed_live(&label).await?;
+        }
+        revisions
+            .iter()
+            .map(|it| it.shared(Object::decode))
+            .collect()
+    }
+}
+
+impl Surroundings for InCluster<'_> {
+    async fn target(&self, name: &str) -> Result<Target, Cause> {
+        let (endpoint, package) = if let Some(endpoint) = self.functions.0.endpoints.get(name) {
+            (endpoint.clone(), String::new())
+        } else {
+            let revisions = self.revisions(name).await?;
+            let (endpoint, package) =
+                function::locate(revisions.iter().map(Arc::as_ref), self.capability)?;
+            (Endpoint::parse(endpoint)?, package.to_owned())
+        };
+        Ok(Target {
+            function: name.to_owned(),
+            package,
+            endpoint,
+        })
+    }
+
+    async fn secret(&self, at: &SecretReference) -> Result<Option<Value>, Cause> {
+        let key = Key::namespaced(&at.namespace, &at.name);
+        Ok(self.read(&self.caches.secrets, &key).await?)
+    }
+
+    async fn resources(&self, selector: &ResourceSelector) -> Result<Vec<Value>, Cause> {
+        let cache = self
+            .caches
+            .any(&selector.api_version, &selector.kind)
+            .await?;
+        let namespace =
+            (selector.namespace.as_deref()).filter(|_| cache.kind().scope() == Scope::Namespaced);
+        let labels = match &selector.r#match {
+            Some(Match::MatchName(name)) => {
+                return Ok(Vec::from_iter(
+                    self.read(&cache, &Key::new(namespace, name)).await?,
+                ));
+            }
+            Some(Match::MatchLabels(wanted)) => wanted.labels.clone(),
+            None => BTreeMap::new(),
+        };
+        // What could not be sent to the function must not be loaded either.
+        let limit = self.functions.client().message_size();
+        let selection = Selection::new(cache.kind(), namespace, labels).up_to(limit);
+        if let Some(pass) = self.follower {
+            pass.follow_selected(&cache, &selection);
+        }
+        Ok(trees(match self.reading {
+            Reading::Cached => cache.list_selected(&selection).await,
+            Reading::Live => cache.list_selected_live(&selection).await,
+        })?)
+    }
+
+    async fn schema(&self, selector: &SchemaSelector) -> Result<Option<Value>, Cause> {
+        let SchemaSelector { api_version, kind } = selector;
+        let key = (api_version.clone(), kind.clone());
+        let is_fresh = |(read, _): &&(Instant, _)| read.elapsed() < SCHEMA_LIFETIME;
+        let entry = {
+            let mut all = self.functions.0.schemas.lock();
+            all.retain(|_, it| {
+                it.try_lock()
+                    .ok()
+                    .is_none_or(|known| known.iter().any(|it| is_fresh(&it)))
+            });
+            Arc::clone(all.entry(key).or_default())
+        };
+        let mut known = entry.lock().await;
+        if let Some((_, schema)) = known.as_ref().filter(is_fresh)
+            && self.reading == Reading::Cached
+        {
+            return Ok(schema.clone());
+        }
+        let document = self.caches.reader().openapi(api_version).await?;
+        let schema = document.and_then(|it| schema::of_kind(&it, api_version, kind));
+        *known = Some((Instant::now(), schema.clone()));
+        Ok(schema)
+    }
+}
+
+/// What a step's failure means for its reconcile.
+pub fn failure(reason: &'static str, stopped: &StepError) -> Failure {
+    match stopped.error {
+        crossplane_functions::Error::Busy => Failure::Conflict,
+        _ => Failure::of(reason, stopped),
+    }
+}

@@ -1,0 +1,160 @@
+//! The controller of WatchOperations.
+//!
+//! It compares the watched objects with its ledger, and does not count on seeing each event. So a
+//! change that came while nobody led is found like any other.
+
+mod watched;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crossplane_api::names::{finalizers, label_value};
+use crossplane_api::ops::{Watch, WatchOperationSpec};
+use crossplane_object::{Unstructured, status};
+use crossplane_operations::watch;
+use crossplane_operations::watch::Ledger;
+use crossplane_reconcile::{CoreCaches, hold, honour_pause, release, report, trees};
+use crossplane_runtime::{
+    Cache, During, Failure, Health, Key, Next, Pass, Reconciler, Selection, Subject, describe,
+};
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::Value;
+
+use self::watched::{Lookout, Watched};
+use super::parent::{Brood, CREATE, create};
+
+const ESTABLISH: &str = "EstablishWatched";
+const TERMINATE: &str = "TerminateWatched";
+
+pub struct Watcher {
+    pub caches: CoreCaches,
+    pub brood: Brood,
+    pub pages: Cache,
+    pub namespace: String,
+    /// By WatchOperation.
+    pub lookouts: Mutex<HashMap<Key, Arc<Lookout>>>,
+}
+
+impl Reconciler for Watcher {
+    const IS_TIRELESS: bool = true;
+
+    async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+        if subject.object().is_deleting() {
+            release(pass, subject, finalizers::WATCH_OPERATION)
+                .await
+                .during(TERMINATE)?;
+            return Ok(Next::OnChange);
+        }
+        if honour_pause(pass, subject) {
+            self.forget(&Key::of(subject.object()));
+            report(subject, watch::paused());
+            return Ok(Next::OnChange);
+        }
+        hold(pass, subject, finalizers::WATCH_OPERATION)
+            .await
+            .during(ESTABLISH)?;
+        let parent = subject.object().clone();
+        let spec = WatchOperationSpec::deserialize(&parent["spec"]).during(ESTABLISH)?;
+
+        let watched = match self.establish(pass, Key::of(&parent), &spec.watch).await {
+            Ok(Some(watched)) => watched,
+            Ok(None) => return Ok(Next::OnChange),
+            Err(message) => {
+                report(subject, watch::failed(&message));
+                return Err(Failure::because(ESTABLISH, message));
+            }
+        };
+        report(subject, status::synced());
+        report(subject, watch::active());
+        (subject.status).put_unless_empty(&["watchingResources"], watched.count());
+
+        let children = self.brood.cached(pass, subject).await?;
+        children.record(&mut subject.status);
+        let label = label_value(parent.name());
+        let pages = trees(pass.list_indexed(&self.pages, &label).await).during(CREATE)?;
+        let ledger = Ledger::new(&parent, pages);
+        let has_room = watch::room(spec.runs.concurrency_policy, &children) > 0;
+        if has_room && !watched.suspects(&ledger).is_empty() {
+            self.catch_up(pass, subject, &spec, &watched).await?;
+        }
+        let is_needed =
+            |child: &Value| ledger.is_behind(child, |namespace, name| watched.has(namespace, name));
+        self.brood
+            .prune(pass, subject, &spec.runs, &children, is_needed)
+            .await?;
+        Ok(Next::OnChange)
+    }
+
+    fn report_failure(&self, subject: &mut Subject, message: &str) {
+        report(subject, status::unsynced(message));
+    }
+
+    fn forget(&self, key: &Key) {
+        self.lookouts.lock().remove(key);
+    }
+}
+
+impl Watcher {
+    /// Follows the watched objects. `None` until they have been listed.
+    async fn establish(
+        &self,
+        pass: &Pass,
+        parent: Key,
+        watch: &Watch,
+    ) -> Result<Option<Watched>, String> {
+        let cache = self.caches.any(&watch.api_version, &watch.kind).await;
+        let cache = cache.map_err(|error| describe(&error))?;
+        let labels = watch.match_labels.clone();
+        let selection = Selection::new(cache.kind(), watch.namespace.as_deref(), labels);
+        pass.follow_selected(&cache, &selection);
+        if let Health::Refused(why) = pass.health(&cache) {
+            return Err(format!("cannot watch the kind {}: {why}", watch.kind));
+        }
+        let mut lookouts = self.lookouts.lock();
+        let lookout = (lookouts.remove(&parent))
+            .filter(|it| it.is_for(&cache, &selection))
+            .unwrap_or_else(|| Lookout::new(cache, selection, &self.namespace));
+        lookouts.insert(parent, Arc::clone(&lookout));
+        Ok(lookout.look())
+    }
+
+    /// Starts Operations for what the API server shows to have changed, and then records that.
+    async fn catch_up(
+        &self,
+        pass: &Pass,
+        subject: &mut Subject,
+        WatchOperationSpec { runs, .. }: &WatchOperationSpec,
+        watched: &Watched,
+    ) -> Result<(), Failure> {
+        let children = self.brood.live(pass, subject).await?;
+        let parent = subject.object();
+        let label = label_value(parent.name());
+        let pages = trees(self.pages.list_indexed_live(&label).await).during(CREATE)?;
+        let mut ledger = Ledger::new(parent, pages);
+        let room = watch::room(runs.concurrency_policy, &children);
+        let (changes, settled) = watched.changes(&mut ledger, room).await.during(CREATE)?;
+
+        for child in watch::to_start(parent, runs.concurrency_policy, &children, &changes) {
+            self.brood.start(pass, runs, &children, &child).await?;
+        }
+        for change in &changes {
+            ledger.record(change);
+        }
+        for (stored, page) in ledger.edits(parent, &self.namespace) {
+            match stored {
+                Some(stored) => {
+                    _ = pass
+                        .writer()
+                        .replace(&self.pages, stored, &page)
+                        .await
+                        .during(CREATE)?;
+                }
+                None => create(pass, &self.pages, &page).await?,
+            }
+        }
+        watched.dismiss(&settled);
+        subject.feeds_back();
+        Ok(())
+    }
+}

@@ -1,0 +1,264 @@
+//! How a living Usage is put into force.
+
+use crossplane_api::condition::{Condition, reasons, types};
+use crossplane_api::names::annotations::ALLOW_USAGES_FROM;
+use crossplane_composition::usage::reach::{Hold, Obstacle};
+use crossplane_composition::usage::{End, Identity, Usage, marked, reach, set_labelled};
+use crossplane_object::{Unstructured, status};
+use crossplane_reconcile::report;
+use crossplane_runtime::{Cache, During, Error, Failure, Key, Pass, Scope, Selection, Subject};
+use serde_json::Value;
+
+use super::{GET_USED, GET_USER, Protector, RESOLVE, key_in, outline};
+
+const SAVE: &str = "AddFinalizer";
+const MARK: &str = "AddInUseLabel";
+
+/// An object that a Usage may protect.
+struct Used {
+    cache: Cache,
+    object: Value,
+    hold: Hold,
+}
+
+impl Protector {
+    pub(super) async fn establish(
+        &self,
+        pass: &Pass,
+        subject: &mut Subject,
+    ) -> Result<(), Failure> {
+        let ready = status::find(&subject.status, types::READY).filter(Condition::is_true);
+        let observed = ready.and_then(|ready| ready.observed_generation);
+        let is_new = observed != subject.object().generation();
+        if is_new && observed.is_some() {
+            // That was said of another spec. Success sets it again, before the status is written.
+            withdraw_ready(subject);
+        }
+
+        let mut usage = Usage::read(subject.object()).during(RESOLVE)?;
+        let selected = self.select(pass, subject.object(), &mut usage.of).await;
+        if let Some(former) = usage.former() {
+            let _turn = self.locks.of(former.identity().name).await;
+            self.abandon(pass, subject, &usage, former).await?;
+        }
+        let mut edited = match selected? {
+            Some(chosen) => usage.of.resolved(subject.object(), &chosen),
+            None => subject.object().clone(),
+        };
+        // The object is protected as soon as it is known, whatever is wrong with its user.
+        let user = self.user(pass, &mut edited, &mut usage).await;
+        let edited = usage.in_force(&edited, user.as_ref().ok().and_then(Option::as_ref));
+        self.protect(pass, subject, &usage, edited, is_new).await?;
+        user?;
+        report(subject, status::available());
+        Ok(())
+    }
+
+    /// The metadata of what an end's selector finds, unless it has a name. It then gets that one.
+    async fn select(
+        &self,
+        pass: &Pass,
+        usage: &Value,
+        end: &mut End,
+    ) -> Result<Option<Value>, Failure> {
+        if end.name.is_some() {
+            return Ok(None);
+        }
+        let caches = &self.context.caches;
+        let cache = caches
+            .any(&end.api_version, &end.kind)
+            .await
+            .during(RESOLVE)?;
+        let first = self.first_match(pass, &cache, usage, end).await;
+        let Some(chosen) = first.during(RESOLVE)? else {
+            let is_namespaced = cache.kind().scope() == Scope::Namespaced;
+            return Err(Failure::because(
+                RESOLVE,
+                reach::no_match(usage, end, is_namespaced),
+            ));
+        };
+        end.name = Some(chosen.name().to_owned());
+        Ok(Some(chosen))
+    }
+
+    async fn first_match(
+        &self,
+        pass: &Pass,
+        cache: &Cache,
+        usage: &Value,
+        end: &End,
+    ) -> Result<Option<Value>, Error> {
+        let kind = match (cache.kind().scope(), &end.namespace) {
+            (Scope::Cluster, _) => cache.kind().clone(),
+            (Scope::Namespaced, Some(namespace)) => cache.kind().clone().within(namespace),
+            (Scope::Namespaced, None) => return Ok(None),
+        };
+        let labels = end.selector.clone().unwrap_or_default().match_labels;
+        let selection = Selection::new(&kind, end.namespace.as_deref(), labels.clone());
+        // Waiting for the first object with these labels costs no request.
+        if cache.outlines(&selection).is_some_and(|it| it.is_empty()) {
+            pass.follow_selected(cache, &selection);
+            return Ok(None);
+        }
+        // This holds the watch open without a list for each change to an object that does not fit.
+        pass.health(cache);
+        let labels: Vec<_> = labels
+            .iter()
+            .map(|(key, value)| (&**key, &**value))
+            .collect();
+        let reader = self.context.caches.reader();
+        reader
+            .find_metadata(&kind, labels, |it| end.selects(usage, it))
+            .await
+    }
+
+    /// Reads the user, if there is one. `edited` gets the name that its selector finds.
+    async fn user(
+        &self,
+        pass: &Pass,
+        edited: &mut Value,
+        usage: &mut Usage,
+    ) -> Result<Option<Value>, Failure> {
+        let Some(by) = &mut usage.by else {
+            return Ok(None);
+        };
+        if let Some(chosen) = self.select(pass, edited, by).await? {
+            *edited = by.resolved(edited, &chosen);
+        }
+        let by = by.clone();
+        let (cache, key) = self.served(&by).await.during(GET_USER)?;
+        let user = outline(pass.read_surely(&cache, &key).await).during(GET_USER)?;
+        match user.filter(|user| reach::may_be_user(edited, user)) {
+            Some(user) => Ok(Some(user)),
+            None => Err(Failure::of(GET_USER, &missing(usage, &by, &key))),
+        }
+    }
+
+    /// Stores `edited`, and then labels the object.
+    async fn protect(
+        &self,
+        pass: &Pass,
+        subject: &mut Subject,
+        usage: &Usage,
+        mut edited: Value,
+        is_new: bool,
+    ) -> Result<(), Failure> {
+        let _turn = self.locks.of(usage.of.identity().name).await;
+        let used = self.used(pass, usage, is_new).await;
+        match &used {
+            Ok(Ok(used)) if used.hold == Hold::Allowed => {
+                set_labelled(&mut edited, Some(&used.object));
+            }
+            // The note would keep the namespace for an object that is not there.
+            Ok(Err(Obstacle::Absent(_))) => set_labelled(&mut edited, None),
+            _ => {}
+        }
+        subject.save(pass, &edited).await.during(SAVE)?;
+
+        let Used {
+            cache,
+            object,
+            hold,
+        } = match used.during(GET_USED)? {
+            Ok(used) => used,
+            Err(obstacle) => {
+                let was_ready = withdraw_ready(subject);
+                let was_held = was_ready || usage.labelled.is_some();
+                if was_held
+                    && matches!(
+                        obstacle,
+                        Obstacle::Closed { .. } | Obstacle::ClusterScoped(_)
+                    )
+                {
+                    self.abandon(pass, subject, usage, &usage.of).await?;
+                }
+                return Err(Failure::of(GET_USED, &obstacle));
+            }
+        };
+        if hold == Hold::Inherited {
+            let (object, own) = (Identity::of(&object), subject.object().namespace());
+            let remedy = format!("{ALLOW_USAGES_FROM}={}", own.unwrap_or_default());
+            let message = format!(
+                "{object} is protected only until this Usage changes; annotate it with {remedy}"
+            );
+            pass.warn(MARK, message);
+        }
+        let marked = marked(&object, true);
+        if marked != object {
+            // A Usage that has gone by now would leave the label behind for ever.
+            subject.confirm(pass).await.during(MARK)?;
+            pass.writer()
+                .replace(&cache, object, &marked)
+                .await
+                .during(MARK)?;
+        }
+        Ok(())
+    }
+
+    /// The outer error is a failure to find out. The inner one says that the object is not protected.
+    async fn used(
+        &self,
+        pass: &Pass,
+        usage: &Usage,
+        is_new: bool,
+    ) -> Result<Result<Used, Obstacle>, Error> {
+        let (cache, key) = self.served(&usage.of).await?;
+        pass.follow(&cache, &key);
+        // A late cache could show a label that has gone, and `Ready` would then be a lie.
+        let object = if is_new {
+            cache.read_live(&key).await
+        } else {
+            cache.read_surely(&key).await
+        };
+        let Some(object) = outline(object)? else {
+            return Ok(Err(missing(usage, &usage.of, &key)));
+        };
+        let hold = usage.effective_hold_on(&object);
+        Ok(hold.map(|hold| Used {
+            cache,
+            object,
+            hold,
+        }))
+    }
+
+    /// Lets go of an object that a living Usage no longer protects. The caller has that object's turn.
+    async fn abandon(
+        &self,
+        pass: &Pass,
+        subject: &mut Subject,
+        usage: &Usage,
+        end: &End,
+    ) -> Result<(), Failure> {
+        subject.confirm(pass).await.during(SAVE)?;
+        self.let_go(pass, usage, end, false).await?;
+        let mut edited = subject.object().clone();
+        set_labelled(&mut edited, None);
+        subject.save(pass, &edited).await.during(SAVE)
+    }
+
+    /// Fails unless the end's kind is served in its very version.
+    async fn served(&self, end: &End) -> Result<(Cache, Key), Error> {
+        let cache = self.context.caches.any(&end.api_version, &end.kind).await?;
+        let key = key_in(&cache, end.namespace.as_deref(), end.identity().name);
+        Ok((cache, key))
+    }
+}
+
+fn missing(usage: &Usage, end: &End, key: &Key) -> Obstacle {
+    usage.missing(Identity {
+        namespace: key.namespace(),
+        ..end.identity()
+    })
+}
+
+/// Returns whether the Usage was ready.
+fn withdraw_ready(subject: &mut Subject) -> bool {
+    let was_ready = status::find(&subject.status, types::READY).is_some_and(|it| it.is_true());
+    if was_ready {
+        report(
+            subject,
+            Condition::new(types::READY, false, reasons::UNAVAILABLE),
+        );
+    }
+    was_ready
+}

@@ -1,0 +1,52 @@
+//! The controller of CompositionRevisions, which says whether their functions can compose.
+
+use std::sync::Arc;
+
+use crossplane_api::pkg::capability::COMPOSITION;
+use crossplane_composition::pipeline::{Step, function};
+use crossplane_object::{Unstructured, status};
+use crossplane_reconcile::{controller, report};
+use crossplane_runtime::{During, Failure, Next, Pass, Reconciler, Running, Subject};
+use serde::Deserialize;
+
+use crate::context::Context;
+use crate::functions::{InCluster, Reading};
+
+const NAME: &str = "revision/compositionrevision.apiextensions.crossplane.io";
+const CHECK: &str = "CheckCapabilities";
+
+pub fn start(context: &Arc<Context>) -> Running {
+    let spec = controller(NAME, &context.caches.revisions);
+    context.driver.start(spec, Validity(Arc::clone(context)))
+}
+
+struct Validity(Arc<Context>);
+
+impl Reconciler for Validity {
+    async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+        let pipeline = subject.object().items(&["spec", "pipeline"]);
+        // Upstream v2 would take a valid revision without steps as a wish to delete everything.
+        if pipeline.is_empty() || subject.object().is_deleting() {
+            return Ok(Next::OnChange);
+        }
+        let steps = pipeline
+            .iter()
+            .map(|step| Deserialize::deserialize(step).map(|it| Step::from(&it)));
+        let steps = steps.collect::<Result<Vec<_>, _>>().during(CHECK)?;
+        let cluster = InCluster {
+            functions: &self.0.functions,
+            caches: &self.0.caches,
+            follower: Some(pass),
+            reading: Reading::Cached,
+            capability: COMPOSITION,
+        };
+        let incapable = cluster.incapable(&steps).await.during(CHECK)?;
+        report(subject, status::synced());
+        report(subject, function::validity(incapable, COMPOSITION));
+        Ok(Next::OnChange)
+    }
+
+    fn report_failure(&self, subject: &mut Subject, message: &str) {
+        report(subject, status::unsynced(message));
+    }
+}

@@ -1,0 +1,58 @@
+//! On whose behalf a pipeline runs.
+
+use std::time::Duration;
+
+use crossplane_api::protocol::inspector::step_meta::Context;
+use crossplane_api::protocol::inspector::{CompositionMeta, OperationMeta};
+use crossplane_object::Unstructured;
+use serde_json::Value;
+
+/// An XR or an Operation, and how patient it is.
+pub struct Caller {
+    pub(crate) subject: Context,
+    pub(crate) waits: bool,
+    /// How long all steps together may take.
+    pub(crate) budget: Duration,
+}
+
+impl Caller {
+    /// An XR is reconciled again and again, so it does better to fail quickly and say why.
+    pub fn composite(xr: &Value, composition: &str, budget: Duration) -> Self {
+        let subject = Context::CompositionMeta(CompositionMeta {
+            composition_name: composition.to_owned(),
+            composite_resource_uid: xr.uid().to_owned(),
+            composite_resource_name: xr.name().to_owned(),
+            composite_resource_namespace: xr.namespace().unwrap_or_default().to_owned(),
+            composite_resource_api_version: xr.api_version().to_owned(),
+            composite_resource_kind: xr.kind().to_owned(),
+        });
+        Self {
+            subject,
+            waits: false,
+            budget,
+        }
+    }
+
+    /// An Operation has few tries, so it [waits](Self::waiting).
+    pub fn operation(operation: &Value, budget: Duration) -> Self {
+        let subject = Context::OperationMeta(OperationMeta {
+            operation_name: operation.name().to_owned(),
+            operation_uid: operation.uid().to_owned(),
+        });
+        Self {
+            subject,
+            waits: true,
+            budget,
+        }
+    }
+
+    /// Makes it wait for a function that is down or slow, for as long as its budget lasts. None of
+    /// its requests is sent twice, since it may have had an effect.
+    #[must_use]
+    pub fn waiting(self) -> Self {
+        Self {
+            waits: true,
+            ..self
+        }
+    }
+}

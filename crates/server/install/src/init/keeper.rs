@@ -1,0 +1,183 @@
+//! The leader's care of certificates and webhook configurations.
+//!
+//! It is no controller, since there is no one object that it reconciles: what it repairs may have
+//! been deleted.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossplane_admission::configuration::GUARDS_NAME;
+use crossplane_admission::staging::fully_enforced;
+use crossplane_api::apiextensions::admission::AdmissionRollout;
+use crossplane_leader::Term;
+use crossplane_runtime::{Cache, Caches, Key, Kind, Notice, View, describe};
+use crossplane_webhooks::Holds;
+use k8s_openapi::api::core::v1::Secret;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::init::trust::Turn;
+use crate::init::{Error, Objects, SecretNames, Settings, Webhooks, certificates, registration};
+
+/// Bounds the cost of a fight with another writer.
+const PAUSE: Duration = Duration::from_millis(250);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
+
+/// Renews certificates, rotates the authority, and repairs the webhook configurations.
+#[derive(Clone)]
+pub struct Keeper {
+    client: kube::Client,
+    settings: Settings,
+    overlap: Duration,
+    watched: Vec<(Cache, Vec<Key>)>,
+    rollouts: Cache,
+    holds: Holds,
+}
+
+impl Keeper {
+    /// Starts to watch. `overlap` is how long every replica may take to see a changed Secret.
+    pub fn new(
+        client: kube::Client,
+        caches: &Caches,
+        settings: Settings,
+        overlap: Duration,
+    ) -> Self {
+        let SecretNames {
+            authority,
+            server,
+            client: own,
+            plugins,
+        } = &settings.secrets;
+        let secrets = [authority, server, own]
+            .into_iter()
+            .chain(plugins)
+            .chain(&settings.webhook_authority);
+        let secrets = secrets.map(|name| Key::namespaced(&settings.namespace, name));
+        let watch = |kind| caches.watch(&kind, View::OnDemand);
+        let mut watched = vec![(watch(Kind::namespaced::<Secret>()), secrets.collect())];
+        if settings.webhooks != Webhooks::Off {
+            let of = |name| (watch(registration::kind_of(name)), vec![Key::cluster(name)]);
+            watched.extend(registration::NAMES.map(of));
+        }
+        Self {
+            client,
+            settings,
+            overlap,
+            watched,
+            rollouts: caches.watch(&Kind::cluster::<AdmissionRollout>(), View::Whole),
+            holds: Holds::watch(caches),
+        }
+    }
+
+    /// Sets to work until the term ends.
+    pub fn lead(&self, term: &Term) {
+        let objects = Objects::new(term.fence(self.client.clone()));
+        term.spawn(self.clone().keep(objects));
+    }
+
+    /// A calm counts from the last change that was seen. A new leader begins it anew, so no clock is
+    /// compared with another.
+    async fn keep(mut self, objects: Objects) {
+        let changed = Arc::new(Notify::new());
+        let subscribe = |(cache, keys): &(Cache, Vec<Key>)| {
+            let (keys, changed) = (keys.clone(), Arc::clone(&changed));
+            cache.subscribe(move |notice| {
+                if matches!(notice, Notice::Changed(change) if keys.contains(change.key())) {
+                    changed.notify_one();
+                }
+            })
+        };
+        let _subscriptions: Vec<_> = self.watched.iter().map(subscribe).collect();
+
+        let guards = follow_guards(
+            self.rollouts.clone(),
+            self.holds.clone(),
+            Arc::clone(&changed),
+        );
+        let _guards = AbortOnDropHandle::new(tokio::spawn(guards));
+
+        let (mut calm_since, mut seen, mut reported) = (Instant::now(), Vec::new(), None);
+        loop {
+            let outcome = self.look(&objects, &mut seen, &mut calm_since).await;
+            let failure = outcome.err().map(|error| describe(&error));
+            if let Some(error) = failure.as_ref().filter(|_| failure != reported) {
+                tracing::warn!(error, "Cannot keep the certificates and webhooks right");
+            }
+            reported = failure;
+            let pause = match reported {
+                Some(_) => PAUSE_AFTER_FAILURE,
+                None => self.overlap.saturating_sub(calm_since.elapsed()),
+            };
+            sleep(PAUSE).await;
+            let _ = timeout(pause, changed.notified()).await;
+        }
+    }
+
+    async fn look(
+        &mut self,
+        objects: &Objects,
+        seen: &mut Vec<Option<u64>>,
+        calm_since: &mut Instant,
+    ) -> Result<(), Error> {
+        if self.settings.webhooks == Webhooks::Unregistered {
+            let registered = registration::registered(objects).await?;
+            self.settings.webhooks = registered.unwrap_or(Webhooks::Unregistered);
+        }
+        // Trouble with the authority must not leave objects unprotected.
+        let filled = certificates::fill(objects, &self.settings, Turn::Repair).await;
+        filled.and(self.register(objects, Turn::Repair).await)?;
+
+        let versions = self.versions().await?;
+        if versions != *seen {
+            (*seen, *calm_since) = (versions, Instant::now());
+        } else if calm_since.elapsed() >= self.overlap {
+            *calm_since = Instant::now();
+            certificates::fill(objects, &self.settings, Turn::Tidy).await?;
+            self.register(objects, Turn::Tidy).await?;
+        }
+        Ok(())
+    }
+
+    async fn register(&self, objects: &Objects, turn: Turn) -> Result<(), Error> {
+        registration::register(objects, &self.settings, turn, self.holds.namespaces()).await
+    }
+
+    /// Read live, since a late watch would pass for a calm.
+    async fn versions(&self) -> Result<Vec<Option<u64>>, Error> {
+        let mut versions = Vec::new();
+        for (cache, keys) in &self.watched {
+            // It changes with tenants' Usages, which must not keep a calm from ever coming.
+            for key in keys.iter().filter(|it| it.name() != GUARDS_NAME) {
+                versions.push(
+                    cache
+                        .read_live(key)
+                        .await?
+                        .and_then(|object| object.version()),
+                );
+            }
+        }
+        Ok(versions)
+    }
+}
+
+/// Says when other rules are enforced than before, or other namespaces held. AdmissionRollouts and
+/// Usages change far more often than that.
+async fn follow_guards(rollouts: Cache, holds: Holds, changed: Arc<Notify>) {
+    let touched = Arc::new(Notify::new());
+    let _subscriptions = [&rollouts, holds.cache()].map(|cache| {
+        let touched = Arc::clone(&touched);
+        cache.subscribe(move |_| touched.notify_one())
+    });
+    let mut known = None;
+    loop {
+        let held: Vec<_> = rollouts.held().iter().flat_map(|it| it.value()).collect();
+        let closed = Some((fully_enforced(&held), holds.namespaces()));
+        if closed != known {
+            known = closed;
+            changed.notify_one();
+        }
+        sleep(PAUSE).await;
+        touched.notified().await;
+    }
+}

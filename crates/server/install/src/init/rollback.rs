@@ -1,0 +1,208 @@
+//! Keeping the rollback guard armed for as long as something needs it.
+//!
+//! Its configuration has no owner and calls no pod, so it holds under any chart, with webhooks off, and
+//! after an uninstall. A ValidatingAdmissionPolicy would do as well, but upstream's chart gives core no
+//! right to write one.
+
+mod survey;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossplane_admission::configuration::refusing_crd_updates;
+use crossplane_leader::Term;
+use crossplane_migration::Release;
+use crossplane_migration::guard::{NAME, Use, XRD_CRD};
+use crossplane_runtime::{Cache, Caches, Key, Notice, Subscription, View, describe};
+use k8s_openapi::api::admissionregistration::v1::{
+    ValidatingWebhook, ValidatingWebhookConfiguration as Configuration,
+};
+use serde_json::Value;
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout};
+use tracing::{info, warn};
+
+use self::survey::Source;
+use crate::init::{Error, Objects, crds, registration};
+
+/// Bounds the cost of a busy kind of composite resource, and of a fight with another writer.
+const PAUSE: Duration = Duration::from_millis(100);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
+/// No watch tells when a kind begins to be served. A look that finds all in order asks for nothing.
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+const MISSING: &str = "The rollback guard is missing or out of date, so a move to upstream may delete or duplicate resources unhindered. Run `crossplane core preflight` before one";
+
+/// Arms the guard before there is a leader. Only a leader disarms it, and no failure stops a start.
+pub(crate) async fn arm(objects: &Objects, namespace: &str) {
+    let arming = async {
+        let wanted = entries(&Source::Live(&objects.reader).uses().await?, namespace);
+        store(objects, |present| {
+            let missing = wanted.iter().filter(|it| !has(present, it));
+            present.iter().chain(missing).cloned().collect()
+        })
+        .await
+    };
+    if let Err(error) = arming.await {
+        warn!(error = describe(&error), "{MISSING}");
+    }
+}
+
+/// The leader's care of the guard, and of the CRDs after the guard has stopped upstream's init.
+#[derive(Clone)]
+pub struct RollbackGuard {
+    client: kube::Client,
+    caches: Caches,
+    namespace: String,
+}
+
+/// The caches that a look has read, whose changes call for the next.
+#[derive(Default)]
+struct Followed {
+    changed: Arc<Notify>,
+    caches: Vec<(Cache, Subscription)>,
+}
+
+impl Followed {
+    /// Follows one cluster-scoped object of a cache, or all.
+    fn follow(&mut self, cache: &Cache, only: Option<&'static str>) {
+        let changed = Arc::clone(&self.changed);
+        let subscription = cache.subscribe(move |notice| match (notice, only) {
+            (Notice::Changed(change), Some(name)) if change.key().name() != name => {}
+            _ => changed.notify_one(),
+        });
+        self.caches.push((cache.clone(), subscription));
+    }
+}
+
+impl RollbackGuard {
+    /// It reads the caches that the controllers keep warm.
+    pub fn new(client: kube::Client, caches: Caches, namespace: String) -> Self {
+        Self {
+            client,
+            caches,
+            namespace,
+        }
+    }
+
+    /// Sets to work until the term ends.
+    pub fn lead(&self, term: &Term) {
+        let objects = Objects::new(term.fence(self.client.clone()));
+        term.spawn(self.clone().keep(objects));
+    }
+
+    async fn keep(self, objects: Objects) {
+        let (mut followed, mut configurations, mut reported) = (Followed::default(), None, None);
+        loop {
+            // A watch ends with its last user, so these are kept until the next have been taken up.
+            let earlier = std::mem::take(&mut followed.caches);
+            let outcome = self.look(&objects, &mut configurations, &mut followed);
+            let failure = outcome.await.err().map(|error| describe(&error));
+            drop(earlier);
+            if let Some(error) = failure.as_ref().filter(|_| failure != reported) {
+                warn!(error, "{MISSING}");
+            }
+            reported = failure;
+            if reported.is_some() {
+                sleep(PAUSE_AFTER_FAILURE).await;
+            } else {
+                sleep(PAUSE).await;
+                let _ = timeout(LONGEST_PAUSE, followed.changed.notified()).await;
+            }
+        }
+    }
+
+    async fn look(
+        &self,
+        objects: &Objects,
+        configurations: &mut Option<Cache>,
+        followed: &mut Followed,
+    ) -> Result<(), Error> {
+        let (kind, key) = (registration::kind(), Key::cluster(NAME));
+        if configurations.is_none() {
+            // An installation without webhooks may have no right to watch these.
+            objects.reader.get::<Value>(&kind, &key).await?;
+        }
+        let cache = configurations.get_or_insert_with(|| self.caches.watch(&kind, View::OnDemand));
+        followed.follow(cache, Some(NAME));
+        let stored = cache.read(&key).await?;
+        let stored = stored.map(|it| it.decode::<Configuration>()).transpose()?;
+        let present = stored.map(|it| it.webhooks.unwrap_or_default());
+
+        let mut uses = Source::Cached(&self.caches, followed).uses().await?;
+        let mut wanted = entries(&uses, &self.namespace);
+        if present.iter().flatten().any(|it| !has(&wanted, it)) {
+            // Caches lag, so an absence is confirmed before it disarms anything.
+            uses = Source::Live(&objects.reader).uses().await?;
+            wanted = entries(&uses, &self.namespace);
+        }
+        if present.as_ref() != Some(&wanted) {
+            store(objects, |_| wanted.clone()).await?;
+        }
+        if !uses.is_empty() && self.has_stopped_upstream(&uses, followed).await? {
+            info!(
+                "Restoring the CRDs that upstream's init changed before the rollback guard stopped it"
+            );
+            crds::install(objects).await?;
+        }
+        Ok(())
+    }
+
+    /// Whether the CRDs are partly those of a release that the guard will not let finish. Any others
+    /// are left as they are, since they belong to an upgrade or a rollback that is under way.
+    async fn has_stopped_upstream(
+        &self,
+        uses: &[Use],
+        followed: &mut Followed,
+    ) -> Result<bool, Error> {
+        let cache = self.caches.watch(&crds::kind(), View::OnDemand);
+        followed.follow(&cache, Some(XRD_CRD));
+        let Some(first) = cache.read(&Key::cluster(XRD_CRD)).await? else {
+            return Ok(false);
+        };
+        let release = *first.shared(|it| it.value().map(|crd| Release::that_wrote(&crd)))?;
+        for Use { field, .. } in uses.iter().filter(|it| it.field.is_dropped_by(release)) {
+            for name in field.crds() {
+                let crd = cache.read_live(&Key::cluster(name)).await?;
+                if let Some(crd) = crd
+                    && !field.is_lifted_on(&crd.value()?)
+                {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+}
+
+fn entries(uses: &[Use], namespace: &str) -> Vec<ValidatingWebhook> {
+    let entry = |it: &Use| {
+        refusing_crd_updates(
+            it.field.webhook(),
+            namespace,
+            &it.conditions(),
+            &it.refusal(),
+        )
+    };
+    uses.iter().map(entry).collect()
+}
+
+fn has(entries: &[ValidatingWebhook], entry: &ValidatingWebhook) -> bool {
+    entries.iter().any(|it| it.name == entry.name)
+}
+
+/// With nothing to guard, the configuration is there all the same, and has no entries.
+async fn store(
+    objects: &Objects,
+    revise: impl Fn(&[ValidatingWebhook]) -> Vec<ValidatingWebhook>,
+) -> Result<(), Error> {
+    let decide = |present: &Configuration| {
+        let entries = revise(present.webhooks.as_deref().unwrap_or_default());
+        Ok(Some(Configuration {
+            webhooks: Some(entries).filter(|it| !it.is_empty()),
+            ..present.clone()
+        }))
+    };
+    let (kind, key) = (registration::kind(), Key::cluster(NAME));
+    objects.settle(&kind, &key, decide).await.map(drop)
+}

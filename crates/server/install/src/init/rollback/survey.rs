@@ -1,0 +1,80 @@
+//! Finds out which of the guarded fields are in use.
+
+use crossplane_api::apiextensions::composition::{Composition, CompositionRevision};
+use crossplane_api::apiextensions::xrd::Xrd;
+use crossplane_api::names::labels;
+use crossplane_migration::guard::{Field, Use};
+use crossplane_migration::uses::{Definition, Pin, Pinnable, Recipe, declared};
+use crossplane_runtime::{Caches, Error, Kind, Object, Reader, View};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::Followed;
+
+/// Where objects are read.
+pub(super) enum Source<'a> {
+    Live(&'a Reader),
+    Cached(&'a Caches, &'a mut Followed),
+}
+
+impl Source<'_> {
+    /// Composite resources are read only while an old revision is all that could be in use.
+    pub async fn uses(mut self) -> Result<Vec<Use>, Error> {
+        let (xrds, compositions) = (Kind::cluster::<Xrd>(), Kind::cluster::<Composition>());
+        let definitions: Vec<Definition> = self.list(&xrds, View::Whole).await?;
+        let compositions: Vec<Recipe> = self.list(&compositions, View::Whole).await?;
+        let mut uses = declared(&definitions, &compositions);
+        if uses.iter().any(|it| it.field == Field::Resources) {
+            return Ok(uses);
+        }
+        let kind = Kind::cluster::<CompositionRevision>();
+        let view = View::IndexedBy(labels::COMPOSITION_NAME);
+        let revisions: Vec<Recipe> = self.list(&kind, view).await?;
+        for pinnable in Pinnable::all(&definitions, &revisions) {
+            let pins = match self.pins(pinnable.definition).await {
+                Ok(pins) => Some(pins),
+                Err(Error::NotServed { .. }) => continue,
+                Err(error) if error.has_code(404) => continue,
+                Err(_) => None,
+            };
+            if let Some(pinned) = pinnable.used_by(pins.as_deref()) {
+                uses.insert(0, pinned);
+                break;
+            }
+        }
+        Ok(uses)
+    }
+
+    async fn pins(&mut self, definition: &Definition) -> Result<Vec<Pin>, Error> {
+        let (api_version, kind) = (&definition.api_version, &definition.kind);
+        match self {
+            Self::Live(reader) => {
+                let kind = reader.discover(api_version, kind).await?;
+                self.list(&kind, View::Whole).await
+            }
+            Self::Cached(caches, _) => {
+                let cache = caches.discover(api_version, kind, View::Whole).await?;
+                self.list(cache.kind(), View::Whole).await
+            }
+        }
+    }
+
+    /// With the view that the controllers have of the kind, no further watch is needed.
+    async fn list<T: From<Value> + DeserializeOwned + Clone + Send + Sync + 'static>(
+        &mut self,
+        kind: &Kind,
+        view: View,
+    ) -> Result<Vec<T>, Error> {
+        match self {
+            Self::Live(reader) => reader.list(kind, "").await,
+            Self::Cached(caches, followed) => {
+                let cache = caches.watch(kind, view);
+                followed.follow(&cache, None);
+                let derive = |it: &Object| it.value().map(T::from);
+                let objects = cache.list().await?;
+                let outlines = objects.iter().map(|it| Ok(T::clone(&*it.shared(derive)?)));
+                outlines.collect()
+            }
+        }
+    }
+}

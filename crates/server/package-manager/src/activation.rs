@@ -1,0 +1,107 @@
+//! The controller of activation policies. It deactivates nothing.
+
+use std::sync::Arc;
+
+use crossplane_api::condition::types;
+use crossplane_object::{Unstructured, status};
+use crossplane_packages::managed::Policy;
+use crossplane_packages::{filter, managed};
+use crossplane_reconcile::{honour_pause, report};
+use crossplane_runtime::{During, Error, Failure, Health, Next, Object, Pass, Reconciler, Subject};
+use futures::{StreamExt, stream};
+use serde_json::json;
+
+use super::Shared;
+
+const ACTIVATE: &str = "ActivateManagedResourceDefinition";
+
+pub struct Policies(pub Arc<Shared>);
+
+/// Kept with each version of a definition, since every change to any brings a pass over all.
+struct Standing {
+    is_active: bool,
+    /// Whether its provider's lists leave it out, which no policy overrules.
+    is_unwanted: bool,
+}
+
+impl Reconciler for Policies {
+    async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+        let mrds = &self.0.caches.mrds;
+        pass.follow_all(mrds);
+        // Without its cache, a list would bring every schema at once.
+        if honour_pause(pass, subject)
+            || subject.object().is_deleting()
+            || pass.health(mrds) == Health::Connecting
+        {
+            return Ok(Next::OnChange);
+        }
+        status::remove(&mut subject.status, types::SYNCED);
+        let (policy, mut activated, mut inactive) =
+            (Policy::read(subject.object()), Vec::new(), Vec::new());
+        for mrd in mrds
+            .list()
+            .await
+            .during(ACTIVATE)?
+            .into_iter()
+            .filter(|it| policy.activates(it.key().name()))
+        {
+            let state = mrd
+                .shared(|it| {
+                    it.value().map(|it| Standing {
+                        is_active: managed::is_active(&it),
+                        is_unwanted: filter::is_unwanted(&it),
+                    })
+                })
+                .during(ACTIVATE)?;
+            if state.is_active {
+                activated.push(mrd);
+            } else if !state.is_unwanted {
+                inactive.push(mrd);
+            }
+        }
+        if !inactive.is_empty() {
+            subject.confirm(pass).await.during(ACTIVATE)?;
+        }
+        let activations: Vec<_> = inactive.iter().map(|it| self.activate(pass, it)).collect();
+        let outcomes: Vec<_> = stream::iter(activations)
+            .buffered(self.0.settings().establishers)
+            .collect()
+            .await;
+        let mut failure = None;
+        for (mrd, outcome) in inactive.iter().zip(outcomes) {
+            match outcome {
+                Ok(()) => activated.push(Arc::clone(mrd)),
+                // Whoever came first has changed the definition, and that brings us back.
+                Err(error) if error.is_conflict() => {}
+                Err(error) => failure = failure.or(Some(Failure::of(ACTIVATE, &error))),
+            }
+        }
+
+        let mut names: Vec<_> = activated.iter().map(|it| it.key().name()).collect();
+        names.sort_unstable();
+        subject.status.put_unless_empty(&["activated"], names);
+        for pattern in &policy.malformed {
+            pass.warn(
+                ACTIVATE,
+                format!("The pattern {pattern:?} is malformed, and matches nothing"),
+            );
+        }
+        failure.map_or(Ok(()), Err)?;
+        report(subject, Policy::health(None));
+        Ok(Next::OnChange)
+    }
+
+    fn report_failure(&self, subject: &mut Subject, message: &str) {
+        report(subject, Policy::health(Some(message)));
+    }
+}
+
+impl Policies {
+    async fn activate(&self, pass: &Pass, mrd: &Object) -> Result<(), Error> {
+        let patch = json!({"spec": {"state": "Active"}});
+        pass.writer()
+            .merge(&self.0.caches.mrds, mrd.value()?, &patch)
+            .await
+            .map(drop)
+    }
+}

@@ -1,0 +1,204 @@
+//! The controller of ManagedResourceDefinitions, which serves the active ones.
+
+mod removal;
+
+use std::sync::Arc;
+
+use crossplane_api::condition::types;
+use crossplane_api::names::field_managers;
+use crossplane_api::protection::ClusterUsage;
+use crossplane_object::{Unstructured, status};
+use crossplane_packages::filter::seal::Phase;
+use crossplane_packages::filter::{filter_of, is_unwanted};
+use crossplane_packages::managed;
+use crossplane_packages::managed::Upkeep;
+use crossplane_reconcile::{honour_pause, housekeeping, kind_served, report, tree};
+use crossplane_runtime::{
+    During, Failure, Health, Key, Kind, Next, Pass, Reconciler, Subject, View,
+};
+use crossplane_schema::definition::{Served, name_conflict};
+use serde_json::{Value, json};
+
+use self::removal::Seals;
+use super::Shared;
+use super::ownership::Rivals;
+
+const APPLY: &str = "ApplyCustomResourceDefinition";
+const PROTECT: &str = "ProtectProvider";
+
+pub struct Definitions {
+    shared: Arc<Shared>,
+    seals: Seals,
+}
+
+impl Reconciler for Definitions {
+    async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+        if honour_pause(pass, subject) {
+            return Ok(Next::OnChange);
+        }
+        status::remove(&mut subject.status, types::SYNCED);
+        let unwanted = filter_of(subject.object()).filter(|it| it.reason.is_unwanted());
+        let (crd, next) = if let Some(filter) = unwanted.filter(|_| !subject.object().is_deleting())
+        {
+            let progress = self.remove(pass, subject, &filter).await?;
+            report(subject, progress.phase.condition(subject.object()));
+            (progress.crd, progress.next)
+        } else {
+            status::remove(&mut subject.status, types::FILTERED);
+            let mrd = subject.object();
+            let is_served = managed::is_active(mrd) && !mrd.is_deleting();
+            (
+                if is_served {
+                    Some(self.serve(pass, mrd).await?)
+                } else {
+                    None
+                },
+                Next::OnChange,
+            )
+        };
+        let mrd = subject.object().clone();
+        if Phase::reported(&subject.status) != Some(Phase::Sealed) {
+            self.forget(&Key::of(&mrd));
+        }
+        report(subject, managed::established(&mrd, crd.as_ref()));
+        if let Some(served) = crd.as_ref().and_then(Served::by) {
+            subject.explained();
+            self.protect(pass, &mrd, &served).await?;
+        }
+        Ok(next)
+    }
+
+    fn report_failure(&self, subject: &mut Subject, message: &str) {
+        if !is_unwanted(subject.object()) {
+            return report(subject, managed::unestablished(message));
+        }
+        // Whatever CRD there was is still there.
+        let is_sealed = matches!(
+            Phase::reported(&subject.status),
+            Some(Phase::Sealed | Phase::Stuck)
+        );
+        let phase = if is_sealed {
+            Phase::Stuck
+        } else {
+            Phase::Failed
+        };
+        report(
+            subject,
+            phase.condition(subject.object()).with_message(message),
+        );
+        let before = status::find(&subject.status, types::ESTABLISHED);
+        report(
+            subject,
+            before.unwrap_or_else(|| managed::unestablished(message)),
+        );
+    }
+
+    fn forget(&self, key: &Key) {
+        self.seals.forget(key);
+    }
+}
+
+impl Definitions {
+    pub fn new(shared: Arc<Shared>) -> Self {
+        Self {
+            shared,
+            seals: Seals::default(),
+        }
+    }
+
+    async fn serve(&self, pass: &Pass, mrd: &Value) -> Result<Value, Failure> {
+        let live = tree(pass.read(&self.shared.caches.crds, &Key::of(mrd)).await).during(APPLY)?;
+        let crd = match live {
+            Some(live) if managed::upkeep(&managed::crd_of(mrd), &live) == Upkeep::None => {
+                self.check_rivals(pass, mrd, &live).await.map(|()| live)?
+            }
+            live => {
+                self.write(pass, mrd, live, &managed::crd_of(&self.whole(mrd).await?))
+                    .await?
+            }
+        };
+        name_conflict(&crd).map_or(Ok(crd), |conflict| Err(Failure::because(APPLY, conflict)))
+    }
+
+    /// Stores a CRD that has its schemas, and returns it without them.
+    async fn write(
+        &self,
+        pass: &Pass,
+        mrd: &Value,
+        live: Option<Value>,
+        crd: &Value,
+    ) -> Result<Value, Failure> {
+        let (crds, writer) = (&self.shared.caches.crds, pass.writer());
+        if let Some(live) = &live {
+            self.check_rivals(pass, mrd, live).await?;
+        }
+        let stored = match live.as_ref().map(|live| managed::upkeep(crd, live)) {
+            Some(Upkeep::Replace(edited)) => writer.store(crds, live, &edited).await,
+            _ => writer.apply(crds, live, field_managers::MANAGED, crd).await,
+        };
+        stored.during(APPLY)
+    }
+
+    /// An active revision that has installed the CRD itself may have a newer schema than the definition.
+    async fn check_rivals(&self, pass: &Pass, mrd: &Value, crd: &Value) -> Result<(), Failure> {
+        let revision = json!({"metadata": {"uid": mrd.controller().map(|it| &it["uid"])}});
+        Rivals::new(&self.shared, pass, &revision).check(crd).await
+    }
+
+    /// The cache has no schemas. Reading them also shows whether it is up to date.
+    async fn whole(&self, mrd: &Value) -> Result<Value, Failure> {
+        let (reader, kind) = (self.shared.core.reader(), self.shared.caches.mrds.kind());
+        let whole: Option<Value> = reader.get(kind, &Key::of(mrd)).await.during(APPLY)?;
+        let is_same =
+            |it: &Value| it["metadata"]["resourceVersion"] == mrd["metadata"]["resourceVersion"];
+        whole.filter(is_same).ok_or(Failure::Conflict)
+    }
+
+    /// Keeps a ClusterUsage of the provider for as long as the kind has any object. With protection
+    /// switched off none is made, and one from before still goes with the last object.
+    async fn protect(&self, pass: &Pass, mrd: &Value, served: &Served) -> Result<(), Failure> {
+        let Some(usage) = managed::protection_of(mrd) else {
+            return Ok(());
+        };
+        let caches = &self.shared.core;
+        let usages = caches.watch(&Kind::cluster::<ClusterUsage>(), View::Whole);
+        let protects = self.shared.settings().protects_providers;
+        if !protects && pass.health(&usages) != Health::Watching {
+            return Ok(());
+        }
+        let live = tree(pass.read(&usages, &Key::of(&usage)).await).during(PROTECT)?;
+        if !protects && live.is_none() {
+            return Ok(());
+        }
+        let resources = caches.watch(&kind_served(served), View::OnDemand);
+        pass.follow_all(&resources);
+        match pass.health(&resources) {
+            Health::Connecting => return Ok(()),
+            Health::Refused(why) => {
+                return Err(Failure::because(
+                    PROTECT,
+                    format!("cannot watch the kind {}: {why}", served.kind),
+                ));
+            }
+            Health::Watching => {}
+        }
+        let is_in_use = !resources.held().is_empty();
+        if is_in_use && protects {
+            pass.writer()
+                .apply(&usages, live, field_managers::MANAGED_PROTECTION, &usage)
+                .await
+                .during(PROTECT)?;
+        } else if let Some(live) = live.filter(|it| !is_in_use && !it.is_deleting())
+            && caches
+                .reader()
+                .count(resources.kind())
+                .await
+                .during(PROTECT)?
+                == 0
+        {
+            let cause = format!("{} has no objects left", mrd.name());
+            (housekeeping::delete(pass, &usages, &live, &cause).await).during(PROTECT)?;
+        }
+        Ok(())
+    }
+}

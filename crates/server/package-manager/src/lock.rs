@@ -1,0 +1,85 @@
+//! A revision's entry in the Lock.
+
+use crossplane_api::condition::types;
+use crossplane_api::pkg::lock::{Dependency, LOCK_NAME, Lock, LockedPackage, PackageType};
+use crossplane_object::{Unstructured, status};
+use crossplane_packages::dependencies::{Graph, Standing, enter, entry, is_entry_of};
+use crossplane_packages::establish::Installer;
+use crossplane_packages::history::is_replaced_by;
+use crossplane_reconcile::{tree, trees};
+use crossplane_runtime::{During, Failure, Key, Pass};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Shared;
+
+pub const RESOLVE: &str = "ResolveDependencies";
+
+pub struct Membership<'a> {
+    pub shared: &'a Shared,
+    pub pass: &'a Pass,
+    pub package_type: PackageType,
+    pub revision: &'a Value,
+}
+
+pub fn entries_of(lock: &Value) -> Result<Vec<LockedPackage>, Failure> {
+    Ok(Lock::deserialize(lock).during(RESOLVE)?.packages)
+}
+
+impl Membership<'_> {
+    /// Enters the Lock, unless the revision skips dependencies, and says how it stands there.
+    pub async fn join(&self, dependencies: &[Dependency]) -> Result<Standing, Failure> {
+        if self.revision["spec"]["skipDependencyResolution"] == true {
+            return self.leave().await.map(|()| Standing::default());
+        }
+        let installer = Installer(self.revision);
+        let image = installer.image().during(RESOLVE)?;
+        let own = entry(
+            self.package_type,
+            self.revision.name(),
+            &image,
+            dependencies,
+        );
+        let revisions = self.shared.caches.revisions(self.package_type);
+        let siblings = revisions.list_indexed(installer.package_label());
+        let siblings = trees(siblings.await).during(RESOLVE)?;
+        let replaced = siblings
+            .iter()
+            .filter(|it| is_replaced_by(it, self.revision));
+        let siblings: Vec<_> = replaced.map(Unstructured::name).collect();
+
+        let lock = self
+            .edit(|entries| enter(entries, own.clone(), &siblings))
+            .await?;
+        let resolved = status::find(&lock["status"], types::RESOLVED).unwrap_or_default();
+        let registry = &self.shared.settings().default_registry;
+        Ok(Graph::of(&entries_of(&lock)?, registry).standing(&own, &resolved.message))
+    }
+
+    pub async fn leave(&self) -> Result<(), Failure> {
+        let is_own = |it: &LockedPackage| is_entry_of(it, self.package_type, self.revision.name());
+        self.edit(|entries| entries.retain(|it| !is_own(it)))
+            .await
+            .map(drop)
+    }
+
+    async fn edit(&self, change: impl Fn(&mut Vec<LockedPackage>)) -> Result<Value, Failure> {
+        let (cache, _turn) = (&self.shared.caches.lock, self.shared.lock_turn.lock().await);
+        let live = tree(self.pass.read(cache, &Key::cluster(LOCK_NAME)).await).during(RESOLVE)?;
+        let mut lock = live.clone().unwrap_or_else(|| {
+            json!({"apiVersion": cache.kind().api_version(), "kind": cache.kind().name(), "metadata": {"name": LOCK_NAME}})
+        });
+        let before = entries_of(&lock)?;
+        let mut after = before.clone();
+        change(&mut after);
+        if after == before {
+            return Ok(lock);
+        }
+        lock.put_unless_empty(&["packages"], json!(after));
+        self.pass
+            .writer()
+            .store(cache, live, &lock)
+            .await
+            .during(RESOLVE)
+    }
+}

@@ -1,0 +1,234 @@
+//! The controller of one type of package, which keeps its revisions.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossplane_api::condition::types;
+use crossplane_api::names::label_value;
+use crossplane_api::pkg::lock::PackageType;
+use crossplane_object::{Unstructured, status};
+use crossplane_packages::conditions::WARNINGS;
+use crossplane_packages::filter::Lists;
+use crossplane_packages::history::{History, Step};
+use crossplane_packages::image_config::CONFIGURE_RUNTIME;
+use crossplane_packages::names::friendly_id;
+use crossplane_packages::{conditions, history};
+use crossplane_reconcile::{honour_pause, housekeeping, report, report_or_clear, trees};
+use crossplane_runtime::{During, Failure, Key, Next, Pass, Reconciler, Subject};
+use serde_json::{Value, json};
+
+use super::Shared;
+use super::access::{Access, UNPACK};
+use super::apis::CHOOSE;
+use super::library::ASK_AGAIN;
+use super::source::{Fault, Order, Pin};
+
+const INSTALL: &str = "InstallPackageRevision";
+
+/// How often a tag is looked at under the pull policy `Always`.
+const POLL: Duration = Duration::from_mins(1);
+
+pub struct Manager {
+    pub package_type: PackageType,
+    pub shared: Arc<Shared>,
+}
+
+impl Reconciler for Manager {
+    async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+        if honour_pause(pass, subject) || subject.object().is_deleting() {
+            return Ok(Next::OnChange);
+        }
+        status::remove(&mut subject.status, types::SYNCED);
+        let package = subject.object().clone();
+        let (stated, spec) = (
+            package.text(&["spec", "package"]).unwrap_or_default(),
+            &package["spec"],
+        );
+        // Without a webhook a mistake gets this far. The revision goes on by the lists that it has.
+        Lists::read(spec).during(CHOOSE)?;
+        let mut access = Arc::new(Access::to(&self.shared, pass, stated, spec).await?);
+        let cache = self.shared.caches.revisions(self.package_type);
+        let label = label_value(package.name());
+        let revisions = trees(pass.list_indexed(cache, &label).await).during(INSTALL)?;
+
+        let installed = history::installed(&package, &revisions, &access.treatment.image);
+        let polls = spec["packagePullPolicy"] == "Always";
+        if installed.is_none() || polls {
+            // A late cache could miss the rule that this image must be signed.
+            let configs = &self.shared.caches.image_configs;
+            configs.list_live().await.during(UNPACK)?;
+            access = Arc::new(Access::to(&self.shared, pass, stated, spec).await?);
+        }
+        let current = match installed {
+            Some(installed) if !polls => installed.to_owned(),
+            _ => match (self.unpack(&package, &access, installed).await, installed) {
+                (Ok(current), _) => current,
+                (Err(Fault::Pending), Some(_)) => return Ok(Next::After(ASK_AGAIN)),
+                (Err(Fault::Pending), None) => {
+                    self.report_failure(
+                        subject,
+                        &format!("Still fetching {}", access.treatment.image),
+                    );
+                    return Ok(Next::After(ASK_AGAIN));
+                }
+                (
+                    Err(Fault::Unavailable(why) | Fault::Unsigned(why) | Fault::Invalid(why)),
+                    installed,
+                ) => {
+                    let installed = installed.ok_or_else(|| Failure::because(UNPACK, &why))?;
+                    pass.warn(UNPACK, why);
+                    installed.to_owned()
+                }
+            },
+        };
+        let history = History {
+            package_type: self.package_type,
+            package: &package,
+            current: &current,
+            is_run_here: self.shared.runs(self.package_type),
+        };
+        let revisions = self.converge(pass, subject, history, revisions).await?;
+        if let Some(revision) = revisions.iter().find(|it| it.name() == current) {
+            self.describe(subject, &access, revision);
+        }
+        Ok(if polls {
+            Next::After(POLL)
+        } else {
+            Next::OnChange
+        })
+    }
+
+    fn report_failure(&self, subject: &mut Subject, message: &str) {
+        report(subject, conditions::unpacking(message));
+        report(subject, conditions::health(types::HEALTHY, Some(message)));
+        conclude(subject);
+    }
+
+    fn forget(&self, key: &Key) {
+        self.shared.library.forget(&self.holder(key.name()));
+    }
+}
+
+fn conclude(subject: &mut Subject) {
+    let package = subject.object().clone();
+    conditions::conclude(&mut subject.status, &package);
+}
+
+impl Manager {
+    /// Names the revision that the reference means now. A package is read before it gets a revision,
+    /// so one that is broken leaves its predecessor running.
+    async fn unpack(
+        &self,
+        package: &Value,
+        access: &Arc<Access>,
+        installed: Option<&str>,
+    ) -> Result<String, Fault> {
+        let library = &self.shared.library;
+        let may_pull = package["spec"]["packagePullPolicy"] != "Never";
+        let (name, pin) = if !may_pull && library.source.is_placed(access).await {
+            (friendly_id(package.name(), &access.stated), Pin::Placed)
+        } else {
+            let digest = library
+                .source
+                .current_digest(access)
+                .await
+                .map_err(Fault::Unavailable)?;
+            (
+                friendly_id(package.name(), digest.hex()),
+                Pin::Digest(digest),
+            )
+        };
+        if installed != Some(&name) {
+            let order = Order {
+                package_type: self.package_type,
+                access: Arc::clone(access),
+                pin,
+                may_pull,
+            };
+            library.get(self.holder(package.name()), order).await?;
+        }
+        Ok(name)
+    }
+
+    /// Returns the revisions as they are afterwards.
+    async fn converge(
+        &self,
+        pass: &Pass,
+        subject: &Subject,
+        history: History<'_>,
+        cached: Vec<Value>,
+    ) -> Result<Vec<Value>, Failure> {
+        if history.plan(&cached).is_ok_and(|steps| steps.is_empty()) {
+            return Ok(cached);
+        }
+        // From a late cache, this would roll the package back.
+        subject.confirm(pass).await.during(INSTALL)?;
+        let cache = self.shared.caches.revisions(self.package_type);
+        let label = label_value(history.package.name());
+        let mut revisions = trees(cache.list_indexed_live(&label).await).during(INSTALL)?;
+        for step in history.plan(&revisions).during(INSTALL)? {
+            let stored = match step {
+                Step::Create(revision) => {
+                    let created = pass
+                        .writer()
+                        .create(cache, &revision)
+                        .await
+                        .during(INSTALL)?;
+                    pass.inform(INSTALL, format!("Created revision {}", created.name()));
+                    created
+                }
+                Step::Update { live, edited } => pass
+                    .writer()
+                    .replace(cache, live, &edited)
+                    .await
+                    .during(INSTALL)?,
+                Step::Delete(old) => {
+                    let (kind, name) = (history.package.kind(), history.package.name());
+                    let cause = format!("it is past the revisionHistoryLimit of {kind} {name}");
+                    housekeeping::delete(pass, cache, &old, &cause)
+                        .await
+                        .during("GarbageCollect")?;
+                    continue;
+                }
+            };
+            revisions.retain(|it| it.name() != stored.name());
+            revisions.push(stored);
+        }
+        Ok(revisions)
+    }
+
+    fn describe(&self, subject: &mut Subject, access: &Access, revision: &Value) {
+        let is_new = subject.status["currentRevision"] != revision.name();
+        let mut treatment = access.treatment.clone();
+        treatment.disregard(CONFIGURE_RUNTIME);
+        let fields = json!({"currentRevision": revision.name(), "currentIdentifier": access.stated, "resolvedPackage": treatment.image});
+        subject.status.overlay(&[], &fields);
+        subject
+            .status
+            .put_unless_empty(&["appliedImageConfigRefs"], json!(treatment.applied));
+
+        subject.status.copy_from(&revision["status"], &["apis"]);
+
+        report(subject, conditions::installed(revision));
+        let health = conditions::package_health(self.package_type, revision);
+        let is_described = health.is_some() || is_new;
+        match health {
+            Some(health) => report(subject, health),
+            None if is_new => report(
+                subject,
+                conditions::health(types::HEALTHY, Some("Its revision is being installed")),
+            ),
+            None => {}
+        }
+        for warning in WARNINGS {
+            report_or_clear(subject, warning, status::find(&revision["status"], warning));
+        }
+        if is_described {
+            conclude(subject);
+        }
+    }
+
+    fn holder(&self, package: &str) -> String {
+        format!("{}/{package}", self.package_type.kind())
+    }
+}

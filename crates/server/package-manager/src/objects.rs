@@ -1,0 +1,362 @@
+//! Writes the objects of a revision's package, and follows them so that drift is repaired.
+
+use std::time::Duration;
+
+use crossplane_object::{OWNERS, Unstructured};
+use crossplane_packages::contents::{CRD, Contents, MRD, Meta, Packaged, differ_in_versions};
+use crossplane_packages::establish::{
+    Installer, Wiring, calls_provider, reference_to, sort_references,
+};
+use crossplane_packages::filter::Choice;
+use crossplane_packages::history::State;
+use crossplane_reconcile::tree;
+use crossplane_runtime::{Cache, During, Failure, Key, Pass, Subject};
+use futures::{StreamExt, TryStreamExt, stream};
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::Shared;
+use super::ownership::Rivals;
+use super::revision::SYNC;
+
+/// No write is begun after this long, so that a reconcile ends in time. The next one goes on.
+const SLICE: Duration = Duration::from_mins(1);
+/// Other controllers write to these objects too. One lost race need not end a pass over thousands.
+const ATTEMPTS: usize = 3;
+
+pub struct Objects<'a> {
+    shared: &'a Shared,
+    pass: &'a Pass,
+    subject: &'a Subject,
+    wiring: Option<&'a Wiring>,
+    choice: Option<&'a Choice>,
+    rivals: Rivals<'a>,
+}
+
+/// A package whose objects are all in place.
+pub struct Established {
+    pub references: Vec<Value>,
+    pub calls_provider: bool,
+}
+
+/// What can be told of a revision's objects without its package.
+pub struct Survey {
+    pub calls_provider: bool,
+    /// Whether it has installed them all, and controls those that are still there.
+    pub is_in_control: bool,
+}
+
+/// One object, as it is and as it should be. Both are abridged where their cache is.
+struct Comparison {
+    cache: Cache,
+    live: Option<Value>,
+    wanted: Value,
+    needs_write: bool,
+}
+
+impl<'a> Objects<'a> {
+    pub fn new(
+        shared: &'a Shared,
+        pass: &'a Pass,
+        subject: &'a Subject,
+        wiring: Option<&'a Wiring>,
+    ) -> Self {
+        Self {
+            shared,
+            pass,
+            subject,
+            wiring,
+            choice: None,
+            rivals: Rivals::new(shared, pass, subject.object()),
+        }
+    }
+
+    /// Gives a provider's definitions their verdicts.
+    pub fn choosing(self, choice: Option<&'a Choice>) -> Self {
+        Self { choice, ..self }
+    }
+
+    /// Nothing is written unless all of it can be. `None` means that time ran out first.
+    pub async fn establish(&self, contents: &Contents) -> Result<Option<Established>, Failure> {
+        let (deadline, meta) = (Instant::now() + SLICE, &contents.meta);
+        let (mut established, mut pending) = (
+            Established {
+                references: Vec::new(),
+                calls_provider: false,
+            },
+            Vec::new(),
+        );
+        for packaged in &contents.objects {
+            let Comparison {
+                wanted,
+                needs_write,
+                ..
+            } = self.compare(packaged, meta).await?;
+            established.calls_provider |= calls_provider(&wanted);
+            if needs_write {
+                pending.push(packaged);
+            } else {
+                established.references.push(reference_to(&wanted));
+            }
+            tokio::task::yield_now().await;
+        }
+        if !pending.is_empty() {
+            // A revision that has been replaced would put its older schemas back.
+            self.subject.confirm(self.pass).await.during(SYNC)?;
+            // A definition has been checked against its schema, and there can be thousands.
+            let doubtful = pending.iter().filter(|it| !it.is_converted);
+            self.side_by_side(doubtful.map(|it| self.rehearse(it, meta)).collect())
+                .await?;
+            let written = self
+                .side_by_side(
+                    pending
+                        .iter()
+                        .map(|it| self.write(it, meta, deadline))
+                        .collect(),
+                )
+                .await?;
+            let Some(references) = written.into_iter().collect::<Option<Vec<_>>>() else {
+                return Ok(None);
+            };
+            established.references.extend(references);
+        }
+        sort_references(&mut established.references);
+        Ok(Some(established))
+    }
+
+    /// Gives up control of what the revision has installed, and goes on owning it.
+    pub async fn release(&self) -> Result<(), Failure> {
+        self.edit_installed(|live| self.installer().sharing(live))
+            .await
+            .map(drop)
+    }
+
+    /// Keeps webhooks pointing at the provider, and verdicts current, for which the package is not needed.
+    pub async fn rewire(&self) -> Result<Survey, Failure> {
+        self.edit_installed(|live| {
+            let mut edited = live.clone();
+            if live.is_controlled_by(self.subject.object()) {
+                if let Some(wiring) = self.wiring {
+                    wiring.apply(&mut edited);
+                }
+                if let Some(choice) = self.choice {
+                    choice.mark(&mut edited, Some(live));
+                }
+            }
+            edited
+        })
+        .await
+    }
+
+    async fn edit_installed(
+        &self,
+        edit: impl Fn(&Value) -> Value + Sync,
+    ) -> Result<Survey, Failure> {
+        let confirmed = tokio::sync::OnceCell::new();
+        let edit_once = async |reference: &Value| {
+            tokio::task::yield_now().await;
+            let (cache, key) = (
+                self.cache_of(reference).await?,
+                Key::cluster(reference.text(&["name"]).unwrap_or_default()),
+            );
+            let live = tree(self.pass.read(&cache, &key).await).during(SYNC)?;
+            let Some(live) = live.filter(|live| self.installer().has_installed(reference, live))
+            else {
+                return Ok((false, reference["uid"].is_string()));
+            };
+            let edited = edit(&live);
+            if edited != live {
+                confirmed
+                    .get_or_try_init(|| self.subject.confirm(self.pass))
+                    .await
+                    .during(SYNC)?;
+                self.pass
+                    .writer()
+                    .replace(&cache, live, &edited)
+                    .await
+                    .during(SYNC)?;
+            }
+            Ok((
+                calls_provider(&edited),
+                edited.is_controlled_by(self.subject.object()),
+            ))
+        };
+        let (references, edit_once) = (
+            self.subject.object().items(&["status", "objectRefs"]),
+            &edit_once,
+        );
+        let edits = references.iter().map(|it| patiently(move || edit_once(it)));
+        let findings = self.side_by_side(edits.collect()).await?;
+        Ok(Survey {
+            calls_provider: findings.iter().any(|(calls, _)| *calls),
+            is_in_control: findings.iter().all(|(_, is_in_control)| *is_in_control),
+        })
+    }
+
+    async fn compare(&self, packaged: &Packaged, meta: &Meta) -> Result<Comparison, Failure> {
+        let (installer, mut desired) = (self.installer(), packaged.abridged().during(SYNC)?);
+        installer.adapt(&mut desired, packaged.is_converted, meta);
+        let cache = self.cache_of(&desired).await?;
+        let live = tree(self.pass.read(&cache, &Key::of(&desired)).await).during(SYNC)?;
+        if State::of(installer.0) != State::Active {
+            // To become the only owner of a user's own object would be to take it along when deleted.
+            let wanted = live
+                .as_ref()
+                .filter(|live| !live.items(OWNERS).is_empty())
+                .map(|live| installer.sharing(live));
+            let needs_write = wanted.is_some() && wanted != live;
+            let wanted = wanted.unwrap_or(desired);
+            return Ok(Comparison {
+                cache,
+                live,
+                wanted,
+                needs_write,
+            });
+        }
+        match self.wiring {
+            Some(wiring) => wiring.apply(&mut desired),
+            None if calls_provider(&desired) => {
+                let lack = "has webhooks, which need a certificate in the Secret that status.tlsServerSecretName names";
+                return Err(Failure::because(
+                    SYNC,
+                    format!("{} {} {lack}", desired.kind(), desired.name()),
+                ));
+            }
+            None => {}
+        }
+        if let Some(live) = &live {
+            self.rivals.check(live).await?;
+        }
+        let mut wanted = installer.controlling(&desired, live.as_ref());
+        if let Some(choice) = self.choice {
+            choice.mark(&mut wanted, live.as_ref());
+        }
+        Ok(Comparison {
+            needs_write: live.as_ref() != Some(&wanted),
+            cache,
+            live,
+            wanted,
+        })
+    }
+
+    /// A comparison that is fit to be written, with its schemas if they have to be sent.
+    async fn prepare(&self, packaged: &Packaged, meta: &Meta) -> Result<Comparison, Failure> {
+        let mut comparison = self.compare(packaged, meta).await?;
+        if comparison
+            .live
+            .as_ref()
+            .is_none_or(|live| differ_in_versions(live, &comparison.wanted))
+        {
+            packaged
+                .restore_schemas(&mut comparison.wanted)
+                .during(SYNC)?;
+        }
+        Ok(comparison)
+    }
+
+    async fn rehearse(&self, packaged: &Packaged, meta: &Meta) -> Result<(), Failure> {
+        let attempt = || async {
+            let Comparison {
+                cache,
+                live,
+                wanted,
+                ..
+            } = self.prepare(packaged, meta).await?;
+            self.pass
+                .writer()
+                .rehearse(&cache, live.as_ref(), &wanted)
+                .await
+                .during(SYNC)
+        };
+        patiently(attempt)
+            .await
+            .map_err(|failure| self.about(packaged, failure))
+    }
+
+    async fn write(
+        &self,
+        packaged: &Packaged,
+        meta: &Meta,
+        deadline: Instant,
+    ) -> Result<Option<Value>, Failure> {
+        if Instant::now() > deadline {
+            return Ok(None);
+        }
+        let attempt = || async {
+            let Comparison {
+                cache,
+                live,
+                wanted,
+                needs_write,
+            } = self.prepare(packaged, meta).await?;
+            let stored = if needs_write {
+                self.pass
+                    .writer()
+                    .store(&cache, live, &wanted)
+                    .await
+                    .during(SYNC)?
+            } else {
+                wanted
+            };
+            Ok(Some(reference_to(&stored)))
+        };
+        patiently(attempt)
+            .await
+            .map_err(|failure| self.about(packaged, failure))
+    }
+
+    fn about(&self, packaged: &Packaged, failure: Failure) -> Failure {
+        let Failure::Error { reason, message } = failure else {
+            return failure;
+        };
+        let image = self
+            .subject
+            .object()
+            .text(&["spec", "image"])
+            .unwrap_or_default();
+        Failure::because(
+            reason,
+            format!("document {} of {image}: {message}", packaged.document),
+        )
+    }
+
+    async fn side_by_side<T>(
+        &self,
+        work: Vec<impl Future<Output = Result<T, Failure>>>,
+    ) -> Result<Vec<T>, Failure> {
+        stream::iter(work)
+            .buffer_unordered(self.shared.settings().establishers)
+            .try_collect()
+            .await
+    }
+
+    fn installer(&self) -> Installer<'_> {
+        Installer(self.subject.object())
+    }
+
+    /// The cache for an object, or for a reference to one.
+    async fn cache_of(&self, object: &Value) -> Result<Cache, Failure> {
+        match object.kind() {
+            CRD => Ok(self.shared.caches.crds.clone()),
+            MRD => Ok(self.shared.caches.mrds.clone()),
+            kind => self
+                .shared
+                .core
+                .all_of(object.api_version(), kind)
+                .await
+                .during(SYNC),
+        }
+    }
+}
+
+async fn patiently<T, F: Future<Output = Result<T, Failure>>>(
+    attempt: impl Fn() -> F,
+) -> Result<T, Failure> {
+    for _ in 1..ATTEMPTS {
+        match attempt().await {
+            Err(Failure::Conflict) => {}
+            outcome => return outcome,
+        }
+    }
+    attempt().await
+}

@@ -1,0 +1,76 @@
+//! Whether a revision may take an object from its present controller.
+
+use std::collections::HashSet;
+
+use crossplane_api::pkg::lock::PackageType;
+use crossplane_object::Unstructured;
+use crossplane_packages::history::State;
+use crossplane_reconcile::tree;
+use crossplane_runtime::{During, Failure, Key, Pass};
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::Shared;
+use super::revision::SYNC;
+
+/// One revision's view of other controllers, for one reconcile.
+pub struct Rivals<'a> {
+    shared: &'a Shared,
+    pass: &'a Pass,
+    revision: &'a Value,
+    /// The UIDs of revisions that the API server has said are not active.
+    retired: Mutex<HashSet<String>>,
+}
+
+impl<'a> Rivals<'a> {
+    pub fn new(shared: &'a Shared, pass: &'a Pass, revision: &'a Value) -> Self {
+        Self {
+            shared,
+            pass,
+            revision,
+            retired: Mutex::default(),
+        }
+    }
+
+    /// Fails if the object has a controller that must keep it.
+    pub async fn check(&self, object: &Value) -> Result<(), Failure> {
+        if self.is_held(object).await? {
+            object.check_controllable_by(self.revision).during(SYNC)?;
+        }
+        Ok(())
+    }
+
+    /// Whether it has such a controller: any other than a revision that is gone or not active.
+    pub async fn is_held(&self, object: &Value) -> Result<bool, Failure> {
+        let Some(controller) = object
+            .controller()
+            .filter(|it| it["uid"] != self.revision.uid())
+        else {
+            return Ok(false);
+        };
+        let Some(package_type) = PackageType::ALL
+            .into_iter()
+            .find(|it| it.revision_kind() == controller.kind())
+        else {
+            return Ok(true);
+        };
+        let [name, uid] =
+            ["name", "uid"].map(|field| controller.text(&[field]).unwrap_or_default());
+        if self.retired.lock().contains(uid) {
+            return Ok(false);
+        }
+        let (cache, key) = (
+            self.shared.caches.revisions(package_type),
+            Key::cluster(name),
+        );
+        let is_active = |it: Option<Value>| {
+            it.is_some_and(|it| it.uid() == uid && State::of(&it) == State::Active)
+        };
+        let is_held = is_active(tree(self.pass.read(cache, &key).await).during(SYNC)?)
+            || is_active(tree(cache.read_live(&key).await).during(SYNC)?);
+        if !is_held {
+            self.retired.lock().insert(uid.to_owned());
+        }
+        Ok(is_held)
+    }
+}

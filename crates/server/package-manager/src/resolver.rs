@@ -1,0 +1,234 @@
+//! The controller of the Lock, which installs and moves the packages that others depend on.
+
+use std::sync::Arc;
+
+use crossplane_api::condition::{Condition, types};
+use crossplane_api::names::finalizers;
+use crossplane_api::pkg::API_VERSION;
+use crossplane_api::pkg::lock::{LockedPackage, PackageType};
+use crossplane_object::{Unstructured, status};
+use crossplane_packages::dependencies::{Graph, Need};
+use crossplane_packages::filter::needs;
+use crossplane_packages::reference::{Reference, Source, with_version};
+use crossplane_reconcile::{report, trees};
+use crossplane_runtime::{Cache, During, Failure, Key, Next, Pass, Reconciler, Subject};
+use futures::{StreamExt, stream};
+use serde_json::{Value, json};
+
+use super::Shared;
+use super::access::Access;
+use super::lock::{RESOLVE, entries_of};
+
+/// How many dependencies are looked up at once.
+const SIDE_BY_SIDE: usize = 8;
+
+pub struct Resolver(pub Arc<Shared>);
+
+impl Reconciler for Resolver {
+    async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+        let entries = self.tidy(pass, subject).await?;
+        if entries.is_empty() && status::find(&subject.status, types::RESOLVED).is_none() {
+            return Ok(Next::OnChange);
+        }
+        self.widen(pass, subject, &entries).await?;
+        let graph = Graph::of(&entries, &self.0.settings().default_registry);
+        let (needs, read) = (graph.needs(), &*subject);
+        let meetings: Vec<_> = needs
+            .iter()
+            .map(|need| self.meet(pass, read, &entries, need))
+            .collect();
+        let outcomes: Vec<_> = stream::iter(meetings)
+            .buffered(SIDE_BY_SIDE)
+            .collect()
+            .await;
+
+        // Revisions repeat the lines that concern them.
+        let (mut lines, mut is_stuck) = (graph.faults(), false);
+        for (need, outcome) in needs.iter().zip(outcomes) {
+            is_stuck |= outcome.is_err();
+            match outcome {
+                Err(Failure::Conflict) => return Err(Failure::Conflict),
+                Ok(message) | Err(Failure::Error { message, .. }) => {
+                    lines.push(format!("{need}: {message}"));
+                }
+            }
+        }
+        if is_stuck {
+            return Err(Failure::because(RESOLVE, lines.join("\n")));
+        }
+        if lines.is_empty() {
+            report(
+                subject,
+                Condition::new(types::RESOLVED, true, "DependencyResolutionSucceeded"),
+            );
+        } else {
+            self.report_failure(subject, &lines.join("\n"));
+        }
+        Ok(Next::OnChange)
+    }
+
+    fn report_failure(&self, subject: &mut Subject, message: &str) {
+        report(
+            subject,
+            Condition::new(types::RESOLVED, false, "DependencyResolutionFailed")
+                .with_message(message),
+        );
+    }
+}
+
+impl Resolver {
+    /// Drops the entries of revisions that went without leaving, and holds the Lock while it has others.
+    async fn tidy(
+        &self,
+        pass: &Pass,
+        subject: &mut Subject,
+    ) -> Result<Vec<LockedPackage>, Failure> {
+        let (mut lock, mut entries) = (subject.object().clone(), Vec::new());
+        for entry in entries_of(&lock)? {
+            if let Some(package_type) = entry.kind.package_type() {
+                let (revisions, key) = (
+                    self.0.caches.revisions(package_type),
+                    Key::cluster(&entry.name),
+                );
+                if revisions.read_surely(&key).await.during(RESOLVE)?.is_none() {
+                    continue;
+                }
+            }
+            entries.push(entry);
+        }
+        if entries.len() < lock.items(&["packages"]).len() {
+            lock.put_unless_empty(&["packages"], json!(entries));
+        }
+        if entries.is_empty() {
+            lock.remove_finalizer(finalizers::LOCK);
+        } else if !lock.is_deleting() {
+            lock.add_finalizer(finalizers::LOCK);
+        }
+        subject.save(pass, &lock).await.during(RESOLVE)?;
+        Ok(entries)
+    }
+
+    /// Gives the providers that were installed for others what those have declared since.
+    async fn widen(
+        &self,
+        pass: &Pass,
+        lock: &Subject,
+        entries: &[LockedPackage],
+    ) -> Result<(), Failure> {
+        let cache = self.0.caches.packages(PackageType::Provider);
+        for live in trees(pass.list(cache).await).during(RESOLVE)? {
+            let mut edited = live.clone();
+            if let Some(image) = image_of(&live).filter(|_| !live.is_paused()) {
+                needs::widen(&mut edited, &self.0.source(image.source()), entries);
+            }
+            if edited != live {
+                lock.confirm(pass).await.during(RESOLVE)?;
+                match pass
+                    .writer()
+                    .replace(cache, live, &edited)
+                    .await
+                    .during(RESOLVE)
+                {
+                    // The packages that have declared more say what they lack.
+                    Err(Failure::Error { reason, message }) => pass.warn(reason, message),
+                    outcome => _ = outcome?,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Sees to one dependency, and says what is now being waited for.
+    async fn meet(
+        &self,
+        pass: &Pass,
+        lock: &Subject,
+        entries: &[LockedPackage],
+        need: &Need,
+    ) -> Result<String, Failure> {
+        let package_type = need.kind.package_type();
+        let cache = self
+            .0
+            .caches
+            .packages(package_type.ok_or_else(|| stuck("its kind is no kind of package"))?);
+        let waiting =
+            |package: &Value| format!("waiting for {} {}", package.kind(), package.name());
+        let source = self.0.source(&need.source);
+        let is_on_its_way =
+            |package: &Value| !image_of(package).is_some_and(|it| need.is_locked_at(&it));
+        let present = of_source(trees(pass.list(cache).await).during(RESOLVE)?, &source);
+        if let Some(package) = present.filter(is_on_its_way) {
+            return Ok(waiting(&package));
+        }
+        let version = self.choose(pass, need).await?;
+
+        lock.confirm(pass).await.during(RESOLVE)?;
+        // A package leaves the Lock for a moment when it is upgraded, and must not be installed twice.
+        let packages = trees(cache.list_live().await).during(RESOLVE)?;
+        let (live, mut package) = match of_source(packages.clone(), &source) {
+            Some(package) if is_on_its_way(&package) => return Ok(waiting(&package)),
+            Some(package) => (Some(package.clone()), package),
+            None => {
+                let mut package = new_package(cache, &need.source, &packages)?;
+                needs::declare(&mut package, &source, entries);
+                (None, package)
+            }
+        };
+        // An installed package keeps its own spelling, which its ImageConfigs match.
+        let image = image_of(&package);
+        let reference = with_version(
+            image.as_ref().map_or(&*need.source, Reference::source),
+            &version,
+        );
+        package.put(&["spec", "package"], &*reference);
+        pass.writer()
+            .store(cache, live, &package)
+            .await
+            .during(RESOLVE)?;
+        pass.inform(
+            RESOLVE,
+            format!("Set {} {} to {reference}", package.kind(), package.name()),
+        );
+        Ok(waiting(&package))
+    }
+
+    async fn choose(&self, pass: &Pass, need: &Need) -> Result<String, Failure> {
+        let moves = self.0.settings().moves;
+        if let Some(digest) = need.digest(moves).map_err(stuck)? {
+            return Ok(digest.to_owned());
+        }
+        let access = Access::to(&self.0, pass, &need.source, &Value::Null).await?;
+        let tags = self.0.library.source.tags(&access).await.map_err(stuck)?;
+        need.tag(&tags, moves).map(str::to_owned).map_err(stuck)
+    }
+}
+
+fn new_package(cache: &Cache, source: &str, others: &[Value]) -> Result<Value, Failure> {
+    let (kind, name) = (
+        cache.kind().name(),
+        Reference::parse(source, "").during(RESOLVE)?.package_name(),
+    );
+    if others.iter().any(|it| it.name() == name) {
+        return Err(stuck(format!(
+            "the {kind} {name} is from elsewhere; install this one under another name"
+        )));
+    }
+    Ok(json!({"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": name}}))
+}
+
+fn image_of(package: &Value) -> Option<Reference> {
+    Reference::parse(package.text(&["spec", "package"])?, "").ok()
+}
+
+fn of_source(packages: Vec<Value>, source: &Source) -> Option<Value> {
+    let is_of_source =
+        |package: &Value| image_of(package).is_some_and(|it| source.has(it.source()));
+    packages
+        .into_iter()
+        .filter(is_of_source)
+        .min_by(|a, b| a.name().cmp(b.name()))
+}
+
+fn stuck(why: impl Into<String>) -> Failure {
+    Failure::because(RESOLVE, why)
+}

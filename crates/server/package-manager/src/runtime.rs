@@ -1,0 +1,240 @@
+//! What runs an active revision.
+
+mod enabled;
+mod parts;
+mod probe;
+mod report;
+
+use std::sync::Arc;
+
+use crossplane_api::names::annotations;
+use crossplane_api::pkg::lock::PackageType;
+use crossplane_object::Unstructured;
+use crossplane_packages::contents::Meta;
+use crossplane_packages::establish::{Installer, Wiring};
+use crossplane_packages::filter::Offer;
+use crossplane_packages::runtime::certificates::Holder;
+use crossplane_packages::runtime::{Runtime, certificates, is_covered, selected_revision};
+use crossplane_reconcile::{housekeeping, require, tree};
+use crossplane_runtime::{Cache, During, Failure, Key, Next, Pass, Subject};
+use serde_json::{Value, json};
+
+use super::Shared;
+use super::access::Access;
+use super::ownership::Rivals;
+use super::revision::SYNC;
+
+/// A runtime whose Service and Secrets are in place, as its package's objects need them to be.
+pub struct Prepared<'a> {
+    shared: &'a Shared,
+    pass: &'a Pass,
+    rivals: Rivals<'a>,
+    runtime: Runtime<'a>,
+    deployment: Option<Value>,
+    service: Value,
+    server_secret: Value,
+    client_secret: Value,
+}
+
+impl<'a> Prepared<'a> {
+    pub async fn new(
+        shared: &'a Shared,
+        pass: &'a Pass,
+        package_type: PackageType,
+        revision: &'a Value,
+        access: &'a Access,
+    ) -> Result<Self, Failure> {
+        let caches = &shared.caches;
+        let named = async |cache, name: Option<&str>| match name {
+            Some(name) => require(pass, cache, &Key::cluster(name), SYNC).await,
+            None => Ok(Value::Null),
+        };
+        let config = access
+            .treatment
+            .runtime_config
+            .as_deref()
+            .or(revision.text(&["spec", "runtimeConfigRef", "name"]));
+        let config = named(
+            &caches.runtime_configs,
+            config.filter(|_| shared.settings().reads_runtime_configs),
+        )
+        .await?;
+        let runtime = Runtime {
+            package_type,
+            namespace: &shared.settings().namespace,
+            revision,
+            image: access.image.to_string(),
+            pull_secret: access.treatment.pull_secret.as_deref(),
+            config: config["spec"].clone(),
+            controller_config: named(
+                &caches.controller_configs,
+                revision.text(&["spec", "controllerConfigRef", "name"]),
+            )
+            .await?,
+            enabled_apis: None,
+        };
+        let mut prepared = Self {
+            shared,
+            pass,
+            rivals: Rivals::new(shared, pass, revision),
+            runtime,
+            deployment: None,
+            service: Value::Null,
+            server_secret: Value::Null,
+            client_secret: Value::Null,
+        };
+        prepared.deployment = prepared
+            .read(&caches.deployments, prepared.runtime.deployment_name())
+            .await?;
+        prepared.service = prepared.keep_service().await?;
+        let (service, namespace) = (
+            prepared.service.name().to_owned(),
+            shared.settings().namespace.clone(),
+        );
+        prepared.server_secret = prepared
+            .keep_secret("tlsServerSecretName", Holder::Server { service, namespace })
+            .await?;
+        prepared.client_secret = prepared
+            .keep_secret(
+                "tlsClientSecretName",
+                Holder::Client(revision.name().to_owned()),
+            )
+            .await?;
+        Ok(prepared)
+    }
+
+    pub fn describe(&self, status: &mut Value) {
+        for field in ["tlsServerSecretName", "tlsClientSecretName"] {
+            status.copy_from(&self.runtime.revision["spec"], &[field]);
+        }
+        if self.runtime.package_type == PackageType::Function {
+            status.put(&["endpoint"], self.runtime.endpoint());
+        }
+    }
+
+    pub fn wiring(&self) -> Option<Wiring> {
+        wiring(self.shared, self.service.name(), &self.server_secret)
+    }
+
+    /// Writes the ServiceAccount and the Deployment, and sets the conditions about them.
+    pub async fn run(
+        mut self,
+        subject: &mut Subject,
+        meta: Option<&Meta>,
+        calls_provider: bool,
+        offers: &[Arc<Offer>],
+    ) -> Result<Next, Failure> {
+        if let Some(name) = self.runtime.account_name() {
+            self.keep_account(name).await?;
+        }
+        self.runtime.enabled_apis = self.keep_enabled(subject, offers).await?;
+        let deployment = self.keep_deployment(subject, meta).await?;
+        stop(self.shared, self.pass, subject, Some(deployment.name())).await?;
+        self.drop_renamed_services(subject).await?;
+        self.report(subject, &deployment, calls_provider).await
+    }
+
+    /// Passes a change of certificates on to pods that exist, and changes nothing else about them.
+    pub async fn restart_for_certificates(&self) -> Result<(), Failure> {
+        let ours = self
+            .deployment
+            .clone()
+            .filter(|it| it.is_controlled_by(self.runtime.revision));
+        let Some((live, mark)) = ours.zip(self.mark()) else {
+            return Ok(());
+        };
+        let patch = json!({"spec": {"template": {"metadata": {"annotations": {annotations::CERTIFICATES: mark}}}}});
+        self.merge(&self.shared.caches.deployments, Some(live), &patch)
+            .await
+            .map(drop)
+    }
+
+    fn mark(&self) -> Option<String> {
+        certificates::mark([&self.server_secret, &self.client_secret])
+    }
+
+    async fn read(&self, cache: &Cache, name: &str) -> Result<Option<Value>, Failure> {
+        tree(self.pass.read(cache, &self.shared.at_home(name)).await).during(SYNC)
+    }
+
+    async fn merge(
+        &self,
+        cache: &Cache,
+        live: Option<Value>,
+        wanted: &Value,
+    ) -> Result<Value, Failure> {
+        match live {
+            Some(live) if is_covered(&live, wanted) => Ok(live),
+            Some(live) => self
+                .pass
+                .writer()
+                .merge(cache, live, wanted)
+                .await
+                .during(SYNC),
+            None => self.pass.writer().create(cache, wanted).await.during(SYNC),
+        }
+    }
+}
+
+/// Deletes the Deployments that run a revision, but for the one that is named. Any other that it
+/// controls is its provider's own.
+pub async fn stop(
+    shared: &Shared,
+    pass: &Pass,
+    subject: &Subject,
+    but: Option<&str>,
+) -> Result<(), Failure> {
+    /// The revision whose pods a Deployment selects.
+    struct Selects(Option<String>);
+
+    let (cache, revision) = (&shared.caches.deployments, subject.object());
+    // An active revision must not be woken by every other package's pods.
+    let all = if but.is_some() {
+        cache.list().await
+    } else {
+        pass.list(cache).await
+    };
+    for object in all.during(SYNC)? {
+        let selects = object.shared(|it| {
+            it.value()
+                .map(|it| Selects(selected_revision(&it).map(str::to_owned)))
+        });
+        if selects.during(SYNC)?.0.as_deref() != Some(revision.name())
+            || but == Some(object.key().name())
+        {
+            continue;
+        }
+        let deployment = object.value().during(SYNC)?;
+        if deployment.is_controlled_by(revision) && !deployment.is_deleting() {
+            subject.confirm(pass).await.during(SYNC)?;
+            let (kind, name) = (revision.kind(), revision.name());
+            let cause = match but {
+                Some(kept) => format!("{kind} {name} now runs as Deployment {kept}"),
+                None => format!("{kind} {name} is inactive"),
+            };
+            (housekeeping::delete(pass, cache, &deployment, &cause).await).during(SYNC)?;
+        }
+    }
+    Ok(())
+}
+
+/// The way to a package that another controller runs, once that has named its certificate.
+pub async fn external_wiring(
+    shared: &Shared,
+    pass: &Pass,
+    revision: &Value,
+) -> Result<Option<Wiring>, Failure> {
+    let Some(name) = revision.text(&["status", "tlsServerSecretName"]) else {
+        return Ok(None);
+    };
+    let secret = tree(pass.read(&shared.core.secrets, &shared.at_home(name)).await).during(SYNC)?;
+    Ok(secret.and_then(|secret| wiring(shared, Installer(revision).package_label(), &secret)))
+}
+
+fn wiring(shared: &Shared, service: &str, secret: &Value) -> Option<Wiring> {
+    Some(Wiring {
+        namespace: shared.settings().namespace.clone(),
+        service: service.to_owned(),
+        ca_bundle: certificates::ca_bundle(secret)?.to_owned(),
+    })
+}

@@ -1,0 +1,83 @@
+//! The conditions about a runtime.
+
+use std::time::Duration;
+
+use crossplane_api::condition::types;
+use crossplane_api::names::labels;
+use crossplane_object::Unstructured;
+use crossplane_packages::conditions::health;
+use crossplane_packages::runtime::health::{explain, is_available, is_stalled, stalled};
+use crossplane_packages::runtime::{claimed_host_ports, port_conflict};
+use crossplane_reconcile::{report, report_or_clear, trees};
+use crossplane_runtime::{During, Failure, Kind, Next, Subject};
+use k8s_openapi::api::core::v1::Pod;
+use serde_json::Value;
+
+use super::{Prepared, SYNC, probe};
+
+/// Pods are not watched, and a webhook tells nobody when it begins or stops to answer.
+const WHILE_WRONG: Duration = Duration::from_secs(10);
+const WHILE_RIGHT: Duration = Duration::from_mins(2);
+
+const NO_NODES: &str = "Its pod cannot run: this is a local control plane, which has no kubelet";
+
+impl Prepared<'_> {
+    pub(super) async fn report(
+        &self,
+        subject: &mut Subject,
+        deployment: &Value,
+        calls_provider: bool,
+    ) -> Result<Next, Failure> {
+        let mut conflict = None;
+        if !claimed_host_ports(deployment).is_empty() {
+            conflict = port_conflict(
+                deployment,
+                &trees(self.pass.list(&self.shared.caches.deployments).await).during(SYNC)?,
+            );
+        }
+        report_or_clear(subject, types::PORTS_AVAILABLE, conflict);
+        let mut stall = None;
+        if is_available(deployment) && is_stalled(deployment) {
+            stall = Some(stalled(deployment, &self.pods().await));
+        }
+        report_or_clear(subject, types::ROLLED_OUT, stall);
+
+        let (settings, mut silence) = (self.shared.settings(), None);
+        let (problem, next) = if !is_available(deployment) && !settings.cluster_runs_pods {
+            (Some(NO_NODES.to_owned()), Next::OnChange)
+        } else if !is_available(deployment) {
+            (
+                Some(explain(deployment, &self.pods().await)),
+                Next::After(WHILE_WRONG),
+            )
+        } else if calls_provider && settings.reaches_services {
+            let answer = probe::webhook(&self.service, &self.server_secret).await;
+            let pause = if answer.is_ok() {
+                WHILE_RIGHT
+            } else {
+                WHILE_WRONG
+            };
+            silence = answer
+                .err()
+                .and_then(|why| probe::warning(deployment, &why));
+            (None, Next::After(pause))
+        } else {
+            (None, Next::OnChange)
+        };
+        report(subject, health(types::RUNTIME_HEALTHY, problem.as_deref()));
+        report_or_clear(subject, types::WEBHOOK_REACHABLE, silence);
+        Ok(next)
+    }
+
+    /// Upstream's chart gives no right to read pods. The Deployment then has to speak for them.
+    async fn pods(&self) -> Vec<Value> {
+        let kind = Kind::namespaced::<Pod>().within(self.runtime.namespace);
+        let selector = [(labels::REVISION, self.runtime.revision.name())];
+        self.shared
+            .core
+            .reader()
+            .list_labelled(&kind, selector)
+            .await
+            .unwrap_or_default()
+    }
+}

@@ -1,0 +1,51 @@
+//! Reviews Compositions: their structure, and their paths and types.
+
+use crossplane_api::apiextensions::composition::Composition;
+use crossplane_composition::validation::schemas;
+use crossplane_composition::validation::schemas::Mode;
+use crossplane_object::problem::Invalid;
+use crossplane_runtime::{Reader, off_thread};
+
+use super::served::served;
+use super::{Options, Submission, ask, name_of, unchecked, verdict};
+use crate::Verdict;
+
+pub(super) struct Compositions {
+    pub reader: Reader,
+    pub options: Options,
+}
+
+pub(super) async fn review_structure(submission: &Submission) -> Verdict {
+    match submission.composition().await {
+        Ok(_) => Verdict::allow(),
+        Err(invalid) => verdict::<Composition>(&name_of(&submission.request), invalid.into()),
+    }
+}
+
+impl Compositions {
+    pub async fn review_paths(&self, submission: &Submission) -> Verdict {
+        if !self.options.schema_validation {
+            return Verdict::allow();
+        }
+        // A bad structure is the other rule's to object to.
+        let Ok(composition) = submission.composition().await else {
+            return Verdict::allow();
+        };
+        let name = &name_of(&submission.request);
+        let mode = match Mode::of(&composition) {
+            Ok(mode) => mode,
+            Err(problem) => return verdict::<Composition>(name, Invalid::from(problem).into()),
+        };
+        // A pipeline has no paths that could be checked.
+        if composition.spec.resources.is_empty() {
+            return Verdict::allow();
+        }
+        match ask(served(&self.reader, schemas::kinds(&composition.spec))).await {
+            Ok(served) => {
+                let report = off_thread(move || schemas::check(&composition.spec, mode, &served));
+                verdict::<Composition>(name, report.await)
+            }
+            Err(why) => unchecked::<Composition>(name, &why, mode != Mode::Warn),
+        }
+    }
+}

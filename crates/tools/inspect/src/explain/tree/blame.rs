@@ -1,0 +1,56 @@
+//! Which object of a tree is blamed for what several of them report.
+
+use crossplane_composition::cause;
+use serde_json::Value;
+
+use super::members::Member;
+use super::{Cause, Node, State, health, lag};
+use crate::explain::Facts;
+
+impl Node {
+    /// Says that it is unready or behind, unless a finding in it or below it says why.
+    pub(super) fn account_for_delay(
+        &mut self,
+        facts: &Facts,
+        member: &Member,
+        object: &Value,
+        unready: Option<String>,
+        is_top: bool,
+    ) {
+        let is_explained = |node: &Node, is_awaited: fn(&Node) -> bool| {
+            let awaited = node.children.iter().filter(|it| is_awaited(it));
+            node.has_problem() || awaited.flat_map(Node::all).any(Node::has_problem)
+        };
+        if let Some(why) = unready.filter(|_| !is_explained(self, |it| it.ready != Some(true))) {
+            let kind = cause::stuck(object).map_or(Cause::NotReady, |_| Cause::Unavailable);
+            self.findings.push(kind.because(why));
+        }
+        let warnings = health::package_warnings(object).into_iter();
+        self.findings
+            .extend(warnings.map(|it| Cause::Unavailable.because(it)));
+
+        // No XR waits for an edit of a nested one's Composition.
+        let chosen = self.choice.as_ref().filter(|_| is_top);
+        let lag = (chosen.and_then(|it| lag::by_composition(facts, it)))
+            .or_else(|| lag::by_status(facts, object, self.ready == Some(true)))
+            .filter(|_| member.is_awaited(object));
+        self.is_behind = lag.is_some();
+        if let Some(why) = lag.filter(|_| !is_explained(self, |it| !it.is_settled())) {
+            self.findings.push(Cause::Outdated.because(why));
+        }
+    }
+
+    /// Takes in the `cause` at the end of its `Ready` message, if that is in a part that is hidden.
+    pub(super) fn hear_of(&mut self, cause: &str) {
+        let why = |node: &Self| cause.strip_prefix(&format!("{}: ", node.object));
+        let is_hidden = |node: &Self| node.state == State::Hidden;
+        let hearsay = Cause::Error.because(format!("further down, {cause}"));
+        let is_shown = |node: &Self| why(node).is_some() || node.findings.contains(&hearsay);
+        let mut hidden = self.children.iter_mut().filter(|it| is_hidden(it));
+        if let Some((why, child)) = hidden.find_map(|it| Some((why(it)?, it))) {
+            child.findings.push(Cause::Error.because(why));
+        } else if self.children.iter().any(is_hidden) && !self.all().into_iter().any(is_shown) {
+            self.findings.push(hearsay);
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! The commands that read a control plane and change nothing.
+
+pub mod explain;

@@ -1,0 +1,254 @@
+//! What happens to one object.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use crossplane_api::names::annotations::COMPOSITION_RESOURCE_NAME;
+use crossplane_api::names::{finalizers, labels};
+use crossplane_object::{ANNOTATIONS, OWNERS, Reference, Unstructured};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::fields;
+use crate::fields::{Baseline, Field};
+use crate::source::{Unseen, id};
+use crate::stage::{Applied, BOOKKEEPING, NOT_APPLIED};
+use crate::tree::{DEEPEST, Tree};
+use crate::world::World;
+
+/// In the order in which they are shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Action {
+    Delete,
+    /// Once the other resources of its XR can be written.
+    DeleteLater,
+    Create,
+    Change,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Change {
+    pub action: Action,
+    pub resource: Reference,
+    /// Its name in its Composition, after those of the nested XRs above it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub role: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<Field>,
+    /// What else a deletion means.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caveat: Option<&'static str>,
+}
+
+impl Change {
+    /// It has no fields: their author knows them, and nothing tells which are secret.
+    pub fn of_file(applied: &Applied) -> Option<Self> {
+        let action = match &applied.before {
+            None => Action::Create,
+            Some(before) if content(before) == content(&applied.after) => return None,
+            Some(_) => Action::Change,
+        };
+        Some(Self {
+            action,
+            resource: Reference::to(&applied.after),
+            role: Vec::new(),
+            fields: Vec::new(),
+            caveat: None,
+        })
+    }
+
+    pub async fn of_held(object: &Value, world: &World<'_>) -> Self {
+        Self {
+            action: Action::DeleteLater,
+            resource: Reference::to(object),
+            role: role(object, world).await,
+            fields: Vec::new(),
+            caveat: caveat(object),
+        }
+    }
+}
+
+/// An object as it is, and as a tree's passes have left it.
+pub struct Edit {
+    pub reference: Reference,
+    before: Option<Arc<Value>>,
+    after: Option<Arc<Value>>,
+}
+
+pub async fn edits(tree: &Tree<'_>) -> Result<Vec<Edit>, Unseen> {
+    let written = tree.world.written().map(|it| &it.reference);
+    let all = tree.members.values().map(|it| &it.reference).chain(written);
+    let mut edits = Vec::new();
+    for reference in all
+        .map(|it| (id(it), it))
+        .collect::<BTreeMap<_, _>>()
+        .into_values()
+    {
+        // The pass of an XR that cannot be read has said so.
+        let Ok(after) = tree.world.get(reference).await else {
+            continue;
+        };
+        let before = tree.world.source.get(reference).await?;
+        if let Some(before) = &before {
+            tree.world.secrets.lock().learn(before);
+        }
+        edits.push(Edit {
+            reference: reference.clone(),
+            before,
+            after,
+        });
+    }
+    Ok(edits)
+}
+
+impl Edit {
+    pub fn is_visible(&self) -> bool {
+        self.before != self.after
+            && self.before.as_deref().map(content) != self.after.as_deref().map(content)
+    }
+
+    /// `sent` is what the object would be without the files.
+    pub async fn change(
+        &self,
+        sent: Option<&Value>,
+        trust: Baseline,
+        world: &World<'_>,
+    ) -> Option<Change> {
+        let (action, object, fields) = match (self.before.as_deref(), self.after.as_deref()) {
+            (None, None) => return None,
+            (Some(before), None) => (Action::Delete, before, Vec::new()),
+            (None, Some(after)) => (
+                Action::Create,
+                after,
+                fields::between(&json!({}), &substance(after)),
+            ),
+            (Some(before), Some(after)) => {
+                let [live, sent, new] = [before, sent.unwrap_or(before), after].map(content);
+                let fields = fields::between(&fields::as_sent(&live, &sent, &new, trust), &new);
+                (
+                    Action::Change,
+                    after,
+                    Some(fields).filter(|it| !it.is_empty())?,
+                )
+            }
+        };
+        Some(Change {
+            action,
+            resource: self.reference.clone(),
+            role: role(object, world).await,
+            fields,
+            caveat: caveat(object).filter(|_| action == Action::Delete),
+        })
+    }
+}
+
+/// The deletions of a tree's resources that are in a namespace which it deletes.
+pub async fn swept(changes: &[Change], root: &Reference, present: &World<'_>) -> Vec<Change> {
+    let deleted = changes.iter().filter(|it| it.action == Action::Delete);
+    let deleted: HashSet<_> = deleted.map(|it| id(&it.resource)).collect();
+    let goes =
+        |namespace: &str| deleted.contains(&["", "Namespace", "", namespace].map(String::from));
+    let has_namespace = deleted.iter().any(|[_, kind, ..]| kind == "Namespace");
+    let (mut swept, mut seen) = (Vec::new(), HashSet::new());
+    let mut next = Vec::from_iter(has_namespace.then(|| root.clone()));
+    while let Some(reference) = next.pop() {
+        let Ok(Some(object)) = present.get(&reference).await else {
+            continue;
+        };
+        let dependents = present.dependents(&object).into_iter();
+        next.extend(dependents.filter(|it| seen.insert(id(it))));
+        if goes(&reference.namespace) && !deleted.contains(&id(&reference)) {
+            swept.push(Change {
+                action: Action::Delete,
+                caveat: Some("with its namespace"),
+                ..Change::of_held(&object, present).await
+            });
+        }
+    }
+    swept
+}
+
+fn caveat(deleted: &Value) -> Option<&'static str> {
+    match (deleted.api_version(), deleted.kind()) {
+        _ if deleted.label(labels::IN_USE).is_some() => Some("once no Usage protects it"),
+        ("v1", "Namespace") => Some("with all that is in it"),
+        (_, "CustomResourceDefinition" | "CompositeResourceDefinition") => {
+            Some("with all objects of its kind")
+        }
+        _ => None,
+    }
+}
+
+async fn role(object: &Value, world: &World<'_>) -> Vec<String> {
+    let name = |object: &Value| match object.annotation(COMPOSITION_RESOURCE_NAME) {
+        None if object.kind() == "Secret" && object.controller().is_some() => {
+            Some("connection details".to_owned())
+        }
+        name => name.map(str::to_owned),
+    };
+    let (mut names, mut parent) = (Vec::from_iter(name(object)), world.parent(object));
+    for _ in 0..DEEPEST {
+        let Some(reference) = parent.take() else {
+            break;
+        };
+        let found = match world.get(&reference).await {
+            Ok(None) => world.source.get(&reference).await,
+            found => found,
+        };
+        if let Ok(Some(xr)) = found {
+            names.extend(name(&xr));
+            parent = world.parent(&xr);
+        }
+    }
+    names.reverse();
+    names
+}
+
+/// An object without its status, and without what the API server and the controllers keep track of.
+fn content(object: &Value) -> Value {
+    let mut content = object.clone();
+    for path in BOOKKEEPING.into_iter().chain(NOT_APPLIED) {
+        content.unset(path);
+    }
+    if content.at(ANNOTATIONS) == &json!({}) {
+        content.unset(ANNOTATIONS);
+    }
+    if content.has_finalizer(finalizers::COMPOSITE) {
+        content.unset(&["metadata", "finalizers"]);
+        for machinery in [&["spec"][..], &["spec", "crossplane"]] {
+            let field = |name| [machinery, &[name]].concat();
+            content.unset(&field("resourceRefs"));
+            if content.at(&field("compositionUpdatePolicy")) != "Manual" {
+                content.unset(&field("compositionRevisionRef"));
+            }
+        }
+    }
+    content
+}
+
+/// The [`content`] of a new object, without what names it and ties it to its XR.
+fn substance(object: &Value) -> Value {
+    let mut substance = content(object);
+    for path in [
+        &["apiVersion"][..],
+        &["kind"],
+        &["metadata", "name"],
+        &["metadata", "generateName"],
+        &["metadata", "namespace"],
+        &["metadata", "labels", labels::COMPOSITE],
+        &["metadata", "labels", labels::CLAIM_NAME],
+        &["metadata", "labels", labels::CLAIM_NAMESPACE],
+        &["metadata", "annotations", COMPOSITION_RESOURCE_NAME],
+        &["spec", "claimRef"],
+        OWNERS,
+    ] {
+        substance.unset(path);
+    }
+    for path in [&["metadata", "labels"][..], ANNOTATIONS, &["metadata"]] {
+        if substance.at(path) == &json!({}) {
+            substance.unset(path);
+        }
+    }
+    substance
+}

@@ -1,0 +1,158 @@
+//! Which XRs the files affect.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use crossplane_api::apiextensions::xrd::CompositeResourceScope as Scope;
+use crossplane_composition::composite::Composite;
+use crossplane_composition::selection::Wish;
+use crossplane_object::problem::Problem;
+use crossplane_object::{Reference, Unstructured};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::change::Change;
+use crate::catalogue::Definition;
+use crate::finding::Gravity;
+use crate::manifest::Document;
+use crate::source::{Id, id};
+use crate::stage::{Role, Stage};
+use crate::tree::DEEPEST;
+use crate::world::World;
+
+/// The affected XRs of one tree.
+pub struct Family {
+    pub root: Reference,
+    pub seeds: Vec<Reference>,
+}
+
+/// The XRs of an edited Composition that would not follow it.
+#[derive(Debug, Default, Serialize)]
+pub struct LeftOut {
+    pub pinned: Vec<Reference>,
+    pub paused: Vec<Reference>,
+}
+
+pub async fn families(stage: &mut Stage<'_>, left_out: &mut LeftOut) -> Vec<Family> {
+    let mut seeds = stage.composites.clone();
+    let applied = stage.applied.iter().map(|it| {
+        let is_edited = Change::of_file(it).is_some();
+        (it.document, it.role, Arc::clone(&it.after), is_edited)
+    });
+    for (document, role, object, is_edited) in applied.collect::<Vec<_>>() {
+        if is_edited && let Some(doubt) = doubt(role, &object, &stage.world) {
+            stage.tell(Gravity::Warning, document, &doubt);
+        }
+        let spec = &object["spec"];
+        let catalogue = stage.world.catalogue();
+        let definition = match role {
+            Role::Composition | Role::Revision => catalogue.composite(
+                spec["compositeTypeRef"].api_version(),
+                spec["compositeTypeRef"].kind(),
+            ),
+            Role::Xrd => catalogue.composite(
+                &format!("{}/", spec.text(&["group"]).unwrap_or_default()),
+                spec["names"].kind(),
+            ),
+            _ => None,
+        };
+        let Some(definition) = definition else {
+            continue;
+        };
+        for stored in instances(stage, document, &definition).await {
+            let reference = definition.reference(stored.namespace(), stored.name());
+            let xr = Composite::new(Value::clone(&stored), definition.xrd.spec.scope);
+            let wish = Wish::of(&xr.machinery().unwrap_or_default(), &definition.xrd.spec);
+            let choice = stage.world.catalogue().choose(&wish, &xr).ok();
+            let list = match choice.filter(|it| it.composition == object.name()) {
+                _ if stored.is_deleting() => continue,
+                None if role == Role::Composition => continue,
+                Some(choice) if role == Role::Composition && choice.is_pinned => {
+                    &mut left_out.pinned
+                }
+                _ if stored.is_paused() => &mut left_out.paused,
+                _ => &mut seeds,
+            };
+            list.push(reference);
+        }
+    }
+
+    let mut seen = HashSet::new();
+    for list in [&mut seeds, &mut left_out.pinned, &mut left_out.paused] {
+        list.retain(|it| seen.insert(id(it)));
+    }
+    let mut families = BTreeMap::<Id, Family>::new();
+    for seed in seeds {
+        let root = root_of(&stage.world, &seed).await;
+        let family = families.entry(id(&root)).or_insert(Family {
+            root,
+            seeds: Vec::new(),
+        });
+        family.seeds.push(seed);
+    }
+    families.into_values().collect()
+}
+
+/// What a preview cannot follow of an object's edit.
+fn doubt(role: Role, object: &Value, world: &World) -> Option<Problem> {
+    match role {
+        Role::Other => Some(Problem::invalid(
+            "kind",
+            "functions see it, but XRs are not searched for those that use it",
+        )),
+        Role::Composite => {
+            let claim = Reference::deserialize(&object["spec"]["claimRef"]).ok();
+            let writer = claim.or_else(|| world.parent(object))?;
+            let message = format!("{writer} will put back the fields that it sets");
+            Some(Problem::invalid("spec", message))
+        }
+        _ => None,
+    }
+}
+
+/// The XRs of a kind that can be seen. What cannot is told of the document that asks for them.
+async fn instances(
+    stage: &mut Stage<'_>,
+    document: &Document,
+    definition: &Definition,
+) -> Vec<Arc<Value>> {
+    let namespace = stage.world.settings.namespace.as_str();
+    let Reference {
+        api_version, kind, ..
+    } = &definition.reference(None, "");
+    let mut found = stage.world.list(api_version, kind, None).await;
+    let mut gap =
+        (found.as_ref().err()).map(|unseen| format!("its XRs are not previewed: {unseen}"));
+    if let Err(unseen) = found.clone()
+        && definition.xrd.spec.scope == Scope::Namespaced
+        && let Ok(some) = stage.world.list(api_version, kind, Some(namespace)).await
+    {
+        gap = Some(format!(
+            "only the XRs in namespace {namespace} are previewed: {unseen}"
+        ));
+        found = Ok(some);
+    }
+    let mut found = found.unwrap_or_default();
+    if definition.xrd.spec.converts() && found.iter().any(|it| it.api_version() != api_version) {
+        gap = Some(format!(
+            "its XRs are not previewed: the cluster cannot convert them to {api_version} yet"
+        ));
+        found.clear();
+    }
+    if let Some(gap) = gap {
+        stage.tell(Gravity::Unknown, document, &Problem::invalid("spec", gap));
+    }
+    found
+}
+
+/// The outermost XR that can be seen.
+async fn root_of(world: &World<'_>, xr: &Reference) -> Reference {
+    let (mut root, mut next) = (xr.clone(), Some(xr.clone()));
+    for _ in 0..DEEPEST {
+        let Some(reference) = next.take() else { break };
+        if let Ok(Some(object)) = world.get(&reference).await {
+            (root, next) = (reference, world.parent(&object));
+        }
+    }
+    root
+}

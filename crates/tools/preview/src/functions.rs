@@ -1,0 +1,131 @@
+//! Where a preview finds functions, and what they ask for.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crossplane_api::common::SecretReference;
+use crossplane_api::names::{label_value, labels};
+use crossplane_api::pkg::capability::COMPOSITION;
+use crossplane_api::protocol::function::resource_selector::Match;
+use crossplane_api::protocol::function::{ResourceSelector, SchemaSelector};
+use crossplane_composition::pipeline::function;
+use crossplane_composition::pipeline::function::Revision;
+use crossplane_composition::secret::Address;
+use crossplane_functions::{Cause, Client, Endpoint, Surroundings, Target};
+use crossplane_object::{Reference, Unstructured};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::fields::Baseline;
+use crate::forward::Forwarder;
+use crate::world::World;
+
+/// How many XRs are previewed at a time. A client must allow as many calls of one function.
+pub const CALLS_AT_ONCE: usize = 16;
+
+/// The means of calling functions.
+pub struct Functions {
+    /// What calls them.
+    pub client: Client,
+    /// A function that is among these is called there, whether or not it is installed.
+    pub endpoints: BTreeMap<String, Endpoint>,
+    /// The way to the installed ones from outside their cluster.
+    pub forwarder: Option<Forwarder>,
+    /// How long one pipeline may take.
+    pub budget: Duration,
+}
+
+impl Functions {
+    pub(crate) fn baseline(&self) -> Baseline {
+        if self.endpoints.is_empty() {
+            Baseline::Faithful
+        } else {
+            Baseline::Doubtful
+        }
+    }
+}
+
+pub(crate) struct Around<'a> {
+    pub functions: &'a Functions,
+    pub world: &'a World<'a>,
+}
+
+impl Around<'_> {
+    async fn installed(&self, name: &str) -> Result<Endpoint, Cause> {
+        let source = self.world.source;
+        if !source.is_cluster() {
+            return Err(format!("run it, and add --function-endpoint {name}=HOST:PORT").into());
+        }
+        let all = (source.list("pkg.crossplane.io/v1", "FunctionRevision", None)).await?;
+        let own = all
+            .iter()
+            .filter(|it| it.label(labels::PACKAGE) == Some(&label_value(name)));
+        let own: Result<Vec<_>, _> = own.map(|it| Revision::deserialize(&**it)).collect();
+        let own = own?;
+        let (address, _) = function::locate(&own, COMPOSITION).map_err(|unusable| {
+            format!("{unusable}; or run it, and add --function-endpoint {name}=HOST:PORT")
+        })?;
+        match &self.functions.forwarder {
+            Some(forwarder) => Ok(forwarder.reach(address).await?),
+            None => Ok(Endpoint::parse(address)?),
+        }
+    }
+}
+
+impl Surroundings for Around<'_> {
+    async fn target(&self, name: &str) -> Result<Target, Cause> {
+        let endpoint = match self.functions.endpoints.get(name) {
+            Some(endpoint) => endpoint.clone(),
+            None => self.installed(name).await?,
+        };
+        Ok(Target {
+            function: name.to_owned(),
+            package: String::new(),
+            endpoint,
+        })
+    }
+
+    async fn secret(&self, at: &SecretReference) -> Result<Option<Value>, Cause> {
+        let (namespace, name) = (&*at.namespace, &*at.name);
+        let found = self
+            .world
+            .get(&Address { namespace, name }.reference())
+            .await?;
+        Ok(found.as_deref().cloned())
+    }
+
+    async fn resources(&self, selector: &ResourceSelector) -> Result<Vec<Value>, Cause> {
+        let (api_version, kind) = (&selector.api_version, &selector.kind);
+        let shape = self.world.shape(api_version, kind).await?;
+        let shape = shape.ok_or_else(|| crate::pass::not_served(api_version, kind))?;
+        let mut selector = selector.clone();
+        (selector.namespace).take_if(|it| it.is_empty() || shape.is_namespaced == Some(false));
+        let candidates = if let Some(Match::MatchName(name)) = &selector.r#match {
+            let reference = Reference {
+                api_version: api_version.clone(),
+                kind: kind.clone(),
+                name: name.clone(),
+                namespace: selector.namespace.clone().unwrap_or_default(),
+            };
+            Vec::from_iter(self.world.get(&reference).await?)
+        } else {
+            (self
+                .world
+                .list(api_version, kind, selector.namespace.as_deref()))
+            .await?
+        };
+        Ok((candidates.iter())
+            .filter(|it| crate::internal::selects(&selector, it))
+            .inspect(|it| self.world.secrets.lock().learn(it))
+            .map(|it| Value::clone(it))
+            .collect())
+    }
+
+    async fn schema(&self, selector: &SchemaSelector) -> Result<Option<Value>, Cause> {
+        let SchemaSelector { api_version, kind } = selector;
+        match self.world.catalogue().shape(api_version, kind) {
+            Some(shape) => Ok(shape.is_known.then_some(shape.schema)),
+            None => Ok(self.world.source.schema(api_version, kind).await?),
+        }
+    }
+}

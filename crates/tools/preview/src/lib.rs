@@ -1,0 +1,36 @@
+//! Shows what the controllers would do with some files, and writes nothing.
+//!
+//! The files are applied to a copy of a cluster, or of other files, that is held in memory. The
+//! controllers' own decisions then run on each affected composite resource (XR) until nothing
+//! changes any more. [`diff`] compares the copy with the cluster, and [`render`] prints it.
+
+mod apply;
+mod catalogue;
+mod diff;
+mod fields;
+mod finding;
+mod forward;
+mod functions;
+pub mod internal;
+pub mod manifest;
+mod mask;
+mod memo;
+mod pass;
+mod render;
+mod rivals;
+mod schema;
+mod source;
+mod stage;
+#[cfg(test)]
+mod tests;
+mod trace;
+mod tree;
+mod world;
+
+pub use crate::diff::{Detail, Diff, diff};
+pub use crate::finding::{Finding, Gravity};
+pub use crate::forward::Forwarder;
+pub use crate::functions::{CALLS_AT_ONCE, Functions};
+pub use crate::render::{Rendering, render};
+pub use crate::source::{Source, Unseen};
+pub use crate::world::Settings;

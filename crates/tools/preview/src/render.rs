@@ -1,0 +1,275 @@
+//! What the XRs and claims among some files would compose, with no cluster.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use crossplane_api::names::annotations::COMPOSITION_RESOURCE_NAME;
+use crossplane_api::pkg::package::UNOBSERVED;
+use crossplane_composition::composite::Composite;
+use crossplane_gocompat::yaml;
+use crossplane_object::problem::Problem;
+use crossplane_object::text::{is_command, printable};
+use crossplane_object::{OWNERS, Reference, Unstructured, generation, owner_reference};
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::catalogue::Catalogue;
+use crate::finding;
+use crate::finding::{Finding, Gravity};
+use crate::functions::Functions;
+use crate::manifest::Document;
+use crate::rivals::{Holding, Rivals};
+use crate::source::{Id, Source, Unseen, id};
+use crate::stage::{BOOKKEEPING, Role, Stage};
+use crate::trace::Entry;
+use crate::tree::{Reach, Tree};
+use crate::world::{Settings, World, normalise};
+
+/// The answer, with its secrets masked.
+#[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rendering {
+    /// Each XR, followed by what it composes.
+    objects: Vec<Value>,
+    /// The observed resources that are no longer wanted.
+    deleted: Vec<Reference>,
+    /// The same, but held until the other resources of their XRs can be written.
+    deleted_later: Vec<Reference>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    trace: Vec<Trace>,
+    /// What admission would refuse, what would fail, and what is doubtful.
+    pub findings: Vec<Finding>,
+}
+
+/// The last pass of one XR.
+#[derive(Debug, Serialize)]
+struct Trace {
+    composite: Reference,
+    composition: String,
+    entries: Vec<Entry>,
+}
+
+/// `observed` are the objects that are taken to exist already.
+pub async fn render(
+    documents: &[Document],
+    observed: &[Document],
+    settings: &Settings,
+    functions: &Functions,
+    is_traced: bool,
+) -> Result<Rendering, Unseen> {
+    let source = Source::files(observed.iter().map(|it| {
+        let mut object = it.object.clone();
+        normalise(&mut object);
+        object
+    }));
+    let world = World::new(&source, settings, Catalogue::load(&source).await?);
+    let mut stage = Stage::new(world, documents).await?;
+    refuse_strays(&mut stage).await?;
+    let mut rendering = Rendering::default();
+    if !stage.is_refused() {
+        let subjects: HashSet<_> = stage.composites.iter().map(id).collect();
+        for document in observed {
+            if !subjects.contains(&id(&Reference::to(&document.object))) {
+                adopt(&mut stage, document).await?;
+            }
+        }
+        let (mut shown, mut rivals) = (HashSet::new(), Rivals::default());
+        for xr in &stage.composites {
+            if shown.insert(id(xr)) {
+                let reach = Reach::All { is_traced };
+                let tree = Tree::settle(stage.world.fork(), functions, vec![xr.clone()], reach);
+                let tree = Box::pin(tree).await;
+                (rendering.findings).extend(rivals.enter(Holding::all_in(&tree.world)));
+                rendering.add(tree, xr, &mut shown).await?;
+            }
+        }
+    }
+    rendering.findings.splice(..0, stage.findings);
+    rendering.findings.sort_by_key(|it| it.gravity);
+    Ok(rendering)
+}
+
+/// An object that was meant to be rendered, and is of no known kind, must not pass in silence.
+async fn refuse_strays(stage: &mut Stage<'_>) -> Result<(), Unseen> {
+    let others = stage.applied.iter().filter(|it| it.role == Role::Other);
+    for document in others.map(|it| it.document).collect::<Vec<_>>() {
+        let (api_version, kind) = (document.object.api_version(), document.object.kind());
+        let shape = stage.world.shape(api_version, kind).await?;
+        let is_meant =
+            stage.composites.is_empty() || stage.world.catalogue().has_group(api_version);
+        if is_meant && shape.is_some_and(|it| !it.is_known && !it.is_native) {
+            let message = format!(
+                "no XRD, CRD or Composition among the files is for {kind} in {api_version}"
+            );
+            stage.tell(Gravity::Error, document, &Problem::invalid("kind", message));
+        }
+    }
+    Ok(())
+}
+
+/// Ties an observed resource to the XR that its controller reference names, or else to the only one.
+async fn adopt(stage: &mut Stage<'_>, document: &Document) -> Result<(), Unseen> {
+    let Some(stored) = stage.world.get(&Reference::to(&document.object)).await? else {
+        return Ok(());
+    };
+    if stored.annotation(COMPOSITION_RESOURCE_NAME).is_none() {
+        return Ok(());
+    }
+    let mut owner = match stage.world.parent(&stored) {
+        Some(parent) => stage.world.get(&parent).await?,
+        None => None,
+    };
+    if let (None, [only]) = (&owner, &stage.composites[..])
+        && stored.controller().is_none_or(|it| it.kind() == only.kind)
+    {
+        owner = stage.world.get(only).await?;
+    }
+    let definition = |xr: &Arc<Value>| {
+        stage
+            .world
+            .catalogue()
+            .composite(xr.api_version(), xr.kind())
+    };
+    let Some((definition, owner)) = owner.as_ref().and_then(definition).zip(owner) else {
+        let message = "name none of the composite resources, so none observes it";
+        stage.tell(
+            Gravity::Warning,
+            document,
+            &Problem::invalid("metadata.ownerReferences", message),
+        );
+        return Ok(());
+    };
+
+    let mut resource = Value::clone(&stored);
+    let others = stored
+        .items(OWNERS)
+        .iter()
+        .filter(|it| it["controller"] != true);
+    resource.put(
+        OWNERS,
+        others
+            .cloned()
+            .chain([owner_reference(&owner, true)])
+            .collect::<Value>(),
+    );
+    if let Some(namespace) = owner.namespace() {
+        resource.put_default(&["metadata", "namespace"], namespace);
+    }
+    let mut xr = Composite::new(Value::clone(&owner), definition.xrd.spec.scope);
+    let mut references = xr.machinery().unwrap_or_default().resource_refs;
+    let reference = Reference::to(&resource);
+    if !references.iter().any(|it| id(it) == id(&reference)) {
+        references.push(reference);
+    }
+    xr.set_references(references);
+    stage.world.put(resource, None);
+    stage.world.put(xr.object().clone(), None);
+    Ok(())
+}
+
+impl Rendering {
+    async fn add(
+        &mut self,
+        mut tree: Tree<'_>,
+        root: &Reference,
+        shown: &mut HashSet<Id>,
+    ) -> Result<(), Unseen> {
+        let (mut objects, mut traces, mut next) = (Vec::new(), Vec::new(), vec![root.clone()]);
+        let mut findings = tree.findings();
+        (self.deleted_later).extend(tree.held().await.values().map(|it| Reference::to(it)));
+        while let Some(reference) = next.pop() {
+            let Some(object) = tree.world.get(&reference).await? else {
+                continue;
+            };
+            let dependents = tree.world.dependents(&object).into_iter().rev();
+            next.extend(dependents.filter(|it| shown.insert(id(it))));
+            objects.push(presentable(&object));
+            let outcome = tree.members.remove(&id(&reference)).map(|it| it.outcome);
+            traces.extend(outcome.filter(|it| !it.trace.is_empty()).map(|it| Trace {
+                composite: reference,
+                composition: it.composition.unwrap_or_default(),
+                entries: it.trace,
+            }));
+        }
+        let deleted = tree.world.written().filter(|it| it.object.is_none());
+        self.deleted.extend(deleted.map(|it| it.reference.clone()));
+
+        let secrets = tree.world.secrets.into_inner();
+        for object in &mut objects {
+            secrets.object(object);
+        }
+        (traces.iter_mut().flat_map(|it| &mut it.entries)).for_each(|it| it.mask(&secrets));
+        for finding in &mut findings {
+            finding.message = secrets.text(&finding.message);
+        }
+        self.objects.extend(objects);
+        self.trace.extend(traces);
+        self.findings.extend(findings);
+        Ok(())
+    }
+
+    /// 0 if all is well, 1 if anything would be refused or fail, and 2 if a function could not be run.
+    pub fn exit_code(&self) -> u8 {
+        match finding::worst(&self.findings) {
+            Some(Gravity::Unknown) => 2,
+            Some(Gravity::Error) => 1,
+            Some(Gravity::Warning) | None => 0,
+        }
+    }
+
+    /// The objects as YAML documents, after comments with the deletions and the trace.
+    pub fn yaml(&self) -> String {
+        let now = self.deleted.iter().map(|it| format!("DELETE {it}"));
+        let later = (self.deleted_later.iter())
+            .map(|it| format!("DELETE {it}, once the other resources can be written"));
+        let mut comments: Vec<_> = now.chain(later).collect();
+        for trace in &self.trace {
+            comments.push(format!(
+                "{}, with Composition {}",
+                trace.composite, trace.composition
+            ));
+            let mut within = None;
+            for entry in &trace.entries {
+                if within.replace(&entry.within) != Some(&entry.within) {
+                    comments.push(format!("  {}", entry.within));
+                }
+                comments.push(format!("    {}: {}", entry.field, entry.action));
+                comments.extend(entry.changes.iter().map(|it| format!("      {it}")));
+                comments.extend(entry.remarks.iter().map(|it| format!("      {it}")));
+            }
+        }
+        let comments = comments.iter().map(|it| format!("# {}\n", printable(it)));
+        comments.chain(self.objects.iter().map(document)).collect()
+    }
+}
+
+/// JSON is YAML too, and can escape any character.
+fn document(object: &Value) -> String {
+    let is_safe = |text: &String| !text.contains(|it| it != '\n' && is_command(it));
+    let text = yaml::marshal(object).ok().filter(is_safe);
+    format!(
+        "---\n{}",
+        text.unwrap_or_else(|| crossplane_object::text::json(object))
+    )
+}
+
+/// An object without what a preview can only make up.
+fn presentable(object: &Value) -> Value {
+    let mut object = object.clone();
+    for path in BOOKKEEPING.into_iter().chain([&["metadata", "uid"][..]]) {
+        object.unset(path);
+    }
+    if object["status"][generation::FIELD] == UNOBSERVED {
+        object.unset(&["status", generation::FIELD]);
+    }
+    if object["status"].as_object().is_some_and(Map::is_empty) {
+        object.unset(&["status"]);
+    }
+    let conditions = object
+        .pointer_mut("/status/conditions")
+        .and_then(Value::as_array_mut);
+    for condition in conditions.into_iter().flatten() {
+        condition.unset(&["lastTransitionTime"]);
+    }
+    object
+}
