@@ -70,7 +70,7 @@ async fn main() -> Result<()> {
     cluster.apply(&json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": kind.name}})).await?;
     let (provider, started) = (pkg("Provider", "large"), Instant::now());
     let review = cluster
-        .rehearse(&provider, json!({"spec": {"includedAPIs": thirty}}))
+        .dry_run(&provider, json!({"spec": {"includedAPIs": thirty}}))
         .await;
     let took = started.elapsed().as_secs_f64();
     let refusal = review

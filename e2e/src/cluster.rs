@@ -140,7 +140,7 @@ impl Cluster {
     }
 
     /// Asks whether a merge patch would be accepted. Nothing is stored.
-    pub async fn rehearse(&self, target: &Ref, patch: Value) -> Result<Value> {
+    pub async fn dry_run(&self, target: &Ref, patch: Value) -> Result<Value> {
         let url = format!("{}?dryRun=All", self.path(target).await?);
         self.send(
             Method::PATCH,

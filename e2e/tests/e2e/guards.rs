@@ -26,7 +26,7 @@ const RULES: [&str; 8] = [
     "NamespaceDeletion",
 ];
 
-async fn rehearse(cluster: &Cluster, target: &Ref) -> Result<Answer> {
+async fn dry_run(cluster: &Cluster, target: &Ref) -> Result<Answer> {
     cluster
         .try_delete(target, &json!({"dryRun": ["All"]}))
         .await
@@ -35,7 +35,7 @@ async fn rehearse(cluster: &Cluster, target: &Ref) -> Result<Answer> {
 /// Waits until a deletion would be refused with these words.
 async fn until_refused(cluster: &Cluster, target: &Ref, words: &str) -> Result<()> {
     eventually("a refusal", || async {
-        let answer = rehearse(cluster, target).await?;
+        let answer = dry_run(cluster, target).await?;
         ensure!(
             matches!(&answer, Answer::Refused(text) if text.contains(words)),
             "{target:?}: {answer:?}"
@@ -48,7 +48,7 @@ async fn until_refused(cluster: &Cluster, target: &Ref, words: &str) -> Result<(
 /// Waits until a deletion would be allowed without comment.
 async fn until_free(cluster: &Cluster, target: &Ref) -> Result<()> {
     eventually("an unused object to be free to go", || async {
-        let answer = rehearse(cluster, target).await?;
+        let answer = dry_run(cluster, target).await?;
         ensure!(answer == Answer::Allowed, "{target:?}: {answer:?}");
         Ok(())
     })
@@ -169,7 +169,7 @@ async fn each_guard_refuses_by_default_and_can_be_overridden() -> Result<()> {
         until_refused(&cluster, target, words).await?;
         cluster.let_go(target, true).await?;
         assert_eq!(
-            rehearse(&cluster, target).await?,
+            dry_run(&cluster, target).await?,
             Answer::Allowed,
             "{target:?}"
         );
@@ -183,7 +183,7 @@ async fn each_guard_refuses_by_default_and_can_be_overridden() -> Result<()> {
     until_policy(&cluster, "Ignore").await?;
     for (target, words) in &guarded {
         eventually("a warning", || async {
-            let answer = rehearse(&cluster, target).await?;
+            let answer = dry_run(&cluster, target).await?;
             ensure!(
                 matches!(&answer, Answer::Warned(text) if text.contains(words)),
                 "{target:?}: {answer:?}"
@@ -238,9 +238,9 @@ async fn only_a_protected_namespace_needs_a_replica(
 
     let replicas = local.replicas()?;
     replicas.iter().try_for_each(|it| it.signal(Signal::STOP))?;
-    let answers = tokio::join!(rehearse(cluster, &protected), rehearse(cluster, &other));
+    let answers = tokio::join!(dry_run(cluster, &protected), dry_run(cluster, &other));
     cluster.let_go(xrd, true).await?;
-    let let_go = rehearse(cluster, xrd).await;
+    let let_go = dry_run(cluster, xrd).await;
     cluster.let_go(xrd, false).await?;
     replicas.iter().try_for_each(|it| it.signal(Signal::CONT))?;
 

@@ -69,7 +69,7 @@ async fn until_verdict(cluster: &Cluster, release: Lacks, words: &[&str]) -> Res
         let mut refusal = String::new();
         for (plural, fields) in release {
             let patch = without(plural, fields)?;
-            if let Err(error) = cluster.rehearse(&crd(plural), patch).await {
+            if let Err(error) = cluster.dry_run(&crd(plural), patch).await {
                 ensure!(status_code(&error) == Some(403), "{error:#}");
                 refusal = format!("{error:#}");
                 break;

@@ -7,7 +7,7 @@ use crossplane_admission::configuration::{IN_USE_LABEL_PATH, PROVIDER_PATH, USAG
 use crossplane_controllers::{
     Controllers, Functions, Operations, Protection, Rollouts, SecretStores,
 };
-use crossplane_install::init::{Keeper, RollbackGuard};
+use crossplane_install::init::{InstallationReconciler, RollbackGuard};
 use crossplane_package_manager::Packages;
 use crossplane_reconcile::CoreCaches;
 use crossplane_runtime::{Caches, Driver, DriverSettings, Key, Metrics, Reader, connect};
@@ -134,7 +134,7 @@ fn reconcile(
         flags.registration.settings(installation),
         flags.replica.admission.certificate_overlap,
     );
-    let keeper = Keeper::new(client.clone(), &caches, settings, overlap);
+    let keeper = InstallationReconciler::new(client.clone(), &caches, settings, overlap);
     let guard = RollbackGuard::new(
         client.clone(),
         caches.clone(),

@@ -65,13 +65,15 @@ pub struct Choice {
 impl Choice {
     /// Reads a composite resource whose XRD has this scope.
     pub fn of(composite: &Value, scope: Scope) -> Self {
-        let machinery = composite.at(machinery_path(scope));
+        let crossplane_spec = composite.at(machinery_path(scope));
         Self {
             composite: Reference::to(composite).to_string(),
-            composition: (machinery.text(&["compositionRef", "name"])).map(str::to_owned),
-            revision: (machinery.text(&["compositionRevisionRef", "name"])).map(str::to_owned),
+            composition: (crossplane_spec.text(&["compositionRef", "name"])).map(str::to_owned),
+            revision: (crossplane_spec.text(&["compositionRevisionRef", "name"]))
+                .map(str::to_owned),
             is_deleting: composite.is_deleting(),
-            selector: Selector::deserialize(&machinery["compositionSelector"]).unwrap_or_default(),
+            selector: Selector::deserialize(&crossplane_spec["compositionSelector"])
+                .unwrap_or_default(),
         }
     }
 }
@@ -133,10 +135,10 @@ mod tests {
             (&aws, &Value::Null, &gcp, false),
             (&aws, &Value::Null, &json!({}), false),
         ] {
-            let machinery = json!({"compositionSelector": {"matchLabels": selected}});
+            let crossplane_spec = json!({"compositionSelector": {"matchLabels": selected}});
             for (scope, spec) in [
-                (Scope::Cluster, json!({"crossplane": machinery})),
-                (Scope::LegacyCluster, machinery),
+                (Scope::Cluster, json!({"crossplane": crossplane_spec})),
+                (Scope::LegacyCluster, crossplane_spec),
             ] {
                 let composite = json!({"kind": "XDb", "metadata": {"name": "a"}, "spec": spec});
                 let choice = Choice::of(&composite, scope);

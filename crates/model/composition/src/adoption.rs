@@ -13,7 +13,7 @@ use crossplane_api::names::labels::{CLAIM_NAME, CLAIM_NAMESPACE, COMPOSITE};
 use crossplane_object::{ControlledByAnother, LABELS, Reference, Unstructured, is_native, naming};
 use serde_json::{Value, json};
 
-use crate::composed::{Observed, Setback, stem};
+use crate::composed::{Observed, ResourceError, stem};
 use crate::pipeline::naming::{field_manager, is_suffix};
 
 /// Why an XR may not have an object.
@@ -35,7 +35,7 @@ pub enum Refusal {
     NoConsent(Box<Reference>, String),
 }
 
-impl From<Refusal> for Setback {
+impl From<Refusal> for ResourceError {
     fn from(refusal: Refusal) -> Self {
         Self::caused_by(&refusal)
     }

@@ -39,14 +39,14 @@ pub enum Severity {
 
 /// Why a resource was not written. The others go ahead.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Setback {
+pub struct ResourceError {
     /// How much it matters.
     pub severity: Severity,
     /// The cause.
     pub message: String,
 }
 
-impl Setback {
+impl ResourceError {
     /// The resource cannot be as described.
     pub fn invalid(message: impl Into<String>) -> Self {
         Self {
@@ -95,7 +95,7 @@ impl Report {
     /// Sums up resources by their labels. `held` is one that would be deleted but for the setbacks.
     pub(crate) fn new(
         unready: Vec<&str>,
-        mut setbacks: Vec<(&str, &Setback)>,
+        mut setbacks: Vec<(&str, &ResourceError)>,
         held: Option<&Reference>,
     ) -> Self {
         let ready = if unready.is_empty() {
@@ -169,7 +169,11 @@ pub(crate) fn stem(xr: &Value) -> &str {
 }
 
 /// Makes a resource its XR's, under its `name` in the Composition.
-pub(crate) fn tie(resource: &mut Value, name: Option<&str>, xr: &Value) -> Result<(), Setback> {
+pub(crate) fn tie(
+    resource: &mut Value,
+    name: Option<&str>,
+    xr: &Value,
+) -> Result<(), ResourceError> {
     if let Some(name) = name {
         resource.put(
             &[
@@ -185,7 +189,7 @@ pub(crate) fn tie(resource: &mut Value, name: Option<&str>, xr: &Value) -> Resul
             resource.put(&["metadata", "labels", key], value);
         }
     }
-    (resource.set_controller(xr)).map_err(|error| Setback::caused_by(&error))
+    (resource.set_controller(xr)).map_err(|error| ResourceError::caused_by(&error))
 }
 
 /// Puts a resource in the namespace that its kind and its XR allow. Returns the one that it asked
@@ -195,18 +199,18 @@ pub(crate) fn place(
     xr: &Value,
     kind_is_namespaced: bool,
     remedy: &str,
-) -> Result<Option<String>, Setback> {
+) -> Result<Option<String>, ResourceError> {
     let asked = resource.namespace().map(str::to_owned);
     let kind = resource.kind();
     match (kind_is_namespaced, xr.namespace()) {
         (false, None) => resource.unset(NAMESPACE),
         (false, Some(_)) => {
-            return Err(Setback::invalid(format!(
+            return Err(ResourceError::invalid(format!(
                 "a namespaced composite resource cannot compose the cluster-scoped kind {kind}"
             )));
         }
         (true, None) if asked.is_none() => {
-            return Err(Setback::invalid(format!(
+            return Err(ResourceError::invalid(format!(
                 "a {kind} needs a namespace, and {remedy}"
             )));
         }

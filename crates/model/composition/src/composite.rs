@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 /// The fields of an XR's spec that are Crossplane's and not its user's schema's.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Machinery {
+pub struct CrossplaneSpec {
     /// Its Composition.
     pub composition_ref: Option<NameReference>,
     /// How to find its Composition.
@@ -127,16 +127,16 @@ impl Composite {
     }
 
     /// Crossplane's own fields. The references of a namespaced XR are to its own namespace, whatever they say.
-    pub fn machinery(&self) -> Result<Machinery, serde_json::Error> {
-        let mut machinery =
-            Option::<Machinery>::deserialize(self.object.at(machinery_path(self.scope)))?
+    pub fn crossplane_spec(&self) -> Result<CrossplaneSpec, serde_json::Error> {
+        let mut crossplane_spec =
+            Option::<CrossplaneSpec>::deserialize(self.object.at(machinery_path(self.scope)))?
                 .unwrap_or_default();
         if let Some(namespace) = self.object.namespace() {
-            for reference in &mut machinery.resource_refs {
+            for reference in &mut crossplane_spec.resource_refs {
                 namespace.clone_into(&mut reference.namespace);
             }
         }
-        Ok(machinery)
+        Ok(crossplane_spec)
     }
 
     /// Sets one of Crossplane's own fields.
@@ -198,7 +198,7 @@ impl Composite {
     }
 }
 
-/// Where an XR keeps its [`Machinery`].
+/// Where an XR keeps its [`CrossplaneSpec`].
 pub fn machinery_path(scope: Scope) -> &'static [&'static str] {
     match scope {
         Scope::LegacyCluster => &["spec"],
@@ -215,7 +215,7 @@ mod tests {
         let stored = json!([{"apiVersion": "v1", "kind": "Secret", "name": "a", "namespace": "kube-system"}]);
         let object = json!({"metadata": {"name": "x", "namespace": "team"}, "spec": {"crossplane": {"resourceRefs": stored}}});
         let mut composite = Composite::new(object, Scope::Namespaced);
-        let references = composite.machinery().unwrap().resource_refs;
+        let references = composite.crossplane_spec().unwrap().resource_refs;
         assert_eq!(references[0].to_string(), "Secret team/a");
         composite.set_references(references);
         let stored = &composite.object()["spec"]["crossplane"]["resourceRefs"];

@@ -3,13 +3,13 @@
 use crossplane_api::apiextensions::composition::CompositionSpec;
 
 use crate::pipeline::Step;
-use crate::resources::{Error, Recipe};
+use crate::resources::{Error, Templates};
 
 /// A revision that has been checked and made ready for use, once for all of its XRs.
 #[derive(Debug)]
-pub enum Method {
+pub enum CompiledRevision {
     /// `mode: Resources`.
-    Templates(Recipe),
+    Templates(Templates),
     /// `mode: Pipeline`.
     Functions {
         /// The calls, of which there is at least one.
@@ -19,10 +19,10 @@ pub enum Method {
     },
 }
 
-impl Method {
+impl CompiledRevision {
     /// Fails unless the revision has resources or steps, so an empty one can never mean "delete everything".
     pub fn new(spec: &CompositionSpec) -> Result<Self, Error> {
-        match Recipe::new(spec) {
+        match Templates::new(spec) {
             Err(Error::Pipeline) => Ok(Self::Functions {
                 steps: spec.pipeline.iter().map(Step::from).collect(),
                 secret_namespace: spec.write_connection_secrets_to_namespace.clone(),

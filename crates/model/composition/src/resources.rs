@@ -2,7 +2,7 @@
 //!
 //! A reconcile goes through these steps, with requests to the API server between them:
 //!
-//! 1. [`Recipe::plan`] matches what exists to the templates, and renders each.
+//! 1. [`Templates::plan`] matches what exists to the templates, and renders each.
 //! 2. [`Part::place`] and [`Part::settle`] decide where each resource is, and [`Plan::references`] is stored.
 //! 3. [`Part::patch_for`] gives what to write.
 //! 4. [`Plan::feed_back`] and [`Plan::report`] draw the conclusions.
@@ -69,12 +69,12 @@ pub enum Error {
 
 /// A revision that has been checked and made ready for use, once for all of its XRs.
 #[derive(Debug)]
-pub struct Recipe {
+pub struct Templates {
     templates: Vec<ComposedTemplate>,
     secret_namespace: Option<String>,
 }
 
-impl Recipe {
+impl Templates {
     /// Fails unless the revision has resources, so an empty one can never mean "delete everything".
     pub fn new(spec: &CompositionSpec) -> Result<Self, Error> {
         if validation::structure(spec)? == CompositionMode::Pipeline {

@@ -13,7 +13,7 @@ use kube_core::ObjectMeta;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::composite::{Composite, Machinery, Selector};
+use crate::composite::{Composite, CrossplaneSpec, Selector};
 use crate::hash::Hashes;
 
 /// As much of a Composition or a revision as it takes to choose one.
@@ -111,7 +111,7 @@ pub enum Error {
 
 /// What an XR and its XRD ask for between them.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Wish {
+pub struct SelectionRequest {
     /// The Composition.
     pub composition: CompositionWish,
     /// Its revision.
@@ -138,9 +138,9 @@ pub enum RevisionWish {
     Latest(Selector),
 }
 
-impl Wish {
+impl SelectionRequest {
     /// The XRD's enforced Composition beats the XR's reference, then comes its selector, and then the XRD's default.
-    pub fn of(xr: &Machinery, definition: &Definition) -> Self {
+    pub fn of(xr: &CrossplaneSpec, definition: &Definition) -> Self {
         let default = definition
             .default_composition_ref
             .as_ref()
@@ -314,7 +314,7 @@ mod tests {
         }
     }
 
-    fn wish(xr: &Value, mut xrd: Value) -> Wish {
+    fn wish(xr: &Value, mut xrd: Value) -> SelectionRequest {
         for (field, value) in [
             ("group", json!("g")),
             ("names", json!({"kind": "X", "plural": "xs"})),
@@ -322,8 +322,8 @@ mod tests {
         ] {
             xrd[field] = value;
         }
-        Wish::of(
-            &Machinery::deserialize(xr).unwrap(),
+        SelectionRequest::of(
+            &CrossplaneSpec::deserialize(xr).unwrap(),
             &Definition::deserialize(xrd).unwrap(),
         )
     }

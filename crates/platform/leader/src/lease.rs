@@ -15,7 +15,7 @@ use kube_leader_election::{Error as LockError, LeaseLock, LeaseLockParams, Lease
 use serde_json::{Value, json};
 use tower::BoxError;
 
-use crate::sighting::holder;
+use crate::observed_lease::holder;
 
 /// The crate would use the identity, which can be longer than a field manager may be.
 const FIELD_MANAGER: &str = "leader-election";

@@ -20,12 +20,12 @@
 //!
 //! `docs/leadership.md` says what follows from that, and what does not.
 
+mod adaptive_duration;
 mod elector;
 mod lease;
 mod metrics;
-mod pace;
+mod observed_lease;
 mod predecessor;
-mod sighting;
 mod term;
 #[cfg(test)]
 mod tests;

@@ -122,7 +122,7 @@ impl Cache {
     }
 
     /// As [`Cache::read`], but an absence is confirmed with the API server.
-    pub async fn read_surely(&self, key: &Key) -> Result<Option<Arc<Object>>, Error> {
+    pub async fn get_confirming_absence(&self, key: &Key) -> Result<Option<Arc<Object>>, Error> {
         match self.peek(key) {
             Some(object) => Ok(Some(object)),
             None => self.read_live(key).await,

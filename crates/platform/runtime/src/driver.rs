@@ -5,21 +5,21 @@
 
 mod allowance;
 mod breaker;
+mod context;
 mod controller;
 mod dependencies;
 mod events;
 mod failure;
-mod lanes;
-mod pass;
+mod fair_queue;
 mod schedule;
 
 use std::time::Duration;
 
 pub use breaker::CircuitBreaker;
+pub use context::{ReconcileContext, Subject};
 use crossplane_leader::Term;
 pub use events::Event;
 pub use failure::{During, Failure};
-pub use pass::{Pass, Subject};
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -35,7 +35,7 @@ fn later(now: Instant, pause: Duration) -> Instant {
 /// Brings the objects of one kind to their desired state, one at a time.
 pub trait Reconciler: Send + Sync + 'static {
     /// Whether writing again and again is what its objects are for. Then none is slowed down for it.
-    const IS_TIRELESS: bool = false;
+    const BYPASS_CIRCUIT_BREAKER: bool = false;
 
     /// The label that names the namespace for which a cluster-scoped object works. It then takes
     /// turns with other namespaces as if it were in that one.
@@ -44,7 +44,7 @@ pub trait Reconciler: Send + Sync + 'static {
     /// Reconciles one object. It may be dropped at any `await`.
     fn reconcile(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &mut Subject,
     ) -> impl Future<Output = Result<Next, Failure>> + Send;
 

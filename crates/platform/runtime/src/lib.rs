@@ -31,8 +31,8 @@ pub use cache::{
 pub use connect::{ConnectError, connect};
 pub use describe::describe;
 pub use driver::{
-    CircuitBreaker, Driver, DriverSettings, During, Event, Failure, Next, Pass, Reconciler,
-    Running, Spec, Subject,
+    CircuitBreaker, Driver, DriverSettings, During, Event, Failure, Next, ReconcileContext,
+    Reconciler, Running, Spec, Subject,
 };
 pub use error::Error;
 pub use json::{nesting, parse};

@@ -132,7 +132,7 @@ impl Writer {
     }
 
     /// Asks whether the API server would accept that [`store`](Self::store). Nothing is stored.
-    pub async fn rehearse(
+    pub async fn dry_run(
         &self,
         cache: &Cache,
         live: Option<&Value>,

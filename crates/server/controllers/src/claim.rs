@@ -8,9 +8,9 @@ use crossplane_api::apiextensions::xrd::Xrd;
 use crossplane_api::names::finalizers;
 use crossplane_composition::{cause, claim, secret};
 use crossplane_object::{Unstructured, generation, status};
-use crossplane_reconcile::{LONGEST_BACKOFF, honour_pause, report, role_of, tree};
+use crossplane_reconcile::{LONGEST_BACKOFF, honour_pause, role_of, set_condition, to_json};
 use crossplane_runtime::{
-    Cache, During, Failure, Key, Kind, Next, Pass, Reconciler, Running, Spec, Subject,
+    Cache, During, Failure, Key, Kind, Next, ReconcileContext, Reconciler, Running, Spec, Subject,
 };
 use crossplane_schema::definition::Api;
 use jiff::Timestamp;
@@ -59,21 +59,25 @@ struct Claims {
 }
 
 impl Reconciler for Claims {
-    async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+    async fn reconcile(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &mut Subject,
+    ) -> Result<Next, Failure> {
         let caches = &self.context.caches;
-        let has_generation = crate::generation::begin(pass, &caches.crds, &self.crd, subject);
+        let has_generation = crate::generation::begin(ctx, &caches.crds, &self.crd, subject);
         let has_generation = has_generation.await.during(BIND)?;
-        if honour_pause(pass, subject) {
+        if honour_pause(ctx, subject) {
             return Ok(Next::OnChange);
         }
-        let (stored, xrd) = caches.xrd(pass, &self.xrd, BIND).await?;
+        let (stored, xrd) = caches.xrd(ctx, &self.xrd, BIND).await?;
         let served = stored
             .shared(|xrd| xrd.value().map(|xrd| Api::Composite.reported(&xrd)))
             .during(BIND)?;
         // An XRD that is deleted in the foreground can lose the CRD of its XRs before its claims have gone.
         let is_api_gone = stored.is_deleting()
-            && pass
-                .read_surely(&caches.crds, &self.xrd)
+            && ctx
+                .get_confirming_absence(&caches.crds, &self.xrd)
                 .await
                 .during(BIND)?
                 .is_none();
@@ -87,15 +91,15 @@ impl Reconciler for Claims {
         match (composites, subject.object().is_deleting()) {
             (composites, true) if composites.is_some() || is_api_gone || is_unbound => {
                 let is_waiting = match composites {
-                    Some((_, cache)) => delete_composite(pass, subject, &cache).await,
+                    Some((_, cache)) => delete_composite(ctx, subject, &cache).await,
                     None => Ok(false),
                 };
                 if !is_waiting.during(DELETE)? {
-                    let publisher = Publisher::new(pass, &self.context, DELETE);
+                    let publisher = Publisher::new(ctx, &self.context, DELETE);
                     publisher.release(subject, finalizers::CLAIM).await?;
                 }
-                report(subject, status::synced());
-                report(subject, status::deleting());
+                set_condition(subject, status::synced());
+                set_condition(subject, status::deleting());
             }
             (Some((r#type, _)), false)
                 if !claim::can_pair(subject.object(), &xrd.spec, &r#type) =>
@@ -110,8 +114,8 @@ impl Reconciler for Claims {
             }
             (Some((r#type, cache)), false) => {
                 let withheld = &self.context.withheld;
-                let xr = bind(pass, subject, &xrd, &r#type, &cache, withheld).await?;
-                self.conclude(pass, subject, &xrd, &xr, has_generation)
+                let xr = bind(ctx, subject, &xrd, &r#type, &cache, withheld).await?;
+                self.conclude(ctx, subject, &xrd, &xr, has_generation)
                     .await?;
             }
             _ => {
@@ -128,7 +132,7 @@ impl Reconciler for Claims {
     }
 
     fn report_failure(&self, subject: &mut Subject, message: &str) {
-        report(subject, status::unsynced(message));
+        set_condition(subject, status::unsynced(message));
     }
 }
 
@@ -136,14 +140,14 @@ impl Claims {
     /// A claim is ready only once its Secret is in place.
     async fn conclude(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &mut Subject,
         xrd: &Xrd,
         xr: &Value,
         has_generation: bool,
     ) -> Result<(), Failure> {
         let (secrets, ready) = (&self.context.caches.secrets, claim::readiness(xr));
-        let publisher = Publisher::new(pass, &self.context, PROPAGATE);
+        let publisher = Publisher::new(ctx, &self.context, PROPAGATE);
         let before = subject.status.clone();
         claim::mirror_status(&mut subject.status, xr, Timestamp::now());
         if has_generation {
@@ -153,8 +157,8 @@ impl Claims {
             && secret::address(subject.object()).is_some()
             && let Some(at) = secret::address(xr)
         {
-            let source = tree(
-                pass.read_surely(secrets, &Key::namespaced(at.namespace, at.name))
+            let source = to_json(
+                ctx.get_confirming_absence(secrets, &Key::namespaced(at.namespace, at.name))
                     .await,
             )
             .during(PROPAGATE)?;
@@ -165,22 +169,18 @@ impl Claims {
                 )
             })?;
             publisher.check_connection_secret(subject.object()).await?;
-            crate::secret::publish(
-                pass,
-                &self.context,
-                subject,
-                PROPAGATE,
-                |claim, at, live| secret::of_claim(claim, at, live, xr, &source),
-            )
+            crate::secret::publish(ctx, &self.context, subject, PROPAGATE, |claim, at, live| {
+                secret::of_claim(claim, at, live, xr, &source)
+            })
             .await?;
         } else {
-            self.withdraw(pass, subject, xrd).await?;
+            self.withdraw(ctx, subject, xrd).await?;
         }
         if ready.is_true() {
             Box::pin(publisher.copy(subject, xr)).await?;
         }
-        report(subject, status::synced());
-        report(subject, cause::steady(ready, &before));
+        set_condition(subject, status::synced());
+        set_condition(subject, cause::steady(ready, &before));
         if has_generation && generation::has_caught_up(xr) {
             let claim = subject.object().clone();
             generation::reach(&mut subject.status, &claim);
@@ -190,18 +190,23 @@ impl Claims {
 
     /// While there is nothing to copy, the claim's Secret still loses what the XRD filters out, and
     /// goes when the claim names none.
-    async fn withdraw(&self, pass: &Pass, subject: &mut Subject, xrd: &Xrd) -> Result<(), Failure> {
+    async fn withdraw(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &mut Subject,
+        xrd: &Xrd,
+    ) -> Result<(), Failure> {
         let Some(at) = secret::address(subject.object()) else {
-            return crate::secret::retire(pass, &self.context, subject, PROPAGATE).await;
+            return crate::secret::retire(ctx, &self.context, subject, PROPAGATE).await;
         };
         let secrets = &self.context.caches.secrets;
-        let live = crate::secret::read(pass, secrets, at)
+        let live = crate::secret::read(ctx, secrets, at)
             .await
             .during(PROPAGATE)?;
         let Some(live) = live.filter(|it| it.is_controlled_by(subject.object())) else {
             return Ok(());
         };
         let desired = secret::filtered(&live, &xrd.spec.connection_secret_keys);
-        crate::secret::write(pass, secrets, subject, PROPAGATE, Some(live), &desired).await
+        crate::secret::write(ctx, secrets, subject, PROPAGATE, Some(live), &desired).await
     }
 }

@@ -18,18 +18,18 @@ use crossplane_api::condition::types;
 use crossplane_api::names::{field_managers, finalizers, labels};
 use crossplane_composition::composed::{Report, Severity};
 use crossplane_composition::composite::{Composite, check_count};
-use crossplane_composition::method::Method;
+use crossplane_composition::method::CompiledRevision;
 use crossplane_composition::pipeline::{Run, blame};
 use crossplane_composition::removal::{Inputs, Reason};
 use crossplane_composition::secret::Details;
-use crossplane_composition::selection::{Wish, check_type};
+use crossplane_composition::selection::{SelectionRequest, check_type};
 use crossplane_composition::{cause, claim, secret, store};
 use crossplane_object::status::OWN_FIELDS;
 use crossplane_object::{Unstructured, generation, status};
-use crossplane_reconcile::{hold, honour_pause, report, role_of, tree};
+use crossplane_reconcile::{add_finalizer, honour_pause, role_of, set_condition, to_json};
 use crossplane_runtime::{
-    Cache, During, Failure, Key, Kind, Next, Object, Pass, Reconciler, Running, Spec, Subject,
-    describe,
+    Cache, During, Failure, Key, Kind, Next, Object, ReconcileContext, Reconciler, Running, Spec,
+    Subject, describe,
 };
 use crossplane_schema::conversion::crd::{insists_on_type, is_mapped};
 use jiff::Timestamp;
@@ -56,7 +56,7 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 const UNREADY_POLL_INTERVAL: Duration = Duration::from_secs(5);
 
 pub fn start(context: &Arc<Context>, xrd: &Key, cache: Cache, event_source: &str) -> Running {
-    let counted = context.census.enrol(cache.clone());
+    let counted = context.gauges.enrol(cache.clone());
     let spec = Spec {
         name: format!("composite/{xrd}"),
         event_source: event_source.to_owned(),
@@ -92,38 +92,42 @@ struct Composites {
 impl Reconciler for Composites {
     const TENANT_LABEL: Option<&str> = Some(labels::CLAIM_NAMESPACE);
 
-    async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+    async fn reconcile(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &mut Subject,
+    ) -> Result<Next, Failure> {
         let crds = &self.context.caches.crds;
-        let has_generation = crate::generation::begin(pass, crds, &self.xrd, subject);
+        let has_generation = crate::generation::begin(ctx, crds, &self.xrd, subject);
         let has_generation = has_generation.await.during(SELECT)?;
-        if honour_pause(pass, subject) {
+        if honour_pause(ctx, subject) {
             return Ok(Next::OnChange);
         }
         if subject.object().is_deleting() {
             // Kubernetes deletes the composed resources, by their owner references.
             let going = cascade::of(&self.context.caches, subject.object()).await;
             self.context.cascades.begin(self.xrd.name(), &going);
-            let publisher = Publisher::new(pass, &self.context, DELETE);
+            let publisher = Publisher::new(ctx, &self.context, DELETE);
             publisher.release(subject, finalizers::COMPOSITE).await?;
             let (trail, reason) = (&self.context.trail, Reason::composite_deleted());
-            trail.record(pass, subject.object(), &going, &reason);
-            report(subject, status::synced());
-            report(subject, status::deleting());
+            trail.record(ctx, subject.object(), &going, &reason);
+            set_condition(subject, status::synced());
+            set_condition(subject, status::deleting());
             return Ok(Next::OnChange);
         }
 
         // Some tools judge an object by the first condition that they know, so `Synced` takes its
         // place before the others. A failure overwrites it.
         if status::find(&subject.status, types::SYNCED).is_none() {
-            report(subject, status::synced());
+            set_condition(subject, status::synced());
         }
-        let outcome = self.compose(pass, subject, has_generation).await;
-        report(subject, status::responsive(pass.slowed_by()));
+        let outcome = self.compose(ctx, subject, has_generation).await;
+        set_condition(subject, status::responsive(ctx.slowed_by()));
         outcome
     }
 
     fn report_failure(&self, subject: &mut Subject, message: &str) {
-        report(subject, status::unsynced(message));
+        set_condition(subject, status::unsynced(message));
     }
 
     fn forget(&self, key: &Key) {
@@ -134,30 +138,33 @@ impl Reconciler for Composites {
 impl Composites {
     async fn compose(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &mut Subject,
         has_generation: bool,
     ) -> Result<Next, Failure> {
-        let (_, xrd) = self.context.caches.xrd(pass, &self.xrd, SELECT).await?;
+        let (_, xrd) = self.context.caches.xrd(ctx, &self.xrd, SELECT).await?;
         let mut xr = Composite::new(subject.object().clone(), xrd.spec.scope);
-        let machinery = xr.machinery().during(SELECT)?;
+        let crossplane_spec = xr.crossplane_spec().during(SELECT)?;
 
-        check_count(&machinery.resource_refs).during(COMPOSE)?;
+        check_count(&crossplane_spec.resource_refs).during(COMPOSE)?;
         let deepest = self.context.settings.max_composite_depth;
         let root = lineage::trace(&self.context.caches, xr.object(), deepest)
             .await?
             .root();
 
-        let wish = Wish::of(&machinery, &xrd.spec);
-        let choice = self.selector.choose(pass, &wish, &xr, &machinery).await;
+        let wish = SelectionRequest::of(&crossplane_spec, &xrd.spec);
+        let choice = self
+            .selector
+            .choose(ctx, &wish, &xr, &crossplane_spec)
+            .await;
         if let Err(Failure::Error { .. }) = choice {
             // One that waits for its Composition has its finalizer too. Otherwise that goes with a later write.
-            hold(pass, subject, finalizers::COMPOSITE)
+            add_finalizer(ctx, subject, finalizers::COMPOSITE)
                 .await
                 .during(SELECT)?;
         }
         let choice = choice?;
-        let ban = self.check_version(pass, &xrd, &xr, &choice).await?;
+        let ban = self.check_version(ctx, &xrd, &xr, &choice).await?;
         let method = method(&choice)?;
         wish.record(&mut xr, &choice.composition, &choice.candidate.name);
         secret::assign(&mut xr, method.secret_namespace());
@@ -168,7 +175,7 @@ impl Composites {
 
         let asked_interval = xr.poll_interval();
         let composer = Composer {
-            pass,
+            ctx,
             context: &self.context,
             root: &root,
             ban: ban.as_deref(),
@@ -176,19 +183,22 @@ impl Composites {
         let revision = choice.candidate.name.as_str();
         let still_chosen = self.selector.confirm(&wish, &choice);
         let steps = match &*method {
-            Method::Functions { steps, .. } => steps,
-            Method::Templates(recipe) => {
-                let references = machinery.resource_refs;
+            CompiledRevision::Functions { steps, .. } => steps,
+            CompiledRevision::Templates(recipe) => {
+                let references = crossplane_spec.resource_refs;
                 let outcome =
                     composer.compose(subject, xr, (revision, recipe), references, still_chosen);
                 let (summary, details) = outcome.await?;
-                self.conclude(pass, subject, &xrd, summary, &details, has_generation)
+                self.conclude(ctx, subject, &xrd, summary, &details, has_generation)
                     .await??;
                 return Ok(self.next(subject, asked_interval, None));
             }
         };
 
-        let (key, before) = (Key::of(xr.object()), machinery.composition_revision_ref);
+        let (key, before) = (
+            Key::of(xr.object()),
+            crossplane_spec.composition_revision_ref,
+        );
         let recalled =
             || Inputs::recalled(xr.object(), before.as_ref().map_or(revision, |it| &it.name));
         let mut pipeline = Pipeline {
@@ -203,7 +213,7 @@ impl Composites {
         pipeline.tell(subject.object()).await;
         self.last_wanted.set(key, pipeline.last_wanted);
         let run = pipeline.run;
-        self.conclude_run(pass, subject, &xrd, &run, outcome, has_generation)
+        self.conclude_run(ctx, subject, &xrd, &run, outcome, has_generation)
             .await?;
         Ok(self.next(subject, asked_interval, run.ttl()))
     }
@@ -211,7 +221,7 @@ impl Composites {
     /// As [`Self::conclude`], with the conditions and the status that functions have asked for.
     async fn conclude_run(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &mut Subject,
         xrd: &Xrd,
         run: &Run,
@@ -223,17 +233,17 @@ impl Composites {
         let concluded = async {
             let details = run.connection_details();
             let verdict = self
-                .conclude(pass, subject, xrd, outcome?, &details, has_generation)
+                .conclude(ctx, subject, xrd, outcome?, &details, has_generation)
                 .await?;
             run.set_conditions(&mut subject.status, is_legacy, true, Timestamp::now());
             // With the conditions in it, this is the only write to the status.
-            report(subject, status::responsive(pass.slowed_by()));
+            set_condition(subject, status::responsive(ctx.slowed_by()));
             let (mut fields, mut own) = (run.status_fields(), OWN_FIELDS.to_vec());
             if has_generation {
                 fields.remove(generation::FIELD);
                 own.push(generation::FIELD);
             }
-            let write = subject.apply_status(pass, field_managers::COMPOSITE, &fields, &own);
+            let write = subject.apply_status(ctx, field_managers::COMPOSITE, &fields, &own);
             match write.await {
                 Err(refusal) if refusal.status().is_some() && !refusal.is_conflict() => {
                     let cause = blame(run.status_author(), &describe(&refusal));
@@ -255,21 +265,21 @@ impl Composites {
     /// Otherwise says why it may delete nothing, if it may not.
     async fn check_version(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         xrd: &Xrd,
         xr: &Composite,
         choice: &Choice,
     ) -> Result<Option<String>, Failure> {
         let mismatch = check_type(&choice.candidate, xr).err();
         if let Some(mismatch) = &mismatch {
-            if insists_on_type(&xrd.spec, self.crd(pass, xrd).await?.as_ref()) {
+            if insists_on_type(&xrd.spec, self.crd(ctx, xrd).await?.as_ref()) {
                 return Err(Failure::of(SELECT, mismatch));
             }
-            pass.warn(SELECT, mismatch.to_string());
+            ctx.warn(SELECT, mismatch.to_string());
         }
         if xr.is_legacy()
             && let Some(claim) = claim::awaited(xr.object())
-            && is_mapped(&xrd.spec, self.crd(pass, xrd).await?.as_ref())
+            && is_mapped(&xrd.spec, self.crd(ctx, xrd).await?.as_ref())
         {
             let version = xr.object().api_version();
             return Err(Failure::because(
@@ -282,18 +292,22 @@ impl Composites {
 
     /// The CRD, if only it can tell whether versions are mapped. Its tree is large, so this is for
     /// XRs whose version is in doubt.
-    async fn crd(&self, pass: &Pass, xrd: &Xrd) -> Result<Option<Value>, Failure> {
+    async fn crd(&self, ctx: &ReconcileContext, xrd: &Xrd) -> Result<Option<Value>, Failure> {
         if is_mapped(&xrd.spec, None) {
             return Ok(None);
         }
-        tree(pass.read_surely(&self.context.caches.crds, &self.xrd).await).during(SELECT)
+        to_json(
+            ctx.get_confirming_absence(&self.context.caches.crds, &self.xrd)
+                .await,
+        )
+        .during(SELECT)
     }
 
     /// Publishes the connection details, and sets `Ready` and `Synced`. The inner failure is that
     /// of some resources, which the status then has already.
     async fn conclude(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &mut Subject,
         xrd: &Xrd,
         summary: Report,
@@ -301,7 +315,7 @@ impl Composites {
         has_generation: bool,
     ) -> Result<Result<(), Failure>, Failure> {
         if xrd.spec.scope == CompositeResourceScope::LegacyCluster {
-            let publisher = Publisher::new(pass, &self.context, PUBLISH);
+            let publisher = Publisher::new(ctx, &self.context, PUBLISH);
             let write =
                 crate::secret::publish_composite(publisher, subject, xrd, details, &summary);
             Box::pin(write).await?;
@@ -312,10 +326,10 @@ impl Composites {
             subject.status = status;
         }
         if let Some(ready) = summary.ready {
-            report(subject, cause::steady(ready, &subject.status));
+            set_condition(subject, cause::steady(ready, &subject.status));
         }
         let Some((severity, message)) = summary.unsynced else {
-            report(subject, status::synced());
+            set_condition(subject, status::synced());
             return Ok(Ok(()));
         };
         let failure = Failure::because(COMPOSE, message);
@@ -350,10 +364,10 @@ impl Composites {
     }
 }
 
-fn method(choice: &Choice) -> Result<Arc<Method>, Failure> {
+fn method(choice: &Choice) -> Result<Arc<CompiledRevision>, Failure> {
     choice.revision.shared(|revision| {
         let typed = revision.decode::<CompositionRevision>().during(COMPOSE)?;
-        Method::new(&typed.spec.content).map_err(|error| {
+        CompiledRevision::new(&typed.spec.content).map_err(|error| {
             let (name, cause) = (revision.key(), describe(&error));
             Failure::because(
                 COMPOSE,

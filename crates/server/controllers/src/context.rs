@@ -5,8 +5,8 @@ use std::sync::Arc;
 use crossplane_reconcile::CoreCaches;
 use crossplane_runtime::Driver;
 
-use crate::census::Census;
 use crate::composite::{Cascades, Overlap, Trail};
+use crate::gauges::CompositeGauges;
 use crate::stores::Sites;
 use crate::{Functions, Settings, Withheld};
 
@@ -18,7 +18,7 @@ pub struct Context {
     pub withheld: Withheld,
     pub functions: Functions,
     pub stores: Option<Arc<Sites>>,
-    pub census: Census,
+    pub gauges: CompositeGauges,
     pub trail: Trail,
     pub cascades: Cascades,
     pub overlap: Overlap,

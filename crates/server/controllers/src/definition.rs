@@ -11,9 +11,10 @@ use std::sync::Arc;
 use crossplane_api::apiextensions::xrd::Xrd;
 use crossplane_api::names::annotations::ALLOW_REMOVAL;
 use crossplane_object::Unstructured;
-use crossplane_reconcile::{controller, hold, report, tree};
+use crossplane_reconcile::{add_finalizer, controller, set_condition, to_json};
 use crossplane_runtime::{
-    Cache, During, Failure, Health, Key, Next, Pass, Reconciler, Running, Subject, describe,
+    Cache, During, Failure, Health, Key, Next, ReconcileContext, Reconciler, Running, Subject,
+    describe,
 };
 use crossplane_schema::definition::removal::Removal;
 use crossplane_schema::definition::{Api, Served, name_conflict};
@@ -88,38 +89,42 @@ struct Child {
 }
 
 impl Reconciler for Definitions {
-    async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+    async fn reconcile(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &mut Subject,
+    ) -> Result<Next, Failure> {
         let is_withdrawn = self.api == Api::Claim
-            && (self.note_withdrawal(pass, subject).await).during(self.names.terminate)?;
+            && (self.note_withdrawal(ctx, subject).await).during(self.names.terminate)?;
         let Some(crd_name) = self.api.crd_name(subject.object()) else {
-            let outcome = self.offer_nothing(pass, subject).await;
+            let outcome = self.offer_nothing(ctx, subject).await;
             return outcome
                 .during(self.names.terminate)
                 .map(|()| Next::OnChange);
         };
-        let crd = tree(
-            pass.read_surely(&self.context.caches.crds, &Key::cluster(&crd_name))
+        let crd = to_json(
+            ctx.get_confirming_absence(&self.context.caches.crds, &Key::cluster(&crd_name))
                 .await,
         )
         .during(RENDER)?;
         // Whatever is wrong with the XRD's latest edit, what exists is looked after.
         let child = self.run_child(subject.object(), crd.as_ref());
         let (served, instances) = child.unzip();
-        let endpoint = self.endpoint(pass, subject.object(), crd.as_ref()).await;
+        let endpoint = self.endpoint(ctx, subject.object(), crd.as_ref()).await;
         let crd = match (crd, &endpoint) {
             (Some(crd), Ok(Some(endpoint))) if crd.is_controlled_by(subject.object()) => {
-                Some(self.point_at(pass, crd, endpoint).await.during(RENDER)?)
+                Some(self.point_at(ctx, crd, endpoint).await.during(RENDER)?)
             }
             (crd, _) => crd,
         };
         if subject.object().is_deleting() {
-            self.terminate(pass, subject, crd, instances).await?;
+            self.terminate(ctx, subject, crd, instances).await?;
         } else if let Some(crd) = crd.as_ref().filter(|_| is_withdrawn) {
             if crd.is_controlled_by(subject.object()) {
-                let outcome = self.retire(pass, subject, crd, served.zip(instances)).await;
+                let outcome = self.retire(ctx, subject, crd, served.zip(instances)).await;
                 outcome.during(self.names.terminate)?;
             } else if is_restored(crd, subject.object()) {
-                self.adopt(pass, subject, crd).await?;
+                self.adopt(ctx, subject, crd).await?;
             } else {
                 return Err(Failure::Conflict);
             }
@@ -133,21 +138,21 @@ impl Reconciler for Definitions {
                 .crd(xrd, crd.as_ref(), &trial, endpoint.as_ref())
                 .during(RENDER)?;
             if let Some((live, instances)) = crd.as_ref().zip(instances) {
-                self.check_change(pass, xrd, live, &desired, &instances)
+                self.check_change(ctx, xrd, live, &desired, &instances)
                     .await?;
             }
             if let Some(live) = crd.as_ref().filter(|live| live["spec"] != desired["spec"]) {
                 self.check_removal(xrd, live, &desired).await?;
             }
             let advice = trial.advice().filter(|_| self.api == Api::Composite);
-            self.establish(pass, subject, crd, desired, advice).await?;
+            self.establish(ctx, subject, crd, desired, advice).await?;
         }
         Ok(Next::OnChange)
     }
 
     fn report_failure(&self, subject: &mut Subject, message: &str) {
         let is_deleting = subject.object().is_deleting();
-        report(
+        set_condition(
             subject,
             if is_deleting {
                 self.api.terminating(message)
@@ -192,22 +197,22 @@ impl Definitions {
 
     async fn establish(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &mut Subject,
         live: Option<Value>,
         desired: Value,
         advice: Option<String>,
     ) -> Result<(), Failure> {
         let (crds, reason) = (&self.context.caches.crds, self.names.establish);
-        hold(pass, subject, self.api.finalizer())
+        add_finalizer(ctx, subject, self.api.finalizer())
             .await
             .during(reason)?;
 
         // From an outdated XRD, this would take new fields out of the schema, and so out of XRs.
         if live.as_ref().is_some_and(|live| *live != desired) {
-            subject.confirm(pass).await.during(reason)?;
+            subject.confirm(ctx).await.during(reason)?;
         }
-        let crd = pass
+        let crd = ctx
             .writer()
             .store(crds, live, &desired)
             .await
@@ -220,7 +225,7 @@ impl Definitions {
         let Some((served, cache)) = self.run_child(subject.object(), Some(&crd)) else {
             return Ok(());
         };
-        match pass.health(&cache) {
+        match ctx.health(&cache) {
             Health::Connecting => {}
             Health::Refused(why) => {
                 return Err(Failure::because(
@@ -236,9 +241,9 @@ impl Definitions {
                     .status
                     .put_default(&Api::Claim.status_path(), no_type());
                 if let Some(advice) = &advice {
-                    pass.warn(RENDER, advice);
+                    ctx.warn(RENDER, advice);
                 }
-                report(
+                set_condition(
                     subject,
                     self.api.watching().with_message(advice.unwrap_or_default()),
                 );

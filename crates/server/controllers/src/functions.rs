@@ -11,10 +11,10 @@ use crossplane_api::protocol::function::resource_selector::Match;
 use crossplane_api::protocol::function::{ResourceSelector, SchemaSelector};
 use crossplane_composition::pipeline::function::{Revision, Unusable};
 use crossplane_composition::pipeline::{Step, function, schema};
-use crossplane_functions::{Cause, Client, Endpoint, StepError, Surroundings, Target};
-use crossplane_reconcile::{CoreCaches, tree, trees};
+use crossplane_functions::{Cause, Client, Endpoint, FunctionInputs, StepError, Target};
+use crossplane_reconcile::{CoreCaches, all_to_json, to_json};
 use crossplane_runtime::{
-    Cache, Caches, Error, Failure, Key, Kind, Object, Pass, Scope, Selection, View,
+    Cache, Caches, Error, Failure, Key, Kind, Object, ReconcileContext, Scope, Selection, View,
 };
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -57,7 +57,7 @@ pub struct InCluster<'a> {
     pub functions: &'a Functions,
     pub caches: &'a CoreCaches,
     /// The reconcile that is to come again when anything that was read changes, if any is.
-    pub follower: Option<&'a Pass>,
+    pub follower: Option<&'a ReconcileContext>,
     pub reading: Reading,
     /// What the functions' packages must declare.
     pub capability: &'static str,
@@ -102,10 +102,10 @@ impl InCluster<'_> {
         if !cache.kind().can_have(key) {
             return Ok(None);
         }
-        if let Some(pass) = self.follower {
-            pass.follow(cache, key);
+        if let Some(ctx) = self.follower {
+            ctx.follow(cache, key);
         }
-        tree(match self.reading {
+        to_json(match self.reading {
             Reading::Cached => cache.read(key).await,
             Reading::Live => cache.read_live(key).await,
         })
@@ -114,7 +114,7 @@ impl InCluster<'_> {
     async fn revisions(&self, function: &str) -> Result<Vec<Arc<Revision>>, Error> {
         let (cache, label) = (&self.functions.0.revisions, label_value(function));
         let mut revisions = match self.follower {
-            Some(pass) => pass.list_indexed(cache, &label).await?,
+            Some(ctx) => ctx.list_indexed(cache, &label).await?,
             None => cache.list_indexed(&label).await?,
         };
         if self.reading == Reading::Live {
@@ -127,7 +127,7 @@ impl InCluster<'_> {
     }
 }
 
-impl Surroundings for InCluster<'_> {
+impl FunctionInputs for InCluster<'_> {
     async fn target(&self, name: &str) -> Result<Target, Cause> {
         let (endpoint, package) = if let Some(endpoint) = self.functions.0.endpoints.get(name) {
             (endpoint.clone(), String::new())
@@ -168,10 +168,10 @@ impl Surroundings for InCluster<'_> {
         // What could not be sent to the function must not be loaded either.
         let limit = self.functions.client().message_size();
         let selection = Selection::new(cache.kind(), namespace, labels).up_to(limit);
-        if let Some(pass) = self.follower {
-            pass.follow_selected(&cache, &selection);
+        if let Some(ctx) = self.follower {
+            ctx.follow_selected(&cache, &selection);
         }
-        Ok(trees(match self.reading {
+        Ok(all_to_json(match self.reading {
             Reading::Cached => cache.list_selected(&selection).await,
             Reading::Live => cache.list_selected_live(&selection).await,
         })?)

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crossplane_object::generation;
 use crossplane_object::generation::FIELD;
-use crossplane_runtime::{Cache, Error, Key, Pass, Subject};
+use crossplane_runtime::{Cache, Error, Key, ReconcileContext, Subject};
 use tokio::time::{Instant, sleep_until};
 
 /// API servers prune by the old schema for a moment after a CRD has changed, and a write that was
@@ -18,12 +18,12 @@ struct KeptSince(Option<Instant>);
 ///
 /// The CRD is asked and not the XRD: until a CRD from upstream is updated, the field would be pruned.
 pub async fn begin(
-    pass: &Pass,
+    ctx: &ReconcileContext,
     crds: &Cache,
     name: &Key,
     subject: &mut Subject,
 ) -> Result<bool, Error> {
-    let Some(crd) = pass.read(crds, name).await? else {
+    let Some(crd) = ctx.read(crds, name).await? else {
         return Ok(false);
     };
     let kept = crd.shared(|crd| {

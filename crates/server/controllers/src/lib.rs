@@ -3,12 +3,12 @@
 //! Each one observes through `crossplane_cluster`, calls a decision of `crossplane_composition`
 //! or `crossplane_packages`, and applies it. The caches that they read are kept warm in every replica.
 
-mod census;
 mod claim;
 mod composite;
 mod context;
 mod definition;
 mod functions;
+mod gauges;
 mod generation;
 mod operations;
 mod revision;
@@ -29,9 +29,9 @@ pub use crossplane_runtime::CircuitBreaker;
 use crossplane_runtime::{Driver, DriverSettings, Metrics};
 use prometheus_client::registry::Registry;
 
-use crate::census::Census;
 use crate::context::Context;
 pub use crate::functions::Functions;
+use crate::gauges::CompositeGauges;
 pub use crate::operations::Operations;
 pub use crate::rollout::Rollouts;
 pub use crate::stores::SecretStores;
@@ -93,7 +93,7 @@ pub struct Controllers {
     rollouts: Option<Rollouts>,
     stores: Option<SecretStores>,
     functions: Functions,
-    census: Census,
+    gauges: CompositeGauges,
     trail: composite::Trail,
     settings: Settings,
     withheld: Withheld,
@@ -115,7 +115,7 @@ impl Controllers {
             rollouts: None,
             stores: None,
             functions,
-            census: Census::default(),
+            gauges: CompositeGauges::default(),
             trail: composite::Trail::default(),
             settings,
             withheld: Withheld::default(),
@@ -160,7 +160,7 @@ impl Controllers {
 
     /// Adds the counts of XRs, and of deletions, to the metrics.
     pub fn register(&self, registry: &mut Registry) {
-        registry.register_collector(Box::new(self.census.clone()));
+        registry.register_collector(Box::new(self.gauges.clone()));
         self.trail.register(registry);
     }
 
@@ -179,7 +179,7 @@ impl Controllers {
             functions: self.functions.clone(),
             stores: (self.stores.as_ref())
                 .map(|it| it.during(term, self.settings.workers, &self.metrics)),
-            census: self.census.clone(),
+            gauges: self.gauges.clone(),
             trail: self.trail.clone(),
             cascades: composite::Cascades::default(),
             overlap: composite::Overlap::default(),

@@ -14,7 +14,7 @@ use crossplane_runtime::{Cache, Caches, Kind, Running, View};
 use k8s_openapi::api::core::v1::ConfigMap;
 use parking_lot::Mutex;
 
-use self::parent::Brood;
+use self::parent::OperationsByParent;
 use crate::context::Context;
 
 /// What every replica keeps warm for these controllers.
@@ -55,7 +55,7 @@ impl Operations {
             ),
             driver.start(
                 controller("ops/cronoperation.ops.crossplane.io", &self.crons),
-                cron::Scheduler(Brood(self.all.clone())),
+                cron::Scheduler(OperationsByParent(self.all.clone())),
             ),
             driver.start(
                 controller(
@@ -64,7 +64,7 @@ impl Operations {
                 ),
                 watch::Watcher {
                     caches: context.caches.clone(),
-                    brood: Brood(self.of_watches.clone()),
+                    brood: OperationsByParent(self.of_watches.clone()),
                     pages: self.pages.clone(),
                     namespace: self.namespace.clone(),
                     lookouts: Mutex::default(),

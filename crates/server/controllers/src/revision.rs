@@ -3,8 +3,10 @@
 use crossplane_api::names::label_value;
 use crossplane_composition::revision::{Step, plan};
 use crossplane_object::Unstructured;
-use crossplane_reconcile::{controller, trees};
-use crossplane_runtime::{Cache, During, Failure, Next, Pass, Reconciler, Running, Subject};
+use crossplane_reconcile::{all_to_json, controller};
+use crossplane_runtime::{
+    Cache, During, Failure, Next, ReconcileContext, Reconciler, Running, Subject,
+};
 
 use crate::context::Context;
 
@@ -27,11 +29,15 @@ struct Revisions {
 }
 
 impl Reconciler for Revisions {
-    async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+    async fn reconcile(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &mut Subject,
+    ) -> Result<Next, Failure> {
         let composition = subject.object();
         let label = label_value(composition.name());
-        let cached = pass.list_indexed(&self.revisions, &label);
-        let cached = trees(cached.await).during(CREATE)?;
+        let cached = ctx.list_indexed(&self.revisions, &label);
+        let cached = all_to_json(cached.await).during(CREATE)?;
         if composition.is_deleting()
             || plan(composition, &cached).is_ok_and(|steps| steps.is_empty())
         {
@@ -39,22 +45,22 @@ impl Reconciler for Revisions {
         }
 
         // From a late cache, this would make old content the latest, and XRs would delete what is new.
-        subject.confirm(pass).await.during(CREATE)?;
+        subject.confirm(ctx).await.during(CREATE)?;
         let live = self.revisions.list_indexed_live(&label);
-        let live = trees(live.await).during(CREATE)?;
+        let live = all_to_json(live.await).during(CREATE)?;
         for step in plan(composition, &live).during(CREATE)? {
             let (reason, written) = match step {
                 Step::Create(revision) => (
                     CREATE,
-                    pass.writer().create(&self.revisions, &revision).await,
+                    ctx.writer().create(&self.revisions, &revision).await,
                 ),
                 Step::Update { live, edited } => (
                     UPDATE,
-                    pass.writer().replace(&self.revisions, live, &edited).await,
+                    ctx.writer().replace(&self.revisions, live, &edited).await,
                 ),
             };
             let written = written.during(reason)?;
-            pass.inform(
+            ctx.inform(
                 reason,
                 format!(
                     "Revision {} is {}",

@@ -10,10 +10,10 @@ use crossplane_api::apiextensions::admission::{
 use crossplane_api::condition::types;
 use crossplane_api::names::labels;
 use crossplane_object::{Unstructured, status};
-use crossplane_reconcile::{CoreCaches, controller, report, trees};
+use crossplane_reconcile::{CoreCaches, all_to_json, controller, set_condition};
 use crossplane_runtime::{
-    Cache, Caches, During, Error, Failure, Kind, Next, Pass, Propagation, Reconciler, Running,
-    Subject, View,
+    Cache, Caches, During, Error, Failure, Kind, Next, Propagation, ReconcileContext, Reconciler,
+    Running, Subject, View,
 };
 use crossplane_webhooks::Rules;
 use jiff::Timestamp;
@@ -68,21 +68,21 @@ impl Stager {
     /// Returns the names to store.
     async fn count(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         uid: &str,
         counted: &[String],
         rules: &mut [RuleStatus],
     ) -> Result<Vec<String>, Error> {
         let reports = &self.rollouts.reports;
         // A cache that lags could show one whose name has been dropped, or lack one that still needs it.
-        let cached = pass.list_indexed(reports, uid).await?;
+        let cached = ctx.list_indexed(reports, uid).await?;
         if cached.is_empty() && counted.is_empty() {
             return Ok(Vec::new());
         }
         let mut fresh = Vec::new();
-        for record in trees(reports.list_indexed_live(uid).await)? {
+        for record in all_to_json(reports.list_indexed_live(uid).await)? {
             if counted.iter().any(|name| name == record.name()) {
-                pass.writer()
+                ctx.writer()
                     .delete(reports, &record, Propagation::Background)
                     .await?;
             } else {
@@ -96,9 +96,9 @@ impl Stager {
     }
 
     /// Nobody must take a rule for enforced when no API server asks about it.
-    async fn check_registered(&self, pass: &Pass, rule: Rule) -> Result<(), Failure> {
+    async fn check_registered(&self, ctx: &ReconcileContext, rule: Rule) -> Result<(), Failure> {
         let name = configuration::registering(rule);
-        let stored = self.caches.registration(pass, name).await.during(STAGE)?;
+        let stored = self.caches.registration(ctx, name).await.during(STAGE)?;
         if stored.is_some_and(|it| !it.items(&["webhooks"]).is_empty()) {
             return Ok(());
         }
@@ -111,12 +111,12 @@ impl Stager {
 
     async fn advance(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         staged: &Staged,
         status: &mut RuleStatus,
     ) -> Result<Need, Failure> {
         let (plan, before, mut after) = (&staged.plan, status.step, status.clone());
-        self.check_registered(pass, plan.rule()).await?;
+        self.check_registered(ctx, plan.rule()).await?;
         let mut need = progress::advance(plan, &mut after, None, Timestamp::now());
         if need == Need::Survey {
             let survey = self.rollouts.rules.survey(plan.rule()).await.during(SCAN)?;
@@ -127,8 +127,8 @@ impl Stager {
             || (after.phase == Phase::Complete && status.phase != Phase::Complete);
         if goes_on {
             let record = Report::new(staged, Tally::default()).record(&self.rollouts.namespace, 0);
-            pass.writer()
-                .rehearse(&self.rollouts.reports, None, &record)
+            ctx.writer()
+                .dry_run(&self.rollouts.reports, None, &record)
                 .await
                 .during(COUNT)?;
         }
@@ -136,24 +136,28 @@ impl Stager {
         let name = rule::name(plan.rule());
         match status.phase {
             _ if status.step == before => {}
-            Phase::SteppedBack => pass.warn("StepBack", format!("{name}: {}", status.message)),
-            _ => pass.inform("TakeStep", format!("{name} is at step {}", status.step)),
+            Phase::SteppedBack => ctx.warn("StepBack", format!("{name}: {}", status.message)),
+            _ => ctx.inform("TakeStep", format!("{name} is at step {}", status.step)),
         }
         Ok(need)
     }
 }
 
 impl Reconciler for Stager {
-    const IS_TIRELESS: bool = true;
+    const BYPASS_CIRCUIT_BREAKER: bool = true;
 
-    async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+    async fn reconcile(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &mut Subject,
+    ) -> Result<Next, Failure> {
         let (own, uid) = (
             staging::read(subject.object()),
             subject.object().uid().to_owned(),
         );
         let own =
             own.map_err(|broken| Failure::because(STAGE, format!("no rule is staged: {broken}")))?;
-        let all = trees(pass.list(&self.rollouts.all).await).during(STAGE)?;
+        let all = all_to_json(ctx.list(&self.rollouts.all).await).during(STAGE)?;
         let all: Vec<_> = all.iter().flat_map(staging::read).flatten().collect();
         let holder = |it: &Staged| {
             staging::in_force(it.plan.rule(), &all).filter(|held| held.rollout < it.rollout)
@@ -165,14 +169,14 @@ impl Reconciler for Stager {
         let resume = |it: &&Staged| progress::resume(&it.plan, &stored.rules, Timestamp::now());
         let mut rules: Vec<_> = held.iter().map(resume).collect();
         let counted = self
-            .count(pass, &uid, &stored.counted_reports, &mut rules)
+            .count(ctx, &uid, &stored.counted_reports, &mut rules)
             .await
             .during(COUNT)?;
 
         // A scan that fails must not keep another rule from stepping back.
         let (mut pauses, mut failure) = (Vec::new(), None);
         for (staged, status) in held.iter().zip(&mut rules) {
-            match self.advance(pass, staged, status).await {
+            match self.advance(ctx, staged, status).await {
                 Ok(Need::Time(pause)) => pauses.push(pause),
                 Ok(Need::Nothing | Need::Survey) => {}
                 Err(error) => failure = Some(error),
@@ -182,7 +186,7 @@ impl Reconciler for Stager {
         subject
             .status
             .put_unless_empty(&["countedReports"], counted);
-        report(subject, progress::condition(&rules));
+        set_condition(subject, progress::condition(&rules));
         if rules.is_empty()
             || failure.is_some() && rules.iter().all(|it| it.phase == Phase::Complete)
         {
@@ -196,7 +200,7 @@ impl Reconciler for Stager {
                 "rule {rule} is staged by AdmissionRollout {other}, which is first by name"
             ))
         });
-        report(
+        set_condition(
             subject,
             taken.map_or_else(status::synced, |it| status::unsynced(&it)),
         );
@@ -208,7 +212,7 @@ impl Reconciler for Stager {
     }
 
     fn report_failure(&self, subject: &mut Subject, message: &str) {
-        report(subject, status::unsynced(message));
+        set_condition(subject, status::unsynced(message));
         if staging::read(subject.object()).is_err() {
             status::remove(&mut subject.status, types::ROLLED_OUT);
             subject.status.unset(&["rules"]);

@@ -6,8 +6,10 @@ use crossplane_composition::secret;
 use crossplane_composition::secret::{Address, Declared, Details, Publication};
 use crossplane_composition::store::Target;
 use crossplane_object::Unstructured;
-use crossplane_reconcile::{tell_of_deletion, tree};
-use crossplane_runtime::{Cache, During, Error, Failure, Key, Pass, Propagation, Subject};
+use crossplane_reconcile::{tell_of_deletion, to_json};
+use crossplane_runtime::{
+    Cache, During, Error, Failure, Key, Propagation, ReconcileContext, Subject,
+};
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -15,26 +17,38 @@ use crate::context::Context;
 use crate::stores::Publisher;
 
 /// Reads a Secret, and follows it.
-pub async fn read(pass: &Pass, secrets: &Cache, at: Address<'_>) -> Result<Option<Value>, Error> {
-    tree(
-        pass.read(secrets, &Key::namespaced(at.namespace, at.name))
+pub async fn read(
+    ctx: &ReconcileContext,
+    secrets: &Cache,
+    at: Address<'_>,
+) -> Result<Option<Value>, Error> {
+    to_json(
+        ctx.read(secrets, &Key::namespaced(at.namespace, at.name))
             .await,
     )
 }
 
 /// The Secret that an object wrote before its `writeConnectionSecretToRef` changed.
-async fn read_former(pass: &Pass, secrets: &Cache, owner: &Value) -> Result<Option<Value>, Error> {
+async fn read_former(
+    ctx: &ReconcileContext,
+    secrets: &Cache,
+    owner: &Value,
+) -> Result<Option<Value>, Error> {
     let Some(at) = secret::former_address(owner) else {
         return Ok(None);
     };
     let key = Key::namespaced(at.namespace, at.name);
-    let found = tree(pass.read_surely(secrets, &key).await)?;
+    let found = to_json(ctx.get_confirming_absence(secrets, &key).await)?;
     Ok(found.filter(|it| secret::is_connection_secret_of(it, owner)))
 }
 
 /// The details in an object's former Secret. A function that missed them might make up a new password.
-pub async fn former_details(pass: &Pass, secrets: &Cache, owner: &Value) -> Result<Details, Error> {
-    let former = read_former(pass, secrets, owner).await?;
+pub async fn former_details(
+    ctx: &ReconcileContext,
+    secrets: &Cache,
+    owner: &Value,
+) -> Result<Details, Error> {
+    let former = read_former(ctx, secrets, owner).await?;
     Ok(former.as_ref().map(secret::details).unwrap_or_default())
 }
 
@@ -47,7 +61,7 @@ pub async fn publish_composite(
     report: &Report,
 ) -> Result<(), Failure> {
     let Publisher {
-        pass,
+        ctx,
         context,
         reason,
     } = publisher;
@@ -62,10 +76,10 @@ pub async fn publish_composite(
     let publication = Publication::of_composite(details, keys, &declared, (xr, report));
     let has_outlet =
         secret::address(xr).is_some() || (publisher.is_on() && Target::of(xr).is_some());
-    let former = former_details(pass, secrets, xr).await.during(reason)?;
+    let former = former_details(ctx, secrets, xr).await.during(reason)?;
 
     publisher.check_connection_secret(xr).await?;
-    publish(pass, context, subject, reason, |xr, at, live| {
+    publish(ctx, context, subject, reason, |xr, at, live| {
         let mut publication = publication.clone();
         publication.carry(&former, &live.map(secret::details).unwrap_or_default());
         secret::of_composite(xr, at, live, &publication)
@@ -80,7 +94,7 @@ pub async fn publish_composite(
 
 /// Stores what `decide` makes of the subject's Secret, and then deletes the one that it had before.
 pub async fn publish(
-    pass: &Pass,
+    ctx: &ReconcileContext,
     context: &Context,
     subject: &mut Subject,
     reason: &'static str,
@@ -88,16 +102,16 @@ pub async fn publish(
 ) -> Result<(), Failure> {
     if let Some(at) = secret::address(subject.object()) {
         let secrets = &context.caches.secrets;
-        let live = read(pass, secrets, at).await.during(reason)?;
+        let live = read(ctx, secrets, at).await.during(reason)?;
         let desired = decide(subject.object(), at, live.as_ref()).during(reason)?;
-        write(pass, secrets, subject, reason, live, &desired).await?;
+        write(ctx, secrets, subject, reason, live, &desired).await?;
     }
-    retire(pass, context, subject, reason).await
+    retire(ctx, context, subject, reason).await
 }
 
 /// Makes the subject's Secret as `desired`. If that is news, the subject's status says when.
 pub async fn write(
-    pass: &Pass,
+    ctx: &ReconcileContext,
     secrets: &Cache,
     subject: &mut Subject,
     reason: &'static str,
@@ -107,12 +121,12 @@ pub async fn write(
     if live.as_ref() == Some(desired) {
         return Ok(());
     }
-    (pass.writer().store(secrets, live, desired).await).during(reason)?;
+    (ctx.writer().store(secrets, live, desired).await).during(reason)?;
     let message = format!(
         "Wrote the connection details to Secret {}",
         Key::of(desired)
     );
-    pass.inform(reason, message);
+    ctx.inform(reason, message);
     subject.status.put(
         &["connectionDetails", "lastPublishedTime"],
         format!("{:.0}", Timestamp::now()),
@@ -124,25 +138,25 @@ pub async fn write(
 ///
 /// A refusal, such as a Usage's, does not keep the subject from using its new Secret.
 pub async fn retire(
-    pass: &Pass,
+    ctx: &ReconcileContext,
     context: &Context,
     subject: &mut Subject,
     reason: &'static str,
 ) -> Result<(), Failure> {
     let (owner, secrets) = (subject.object(), &context.caches.secrets);
-    if let Some(former) = read_former(pass, secrets, owner).await.during(reason)? {
+    if let Some(former) = read_former(ctx, secrets, owner).await.during(reason)? {
         if secret::is_entry_of(&former, owner) {
             return Ok(());
         }
-        subject.confirm(pass).await.during(reason)?;
-        let deletion = (pass.writer()).delete(secrets, &former, Propagation::Background);
+        subject.confirm(ctx).await.during(reason)?;
+        let deletion = (ctx.writer()).delete(secrets, &former, Propagation::Background);
         if let Err(failure) = deletion.await.during(reason) {
-            Publisher::new(pass, context, reason).put_off(failure);
+            Publisher::new(ctx, context, reason).put_off(failure);
             return Ok(());
         }
         let cause = "spec.writeConnectionSecretToRef no longer names it";
         let object = format!("Secret {}", Key::of(&former));
-        tell_of_deletion(pass, subject, reason, &object, cause);
+        tell_of_deletion(ctx, subject, reason, &object, cause);
     }
     let owner = subject.object().clone();
     secret::record_address(&mut subject.status, &owner);

@@ -8,10 +8,10 @@ use crossplane_api::secrets::StoreConfig;
 use crossplane_composition::secret;
 use crossplane_functions::Identify;
 use crossplane_leader::Term;
-use crossplane_reconcile::{controller, tree};
+use crossplane_reconcile::{controller, to_json};
 use crossplane_runtime::{
-    Cache, Caches, Failure, Key, Kind, Metrics, Next, Object, Pass, Reconciler, Running, Subject,
-    View,
+    Cache, Caches, Failure, Key, Kind, Metrics, Next, Object, ReconcileContext, Reconciler,
+    Running, Subject, View,
 };
 use crossplane_secret_stores::{Error, Secrets, Settings, Store, Stores, secrets_of};
 
@@ -68,7 +68,7 @@ impl Sites {
     /// Follows a StoreConfig and its credentials. `None` if it does not exist.
     async fn open<'a>(
         &self,
-        pass: &'a Pass,
+        ctx: &'a ReconcileContext,
         context: &'a Context,
         name: &str,
     ) -> Result<Option<Site<'a>>, Error> {
@@ -76,22 +76,22 @@ impl Sites {
         if !self.configs.kind().can_have(&key) {
             return Ok(None);
         }
-        let Some(config) = pass.read_surely(&self.configs, &key).await? else {
+        let Some(config) = ctx.get_confirming_absence(&self.configs, &key).await? else {
             return Ok(None);
         };
         let config: Arc<StoreConfig> = config.shared(Object::decode)?;
         let mut credentials = Secrets::new();
         for at in secrets_of(&config.spec) {
-            if let Some(found) = tree(pass.read(secrets, &at).await)? {
+            if let Some(found) = to_json(ctx.read(secrets, &at).await)? {
                 credentials.insert(at, secret::details(&found));
             }
         }
         let store = match self.stores.open(name, &config.spec, &credentials).await? {
             Some(outside) => {
-                pass.poll(context.settings.poll_interval);
+                ctx.poll(context.settings.poll_interval);
                 Store::Outside(outside)
             }
-            None => Store::Local(pass, secrets),
+            None => Store::Local(ctx, secrets),
         };
         Ok(Some(Site { store, config }))
     }
@@ -113,9 +113,13 @@ struct Opener {
 }
 
 impl Reconciler for Opener {
-    async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+    async fn reconcile(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &mut Subject,
+    ) -> Result<Next, Failure> {
         let key = Key::of(subject.object());
-        match self.sites.open(pass, &self.context, key.name()).await {
+        match self.sites.open(ctx, &self.context, key.name()).await {
             Ok(_) => Ok(Next::OnChange),
             Err(error) => Err(Failure::of(OPEN, &error)),
         }

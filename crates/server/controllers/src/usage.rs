@@ -10,9 +10,10 @@ use std::sync::Arc;
 
 use crossplane_api::condition::types;
 use crossplane_object::{Unstructured, status};
-use crossplane_reconcile::{controller, report};
+use crossplane_reconcile::{controller, set_condition};
 use crossplane_runtime::{
-    Cache, Error, Failure, Key, Next, Object, Pass, Reconciler, Running, Scope, Subject, View,
+    Cache, Error, Failure, Key, Next, Object, ReconcileContext, Reconciler, Running, Scope,
+    Subject, View,
 };
 use crossplane_webhooks::protection::Usages;
 use serde_json::Value;
@@ -82,22 +83,26 @@ impl Locks {
 }
 
 impl Reconciler for Protector {
-    async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+    async fn reconcile(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &mut Subject,
+    ) -> Result<Next, Failure> {
         if subject.object().is_deleting() {
-            self.release(pass, subject).await?;
+            self.release(ctx, subject).await?;
         } else {
-            self.establish(pass, subject).await?;
+            self.establish(ctx, subject).await?;
         }
         // Upstream's Usages have no `Synced`, so it is there only once there has been a failure.
         if status::find(&subject.status, types::SYNCED).is_some() {
-            report(subject, status::synced());
+            set_condition(subject, status::synced());
         }
         // With no right to watch the objects' kinds, this is all that notices a change.
         Ok(Next::After(self.context.settings.poll_interval))
     }
 
     fn report_failure(&self, subject: &mut Subject, message: &str) {
-        report(subject, status::unsynced(message));
+        set_condition(subject, status::unsynced(message));
     }
 }
 

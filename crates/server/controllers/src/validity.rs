@@ -5,8 +5,8 @@ use std::sync::Arc;
 use crossplane_api::pkg::capability::COMPOSITION;
 use crossplane_composition::pipeline::{Step, function};
 use crossplane_object::{Unstructured, status};
-use crossplane_reconcile::{controller, report};
-use crossplane_runtime::{During, Failure, Next, Pass, Reconciler, Running, Subject};
+use crossplane_reconcile::{controller, set_condition};
+use crossplane_runtime::{During, Failure, Next, ReconcileContext, Reconciler, Running, Subject};
 use serde::Deserialize;
 
 use crate::context::Context;
@@ -23,7 +23,11 @@ pub fn start(context: &Arc<Context>) -> Running {
 struct Validity(Arc<Context>);
 
 impl Reconciler for Validity {
-    async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+    async fn reconcile(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &mut Subject,
+    ) -> Result<Next, Failure> {
         let pipeline = subject.object().items(&["spec", "pipeline"]);
         // Upstream v2 would take a valid revision without steps as a wish to delete everything.
         if pipeline.is_empty() || subject.object().is_deleting() {
@@ -36,17 +40,17 @@ impl Reconciler for Validity {
         let cluster = InCluster {
             functions: &self.0.functions,
             caches: &self.0.caches,
-            follower: Some(pass),
+            follower: Some(ctx),
             reading: Reading::Cached,
             capability: COMPOSITION,
         };
         let incapable = cluster.incapable(&steps).await.during(CHECK)?;
-        report(subject, status::synced());
-        report(subject, function::validity(incapable, COMPOSITION));
+        set_condition(subject, status::synced());
+        set_condition(subject, function::validity(incapable, COMPOSITION));
         Ok(Next::OnChange)
     }
 
     fn report_failure(&self, subject: &mut Subject, message: &str) {
-        report(subject, status::unsynced(message));
+        set_condition(subject, status::unsynced(message));
     }
 }

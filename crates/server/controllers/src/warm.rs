@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use crossplane_api::apiextensions::composition::TypeReference;
 use crossplane_api::names::annotations;
-use crossplane_composition::composite::Machinery;
+use crossplane_composition::composite::CrossplaneSpec;
 use crossplane_object::Reference;
 use crossplane_reconcile::CoreCaches;
 use crossplane_runtime::{Cache, Error, Notice, Object, Subscription, describe};
@@ -155,7 +155,7 @@ struct Metadata {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Spec {
-    crossplane: Option<Machinery>,
+    crossplane: Option<CrossplaneSpec>,
     #[serde(default)]
     resource_refs: Vec<Reference>,
 }
@@ -167,7 +167,9 @@ fn composed_types(Outline { metadata, spec }: Outline) -> HashSet<TypeReference>
     if paused.is_some_and(|it| it == "true") {
         return types;
     }
-    let references = spec.crossplane.map(|machinery| machinery.resource_refs);
+    let references = spec
+        .crossplane
+        .map(|crossplane_spec| crossplane_spec.resource_refs);
     for reference in references.unwrap_or(spec.resource_refs) {
         if !reference.name.is_empty() && types.len() < MOST_TYPES_OF_ONE_XR {
             types.insert(TypeReference {

@@ -1,7 +1,7 @@
 //! Runs pipelines of functions over gRPC.
 //!
 //! [`Client::run`] takes a pipeline through its steps. What a step needs from a cluster comes from
-//! its [`Surroundings`], so the controllers and `crossplane internal render` share all of this.
+//! its [`FunctionInputs`], so the controllers and `crossplane internal render` share all of this.
 
 mod bulkhead;
 mod cache;
@@ -28,4 +28,4 @@ pub use client::{Client, Limits, Settings, Target};
 pub use connection::{Identify, Identity};
 pub use endpoint::{BadAddress, Endpoint};
 pub use error::{Cause, Error, StepError};
-pub use pipeline::Surroundings;
+pub use pipeline::FunctionInputs;

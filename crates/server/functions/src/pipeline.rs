@@ -24,7 +24,7 @@ use crate::{Caller, Cause, Client, Error, StepError, Target, inspector, message}
 const SCHEMA_POLL: Duration = Duration::from_mins(1);
 
 /// Where a pipeline finds its functions, and what they ask for.
-pub trait Surroundings: Sync {
+pub trait FunctionInputs: Sync {
     /// Where to call a function.
     fn target(&self, function: &str) -> impl Future<Output = Result<Target, Cause>> + Send;
 
@@ -63,7 +63,7 @@ impl Client {
         steps: &[Step],
         run: &mut Run,
         caller: &Caller,
-        surroundings: &impl Surroundings,
+        surroundings: &impl FunctionInputs,
     ) -> Result<(), StepError> {
         let runner = Runner {
             client: self,
@@ -91,7 +91,7 @@ impl Client {
     }
 }
 
-impl<S: Surroundings> Runner<'_, S> {
+impl<S: FunctionInputs> Runner<'_, S> {
     async fn step(
         &self,
         index: i32,

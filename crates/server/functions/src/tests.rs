@@ -111,7 +111,7 @@ impl World {
     }
 }
 
-impl Surroundings for World {
+impl FunctionInputs for World {
     async fn target(&self, function: &str) -> Result<Target, Cause> {
         Ok(Target {
             function: function.to_owned(),

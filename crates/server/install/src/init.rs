@@ -2,14 +2,14 @@
 //!
 //! It runs before every replica, without a lock, and while a leader may be at work. So each step
 //! changes only what is wrong, by a write that fails if another came first, and then looks again.
-//! From then on the leader's [`Keeper`] repeats the steps for certificates and webhooks.
+//! From then on the leader's [`InstallationReconciler`] repeats the steps for certificates and webhooks.
 
 mod certificates;
 mod crds;
 mod defaults;
-mod keeper;
 mod objects;
 mod packages;
+mod reconciler;
 mod registration;
 mod rollback;
 mod secrets;
@@ -27,8 +27,8 @@ use crossplane_runtime::{Key, Kind};
 use k8s_openapi::api::core::v1::Namespace;
 use serde_json::json;
 
-pub use self::keeper::Keeper;
 use self::objects::Objects;
+pub use self::reconciler::InstallationReconciler;
 pub use self::rollback::RollbackGuard;
 use self::trust::Turn;
 pub use self::webhooks::Webhooks;

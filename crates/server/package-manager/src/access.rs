@@ -9,8 +9,8 @@ use crossplane_oci::signature::{Authority, Identity, Signer};
 use crossplane_packages::image_config::{Treatment, VERIFY};
 use crossplane_packages::reference::Reference;
 use crossplane_packages::runtime::certificates::bytes;
-use crossplane_reconcile::{require, tree};
-use crossplane_runtime::{During, Failure, Pass};
+use crossplane_reconcile::{require, to_json};
+use crossplane_runtime::{During, Failure, ReconcileContext};
 use serde_json::Value;
 
 use super::Shared;
@@ -35,11 +35,11 @@ impl Access {
     /// `spec` is that of the package or the revision, for its pull Secrets.
     pub async fn to(
         shared: &Shared,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         stated: &str,
         spec: &Value,
     ) -> Result<Self, Failure> {
-        let configs = pass
+        let configs = ctx
             .list(&shared.caches.image_configs)
             .await
             .during(UNPACK)?;
@@ -58,17 +58,17 @@ impl Access {
             logins: Logins::default(),
             unusable: Vec::new(),
         };
-        access.log_in(shared, pass, spec).await?;
+        access.log_in(shared, ctx, spec).await?;
         match &access.treatment.verification {
             Some(verification) if shared.settings().verifier.is_some() => {
                 let mut authorities = Vec::new();
                 for stated in verification.cosign.iter().flat_map(|it| &it.authorities) {
-                    authorities.push(authority(shared, pass, stated).await?);
+                    authorities.push(authority(shared, ctx, stated).await?);
                 }
                 access.authorities = Some(authorities);
             }
             Some(_) => {
-                pass.warn(UNPACK, "An ImageConfig asks for signatures, but none is checked with --enable-signature-verification=false");
+                ctx.warn(UNPACK, "An ImageConfig asks for signatures, but none is checked with --enable-signature-verification=false");
                 access.treatment.disregard(VERIFY);
             }
             None => {}
@@ -97,9 +97,14 @@ impl Access {
         )
     }
 
-    async fn log_in(&mut self, shared: &Shared, pass: &Pass, spec: &Value) -> Result<(), Failure> {
+    async fn log_in(
+        &mut self,
+        shared: &Shared,
+        ctx: &ReconcileContext,
+        spec: &Value,
+    ) -> Result<(), Failure> {
         let account = shared.at_home(&shared.settings().service_account);
-        let account = tree(pass.read(&shared.caches.accounts, &account).await)
+        let account = to_json(ctx.read(&shared.caches.accounts, &account).await)
             .during(UNPACK)?
             .unwrap_or_default();
         let listed = spec
@@ -110,7 +115,7 @@ impl Access {
             .filter_map(|it| it.text(&["name"]))
             .chain(self.treatment.pull_secret.as_deref())
         {
-            let secret = tree(pass.read(&shared.core.secrets, &shared.at_home(name)).await)
+            let secret = to_json(ctx.read(&shared.core.secrets, &shared.at_home(name)).await)
                 .during(UNPACK)?;
             let config = secret
                 .map(|it| bytes(&it, ".dockerconfigjson").or_else(|| bytes(&it, ".dockercfg")));
@@ -133,7 +138,7 @@ impl Access {
 
 async fn authority(
     shared: &Shared,
-    pass: &Pass,
+    ctx: &ReconcileContext,
     stated: &api::Authority,
 ) -> Result<Authority, Failure> {
     let refuse = |why: String| {
@@ -145,7 +150,7 @@ async fn authority(
     let signer = match (&stated.key, &stated.keyless) {
         (Some(key), None) => {
             let (name, entry) = (shared.at_home(&key.secret_ref.name), &key.secret_ref.key);
-            let secret = require(pass, &shared.core.secrets, &name, UNPACK).await?;
+            let secret = require(ctx, &shared.core.secrets, &name, UNPACK).await?;
             Signer::Key {
                 pem: bytes(&secret, entry)
                     .ok_or_else(|| refuse(format!("Secret {name} has no key {entry:?}")))?,

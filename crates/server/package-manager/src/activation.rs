@@ -6,8 +6,10 @@ use crossplane_api::condition::types;
 use crossplane_object::{Unstructured, status};
 use crossplane_packages::managed::Policy;
 use crossplane_packages::{filter, managed};
-use crossplane_reconcile::{honour_pause, report};
-use crossplane_runtime::{During, Error, Failure, Health, Next, Object, Pass, Reconciler, Subject};
+use crossplane_reconcile::{honour_pause, set_condition};
+use crossplane_runtime::{
+    During, Error, Failure, Health, Next, Object, ReconcileContext, Reconciler, Subject,
+};
 use futures::{StreamExt, stream};
 use serde_json::json;
 
@@ -25,13 +27,17 @@ struct Standing {
 }
 
 impl Reconciler for Policies {
-    async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+    async fn reconcile(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &mut Subject,
+    ) -> Result<Next, Failure> {
         let mrds = &self.0.caches.mrds;
-        pass.follow_all(mrds);
+        ctx.follow_all(mrds);
         // Without its cache, a list would bring every schema at once.
-        if honour_pause(pass, subject)
+        if honour_pause(ctx, subject)
             || subject.object().is_deleting()
-            || pass.health(mrds) == Health::Connecting
+            || ctx.health(mrds) == Health::Connecting
         {
             return Ok(Next::OnChange);
         }
@@ -60,9 +66,9 @@ impl Reconciler for Policies {
             }
         }
         if !inactive.is_empty() {
-            subject.confirm(pass).await.during(ACTIVATE)?;
+            subject.confirm(ctx).await.during(ACTIVATE)?;
         }
-        let activations: Vec<_> = inactive.iter().map(|it| self.activate(pass, it)).collect();
+        let activations: Vec<_> = inactive.iter().map(|it| self.activate(ctx, it)).collect();
         let outcomes: Vec<_> = stream::iter(activations)
             .buffered(self.0.settings().establishers)
             .collect()
@@ -81,25 +87,25 @@ impl Reconciler for Policies {
         names.sort_unstable();
         subject.status.put_unless_empty(&["activated"], names);
         for pattern in &policy.malformed {
-            pass.warn(
+            ctx.warn(
                 ACTIVATE,
                 format!("The pattern {pattern:?} is malformed, and matches nothing"),
             );
         }
         failure.map_or(Ok(()), Err)?;
-        report(subject, Policy::health(None));
+        set_condition(subject, Policy::health(None));
         Ok(Next::OnChange)
     }
 
     fn report_failure(&self, subject: &mut Subject, message: &str) {
-        report(subject, Policy::health(Some(message)));
+        set_condition(subject, Policy::health(Some(message)));
     }
 }
 
 impl Policies {
-    async fn activate(&self, pass: &Pass, mrd: &Object) -> Result<(), Error> {
+    async fn activate(&self, ctx: &ReconcileContext, mrd: &Object) -> Result<(), Error> {
         let patch = json!({"spec": {"state": "Active"}});
-        pass.writer()
+        ctx.writer()
             .merge(&self.0.caches.mrds, mrd.value()?, &patch)
             .await
             .map(drop)

@@ -14,8 +14,10 @@ use crossplane_packages::filter;
 use crossplane_packages::filter::needs::Need;
 use crossplane_packages::filter::{Choice, Lists, Mentions, Offer, State, needs};
 use crossplane_packages::managed::Policy;
-use crossplane_reconcile::{report_or_clear, tree, trees};
-use crossplane_runtime::{During, Error, Failure, Key, Object, Pass, Subject, describe};
+use crossplane_reconcile::{all_to_json, set_or_remove_condition, to_json};
+use crossplane_runtime::{
+    During, Error, Failure, Key, Object, ReconcileContext, Subject, describe,
+};
 use crossplane_schema::definition::Api;
 use serde_json::{Value, json};
 
@@ -25,7 +27,7 @@ pub const CHOOSE: &str = "ChooseAPIs";
 
 pub struct Apis<'a> {
     pub shared: &'a Shared,
-    pub pass: &'a Pass,
+    pub ctx: &'a ReconcileContext,
 }
 
 impl Apis<'_> {
@@ -43,7 +45,7 @@ impl Apis<'_> {
         };
         if needs::is_declared(revision) {
             let policies =
-                trees(self.pass.list(&self.shared.caches.policies).await).during(CHOOSE)?;
+                all_to_json(self.ctx.list(&self.shared.caches.policies).await).during(CHOOSE)?;
             let is_shipped = |it: &&Value| {
                 it.controller()
                     .is_some_and(|it| it.kind() == "ConfigurationRevision")
@@ -60,7 +62,7 @@ impl Apis<'_> {
             match self.used().await {
                 Ok(used) => choice.used = used,
                 Err(error) => {
-                    self.pass.warn(
+                    self.ctx.warn(
                         CHOOSE,
                         format!("No further version is left out: {}", describe(&error)),
                     );
@@ -70,7 +72,7 @@ impl Apis<'_> {
         }
         if choice.lists.are_set() {
             let configurations = self.shared.caches.packages(PackageType::Configuration);
-            let configurations = trees(self.pass.list(configurations).await).during(CHOOSE)?;
+            let configurations = all_to_json(self.ctx.list(configurations).await).during(CHOOSE)?;
             choice.is_unsure |= configurations
                 .iter()
                 .any(|it| needs::are_unknown(it, &entries));
@@ -87,7 +89,7 @@ impl Apis<'_> {
         let offers = self.offers(&subject.status).await?;
         let conflicts = (choice.needs.iter())
             .filter_map(|it| it.conflict(&choice.provider, &choice.lists, &offers));
-        report_or_clear(
+        set_or_remove_condition(
             subject,
             types::APIS_ALLOWED,
             needs::warning(&conflicts.collect::<Vec<_>>()),
@@ -97,7 +99,7 @@ impl Apis<'_> {
                 .status
                 .put(&["apis"], json!(filter::count(&choice.lists, &offers)));
             if !self.shared.settings().converts_crds {
-                self.pass.warn(CHOOSE, "A CRD can be left out only with --enable-custom-to-managed-resource-conversion");
+                self.ctx.warn(CHOOSE, "A CRD can be left out only with --enable-custom-to-managed-resource-conversion");
             }
         } else {
             subject.status.unset(&["apis"]);
@@ -155,14 +157,14 @@ impl Apis<'_> {
             conflicts.extend(conflict);
         }
         if !conflicts.is_empty() || revision.kind() != PackageType::Provider.revision_kind() {
-            report_or_clear(subject, types::APIS_ALLOWED, needs::warning(&conflicts));
+            set_or_remove_condition(subject, types::APIS_ALLOWED, needs::warning(&conflicts));
         }
         Ok((!lacks.is_empty()).then(|| lacks.join("; ")))
     }
 
     async fn entries(&self) -> Result<Vec<LockedPackage>, Failure> {
-        let lock = tree(
-            self.pass
+        let lock = to_json(
+            self.ctx
                 .read(&self.shared.caches.lock, &Key::cluster(LOCK_NAME))
                 .await,
         )
@@ -182,7 +184,7 @@ impl Apis<'_> {
             return Ok(None);
         };
         let revisions = self.shared.caches.revisions(PackageType::Provider);
-        tree(self.pass.read(revisions, &Key::cluster(&entry.name)).await).during(CHOOSE)
+        to_json(self.ctx.read(revisions, &Key::cluster(&entry.name)).await).during(CHOOSE)
     }
 
     /// The kinds that the status of a provider's revision lists.
@@ -195,7 +197,7 @@ impl Apis<'_> {
                 _ => continue,
             };
             let key = Key::cluster(reference.text(&["name"]).unwrap_or_default());
-            if let Some(definition) = self.pass.read(cache, &key).await.during(CHOOSE)? {
+            if let Some(definition) = self.ctx.read(cache, &key).await.during(CHOOSE)? {
                 offers.push(
                     definition
                         .shared(|it| it.value().map(|it| Offer::of(&it)))
@@ -213,10 +215,10 @@ impl Apis<'_> {
             object.shared(|it| it.value().map(|it| read(&it)))
         };
         let mut used = Vec::new();
-        for revision in self.pass.list(&caches.revisions).await? {
+        for revision in self.ctx.list(&caches.revisions).await? {
             used.push(mentions(&revision, Mentions::in_revision)?);
         }
-        for served in trees(caches.xrds.list().await)?
+        for served in all_to_json(caches.xrds.list().await)?
             .iter()
             .filter_map(|it| Api::Composite.reported(it))
         {

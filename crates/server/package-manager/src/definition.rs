@@ -12,16 +12,16 @@ use crossplane_packages::filter::seal::Phase;
 use crossplane_packages::filter::{filter_of, is_unwanted};
 use crossplane_packages::managed;
 use crossplane_packages::managed::Upkeep;
-use crossplane_reconcile::{honour_pause, housekeeping, kind_served, report, tree};
+use crossplane_reconcile::{honour_pause, housekeeping, kind_served, set_condition, to_json};
 use crossplane_runtime::{
-    During, Failure, Health, Key, Kind, Next, Pass, Reconciler, Subject, View,
+    During, Failure, Health, Key, Kind, Next, ReconcileContext, Reconciler, Subject, View,
 };
 use crossplane_schema::definition::{Served, name_conflict};
 use serde_json::{Value, json};
 
 use self::removal::Seals;
 use super::Shared;
-use super::ownership::Rivals;
+use super::ownership::OwnerConflicts;
 
 const APPLY: &str = "ApplyCustomResourceDefinition";
 const PROTECT: &str = "ProtectProvider";
@@ -32,16 +32,20 @@ pub struct Definitions {
 }
 
 impl Reconciler for Definitions {
-    async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
-        if honour_pause(pass, subject) {
+    async fn reconcile(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &mut Subject,
+    ) -> Result<Next, Failure> {
+        if honour_pause(ctx, subject) {
             return Ok(Next::OnChange);
         }
         status::remove(&mut subject.status, types::SYNCED);
         let unwanted = filter_of(subject.object()).filter(|it| it.reason.is_unwanted());
         let (crd, next) = if let Some(filter) = unwanted.filter(|_| !subject.object().is_deleting())
         {
-            let progress = self.remove(pass, subject, &filter).await?;
-            report(subject, progress.phase.condition(subject.object()));
+            let progress = self.remove(ctx, subject, &filter).await?;
+            set_condition(subject, progress.phase.condition(subject.object()));
             (progress.crd, progress.next)
         } else {
             status::remove(&mut subject.status, types::FILTERED);
@@ -49,7 +53,7 @@ impl Reconciler for Definitions {
             let is_served = managed::is_active(mrd) && !mrd.is_deleting();
             (
                 if is_served {
-                    Some(self.serve(pass, mrd).await?)
+                    Some(self.serve(ctx, mrd).await?)
                 } else {
                     None
                 },
@@ -60,17 +64,17 @@ impl Reconciler for Definitions {
         if Phase::reported(&subject.status) != Some(Phase::Sealed) {
             self.forget(&Key::of(&mrd));
         }
-        report(subject, managed::established(&mrd, crd.as_ref()));
+        set_condition(subject, managed::established(&mrd, crd.as_ref()));
         if let Some(served) = crd.as_ref().and_then(Served::by) {
             subject.explained();
-            self.protect(pass, &mrd, &served).await?;
+            self.protect(ctx, &mrd, &served).await?;
         }
         Ok(next)
     }
 
     fn report_failure(&self, subject: &mut Subject, message: &str) {
         if !is_unwanted(subject.object()) {
-            return report(subject, managed::unestablished(message));
+            return set_condition(subject, managed::unestablished(message));
         }
         // Whatever CRD there was is still there.
         let is_sealed = matches!(
@@ -82,12 +86,12 @@ impl Reconciler for Definitions {
         } else {
             Phase::Failed
         };
-        report(
+        set_condition(
             subject,
             phase.condition(subject.object()).with_message(message),
         );
         let before = status::find(&subject.status, types::ESTABLISHED);
-        report(
+        set_condition(
             subject,
             before.unwrap_or_else(|| managed::unestablished(message)),
         );
@@ -106,14 +110,15 @@ impl Definitions {
         }
     }
 
-    async fn serve(&self, pass: &Pass, mrd: &Value) -> Result<Value, Failure> {
-        let live = tree(pass.read(&self.shared.caches.crds, &Key::of(mrd)).await).during(APPLY)?;
+    async fn serve(&self, ctx: &ReconcileContext, mrd: &Value) -> Result<Value, Failure> {
+        let live =
+            to_json(ctx.read(&self.shared.caches.crds, &Key::of(mrd)).await).during(APPLY)?;
         let crd = match live {
             Some(live) if managed::upkeep(&managed::crd_of(mrd), &live) == Upkeep::None => {
-                self.check_rivals(pass, mrd, &live).await.map(|()| live)?
+                self.check_rivals(ctx, mrd, &live).await.map(|()| live)?
             }
             live => {
-                self.write(pass, mrd, live, &managed::crd_of(&self.whole(mrd).await?))
+                self.write(ctx, mrd, live, &managed::crd_of(&self.whole(mrd).await?))
                     .await?
             }
         };
@@ -123,14 +128,14 @@ impl Definitions {
     /// Stores a CRD that has its schemas, and returns it without them.
     async fn write(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         mrd: &Value,
         live: Option<Value>,
         crd: &Value,
     ) -> Result<Value, Failure> {
-        let (crds, writer) = (&self.shared.caches.crds, pass.writer());
+        let (crds, writer) = (&self.shared.caches.crds, ctx.writer());
         if let Some(live) = &live {
-            self.check_rivals(pass, mrd, live).await?;
+            self.check_rivals(ctx, mrd, live).await?;
         }
         let stored = match live.as_ref().map(|live| managed::upkeep(crd, live)) {
             Some(Upkeep::Replace(edited)) => writer.store(crds, live, &edited).await,
@@ -140,9 +145,16 @@ impl Definitions {
     }
 
     /// An active revision that has installed the CRD itself may have a newer schema than the definition.
-    async fn check_rivals(&self, pass: &Pass, mrd: &Value, crd: &Value) -> Result<(), Failure> {
+    async fn check_rivals(
+        &self,
+        ctx: &ReconcileContext,
+        mrd: &Value,
+        crd: &Value,
+    ) -> Result<(), Failure> {
         let revision = json!({"metadata": {"uid": mrd.controller().map(|it| &it["uid"])}});
-        Rivals::new(&self.shared, pass, &revision).check(crd).await
+        OwnerConflicts::new(&self.shared, ctx, &revision)
+            .check(crd)
+            .await
     }
 
     /// The cache has no schemas. Reading them also shows whether it is up to date.
@@ -156,23 +168,28 @@ impl Definitions {
 
     /// Keeps a ClusterUsage of the provider for as long as the kind has any object. With protection
     /// switched off none is made, and one from before still goes with the last object.
-    async fn protect(&self, pass: &Pass, mrd: &Value, served: &Served) -> Result<(), Failure> {
+    async fn protect(
+        &self,
+        ctx: &ReconcileContext,
+        mrd: &Value,
+        served: &Served,
+    ) -> Result<(), Failure> {
         let Some(usage) = managed::protection_of(mrd) else {
             return Ok(());
         };
         let caches = &self.shared.core;
         let usages = caches.watch(&Kind::cluster::<ClusterUsage>(), View::Whole);
         let protects = self.shared.settings().protects_providers;
-        if !protects && pass.health(&usages) != Health::Watching {
+        if !protects && ctx.health(&usages) != Health::Watching {
             return Ok(());
         }
-        let live = tree(pass.read(&usages, &Key::of(&usage)).await).during(PROTECT)?;
+        let live = to_json(ctx.read(&usages, &Key::of(&usage)).await).during(PROTECT)?;
         if !protects && live.is_none() {
             return Ok(());
         }
         let resources = caches.watch(&kind_served(served), View::OnDemand);
-        pass.follow_all(&resources);
-        match pass.health(&resources) {
+        ctx.follow_all(&resources);
+        match ctx.health(&resources) {
             Health::Connecting => return Ok(()),
             Health::Refused(why) => {
                 return Err(Failure::because(
@@ -184,7 +201,7 @@ impl Definitions {
         }
         let is_in_use = !resources.held().is_empty();
         if is_in_use && protects {
-            pass.writer()
+            ctx.writer()
                 .apply(&usages, live, field_managers::MANAGED_PROTECTION, &usage)
                 .await
                 .during(PROTECT)?;
@@ -197,7 +214,7 @@ impl Definitions {
                 == 0
         {
             let cause = format!("{} has no objects left", mrd.name());
-            (housekeeping::delete(pass, &usages, &live, &cause).await).during(PROTECT)?;
+            (housekeeping::delete(ctx, &usages, &live, &cause).await).during(PROTECT)?;
         }
         Ok(())
     }

@@ -2,8 +2,8 @@
 
 use crossplane_object::Unstructured;
 use crossplane_packages::establish::{Installer, withdrawn};
-use crossplane_reconcile::{CoreCaches, housekeeping, tree};
-use crossplane_runtime::{During, Failure, Key, Pass, Subject};
+use crossplane_reconcile::{CoreCaches, housekeeping, to_json};
+use crossplane_runtime::{During, Failure, Key, ReconcileContext, Subject};
 use serde_json::Value;
 
 use super::revision::SYNC;
@@ -11,7 +11,7 @@ use super::revision::SYNC;
 /// The subject is an active revision, whose status lists all that its package has now.
 pub async fn delete(
     caches: &CoreCaches,
-    pass: &Pass,
+    ctx: &ReconcileContext,
     subject: &Subject,
     revisions: &[Value],
 ) -> Result<(), Failure> {
@@ -20,17 +20,17 @@ pub async fn delete(
     for entry in withdrawn(subject.object(), revisions, present) {
         let cache = (caches.all_of(entry.api_version(), entry.kind()).await).during(SYNC)?;
         let key = Key::cluster(entry.text(&["name"]).unwrap_or_default());
-        let live = tree(pass.read(&cache, &key).await).during(SYNC)?;
+        let live = to_json(ctx.read(&cache, &key).await).during(SYNC)?;
         if let Some(live) = live.filter(|it| installer.is_abandoned(it, revisions)) {
-            subject.confirm(pass).await.during(SYNC)?;
+            subject.confirm(ctx).await.during(SYNC)?;
             let (kind, name) = (subject.object().kind(), subject.object().name());
             let cause = format!("the package of {kind} {name} no longer has it");
-            match housekeeping::delete(pass, &cache, &live, &cause)
+            match housekeeping::delete(ctx, &cache, &live, &cause)
                 .await
                 .during(SYNC)
             {
                 // A Usage may refuse it, which is no reason to keep the new version from running.
-                Err(Failure::Error { reason, message }) => pass.warn(reason, message),
+                Err(Failure::Error { reason, message }) => ctx.warn(reason, message),
                 outcome => outcome?,
             }
         }

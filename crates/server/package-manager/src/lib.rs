@@ -3,10 +3,10 @@
 mod access;
 mod activation;
 mod apis;
+mod cache;
 mod definition;
 mod disk;
 mod dropped;
-mod library;
 mod lock;
 mod manager;
 mod objects;
@@ -42,7 +42,7 @@ use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{Service, ServiceAccount};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
-use self::library::Library;
+use self::cache::PackageCache;
 pub use self::rbac::{ProviderRights, RbacManager};
 
 /// How packages are fetched, installed and run.
@@ -116,7 +116,7 @@ pub struct Packages {
 struct Shared {
     core: CoreCaches,
     caches: Packages,
-    library: Library,
+    cache: PackageCache,
     /// Revisions take turns to edit the Lock, which spares them conflicts.
     lock_turn: tokio::sync::Mutex<()>,
 }
@@ -170,7 +170,7 @@ impl Packages {
         let shared = Arc::new(Shared {
             core: self.core.clone(),
             caches: self.clone(),
-            library: Library::new(source::Source::new(self.settings.clone())),
+            cache: PackageCache::new(source::Source::new(self.settings.clone())),
             lock_turn: tokio::sync::Mutex::default(),
         });
         let share = || Arc::clone(&shared);

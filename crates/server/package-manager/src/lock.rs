@@ -6,8 +6,8 @@ use crossplane_object::{Unstructured, status};
 use crossplane_packages::dependencies::{Graph, Standing, enter, entry, is_entry_of};
 use crossplane_packages::establish::Installer;
 use crossplane_packages::history::is_replaced_by;
-use crossplane_reconcile::{tree, trees};
-use crossplane_runtime::{During, Failure, Key, Pass};
+use crossplane_reconcile::{all_to_json, to_json};
+use crossplane_runtime::{During, Failure, Key, ReconcileContext};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -17,7 +17,7 @@ pub const RESOLVE: &str = "ResolveDependencies";
 
 pub struct Membership<'a> {
     pub shared: &'a Shared,
-    pub pass: &'a Pass,
+    pub ctx: &'a ReconcileContext,
     pub package_type: PackageType,
     pub revision: &'a Value,
 }
@@ -42,7 +42,7 @@ impl Membership<'_> {
         );
         let revisions = self.shared.caches.revisions(self.package_type);
         let siblings = revisions.list_indexed(installer.package_label());
-        let siblings = trees(siblings.await).during(RESOLVE)?;
+        let siblings = all_to_json(siblings.await).during(RESOLVE)?;
         let replaced = siblings
             .iter()
             .filter(|it| is_replaced_by(it, self.revision));
@@ -65,7 +65,7 @@ impl Membership<'_> {
 
     async fn edit(&self, change: impl Fn(&mut Vec<LockedPackage>)) -> Result<Value, Failure> {
         let (cache, _turn) = (&self.shared.caches.lock, self.shared.lock_turn.lock().await);
-        let live = tree(self.pass.read(cache, &Key::cluster(LOCK_NAME)).await).during(RESOLVE)?;
+        let live = to_json(self.ctx.read(cache, &Key::cluster(LOCK_NAME)).await).during(RESOLVE)?;
         let mut lock = live.clone().unwrap_or_else(|| {
             json!({"apiVersion": cache.kind().api_version(), "kind": cache.kind().name(), "metadata": {"name": LOCK_NAME}})
         });
@@ -76,7 +76,7 @@ impl Membership<'_> {
             return Ok(lock);
         }
         lock.put_unless_empty(&["packages"], json!(after));
-        self.pass
+        self.ctx
             .writer()
             .store(cache, live, &lock)
             .await

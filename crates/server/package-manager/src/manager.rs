@@ -13,14 +13,16 @@ use crossplane_packages::history::{History, Step};
 use crossplane_packages::image_config::CONFIGURE_RUNTIME;
 use crossplane_packages::names::friendly_id;
 use crossplane_packages::{conditions, history};
-use crossplane_reconcile::{honour_pause, housekeeping, report, report_or_clear, trees};
-use crossplane_runtime::{During, Failure, Key, Next, Pass, Reconciler, Subject};
+use crossplane_reconcile::{
+    all_to_json, honour_pause, housekeeping, set_condition, set_or_remove_condition,
+};
+use crossplane_runtime::{During, Failure, Key, Next, ReconcileContext, Reconciler, Subject};
 use serde_json::{Value, json};
 
 use super::Shared;
 use super::access::{Access, UNPACK};
 use super::apis::CHOOSE;
-use super::library::ASK_AGAIN;
+use super::cache::ASK_AGAIN;
 use super::source::{Fault, Order, Pin};
 
 const INSTALL: &str = "InstallPackageRevision";
@@ -34,8 +36,12 @@ pub struct Manager {
 }
 
 impl Reconciler for Manager {
-    async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
-        if honour_pause(pass, subject) || subject.object().is_deleting() {
+    async fn reconcile(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &mut Subject,
+    ) -> Result<Next, Failure> {
+        if honour_pause(ctx, subject) || subject.object().is_deleting() {
             return Ok(Next::OnChange);
         }
         status::remove(&mut subject.status, types::SYNCED);
@@ -46,10 +52,10 @@ impl Reconciler for Manager {
         );
         // Without a webhook a mistake gets this far. The revision goes on by the lists that it has.
         Lists::read(spec).during(CHOOSE)?;
-        let mut access = Arc::new(Access::to(&self.shared, pass, stated, spec).await?);
+        let mut access = Arc::new(Access::to(&self.shared, ctx, stated, spec).await?);
         let cache = self.shared.caches.revisions(self.package_type);
         let label = label_value(package.name());
-        let revisions = trees(pass.list_indexed(cache, &label).await).during(INSTALL)?;
+        let revisions = all_to_json(ctx.list_indexed(cache, &label).await).during(INSTALL)?;
 
         let installed = history::installed(&package, &revisions, &access.treatment.image);
         let polls = spec["packagePullPolicy"] == "Always";
@@ -57,7 +63,7 @@ impl Reconciler for Manager {
             // A late cache could miss the rule that this image must be signed.
             let configs = &self.shared.caches.image_configs;
             configs.list_live().await.during(UNPACK)?;
-            access = Arc::new(Access::to(&self.shared, pass, stated, spec).await?);
+            access = Arc::new(Access::to(&self.shared, ctx, stated, spec).await?);
         }
         let current = match installed {
             Some(installed) if !polls => installed.to_owned(),
@@ -76,7 +82,7 @@ impl Reconciler for Manager {
                     installed,
                 ) => {
                     let installed = installed.ok_or_else(|| Failure::because(UNPACK, &why))?;
-                    pass.warn(UNPACK, why);
+                    ctx.warn(UNPACK, why);
                     installed.to_owned()
                 }
             },
@@ -87,7 +93,7 @@ impl Reconciler for Manager {
             current: &current,
             is_run_here: self.shared.runs(self.package_type),
         };
-        let revisions = self.converge(pass, subject, history, revisions).await?;
+        let revisions = self.converge(ctx, subject, history, revisions).await?;
         if let Some(revision) = revisions.iter().find(|it| it.name() == current) {
             self.describe(subject, &access, revision);
         }
@@ -99,13 +105,13 @@ impl Reconciler for Manager {
     }
 
     fn report_failure(&self, subject: &mut Subject, message: &str) {
-        report(subject, conditions::unpacking(message));
-        report(subject, conditions::health(types::HEALTHY, Some(message)));
+        set_condition(subject, conditions::unpacking(message));
+        set_condition(subject, conditions::health(types::HEALTHY, Some(message)));
         conclude(subject);
     }
 
     fn forget(&self, key: &Key) {
-        self.shared.library.forget(&self.holder(key.name()));
+        self.shared.cache.forget(&self.holder(key.name()));
     }
 }
 
@@ -123,12 +129,12 @@ impl Manager {
         access: &Arc<Access>,
         installed: Option<&str>,
     ) -> Result<String, Fault> {
-        let library = &self.shared.library;
+        let cache = &self.shared.cache;
         let may_pull = package["spec"]["packagePullPolicy"] != "Never";
-        let (name, pin) = if !may_pull && library.source.is_placed(access).await {
+        let (name, pin) = if !may_pull && cache.source.is_placed(access).await {
             (friendly_id(package.name(), &access.stated), Pin::Placed)
         } else {
-            let digest = library
+            let digest = cache
                 .source
                 .current_digest(access)
                 .await
@@ -145,7 +151,7 @@ impl Manager {
                 pin,
                 may_pull,
             };
-            library.get(self.holder(package.name()), order).await?;
+            cache.get(self.holder(package.name()), order).await?;
         }
         Ok(name)
     }
@@ -153,7 +159,7 @@ impl Manager {
     /// Returns the revisions as they are afterwards.
     async fn converge(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &Subject,
         history: History<'_>,
         cached: Vec<Value>,
@@ -162,22 +168,22 @@ impl Manager {
             return Ok(cached);
         }
         // From a late cache, this would roll the package back.
-        subject.confirm(pass).await.during(INSTALL)?;
+        subject.confirm(ctx).await.during(INSTALL)?;
         let cache = self.shared.caches.revisions(self.package_type);
         let label = label_value(history.package.name());
-        let mut revisions = trees(cache.list_indexed_live(&label).await).during(INSTALL)?;
+        let mut revisions = all_to_json(cache.list_indexed_live(&label).await).during(INSTALL)?;
         for step in history.plan(&revisions).during(INSTALL)? {
             let stored = match step {
                 Step::Create(revision) => {
-                    let created = pass
+                    let created = ctx
                         .writer()
                         .create(cache, &revision)
                         .await
                         .during(INSTALL)?;
-                    pass.inform(INSTALL, format!("Created revision {}", created.name()));
+                    ctx.inform(INSTALL, format!("Created revision {}", created.name()));
                     created
                 }
-                Step::Update { live, edited } => pass
+                Step::Update { live, edited } => ctx
                     .writer()
                     .replace(cache, live, &edited)
                     .await
@@ -185,7 +191,7 @@ impl Manager {
                 Step::Delete(old) => {
                     let (kind, name) = (history.package.kind(), history.package.name());
                     let cause = format!("it is past the revisionHistoryLimit of {kind} {name}");
-                    housekeeping::delete(pass, cache, &old, &cause)
+                    housekeeping::delete(ctx, cache, &old, &cause)
                         .await
                         .during("GarbageCollect")?;
                     continue;
@@ -209,19 +215,19 @@ impl Manager {
 
         subject.status.copy_from(&revision["status"], &["apis"]);
 
-        report(subject, conditions::installed(revision));
+        set_condition(subject, conditions::installed(revision));
         let health = conditions::package_health(self.package_type, revision);
         let is_described = health.is_some() || is_new;
         match health {
-            Some(health) => report(subject, health),
-            None if is_new => report(
+            Some(health) => set_condition(subject, health),
+            None if is_new => set_condition(
                 subject,
                 conditions::health(types::HEALTHY, Some("Its revision is being installed")),
             ),
             None => {}
         }
         for warning in WARNINGS {
-            report_or_clear(subject, warning, status::find(&revision["status"], warning));
+            set_or_remove_condition(subject, warning, status::find(&revision["status"], warning));
         }
         if is_described {
             conclude(subject);

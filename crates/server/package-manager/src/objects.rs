@@ -9,14 +9,14 @@ use crossplane_packages::establish::{
 };
 use crossplane_packages::filter::Choice;
 use crossplane_packages::history::State;
-use crossplane_reconcile::tree;
-use crossplane_runtime::{Cache, During, Failure, Key, Pass, Subject};
+use crossplane_reconcile::to_json;
+use crossplane_runtime::{Cache, During, Failure, Key, ReconcileContext, Subject};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use tokio::time::Instant;
 
 use super::Shared;
-use super::ownership::Rivals;
+use super::ownership::OwnerConflicts;
 use super::revision::SYNC;
 
 /// No write is begun after this long, so that a reconcile ends in time. The next one goes on.
@@ -26,11 +26,11 @@ const ATTEMPTS: usize = 3;
 
 pub struct Objects<'a> {
     shared: &'a Shared,
-    pass: &'a Pass,
+    ctx: &'a ReconcileContext,
     subject: &'a Subject,
     wiring: Option<&'a Wiring>,
     choice: Option<&'a Choice>,
-    rivals: Rivals<'a>,
+    rivals: OwnerConflicts<'a>,
 }
 
 /// A package whose objects are all in place.
@@ -57,17 +57,17 @@ struct Comparison {
 impl<'a> Objects<'a> {
     pub fn new(
         shared: &'a Shared,
-        pass: &'a Pass,
+        ctx: &'a ReconcileContext,
         subject: &'a Subject,
         wiring: Option<&'a Wiring>,
     ) -> Self {
         Self {
             shared,
-            pass,
+            ctx,
             subject,
             wiring,
             choice: None,
-            rivals: Rivals::new(shared, pass, subject.object()),
+            rivals: OwnerConflicts::new(shared, ctx, subject.object()),
         }
     }
 
@@ -102,10 +102,10 @@ impl<'a> Objects<'a> {
         }
         if !pending.is_empty() {
             // A revision that has been replaced would put its older schemas back.
-            self.subject.confirm(self.pass).await.during(SYNC)?;
+            self.subject.confirm(self.ctx).await.during(SYNC)?;
             // A definition has been checked against its schema, and there can be thousands.
             let doubtful = pending.iter().filter(|it| !it.is_converted);
-            self.side_by_side(doubtful.map(|it| self.rehearse(it, meta)).collect())
+            self.side_by_side(doubtful.map(|it| self.dry_run(it, meta)).collect())
                 .await?;
             let written = self
                 .side_by_side(
@@ -159,7 +159,7 @@ impl<'a> Objects<'a> {
                 self.cache_of(reference).await?,
                 Key::cluster(reference.text(&["name"]).unwrap_or_default()),
             );
-            let live = tree(self.pass.read(&cache, &key).await).during(SYNC)?;
+            let live = to_json(self.ctx.read(&cache, &key).await).during(SYNC)?;
             let Some(live) = live.filter(|live| self.installer().has_installed(reference, live))
             else {
                 return Ok((false, reference["uid"].is_string()));
@@ -167,10 +167,10 @@ impl<'a> Objects<'a> {
             let edited = edit(&live);
             if edited != live {
                 confirmed
-                    .get_or_try_init(|| self.subject.confirm(self.pass))
+                    .get_or_try_init(|| self.subject.confirm(self.ctx))
                     .await
                     .during(SYNC)?;
-                self.pass
+                self.ctx
                     .writer()
                     .replace(&cache, live, &edited)
                     .await
@@ -185,7 +185,9 @@ impl<'a> Objects<'a> {
             self.subject.object().items(&["status", "objectRefs"]),
             &edit_once,
         );
-        let edits = references.iter().map(|it| patiently(move || edit_once(it)));
+        let edits = references
+            .iter()
+            .map(|it| retry_on_conflict(move || edit_once(it)));
         let findings = self.side_by_side(edits.collect()).await?;
         Ok(Survey {
             calls_provider: findings.iter().any(|(calls, _)| *calls),
@@ -197,7 +199,7 @@ impl<'a> Objects<'a> {
         let (installer, mut desired) = (self.installer(), packaged.abridged().during(SYNC)?);
         installer.adapt(&mut desired, packaged.is_converted, meta);
         let cache = self.cache_of(&desired).await?;
-        let live = tree(self.pass.read(&cache, &Key::of(&desired)).await).during(SYNC)?;
+        let live = to_json(self.ctx.read(&cache, &Key::of(&desired)).await).during(SYNC)?;
         if State::of(installer.0) != State::Active {
             // To become the only owner of a user's own object would be to take it along when deleted.
             let wanted = live
@@ -254,7 +256,7 @@ impl<'a> Objects<'a> {
         Ok(comparison)
     }
 
-    async fn rehearse(&self, packaged: &Packaged, meta: &Meta) -> Result<(), Failure> {
+    async fn dry_run(&self, packaged: &Packaged, meta: &Meta) -> Result<(), Failure> {
         let attempt = || async {
             let Comparison {
                 cache,
@@ -262,13 +264,13 @@ impl<'a> Objects<'a> {
                 wanted,
                 ..
             } = self.prepare(packaged, meta).await?;
-            self.pass
+            self.ctx
                 .writer()
-                .rehearse(&cache, live.as_ref(), &wanted)
+                .dry_run(&cache, live.as_ref(), &wanted)
                 .await
                 .during(SYNC)
         };
-        patiently(attempt)
+        retry_on_conflict(attempt)
             .await
             .map_err(|failure| self.about(packaged, failure))
     }
@@ -290,7 +292,7 @@ impl<'a> Objects<'a> {
                 needs_write,
             } = self.prepare(packaged, meta).await?;
             let stored = if needs_write {
-                self.pass
+                self.ctx
                     .writer()
                     .store(&cache, live, &wanted)
                     .await
@@ -300,7 +302,7 @@ impl<'a> Objects<'a> {
             };
             Ok(Some(reference_to(&stored)))
         };
-        patiently(attempt)
+        retry_on_conflict(attempt)
             .await
             .map_err(|failure| self.about(packaged, failure))
     }
@@ -349,7 +351,7 @@ impl<'a> Objects<'a> {
     }
 }
 
-async fn patiently<T, F: Future<Output = Result<T, Failure>>>(
+async fn retry_on_conflict<T, F: Future<Output = Result<T, Failure>>>(
     attempt: impl Fn() -> F,
 ) -> Result<T, Failure> {
     for _ in 1..ATTEMPTS {

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use crossplane_api::pkg::lock::PackageType;
 use crossplane_object::Unstructured;
 use crossplane_packages::history::State;
-use crossplane_reconcile::tree;
-use crossplane_runtime::{During, Failure, Key, Pass};
+use crossplane_reconcile::to_json;
+use crossplane_runtime::{During, Failure, Key, ReconcileContext};
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -14,19 +14,19 @@ use super::Shared;
 use super::revision::SYNC;
 
 /// One revision's view of other controllers, for one reconcile.
-pub struct Rivals<'a> {
+pub struct OwnerConflicts<'a> {
     shared: &'a Shared,
-    pass: &'a Pass,
+    ctx: &'a ReconcileContext,
     revision: &'a Value,
     /// The UIDs of revisions that the API server has said are not active.
     retired: Mutex<HashSet<String>>,
 }
 
-impl<'a> Rivals<'a> {
-    pub fn new(shared: &'a Shared, pass: &'a Pass, revision: &'a Value) -> Self {
+impl<'a> OwnerConflicts<'a> {
+    pub fn new(shared: &'a Shared, ctx: &'a ReconcileContext, revision: &'a Value) -> Self {
         Self {
             shared,
-            pass,
+            ctx,
             revision,
             retired: Mutex::default(),
         }
@@ -66,8 +66,8 @@ impl<'a> Rivals<'a> {
         let is_active = |it: Option<Value>| {
             it.is_some_and(|it| it.uid() == uid && State::of(&it) == State::Active)
         };
-        let is_held = is_active(tree(self.pass.read(cache, &key).await).during(SYNC)?)
-            || is_active(tree(cache.read_live(&key).await).during(SYNC)?);
+        let is_held = is_active(to_json(self.ctx.read(cache, &key).await).during(SYNC)?)
+            || is_active(to_json(cache.read_live(&key).await).during(SYNC)?);
         if !is_held {
             self.retired.lock().insert(uid.to_owned());
         }

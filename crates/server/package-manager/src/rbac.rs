@@ -10,10 +10,10 @@ use crossplane_leader::Term;
 use crossplane_object::Unstructured;
 use crossplane_packages::roles;
 use crossplane_packages::roles::{Role, known};
-use crossplane_reconcile::{controller, run_for, tree};
+use crossplane_reconcile::{controller, run_for, to_json};
 use crossplane_runtime::{
-    Cache, Caches, Driver, DriverSettings, During, Failure, Key, Kind, Metrics, Next, Pass,
-    Reconciler, Subject, View,
+    Cache, Caches, Driver, DriverSettings, During, Failure, Key, Kind, Metrics, Next,
+    ReconcileContext, Reconciler, Subject, View,
 };
 use k8s_openapi::api::rbac::v1::ClusterRole;
 use serde_json::Value;
@@ -72,10 +72,14 @@ impl RbacManager {
 struct XrdRoles(Cache);
 
 impl Reconciler for XrdRoles {
-    async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+    async fn reconcile(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &mut Subject,
+    ) -> Result<Next, Failure> {
         let xrd = subject.object();
         if !xrd.is_deleting() {
-            keep_roles(pass, &self.0, xrd, &roles::of_xrd(xrd)).await?;
+            keep_roles(ctx, &self.0, xrd, &roles::of_xrd(xrd)).await?;
         }
         Ok(Next::OnChange)
     }
@@ -84,29 +88,29 @@ impl Reconciler for XrdRoles {
 }
 
 async fn keep_roles(
-    pass: &Pass,
+    ctx: &ReconcileContext,
     cache: &Cache,
     owner: &Value,
     roles: &[Role],
 ) -> Result<(), Failure> {
     for role in roles {
-        let live = tree(pass.read(cache, &Key::cluster(&role.name)).await).during(APPLY)?;
+        let live = to_json(ctx.read(cache, &Key::cluster(&role.name)).await).during(APPLY)?;
         let desired = role.stored(owner, live.as_ref()).during(APPLY)?;
         if live.as_ref() != Some(&desired) {
-            pass.writer()
+            ctx.writer()
                 .store(cache, live, &desired)
                 .await
                 .during(APPLY)?;
-            pass.inform(APPLY, format!("Applied ClusterRole {}", role.name));
+            ctx.inform(APPLY, format!("Applied ClusterRole {}", role.name));
         }
     }
     // This is not followed, or every change to it would bring every revision and XRD.
-    let known = tree(cache.read(&Key::cluster(known::NAME)).await).during(APPLY)?;
+    let known = to_json(cache.read(&Key::cluster(known::NAME)).await).during(APPLY)?;
     if let Some(grown) = known
         .as_ref()
         .and_then(|it| known::with_kinds_of(it, owner))
     {
-        pass.writer()
+        ctx.writer()
             .store(cache, known, &grown)
             .await
             .during(APPLY)?;

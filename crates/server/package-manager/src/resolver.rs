@@ -10,8 +10,10 @@ use crossplane_object::{Unstructured, status};
 use crossplane_packages::dependencies::{Graph, Need};
 use crossplane_packages::filter::needs;
 use crossplane_packages::reference::{Reference, Source, with_version};
-use crossplane_reconcile::{report, trees};
-use crossplane_runtime::{Cache, During, Failure, Key, Next, Pass, Reconciler, Subject};
+use crossplane_reconcile::{all_to_json, set_condition};
+use crossplane_runtime::{
+    Cache, During, Failure, Key, Next, ReconcileContext, Reconciler, Subject,
+};
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
@@ -25,17 +27,21 @@ const SIDE_BY_SIDE: usize = 8;
 pub struct Resolver(pub Arc<Shared>);
 
 impl Reconciler for Resolver {
-    async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
-        let entries = self.tidy(pass, subject).await?;
+    async fn reconcile(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &mut Subject,
+    ) -> Result<Next, Failure> {
+        let entries = self.tidy(ctx, subject).await?;
         if entries.is_empty() && status::find(&subject.status, types::RESOLVED).is_none() {
             return Ok(Next::OnChange);
         }
-        self.widen(pass, subject, &entries).await?;
+        self.widen(ctx, subject, &entries).await?;
         let graph = Graph::of(&entries, &self.0.settings().default_registry);
         let (needs, read) = (graph.needs(), &*subject);
         let meetings: Vec<_> = needs
             .iter()
-            .map(|need| self.meet(pass, read, &entries, need))
+            .map(|need| self.meet(ctx, read, &entries, need))
             .collect();
         let outcomes: Vec<_> = stream::iter(meetings)
             .buffered(SIDE_BY_SIDE)
@@ -57,7 +63,7 @@ impl Reconciler for Resolver {
             return Err(Failure::because(RESOLVE, lines.join("\n")));
         }
         if lines.is_empty() {
-            report(
+            set_condition(
                 subject,
                 Condition::new(types::RESOLVED, true, "DependencyResolutionSucceeded"),
             );
@@ -68,7 +74,7 @@ impl Reconciler for Resolver {
     }
 
     fn report_failure(&self, subject: &mut Subject, message: &str) {
-        report(
+        set_condition(
             subject,
             Condition::new(types::RESOLVED, false, "DependencyResolutionFailed")
                 .with_message(message),
@@ -80,7 +86,7 @@ impl Resolver {
     /// Drops the entries of revisions that went without leaving, and holds the Lock while it has others.
     async fn tidy(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &mut Subject,
     ) -> Result<Vec<LockedPackage>, Failure> {
         let (mut lock, mut entries) = (subject.object().clone(), Vec::new());
@@ -90,7 +96,12 @@ impl Resolver {
                     self.0.caches.revisions(package_type),
                     Key::cluster(&entry.name),
                 );
-                if revisions.read_surely(&key).await.during(RESOLVE)?.is_none() {
+                if revisions
+                    .get_confirming_absence(&key)
+                    .await
+                    .during(RESOLVE)?
+                    .is_none()
+                {
                     continue;
                 }
             }
@@ -104,33 +115,33 @@ impl Resolver {
         } else if !lock.is_deleting() {
             lock.add_finalizer(finalizers::LOCK);
         }
-        subject.save(pass, &lock).await.during(RESOLVE)?;
+        subject.save(ctx, &lock).await.during(RESOLVE)?;
         Ok(entries)
     }
 
     /// Gives the providers that were installed for others what those have declared since.
     async fn widen(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         lock: &Subject,
         entries: &[LockedPackage],
     ) -> Result<(), Failure> {
         let cache = self.0.caches.packages(PackageType::Provider);
-        for live in trees(pass.list(cache).await).during(RESOLVE)? {
+        for live in all_to_json(ctx.list(cache).await).during(RESOLVE)? {
             let mut edited = live.clone();
             if let Some(image) = image_of(&live).filter(|_| !live.is_paused()) {
                 needs::widen(&mut edited, &self.0.source(image.source()), entries);
             }
             if edited != live {
-                lock.confirm(pass).await.during(RESOLVE)?;
-                match pass
+                lock.confirm(ctx).await.during(RESOLVE)?;
+                match ctx
                     .writer()
                     .replace(cache, live, &edited)
                     .await
                     .during(RESOLVE)
                 {
                     // The packages that have declared more say what they lack.
-                    Err(Failure::Error { reason, message }) => pass.warn(reason, message),
+                    Err(Failure::Error { reason, message }) => ctx.warn(reason, message),
                     outcome => _ = outcome?,
                 }
             }
@@ -141,7 +152,7 @@ impl Resolver {
     /// Sees to one dependency, and says what is now being waited for.
     async fn meet(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         lock: &Subject,
         entries: &[LockedPackage],
         need: &Need,
@@ -156,15 +167,15 @@ impl Resolver {
         let source = self.0.source(&need.source);
         let is_on_its_way =
             |package: &Value| !image_of(package).is_some_and(|it| need.is_locked_at(&it));
-        let present = of_source(trees(pass.list(cache).await).during(RESOLVE)?, &source);
+        let present = of_source(all_to_json(ctx.list(cache).await).during(RESOLVE)?, &source);
         if let Some(package) = present.filter(is_on_its_way) {
             return Ok(waiting(&package));
         }
-        let version = self.choose(pass, need).await?;
+        let version = self.choose(ctx, need).await?;
 
-        lock.confirm(pass).await.during(RESOLVE)?;
+        lock.confirm(ctx).await.during(RESOLVE)?;
         // A package leaves the Lock for a moment when it is upgraded, and must not be installed twice.
-        let packages = trees(cache.list_live().await).during(RESOLVE)?;
+        let packages = all_to_json(cache.list_live().await).during(RESOLVE)?;
         let (live, mut package) = match of_source(packages.clone(), &source) {
             Some(package) if is_on_its_way(&package) => return Ok(waiting(&package)),
             Some(package) => (Some(package.clone()), package),
@@ -181,24 +192,24 @@ impl Resolver {
             &version,
         );
         package.put(&["spec", "package"], &*reference);
-        pass.writer()
+        ctx.writer()
             .store(cache, live, &package)
             .await
             .during(RESOLVE)?;
-        pass.inform(
+        ctx.inform(
             RESOLVE,
             format!("Set {} {} to {reference}", package.kind(), package.name()),
         );
         Ok(waiting(&package))
     }
 
-    async fn choose(&self, pass: &Pass, need: &Need) -> Result<String, Failure> {
+    async fn choose(&self, ctx: &ReconcileContext, need: &Need) -> Result<String, Failure> {
         let moves = self.0.settings().moves;
         if let Some(digest) = need.digest(moves).map_err(stuck)? {
             return Ok(digest.to_owned());
         }
-        let access = Access::to(&self.0, pass, &need.source, &Value::Null).await?;
-        let tags = self.0.library.source.tags(&access).await.map_err(stuck)?;
+        let access = Access::to(&self.0, ctx, &need.source, &Value::Null).await?;
+        let tags = self.0.cache.source.tags(&access).await.map_err(stuck)?;
         need.tag(&tags, moves).map(str::to_owned).map_err(stuck)
     }
 }

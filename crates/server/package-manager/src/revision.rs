@@ -10,14 +10,14 @@ use crossplane_api::pkg::lock::PackageType;
 use crossplane_object::{Unstructured, status};
 use crossplane_packages::conditions::{WARNINGS, health, was_established};
 use crossplane_packages::history::State;
-use crossplane_reconcile::{hold, honour_pause, release, report};
-use crossplane_runtime::{During, Failure, Key, Next, Pass, Reconciler, Subject};
+use crossplane_reconcile::{add_finalizer, honour_pause, remove_finalizer, set_condition};
+use crossplane_runtime::{During, Failure, Key, Next, ReconcileContext, Reconciler, Subject};
 use serde_json::Value;
 
 use self::installation::Progress;
 use super::access::{Access, UNPACK};
 use super::apis::Apis;
-use super::library::ASK_AGAIN;
+use super::cache::ASK_AGAIN;
 use super::lock::Membership;
 use super::objects::Objects;
 use super::runtime::Prepared;
@@ -32,61 +32,65 @@ pub struct Revisions {
 }
 
 impl Reconciler for Revisions {
-    async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
-        if honour_pause(pass, subject) {
+    async fn reconcile(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &mut Subject,
+    ) -> Result<Next, Failure> {
+        if honour_pause(ctx, subject) {
             return Ok(Next::OnChange);
         }
         status::remove(&mut subject.status, types::SYNCED);
         if subject.object().is_deleting() {
-            self.membership(pass, subject.object()).leave().await?;
-            release(pass, subject, finalizers::REVISION)
+            self.membership(ctx, subject.object()).leave().await?;
+            remove_finalizer(ctx, subject, finalizers::REVISION)
                 .await
                 .during(SYNC)?;
             return Ok(Next::OnChange);
         }
-        hold(pass, subject, finalizers::REVISION)
+        add_finalizer(ctx, subject, finalizers::REVISION)
             .await
             .during(SYNC)?;
         match State::of(subject.object()) {
-            State::Inactive => self.retire(pass, subject).await.map(|()| Next::OnChange),
-            State::Active | State::Waiting => self.keep(pass, subject).await,
+            State::Inactive => self.retire(ctx, subject).await.map(|()| Next::OnChange),
+            State::Active | State::Waiting => self.keep(ctx, subject).await,
         }
     }
 
     fn report_failure(&self, subject: &mut Subject, message: &str) {
-        report(subject, health(types::REVISION_HEALTHY, Some(message)));
+        set_condition(subject, health(types::REVISION_HEALTHY, Some(message)));
     }
 
     fn forget(&self, key: &Key) {
-        self.shared.library.forget(&self.holder(key.name()));
+        self.shared.cache.forget(&self.holder(key.name()));
     }
 }
 
 impl Revisions {
-    async fn retire(&self, pass: &Pass, subject: &mut Subject) -> Result<(), Failure> {
+    async fn retire(&self, ctx: &ReconcileContext, subject: &mut Subject) -> Result<(), Failure> {
         let revision = subject.object();
         self.forget(&Key::of(revision));
         if self.shared.runs(self.package_type) {
-            runtime::stop(&self.shared, pass, subject, None).await?;
+            runtime::stop(&self.shared, ctx, subject, None).await?;
         }
-        self.membership(pass, revision).leave().await?;
-        Objects::new(&self.shared, pass, subject, None)
+        self.membership(ctx, revision).leave().await?;
+        Objects::new(&self.shared, ctx, subject, None)
             .release()
             .await?;
         subject.status.unset(&["apis"]);
         for warning in WARNINGS {
             status::remove(&mut subject.status, warning);
         }
-        report(subject, health(types::REVISION_HEALTHY, None));
+        set_condition(subject, health(types::REVISION_HEALTHY, None));
         Ok(())
     }
 
-    async fn keep(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+    async fn keep(&self, ctx: &ReconcileContext, subject: &mut Subject) -> Result<Next, Failure> {
         let revision = subject.object().clone();
         let stated = revision.text(&["spec", "image"]).unwrap_or_default();
         // Nothing has been changed yet, so what was healthy still is.
         let stands = was_established(&revision);
-        let access = Access::to(&self.shared, pass, stated, &revision["spec"]).await;
+        let access = Access::to(&self.shared, ctx, stated, &revision["spec"]).await;
         if access.is_err() && stands {
             subject.explained();
         }
@@ -94,7 +98,7 @@ impl Revisions {
         let runs = self.shared.runs(self.package_type) && State::of(&revision) == State::Active;
         let (prepared, wiring) = if runs {
             let prepared =
-                Prepared::new(&self.shared, pass, self.package_type, &revision, &access).await;
+                Prepared::new(&self.shared, ctx, self.package_type, &revision, &access).await;
             let prepared = blame_runtime(subject, prepared, stands)?;
             prepared.describe(&mut subject.status);
             let wiring = prepared.wiring();
@@ -102,16 +106,16 @@ impl Revisions {
         } else {
             (
                 None,
-                runtime::external_wiring(&self.shared, pass, &revision).await?,
+                runtime::external_wiring(&self.shared, ctx, &revision).await?,
             )
         };
 
-        let progress = self.install(pass, subject, &access, wiring.as_ref()).await;
+        let progress = self.install(ctx, subject, &access, wiring.as_ref()).await;
         if let Some(prepared) = &prepared
             && !matches!(progress, Ok(Progress::Done { .. }) | Err(Failure::Conflict))
         {
             // Whatever holds it up, the pods that run already must stay within reach.
-            Objects::new(&self.shared, pass, subject, wiring.as_ref())
+            Objects::new(&self.shared, ctx, subject, wiring.as_ref())
                 .rewire()
                 .await?;
             prepared.restart_for_certificates().await?;
@@ -131,7 +135,7 @@ impl Revisions {
         let (apis, meta) = (
             Apis {
                 shared: &self.shared,
-                pass,
+                ctx,
             },
             contents.as_ref().map(|it| &it.meta),
         );
@@ -143,7 +147,7 @@ impl Revisions {
             Some(meta) => apis.shortfall(subject, &meta.dependencies).await?,
             None => None,
         };
-        report(
+        set_condition(
             subject,
             health(types::REVISION_HEALTHY, shortfall.as_deref()),
         );
@@ -165,10 +169,10 @@ impl Revisions {
         }
     }
 
-    fn membership<'a>(&'a self, pass: &'a Pass, revision: &'a Value) -> Membership<'a> {
+    fn membership<'a>(&'a self, ctx: &'a ReconcileContext, revision: &'a Value) -> Membership<'a> {
         Membership {
             shared: &self.shared,
-            pass,
+            ctx,
             package_type: self.package_type,
             revision,
         }
@@ -186,7 +190,7 @@ fn blame_runtime<T>(
     stands: bool,
 ) -> Result<T, Failure> {
     if let Err(Failure::Error { message, .. }) = &outcome {
-        report(subject, health(types::RUNTIME_HEALTHY, Some(message)));
+        set_condition(subject, health(types::RUNTIME_HEALTHY, Some(message)));
         if stands {
             subject.explained();
         }

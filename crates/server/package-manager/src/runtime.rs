@@ -15,20 +15,20 @@ use crossplane_packages::establish::{Installer, Wiring};
 use crossplane_packages::filter::Offer;
 use crossplane_packages::runtime::certificates::Holder;
 use crossplane_packages::runtime::{Runtime, certificates, is_covered, selected_revision};
-use crossplane_reconcile::{housekeeping, require, tree};
-use crossplane_runtime::{Cache, During, Failure, Key, Next, Pass, Subject};
+use crossplane_reconcile::{housekeeping, require, to_json};
+use crossplane_runtime::{Cache, During, Failure, Key, Next, ReconcileContext, Subject};
 use serde_json::{Value, json};
 
 use super::Shared;
 use super::access::Access;
-use super::ownership::Rivals;
+use super::ownership::OwnerConflicts;
 use super::revision::SYNC;
 
 /// A runtime whose Service and Secrets are in place, as its package's objects need them to be.
 pub struct Prepared<'a> {
     shared: &'a Shared,
-    pass: &'a Pass,
-    rivals: Rivals<'a>,
+    ctx: &'a ReconcileContext,
+    rivals: OwnerConflicts<'a>,
     runtime: Runtime<'a>,
     deployment: Option<Value>,
     service: Value,
@@ -39,14 +39,14 @@ pub struct Prepared<'a> {
 impl<'a> Prepared<'a> {
     pub async fn new(
         shared: &'a Shared,
-        pass: &'a Pass,
+        ctx: &'a ReconcileContext,
         package_type: PackageType,
         revision: &'a Value,
         access: &'a Access,
     ) -> Result<Self, Failure> {
         let caches = &shared.caches;
         let named = async |cache, name: Option<&str>| match name {
-            Some(name) => require(pass, cache, &Key::cluster(name), SYNC).await,
+            Some(name) => require(ctx, cache, &Key::cluster(name), SYNC).await,
             None => Ok(Value::Null),
         };
         let config = access
@@ -75,8 +75,8 @@ impl<'a> Prepared<'a> {
         };
         let mut prepared = Self {
             shared,
-            pass,
-            rivals: Rivals::new(shared, pass, revision),
+            ctx,
+            rivals: OwnerConflicts::new(shared, ctx, revision),
             runtime,
             deployment: None,
             service: Value::Null,
@@ -129,7 +129,7 @@ impl<'a> Prepared<'a> {
         }
         self.runtime.enabled_apis = self.keep_enabled(subject, offers).await?;
         let deployment = self.keep_deployment(subject, meta).await?;
-        stop(self.shared, self.pass, subject, Some(deployment.name())).await?;
+        stop(self.shared, self.ctx, subject, Some(deployment.name())).await?;
         self.drop_renamed_services(subject).await?;
         self.report(subject, &deployment, calls_provider).await
     }
@@ -154,7 +154,7 @@ impl<'a> Prepared<'a> {
     }
 
     async fn read(&self, cache: &Cache, name: &str) -> Result<Option<Value>, Failure> {
-        tree(self.pass.read(cache, &self.shared.at_home(name)).await).during(SYNC)
+        to_json(self.ctx.read(cache, &self.shared.at_home(name)).await).during(SYNC)
     }
 
     async fn merge(
@@ -166,12 +166,12 @@ impl<'a> Prepared<'a> {
         match live {
             Some(live) if is_covered(&live, wanted) => Ok(live),
             Some(live) => self
-                .pass
+                .ctx
                 .writer()
                 .merge(cache, live, wanted)
                 .await
                 .during(SYNC),
-            None => self.pass.writer().create(cache, wanted).await.during(SYNC),
+            None => self.ctx.writer().create(cache, wanted).await.during(SYNC),
         }
     }
 }
@@ -180,7 +180,7 @@ impl<'a> Prepared<'a> {
 /// controls is its provider's own.
 pub async fn stop(
     shared: &Shared,
-    pass: &Pass,
+    ctx: &ReconcileContext,
     subject: &Subject,
     but: Option<&str>,
 ) -> Result<(), Failure> {
@@ -192,7 +192,7 @@ pub async fn stop(
     let all = if but.is_some() {
         cache.list().await
     } else {
-        pass.list(cache).await
+        ctx.list(cache).await
     };
     for object in all.during(SYNC)? {
         let selects = object.shared(|it| {
@@ -206,13 +206,13 @@ pub async fn stop(
         }
         let deployment = object.value().during(SYNC)?;
         if deployment.is_controlled_by(revision) && !deployment.is_deleting() {
-            subject.confirm(pass).await.during(SYNC)?;
+            subject.confirm(ctx).await.during(SYNC)?;
             let (kind, name) = (revision.kind(), revision.name());
             let cause = match but {
                 Some(kept) => format!("{kind} {name} now runs as Deployment {kept}"),
                 None => format!("{kind} {name} is inactive"),
             };
-            (housekeeping::delete(pass, cache, &deployment, &cause).await).during(SYNC)?;
+            (housekeeping::delete(ctx, cache, &deployment, &cause).await).during(SYNC)?;
         }
     }
     Ok(())
@@ -221,13 +221,14 @@ pub async fn stop(
 /// The way to a package that another controller runs, once that has named its certificate.
 pub async fn external_wiring(
     shared: &Shared,
-    pass: &Pass,
+    ctx: &ReconcileContext,
     revision: &Value,
 ) -> Result<Option<Wiring>, Failure> {
     let Some(name) = revision.text(&["status", "tlsServerSecretName"]) else {
         return Ok(None);
     };
-    let secret = tree(pass.read(&shared.core.secrets, &shared.at_home(name)).await).during(SYNC)?;
+    let secret =
+        to_json(ctx.read(&shared.core.secrets, &shared.at_home(name)).await).during(SYNC)?;
     Ok(secret.and_then(|secret| wiring(shared, Installer(revision).package_label(), &secret)))
 }
 

@@ -10,7 +10,8 @@ use crossplane_object::{Unstructured, group_of};
 use crossplane_packages::contents::abridge;
 use crossplane_packages::filter;
 use crossplane_runtime::{
-    Abridge, Cache, Caches, During, Error, Failure, Key, Kind, Object, Pass, Reader, Scope, View,
+    Abridge, Cache, Caches, During, Error, Failure, Key, Kind, Object, Reader, ReconcileContext,
+    Scope, View,
 };
 use crossplane_schema::definition::Served;
 use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration;
@@ -18,7 +19,7 @@ use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::Value;
 
-use super::tree;
+use super::to_json;
 
 /// The view of a kind that XRs compose.
 pub const COMPOSED: View = View::Labelled(labels::COMPOSITE);
@@ -145,7 +146,7 @@ impl CoreCaches {
         kind: &str,
     ) -> Result<Option<Value>, Error> {
         for crd in of_group(&self.crds, group_of(api_version)) {
-            if let Some(crd) = tree(self.crds.read(crd.key()).await)?
+            if let Some(crd) = to_json(self.crds.read(crd.key()).await)?
                 && crd["spec"]["names"]["kind"] == kind
             {
                 return Ok(Some(crd));
@@ -155,22 +156,26 @@ impl CoreCaches {
     }
 
     /// Reads and follows the ValidatingWebhookConfiguration of this name.
-    pub async fn registration(&self, pass: &Pass, name: &str) -> Result<Option<Value>, Error> {
+    pub async fn registration(
+        &self,
+        ctx: &ReconcileContext,
+        name: &str,
+    ) -> Result<Option<Value>, Error> {
         let cache = self.registrations.get_or_init(|| {
             let kind = Kind::cluster::<ValidatingWebhookConfiguration>();
             self.all.watch(&kind, View::OnDemand)
         });
-        tree(pass.read_surely(cache, &Key::cluster(name)).await)
+        to_json(ctx.get_confirming_absence(cache, &Key::cluster(name)).await)
     }
 
     /// The XRD of a controller's objects. Edits to it are followed, so no controller is restarted for one.
     pub async fn xrd(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         name: &Key,
         reason: &'static str,
     ) -> Result<(Arc<Object>, Arc<Xrd>), Failure> {
-        let object = pass.read(&self.xrds, name).await.during(reason)?;
+        let object = ctx.read(&self.xrds, name).await.during(reason)?;
         let object =
             object.ok_or_else(|| Failure::because(reason, format!("XRD {name} does not exist")))?;
         let typed = object.shared(Object::decode).during(reason)?;

@@ -8,11 +8,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crossplane_leader::Term;
-use crossplane_runtime::{Cache, During, Error, Failure, Key, Kind, Object, Pass, Running, Spec};
+use crossplane_runtime::{
+    Cache, During, Error, Failure, Key, Kind, Object, ReconcileContext, Running, Spec,
+};
 use serde_json::Value;
 
 pub use self::caches::{COMPOSED, CoreCaches, kind_served};
-pub use self::subject::{hold, honour_pause, release, report, report_or_clear, tell_of_deletion};
+pub use self::subject::{
+    add_finalizer, honour_pause, remove_finalizer, set_condition, set_or_remove_condition,
+    tell_of_deletion,
+};
 
 /// The longest pause between the tries of a reconcile that keeps failing.
 pub const LONGEST_BACKOFF: Duration = Duration::from_mins(1);
@@ -37,23 +42,23 @@ pub fn run_for(term: &Term, running: Vec<Running>) {
 }
 
 /// The tree of an object that may be absent.
-pub fn tree(object: Result<Option<Arc<Object>>, Error>) -> Result<Option<Value>, Error> {
+pub fn to_json(object: Result<Option<Arc<Object>>, Error>) -> Result<Option<Value>, Error> {
     object?.map(|object| object.value()).transpose()
 }
 
 /// The trees of some objects.
-pub fn trees(objects: Result<Vec<Arc<Object>>, Error>) -> Result<Vec<Value>, Error> {
+pub fn all_to_json(objects: Result<Vec<Arc<Object>>, Error>) -> Result<Vec<Value>, Error> {
     objects?.iter().map(|object| object.value()).collect()
 }
 
 /// Reads and follows an object without which a reconcile cannot go on.
 pub async fn require(
-    pass: &Pass,
+    ctx: &ReconcileContext,
     cache: &Cache,
     key: &Key,
     reason: &'static str,
 ) -> Result<Value, Failure> {
-    let object = tree(pass.read_surely(cache, key).await).during(reason)?;
+    let object = to_json(ctx.get_confirming_absence(cache, key).await).during(reason)?;
     object.ok_or_else(|| Failure::because(reason, format!("{} {key} does not exist", cache.kind())))
 }
 

@@ -2,11 +2,11 @@
 
 use crossplane_api::condition::Condition;
 use crossplane_object::{Unstructured, status};
-use crossplane_runtime::{Error, Key, Pass, Subject};
+use crossplane_runtime::{Error, Key, ReconcileContext, Subject};
 use jiff::Timestamp;
 
 /// Sets a condition, as observed for the subject's present generation.
-pub fn report(subject: &mut Subject, condition: Condition) {
+pub fn set_condition(subject: &mut Subject, condition: Condition) {
     let generation = subject.object().generation();
     status::set(
         &mut subject.status,
@@ -16,31 +16,31 @@ pub fn report(subject: &mut Subject, condition: Condition) {
 }
 
 /// Sets a condition that is there only while there is something to say.
-pub fn report_or_clear(subject: &mut Subject, r#type: &str, condition: Option<Condition>) {
+pub fn set_or_remove_condition(subject: &mut Subject, r#type: &str, condition: Option<Condition>) {
     match condition {
-        Some(condition) => report(subject, condition),
+        Some(condition) => set_condition(subject, condition),
         None => status::remove(&mut subject.status, r#type),
     }
 }
 
 /// Whether the subject is paused. If so, it is made to say that.
-pub fn honour_pause(pass: &Pass, subject: &mut Subject) -> bool {
+pub fn honour_pause(ctx: &ReconcileContext, subject: &mut Subject) -> bool {
     let is_paused = subject.object().is_paused();
     if is_paused {
         let condition = status::paused(subject.object());
         if status::find(&subject.status, &condition.r#type)
             .is_none_or(|before| before.reason != condition.reason)
         {
-            pass.inform("ReconciliationPaused", &condition.message);
+            ctx.inform("ReconciliationPaused", &condition.message);
         }
-        report(subject, condition);
+        set_condition(subject, condition);
     }
     is_paused
 }
 
 /// Leaves the trail of an `object` that the subject has had deleted: a line in the log, and an event.
 pub fn tell_of_deletion(
-    pass: &Pass,
+    ctx: &ReconcileContext,
     subject: &Subject,
     reason: &'static str,
     object: &str,
@@ -48,22 +48,30 @@ pub fn tell_of_deletion(
 ) {
     let owner = format!("{} {}", subject.object().kind(), Key::of(subject.object()));
     tracing::info!(object, owner, cause, "deleted an object");
-    pass.record_deletion(
+    ctx.record_deletion(
         reason,
         format!("Deleted {object} of {owner}, because {cause}"),
     );
 }
 
 /// Keeps the subject from going before it is [released](release).
-pub async fn hold(pass: &Pass, subject: &mut Subject, finalizer: &str) -> Result<(), Error> {
+pub async fn add_finalizer(
+    ctx: &ReconcileContext,
+    subject: &mut Subject,
+    finalizer: &str,
+) -> Result<(), Error> {
     let mut held = subject.object().clone();
     held.add_finalizer(finalizer);
-    subject.save(pass, &held).await
+    subject.save(ctx, &held).await
 }
 
 /// Lets the subject go.
-pub async fn release(pass: &Pass, subject: &mut Subject, finalizer: &str) -> Result<(), Error> {
+pub async fn remove_finalizer(
+    ctx: &ReconcileContext,
+    subject: &mut Subject,
+    finalizer: &str,
+) -> Result<(), Error> {
     let mut released = subject.object().clone();
     released.remove_finalizer(finalizer);
-    subject.save(pass, &released).await
+    subject.save(ctx, &released).await
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crossplane_composition::store::{Entry, Place};
-use crossplane_runtime::{Cache, Pass, Propagation};
+use crossplane_runtime::{Cache, Propagation, ReconcileContext};
 use serde_json::Value;
 
 use crate::{Error, Hold, Outside, kubernetes};
@@ -11,7 +11,7 @@ use crate::{Error, Hold, Outside, kubernetes};
 /// A store, as one reconcile sees it.
 pub enum Store<'a> {
     /// This cluster's Secrets. They are followed, and written behind the term's fence.
-    Local(&'a Pass, &'a Cache),
+    Local(&'a ReconcileContext, &'a Cache),
     /// Any other. Nothing reports its changes.
     Outside(Arc<Outside>),
 }
@@ -58,8 +58,10 @@ impl Store<'_> {
     /// `None` means that the store itself has said that there is no such entry.
     pub async fn read(&self, place: &Place) -> Result<Option<Found>, Error> {
         match self {
-            Self::Local(pass, secrets) => {
-                let found = pass.read_surely(secrets, &kubernetes::key(place)).await?;
+            Self::Local(ctx, secrets) => {
+                let found = ctx
+                    .get_confirming_absence(secrets, &kubernetes::key(place))
+                    .await?;
                 let secret = found.map(|it| it.value()).transpose()?;
                 Ok(secret.map(kubernetes::found))
             }
@@ -75,10 +77,10 @@ impl Store<'_> {
         entry: Entry,
     ) -> Result<(), Error> {
         match self {
-            Self::Local(pass, secrets) => {
+            Self::Local(ctx, secrets) => {
                 let live = live.map(|it| it.raw);
                 let secret = entry.to_secret(place, live.as_ref());
-                pass.writer().store(secrets, live, &secret).await?;
+                ctx.writer().store(secrets, live, &secret).await?;
                 Ok(())
             }
             Self::Outside(store) => store.write(place, live, entry).await,
@@ -88,8 +90,8 @@ impl Store<'_> {
     /// Deletes the `live` entry.
     pub async fn delete(&self, place: &Place, live: Found) -> Result<(), Error> {
         match self {
-            Self::Local(pass, secrets) => {
-                let writer = pass.writer();
+            Self::Local(ctx, secrets) => {
+                let writer = ctx.writer();
                 Ok((writer.delete(secrets, &live.raw, Propagation::Background)).await?)
             }
             Self::Outside(store) => store.delete(place, live).await,

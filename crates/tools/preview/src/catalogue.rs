@@ -8,9 +8,11 @@ use crossplane_api::apiextensions::xrd::{CompositeResourceScope as Scope, Xrd};
 use crossplane_api::names::label_value;
 use crossplane_api::names::labels::COMPOSITION_NAME;
 use crossplane_composition::composite::{Composite, Selector};
-use crossplane_composition::method::Method;
+use crossplane_composition::method::CompiledRevision;
 use crossplane_composition::selection;
-use crossplane_composition::selection::{Candidate, CompositionWish, RevisionWish, Wish};
+use crossplane_composition::selection::{
+    Candidate, CompositionWish, RevisionWish, SelectionRequest,
+};
 use crossplane_object::{Reference, Unstructured, generation, group_of};
 use crossplane_runtime::describe;
 use crossplane_schema::xcrd;
@@ -20,7 +22,7 @@ use serde_json::{Value, json};
 
 use crate::manifest::Origin;
 use crate::schema::Shape;
-use crate::source::{Source, Unseen};
+use crate::source::{ReadError, Source};
 
 pub const API_VERSION: &str = "apiextensions.crossplane.io/v1";
 pub const CRD: &str = "CustomResourceDefinition";
@@ -51,7 +53,7 @@ pub struct Definition {
 pub struct Revision {
     pub object: Arc<Value>,
     pub candidate: Candidate,
-    content: OnceLock<Result<(CompositionSpec, Method), String>>,
+    content: OnceLock<Result<(CompositionSpec, CompiledRevision), String>>,
 }
 
 /// What an XR composes with.
@@ -65,11 +67,11 @@ pub struct Choice {
 }
 
 impl Revision {
-    pub fn content(&self) -> Result<&(CompositionSpec, Method), String> {
+    pub fn content(&self) -> Result<&(CompositionSpec, CompiledRevision), String> {
         let prepare = || {
             let typed =
                 CompositionRevision::deserialize(&*self.object).map_err(|it| describe(&it))?;
-            let method = Method::new(&typed.spec.content).map_err(|it| describe(&it))?;
+            let method = CompiledRevision::new(&typed.spec.content).map_err(|it| describe(&it))?;
             Ok((typed.spec.content, method))
         };
         let name = &self.candidate.name;
@@ -103,13 +105,14 @@ impl Definition {
 }
 
 impl Catalogue {
-    pub async fn load(source: &Source) -> Result<Self, Unseen> {
+    pub async fn load(source: &Source) -> Result<Self, ReadError> {
         let list = |kind| source.list(API_VERSION, kind, None);
         let lists = tokio::try_join!(list(XRD), list(COMPOSITION), list(REVISION))?;
         let mut catalogue = Self::default();
         for object in [lists.0, lists.1, lists.2].concat() {
-            (catalogue.add(&object))
-                .map_err(|it| Unseen(format!("cannot decode {}: {it}", Reference::to(&object))))?;
+            (catalogue.add(&object)).map_err(|it| {
+                ReadError(format!("cannot decode {}: {it}", Reference::to(&object)))
+            })?;
         }
         Ok(catalogue)
     }
@@ -220,7 +223,11 @@ impl Catalogue {
         self.composite(api_version, kind).is_some() || self.claim(api_version, kind).is_some()
     }
 
-    pub fn choose(&self, wish: &Wish, xr: &Composite) -> Result<Choice, selection::Error> {
+    pub fn choose(
+        &self,
+        wish: &SelectionRequest,
+        xr: &Composite,
+    ) -> Result<Choice, selection::Error> {
         let (composition, tie) = match &wish.composition {
             CompositionWish::Named(name) => (name.clone(), None),
             CompositionWish::Matching(selector) => {

@@ -19,7 +19,7 @@ use crate::finding::{Finding, Gravity};
 use crate::functions::{CALLS_AT_ONCE, Functions};
 use crate::manifest::Document;
 use crate::rivals::{Holding, Rivals};
-use crate::source::{Source, Unseen};
+use crate::source::{ReadError, Source};
 use crate::stage::Stage;
 use crate::tree::{Reach, Tree};
 use crate::world::{Settings, World};
@@ -76,7 +76,7 @@ pub async fn diff(
     documents: &[Document],
     settings: &Settings,
     functions: &Functions,
-) -> Result<Diff, Unseen> {
+) -> Result<Diff, ReadError> {
     let catalogue = Catalogue::load(source).await?;
     let present = World::new(source, settings, catalogue.clone());
     let mut stage = Stage::new(World::new(source, settings, catalogue), documents).await?;
@@ -118,7 +118,7 @@ async fn preview(
     present: &World<'_>,
     staged: &World<'_>,
     functions: &Functions,
-) -> Result<(Affected, Vec<Finding>, Vec<Holding>), Unseen> {
+) -> Result<(Affected, Vec<Finding>, Vec<Holding>), ReadError> {
     let tree = Box::pin(Tree::settle(
         staged.fork(),
         functions,

@@ -11,7 +11,7 @@ use crossplane_api::protocol::function::{ResourceSelector, SchemaSelector};
 use crossplane_composition::pipeline::function;
 use crossplane_composition::pipeline::function::Revision;
 use crossplane_composition::secret::Address;
-use crossplane_functions::{Cause, Client, Endpoint, Surroundings, Target};
+use crossplane_functions::{Cause, Client, Endpoint, FunctionInputs, Target};
 use crossplane_object::{Reference, Unstructured};
 use serde::Deserialize;
 use serde_json::Value;
@@ -72,7 +72,7 @@ impl Around<'_> {
     }
 }
 
-impl Surroundings for Around<'_> {
+impl FunctionInputs for Around<'_> {
     async fn target(&self, name: &str) -> Result<Target, Cause> {
         let endpoint = match self.functions.endpoints.get(name) {
             Some(endpoint) => endpoint.clone(),

@@ -32,5 +32,5 @@ pub use crate::finding::{Finding, Gravity};
 pub use crate::forward::Forwarder;
 pub use crate::functions::{CALLS_AT_ONCE, Functions};
 pub use crate::render::{Rendering, render};
-pub use crate::source::{Source, Unseen};
+pub use crate::source::{ReadError, Source};
 pub use crate::world::Settings;

@@ -12,11 +12,11 @@ use crossplane_api::apiextensions::xrd::CompositeResourceScope as Scope;
 use crossplane_api::condition::types;
 use crossplane_api::names::{label_value, labels};
 use crossplane_composition::adoption::Adoption;
-use crossplane_composition::composed::{Observed, Report, Setback};
+use crossplane_composition::composed::{Observed, Report, ResourceError};
 use crossplane_composition::composite::Composite;
-use crossplane_composition::method::Method;
+use crossplane_composition::method::CompiledRevision;
 use crossplane_composition::secret::{Declared, Details, Publication};
-use crossplane_composition::selection::{Wish, check_choice, check_type};
+use crossplane_composition::selection::{SelectionRequest, check_choice, check_type};
 use crossplane_composition::{secret, selection, store};
 use crossplane_object::problem::{Invalid, Problem};
 use crossplane_object::{Reference, Unstructured, status};
@@ -31,7 +31,7 @@ use crate::finding::{Finding, Gravity};
 use crate::functions::Functions;
 use crate::manifest::Origin;
 use crate::schema::Shape;
-use crate::source::Unseen;
+use crate::source::ReadError;
 use crate::trace::Entry;
 use crate::world::World;
 
@@ -59,8 +59,8 @@ pub struct Stop {
     pub message: String,
 }
 
-impl From<Unseen> for Stop {
-    fn from(Unseen(message): Unseen) -> Self {
+impl From<ReadError> for Stop {
+    fn from(ReadError(message): ReadError) -> Self {
         Self {
             gravity: Gravity::Unknown,
             field: None,
@@ -153,8 +153,8 @@ impl<'p, 'w> Pass<'p, 'w> {
         self.own_shape().await?.conform(&mut object);
         let mut xr = Composite::new(object, spec.scope);
 
-        let machinery = xr.machinery().map_err(failure)?;
-        let wish = Wish::of(&machinery, spec);
+        let crossplane_spec = xr.crossplane_spec().map_err(failure)?;
+        let wish = SelectionRequest::of(&crossplane_spec, spec);
         let choice = match self.world.catalogue().choose(&wish, &xr) {
             // Files need not have the Compositions of all that they compose.
             Err(
@@ -188,10 +188,14 @@ impl<'p, 'w> Pass<'p, 'w> {
         );
         secret::assign(&mut xr, method.secret_namespace());
 
-        let references = machinery.resource_refs;
+        let references = crossplane_spec.resource_refs;
         let (xr, report, details) = match method {
-            Method::Templates(recipe) => self.templates(xr, (content, recipe), references).await?,
-            Method::Functions { steps, .. } => self.pipeline(xr, steps, references).await?,
+            CompiledRevision::Templates(recipe) => {
+                self.templates(xr, (content, recipe), references).await?
+            }
+            CompiledRevision::Functions { steps, .. } => {
+                self.pipeline(xr, steps, references).await?
+            }
         };
         let declared = Declared::of(&choice.revision.object);
         self.conclude(xr, &definition, report, &details, &declared)
@@ -254,10 +258,10 @@ impl<'p, 'w> Pass<'p, 'w> {
     async fn kind_of(
         &self,
         resource: &Value,
-    ) -> Result<Result<(Arc<Shape>, bool), Setback>, Unseen> {
+    ) -> Result<Result<(Arc<Shape>, bool), ResourceError>, ReadError> {
         let (api_version, kind) = (resource.api_version(), resource.kind());
         let Some(shape) = self.world.shape(api_version, kind).await? else {
-            return Ok(Err(Setback::invalid(not_served(api_version, kind))));
+            return Ok(Err(ResourceError::invalid(not_served(api_version, kind))));
         };
         let says_so = resource.namespace().is_some() || !self.subject.namespace.is_empty();
         let is_namespaced = shape.is_namespaced.unwrap_or(says_so);
@@ -299,11 +303,11 @@ impl<'p, 'w> Pass<'p, 'w> {
         mut object: Value,
         live: Option<&Value>,
         shape: &Shape,
-    ) -> Result<Arc<Value>, Setback> {
+    ) -> Result<Arc<Value>, ResourceError> {
         object.copy_from(live.unwrap_or(&Value::Null), &["status"]);
         let reference = Reference::to(&object);
         (self.world.store(object, live, shape))
-            .map_err(|problems| Setback::invalid(refusal(&reference, problems)))
+            .map_err(|problems| ResourceError::invalid(refusal(&reference, problems)))
     }
 
     fn warn_of_store(&mut self, object: &Value) {
@@ -312,7 +316,7 @@ impl<'p, 'w> Pass<'p, 'w> {
         }
     }
 
-    fn warn_of_secret(&mut self, unseen: &Unseen) {
+    fn warn_of_secret(&mut self, unseen: &ReadError) {
         self.warn(format!("its connection details are left out: {unseen}"));
     }
 

@@ -19,7 +19,7 @@ use crate::finding::{Finding, Gravity};
 use crate::functions::Functions;
 use crate::manifest::Document;
 use crate::rivals::{Holding, Rivals};
-use crate::source::{Id, Source, Unseen, id};
+use crate::source::{Id, ReadError, Source, id};
 use crate::stage::{BOOKKEEPING, Role, Stage};
 use crate::trace::Entry;
 use crate::tree::{Reach, Tree};
@@ -56,7 +56,7 @@ pub async fn render(
     settings: &Settings,
     functions: &Functions,
     is_traced: bool,
-) -> Result<Rendering, Unseen> {
+) -> Result<Rendering, ReadError> {
     let source = Source::files(observed.iter().map(|it| {
         let mut object = it.object.clone();
         normalise(&mut object);
@@ -90,7 +90,7 @@ pub async fn render(
 }
 
 /// An object that was meant to be rendered, and is of no known kind, must not pass in silence.
-async fn refuse_strays(stage: &mut Stage<'_>) -> Result<(), Unseen> {
+async fn refuse_strays(stage: &mut Stage<'_>) -> Result<(), ReadError> {
     let others = stage.applied.iter().filter(|it| it.role == Role::Other);
     for document in others.map(|it| it.document).collect::<Vec<_>>() {
         let (api_version, kind) = (document.object.api_version(), document.object.kind());
@@ -108,7 +108,7 @@ async fn refuse_strays(stage: &mut Stage<'_>) -> Result<(), Unseen> {
 }
 
 /// Ties an observed resource to the XR that its controller reference names, or else to the only one.
-async fn adopt(stage: &mut Stage<'_>, document: &Document) -> Result<(), Unseen> {
+async fn adopt(stage: &mut Stage<'_>, document: &Document) -> Result<(), ReadError> {
     let Some(stored) = stage.world.get(&Reference::to(&document.object)).await? else {
         return Ok(());
     };
@@ -156,7 +156,7 @@ async fn adopt(stage: &mut Stage<'_>, document: &Document) -> Result<(), Unseen>
         resource.put_default(&["metadata", "namespace"], namespace);
     }
     let mut xr = Composite::new(Value::clone(&owner), definition.xrd.spec.scope);
-    let mut references = xr.machinery().unwrap_or_default().resource_refs;
+    let mut references = xr.crossplane_spec().unwrap_or_default().resource_refs;
     let reference = Reference::to(&resource);
     if !references.iter().any(|it| id(it) == id(&reference)) {
         references.push(reference);
@@ -173,7 +173,7 @@ impl Rendering {
         mut tree: Tree<'_>,
         root: &Reference,
         shown: &mut HashSet<Id>,
-    ) -> Result<(), Unseen> {
+    ) -> Result<(), ReadError> {
         let (mut objects, mut traces, mut next) = (Vec::new(), Vec::new(), vec![root.clone()]);
         let mut findings = tree.findings();
         (self.deleted_later).extend(tree.held().await.values().map(|it| Reference::to(it)));

@@ -22,7 +22,7 @@ pub(crate) fn id(reference: &Reference) -> Id {
 /// Why something cannot be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct Unseen(pub(crate) String);
+pub struct ReadError(pub(crate) String);
 
 /// The objects that exist already.
 pub struct Source(Origin);
@@ -68,7 +68,7 @@ impl Source {
         &self,
         api_version: &str,
         kind: &str,
-    ) -> Result<Option<Shape>, Unseen> {
+    ) -> Result<Option<Shape>, ReadError> {
         let is_namespaced = self.is_namespaced(api_version, kind);
         let schema = match &self.0 {
             Origin::Files(_) => None,
@@ -83,14 +83,14 @@ impl Source {
         &self,
         api_version: &str,
         kind: &str,
-    ) -> Result<Option<Value>, Unseen> {
+    ) -> Result<Option<Value>, ReadError> {
         match &self.0 {
             Origin::Files(_) => Ok(None),
             Origin::Cluster(it) => it.schema(api_version, kind).await,
         }
     }
 
-    pub(crate) async fn get(&self, reference: &Reference) -> Result<Option<Arc<Value>>, Unseen> {
+    pub(crate) async fn get(&self, reference: &Reference) -> Result<Option<Arc<Value>>, ReadError> {
         match &self.0 {
             Origin::Files(all) => Ok(all.get(&id(reference)).cloned()),
             Origin::Cluster(it) => it.get(reference).await,
@@ -103,7 +103,7 @@ impl Source {
         api_version: &str,
         kind: &str,
         namespace: Option<&str>,
-    ) -> Result<Vec<Arc<Value>>, Unseen> {
+    ) -> Result<Vec<Arc<Value>>, ReadError> {
         let mut objects: Vec<_> = match &self.0 {
             Origin::Files(all) => (all.iter())
                 .filter(|([group, name, ..], _)| group == group_of(api_version) && name == kind)

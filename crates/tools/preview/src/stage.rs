@@ -17,7 +17,7 @@ use crate::catalogue::{API_VERSION, COMPOSITION, CRD, REVISION, XRD};
 use crate::finding::{Finding, Gravity};
 use crate::manifest::Document;
 use crate::pass::{bind, not_served};
-use crate::source::{Id, Unseen, id};
+use crate::source::{Id, ReadError, id};
 use crate::world::World;
 
 /// What `kubectl get` adds to an object, and no apply sets.
@@ -78,7 +78,7 @@ fn role_of(object: &Value, world: &World) -> Role {
 }
 
 impl<'a> Stage<'a> {
-    pub async fn new(world: World<'a>, documents: &'a [Document]) -> Result<Self, Unseen> {
+    pub async fn new(world: World<'a>, documents: &'a [Document]) -> Result<Self, ReadError> {
         let mut stage = Self {
             world,
             applied: Vec::new(),
@@ -144,7 +144,7 @@ impl<'a> Stage<'a> {
         report.errors.is_empty()
     }
 
-    async fn admit(&mut self, document: &'a Document, role: Role) -> Result<(), Unseen> {
+    async fn admit(&mut self, document: &'a Document, role: Role) -> Result<(), ReadError> {
         let refusal = |errors| Report {
             errors,
             warnings: Vec::new(),
@@ -182,7 +182,7 @@ impl<'a> Stage<'a> {
         &mut self,
         document: &'a Document,
         role: Role,
-    ) -> Result<Result<Applied<'a>, Vec<Problem>>, Unseen> {
+    ) -> Result<Result<Applied<'a>, Vec<Problem>>, ReadError> {
         let mut desired = document.object.clone();
         for path in BOOKKEEPING {
             desired.unset(path);
@@ -236,7 +236,10 @@ impl<'a> Stage<'a> {
     }
 
     /// The part of the controllers other than the XRs'.
-    async fn take_effect(&mut self, applied: &Applied<'_>) -> Result<Result<(), String>, Unseen> {
+    async fn take_effect(
+        &mut self,
+        applied: &Applied<'_>,
+    ) -> Result<Result<(), String>, ReadError> {
         let object = &applied.after;
         if applied.role == Role::Composite {
             self.composites.push(Reference::to(object));
@@ -247,7 +250,9 @@ impl<'a> Stage<'a> {
         {
             match bind(&mut self.world, object, &definition).await {
                 Ok(xr) => self.composites.extend(xr),
-                Err(stop) if stop.gravity == Gravity::Unknown => return Err(Unseen(stop.message)),
+                Err(stop) if stop.gravity == Gravity::Unknown => {
+                    return Err(ReadError(stop.message));
+                }
                 Err(stop) => return Ok(Err(stop.message)),
             }
         }

@@ -20,9 +20,9 @@ use crate::catalogue::{Catalogue, Definition};
 use crate::mask::Secrets;
 use crate::memo::Memo;
 use crate::schema::Shape;
-use crate::source::{Id, Source, Unseen, id};
+use crate::source::{Id, ReadError, Source, id};
 
-type Shapes = Memo<[String; 2], Result<Option<Arc<Shape>>, Unseen>>;
+type Shapes = Memo<[String; 2], Result<Option<Arc<Shape>>, ReadError>>;
 
 /// The names of a kind's XRs, by the namespace and the name in their `claimRef`.
 type Claimed = HashMap<[String; 2], Vec<String>>;
@@ -47,7 +47,7 @@ pub struct World<'a> {
     pub settings: &'a Settings,
     catalogue: Arc<Catalogue>,
     shapes: Arc<Shapes>,
-    claimed: Arc<Memo<Reference, Result<Arc<Claimed>, Unseen>>>,
+    claimed: Arc<Memo<Reference, Result<Arc<Claimed>, ReadError>>>,
     /// The writes of the world from which this one was forked.
     inherited: Arc<BTreeMap<Id, Written>>,
     written: Arc<BTreeMap<Id, Written>>,
@@ -106,7 +106,11 @@ impl<'a> World<'a> {
     }
 
     /// `None` if the kind is not served in this version.
-    pub async fn shape(&self, api_version: &str, kind: &str) -> Result<Option<Arc<Shape>>, Unseen> {
+    pub async fn shape(
+        &self,
+        api_version: &str,
+        kind: &str,
+    ) -> Result<Option<Arc<Shape>>, ReadError> {
         let find = || async {
             let shape = match self.catalogue.shape(api_version, kind) {
                 None if !self.catalogue.defines(api_version, kind) => {
@@ -122,7 +126,7 @@ impl<'a> World<'a> {
         .await
     }
 
-    pub async fn get(&self, reference: &Reference) -> Result<Option<Arc<Value>>, Unseen> {
+    pub async fn get(&self, reference: &Reference) -> Result<Option<Arc<Value>>, ReadError> {
         let id = id(reference);
         let found = match self.written.get(&id).or(self.inherited.get(&id)) {
             Some(written) => written.object.clone(),
@@ -137,7 +141,7 @@ impl<'a> World<'a> {
         api_version: &str,
         kind: &str,
         namespace: Option<&str>,
-    ) -> Result<Vec<Arc<Value>>, Unseen> {
+    ) -> Result<Vec<Arc<Value>>, ReadError> {
         let listed = self.source.list(api_version, kind, namespace).await?;
         let entry = |it: Arc<Value>| (id(&Reference::to(&it)), Some(it));
         let mut all: BTreeMap<_, _> = listed.into_iter().map(entry).collect();
@@ -158,7 +162,7 @@ impl<'a> World<'a> {
         &self,
         claim: &Value,
         definition: &Definition,
-    ) -> Result<Option<String>, Unseen> {
+    ) -> Result<Option<String>, ReadError> {
         let key = |it: &Value| {
             ["namespace", "name"].map(|field| it.text(&[field]).unwrap_or_default().to_owned())
         };
@@ -183,7 +187,7 @@ impl<'a> World<'a> {
     }
 
     /// The connection details that an object has published.
-    pub async fn published(&self, xr: &Value, object: &Value) -> Result<Details, Unseen> {
+    pub async fn published(&self, xr: &Value, object: &Value) -> Result<Details, ReadError> {
         let Some(at) = secret::address(object) else {
             return Ok(Details::new());
         };
@@ -207,7 +211,7 @@ impl<'a> World<'a> {
         let mut all = Vec::new();
         if let Some(definition) = self.catalogue.composite(api_version, kind) {
             let xr = Composite::new(object.clone(), definition.xrd.spec.scope);
-            all = xr.machinery().unwrap_or_default().resource_refs;
+            all = xr.crossplane_spec().unwrap_or_default().resource_refs;
             all.retain(|it| !it.name.is_empty());
         } else if let Some(definition) = self.catalogue.claim(api_version, kind) {
             all.extend(claim::composite_name(object).map(|name| definition.reference(None, name)));

@@ -378,7 +378,7 @@ async fn admission_refuses_mistakes_and_the_removal_of_what_has_objects() -> Res
             let error = format!(
                 "{:#}",
                 cluster
-                    .rehearse(&target, edited.clone())
+                    .dry_run(&target, edited.clone())
                     .await
                     .err()
                     .context("it is accepted")?

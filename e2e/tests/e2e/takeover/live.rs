@@ -143,7 +143,7 @@ impl Stage {
             loop {
                 ticks.tick().await;
                 for (target, spec) in &edits {
-                    self.release.rehearse(target, json!({"spec": spec})).await?;
+                    self.release.dry_run(target, json!({"spec": spec})).await?;
                 }
             }
         };

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{Blank, Existing, Run, Wanted, blame, naming};
 use crate::composed;
-use crate::composed::{NAME, NAMESPACE, Report, Setback};
+use crate::composed::{NAME, NAMESPACE, Report, ResourceError};
 
 const GENERATE_NAME: &[&str] = &["metadata", "generateName"];
 
@@ -54,7 +54,7 @@ pub struct Part {
     before: Option<Reference>,
     /// Where it goes, once that is settled.
     place: Option<Reference>,
-    resource: Result<Value, Setback>,
+    resource: Result<Value, ResourceError>,
     /// What the API server has, once it is applied.
     stored: Option<Value>,
 }
@@ -94,7 +94,7 @@ impl Plan {
     pub fn place(
         &mut self,
         xr: &Value,
-        kind_is_namespaced: impl Fn(&Value) -> Result<bool, Setback>,
+        kind_is_namespaced: impl Fn(&Value) -> Result<bool, ResourceError>,
     ) -> Vec<String> {
         let identity = |reference: &Reference| reference.identity().map(str::to_owned);
         // What exists stays with the name that has it, whatever else names it too.
@@ -112,7 +112,7 @@ impl Plan {
                 let place = Reference::to(resource);
                 match holders.entry(identity(&place)).or_insert(part.name.clone()) {
                     holder if *holder == part.name => Ok(place),
-                    holder => Err(Setback::invalid(format!(
+                    holder => Err(ResourceError::invalid(format!(
                         "{place} is already composed as {holder}"
                     ))),
                 }
@@ -265,7 +265,7 @@ impl Part {
         if let Some(existing) = existing {
             part.mind_deletion(existing);
         }
-        let object = wanted.object.map_err(Setback::invalid);
+        let object = wanted.object.map_err(ResourceError::invalid);
         match object.and_then(|object| render(object, wanted.name, existing, xr)) {
             Ok(resource) => part.resource = Ok(resource),
             Err(setback) => part.set_back(setback),
@@ -292,13 +292,13 @@ impl Part {
     }
 
     /// Records why it cannot be applied.
-    pub fn set_back(&mut self, mut setback: Setback) {
+    pub fn set_back(&mut self, mut setback: ResourceError) {
         setback.message = blame(&self.author, &setback.message);
         self.resource = Err(setback);
     }
 
     /// Records why its place cannot even be read. A reference to that would fail every later reconcile.
-    pub fn withdraw(&mut self, setback: Setback) {
+    pub fn withdraw(&mut self, setback: ResourceError) {
         self.place = None;
         self.set_back(setback);
     }
@@ -316,9 +316,9 @@ fn render(
     name: &str,
     existing: Option<&Value>,
     xr: &Value,
-) -> Result<Value, Setback> {
+) -> Result<Value, ResourceError> {
     if name.is_empty() {
-        return Err(Setback::invalid(
+        return Err(ResourceError::invalid(
             "a desired resource needs a name in the pipeline",
         ));
     }
@@ -343,7 +343,8 @@ fn render(
             resource.put(NAME, rule.mend(naming::generated(&prefix, xr.uid(), name)));
             resource.put(GENERATE_NAME, rule.mend_prefix(prefix));
         }
-        rule.check(resource.name()).map_err(Setback::invalid)?;
+        rule.check(resource.name())
+            .map_err(ResourceError::invalid)?;
     }
     composed::tie(&mut resource, Some(name), xr)?;
     Ok(resource)

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use super::function::Unusable;
 use super::*;
 use crate::adoption::Adoption;
-use crate::composed::{Observed, Setback};
+use crate::composed::{Observed, ResourceError};
 
 fn xr() -> Value {
     json!({"apiVersion": "g/v1", "kind": "X", "metadata": {"name": "x", "uid": "u", "namespace": "team"}})
@@ -272,7 +272,7 @@ fn functions_decide_readiness() {
             .set_ready(composite);
         let mut plan = plan(Vec::new(), &run_of([response]));
         assert_eq!(plan.report().ready.unwrap().is_true(), expected);
-        plan.parts[0].set_back(Setback {
+        plan.parts[0].set_back(ResourceError {
             severity: crate::composed::Severity::Unreached,
             message: String::new(),
         });
@@ -478,7 +478,7 @@ fn a_resource_stays_referred_to_when_one_of_another_kind_takes_its_place() {
     assert_eq!((second.replaced().count(), second.garbage()), (0, None));
 
     let mut unreadable = plan(vec![old], &run);
-    unreadable.parts[0].withdraw(Setback::invalid("forbidden"));
+    unreadable.parts[0].withdraw(ResourceError::invalid("forbidden"));
     assert_eq!(kinds(&unreadable), ["ConfigMap"]);
 }
 
@@ -491,7 +491,7 @@ fn a_reference_stays_while_its_kind_is_wanted_and_not_served() {
     for (wanted, expected) in [(&[("db", map(""))][..], &["imported"][..]), (&[], &[])] {
         let existing = existing(vec![lost.clone()]).unwrap();
         let mut plan = Plan::new(&xr(), existing, &run_of([wanting(wanted)])).unwrap();
-        plan.place(&xr(), |_| Err(Setback::invalid("not served")));
+        plan.place(&xr(), |_| Err(ResourceError::invalid("not served")));
         assert_eq!(names(&plan.references()), expected);
     }
 }

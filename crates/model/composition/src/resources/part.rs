@@ -6,7 +6,7 @@ use crossplane_gocompat::json::normalize_numbers;
 use crossplane_object::{OWNERS, Reference, Unstructured, naming};
 use serde_json::Value;
 
-use crate::composed::{NAME, NAMESPACE, Setback, Severity, stem};
+use crate::composed::{NAME, NAMESPACE, ResourceError, Severity, stem};
 use crate::{composed, patch};
 
 /// A template and its resource.
@@ -17,7 +17,7 @@ pub struct Part<'a> {
     /// What goes into `resourceRefs`. It changes only once the resource has a place and a name.
     pub(super) reference: Reference,
     /// The resource as rendered and then, once it is written, as stored.
-    pub(super) resource: Result<Value, Setback>,
+    pub(super) resource: Result<Value, ResourceError>,
     /// Where patches would put a resource that exists elsewhere.
     refused_move: Option<Reference>,
 }
@@ -81,12 +81,12 @@ impl<'a> Part<'a> {
     }
 
     /// The resource, or its setback.
-    pub fn rendered(&self) -> Result<&Value, Setback> {
-        self.resource.as_ref().map_err(Setback::clone)
+    pub fn rendered(&self) -> Result<&Value, ResourceError> {
+        self.resource.as_ref().map_err(ResourceError::clone)
     }
 
     /// Records the outcome of a step.
-    pub fn set(&mut self, resource: Result<Value, Setback>) {
+    pub fn set(&mut self, resource: Result<Value, ResourceError>) {
         self.resource = resource;
     }
 
@@ -96,14 +96,14 @@ impl<'a> Part<'a> {
         &mut self,
         xr: &Value,
         kind_is_namespaced: bool,
-    ) -> Result<Option<String>, Setback> {
+    ) -> Result<Option<String>, ResourceError> {
         let resource = self.resource.as_mut().map_err(|setback| setback.clone())?;
         let remedy = "only a patch to metadata.namespace can give it one";
         composed::place(resource, xr, kind_is_namespaced, remedy)
     }
 
     /// Where the resource could be, best first: under its own name, or else under a generated one.
-    pub fn places(&self, xr: &Value) -> Result<Vec<Reference>, Setback> {
+    pub fn places(&self, xr: &Value) -> Result<Vec<Reference>, ResourceError> {
         let own = Reference::to(self.rendered()?);
         if !own.name.is_empty() {
             return Ok(vec![own]);
@@ -135,9 +135,9 @@ impl<'a> Part<'a> {
     }
 
     /// What to report when it could [settle](Self::settle) in none of its `places`.
-    pub fn displaced(places: &[Reference]) -> Setback {
+    pub fn displaced(places: &[Reference]) -> ResourceError {
         let last = places.last().cloned().unwrap_or_default();
-        Setback::invalid(format!("the name of {last} is taken by another resource"))
+        ResourceError::invalid(format!("the name of {last} is taken by another resource"))
     }
 
     /// Gives the resource its name, and from then on refers to it.
@@ -162,15 +162,15 @@ impl<'a> Part<'a> {
     }
 
     /// What to create, or to merge into the `live` object.
-    pub fn patch_for(&self, xr: &Value, live: Option<&Value>) -> Result<Value, Setback> {
+    pub fn patch_for(&self, xr: &Value, live: Option<&Value>) -> Result<Value, ResourceError> {
         let mut desired = self.resource.clone()?;
         let Some(live) = live else {
             return Ok(desired);
         };
         live.check_controllable_by(xr)
-            .map_err(|error| Setback::caused_by(&error))?;
+            .map_err(|error| ResourceError::caused_by(&error))?;
         patch::merge_with_live(&self.template.patches, xr, &mut desired, live)
-            .map_err(|error| Setback::caused_by(&error))?;
+            .map_err(|error| ResourceError::caused_by(&error))?;
         super::shrinking::remove_lost_keys(&self.template.patches, xr, &mut desired, live);
         // A merge replaces lists, and others add owners too: a Usage is also owned by its user.
         let wanted = desired.items(OWNERS).to_vec();
@@ -186,7 +186,7 @@ fn render(
     template: &ComposedTemplate,
     reference: &Reference,
     xr: &Value,
-) -> Result<Value, Setback> {
+) -> Result<Value, ResourceError> {
     let mut resource = template.base.clone();
     for (path, value) in [(NAME, &reference.name), (NAMESPACE, &reference.namespace)] {
         resource.unset(path);
@@ -196,11 +196,11 @@ fn render(
     }
     patch::apply_from_composite(&template.patches, xr, &mut resource).map_err(
         |error| match error.problem {
-            patch::Problem::Required(_) => Setback {
+            patch::Problem::Required(_) => ResourceError {
                 severity: Severity::Waiting,
-                ..Setback::caused_by(&error)
+                ..ResourceError::caused_by(&error)
             },
-            _ => Setback::caused_by(&error),
+            _ => ResourceError::caused_by(&error),
         },
     )?;
 

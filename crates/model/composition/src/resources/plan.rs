@@ -7,7 +7,7 @@ use crossplane_object::{Reference, Unstructured, generation};
 use serde_json::Value;
 
 use super::association::associate;
-use super::{Error, MAX_RENDERED, Part, Recipe};
+use super::{Error, MAX_RENDERED, Part, Templates};
 use crate::composed::{Observed, Report, Severity};
 use crate::composite::Composite;
 use crate::secret::Details;
@@ -26,7 +26,7 @@ pub struct Plan<'a> {
     ban: Option<String>,
 }
 
-impl Recipe {
+impl Templates {
     /// Matches the XR's resources, in the order of its references, to the templates, and renders each.
     pub fn plan<'a>(&'a self, xr: &Composite, observed: &'a [Observed]) -> Result<Plan<'a>, Error> {
         let association = associate(&self.templates, observed, xr.object());

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::composed::{Observed, Setback, Severity};
+use crate::composed::{Observed, ResourceError, Severity};
 use crate::composite::Composite;
 
 fn xr(uid: &str) -> Composite {
@@ -16,13 +16,13 @@ fn template(name: Option<&str>, patches: &Value) -> Value {
     json!({"name": name, "base": {"apiVersion": "p/v1", "kind": "Disk"}, "patches": patches, "readinessChecks": [{"type": "None"}]})
 }
 
-fn try_recipe(templates: &[Value]) -> Result<Recipe, Error> {
+fn try_recipe(templates: &[Value]) -> Result<Templates, Error> {
     let spec = json!({"compositeTypeRef": {"apiVersion": "g/v1", "kind": "X"}, "mode": "Resources", "resources": templates});
-    Recipe::new(&CompositionSpec::deserialize(spec).unwrap())
+    Templates::new(&CompositionSpec::deserialize(spec).unwrap())
 }
 
 /// `_` stands for a template without a name.
-fn recipe(names: &str) -> Recipe {
+fn recipe(names: &str) -> Templates {
     let templates: Vec<_> = names
         .split(' ')
         .map(|name| template(Some(name).filter(|name| *name != "_"), &json!([])))
@@ -51,7 +51,7 @@ fn own(name: &str) -> Observed {
 }
 
 /// Names the parts as a reconcile would, calling each new one `+`.
-fn planned<'a>(recipe: &'a Recipe, observed: &'a [Observed]) -> Plan<'a> {
+fn planned<'a>(recipe: &'a Templates, observed: &'a [Observed]) -> Plan<'a> {
     let mut plan = recipe.plan(&xr("own"), observed).unwrap();
     for part in &mut plan.parts {
         let name = part
@@ -198,7 +198,7 @@ fn an_error_holds_deletions_back_but_a_wait_does_not() {
         (Severity::Unreached, ["+ old", "", ""]),
     ] {
         let mut plan = planned(&recipe, &observed);
-        plan.parts[0].set(Err(Setback {
+        plan.parts[0].set(Err(ResourceError {
             severity,
             message: "no".into(),
         }));

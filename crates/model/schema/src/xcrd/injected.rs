@@ -25,11 +25,15 @@ pub(super) struct Injected {
 
 impl Injected {
     pub fn composite(xrd: &CompositeResourceDefinitionSpec) -> Self {
-        let mut machinery = composition_choice(xrd.default_composition_update_policy);
-        machinery.extend(fields([("resourceRefs", resource_refs(xrd.scope))]));
+        let mut crossplane_spec = composition_choice(xrd.default_composition_update_policy);
+        crossplane_spec.extend(fields([("resourceRefs", resource_refs(xrd.scope))]));
 
         if xrd.scope != Scope::LegacyCluster {
-            let crossplane = object("How Crossplane composes this resource.", &[], machinery);
+            let crossplane = object(
+                "How Crossplane composes this resource.",
+                &[],
+                crossplane_spec,
+            );
             return Self {
                 spec: fields([("crossplane", crossplane)]),
                 status: fields([("conditions", conditions())]),
@@ -37,7 +41,7 @@ impl Injected {
                 is_named_by_claims: false,
             };
         }
-        machinery.extend(fields([
+        crossplane_spec.extend(fields([
             (
                 "claimRef",
                 reference(
@@ -58,7 +62,7 @@ impl Injected {
             ),
         ]));
         Self {
-            spec: machinery,
+            spec: crossplane_spec,
             status: legacy_status(),
             columns: composite_columns(".spec"),
             is_named_by_claims: xrd.claim_names.is_some(),
@@ -270,15 +274,15 @@ fn conditions() -> Schema {
     }
 }
 
-fn composite_columns(machinery: &str) -> Vec<Column> {
-    let revision = format!("{machinery}.compositionRevisionRef.name");
+fn composite_columns(crossplane_spec: &str) -> Vec<Column> {
+    let revision = format!("{crossplane_spec}.compositionRevisionRef.name");
     vec![
         condition_column("SYNCED", "Synced"),
         condition_column("READY", "Ready"),
         column(
             "COMPOSITION",
             "string",
-            &format!("{machinery}.compositionRef.name"),
+            &format!("{crossplane_spec}.compositionRef.name"),
         ),
         Column {
             priority: Some(1),

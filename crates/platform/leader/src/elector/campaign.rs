@@ -11,10 +11,10 @@ use tracing::{info, warn};
 
 use super::{Candidate, Status, doorbell};
 use crate::Term;
+use crate::adaptive_duration::AdaptiveDuration;
 use crate::lease::{Error, LeaseClient};
 use crate::metrics::LeaseMetrics;
-use crate::pace::Pace;
-use crate::sighting::{Move, Sighting, Viewer};
+use crate::observed_lease::{Move, ObservedLease, Viewer};
 
 /// What each step of a shutdown gets. Both fit into a pod's default grace period of 30 s, with time to drain.
 const SHUTDOWN_STEP: Duration = Duration::from_secs(10);
@@ -28,8 +28,8 @@ pub(super) struct Campaign {
     predecessor: Option<String>,
     metrics: LeaseMetrics,
     status: watch::Sender<Status>,
-    pace: Pace,
-    seen: Option<Sighting>,
+    pace: AdaptiveDuration,
+    seen: Option<ObservedLease>,
     /// Whether `seen` is the answer to our last request, a write, so that the next needs no read first.
     just_wrote: bool,
     /// Whether a claim has been sent since the Lease was last seen to be another's.
@@ -54,7 +54,7 @@ impl Campaign {
         let now = Instant::now();
         Self {
             client,
-            pace: Pace::new(candidate.timings, now),
+            pace: AdaptiveDuration::new(candidate.timings, now),
             candidate,
             predecessor,
             metrics,
@@ -150,7 +150,7 @@ impl Campaign {
         }
     }
 
-    async fn read(&mut self) -> Result<Sighting, Error> {
+    async fn read(&mut self) -> Result<ObservedLease, Error> {
         let lease = patiently(&mut self.pace, self.client.read()).await?;
         let seen = self.see(lease);
         if seen.deposes(&self.candidate.identity) {
@@ -162,7 +162,7 @@ impl Campaign {
         Ok(seen)
     }
 
-    async fn claim(&mut self, seen: &Sighting) -> Result<Instant, Error> {
+    async fn claim(&mut self, seen: &ObservedLease) -> Result<Instant, Error> {
         let sent = Instant::now();
         let bid = self.pace.bid(self.granted, sent);
         self.may_hold = true;
@@ -194,20 +194,20 @@ impl Campaign {
         Ok(sent + self.candidate.timings.renew_interval())
     }
 
-    async fn release(&mut self, seen: &Sighting) -> Result<(), Error> {
+    async fn release(&mut self, seen: &ObservedLease) -> Result<(), Error> {
         match seen.lease() {
             Some(lease) => patiently(&mut self.pace, self.client.release(lease)).await,
             None => Ok(()),
         }
     }
 
-    fn see(&mut self, lease: Option<Lease>) -> Sighting {
+    fn see(&mut self, lease: Option<Lease>) -> ObservedLease {
         let usual = self.candidate.timings.lease_duration();
-        let seen = Sighting::new(self.seen.as_ref(), lease, usual, Instant::now());
+        let seen = ObservedLease::new(self.seen.as_ref(), lease, usual, Instant::now());
         self.metrics
             .lease_seconds
             .set(i64::try_from(seen.duration().as_secs()).unwrap_or(i64::MAX));
-        if self.seen.as_ref().and_then(Sighting::holder) != seen.holder() {
+        if self.seen.as_ref().and_then(ObservedLease::holder) != seen.holder() {
             info!(
                 lease = self.candidate.lease,
                 holder = seen.holder().unwrap_or_default(),
@@ -297,7 +297,7 @@ impl Drop for Campaign {
 
 /// Gives `request` as long as the pace allows, and tells the pace how long it took.
 async fn patiently<T>(
-    pace: &mut Pace,
+    pace: &mut AdaptiveDuration,
     request: impl Future<Output = Result<T, Error>>,
 ) -> Result<T, Error> {
     let sent = Instant::now();

@@ -13,7 +13,7 @@ use kube_runtime::watcher::{Config, Event, watcher};
 use tokio::sync::Notify;
 
 use super::Candidate;
-use crate::sighting::holder;
+use crate::observed_lease::holder;
 
 /// Watches for ever.
 pub(super) async fn ring_on_change(api: Api<Lease>, candidate: &Candidate, bell: &Notify) {

@@ -13,10 +13,10 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout, timeout_at};
 use tracing::Instrument;
 
+use super::context::Pending;
 use super::dependencies::{Dependencies, Dependency, Interest};
-use super::pass::Pending;
 use super::schedule::{Priority, Schedule, Turn, Verdict};
-use super::{Driver, During, Failure, Next, Pass, Reconciler, Spec, Subject};
+use super::{Driver, During, Failure, Next, ReconcileContext, Reconciler, Spec, Subject};
 use crate::cache::{Change, Origin};
 use crate::metrics::ControllerMetrics;
 use crate::{Cache, Error, Key, Notice, Object, Writer, describe};
@@ -209,9 +209,9 @@ impl Controller {
             self.metrics.breaker_moved(turn.slowed.is_some());
         }
 
-        let pass = Pass::new(Arc::clone(&self), &turn);
+        let ctx = ReconcileContext::new(Arc::clone(&self), &turn);
         let outcome = match self.spec.cache.read(&turn.key).await.during(RECONCILE) {
-            Ok(Some(object)) => self.reconcile(&*reconciler, &pass, &object).await.map(Some),
+            Ok(Some(object)) => self.reconcile(&*reconciler, &ctx, &object).await.map(Some),
             Ok(None) => {
                 reconciler.forget(&turn.key);
                 Ok(None)
@@ -219,13 +219,13 @@ impl Controller {
             Err(failure) => Err(failure),
         };
         // A reconcile that stopped short has not read all that the object depends on.
-        let relied_on = std::mem::take(&mut *pass.relied_on.lock());
+        let relied_on = std::mem::take(&mut *ctx.relied_on.lock());
         let followed = self.dependencies.lock().count(&turn.key);
         if outcome.is_ok() || followed > relied_on.len() + SPARE_DEPENDENCIES {
             self.keep_only(&turn.key, relied_on);
         }
 
-        let poll_interval = *pass.poll_interval.lock();
+        let poll_interval = *ctx.poll_interval.lock();
         let outcome = outcome.map(|next| next.map(|it| it.within(poll_interval)));
         let (verdict, result) = match outcome {
             Ok(None) => (Verdict::Gone, "success"),
@@ -246,7 +246,7 @@ impl Controller {
             }
         };
         self.metrics.reconciled(result, began.elapsed());
-        let is_charged = pass.writer().wrote() && !R::IS_TIRELESS;
+        let is_charged = ctx.writer().wrote() && !R::BYPASS_CIRCUIT_BREAKER;
         self.schedule
             .lock()
             .finish(&turn.key, verdict, is_charged, Instant::now());
@@ -256,7 +256,7 @@ impl Controller {
     async fn reconcile<R: Reconciler>(
         &self,
         reconciler: &R,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         object: &Object,
     ) -> Result<Next, Failure> {
         let outcome = async {
@@ -264,11 +264,11 @@ impl Controller {
                 Ok(tree) => Subject::new(tree),
                 Err(error) => {
                     return self
-                        .report_unreadable(reconciler, pass, object, &error)
+                        .report_unreadable(reconciler, ctx, object, &error)
                         .await;
                 }
             };
-            let outcome = self.guarded(reconciler.reconcile(pass, &mut subject)).await;
+            let outcome = self.guarded(reconciler.reconcile(ctx, &mut subject)).await;
             match &outcome {
                 Err(Failure::Conflict) => return outcome,
                 Err(Failure::Error { message, .. }) if !subject.is_explained => {
@@ -279,11 +279,11 @@ impl Controller {
             if subject.has_gone() {
                 return outcome;
             }
-            pass.writer()
+            ctx.writer()
                 .replace_status(&self.spec.cache, &subject.stored, &subject.status)
                 .await
                 .during(RECONCILE)?;
-            if subject.feeds_back && pass.writer().changed_anything() {
+            if subject.feeds_back && ctx.writer().changed_anything() {
                 self.changed(object.key(), None);
             }
             outcome
@@ -291,13 +291,13 @@ impl Controller {
         let outcome = outcome.await;
 
         if let Err(Failure::Error { reason, message }) = &outcome {
-            pass.warn(reason, message);
+            ctx.warn(reason, message);
         }
         for Pending {
             other,
             class,
             event,
-        } in std::mem::take(&mut *pass.events.lock())
+        } in std::mem::take(&mut *ctx.events.lock())
         {
             let about = other.as_deref().unwrap_or(object);
             self.driver.recorder.record(&self.spec, about, class, event);
@@ -309,13 +309,13 @@ impl Controller {
     async fn report_unreadable<R: Reconciler>(
         &self,
         reconciler: &R,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         object: &Object,
         error: &Error,
     ) -> Result<Next, Failure> {
         let mut subject = Subject::new(object.truncated().during(RECONCILE)?);
         reconciler.report_failure(&mut subject, &describe(error));
-        pass.writer()
+        ctx.writer()
             .merge_status(&self.spec.cache, &subject.stored, &subject.status)
             .await
             .during(RECONCILE)?;

@@ -10,7 +10,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::breaker::{Bucket, CircuitBreaker};
-use super::lanes::{Lanes, Tenant};
+use super::fair_queue::{FairQueue, Tenant};
 use crate::metrics::Load;
 use crate::{Key, Object};
 
@@ -106,9 +106,9 @@ pub(super) struct Schedule {
     limits: CircuitBreaker,
     longest_backoff: Duration,
     entries: HashMap<Key, Entry>,
-    fresh: Lanes,
+    fresh: FairQueue,
     /// May hold keys that have since moved to `fresh`. They are skipped.
-    routine: Lanes,
+    routine: FairQueue,
     timers: BTreeSet<(Instant, Key)>,
     running: HashMap<Key, Run>,
     /// How many of one tenant's objects may be reconciled at once. More would only queue in the
@@ -124,8 +124,8 @@ impl Schedule {
             limits,
             longest_backoff,
             entries: HashMap::new(),
-            fresh: Lanes::default(),
-            routine: Lanes::default(),
+            fresh: FairQueue::default(),
+            routine: FairQueue::default(),
             timers: BTreeSet::new(),
             running: HashMap::new(),
             share: (workers / 4).max(SMALLEST_SHARE),

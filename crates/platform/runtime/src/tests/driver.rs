@@ -11,8 +11,8 @@ use tokio::time::timeout;
 use super::caches::until_holding;
 use super::*;
 use crate::{
-    CircuitBreaker, Driver, DriverSettings, During, Failure, Next, Pass, Reconciler, Running, Spec,
-    Subject,
+    CircuitBreaker, Driver, DriverSettings, During, Failure, Next, ReconcileContext, Reconciler,
+    Running, Spec, Subject,
 };
 
 /// Notes what became of each object, and panics at one whose value says so.
@@ -43,7 +43,11 @@ impl Touchy {
 }
 
 impl Reconciler for Touchy {
-    async fn reconcile(&self, _: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+    async fn reconcile(
+        &self,
+        _: &ReconcileContext,
+        subject: &mut Subject,
+    ) -> Result<Next, Failure> {
         assert_ne!(subject.object()["data"]["value"], "poison");
         self.note(subject, "done");
         Ok(Next::OnChange)
@@ -58,8 +62,12 @@ impl Reconciler for Touchy {
 struct Careful(mpsc::UnboundedSender<Value>);
 
 impl Reconciler for Careful {
-    async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
-        subject.confirm(pass).await.during("Confirm")?;
+    async fn reconcile(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &mut Subject,
+    ) -> Result<Next, Failure> {
+        subject.confirm(ctx).await.during("Confirm")?;
         self.0.send(subject.object()["data"].clone()).ok();
         Ok(Next::OnChange)
     }

@@ -7,9 +7,9 @@ use crossplane_composition::claim;
 use crossplane_composition::claim::Binding;
 use crossplane_object::Unstructured;
 use crossplane_object::status::enumerate;
-use crossplane_reconcile::{tell_of_deletion, tree};
+use crossplane_reconcile::{tell_of_deletion, to_json};
 use crossplane_runtime::{
-    Cache, During, Error, Failure, Key, Object, Pass, Propagation, Selection, Subject,
+    Cache, During, Error, Failure, Key, Object, Propagation, ReconcileContext, Selection, Subject,
 };
 use serde_json::Value;
 
@@ -18,14 +18,14 @@ use crate::Withheld;
 
 /// Makes the claim and its XR agree, and returns the XR.
 pub async fn bind(
-    pass: &Pass,
+    ctx: &ReconcileContext,
     subject: &mut Subject,
     xrd: &Xrd,
     r#type: &TypeReference,
     composites: &Cache,
     withheld: &Withheld,
 ) -> Result<Value, Failure> {
-    let (name, live) = find(pass, subject.object(), &r#type.kind, composites).await?;
+    let (name, live) = find(ctx, subject.object(), &r#type.kind, composites).await?;
     let mut pair = claim::pair(subject.object(), &xrd.spec, r#type, &name, live.as_ref());
     withheld.leave_out(&pair.claim, &mut pair.composite);
     let is_in_doubt = match &live {
@@ -34,7 +34,7 @@ pub async fn bind(
         // A change can make the XR delete a resource, and the XR cannot tell that the claim's copy was wrong.
         Some(xr) => {
             pair.handover.is_some()
-                || (pass.writer()).would_apply(
+                || (ctx.writer()).would_apply(
                     composites,
                     xr,
                     field_managers::CLAIM,
@@ -43,48 +43,48 @@ pub async fn bind(
         }
     };
     if is_in_doubt {
-        subject.confirm(pass).await.during(BIND)?;
+        subject.confirm(ctx).await.during(BIND)?;
     }
-    subject.save(pass, &pair.claim).await.during(BIND)?;
+    subject.save(ctx, &pair.claim).await.during(BIND)?;
 
     let is_new = live.is_none();
     let xr = async {
         let live = match live {
             Some(mut live) => {
                 if let Some(patch) = &pair.handover {
-                    live = pass.writer().merge(composites, live, patch).await?;
+                    live = ctx.writer().merge(composites, live, patch).await?;
                 }
-                Some(upgrade_field_managers(pass, composites, live).await?)
+                Some(upgrade_field_managers(ctx, composites, live).await?)
             }
             None => None,
         };
-        let applied = pass
+        let applied = ctx
             .writer()
             .apply(composites, live, field_managers::CLAIM, &pair.composite)
             .await?;
-        let xr = upgrade_field_managers(pass, composites, applied).await?;
+        let xr = upgrade_field_managers(ctx, composites, applied).await?;
         match withheld.leftovers(&pair.claim, &xr) {
-            Some(patch) => pass.writer().merge(composites, xr, &patch).await,
+            Some(patch) => ctx.writer().merge(composites, xr, &patch).await,
             None => Ok(xr),
         }
     };
     let xr = xr.await.during(BIND)?;
     if is_new {
-        pass.inform(BIND, format!("Created {} {name}", r#type.kind));
+        ctx.inform(BIND, format!("Created {} {name}", r#type.kind));
     }
     Ok(xr)
 }
 
 /// The name of the claim's XR, and that XR if it exists. A claim that has one keeps it for life.
 async fn find(
-    pass: &Pass,
+    ctx: &ReconcileContext,
     claim: &Value,
     kind: &str,
     composites: &Cache,
 ) -> Result<(String, Option<Value>), Failure> {
     let found = |xr: Value| (xr.name().to_owned(), Some(xr));
     let asked = claim::composite_name(claim);
-    let named = match read_named(pass, claim, composites).await.during(BIND)? {
+    let named = match read_named(ctx, claim, composites).await.during(BIND)? {
         Some(xr) if claim::is_bound(claim, &xr) => return Ok(found(xr)),
         other => other,
     };
@@ -103,13 +103,13 @@ async fn find(
         return Err(Failure::because(BIND, message));
     }
     if let Some(xr) = bound.pop() {
-        pass.follow(composites, &Key::of(&xr));
+        ctx.follow(composites, &Key::of(&xr));
         if asked.is_some_and(|it| it != xr.name()) {
             let message = format!(
                 "Restored spec.resourceRef, since the claim is bound to {kind} {} for life",
                 xr.name()
             );
-            pass.warn(BIND, message);
+            ctx.warn(BIND, message);
         }
         return Ok(found(xr));
     }
@@ -118,7 +118,7 @@ async fn find(
         return Ok((name.to_owned(), named));
     }
     for name in claim::candidates(claim) {
-        let holder = tree(pass.read(composites, &Key::cluster(&name)).await).during(BIND)?;
+        let holder = to_json(ctx.read(composites, &Key::cluster(&name)).await).during(BIND)?;
         if (holder.as_ref()).is_none_or(|xr| claim::binding(claim, xr) == Binding::Own) {
             return Ok((name, holder));
         }
@@ -138,14 +138,14 @@ fn several(composites: &[Value]) -> String {
 
 /// The XR that the claim's `resourceRef` names, whosever it is.
 async fn read_named(
-    pass: &Pass,
+    ctx: &ReconcileContext,
     claim: &Value,
     composites: &Cache,
 ) -> Result<Option<Value>, Error> {
     let key = claim::composite_name(claim).map(Key::cluster);
     match key.filter(|it| composites.kind().can_have(it)) {
         Some(key) => {
-            let xr = pass.read_surely(composites, &key).await?;
+            let xr = ctx.get_confirming_absence(composites, &key).await?;
             xr.map(|xr| tree_for(claim, &xr)).transpose()
         }
         None => Ok(None),
@@ -185,33 +185,33 @@ fn tree_for(claim: &Value, xr: &Object) -> Result<Value, Error> {
 }
 
 async fn upgrade_field_managers(
-    pass: &Pass,
+    ctx: &ReconcileContext,
     composites: &Cache,
     xr: Value,
 ) -> Result<Value, Error> {
     match claim::field_manager_upgrade(&xr) {
-        Some(patch) => pass.writer().merge(composites, xr, &patch).await,
+        Some(patch) => ctx.writer().merge(composites, xr, &patch).await,
         None => Ok(xr),
     }
 }
 
 /// Deletes the claim's XR, and says whether the claim has to wait for it.
 pub async fn delete_composite(
-    pass: &Pass,
+    ctx: &ReconcileContext,
     subject: &Subject,
     composites: &Cache,
 ) -> Result<bool, Error> {
     let claim = subject.object();
     let is_own = |xr: &Value| claim::binding(claim, xr) == Binding::Own;
-    let mut named = read_named(pass, claim, composites).await?;
+    let mut named = read_named(ctx, claim, composites).await?;
     if let Some(xr) = named.as_ref().filter(|xr| !is_own(xr)) {
-        named = tree(composites.read_live(&Key::of(xr)).await)?;
+        named = to_json(composites.read_live(&Key::of(xr)).await)?;
     }
     let mut own = named.filter(is_own);
     if own.is_none() && claim::was_bound(claim) {
         let mut bound = bound(claim, composites, true).await?;
         if bound.len() > 1 {
-            pass.warn(
+            ctx.warn(
                 DELETE,
                 format!("None is deleted, since {}", several(&bound)),
             );
@@ -224,17 +224,17 @@ pub async fn delete_composite(
     };
 
     let is_waiting = claim::deletes_in_foreground(claim);
-    pass.follow(composites, &Key::of(&xr));
+    ctx.follow(composites, &Key::of(&xr));
     if !xr.is_deleting() {
         let propagation = if is_waiting {
             Propagation::Foreground
         } else {
             Propagation::Background
         };
-        subject.confirm(pass).await?;
-        pass.writer().delete(composites, &xr, propagation).await?;
+        subject.confirm(ctx).await?;
+        ctx.writer().delete(composites, &xr, propagation).await?;
         let object = format!("{} {}", xr.kind(), xr.name());
-        tell_of_deletion(pass, subject, DELETE, &object, "its claim was deleted");
+        tell_of_deletion(ctx, subject, DELETE, &object, "its claim was deleted");
     }
     Ok(is_waiting)
 }

@@ -6,7 +6,7 @@ use crossplane_api::names::finalizers;
 use crossplane_composition::composite::check_count;
 use crossplane_composition::lineage::Member;
 use crossplane_object::{Reference, Unstructured, group_of};
-use crossplane_reconcile::{COMPOSED, CoreCaches, tree};
+use crossplane_reconcile::{COMPOSED, CoreCaches, to_json};
 use crossplane_runtime::{Error, Key};
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -32,7 +32,7 @@ pub async fn of(caches: &CoreCaches, xr: &Value) -> Vec<Reference> {
             continue;
         };
         let key = Key::new(Some(&reference.namespace), &reference.name);
-        match tree(cache.read(&key).await) {
+        match to_json(cache.read(&key).await) {
             Ok(Some(resource)) if resource.is_controlled_by(xr) => going.push(reference),
             // In the foreground the garbage collector does not wait for core.
             Ok(None) if xr.has_finalizer("foregroundDeletion") => going.push(reference),

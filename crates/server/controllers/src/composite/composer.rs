@@ -1,14 +1,14 @@
 //! Reading and deleting composed resources, whether templates or functions describe them.
 
 use crossplane_composition::adoption::{Adoption, is_published_by};
-use crossplane_composition::composed::{Observed, Report, Setback, Severity, disowned};
+use crossplane_composition::composed::{Observed, Report, ResourceError, Severity, disowned};
 use crossplane_composition::removal::Reason;
 use crossplane_composition::secret::Details;
 use crossplane_composition::{composed, secret};
 use crossplane_object::{Reference, Unstructured};
-use crossplane_reconcile::{COMPOSED, tree};
+use crossplane_reconcile::{COMPOSED, to_json};
 use crossplane_runtime::{
-    Cache, During, Error, Failure, Key, Pass, Propagation, Scope, Subject, describe,
+    Cache, During, Error, Failure, Key, Propagation, ReconcileContext, Scope, Subject, describe,
 };
 use serde_json::Value;
 
@@ -21,7 +21,7 @@ pub const NAMESPACE_OVERRIDDEN: &str = "NamespaceOverridden";
 /// One reconcile's work on an XR's resources.
 #[derive(Clone, Copy)]
 pub struct Composer<'a> {
-    pub pass: &'a Pass,
+    pub ctx: &'a ReconcileContext,
     pub context: &'a Context,
     /// The name of the XR's tree, as its label should have it.
     pub root: &'a str,
@@ -39,12 +39,12 @@ pub struct Target {
 pub enum Stop {
     /// It changed meanwhile. The others are still written before the reconcile starts over.
     Conflict,
-    Setback(Setback),
+    ResourceError(ResourceError),
 }
 
-impl From<Setback> for Stop {
-    fn from(setback: Setback) -> Self {
-        Self::Setback(setback)
+impl From<ResourceError> for Stop {
+    fn from(setback: ResourceError) -> Self {
+        Self::ResourceError(setback)
     }
 }
 
@@ -53,19 +53,19 @@ impl From<Error> for Stop {
         if error.is_conflict() || error.is_fenced() {
             return Self::Conflict;
         }
-        Self::Setback(Self::setback(&error))
+        Self::ResourceError(Self::setback(&error))
     }
 }
 
 impl Stop {
-    pub fn setback(error: &Error) -> Setback {
+    pub fn setback(error: &Error) -> ResourceError {
         let is_invalid = matches!(error, Error::BadName { .. }) || error.has_code(422);
         let severity = if is_invalid {
             Severity::Invalid
         } else {
             Severity::Unreached
         };
-        Setback {
+        ResourceError {
             severity,
             message: describe(error),
         }
@@ -99,7 +99,7 @@ impl Composer<'_> {
                     let key = Key::new(Some(&reference.namespace), &reference.name);
                     object = self.read(&cache, &key, true).await?;
                     if reading == Reading::Live && object.is_some() {
-                        object = tree(cache.read_live(&key).await)?;
+                        object = to_json(cache.read_live(&key).await)?;
                     }
                 } else if caches
                     .definition_of(&reference.api_version, kind)
@@ -125,11 +125,11 @@ impl Composer<'_> {
         key: &Key,
         surely: bool,
     ) -> Result<Option<Value>, Error> {
-        tree(
+        to_json(
             match (self.context.settings.realtime_compositions, surely) {
-                (true, true) => self.pass.read_surely(cache, key).await,
-                (true, false) => self.pass.read(cache, key).await,
-                (false, true) => cache.read_surely(key).await,
+                (true, true) => self.ctx.get_confirming_absence(cache, key).await,
+                (true, false) => self.ctx.read(cache, key).await,
+                (false, true) => cache.get_confirming_absence(key).await,
                 (false, false) => cache.read(key).await,
             },
         )
@@ -148,7 +148,7 @@ impl Composer<'_> {
                 let warning = format!(
                     "{secret} is not read for {object}, since that cannot have published it"
                 );
-                self.pass.warn(COMPOSE, warning);
+                self.ctx.warn(COMPOSE, warning);
                 Details::new()
             }
             None => Details::new(),
@@ -162,7 +162,7 @@ impl Composer<'_> {
     ) {
         let abandoned = abandoned.into_iter().map(composed::left_behind);
         for warning in abandoned.chain(superseded.map(composed::superseded)) {
-            self.pass.warn(COMPOSE, warning);
+            self.ctx.warn(COMPOSE, warning);
         }
     }
 
@@ -178,7 +178,7 @@ impl Composer<'_> {
     ) -> Result<Vec<Reference>, Failure> {
         let garbage = Vec::from_iter(garbage);
         if !garbage.is_empty() {
-            subject.confirm(self.pass).await.during(COMPOSE)?;
+            subject.confirm(self.ctx).await.during(COMPOSE)?;
             still_chosen.await?;
         }
         // One that is refused may be waiting for a later one, such as its Usage.
@@ -188,10 +188,10 @@ impl Composer<'_> {
             match self.delete(resource).await.map_err(Stop::from) {
                 Ok(()) => {
                     let trail = &self.context.trail;
-                    trail.record(self.pass, subject.object(), &[reference], &reason(resource));
+                    trail.record(self.ctx, subject.object(), &[reference], &reason(resource));
                 }
                 Err(Stop::Conflict) => return Err(Failure::Conflict),
-                Err(Stop::Setback(setback)) => {
+                Err(Stop::ResourceError(setback)) => {
                     left.push(reference);
                     refusals.push(setback.message);
                 }
@@ -204,7 +204,7 @@ impl Composer<'_> {
     }
 
     async fn delete(&self, resource: &Value) -> Result<(), Error> {
-        let (caches, writer) = (&self.context.caches, self.pass.writer());
+        let (caches, writer) = (&self.context.caches, self.ctx.writer());
         let cache = caches
             .composed(resource.api_version(), resource.kind())
             .await?;

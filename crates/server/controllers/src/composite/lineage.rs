@@ -49,7 +49,7 @@ async fn read(cache: &Cache, api: Api, at: &Reference) -> Result<Option<Arc<Memb
     let key = Key::new(is_namespaced.then_some(at.namespace.as_str()), &at.name);
     let found = match api {
         _ if !cache.kind().can_have(&key) => None,
-        Api::Composite => cache.read_surely(&key).await?,
+        Api::Composite => cache.get_confirming_absence(&key).await?,
         // Nothing follows from the absence of a claim.
         Api::Claim => cache.read(&key).await?,
     };

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use crossplane_api::names::annotations::COMPOSITION_RESOURCE_NAME;
 use crossplane_api::names::field_managers;
 use crossplane_api::pkg::capability::COMPOSITION;
-use crossplane_composition::composed::{Report, Setback, is_nested};
+use crossplane_composition::composed::{Report, ResourceError, is_nested};
 use crossplane_composition::composite::{Composite, check_count};
 use crossplane_composition::pipeline::{Existing, Part, Plan, Run, Step, naming};
 use crossplane_composition::removal::Inputs;
@@ -17,7 +17,7 @@ use crossplane_composition::secret;
 use crossplane_composition::secret::Details;
 use crossplane_functions::Caller;
 use crossplane_object::{Reference, Unstructured};
-use crossplane_reconcile::report;
+use crossplane_reconcile::set_condition;
 use crossplane_runtime::{Cache, During, Error, Event, Failure, Key, Object, Scope, Subject};
 use serde_json::Value;
 
@@ -40,7 +40,7 @@ pub struct Pipeline<'a> {
 }
 
 /// The caches of the desired kinds, by `apiVersion` and kind.
-type Kinds = HashMap<(String, String), Result<Cache, Setback>>;
+type Kinds = HashMap<(String, String), Result<Cache, ResourceError>>;
 
 /// Where a resource is to be applied, and what is there. That is borrowed if the functions saw it.
 struct Target<'a> {
@@ -59,13 +59,17 @@ impl Pipeline<'_> {
         xr: Composite,
         still_chosen: impl Future<Output = Result<(), Failure>>,
     ) -> Result<Report, Failure> {
-        let (pass, began) = (self.composer.pass, Instant::now());
+        let (ctx, began) = (self.composer.ctx, Instant::now());
         // Functions are shown the XR as it is stored, and its status and resources are their input.
-        subject.save(pass, xr.object()).await.during(COMPOSE)?;
+        subject.save(ctx, xr.object()).await.during(COMPOSE)?;
         subject.feeds_back();
         let mut xr = xr.reloaded(subject.object().clone());
 
-        let is_new = xr.machinery().during(COMPOSE)?.resource_refs.is_empty();
+        let is_new = xr
+            .crossplane_spec()
+            .during(COMPOSE)?
+            .resource_refs
+            .is_empty();
         let mut plan = self.carry_out(subject, &mut xr, began).await?;
         if is_new && plan.is_only_a_start(&self.run) && began.elapsed() < QUICK_RUN {
             // Functions call a resource ready only once they have seen it. The status would be
@@ -76,7 +80,7 @@ impl Pipeline<'_> {
             if second.is_err()
                 && let Some(unready) = plan.report().ready.filter(|it| !it.is_true())
             {
-                report(subject, unready);
+                set_condition(subject, unready);
             }
             plan = second?;
         }
@@ -111,26 +115,26 @@ impl Pipeline<'_> {
         xr: &mut Composite,
         began: Instant,
     ) -> Result<Plan, Failure> {
-        let pass = self.composer.pass;
+        let ctx = self.composer.ctx;
         let time_left = || BUDGET.saturating_sub(began.elapsed());
         let (mut plan, mut kinds) = self.plan(xr, Reading::Cached, time_left()).await?;
         if plan.garbage().is_some() {
             // A function drops a resource when it misses what that depends on, which a late cache may hide.
-            subject.confirm(pass).await.during(COMPOSE)?;
+            subject.confirm(ctx).await.during(COMPOSE)?;
             (plan, kinds) = self.plan(xr, Reading::Live, time_left()).await?;
         }
         let existing = plan.existing();
         let targets = self.locate_all(&mut plan, &existing, &kinds).await?;
         if self.changes_nested(&plan, xr.object(), &targets) {
             // That can make it delete a resource, and it cannot tell that this XR's copy was wrong.
-            subject.confirm(pass).await.during(COMPOSE)?;
+            subject.confirm(ctx).await.during(COMPOSE)?;
         }
 
         // This write carries the XR's version, so nothing is created that the stored XR does not name.
         let is_written = self.refer(subject, xr, plan.references()).await?;
         if !is_written && targets.iter().flatten().any(|target| target.live.is_none()) {
             // The resource may have gone because the XR is going.
-            subject.confirm(pass).await.during(COMPOSE)?;
+            subject.confirm(ctx).await.during(COMPOSE)?;
         }
         let applied = self.apply_all(&mut plan, subject.object(), targets).await;
         self.composer
@@ -140,7 +144,7 @@ impl Pipeline<'_> {
 
     /// Passes on what the functions have told the user, to the claim too where they say so.
     pub async fn tell(&self, xr: &Value) {
-        let (pass, notes) = (self.composer.pass, self.run.notes());
+        let (ctx, notes) = (self.composer.ctx, self.run.notes());
         let claim = if notes.iter().any(|note| note.reaches_claim) {
             self.claim(xr).await
         } else {
@@ -152,9 +156,9 @@ impl Pipeline<'_> {
                 reason: note.reason.as_deref().unwrap_or(COMPOSE).to_owned(),
                 message,
             };
-            pass.record(None, event(note.attributed()));
+            ctx.record(None, event(note.attributed()));
             if note.reaches_claim && claim.is_some() {
-                pass.record(claim.clone(), event(note.message.clone()));
+                ctx.record(claim.clone(), event(note.message.clone()));
             }
         }
     }
@@ -177,21 +181,21 @@ impl Pipeline<'_> {
         reading: Reading,
         budget: Duration,
     ) -> Result<(Plan, Kinds), Failure> {
-        let Composer { pass, context, .. } = self.composer;
+        let Composer { ctx, context, .. } = self.composer;
         let cluster = InCluster {
             functions: &context.functions,
             caches: &context.caches,
-            follower: Some(pass),
+            follower: Some(ctx),
             reading,
             capability: COMPOSITION,
         };
-        let references = xr.machinery().during(COMPOSE)?.resource_refs;
+        let references = xr.crossplane_spec().during(COMPOSE)?.resource_refs;
         let observed =
             (self.composer.observe(references, |_| None, reading).await).during(COMPOSE)?;
         let adoption = self.composer.adoption(xr.object(), &observed);
         let existing = Existing::new(xr.object(), observed, adoption).during(COMPOSE)?;
         let mut details = BTreeMap::new();
-        let stores = Publisher::new(pass, context, COMPOSE);
+        let stores = Publisher::new(ctx, context, COMPOSE);
         for (name, resource) in existing.resources() {
             let mut found = self
                 .published(&cluster, xr.object(), resource)
@@ -202,7 +206,7 @@ impl Pipeline<'_> {
         }
         let mut own = Details::new();
         if xr.is_legacy() {
-            let former = crate::secret::former_details(pass, &context.caches.secrets, xr.object());
+            let former = crate::secret::former_details(ctx, &context.caches.secrets, xr.object());
             own = Box::pin(former).await.during(COMPOSE)?;
             own.extend(
                 self.published(&cluster, xr.object(), xr.object())
@@ -218,7 +222,7 @@ impl Pipeline<'_> {
             .functions
             .client()
             .run(self.steps, &mut self.run, &caller, &cluster);
-        (pass.aside(Box::pin(steps)).await)
+        (ctx.aside(Box::pin(steps)).await)
             .map_err(|stopped| functions::failure(COMPOSE, &stopped))?;
 
         let mut plan = Plan::new(xr.object(), existing, &self.run).during(COMPOSE)?;
@@ -236,7 +240,7 @@ impl Pipeline<'_> {
         let is_namespaced =
             |resource: &Value| Ok(cache_of(&kinds, resource)?.kind().scope() == Scope::Namespaced);
         for warning in plan.place(xr.object(), is_namespaced) {
-            pass.warn(NAMESPACE_OVERRIDDEN, warning);
+            ctx.warn(NAMESPACE_OVERRIDDEN, warning);
         }
         Ok((plan, kinds))
     }
@@ -274,7 +278,7 @@ impl Pipeline<'_> {
                     _ => Some(target),
                 },
                 Err(Stop::Conflict) => return Err(Failure::Conflict),
-                Err(Stop::Setback(setback)) => {
+                Err(Stop::ResourceError(setback)) => {
                     part.withdraw(setback);
                     None
                 }
@@ -287,7 +291,7 @@ impl Pipeline<'_> {
         let changes = |part: &Part, Target { cache, live }: &Target<'_>| {
             let live = live.as_deref().filter(|it| is_nested(it));
             live.zip(part.resource()).is_some_and(|(live, desired)| {
-                let writer = self.composer.pass.writer();
+                let writer = self.composer.ctx.writer();
                 writer.would_apply(cache, live, &naming::field_manager(xr), desired)
             })
         };
@@ -310,7 +314,7 @@ impl Pipeline<'_> {
             subject.object()["metadata"]["resourceVersion"].clone(),
         );
         if after != before {
-            let write = subject.apply(self.composer.pass, field_managers::COMPOSITE, &after);
+            let write = subject.apply(self.composer.ctx, field_managers::COMPOSITE, &after);
             write.await.during(COMPOSE)?;
         }
         Ok(subject.object()["metadata"]["resourceVersion"] != version)
@@ -332,7 +336,7 @@ impl Pipeline<'_> {
                 match self.apply(part, manager, target).await {
                     Ok(Some(stored)) => part.applied(stored),
                     Ok(None) => {}
-                    Err(Stop::Setback(setback)) => part.set_back(setback),
+                    Err(Stop::ResourceError(setback)) => part.set_back(setback),
                     Err(Stop::Conflict) => return Err(Failure::Conflict),
                 }
                 Ok(())
@@ -349,7 +353,7 @@ impl Pipeline<'_> {
         manager: &str,
         Target { cache, live }: Target<'_>,
     ) -> Result<Option<Value>, Stop> {
-        let (writer, Some(resource)) = (self.composer.pass.writer(), part.resource()) else {
+        let (writer, Some(resource)) = (self.composer.ctx.writer(), part.resource()) else {
             return Ok(None);
         };
         let Some(mut live) = live else {
@@ -388,8 +392,9 @@ fn type_of(resource: &Value) -> (String, String) {
     )
 }
 
-fn cache_of<'a>(kinds: &'a Kinds, resource: &Value) -> Result<&'a Cache, Setback> {
-    let unknown = || Setback::invalid(format!("the kind {} was not looked up", resource.kind()));
+fn cache_of<'a>(kinds: &'a Kinds, resource: &Value) -> Result<&'a Cache, ResourceError> {
+    let unknown =
+        || ResourceError::invalid(format!("the kind {} was not looked up", resource.kind()));
     kinds
         .get(&type_of(resource))
         .ok_or_else(unknown)?

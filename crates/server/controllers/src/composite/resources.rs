@@ -6,7 +6,7 @@ use crossplane_composition::adoption::Adoption;
 use crossplane_composition::composed::{Observed, Report};
 use crossplane_composition::composite::{Composite, check_count};
 use crossplane_composition::removal::Reason;
-use crossplane_composition::resources::{Part, Plan, Recipe};
+use crossplane_composition::resources::{Part, Plan, Templates};
 use crossplane_composition::secret::Details;
 use crossplane_composition::store::Target as StoreTarget;
 use crossplane_composition::{composed, secret};
@@ -25,7 +25,7 @@ impl Composer<'_> {
         &self,
         subject: &mut Subject,
         mut xr: Composite,
-        (revision, recipe): (&str, &Recipe),
+        (revision, recipe): (&str, &Templates),
         references: Vec<Reference>,
         still_chosen: impl Future<Output = Result<(), Failure>>,
     ) -> Result<(Report, Details), Failure> {
@@ -38,7 +38,7 @@ impl Composer<'_> {
         let targets = self.locate_all(&mut plan, xr.object(), &observed).await?;
         if self.changes_nested(&plan, xr.object(), &targets) {
             // That can make it delete a resource, and it cannot tell that this XR's copy was wrong.
-            subject.confirm(self.pass).await.during(COMPOSE)?;
+            subject.confirm(self.ctx).await.during(COMPOSE)?;
         }
 
         // This write carries the XR's version, so nothing is created that the stored XR does not name.
@@ -46,10 +46,10 @@ impl Composer<'_> {
         check_count(&references).during(COMPOSE)?;
         xr.set_references(references);
         let is_stored = xr.object() == subject.object();
-        subject.save(self.pass, xr.object()).await.during(COMPOSE)?;
+        subject.save(self.ctx, xr.object()).await.during(COMPOSE)?;
         if is_stored && targets.iter().flatten().any(|target| target.live.is_none()) {
             // The resource may have gone because the XR is going.
-            subject.confirm(self.pass).await.during(COMPOSE)?;
+            subject.confirm(self.ctx).await.during(COMPOSE)?;
         }
         self.warn_of_leftovers(plan.abandoned(), plan.superseded());
         self.write_all(&mut plan, subject.object(), targets).await?;
@@ -70,7 +70,7 @@ impl Composer<'_> {
             .collect(subject, garbage, still_chosen, reason, &mut report)
             .await?;
         xr.set_references([plan.references(), left].concat());
-        subject.save(self.pass, xr.object()).await.during(COMPOSE)?;
+        subject.save(self.ctx, xr.object()).await.during(COMPOSE)?;
         Ok((report, details))
     }
 
@@ -91,7 +91,7 @@ impl Composer<'_> {
                 match self.locate(part, xr, &adoption, &known, &mut taken).await {
                     Ok(target) => Some(target),
                     Err(Stop::Conflict) => return Err(Failure::Conflict),
-                    Err(Stop::Setback(setback)) => {
+                    Err(Stop::ResourceError(setback)) => {
                         part.set(Err(setback));
                         None
                     }
@@ -111,7 +111,7 @@ impl Composer<'_> {
         taken: &mut HashSet<Reference>,
     ) -> Result<Target, Stop> {
         if let Some(warning) = part.refused_move() {
-            self.pass.warn(COMPOSE, warning);
+            self.ctx.warn(COMPOSE, warning);
         }
         let rendered = part.rendered()?;
         let cache = self
@@ -120,7 +120,7 @@ impl Composer<'_> {
             .composed(rendered.api_version(), rendered.kind())
             .await?;
         if let Some(overruled) = part.place(xr, cache.kind().scope() == Scope::Namespaced)? {
-            self.pass.warn(
+            self.ctx.warn(
                 NAMESPACE_OVERRIDDEN,
                 composed::overruled(part.label(), &overruled),
             );
@@ -141,7 +141,9 @@ impl Composer<'_> {
             if part.settle(xr, place, live.as_ref()) {
                 taken.insert(place.clone());
                 if let Some(live) = &live {
-                    adoption.check(live).map_err(composed::Setback::from)?;
+                    adoption
+                        .check(live)
+                        .map_err(composed::ResourceError::from)?;
                 }
                 return Ok(Target { cache, live });
             }
@@ -154,7 +156,7 @@ impl Composer<'_> {
             let live = live.as_ref().filter(|it| composed::is_nested(it));
             live.is_some_and(|live| {
                 let patch = part.patch_for(xr, Some(live));
-                patch.is_ok_and(|patch| self.pass.writer().would_merge(cache, live, &patch))
+                patch.is_ok_and(|patch| self.ctx.writer().would_merge(cache, live, &patch))
             })
         };
         (plan.parts.iter().zip(targets))
@@ -176,7 +178,7 @@ impl Composer<'_> {
             writes.push((target.live.is_some(), async move {
                 match self.write(part, xr, target).await {
                     Ok(stored) => part.set(Ok(stored)),
-                    Err(Stop::Setback(setback)) => part.set(Err(setback)),
+                    Err(Stop::ResourceError(setback)) => part.set(Err(setback)),
                     Err(Stop::Conflict) => return Err(Failure::Conflict),
                 }
                 Ok(())
@@ -193,8 +195,8 @@ impl Composer<'_> {
     ) -> Result<Value, Stop> {
         let desired = part.patch_for(xr, live.as_ref())?;
         Ok(match live {
-            Some(live) => self.pass.writer().merge(&cache, live, &desired).await?,
-            None => self.pass.writer().create(&cache, &desired).await?,
+            Some(live) => self.ctx.writer().merge(&cache, live, &desired).await?,
+            None => self.ctx.writer().create(&cache, &desired).await?,
         })
     }
 
@@ -204,12 +206,12 @@ impl Composer<'_> {
         xr: &Composite,
     ) -> Result<Details, Failure> {
         let mut details = Details::new();
-        let stores = Publisher::new(self.pass, self.context, COMPOSE);
+        let stores = Publisher::new(self.ctx, self.context, COMPOSE);
         let has_entry = stores.is_on() && StoreTarget::of(xr.object()).is_some();
         if xr.is_legacy() && (has_entry || secret::address(xr.object()).is_some()) {
             for (part, resource) in plan.with_connection_details() {
                 let source = match secret::address(resource) {
-                    Some(at) => crate::secret::read(self.pass, &self.context.caches.secrets, at)
+                    Some(at) => crate::secret::read(self.ctx, &self.context.caches.secrets, at)
                         .await
                         .during(COMPOSE)?,
                     None => None,

@@ -6,12 +6,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crossplane_api::names::label_value;
-use crossplane_composition::composite::{Composite, Machinery};
+use crossplane_composition::composite::{Composite, CrossplaneSpec};
 use crossplane_composition::hash::Hashes;
-use crossplane_composition::selection::{Candidate, CompositionWish, RevisionWish, Wish};
+use crossplane_composition::selection::{
+    Candidate, CompositionWish, RevisionWish, SelectionRequest,
+};
 use crossplane_composition::{composite, selection};
 use crossplane_reconcile::CoreCaches;
-use crossplane_runtime::{Cache, During, Error, Failure, Key, Object, Pass};
+use crossplane_runtime::{Cache, During, Error, Failure, Key, Object, ReconcileContext};
 use parking_lot::Mutex;
 
 use super::SELECT;
@@ -52,32 +54,32 @@ impl Selector {
 
     pub async fn choose(
         &self,
-        pass: &Pass,
-        wish: &Wish,
+        ctx: &ReconcileContext,
+        wish: &SelectionRequest,
         xr: &Composite,
-        before: &Machinery,
+        before: &CrossplaneSpec,
     ) -> Result<Choice, Failure> {
         let current = before.composition_revision_ref.as_ref().map(|it| &it.name);
-        let choice = self.find(pass, wish, xr, current).await?;
+        let choice = self.find(ctx, wish, xr, current).await?;
         selection::check_choice(&choice.composition, &choice.candidate, xr).during(SELECT)?;
         let name = &choice.candidate.name;
         if current.is_some_and(|it| it != name) && arrive(&choice.revision) < MOVES_TOLD {
-            pass.inform(SELECTION, format!("Moved to CompositionRevision {name}"));
+            ctx.inform(SELECTION, format!("Moved to CompositionRevision {name}"));
         }
         Ok(choice)
     }
 
     async fn find(
         &self,
-        pass: &Pass,
-        wish: &Wish,
+        ctx: &ReconcileContext,
+        wish: &SelectionRequest,
         xr: &Composite,
         current: Option<&String>,
     ) -> Result<Choice, Failure> {
         let name = match &wish.composition {
             CompositionWish::Named(name) => name.clone(),
             CompositionWish::Matching(selector) => {
-                let all = candidates(&pass.list(&self.compositions).await.during(SELECT)?)
+                let all = candidates(&ctx.list(&self.compositions).await.during(SELECT)?)
                     .during(SELECT)?;
                 let (name, tie) = selection::choose_composition(
                     &xr.type_reference(),
@@ -86,7 +88,7 @@ impl Selector {
                 )
                 .during(SELECT)?;
                 if let Some(warning) = tie {
-                    pass.warn(SELECTION, warning);
+                    ctx.warn(SELECTION, warning);
                 }
                 name
             }
@@ -96,17 +98,17 @@ impl Selector {
                 return pinned(
                     name,
                     revision,
-                    pass.read(&self.revisions, &Key::cluster(revision)).await,
+                    ctx.read(&self.revisions, &Key::cluster(revision)).await,
                 );
             }
             RevisionWish::Latest(selector) => selector,
         };
 
-        let composition = pass
+        let composition = ctx
             .read(&self.compositions, &Key::cluster(&name))
             .await
             .during(SELECT)?;
-        let mut revisions = pass
+        let mut revisions = ctx
             .list_indexed(&self.revisions, &label_value(&name))
             .await
             .during(SELECT)?;
@@ -135,7 +137,7 @@ impl Selector {
     }
 
     /// Fails with a conflict unless the API server's own answers lead to the same revision.
-    pub async fn confirm(&self, wish: &Wish, choice: &Choice) -> Result<(), Failure> {
+    pub async fn confirm(&self, wish: &SelectionRequest, choice: &Choice) -> Result<(), Failure> {
         let name = &choice.composition;
         let live = match &wish.revision {
             RevisionWish::Pinned(revision) => pinned(

@@ -7,7 +7,7 @@ use crossplane_composition::removal::{Cause, Inputs, Reason};
 use crossplane_object::Reference;
 use crossplane_object::status::enumerate;
 use crossplane_runtime::probes::{Labels, labels};
-use crossplane_runtime::{Key, Pass};
+use crossplane_runtime::{Key, ReconcileContext};
 use parking_lot::Mutex;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -34,7 +34,13 @@ impl Trail {
     }
 
     /// Tells of resources of `xr` that have been deleted for one reason.
-    pub fn record(&self, pass: &Pass, xr: &Value, resources: &[Reference], reason: &Reason) {
+    pub fn record(
+        &self,
+        ctx: &ReconcileContext,
+        xr: &Value,
+        resources: &[Reference],
+        reason: &Reason,
+    ) {
         if resources.is_empty() {
             return;
         }
@@ -45,7 +51,7 @@ impl Trail {
         self.count(reason.cause, resources.len() as u64);
         let names: Vec<_> = resources.iter().map(Reference::to_string).collect();
         let names = enumerate(names.iter().map(String::as_str).collect());
-        pass.record_deletion(
+        ctx.record_deletion(
             DELETE_RESOURCE,
             format!("Deleted {names} of {composite}: {reason}"),
         );

@@ -7,10 +7,10 @@ use crossplane_api::apiextensions::xrd::Xrd;
 use crossplane_composition::claim::awaited;
 use crossplane_composition::composite::Composite;
 use crossplane_composition::selection::{
-    Candidate, CompositionWish, RevisionWish, Wish, check_type,
+    Candidate, CompositionWish, RevisionWish, SelectionRequest, check_type,
 };
 use crossplane_object::Unstructured;
-use crossplane_runtime::{Cache, During, Error, Failure, Key, Object, Pass, describe};
+use crossplane_runtime::{Cache, During, Error, Failure, Key, Object, ReconcileContext, describe};
 use crossplane_schema::conversion::crd::{
     Endpoint, {self as conversion},
 };
@@ -24,17 +24,17 @@ impl Definitions {
     /// Fails if the objects of the `live` CRD are not ready for the `desired` one.
     pub(super) async fn check_change(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         xrd: &Value,
         live: &Value,
         desired: &Value,
         instances: &Cache,
     ) -> Result<(), Failure> {
-        try_on_instances(pass, live, desired, instances).await?;
+        try_on_instances(ctx, live, desired, instances).await?;
         let loses_mappings =
             conversion::path(live).is_some() && conversion::path(desired).is_none();
         if self.api == Api::Composite && loses_mappings {
-            self.check_none_stopped(pass, xrd, live, instances).await?;
+            self.check_none_stopped(ctx, xrd, live, instances).await?;
         }
         Ok(())
     }
@@ -43,16 +43,16 @@ impl Definitions {
     /// from the wrong fields.
     async fn check_none_stopped(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         xrd: &Value,
         crd: &Value,
         instances: &Cache,
     ) -> Result<(), Failure> {
         let xrd: Xrd = serde_json::from_value(xrd.clone()).during(RENDER)?;
-        for object in existing(pass, crd, instances).await? {
+        for object in existing(ctx, crd, instances).await? {
             let xr = Composite::new(object.value().during(RENDER)?, xrd.spec.scope);
             if !object.is_deleting()
-                && let Some(why) = self.why_stopped(pass, &xrd, &xr).await?
+                && let Some(why) = self.why_stopped(ctx, &xrd, &xr).await?
             {
                 let (kind, key) = (xr.object().kind(), object.key());
                 return Err(Failure::because(
@@ -67,7 +67,7 @@ impl Definitions {
 
     async fn why_stopped(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         xrd: &Xrd,
         xr: &Composite,
     ) -> Result<Option<String>, Failure> {
@@ -75,14 +75,14 @@ impl Definitions {
             return Ok(Some(format!("waits for its claim, {claim}")));
         }
         let caches = &self.context.caches;
-        let wish = Wish::of(&xr.machinery().during(RENDER)?, &xrd.spec);
+        let wish = SelectionRequest::of(&xr.crossplane_spec().during(RENDER)?, &xrd.spec);
         let (cache, name) = match (&wish.revision, &wish.composition) {
             (RevisionWish::Pinned(name), _) => (&caches.revisions, name),
             (_, CompositionWish::Named(name)) => (&caches.compositions, name),
             // A selector matches only Compositions for the XR's own version.
             (_, CompositionWish::Matching(_)) => return Ok(None),
         };
-        let found = pass.read_surely(cache, &Key::cluster(name)).await;
+        let found = ctx.get_confirming_absence(cache, &Key::cluster(name)).await;
         let Some(found) = found.during(RENDER)? else {
             return Ok(None);
         };
@@ -99,7 +99,7 @@ impl Definitions {
     /// Where the API server can call for conversions, if this XRD or its CRD needs that.
     pub(super) async fn endpoint(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         xrd: &Value,
         crd: Option<&Value>,
     ) -> Result<Option<Endpoint>, Error> {
@@ -109,7 +109,7 @@ impl Definitions {
             return Ok(None);
         }
         let caches = &self.context.caches;
-        let registered = caches.registration(pass, conversion::CONFIGURATION).await?;
+        let registered = caches.registration(ctx, conversion::CONFIGURATION).await?;
         Ok(registered.as_ref().and_then(Endpoint::of))
     }
 
@@ -117,17 +117,12 @@ impl Definitions {
     /// can be converted, not even to be deleted.
     pub(super) async fn point_at(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         crd: Value,
         endpoint: &Endpoint,
     ) -> Result<Value, Error> {
         match endpoint.take_over(&crd) {
-            Some(moved) => {
-                (pass
-                    .writer()
-                    .replace(&self.context.caches.crds, crd, &moved))
-                .await
-            }
+            Some(moved) => (ctx.writer().replace(&self.context.caches.crds, crd, &moved)).await,
             None => Ok(crd),
         }
     }
@@ -135,7 +130,7 @@ impl Definitions {
 
 /// Refuses a change of mappings or of the stored version that an existing object would not survive.
 async fn try_on_instances(
-    pass: &Pass,
+    ctx: &ReconcileContext,
     live: &Value,
     desired: &Value,
     instances: &Cache,
@@ -143,7 +138,7 @@ async fn try_on_instances(
     let Some(change) = Change::between(live, desired) else {
         return Ok(());
     };
-    for object in existing(pass, live, instances).await? {
+    for object in existing(ctx, live, instances).await? {
         change
             .check(&object.value().during(RENDER)?)
             .during(RENDER)?;
@@ -155,7 +150,7 @@ async fn try_on_instances(
 /// The objects to try a change on. There are none if one cannot be converted, since the change may
 /// be what makes them readable again. Any other failure to list them is tried again.
 async fn existing(
-    pass: &Pass,
+    ctx: &ReconcileContext,
     crd: &Value,
     instances: &Cache,
 ) -> Result<Vec<Arc<Object>>, Failure> {
@@ -163,10 +158,10 @@ async fn existing(
     let is_unconvertible = |error: &Error| {
         (error.status()).is_some_and(|it| Unconvertible::is_quoted_in(&it.message, kind))
     };
-    match pass.list(instances).await {
+    match ctx.list(instances).await {
         Err(error) if is_unconvertible(&error) => {
             let cause = describe(&error);
-            pass.warn(
+            ctx.warn(
                 RENDER,
                 format!("The mappings were not tried on existing objects: {cause}"),
             );

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crossplane_object::Unstructured;
-use crossplane_reconcile::{release, report, tree};
+use crossplane_reconcile::{remove_finalizer, set_condition, to_json};
 use crossplane_runtime::{
-    Cache, During, Error, Event, Failure, Key, Object, Pass, Propagation, Subject,
+    Cache, During, Error, Event, Failure, Key, Object, Propagation, ReconcileContext, Subject,
 };
 use crossplane_schema::definition::Teardown;
 use serde_json::Value;
@@ -20,7 +20,7 @@ impl Definitions {
     /// The child runs until the CRD has gone, since every object needs it to remove a finalizer.
     pub(super) async fn terminate(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &mut Subject,
         crd: Option<Value>,
         instances: Option<Cache>,
@@ -29,46 +29,46 @@ impl Definitions {
         let message = match (self.api.teardown(subject.object(), crd.as_ref()), crd) {
             (Teardown::Wait(why), _) => why.to_owned(),
             (Teardown::Delete, Some(crd)) => self
-                .delete(pass, subject, &crd, instances)
+                .delete(ctx, subject, &crd, instances)
                 .await
                 .during(reason)?,
             (Teardown::Release | Teardown::Delete, _) => {
-                release(pass, subject, self.api.finalizer())
+                remove_finalizer(ctx, subject, self.api.finalizer())
                     .await
                     .during(reason)?;
                 String::new()
             }
         };
-        report(subject, self.api.terminating(&message));
+        set_condition(subject, self.api.terminating(&message));
         Ok(())
     }
 
     /// Deletes the CRD's objects or, if there are none, the CRD. Says what is being waited for.
     async fn delete(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &Subject,
         crd: &Value,
         instances: Option<Cache>,
     ) -> Result<String, Error> {
-        let mut doomed = remaining(pass, crd, instances.as_ref()).await?;
+        let mut doomed = remaining(ctx, crd, instances.as_ref()).await?;
         let Some(cache) = instances.filter(|_| !doomed.is_empty()) else {
             let context = &self.context;
             if let Some(left) = context.cascades.uncollected(&context.caches, crd).await? {
-                pass.poll(COLLECTION_POLL);
+                ctx.poll(COLLECTION_POLL);
                 return Ok(format!(
                     "Waiting for the garbage collector to delete {left}"
                 ));
             }
-            return self.delete_crd(pass, subject, crd).await;
+            return self.delete_crd(ctx, subject, crd).await;
         };
         doomed.retain(|object| !object.is_deleting());
         if !doomed.is_empty() {
-            self.confirm_control(pass, subject, crd).await?;
+            self.confirm_control(ctx, subject, crd).await?;
         }
         let (kind, xrd) = (cache.kind(), subject.object().name());
         for object in doomed {
-            let writer = pass.writer();
+            let writer = ctx.writer();
             (writer.delete(&cache, &object.truncated()?, Propagation::Background)).await?;
             let message = format!(
                 "Deleted {kind} {}, since XRD {xrd} is being deleted",
@@ -80,7 +80,7 @@ impl Definitions {
                 reason: self.names.terminate.to_owned(),
                 message,
             };
-            pass.record(Some(object), event);
+            ctx.record(Some(object), event);
         }
         Ok(format!("Waiting for the objects of kind {kind} to go"))
     }
@@ -88,14 +88,14 @@ impl Definitions {
     /// Deletes a CRD that has no [`remaining`] objects. Says what is being waited for.
     pub(super) async fn delete_crd(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &Subject,
         crd: &Value,
     ) -> Result<String, Error> {
         if !crd.is_deleting() {
-            self.confirm_control(pass, subject, crd).await?;
+            self.confirm_control(ctx, subject, crd).await?;
             let crds = &self.context.caches.crds;
-            (pass.writer().delete(crds, crd, Propagation::Background)).await?;
+            (ctx.writer().delete(crds, crd, Propagation::Background)).await?;
             tracing::info!(
                 crd = crd.name(),
                 "Deleted a CRD that its XRD no longer defines"
@@ -107,12 +107,12 @@ impl Definitions {
     /// The XRD may have changed or gone since it was read, and another have adopted the CRD.
     async fn confirm_control(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &Subject,
         crd: &Value,
     ) -> Result<(), Error> {
-        subject.confirm(pass).await?;
-        let live = tree(self.context.caches.crds.read_live(&Key::of(crd)).await)?;
+        subject.confirm(ctx).await?;
+        let live = to_json(self.context.caches.crds.read_live(&Key::of(crd)).await)?;
         if live.is_some_and(|live| live.is_controlled_by(subject.object())) {
             return Ok(());
         }
@@ -124,14 +124,14 @@ impl Definitions {
 
 /// The objects that must go before their CRD. That there are none is confirmed live.
 pub(super) async fn remaining(
-    pass: &Pass,
+    ctx: &ReconcileContext,
     crd: &Value,
     instances: Option<&Cache>,
 ) -> Result<Vec<Arc<Object>>, Error> {
     let Some(cache) = instances.filter(|_| !crd.is_deleting()) else {
         return Ok(Vec::new());
     };
-    let cached = pass.list(cache).await?;
+    let cached = ctx.list(cache).await?;
     if cached.is_empty() {
         cache.list_live().await
     } else {

@@ -7,8 +7,8 @@ use crossplane_api::condition::types;
 use crossplane_api::names::annotations::WITHDRAWN_CLAIMS;
 use crossplane_api::names::categories;
 use crossplane_object::{Unstructured, status};
-use crossplane_reconcile::{hold, release, report, tree};
-use crossplane_runtime::{Cache, During, Error, Failure, Key, Pass, Subject};
+use crossplane_reconcile::{add_finalizer, remove_finalizer, set_condition, to_json};
+use crossplane_runtime::{Cache, During, Error, Failure, Key, ReconcileContext, Subject};
 use crossplane_schema::definition::{Api, Served};
 use serde_json::{Value, json};
 
@@ -20,7 +20,7 @@ impl Definitions {
     /// that, the RBAC manager would take away the right to serve them.
     pub(super) async fn note_withdrawal(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &mut Subject,
     ) -> Result<bool, Error> {
         let path = ["metadata", "annotations", WITHDRAWN_CLAIMS];
@@ -31,7 +31,7 @@ impl Definitions {
                 Some(plural) => noted.put(&path, plural.as_str()),
                 None => noted.unset(&path),
             }
-            subject.save(pass, &noted).await?;
+            subject.save(ctx, &noted).await?;
         }
         Ok(plural.is_some())
     }
@@ -47,7 +47,7 @@ impl Definitions {
         let caches = &self.context.caches;
         let crd_of = async |plural: &str| {
             let key = Key::cluster(&format!("{plural}.{group}"));
-            tree(caches.crds.read(&key).await)
+            to_json(caches.crds.read(&key).await)
         };
         let is_own = async |plural: &str| {
             let crd = crd_of(plural).await?;
@@ -85,7 +85,7 @@ impl Definitions {
     /// restored. The failure's backoff brings the next look.
     pub(super) async fn adopt(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &mut Subject,
         crd: &Value,
     ) -> Result<(), Failure> {
@@ -103,10 +103,10 @@ impl Definitions {
             );
             return Err(Failure::because(reason, message));
         }
-        (hold(pass, subject, self.api.finalizer()).await).during(reason)?;
+        (add_finalizer(ctx, subject, self.api.finalizer()).await).during(reason)?;
         // The garbage collector would delete the CRD of an XRD that has gone.
-        subject.confirm(pass).await.during(reason)?;
-        let writer = pass.writer();
+        subject.confirm(ctx).await.during(reason)?;
+        let writer = ctx.writer();
         let stored = writer
             .store(&caches.crds, Some(crd.clone()), &adopted)
             .await;
@@ -116,13 +116,13 @@ impl Definitions {
     /// Waits for the withdrawn claims to go, and then deletes their CRD.
     pub(super) async fn retire(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &mut Subject,
         crd: &Value,
         child: Option<(Served, Cache)>,
     ) -> Result<(), Error> {
-        hold(pass, subject, self.api.finalizer()).await?;
-        let claims = remaining(pass, crd, child.as_ref().map(|(_, cache)| cache)).await?;
+        add_finalizer(ctx, subject, self.api.finalizer()).await?;
+        let claims = remaining(ctx, crd, child.as_ref().map(|(_, cache)| cache)).await?;
         let message = match child.filter(|_| !claims.is_empty()) {
             Some((served, _)) => {
                 let r#type = json!(served.type_reference());
@@ -132,16 +132,16 @@ impl Definitions {
                     served.kind
                 )
             }
-            None => self.delete_crd(pass, subject, crd).await?,
+            None => self.delete_crd(ctx, subject, crd).await?,
         };
-        report(subject, self.api.terminating(&message));
+        set_condition(subject, self.api.terminating(&message));
         Ok(())
     }
 
     /// Takes all that was there for its claims off an XRD that has none.
     pub(super) async fn offer_nothing(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &mut Subject,
     ) -> Result<(), Error> {
         self.stop_child(&Key::of(subject.object()));
@@ -149,7 +149,7 @@ impl Definitions {
             subject.status.put(&self.api.status_path(), no_type());
         }
         status::remove(&mut subject.status, types::OFFERED);
-        release(pass, subject, self.api.finalizer()).await
+        remove_finalizer(ctx, subject, self.api.finalizer()).await
     }
 }
 

@@ -9,9 +9,10 @@ use crossplane_functions::Caller;
 use crossplane_object::{Reference, Unstructured};
 use crossplane_operations::operation;
 use crossplane_operations::operation::FAILURE_REASON;
-use crossplane_reconcile::{report, tree};
+use crossplane_reconcile::{set_condition, to_json};
 use crossplane_runtime::{
-    Cache, During, Error, Event, Failure, Key, Next, Pass, Reconciler, Scope, Subject, is_applied,
+    Cache, During, Error, Event, Failure, Key, Next, ReconcileContext, Reconciler, Scope, Subject,
+    is_applied,
 };
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -38,7 +39,11 @@ pub struct Runner {
 }
 
 impl Reconciler for Runner {
-    async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+    async fn reconcile(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &mut Subject,
+    ) -> Result<Next, Failure> {
         let (object, key) = (subject.object().clone(), Key::of(subject.object()));
         if object.is_deleting() || operation::outcome(&subject.status).is_some() {
             self.forget(&key);
@@ -58,8 +63,8 @@ impl Reconciler for Runner {
         }
 
         // A new leader's cache may not show that its predecessor has finished it.
-        subject.confirm(pass).await.during(FAILURE_REASON)?;
-        self.run(pass, subject).await?;
+        subject.confirm(ctx).await.during(FAILURE_REASON)?;
+        self.run(ctx, subject).await?;
         operation::succeed(&object, &mut subject.status, Timestamp::now());
         let last = (object.uid().to_owned(), subject.status.clone());
         self.unrecorded.lock().insert(key, last);
@@ -86,7 +91,7 @@ impl Runner {
         }
     }
 
-    async fn run(&self, pass: &Pass, subject: &mut Subject) -> Result<(), Failure> {
+    async fn run(&self, ctx: &ReconcileContext, subject: &mut Subject) -> Result<(), Failure> {
         // Nothing is followed: tries are few, and come at the pace of the backoff.
         let cluster = InCluster {
             functions: &self.context.functions,
@@ -98,17 +103,17 @@ impl Runner {
         let steps = operation::steps(subject.object()).during(INVALID_PIPELINE)?;
         let incapable = cluster.incapable(&steps).await.during(INVALID_PIPELINE)?;
         let validity = function::validity(incapable, OPERATION);
-        report(subject, validity.clone());
+        set_condition(subject, validity.clone());
         if !validity.is_true() {
             return Err(Failure::because(INVALID_PIPELINE, validity.message));
         }
 
         let (mut run, caller) = (Run::new(None), Caller::operation(subject.object(), BUDGET));
         let calls = (cluster.functions.client()).run(&steps, &mut run, &caller, &cluster);
-        let outcome = pass.aside(Box::pin(calls)).await;
+        let outcome = ctx.aside(Box::pin(calls)).await;
         for note in run.notes() {
             let (warning, reason) = (note.is_warning, operation::NOTE_REASON.to_owned());
-            pass.record(
+            ctx.record(
                 None,
                 Event {
                     warning,
@@ -121,18 +126,18 @@ impl Runner {
         outcome.map_err(|stopped| functions::failure(FAILURE_REASON, &stopped))?;
 
         // It may have been replaced meanwhile. An edit of its labels is no reason to run it again.
-        let live = tree(self.operations.read_live(&Key::of(subject.object())).await);
+        let live = to_json(self.operations.read_live(&Key::of(subject.object())).await);
         let is_wanted = |live: Value| live.uid() == subject.object().uid() && !live.is_deleting();
         if !live.during(INVALID_RESOURCE)?.is_some_and(is_wanted) {
             return Err(Failure::Conflict);
         }
-        self.apply_all(pass, subject, &run).await
+        self.apply_all(ctx, subject, &run).await
     }
 
     /// Tries every desired resource, and reports all that fail.
     async fn apply_all(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &mut Subject,
         run: &Run,
     ) -> Result<(), Failure> {
@@ -140,7 +145,7 @@ impl Runner {
         let (mut applied, mut problems) = (Vec::new(), Vec::new());
         for wanted in run.wanted() {
             let outcome = match &wanted.object {
-                Ok(desired) => self.apply(pass, &manager, desired.clone()).await,
+                Ok(desired) => self.apply(ctx, &manager, desired.clone()).await,
                 Err(problem) => Err(Failure::because(INVALID_RESOURCE, problem)),
             };
             match outcome {
@@ -158,7 +163,7 @@ impl Runner {
 
     async fn apply(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         manager: &str,
         mut desired: Value,
     ) -> Result<Reference, Failure> {
@@ -173,7 +178,8 @@ impl Runner {
         }
         let reference = Reference::to(&desired);
         for _ in 0..MOST_CONFLICTS {
-            let live = tree(cache.read_live(&Key::of(&desired)).await).during(INVALID_RESOURCE)?;
+            let live =
+                to_json(cache.read_live(&Key::of(&desired)).await).during(INVALID_RESOURCE)?;
             let body = operation::to_apply(&desired, live.as_ref()).during(INVALID_RESOURCE)?;
             // To add one more manager would be a change, which a WatchOperation would run for again.
             if live
@@ -182,7 +188,7 @@ impl Runner {
             {
                 return Ok(reference);
             }
-            let written = pass.writer().apply(&cache, live, manager, &body).await;
+            let written = ctx.writer().apply(&cache, live, manager, &body).await;
             if !written.as_ref().is_err_and(Error::is_conflict) {
                 return written.map(|_| reference).during(INVALID_RESOURCE);
             }

@@ -4,8 +4,8 @@ use crossplane_api::names::label_value;
 use crossplane_api::ops::{ConcurrencyPolicy, Runs};
 use crossplane_object::Unstructured;
 use crossplane_operations::Children;
-use crossplane_reconcile::{housekeeping, trees};
-use crossplane_runtime::{Cache, During, Failure, Pass, Subject};
+use crossplane_reconcile::{all_to_json, housekeeping};
+use crossplane_runtime::{Cache, During, Failure, ReconcileContext, Subject};
 use serde_json::Value;
 
 pub const CREATE: &str = "CreateOperation";
@@ -14,33 +14,38 @@ const LIST: &str = "ListOperations";
 const REPLACE: &str = "ReplaceRunningOperation";
 
 /// Operations, indexed by the name of their parent.
-pub struct Brood(pub Cache);
+pub struct OperationsByParent(pub Cache);
 
-impl Brood {
+impl OperationsByParent {
     /// The subject's children, followed.
-    pub async fn cached(&self, pass: &Pass, subject: &Subject) -> Result<Children, Failure> {
+    pub async fn cached(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &Subject,
+    ) -> Result<Children, Failure> {
         let parent = subject.object();
-        let labelled = trees(
-            pass.list_indexed(&self.0, &label_value(parent.name()))
-                .await,
-        );
+        let labelled = all_to_json(ctx.list_indexed(&self.0, &label_value(parent.name())).await);
         Ok(Children::new(parent, labelled.during(LIST)?))
     }
 
     /// The same from the API server, which must still have this version of the subject. A late cache
     /// could show neither a finished run nor the record of it.
-    pub async fn live(&self, pass: &Pass, subject: &Subject) -> Result<Children, Failure> {
+    pub async fn live(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &Subject,
+    ) -> Result<Children, Failure> {
         let parent = subject.object();
-        let labelled =
-            trees(self.0.list_indexed_live(&label_value(parent.name())).await).during(LIST)?;
-        subject.confirm(pass).await.during(LIST)?;
+        let labelled = all_to_json(self.0.list_indexed_live(&label_value(parent.name())).await)
+            .during(LIST)?;
+        subject.confirm(ctx).await.during(LIST)?;
         Ok(Children::new(parent, labelled))
     }
 
     /// Creates an Operation, in the place of those that are running if that is the policy.
     pub async fn start(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         runs: &Runs,
         children: &Children,
         child: &Value,
@@ -48,8 +53,8 @@ impl Brood {
         if runs.concurrency_policy == ConcurrencyPolicy::Replace {
             for running in children.running() {
                 let cause = format!("{} replaces it, by concurrencyPolicy Replace", child.name());
-                (housekeeping::delete(pass, &self.0, running, &cause).await).during(REPLACE)?;
-                pass.inform(
+                (housekeeping::delete(ctx, &self.0, running, &cause).await).during(REPLACE)?;
+                ctx.inform(
                     REPLACE,
                     format!(
                         "Deleted Operation {}, which had not finished",
@@ -58,14 +63,14 @@ impl Brood {
                 );
             }
         }
-        create(pass, &self.0, child).await
+        create(ctx, &self.0, child).await
     }
 
     /// Deletes the children that are past the history limits, once the stored status has their times,
     /// and unless one `is_needed` to keep it from being made again.
     pub async fn prune(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &mut Subject,
         runs: &Runs,
         children: &Children,
@@ -82,15 +87,15 @@ impl Brood {
         let (kind, name) = (subject.object().kind(), subject.object().name());
         for child in surplus {
             let cause = format!("it is past the history limit of {kind} {name}");
-            (housekeeping::delete(pass, &self.0, child, &cause).await).during(COLLECT)?;
+            (housekeeping::delete(ctx, &self.0, child, &cause).await).during(COLLECT)?;
         }
         Ok(())
     }
 }
 
 /// Creates what a live list has not shown. If its name is taken all the same, trying again would not help.
-pub async fn create(pass: &Pass, cache: &Cache, object: &Value) -> Result<(), Failure> {
-    match pass.writer().create(cache, object).await {
+pub async fn create(ctx: &ReconcileContext, cache: &Cache, object: &Value) -> Result<(), Failure> {
+    match ctx.writer().create(cache, object).await {
         Err(error) if error.is_conflict() => {
             let (kind, name) = (object.kind(), object.name());
             Err(Failure::because(

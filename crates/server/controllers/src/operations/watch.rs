@@ -13,23 +13,26 @@ use crossplane_api::ops::{Watch, WatchOperationSpec};
 use crossplane_object::{Unstructured, status};
 use crossplane_operations::watch;
 use crossplane_operations::watch::Ledger;
-use crossplane_reconcile::{CoreCaches, hold, honour_pause, release, report, trees};
+use crossplane_reconcile::{
+    CoreCaches, add_finalizer, all_to_json, honour_pause, remove_finalizer, set_condition,
+};
 use crossplane_runtime::{
-    Cache, During, Failure, Health, Key, Next, Pass, Reconciler, Selection, Subject, describe,
+    Cache, During, Failure, Health, Key, Next, ReconcileContext, Reconciler, Selection, Subject,
+    describe,
 };
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 
 use self::watched::{Lookout, Watched};
-use super::parent::{Brood, CREATE, create};
+use super::parent::{CREATE, OperationsByParent, create};
 
 const ESTABLISH: &str = "EstablishWatched";
 const TERMINATE: &str = "TerminateWatched";
 
 pub struct Watcher {
     pub caches: CoreCaches,
-    pub brood: Brood,
+    pub brood: OperationsByParent,
     pub pages: Cache,
     pub namespace: String,
     /// By WatchOperation.
@@ -37,57 +40,61 @@ pub struct Watcher {
 }
 
 impl Reconciler for Watcher {
-    const IS_TIRELESS: bool = true;
+    const BYPASS_CIRCUIT_BREAKER: bool = true;
 
-    async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+    async fn reconcile(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &mut Subject,
+    ) -> Result<Next, Failure> {
         if subject.object().is_deleting() {
-            release(pass, subject, finalizers::WATCH_OPERATION)
+            remove_finalizer(ctx, subject, finalizers::WATCH_OPERATION)
                 .await
                 .during(TERMINATE)?;
             return Ok(Next::OnChange);
         }
-        if honour_pause(pass, subject) {
+        if honour_pause(ctx, subject) {
             self.forget(&Key::of(subject.object()));
-            report(subject, watch::paused());
+            set_condition(subject, watch::paused());
             return Ok(Next::OnChange);
         }
-        hold(pass, subject, finalizers::WATCH_OPERATION)
+        add_finalizer(ctx, subject, finalizers::WATCH_OPERATION)
             .await
             .during(ESTABLISH)?;
         let parent = subject.object().clone();
         let spec = WatchOperationSpec::deserialize(&parent["spec"]).during(ESTABLISH)?;
 
-        let watched = match self.establish(pass, Key::of(&parent), &spec.watch).await {
+        let watched = match self.establish(ctx, Key::of(&parent), &spec.watch).await {
             Ok(Some(watched)) => watched,
             Ok(None) => return Ok(Next::OnChange),
             Err(message) => {
-                report(subject, watch::failed(&message));
+                set_condition(subject, watch::failed(&message));
                 return Err(Failure::because(ESTABLISH, message));
             }
         };
-        report(subject, status::synced());
-        report(subject, watch::active());
+        set_condition(subject, status::synced());
+        set_condition(subject, watch::active());
         (subject.status).put_unless_empty(&["watchingResources"], watched.count());
 
-        let children = self.brood.cached(pass, subject).await?;
+        let children = self.brood.cached(ctx, subject).await?;
         children.record(&mut subject.status);
         let label = label_value(parent.name());
-        let pages = trees(pass.list_indexed(&self.pages, &label).await).during(CREATE)?;
+        let pages = all_to_json(ctx.list_indexed(&self.pages, &label).await).during(CREATE)?;
         let ledger = Ledger::new(&parent, pages);
         let has_room = watch::room(spec.runs.concurrency_policy, &children) > 0;
         if has_room && !watched.suspects(&ledger).is_empty() {
-            self.catch_up(pass, subject, &spec, &watched).await?;
+            self.catch_up(ctx, subject, &spec, &watched).await?;
         }
         let is_needed =
             |child: &Value| ledger.is_behind(child, |namespace, name| watched.has(namespace, name));
         self.brood
-            .prune(pass, subject, &spec.runs, &children, is_needed)
+            .prune(ctx, subject, &spec.runs, &children, is_needed)
             .await?;
         Ok(Next::OnChange)
     }
 
     fn report_failure(&self, subject: &mut Subject, message: &str) {
-        report(subject, status::unsynced(message));
+        set_condition(subject, status::unsynced(message));
     }
 
     fn forget(&self, key: &Key) {
@@ -99,7 +106,7 @@ impl Watcher {
     /// Follows the watched objects. `None` until they have been listed.
     async fn establish(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         parent: Key,
         watch: &Watch,
     ) -> Result<Option<Watched>, String> {
@@ -107,8 +114,8 @@ impl Watcher {
         let cache = cache.map_err(|error| describe(&error))?;
         let labels = watch.match_labels.clone();
         let selection = Selection::new(cache.kind(), watch.namespace.as_deref(), labels);
-        pass.follow_selected(&cache, &selection);
-        if let Health::Refused(why) = pass.health(&cache) {
+        ctx.follow_selected(&cache, &selection);
+        if let Health::Refused(why) = ctx.health(&cache) {
             return Err(format!("cannot watch the kind {}: {why}", watch.kind));
         }
         let mut lookouts = self.lookouts.lock();
@@ -122,21 +129,21 @@ impl Watcher {
     /// Starts Operations for what the API server shows to have changed, and then records that.
     async fn catch_up(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &mut Subject,
         WatchOperationSpec { runs, .. }: &WatchOperationSpec,
         watched: &Watched,
     ) -> Result<(), Failure> {
-        let children = self.brood.live(pass, subject).await?;
+        let children = self.brood.live(ctx, subject).await?;
         let parent = subject.object();
         let label = label_value(parent.name());
-        let pages = trees(self.pages.list_indexed_live(&label).await).during(CREATE)?;
+        let pages = all_to_json(self.pages.list_indexed_live(&label).await).during(CREATE)?;
         let mut ledger = Ledger::new(parent, pages);
         let room = watch::room(runs.concurrency_policy, &children);
         let (changes, settled) = watched.changes(&mut ledger, room).await.during(CREATE)?;
 
         for child in watch::to_start(parent, runs.concurrency_policy, &children, &changes) {
-            self.brood.start(pass, runs, &children, &child).await?;
+            self.brood.start(ctx, runs, &children, &child).await?;
         }
         for change in &changes {
             ledger.record(change);
@@ -144,13 +151,13 @@ impl Watcher {
         for (stored, page) in ledger.edits(parent, &self.namespace) {
             match stored {
                 Some(stored) => {
-                    _ = pass
+                    _ = ctx
                         .writer()
                         .replace(&self.pages, stored, &page)
                         .await
                         .during(CREATE)?;
                 }
-                None => create(pass, &self.pages, &page).await?,
+                None => create(ctx, &self.pages, &page).await?,
             }
         }
         watched.dismiss(&settled);

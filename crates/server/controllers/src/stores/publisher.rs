@@ -5,8 +5,8 @@ mod ownership;
 use crossplane_composition::secret::{Details, Publication};
 use crossplane_composition::store::{Entry, Place, Standing, Target, Trail};
 use crossplane_object::{Unstructured, status};
-use crossplane_reconcile::{release, report, tell_of_deletion};
-use crossplane_runtime::{During, Failure, Pass, Subject};
+use crossplane_reconcile::{remove_finalizer, set_condition, tell_of_deletion};
+use crossplane_runtime::{During, Failure, ReconcileContext, Subject};
 use crossplane_secret_stores::{Error, Found};
 use jiff::Timestamp;
 use serde_json::Value;
@@ -17,7 +17,7 @@ use crate::context::Context;
 /// One reconcile's dealings with stores. Without `--enable-external-secret-stores` it only warns.
 #[derive(Clone, Copy)]
 pub struct Publisher<'a> {
-    pub pass: &'a Pass,
+    pub ctx: &'a ReconcileContext,
     pub context: &'a Context,
     pub reason: &'static str,
 }
@@ -31,9 +31,9 @@ struct Unwanted<'a> {
 
 impl<'a> Publisher<'a> {
     /// Events and failures have this `reason`.
-    pub fn new(pass: &'a Pass, context: &'a Context, reason: &'static str) -> Self {
+    pub fn new(ctx: &'a ReconcileContext, context: &'a Context, reason: &'static str) -> Self {
         Self {
-            pass,
+            ctx,
             context,
             reason,
         }
@@ -158,11 +158,11 @@ impl<'a> Publisher<'a> {
         entry: Entry,
     ) -> Result<(), Failure> {
         // A late cache could bring back the entry of an object that has gone.
-        subject.confirm(self.pass).await.during(self.reason)?;
+        subject.confirm(self.ctx).await.during(self.reason)?;
         let written = site.store.write(place, live, entry).await;
         written.map_err(|it| self.failure("write", place, &it))?;
         let message = format!("Wrote the connection details to {place}");
-        self.pass.inform(self.reason, message);
+        self.ctx.inform(self.reason, message);
         // Nothing else may tell a claim that there is news, so two within a second must differ.
         let now = format!("{:.3}", Timestamp::now());
         (subject.status).put(&["connectionDetails", "lastPublishedTime"], now);
@@ -173,9 +173,9 @@ impl<'a> Publisher<'a> {
     pub async fn release(self, subject: &mut Subject, finalizer: &str) -> Result<(), Failure> {
         if subject.object().has_finalizer(finalizer) {
             let unpublished = Box::pin(self.unpublish(subject)).await;
-            unpublished.inspect_err(|_| report(subject, status::deleting()))?;
+            unpublished.inspect_err(|_| set_condition(subject, status::deleting()))?;
         }
-        release(self.pass, subject, finalizer)
+        remove_finalizer(self.ctx, subject, finalizer)
             .await
             .during(self.reason)
     }
@@ -189,7 +189,7 @@ impl<'a> Publisher<'a> {
                     "spec.publishConnectionDetailsTo has no effect without --enable-external-secret-stores: nothing in StoreConfig {:?} is written or deleted",
                     target.store
                 );
-                self.pass.warn(self.reason, message);
+                self.ctx.warn(self.reason, message);
             } else if let Some(site) = self.open(&target.store).await? {
                 // v1.20 kept no trail, and a backup loses it.
                 trail.arrive(&target.place(&site.config.spec.default_scope), false);
@@ -214,7 +214,7 @@ impl<'a> Publisher<'a> {
         let mut trail = Trail::of(&subject.status);
         for old in trail.arrive(place, is_occupied) {
             let message = format!("Left {old} alone, since it may be the same as {place}");
-            self.pass.inform(self.reason, message);
+            self.ctx.inform(self.reason, message);
         }
         trail.record(&mut subject.status);
         let mut unwanted = Vec::new();
@@ -232,7 +232,7 @@ impl<'a> Publisher<'a> {
     async fn unwanted(self, place: &Place, owner: &Value) -> Result<Option<Unwanted<'a>>, Failure> {
         let Some(site) = self.open(&place.store).await? else {
             let message = format!("Left {place} behind, since that StoreConfig does not exist");
-            self.pass.warn(self.reason, message);
+            self.ctx.warn(self.reason, message);
             return Ok(None);
         };
         if !site.store.can_have(place) {
@@ -249,7 +249,7 @@ impl<'a> Publisher<'a> {
         // The Secret of `writeConnectionSecretToRef` is still wanted. It stays on the trail until it
         // has an owner reference, or nothing would ever delete it.
         if subject.object().is_deleting() || !site.is_connection_secret(&place, subject.object()) {
-            subject.confirm(self.pass).await.during(self.reason)?;
+            subject.confirm(self.ctx).await.during(self.reason)?;
             let deleted = site.store.delete(&place, live).await;
             deleted.map_err(|it| self.failure("delete", &place, &it))?;
             let cause = if subject.object().is_deleting() {
@@ -257,7 +257,7 @@ impl<'a> Publisher<'a> {
             } else {
                 "spec.publishConnectionDetailsTo no longer leads to it"
             };
-            tell_of_deletion(self.pass, subject, self.reason, &place.to_string(), cause);
+            tell_of_deletion(self.ctx, subject, self.reason, &place.to_string(), cause);
             leave(subject, &place);
         }
         Ok(())
@@ -265,9 +265,9 @@ impl<'a> Publisher<'a> {
 
     /// Trouble with a place that the subject has left must not keep it from using the new one.
     pub fn put_off(self, failure: Failure) {
-        self.pass.poll(self.context.settings.poll_interval);
+        self.ctx.poll(self.context.settings.poll_interval);
         if let Failure::Error { reason, message } = failure {
-            self.pass.warn(reason, message);
+            self.ctx.warn(reason, message);
         }
     }
 
@@ -285,7 +285,7 @@ impl<'a> Publisher<'a> {
         let Some(sites) = &self.context.stores else {
             return Ok(None);
         };
-        let site = Box::pin(sites.open(self.pass, self.context, name)).await;
+        let site = Box::pin(sites.open(self.ctx, self.context, name)).await;
         site.map_err(|it| self.failure("use", &format_args!("StoreConfig {name:?}"), &it))
     }
 

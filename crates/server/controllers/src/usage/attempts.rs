@@ -7,8 +7,8 @@ use crossplane_composition::usage::attempt::{Attempt, State, awaiting_replay};
 use crossplane_object::Unstructured;
 use crossplane_reconcile::controller;
 use crossplane_runtime::{
-    Cache, Caches, During, Error, Failure, Key, Kind, Next, Pass, Propagation, Reconciler, Running,
-    Subject, View,
+    Cache, Caches, During, Error, Failure, Key, Kind, Next, Propagation, ReconcileContext,
+    Reconciler, Running, Subject, View,
 };
 use k8s_openapi::api::core::v1::ConfigMap;
 use serde_json::{Value, json};
@@ -56,7 +56,11 @@ pub(super) fn start(protector: &Protector) -> Running {
 struct AttemptReconciler(Protector);
 
 impl Reconciler for AttemptReconciler {
-    async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+    async fn reconcile(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &mut Subject,
+    ) -> Result<Next, Failure> {
         let namespace = &self.0.protection.attempts.namespace;
         let Some(attempt) = Attempt::in_record(subject.object(), namespace) else {
             return Ok(Next::OnChange);
@@ -65,11 +69,11 @@ impl Reconciler for AttemptReconciler {
         let place = self.0.locate(kind, attempt.namespace.as_deref(), name);
         let place = place.await.during(NOTE)?;
         if !self
-            .is_settled(pass, &attempt, place.as_ref())
+            .is_settled(ctx, &attempt, place.as_ref())
             .await
             .during(NOTE)?
         {
-            self.settle(pass, &attempt, place).await.during(NOTE)?;
+            self.settle(ctx, &attempt, place).await.during(NOTE)?;
         }
         Ok(Next::OnChange)
     }
@@ -82,7 +86,7 @@ impl AttemptReconciler {
     /// Whether the caches show that a noted attempt still awaits its replay. They are followed.
     async fn is_settled(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         attempt: &Attempt,
         place: Option<&(Cache, Key)>,
     ) -> Result<bool, Error> {
@@ -92,13 +96,13 @@ impl AttemptReconciler {
         let usages = &self.0.protection.usages;
         for cache in usages.caches() {
             // A kind whose CRD has been deleted has no Usages.
-            if let Err(error) = pass.list_indexed(cache, &attempt.name).await
+            if let Err(error) = ctx.list_indexed(cache, &attempt.name).await
                 && !error.has_code(404)
             {
                 return Err(error);
             }
         }
-        let Some(object) = outline(pass.read(cache, key).await)? else {
+        let Some(object) = outline(ctx.read(cache, key).await)? else {
             return Ok(false);
         };
         Ok(attempt.state == State::Pending
@@ -113,15 +117,15 @@ impl AttemptReconciler {
     /// Deals with all records about one object, since they are reconciled in any order.
     async fn settle(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         attempt: &Attempt,
         place: Option<(Cache, Key)>,
     ) -> Result<(), Error> {
         let _turn = self.0.locks.of(&attempt.name).await;
-        let (own, writer) = (&self.0.protection.attempts, pass.writer());
+        let (own, writer) = (&self.0.protection.attempts, ctx.writer());
         let (mut records, attempts) = own.about(&attempt.uid).await?;
         let kept = match place.filter(|_| !records.is_empty()) {
-            Some((cache, key)) => self.note(pass, &cache, &key, &attempts).await?,
+            Some((cache, key)) => self.note(ctx, &cache, &key, &attempts).await?,
             None => None,
         };
         let kept = kept.map(|position| records.remove(position));
@@ -140,7 +144,7 @@ impl AttemptReconciler {
     /// Notes the last new attempt on a protected object. Returns the position of the one to keep.
     async fn note(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         cache: &Cache,
         key: &Key,
         attempts: &[Attempt],
@@ -161,7 +165,7 @@ impl AttemptReconciler {
         let last = attempts.iter().rfind(|it| it.state != State::Pending);
         if let Some(last) = last.filter(|_| !usages.is_empty()) {
             let noted = last.note_on(&object);
-            pass.writer().replace(cache, object, &noted).await?;
+            ctx.writer().replace(cache, object, &noted).await?;
         }
         Ok(awaiting.filter(|_| usages.iter().any(|it| it.replays_deletion)))
     }

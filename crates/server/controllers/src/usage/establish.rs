@@ -5,8 +5,10 @@ use crossplane_api::names::annotations::ALLOW_USAGES_FROM;
 use crossplane_composition::usage::reach::{Hold, Obstacle};
 use crossplane_composition::usage::{End, Identity, Usage, marked, reach, set_labelled};
 use crossplane_object::{Unstructured, status};
-use crossplane_reconcile::report;
-use crossplane_runtime::{Cache, During, Error, Failure, Key, Pass, Scope, Selection, Subject};
+use crossplane_reconcile::set_condition;
+use crossplane_runtime::{
+    Cache, During, Error, Failure, Key, ReconcileContext, Scope, Selection, Subject,
+};
 use serde_json::Value;
 
 use super::{GET_USED, GET_USER, Protector, RESOLVE, key_in, outline};
@@ -24,7 +26,7 @@ struct Used {
 impl Protector {
     pub(super) async fn establish(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &mut Subject,
     ) -> Result<(), Failure> {
         let ready = status::find(&subject.status, types::READY).filter(Condition::is_true);
@@ -36,28 +38,28 @@ impl Protector {
         }
 
         let mut usage = Usage::read(subject.object()).during(RESOLVE)?;
-        let selected = self.select(pass, subject.object(), &mut usage.of).await;
+        let selected = self.select(ctx, subject.object(), &mut usage.of).await;
         if let Some(former) = usage.former() {
             let _turn = self.locks.of(former.identity().name).await;
-            self.abandon(pass, subject, &usage, former).await?;
+            self.abandon(ctx, subject, &usage, former).await?;
         }
         let mut edited = match selected? {
             Some(chosen) => usage.of.resolved(subject.object(), &chosen),
             None => subject.object().clone(),
         };
         // The object is protected as soon as it is known, whatever is wrong with its user.
-        let user = self.user(pass, &mut edited, &mut usage).await;
+        let user = self.user(ctx, &mut edited, &mut usage).await;
         let edited = usage.in_force(&edited, user.as_ref().ok().and_then(Option::as_ref));
-        self.protect(pass, subject, &usage, edited, is_new).await?;
+        self.protect(ctx, subject, &usage, edited, is_new).await?;
         user?;
-        report(subject, status::available());
+        set_condition(subject, status::available());
         Ok(())
     }
 
     /// The metadata of what an end's selector finds, unless it has a name. It then gets that one.
     async fn select(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         usage: &Value,
         end: &mut End,
     ) -> Result<Option<Value>, Failure> {
@@ -69,7 +71,7 @@ impl Protector {
             .any(&end.api_version, &end.kind)
             .await
             .during(RESOLVE)?;
-        let first = self.first_match(pass, &cache, usage, end).await;
+        let first = self.first_match(ctx, &cache, usage, end).await;
         let Some(chosen) = first.during(RESOLVE)? else {
             let is_namespaced = cache.kind().scope() == Scope::Namespaced;
             return Err(Failure::because(
@@ -83,7 +85,7 @@ impl Protector {
 
     async fn first_match(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         cache: &Cache,
         usage: &Value,
         end: &End,
@@ -97,11 +99,11 @@ impl Protector {
         let selection = Selection::new(&kind, end.namespace.as_deref(), labels.clone());
         // Waiting for the first object with these labels costs no request.
         if cache.outlines(&selection).is_some_and(|it| it.is_empty()) {
-            pass.follow_selected(cache, &selection);
+            ctx.follow_selected(cache, &selection);
             return Ok(None);
         }
         // This holds the watch open without a list for each change to an object that does not fit.
-        pass.health(cache);
+        ctx.health(cache);
         let labels: Vec<_> = labels
             .iter()
             .map(|(key, value)| (&**key, &**value))
@@ -115,19 +117,19 @@ impl Protector {
     /// Reads the user, if there is one. `edited` gets the name that its selector finds.
     async fn user(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         edited: &mut Value,
         usage: &mut Usage,
     ) -> Result<Option<Value>, Failure> {
         let Some(by) = &mut usage.by else {
             return Ok(None);
         };
-        if let Some(chosen) = self.select(pass, edited, by).await? {
+        if let Some(chosen) = self.select(ctx, edited, by).await? {
             *edited = by.resolved(edited, &chosen);
         }
         let by = by.clone();
         let (cache, key) = self.served(&by).await.during(GET_USER)?;
-        let user = outline(pass.read_surely(&cache, &key).await).during(GET_USER)?;
+        let user = outline(ctx.get_confirming_absence(&cache, &key).await).during(GET_USER)?;
         match user.filter(|user| reach::may_be_user(edited, user)) {
             Some(user) => Ok(Some(user)),
             None => Err(Failure::of(GET_USER, &missing(usage, &by, &key))),
@@ -137,14 +139,14 @@ impl Protector {
     /// Stores `edited`, and then labels the object.
     async fn protect(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &mut Subject,
         usage: &Usage,
         mut edited: Value,
         is_new: bool,
     ) -> Result<(), Failure> {
         let _turn = self.locks.of(usage.of.identity().name).await;
-        let used = self.used(pass, usage, is_new).await;
+        let used = self.used(ctx, usage, is_new).await;
         match &used {
             Ok(Ok(used)) if used.hold == Hold::Allowed => {
                 set_labelled(&mut edited, Some(&used.object));
@@ -153,7 +155,7 @@ impl Protector {
             Ok(Err(Obstacle::Absent(_))) => set_labelled(&mut edited, None),
             _ => {}
         }
-        subject.save(pass, &edited).await.during(SAVE)?;
+        subject.save(ctx, &edited).await.during(SAVE)?;
 
         let Used {
             cache,
@@ -170,7 +172,7 @@ impl Protector {
                         Obstacle::Closed { .. } | Obstacle::ClusterScoped(_)
                     )
                 {
-                    self.abandon(pass, subject, usage, &usage.of).await?;
+                    self.abandon(ctx, subject, usage, &usage.of).await?;
                 }
                 return Err(Failure::of(GET_USED, &obstacle));
             }
@@ -181,13 +183,13 @@ impl Protector {
             let message = format!(
                 "{object} is protected only until this Usage changes; annotate it with {remedy}"
             );
-            pass.warn(MARK, message);
+            ctx.warn(MARK, message);
         }
         let marked = marked(&object, true);
         if marked != object {
             // A Usage that has gone by now would leave the label behind for ever.
-            subject.confirm(pass).await.during(MARK)?;
-            pass.writer()
+            subject.confirm(ctx).await.during(MARK)?;
+            ctx.writer()
                 .replace(&cache, object, &marked)
                 .await
                 .during(MARK)?;
@@ -198,17 +200,17 @@ impl Protector {
     /// The outer error is a failure to find out. The inner one says that the object is not protected.
     async fn used(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         usage: &Usage,
         is_new: bool,
     ) -> Result<Result<Used, Obstacle>, Error> {
         let (cache, key) = self.served(&usage.of).await?;
-        pass.follow(&cache, &key);
+        ctx.follow(&cache, &key);
         // A late cache could show a label that has gone, and `Ready` would then be a lie.
         let object = if is_new {
             cache.read_live(&key).await
         } else {
-            cache.read_surely(&key).await
+            cache.get_confirming_absence(&key).await
         };
         let Some(object) = outline(object)? else {
             return Ok(Err(missing(usage, &usage.of, &key)));
@@ -224,16 +226,16 @@ impl Protector {
     /// Lets go of an object that a living Usage no longer protects. The caller has that object's turn.
     async fn abandon(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &mut Subject,
         usage: &Usage,
         end: &End,
     ) -> Result<(), Failure> {
-        subject.confirm(pass).await.during(SAVE)?;
-        self.let_go(pass, usage, end, false).await?;
+        subject.confirm(ctx).await.during(SAVE)?;
+        self.let_go(ctx, usage, end, false).await?;
         let mut edited = subject.object().clone();
         set_labelled(&mut edited, None);
-        subject.save(pass, &edited).await.during(SAVE)
+        subject.save(ctx, &edited).await.during(SAVE)
     }
 
     /// Fails unless the end's kind is served in its very version.
@@ -255,7 +257,7 @@ fn missing(usage: &Usage, end: &End, key: &Key) -> Obstacle {
 fn withdraw_ready(subject: &mut Subject) -> bool {
     let was_ready = status::find(&subject.status, types::READY).is_some_and(|it| it.is_true());
     if was_ready {
-        report(
+        set_condition(
             subject,
             Condition::new(types::READY, false, reasons::UNAVAILABLE),
         );

@@ -6,8 +6,8 @@
 use crossplane_api::names::finalizers;
 use crossplane_composition::usage::{End, Usage, attempt, marked, reach};
 use crossplane_object::{Unstructured, status};
-use crossplane_reconcile::{release, report};
-use crossplane_runtime::{Cache, During, Error, Failure, Key, Pass, Subject};
+use crossplane_reconcile::{remove_finalizer, set_condition};
+use crossplane_runtime::{Cache, During, Error, Failure, Key, ReconcileContext, Subject};
 
 use super::{GET_USED, GET_USER, Protector, RESOLVE, outline};
 
@@ -16,41 +16,45 @@ const UNMARK: &str = "RemoveInUseLabel";
 const FINISH: &str = "RemoveFinalizer";
 
 impl Protector {
-    pub(super) async fn release(&self, pass: &Pass, subject: &mut Subject) -> Result<(), Failure> {
+    pub(super) async fn release(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &mut Subject,
+    ) -> Result<(), Failure> {
         if !subject.object().has_finalizer(finalizers::USAGE) {
             return Ok(());
         }
         let usage = Usage::read(subject.object()).during(RESOLVE)?;
         if let Some(by) = usage.by.as_ref().filter(|_| usage.outlasts_user)
-            && let Some(user) = self.remaining(pass, subject, by).await.during(GET_USER)?
+            && let Some(user) = self.remaining(ctx, subject, by).await.during(GET_USER)?
         {
             let message = format!("Waiting for {} {user} to go", by.kind);
-            report(subject, status::deleting().with_message(message));
+            set_condition(subject, status::deleting().with_message(message));
             return Ok(());
         }
 
         if let Some(former) = usage.former() {
             let _turn = self.locks.of(former.identity().name).await;
-            self.let_go(pass, &usage, former, false).await?;
+            self.let_go(ctx, &usage, former, false).await?;
         }
         let _turn = self.locks.of(usage.of.identity().name).await;
-        subject.confirm(pass).await.during(FINISH)?;
-        self.let_go(pass, &usage, &usage.of, true).await?;
-        release(pass, subject, finalizers::USAGE)
+        subject.confirm(ctx).await.during(FINISH)?;
+        self.let_go(ctx, &usage, &usage.of, true).await?;
+        remove_finalizer(ctx, subject, finalizers::USAGE)
             .await
             .during(FINISH)
     }
 
     async fn remaining(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &Subject,
         by: &End,
     ) -> Result<Option<Key>, Error> {
         let Some((cache, key)) = self.locate_end(by).await? else {
             return Ok(None);
         };
-        let user = outline(pass.read_surely(&cache, &key).await)?;
+        let user = outline(ctx.get_confirming_absence(&cache, &key).await)?;
         let user = user.filter(|user| reach::may_be_user(subject.object(), user));
         Ok(user.map(|_| key))
     }
@@ -65,7 +69,7 @@ impl Protector {
     /// `is_going`, it replays a refused deletion on the way. The caller has the object's turn.
     pub(super) async fn let_go(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         usage: &Usage,
         end: &End,
         is_going: bool,
@@ -85,7 +89,7 @@ impl Protector {
         let Some(used) = used else {
             return Ok(());
         };
-        let (writer, mut unmarked) = (pass.writer(), marked(&used, false));
+        let (writer, mut unmarked) = (ctx.writer(), marked(&used, false));
         let replays = is_going && usage.replays_deletion;
         // A deleted Usage that does not replay leaves the note, as upstream's does. No later one acts on it.
         if !is_going {
@@ -107,7 +111,7 @@ impl Protector {
             .replace(&cache, used, &unmarked)
             .await
             .during(UNMARK)?;
-        if replays && !self.replay(pass, usage, &cache, &used).await? {
+        if replays && !self.replay(ctx, usage, &cache, &used).await? {
             let mut forgotten = used.clone();
             attempt::forget(&mut forgotten);
             writer

@@ -3,7 +3,7 @@
 use crossplane_composition::usage::attempt::{Policy, Replay, has_let_go};
 use crossplane_composition::usage::{Identity, Usage};
 use crossplane_object::{OWNERS, Unstructured};
-use crossplane_runtime::{Cache, During, Error, Failure, Pass, Propagation, describe};
+use crossplane_runtime::{Cache, During, Error, Failure, Propagation, ReconcileContext, describe};
 use serde_json::Value;
 
 use super::{Protector, outline};
@@ -17,7 +17,7 @@ impl Protector {
     /// Returns whether `used`, which has just lost its label, has been deleted.
     pub(super) async fn replay(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         usage: &Usage,
         cache: &Cache,
         used: &Value,
@@ -36,7 +36,7 @@ impl Protector {
                 let message = format!(
                     "Did not delete {object}, since nothing shows that its refused deletion is still wanted; delete it again if it is"
                 );
-                pass.inform(REPLAY, message);
+                ctx.inform(REPLAY, message);
                 return Ok(false);
             }
         };
@@ -45,9 +45,9 @@ impl Protector {
             Policy::Foreground => Propagation::Foreground,
             Policy::Orphan => Propagation::Orphan,
         };
-        match pass.writer().delete(cache, used, propagation).await {
+        match ctx.writer().delete(cache, used, propagation).await {
             Err(error) if FINAL_REFUSALS.iter().any(|code| error.has_code(*code)) => {
-                pass.warn(REPLAY, describe(&error));
+                ctx.warn(REPLAY, describe(&error));
                 return Ok(false);
             }
             outcome => outcome.during(REPLAY)?,
@@ -58,7 +58,7 @@ impl Protector {
         });
         tracing::info!(resource = %object, owner = controller, cause, "Replayed a deletion");
         let of = controller.map(|it| format!(" of {it}")).unwrap_or_default();
-        pass.record_deletion(REPLAY, format!("Deleted {object}{of}: {cause}"));
+        ctx.record_deletion(REPLAY, format!("Deleted {object}{of}: {cause}"));
         Ok(true)
     }
 

@@ -13,8 +13,10 @@ use crossplane_packages::filter::seal::{Form, Phase};
 use crossplane_packages::filter::{Api, seal};
 use crossplane_packages::managed;
 use crossplane_packages::managed::{STATE, Upkeep};
-use crossplane_reconcile::{housekeeping, tree};
-use crossplane_runtime::{During, Failure, Key, Kind, Next, Pass, Scope, Subject, View};
+use crossplane_reconcile::{housekeeping, to_json};
+use crossplane_runtime::{
+    During, Failure, Key, Kind, Next, ReconcileContext, Scope, Subject, View,
+};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::time::Instant;
@@ -65,39 +67,39 @@ impl Definitions {
     /// Takes the next step. `spec.state` follows: it is `Active` for as long as the kind has its own CRD.
     pub(super) async fn remove(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &mut Subject,
         filter: &ApiFilter,
     ) -> Result<Progress, Failure> {
-        let live = tree(
-            pass.read(&self.shared.caches.crds, &Key::of(subject.object()))
+        let live = to_json(
+            ctx.read(&self.shared.caches.crds, &Key::of(subject.object()))
                 .await,
         )
         .during(REMOVE)?;
         let form = Form::of(subject.object(), live.as_ref());
         if matches!(form, Form::Whole | Form::Sealed) || form == Form::Stub && !filter.stub {
             // The right to list the kind comes with this.
-            set_state(pass, subject, "Active").await?;
+            set_state(ctx, subject, "Active").await?;
         }
         let mrd = subject.object();
         let progress = match (form, live) {
             (Form::Absent | Form::Stub, live) if filter.stub => {
-                self.keep_stub(pass, mrd, live).await?
+                self.keep_stub(ctx, mrd, live).await?
             }
             (Form::Foreign, _) => Progress::at(Phase::Foreign, None),
             (_, None) => Progress::at(Phase::Removed, None),
             (Form::Leaving, crd) => Progress::at(Phase::Sealed, crd),
-            (Form::Whole | Form::Sealed, _) if !self.is_meant(pass, mrd, filter).await? => {
-                Progress::at(Phase::Held, Some(self.serve(pass, mrd).await?))
+            (Form::Whole | Form::Sealed, _) if !self.is_meant(ctx, mrd, filter).await? => {
+                Progress::at(Phase::Held, Some(self.serve(ctx, mrd).await?))
             }
-            (Form::Whole, Some(crd)) if !self.is_in_use(pass, subject, &crd).await? => {
-                self.seal(pass, mrd, crd).await?
+            (Form::Whole, Some(crd)) if !self.is_in_use(ctx, subject, &crd).await? => {
+                self.seal(ctx, mrd, crd).await?
             }
-            (Form::Whole, _) => self.keep_in_use(pass, mrd).await?,
-            (_, Some(crd)) => self.finish(pass, subject, filter, crd).await?,
+            (Form::Whole, _) => self.keep_in_use(ctx, mrd).await?,
+            (_, Some(crd)) => self.finish(ctx, subject, filter, crd).await?,
         };
         if progress.phase.is_over() {
-            set_state(pass, subject, "Inactive").await?;
+            set_state(ctx, subject, "Inactive").await?;
         }
         Ok(progress)
     }
@@ -105,7 +107,7 @@ impl Definitions {
     /// A Provider changes with every count, so it is followed only by the definitions that it holds up.
     async fn is_meant(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         mrd: &Value,
         filter: &ApiFilter,
     ) -> Result<bool, Failure> {
@@ -114,13 +116,13 @@ impl Definitions {
             Key::cluster(&filter.provider),
         );
         let judge = |provider| {
-            let provider = tree(provider).during(REMOVE)?;
+            let provider = to_json(provider).during(REMOVE)?;
             Ok(provider.is_none_or(|it| seal::is_meant(&it, mrd)))
         };
         if judge(providers.read(&key).await)? {
             return Ok(true);
         }
-        judge(pass.read(providers, &key).await)
+        judge(ctx.read(providers, &key).await)
     }
 
     /// The wait for a seal that is not old enough. A create that was validated before it may still be
@@ -137,18 +139,18 @@ impl Definitions {
         })
     }
 
-    async fn keep_in_use(&self, pass: &Pass, mrd: &Value) -> Result<Progress, Failure> {
-        let crd = self.serve(pass, mrd).await?;
+    async fn keep_in_use(&self, ctx: &ReconcileContext, mrd: &Value) -> Result<Progress, Failure> {
+        let crd = self.serve(ctx, mrd).await?;
         let objects = self.shared.core.watch(&kind_of(&crd), View::OnDemand);
-        pass.follow_all(&objects);
+        ctx.follow_all(&objects);
         // Its first list may be empty, which is no change to any object.
-        pass.health(&objects);
+        ctx.health(&objects);
         Ok(Progress::at(Phase::InUse, Some(crd)))
     }
 
     async fn is_in_use(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &Subject,
         crd: &Value,
     ) -> Result<bool, Failure> {
@@ -156,7 +158,7 @@ impl Definitions {
         // Most kinds are empty, and are not worth a watch. The others change too often for a list each time.
         if Phase::reported(&subject.status) == Some(Phase::InUse) {
             let objects = caches.watch(&kind, View::OnDemand);
-            pass.follow_all(&objects);
+            ctx.follow_all(&objects);
             if !objects.held().is_empty() {
                 return Ok(true);
             }
@@ -164,16 +166,21 @@ impl Definitions {
         Ok(caches.reader().count(&kind).await.during(REMOVE)? > 0)
     }
 
-    async fn seal(&self, pass: &Pass, mrd: &Value, crd: Value) -> Result<Progress, Failure> {
+    async fn seal(
+        &self,
+        ctx: &ReconcileContext,
+        mrd: &Value,
+        crd: Value,
+    ) -> Result<Progress, Failure> {
         let sealed = seal::sealed(&self.whole(mrd).await?);
-        let crd = self.write(pass, mrd, Some(crd), &sealed).await?;
+        let crd = self.write(ctx, mrd, Some(crd), &sealed).await?;
         self.waiting(&crd).ok_or(Failure::Conflict)
     }
 
     /// Deletes a sealed CRD or makes it a stub, or else breaks the seal.
     async fn finish(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &Subject,
         filter: &ApiFilter,
         crd: Value,
@@ -197,14 +204,14 @@ impl Definitions {
             return Err(Failure::Conflict);
         };
         if !seal::holds(&whole) {
-            return self.seal(pass, mrd, crd).await;
+            return self.seal(ctx, mrd, crd).await;
         }
         if reader.count(&kind_of(&crd)).await.during(REMOVE)? > 0 {
-            pass.warn(
+            ctx.warn(
                 REMOVE,
                 "An object was created as the kind was being sealed, so it stays",
             );
-            return self.keep_in_use(pass, mrd).await;
+            return self.keep_in_use(ctx, mrd).await;
         }
 
         let providers = self.shared.caches.packages(PackageType::Provider);
@@ -212,28 +219,25 @@ impl Definitions {
             .read_live(&Key::cluster(&filter.provider))
             .await
             .during(REMOVE)?;
-        if !self.is_meant(pass, mrd, filter).await? {
-            return Ok(Progress::at(
-                Phase::Held,
-                Some(self.serve(pass, mrd).await?),
-            ));
+        if !self.is_meant(ctx, mrd, filter).await? {
+            return Ok(Progress::at(Phase::Held, Some(self.serve(ctx, mrd).await?)));
         }
         // Both writes name this version of the CRD, so they fail if a successor has broken the seal.
-        subject.confirm(pass).await.during(REMOVE)?;
+        subject.confirm(ctx).await.during(REMOVE)?;
         if filter.stub {
-            return self.keep_stub(pass, mrd, Some(crd)).await;
+            return self.keep_stub(ctx, mrd, Some(crd)).await;
         }
-        self.check_rivals(pass, mrd, &crd).await?;
+        self.check_rivals(ctx, mrd, &crd).await?;
         let provider = &filter.provider;
         let cause = format!("the lists of Provider {provider} leave it out, and it has no objects");
-        (housekeeping::delete(pass, crds, &crd, &cause).await).during(REMOVE)?;
-        pass.inform(REMOVE, "Deleted its CRD, which had no objects");
+        (housekeeping::delete(ctx, crds, &crd, &cause).await).during(REMOVE)?;
+        ctx.inform(REMOVE, "Deleted its CRD, which had no objects");
         Ok(Progress::at(Phase::Sealed, Some(crd)))
     }
 
     async fn keep_stub(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         mrd: &Value,
         live: Option<Value>,
     ) -> Result<Progress, Failure> {
@@ -244,16 +248,20 @@ impl Definitions {
             .as_ref()
             .is_none_or(|live| managed::upkeep(&abridged, live) != Upkeep::None)
         {
-            self.write(pass, mrd, live, &stub).await?;
+            self.write(ctx, mrd, live, &stub).await?;
         }
         Ok(Progress::at(Phase::Stubbed, None))
     }
 }
 
-async fn set_state(pass: &Pass, subject: &mut Subject, state: &str) -> Result<(), Failure> {
+async fn set_state(
+    ctx: &ReconcileContext,
+    subject: &mut Subject,
+    state: &str,
+) -> Result<(), Failure> {
     let mut edited = subject.object().clone();
     edited.put(STATE, state);
-    subject.save(pass, &edited).await.during(REMOVE)
+    subject.save(ctx, &edited).await.during(REMOVE)
 }
 
 /// The kind in all namespaces, in a version that its CRD serves.

@@ -4,10 +4,10 @@ use crossplane_api::names::labels;
 use crossplane_api::pkg::revision::ProviderRevision;
 use crossplane_object::Unstructured;
 use crossplane_packages::roles::provider;
-use crossplane_reconcile::{controller, tree, trees};
+use crossplane_reconcile::{all_to_json, controller, to_json};
 use crossplane_runtime::{
-    Cache, Caches, Driver, During, Failure, Key, Kind, Next, Pass, Reconciler, Running, Subject,
-    View,
+    Cache, Caches, Driver, During, Failure, Key, Kind, Next, ReconcileContext, Reconciler, Running,
+    Subject, View,
 };
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::rbac::v1::ClusterRoleBinding;
@@ -68,7 +68,11 @@ impl Providers {
     }
 
     /// The extra rules that a revision asks for, if all of them are allowed.
-    async fn granted<'a>(&self, pass: &Pass, revision: &'a Value) -> Result<&'a [Value], Failure> {
+    async fn granted<'a>(
+        &self,
+        ctx: &ReconcileContext,
+        revision: &'a Value,
+    ) -> Result<&'a [Value], Failure> {
         let requests = revision.items(&["status", "permissionRequests"]);
         let allowed = match self
             .rights
@@ -76,7 +80,9 @@ impl Providers {
             .as_deref()
             .filter(|_| !requests.is_empty())
         {
-            Some(name) => tree(pass.read(&self.roles, &Key::cluster(name)).await).during(APPLY)?,
+            Some(name) => {
+                to_json(ctx.read(&self.roles, &Key::cluster(name)).await).during(APPLY)?
+            }
             None => None,
         };
         let Some(refused) =
@@ -84,7 +90,7 @@ impl Providers {
         else {
             return Ok(requests);
         };
-        pass.warn(APPLY, format!("None of the package's permissionRequests is granted, since --provider-clusterrole does not cover {refused}"));
+        ctx.warn(APPLY, format!("None of the package's permissionRequests is granted, since --provider-clusterrole does not cover {refused}"));
         Ok(&[])
     }
 }
@@ -96,28 +102,32 @@ fn is_left_alone(revision: &Value) -> bool {
 struct Roles(Providers);
 
 impl Reconciler for Roles {
-    async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+    async fn reconcile(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &mut Subject,
+    ) -> Result<Next, Failure> {
         let (Self(this), revision) = (self, subject.object());
         if is_left_alone(revision) {
             return Ok(Next::OnChange);
         }
         let mut relatives = match revision.label(labels::PROVIDER_FAMILY) {
             Some(family) => {
-                trees(pass.list_indexed(&this.revisions, family).await).during(APPLY)?
+                all_to_json(ctx.list_indexed(&this.revisions, family).await).during(APPLY)?
             }
             None => Vec::new(),
         };
         relatives.retain(|it| provider::are_related(revision, it, &this.rights.default_registry));
-        let granted = this.granted(pass, revision).await?;
+        let granted = this.granted(ctx, revision).await?;
         if !provider::needs_roles(revision, &relatives) {
             // Roles that it has from before must lose the kinds of relatives that have gone.
             let own = Key::cluster(&provider::system_name(revision));
-            if pass.read(&this.roles, &own).await.during(APPLY)?.is_none() {
+            if ctx.read(&this.roles, &own).await.during(APPLY)?.is_none() {
                 return Ok(Next::OnChange);
             }
         }
         let roles = provider::of_revision(revision, &relatives, granted);
-        keep_roles(pass, &this.roles, revision, &roles)
+        keep_roles(ctx, &this.roles, revision, &roles)
             .await
             .map(|()| Next::OnChange)
     }
@@ -128,22 +138,26 @@ impl Reconciler for Roles {
 struct Bindings(Providers);
 
 impl Reconciler for Bindings {
-    async fn reconcile(&self, pass: &Pass, subject: &mut Subject) -> Result<Next, Failure> {
+    async fn reconcile(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &mut Subject,
+    ) -> Result<Next, Failure> {
         let (Self(this), revision) = (self, subject.object());
         if is_left_alone(revision) {
             return Ok(Next::OnChange);
         }
         let deployments =
-            trees(pass.list_indexed(&this.deployments, revision.uid()).await).during(BIND)?;
+            all_to_json(ctx.list_indexed(&this.deployments, revision.uid()).await).during(BIND)?;
         let name = provider::system_name(revision);
-        let live = tree(pass.read(&this.bindings, &Key::cluster(&name)).await).during(BIND)?;
+        let live = to_json(ctx.read(&this.bindings, &Key::cluster(&name)).await).during(BIND)?;
         let desired = provider::binding(revision, &deployments, live.as_ref()).during(BIND)?;
         if live.as_ref() != Some(&desired) {
-            pass.writer()
+            ctx.writer()
                 .store(&this.bindings, live, &desired)
                 .await
                 .during(BIND)?;
-            pass.inform(BIND, format!("Applied ClusterRoleBinding {name}"));
+            ctx.inform(BIND, format!("Applied ClusterRoleBinding {name}"));
         }
         Ok(Next::OnChange)
     }

@@ -14,15 +14,15 @@ use crossplane_packages::filter::Choice;
 use crossplane_packages::history::State;
 use crossplane_packages::image_config::CONFIGURE_RUNTIME;
 use crossplane_packages::names::digest_prefix;
-use crossplane_reconcile::trees;
-use crossplane_runtime::{During, Failure, Next, Pass, Subject};
+use crossplane_reconcile::all_to_json;
+use crossplane_runtime::{During, Failure, Next, ReconcileContext, Subject};
 use serde_json::{Value, json};
 
 use super::{Revisions, SYNC};
 use crate::access::{Access, UNPACK};
 use crate::apis::Apis;
+use crate::cache::ASK_AGAIN;
 use crate::dropped;
-use crate::library::ASK_AGAIN;
 use crate::objects::{Objects, Survey};
 use crate::source::{Fault, Order, Pin};
 
@@ -46,7 +46,7 @@ pub(super) enum Progress {
 impl Revisions {
     pub(super) async fn install(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &mut Subject,
         access: &Arc<Access>,
         wiring: Option<&Wiring>,
@@ -59,7 +59,7 @@ impl Revisions {
         let order = self.order(revision, access).await;
         let contents = match self
             .shared
-            .library
+            .cache
             .get(self.holder(revision.name()), order)
             .await
         {
@@ -68,10 +68,10 @@ impl Revisions {
                 // A registry's outage says nothing against what was installed from it.
                 if stands && matches!(fault, Fault::Pending | Fault::Unavailable(_)) {
                     let choice = self
-                        .choice(pass, subject)
+                        .choice(ctx, subject)
                         .await
                         .inspect_err(|_| subject.explained())?;
-                    let survey = Objects::new(&self.shared, pass, subject, wiring)
+                    let survey = Objects::new(&self.shared, ctx, subject, wiring)
                         .choosing(choice.as_ref())
                         .rewire()
                         .await;
@@ -99,12 +99,12 @@ impl Revisions {
                 };
             }
         };
-        self.take_on(pass, subject, access, &contents).await?;
-        if let Some(problem) = self.unmet(pass, subject, &contents).await? {
+        self.take_on(ctx, subject, access, &contents).await?;
+        if let Some(problem) = self.unmet(ctx, subject, &contents).await? {
             return Ok(Progress::Waiting(problem, Next::OnChange));
         }
-        let choice = self.choice(pass, subject).await?;
-        let established = Objects::new(&self.shared, pass, subject, wiring)
+        let choice = self.choice(ctx, subject).await?;
+        let established = Objects::new(&self.shared, ctx, subject, wiring)
             .choosing(choice.as_ref())
             .establish(&contents)
             .await?;
@@ -112,7 +112,7 @@ impl Revisions {
             if let Some(choice) = &choice {
                 // The kinds that have been let in so far need their rights now.
                 let shared = &self.shared;
-                Apis { shared, pass }.report(subject, choice).await?;
+                Apis { shared, ctx }.report(subject, choice).await?;
             }
             return Ok(Progress::Waiting(
                 "Still installing its objects".to_owned(),
@@ -125,9 +125,9 @@ impl Revisions {
         if State::of(subject.object()) == State::Active {
             let cache = self.shared.caches.revisions(self.package_type);
             let installer = Installer(subject.object());
-            let revisions = pass.list_indexed(cache, installer.package_label()).await;
-            let revisions = trees(revisions).during(SYNC)?;
-            dropped::delete(&self.shared.core, pass, subject, &revisions).await?;
+            let revisions = ctx.list_indexed(cache, installer.package_label()).await;
+            let revisions = all_to_json(revisions).during(SYNC)?;
+            dropped::delete(&self.shared.core, ctx, subject, &revisions).await?;
         }
         Ok(Progress::Done {
             contents: Some(contents),
@@ -137,19 +137,23 @@ impl Revisions {
         })
     }
 
-    async fn choice(&self, pass: &Pass, subject: &Subject) -> Result<Option<Choice>, Failure> {
+    async fn choice(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &Subject,
+    ) -> Result<Option<Choice>, Failure> {
         if self.package_type != PackageType::Provider
             || State::of(subject.object()) != State::Active
         {
             return Ok(None);
         }
         let shared = &self.shared;
-        Apis { shared, pass }.choice(subject).await.map(Some)
+        Apis { shared, ctx }.choice(subject).await.map(Some)
     }
 
     async fn order(&self, revision: &Value, access: &Arc<Access>) -> Order {
         let may_pull = revision["spec"]["packagePullPolicy"] != "Never";
-        let is_placed = !may_pull && self.shared.library.source.is_placed(access).await;
+        let is_placed = !may_pull && self.shared.cache.source.is_placed(access).await;
         let pin = match (
             access.image.identifier.parse(),
             digest_prefix(revision.name()),
@@ -169,7 +173,7 @@ impl Revisions {
     /// Copies what the package says about itself onto the revision.
     async fn take_on(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &mut Subject,
         access: &Access,
         contents: &Contents,
@@ -186,9 +190,9 @@ impl Revisions {
             // No package may pass its revision off as another's.
             revision.put(&["metadata", "labels", labels::PACKAGE], package);
         }
-        subject.save(pass, &revision).await.during(SYNC)?;
+        subject.save(ctx, &revision).await.during(SYNC)?;
         if !contents.skipped.is_empty() {
-            pass.warn(
+            ctx.warn(
                 "LintPackage",
                 format!(
                     "A {} cannot install {}",
@@ -212,7 +216,7 @@ impl Revisions {
     /// What the package asks of Crossplane or of other packages, and does not have.
     async fn unmet(
         &self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         subject: &mut Subject,
         contents: &Contents,
     ) -> Result<Option<String>, Failure> {
@@ -233,7 +237,7 @@ impl Revisions {
             )));
         }
         let standing = self
-            .membership(pass, &revision)
+            .membership(ctx, &revision)
             .join(&contents.meta.dependencies)
             .await?;
         for (field, count) in [

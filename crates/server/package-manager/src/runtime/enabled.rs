@@ -8,7 +8,7 @@ use crossplane_api::pkg::capability::ENABLED_APIS;
 use crossplane_object::Unstructured;
 use crossplane_packages::filter::enabled::Mount;
 use crossplane_packages::filter::{Offer, enabled};
-use crossplane_reconcile::tree;
+use crossplane_reconcile::to_json;
 use crossplane_runtime::{During, Failure, Kind, Subject, View};
 use k8s_openapi::api::core::v1::ConfigMap;
 use serde_json::json;
@@ -38,9 +38,9 @@ impl Prepared<'_> {
             .shared
             .core
             .watch(&kind, View::Labelled(labels::REVISION));
-        let live = tree(
-            self.pass
-                .read_surely(&cache, &self.shared.at_home(&name))
+        let live = to_json(
+            self.ctx
+                .get_confirming_absence(&cache, &self.shared.at_home(&name))
                 .await,
         )
         .during(SYNC)?;
@@ -65,7 +65,7 @@ impl Prepared<'_> {
             mounted,
         );
         let stored = self
-            .pass
+            .ctx
             .writer()
             .store(&cache, live, &wanted)
             .await

@@ -6,7 +6,7 @@ use crossplane_object::{OWNERS, Unstructured, owner_reference};
 use crossplane_packages::contents::Meta;
 use crossplane_packages::runtime::certificates::{Holder, Issuer};
 use crossplane_packages::runtime::{leftovers, selected_revision};
-use crossplane_reconcile::{housekeeping, require, trees};
+use crossplane_reconcile::{all_to_json, housekeeping, require};
 use crossplane_runtime::{During, Failure, Key, Subject, off_thread};
 use serde_json::{Value, json};
 
@@ -33,12 +33,12 @@ impl Prepared<'_> {
     pub(super) async fn drop_renamed_services(&self, subject: &Subject) -> Result<(), Failure> {
         let (cache, revision) = (&self.shared.caches.services, self.runtime.revision);
         let kept = self.service.name();
-        for service in trees(cache.list().await).during(SYNC)? {
+        for service in all_to_json(cache.list().await).during(SYNC)? {
             if service.name() != kept && leftovers::is_made_for(&service, revision) {
-                subject.confirm(self.pass).await.during(SYNC)?;
+                subject.confirm(self.ctx).await.during(SYNC)?;
                 let (kind, name) = (revision.kind(), revision.name());
                 let cause = format!("{kind} {name} now has Service {kept}");
-                (housekeeping::delete(self.pass, cache, &service, &cause).await).during(SYNC)?;
+                (housekeeping::delete(self.ctx, cache, &service, &cause).await).during(SYNC)?;
             }
         }
         Ok(())
@@ -62,7 +62,7 @@ impl Prepared<'_> {
         }
         self.rivals.check(&secret).await?;
         let root = require(
-            self.pass,
+            self.ctx,
             cache,
             &self.shared.at_home(&settings.authority_secret),
             SYNC,
@@ -74,7 +74,7 @@ impl Prepared<'_> {
         );
         let issuer = Issuer::new(&root, of_core.as_ref()).during(SYNC)?;
         if !is_a_packages(&secret) && issuer.is_anothers(&secret, SystemTime::now()) {
-            self.pass.warn(
+            self.ctx.warn(
                 SYNC,
                 format!("Secret {name} holds a certificate from elsewhere, which is used as it is"),
             );
@@ -86,7 +86,7 @@ impl Prepared<'_> {
                 .fill(&mut secret, &holder, is_mounted, SystemTime::now())
                 .map(|()| secret)
         });
-        self.pass
+        self.ctx
             .writer()
             .store(cache, live, &filled.await.during(SYNC)?)
             .await
@@ -148,7 +148,7 @@ impl Prepared<'_> {
             return Ok(live.unwrap_or_default());
         };
         // Two versions of a provider must not run side by side.
-        subject.confirm(self.pass).await.during(SYNC)?;
+        subject.confirm(self.ctx).await.during(SYNC)?;
         self.merge(cache, live, &wanted).await
     }
 }

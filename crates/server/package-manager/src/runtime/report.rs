@@ -8,7 +8,7 @@ use crossplane_object::Unstructured;
 use crossplane_packages::conditions::health;
 use crossplane_packages::runtime::health::{explain, is_available, is_stalled, stalled};
 use crossplane_packages::runtime::{claimed_host_ports, port_conflict};
-use crossplane_reconcile::{report, report_or_clear, trees};
+use crossplane_reconcile::{all_to_json, set_condition, set_or_remove_condition};
 use crossplane_runtime::{During, Failure, Kind, Next, Subject};
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::Value;
@@ -32,15 +32,15 @@ impl Prepared<'_> {
         if !claimed_host_ports(deployment).is_empty() {
             conflict = port_conflict(
                 deployment,
-                &trees(self.pass.list(&self.shared.caches.deployments).await).during(SYNC)?,
+                &all_to_json(self.ctx.list(&self.shared.caches.deployments).await).during(SYNC)?,
             );
         }
-        report_or_clear(subject, types::PORTS_AVAILABLE, conflict);
+        set_or_remove_condition(subject, types::PORTS_AVAILABLE, conflict);
         let mut stall = None;
         if is_available(deployment) && is_stalled(deployment) {
             stall = Some(stalled(deployment, &self.pods().await));
         }
-        report_or_clear(subject, types::ROLLED_OUT, stall);
+        set_or_remove_condition(subject, types::ROLLED_OUT, stall);
 
         let (settings, mut silence) = (self.shared.settings(), None);
         let (problem, next) = if !is_available(deployment) && !settings.cluster_runs_pods {
@@ -64,8 +64,8 @@ impl Prepared<'_> {
         } else {
             (None, Next::OnChange)
         };
-        report(subject, health(types::RUNTIME_HEALTHY, problem.as_deref()));
-        report_or_clear(subject, types::WEBHOOK_REACHABLE, silence);
+        set_condition(subject, health(types::RUNTIME_HEALTHY, problem.as_deref()));
+        set_or_remove_condition(subject, types::WEBHOOK_REACHABLE, silence);
         Ok(next)
     }
 

@@ -121,7 +121,7 @@ impl Guards {
         let member = Member::of(object);
         if let Some((origins, owner)) = origin
             && let Some(name) = owner.text(&["name"])
-            && let Some(origin) = origins.read_surely(&Key::cluster(name)).await?
+            && let Some(origin) = origins.get_confirming_absence(&Key::cluster(name)).await?
         {
             return Ok(member.in_the_place_of(&*derived(&origin, Member::of)?));
         }
@@ -299,7 +299,10 @@ impl Guards {
 
     /// What the composite resources of an XRD have chosen. It is the CRD that says how they are served.
     async fn choices(&self, xrd: &Definition, source: Source) -> Result<Vec<Arc<Choice>>, Error> {
-        let crd = self.crds.read_surely(&Key::cluster(&xrd.name)).await?;
+        let crd = self
+            .crds
+            .get_confirming_absence(&Key::cluster(&xrd.name))
+            .await?;
         let crd = crd.map(|it| derived(&it, Definition::of)).transpose()?;
         let Some(crd) = crd.filter(|it| it.is_established || xrd.is_established) else {
             return Ok(Vec::new());

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::fields;
 use crate::fields::{Baseline, Field};
-use crate::source::{Unseen, id};
+use crate::source::{ReadError, id};
 use crate::stage::{Applied, BOOKKEEPING, NOT_APPLIED};
 use crate::tree::{DEEPEST, Tree};
 use crate::world::World;
@@ -76,7 +76,7 @@ pub struct Edit {
     after: Option<Arc<Value>>,
 }
 
-pub async fn edits(tree: &Tree<'_>) -> Result<Vec<Edit>, Unseen> {
+pub async fn edits(tree: &Tree<'_>) -> Result<Vec<Edit>, ReadError> {
     let written = tree.world.written().map(|it| &it.reference);
     let all = tree.members.values().map(|it| &it.reference).chain(written);
     let mut edits = Vec::new();
@@ -216,8 +216,8 @@ fn content(object: &Value) -> Value {
     }
     if content.has_finalizer(finalizers::COMPOSITE) {
         content.unset(&["metadata", "finalizers"]);
-        for machinery in [&["spec"][..], &["spec", "crossplane"]] {
-            let field = |name| [machinery, &[name]].concat();
+        for crossplane_spec in [&["spec"][..], &["spec", "crossplane"]] {
+            let field = |name| [crossplane_spec, &[name]].concat();
             content.unset(&field("resourceRefs"));
             if content.at(&field("compositionUpdatePolicy")) != "Manual" {
                 content.unset(&field("compositionRevisionRef"));

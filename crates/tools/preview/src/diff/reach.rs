@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crossplane_api::apiextensions::xrd::CompositeResourceScope as Scope;
 use crossplane_composition::composite::Composite;
-use crossplane_composition::selection::Wish;
+use crossplane_composition::selection::SelectionRequest;
 use crossplane_object::problem::Problem;
 use crossplane_object::{Reference, Unstructured};
 use serde::{Deserialize, Serialize};
@@ -62,7 +62,10 @@ pub async fn families(stage: &mut Stage<'_>, left_out: &mut LeftOut) -> Vec<Fami
         for stored in instances(stage, document, &definition).await {
             let reference = definition.reference(stored.namespace(), stored.name());
             let xr = Composite::new(Value::clone(&stored), definition.xrd.spec.scope);
-            let wish = Wish::of(&xr.machinery().unwrap_or_default(), &definition.xrd.spec);
+            let wish = SelectionRequest::of(
+                &xr.crossplane_spec().unwrap_or_default(),
+                &definition.xrd.spec,
+            );
             let choice = stage.world.catalogue().choose(&wish, &xr).ok();
             let list = match choice.filter(|it| it.composition == object.name()) {
                 _ if stored.is_deleting() => continue,

@@ -10,7 +10,7 @@ use crossplane_api::protocol::render::{CompositeInput, CompositeOutput};
 use crossplane_composition::adoption::Adoption;
 use crossplane_composition::composed::Observed;
 use crossplane_composition::composite::Composite;
-use crossplane_composition::method::Method;
+use crossplane_composition::method::CompiledRevision;
 use crossplane_composition::pipeline::{Existing, Part, Plan, Run};
 use crossplane_composition::secret::Details;
 use crossplane_composition::{composed, secret, selection};
@@ -33,8 +33,9 @@ pub async fn render(
 ) -> Result<(CompositeOutput, Option<StepError>), Error> {
     let composition = tree(input.composition.as_ref(), "Composition")?;
     let spec = CompositionSpec::deserialize(&composition["spec"]);
-    let method = Method::new(&spec.map_err(|error| Error::Undecodable("Composition", error))?)?;
-    let Method::Functions { steps, .. } = &method else {
+    let method =
+        CompiledRevision::new(&spec.map_err(|error| Error::Undecodable("Composition", error))?)?;
+    let CompiledRevision::Functions { steps, .. } = &method else {
         return Err(Error::NoPipeline);
     };
     let mut xr = composite(&input)?;

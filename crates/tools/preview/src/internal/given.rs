@@ -10,7 +10,7 @@ use crossplane_api::protocol::render::FunctionInput;
 use crossplane_composition::pipeline::schema;
 use crossplane_composition::secret;
 use crossplane_composition::secret::Details;
-use crossplane_functions::{Cause, Endpoint, Surroundings, Target};
+use crossplane_functions::{Cause, Endpoint, FunctionInputs, Target};
 use crossplane_object::Unstructured;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -71,7 +71,7 @@ impl Given {
     }
 }
 
-impl Surroundings for Given {
+impl FunctionInputs for Given {
     async fn target(&self, function: &str) -> Result<Target, Cause> {
         let endpoint = self.endpoints.get(function);
         Ok(Target {

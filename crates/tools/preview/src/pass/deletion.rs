@@ -11,11 +11,11 @@ use serde_json::Value;
 
 use super::Pass;
 use crate::finding::Gravity;
-use crate::source::{Unseen, id};
+use crate::source::{ReadError, id};
 
 impl Pass<'_, '_> {
     /// Takes note of what is to be deleted, before anything can hold that up.
-    pub(super) async fn condemn(&mut self, references: &[Reference]) -> Result<(), Unseen> {
+    pub(super) async fn condemn(&mut self, references: &[Reference]) -> Result<(), ReadError> {
         for reference in references {
             if let Some(resource) = self.world.get(reference).await? {
                 let all = self.with_dependents(&resource).await;

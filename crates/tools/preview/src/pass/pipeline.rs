@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use crossplane_api::names::field_managers;
-use crossplane_composition::composed::{Report, Setback};
+use crossplane_composition::composed::{Report, ResourceError};
 use crossplane_composition::composite::Composite;
 use crossplane_composition::pipeline::{Existing, Part, Plan, Run, Step, naming};
 use crossplane_composition::secret::Details;
@@ -19,7 +19,7 @@ use crate::finding::Gravity;
 use crate::functions::Around;
 use crate::mask::Secrets;
 use crate::schema::Shape;
-use crate::source::Unseen;
+use crate::source::ReadError;
 use crate::trace::Entry;
 use crate::{fields, trace};
 
@@ -154,7 +154,7 @@ impl Pass<'_, '_> {
         part: &Part,
         xr: &Value,
         existing: &Existing,
-    ) -> Result<Result<Option<Arc<Value>>, Setback>, Unseen> {
+    ) -> Result<Result<Option<Arc<Value>>, ResourceError>, ReadError> {
         let Some(resource) = part.resource() else {
             return Ok(Ok(None));
         };
@@ -168,7 +168,7 @@ impl Pass<'_, '_> {
                     json_patch::merge(object, &patch);
                 }
             }
-            declared(resource, &shape).map_err(Setback::invalid)?;
+            declared(resource, &shape).map_err(ResourceError::invalid)?;
             let manager = naming::field_manager(xr);
             let applied = server_side(
                 upgraded.as_ref(),
@@ -213,7 +213,7 @@ fn declared(desired: &Value, shape: &Shape) -> Result<(), String> {
 /// Whether the step would fail in the cluster too, or only cannot be run from here.
 fn gravity_of(error: &Error) -> Gravity {
     match error {
-        Error::Unfetched(_, cause) if cause.is::<Unseen>() => Gravity::Unknown,
+        Error::Unfetched(_, cause) if cause.is::<ReadError>() => Gravity::Unknown,
         Error::Unlocated(_)
         | Error::Unreachable { .. }
         | Error::Timeout(_)

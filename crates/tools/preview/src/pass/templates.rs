@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use crossplane_api::apiextensions::composition::CompositionSpec;
 use crossplane_composition::adoption::Adoption;
-use crossplane_composition::composed::{Report, Setback, Severity};
+use crossplane_composition::composed::{Report, ResourceError, Severity};
 use crossplane_composition::composite::Composite;
-use crossplane_composition::resources::{Part, Plan, Recipe};
+use crossplane_composition::resources::{Part, Plan, Templates};
 use crossplane_composition::secret::Details;
 use crossplane_composition::{composed, secret};
 use crossplane_object::{Reference, Unstructured};
@@ -16,7 +16,7 @@ use serde_json::Value;
 use super::{Pass, Stop, adoption, failure};
 use crate::finding::Gravity;
 use crate::schema::Shape;
-use crate::source::Unseen;
+use crate::source::ReadError;
 use crate::{mask, trace};
 
 /// Where a resource is to be written, and what is there.
@@ -26,7 +26,7 @@ impl Pass<'_, '_> {
     pub(super) async fn templates(
         &mut self,
         mut xr: Composite,
-        (content, recipe): (&CompositionSpec, &Recipe),
+        (content, recipe): (&CompositionSpec, &Templates),
         references: Vec<Reference>,
     ) -> Result<(Value, Report, Details), Stop> {
         let observed = self.observe(references, |it| recipe.version_of(it)).await?;
@@ -78,7 +78,7 @@ impl Pass<'_, '_> {
         xr: &Value,
         adoption: &Adoption,
         taken: &mut HashSet<Reference>,
-    ) -> Result<Result<Target, Setback>, Unseen> {
+    ) -> Result<Result<Target, ResourceError>, ReadError> {
         if let Some(warning) = part.refused_move() {
             self.warn(warning);
         }
@@ -104,7 +104,7 @@ impl Pass<'_, '_> {
             if part.settle(xr, place, live.as_deref()) {
                 taken.insert(place.clone());
                 let allowed = live.as_deref().map_or(Ok(()), |it| adoption.check(it));
-                return Ok(allowed.map(|()| (shape, live)).map_err(Setback::from));
+                return Ok(allowed.map(|()| (shape, live)).map_err(ResourceError::from));
             }
         }
         Ok(Err(Part::displaced(&places)))
@@ -115,7 +115,7 @@ impl Pass<'_, '_> {
         (position, part): (usize, &Part),
         xr: &Value,
         (shape, live): &Target,
-    ) -> Result<Value, Setback> {
+    ) -> Result<Value, ResourceError> {
         let live = live.as_deref();
         // A preview is of an edit, which no condition of the XR has observed.
         let mut edited = xr.clone();

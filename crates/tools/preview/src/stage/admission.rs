@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::catalogue::Catalogue;
 use crate::pass::not_served;
 use crate::schema::structural;
-use crate::source::Unseen;
+use crate::source::ReadError;
 use crate::world::World;
 
 fn decode<K: DeserializeOwned>(object: &Value) -> Result<K, Invalid> {
@@ -37,7 +37,7 @@ pub fn xrd(object: &Value) -> Report {
     check().unwrap_or_else(Report::from)
 }
 
-pub async fn composition(object: &Value, world: &World<'_>) -> Result<Report, Unseen> {
+pub async fn composition(object: &Value, world: &World<'_>) -> Result<Report, ReadError> {
     let well_formed = || {
         let composition: Composition = decode(object)?;
         structure(&composition.spec)?;

@@ -4,7 +4,7 @@ use crossplane_api::names::annotations::ADOPT_ORPHANS;
 use crossplane_composition::secret;
 use crossplane_composition::store::{Entry, Place, Standing};
 use crossplane_object::Unstructured;
-use crossplane_reconcile::trees;
+use crossplane_reconcile::all_to_json;
 use crossplane_runtime::{During, Error, Failure};
 use crossplane_schema::definition::Api;
 use crossplane_secret_stores::Store;
@@ -60,13 +60,13 @@ impl Publisher<'_> {
         let (Some(sites), Some(at)) = (&self.context.stores, secret::address(owner)) else {
             return Ok(());
         };
-        let live = crate::secret::read(self.pass, &self.context.caches.secrets, at).await;
+        let live = crate::secret::read(self.ctx, &self.context.caches.secrets, at).await;
         let entry = Entry::of_secret(&live.during(self.reason)?.unwrap_or_default());
         let Standing::Held(holder) = entry.standing(owner.uid()) else {
             return Ok(());
         };
         // The Secret does not say through which StoreConfig it was written.
-        let configs = trees(self.pass.list(&sites.configs).await).during(self.reason)?;
+        let configs = all_to_json(self.ctx.list(&sites.configs).await).during(self.reason)?;
         let consents = |config: &Value| config.annotation(ADOPT_ORPHANS) == Some("true");
         let is_given_away = at.name == holder || configs.iter().any(consents);
         let what = format!("Secret {}/{}", at.namespace, at.name);
@@ -93,7 +93,7 @@ impl Publisher<'_> {
     /// The kind and name of the XR or claim with this UID.
     async fn find(self, uid: &str) -> Result<Option<String>, Error> {
         let caches = &self.context.caches;
-        for xrd in trees(caches.xrds.list().await)? {
+        for xrd in all_to_json(caches.xrds.list().await)? {
             for served in [Api::Composite, Api::Claim].map(|it| it.reported(&xrd)) {
                 let Some(served) = served else {
                     continue;

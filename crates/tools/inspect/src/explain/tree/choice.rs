@@ -2,9 +2,11 @@
 
 use crossplane_api::apiextensions::xrd::CompositeResourceDefinitionSpec as Definition;
 use crossplane_api::names::{field_managers, label_value, labels};
-use crossplane_composition::composite::{Composite, Machinery, Selector};
+use crossplane_composition::composite::{Composite, CrossplaneSpec, Selector};
 use crossplane_composition::selection;
-use crossplane_composition::selection::{Candidate, CompositionWish, Error, RevisionWish, Wish};
+use crossplane_composition::selection::{
+    Candidate, CompositionWish, Error, RevisionWish, SelectionRequest,
+};
 use crossplane_object::Unstructured;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -69,17 +71,24 @@ pub enum RevisionRule {
 pub(super) fn of(
     facts: &Facts,
     xr: &Composite,
-    machinery: &Machinery,
+    crossplane_spec: &CrossplaneSpec,
     definition: Option<&Definition>,
 ) -> (Choice, Option<Error>) {
     let mut choice = Choice {
-        composition: machinery.composition_ref.as_ref().map(|it| it.name.clone()),
-        revision: (machinery.composition_revision_ref.as_ref()).map(|it| it.name.clone()),
+        composition: crossplane_spec
+            .composition_ref
+            .as_ref()
+            .map(|it| it.name.clone()),
+        revision: (crossplane_spec.composition_revision_ref.as_ref()).map(|it| it.name.clone()),
         ..Choice::default()
     };
     let outcome = definition.map(|definition| {
-        choice.find_composition(facts, xr, machinery, definition)?;
-        choice.find_revision(facts, machinery, &Wish::of(machinery, definition).revision)
+        choice.find_composition(facts, xr, crossplane_spec, definition)?;
+        choice.find_revision(
+            facts,
+            crossplane_spec,
+            &SelectionRequest::of(crossplane_spec, definition).revision,
+        )
     });
     (choice, outcome.and_then(Result::err))
 }
@@ -103,7 +112,7 @@ impl Choice {
         &mut self,
         facts: &Facts,
         xr: &Composite,
-        machinery: &Machinery,
+        crossplane_spec: &CrossplaneSpec,
         definition: &Definition,
     ) -> Result<(), Error> {
         let Some(all) = facts
@@ -113,7 +122,12 @@ impl Choice {
             return Ok(());
         };
         let r#type = xr.type_reference();
-        let choose = |machinery: &Machinery| match Wish::of(machinery, definition).composition {
+        let choose = |crossplane_spec: &CrossplaneSpec| match SelectionRequest::of(
+            crossplane_spec,
+            definition,
+        )
+        .composition
+        {
             CompositionWish::Named(name) => Ok((name, CompositionRule::Default)),
             CompositionWish::Matching(selector) => {
                 let rule = if selector.match_labels.is_empty() {
@@ -125,11 +139,11 @@ impl Choice {
                     .map(|(name, _)| (name, rule))
             }
         };
-        let (chosen, _) = choose(machinery)?;
+        let (chosen, _) = choose(crossplane_spec)?;
         // The outcome is written into `compositionRef`, which then hides the rule that led to it.
-        let afresh = choose(&Machinery {
+        let afresh = choose(&CrossplaneSpec {
             composition_ref: None,
-            ..machinery.clone()
+            ..crossplane_spec.clone()
         })
         .ok();
         let author = reference_author(xr);
@@ -141,7 +155,10 @@ impl Choice {
         });
         self.otherwise = afresh.map(|(name, _)| name).filter(|it| *it != chosen);
 
-        let selector = machinery.composition_selector.clone().unwrap_or_default();
+        let selector = crossplane_spec
+            .composition_selector
+            .clone()
+            .unwrap_or_default();
         let matching = selection::matching_compositions(&r#type, &selector, &all);
         self.also_matched = matching
             .into_iter()
@@ -156,7 +173,7 @@ impl Choice {
     fn find_revision(
         &mut self,
         facts: &Facts,
-        machinery: &Machinery,
+        crossplane_spec: &CrossplaneSpec,
         wish: &RevisionWish,
     ) -> Result<(), Error> {
         let (Some(name), Some(compositions)) = (
@@ -193,7 +210,7 @@ impl Choice {
             RevisionWish::Latest(selector) if !selector.match_labels.is_empty() => {
                 RevisionRule::Selector
             }
-            RevisionWish::Latest(_) if machinery.composition_revision_selector.is_some() => {
+            RevisionWish::Latest(_) if crossplane_spec.composition_revision_selector.is_some() => {
                 RevisionRule::SelectorIgnored
             }
             RevisionWish::Latest(_) => RevisionRule::Latest,

@@ -7,10 +7,10 @@ use crossplane_api::apiextensions::composition::{
 };
 use crossplane_api::condition::types;
 use crossplane_api::names::annotations::COMPOSITION_RESOURCE_NAME;
-use crossplane_composition::composed::{Observed, Setback, Severity, UNREADY};
+use crossplane_composition::composed::{Observed, ResourceError, Severity, UNREADY};
 use crossplane_composition::composite::Composite;
-use crossplane_composition::method::Method;
-use crossplane_composition::resources::Recipe;
+use crossplane_composition::method::CompiledRevision;
+use crossplane_composition::resources::Templates;
 use crossplane_composition::{cause, patch, readiness};
 use crossplane_object::{Reference, Unstructured};
 use serde::Deserialize;
@@ -36,7 +36,7 @@ pub(super) struct Member {
 enum Judge {
     Checks(Vec<ReadinessCheck>),
     /// It cannot be written as its template says, and so is not ready whatever it reports.
-    Setback,
+    ResourceError,
     /// Its parent's functions have the last word, which shows in the parent's status, if at all.
     Parent(Option<bool>),
 }
@@ -71,7 +71,7 @@ impl Member {
     pub fn verdict(&self, object: &Value) -> Option<Verdict> {
         match &self.judge {
             Judge::Checks(checks) => Some(health::by_checks(object, checks)),
-            Judge::Setback => Some(Err(String::new())),
+            Judge::ResourceError => Some(Err(String::new())),
             Judge::Parent(Some(true)) => health::by_conditions(object).or(Some(Ok(()))),
             Judge::Parent(None) => health::by_conditions(object),
             Judge::Parent(Some(false)) => Some(Err(health::complaint(object)
@@ -86,9 +86,9 @@ pub(super) fn of(facts: &Facts, object: &Value) -> Makeup {
         .as_ref()
         .map_or_else(|| keys::apparent_scope(object), |it| it.scope);
     let xr = Composite::new(object.clone(), scope);
-    let machinery = xr.machinery().unwrap_or_default();
-    let (choice, problem) = choice::of(facts, &xr, &machinery, definition.as_ref());
-    let observed: Vec<_> = (machinery.resource_refs.into_iter())
+    let crossplane_spec = xr.crossplane_spec().unwrap_or_default();
+    let (choice, problem) = choice::of(facts, &xr, &crossplane_spec, definition.as_ref());
+    let observed: Vec<_> = (crossplane_spec.resource_refs.into_iter())
         .map(|reference| Observed {
             object: facts.get(&reference).found().cloned(),
             reference,
@@ -109,9 +109,14 @@ pub(super) fn of(facts: &Facts, object: &Value) -> Makeup {
         waiting_message: None,
     };
     let mut declared = Vec::new();
-    match revision.as_ref().map(|spec| (spec, Method::new(spec))) {
-        Some((spec, Ok(Method::Templates(recipe)))) => made.follow(spec, &recipe, &xr, &observed),
-        Some((spec, Ok(Method::Functions { .. }))) => {
+    match revision
+        .as_ref()
+        .map(|spec| (spec, CompiledRevision::new(spec)))
+    {
+        Some((spec, Ok(CompiledRevision::Templates(recipe)))) => {
+            made.follow(spec, &recipe, &xr, &observed);
+        }
+        Some((spec, Ok(CompiledRevision::Functions { .. }))) => {
             made.mode = Mode::Pipeline;
             declared = keys::templates(spec);
         }
@@ -149,7 +154,7 @@ pub(super) fn of(facts: &Facts, object: &Value) -> Makeup {
         let resource = facts.get(&member.reference).found();
         if let Some(Err(taken)) = resource.map(|it| it.check_controllable_by(object)) {
             member.finding = Some(Cause::Error.because(taken.to_string()));
-            member.judge = Judge::Setback;
+            member.judge = Judge::ResourceError;
         }
     }
     made
@@ -172,7 +177,7 @@ impl Makeup {
     fn follow(
         &mut self,
         spec: &CompositionSpec,
-        recipe: &Recipe,
+        recipe: &Templates,
         xr: &Composite,
         observed: &[Observed],
     ) {
@@ -197,7 +202,7 @@ impl Makeup {
                 label: Some(part.label().to_owned()),
                 reference: unseen.map_or(reference, |it| it.reference.clone()),
                 judge: if setback.is_some() {
-                    Judge::Setback
+                    Judge::ResourceError
                 } else {
                     Judge::Checks(template.readiness_checks.clone())
                 },
@@ -210,7 +215,7 @@ impl Makeup {
 
 /// Says of a required patch where its source would come from.
 fn finding(
-    setback: Setback,
+    setback: ResourceError,
     template: &ComposedTemplate,
     all: &[ComposedTemplate],
     xr: &Value,

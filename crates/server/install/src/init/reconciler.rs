@@ -26,7 +26,7 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
 
 /// Renews certificates, rotates the authority, and repairs the webhook configurations.
 #[derive(Clone)]
-pub struct Keeper {
+pub struct InstallationReconciler {
     client: kube::Client,
     settings: Settings,
     overlap: Duration,
@@ -35,7 +35,7 @@ pub struct Keeper {
     holds: Holds,
 }
 
-impl Keeper {
+impl InstallationReconciler {
     /// Starts to watch. `overlap` is how long every replica may take to see a changed Secret.
     pub fn new(
         client: kube::Client,

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 /// The Lease as it was last seen, and when it runs out if it stays that way.
 #[derive(Clone, Debug)]
-pub(crate) struct Sighting {
+pub(crate) struct ObservedLease {
     lease: Option<Lease>,
     /// How long whoever holds the Lease, or held it before it vanished, may count on it.
     duration: Duration,
@@ -38,7 +38,7 @@ pub(crate) enum Move {
     Wait(Instant),
 }
 
-impl Sighting {
+impl ObservedLease {
     /// Records that `lease` was received at `now`. `usual` stands in for a duration that cannot be read.
     pub fn new(
         previous: Option<&Self>,
@@ -135,11 +135,11 @@ mod tests {
     }
 
     /// Sees each state of the Lease (`null` if absent) one second after the one before.
-    fn see(start: Instant, states: &[Value]) -> Sighting {
+    fn see(start: Instant, states: &[Value]) -> ObservedLease {
         let mut last = None;
         for (second, state) in (0..).zip(states) {
             let lease = serde_json::from_value(state.clone()).unwrap();
-            last = Some(Sighting::new(
+            last = Some(ObservedLease::new(
                 last.as_ref(),
                 lease,
                 USUAL,
@@ -275,7 +275,8 @@ mod tests {
                     serde_json::from_value(held("other", seconds.into(), renewal)).unwrap();
                 for _ in 0..rng.u8(..4) {
                     now = now.max(sent) + Duration::from_millis(rng.u64(..5000));
-                    let seen = Sighting::new(sighting.as_ref(), Some(lease.clone()), USUAL, now);
+                    let seen =
+                        ObservedLease::new(sighting.as_ref(), Some(lease.clone()), USUAL, now);
                     let earliest = match seen.decide(STANDBY, now) {
                         Move::Wait(expiry) => expiry,
                         Move::Claim | Move::Release => now,

@@ -30,12 +30,12 @@ const GAUGES: [(&str, &str); 3] = [
 
 /// Counts the kinds whose controllers run. Only the leader has any, so a sum over replicas is right.
 #[derive(Clone, Default)]
-pub struct Census(Arc<Mutex<Vec<Weak<Cache>>>>);
+pub struct CompositeGauges(Arc<Mutex<Vec<Weak<Cache>>>>);
 
 /// What one XR adds to each of the gauges.
 struct Tally([bool; 3]);
 
-impl Census {
+impl CompositeGauges {
     /// Counts a kind for as long as the returned value lives.
     pub fn enrol(&self, composites: Cache) -> Arc<Cache> {
         let (enrolled, mut all) = (Arc::new(composites), self.0.lock());
@@ -45,7 +45,7 @@ impl Census {
     }
 }
 
-impl Collector for Census {
+impl Collector for CompositeGauges {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
         let kinds: Vec<_> = self.0.lock().iter().filter_map(Weak::upgrade).collect();
         let count = |cache: &Arc<Cache>| {
@@ -72,7 +72,7 @@ impl Collector for Census {
     }
 }
 
-impl fmt::Debug for Census {
+impl fmt::Debug for CompositeGauges {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Census")
     }

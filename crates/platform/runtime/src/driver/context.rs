@@ -43,8 +43,8 @@ impl Subject {
     }
 
     /// Stores `edited`, a changed copy of the object, unless only its status differs.
-    pub async fn save(&mut self, pass: &Pass, edited: &Value) -> Result<(), Error> {
-        let write = (pass.writer).replace_if_changed(pass.own_cache(), &self.stored, edited);
+    pub async fn save(&mut self, ctx: &ReconcileContext, edited: &Value) -> Result<(), Error> {
+        let write = (ctx.writer).replace_if_changed(ctx.own_cache(), &self.stored, edited);
         if let Some(stored) = write.await? {
             self.stored = stored;
         }
@@ -52,9 +52,14 @@ impl Subject {
     }
 
     /// Applies some `fields` of the object server-side, as `manager`.
-    pub async fn apply(&mut self, pass: &Pass, manager: &str, fields: &Value) -> Result<(), Error> {
+    pub async fn apply(
+        &mut self,
+        ctx: &ReconcileContext,
+        manager: &str,
+        fields: &Value,
+    ) -> Result<(), Error> {
         let body = identified(fields.clone(), &self.stored);
-        let write = (pass.writer).apply_if_changed(pass.own_cache(), &self.stored, manager, &body);
+        let write = (ctx.writer).apply_if_changed(ctx.own_cache(), &self.stored, manager, &body);
         if let Some(stored) = write.await? {
             self.stored = stored;
         }
@@ -63,14 +68,14 @@ impl Subject {
 
     /// Fails with a conflict unless the API server has this very object. Call it before a step that
     /// cannot be undone.
-    pub async fn confirm(&self, pass: &Pass) -> Result<(), Error> {
-        let live = pass.own_cache().read_live(&pass.key).await?;
+    pub async fn confirm(&self, ctx: &ReconcileContext) -> Result<(), Error> {
+        let live = ctx.own_cache().read_live(&ctx.key).await?;
         // The version does not tell: a watch prunes the fields that a CRD has only just gained.
         if live.map(|it| it.value()).transpose()?.as_ref() == Some(&self.stored) {
             return Ok(());
         }
         Err(Error::Outdated {
-            action: format!("rely on {} {}", pass.own_cache().kind(), pass.key),
+            action: format!("rely on {} {}", ctx.own_cache().kind(), ctx.key),
         })
     }
 
@@ -81,7 +86,7 @@ impl Subject {
     /// which then spares the driver its own.
     pub async fn apply_status(
         &mut self,
-        pass: &Pass,
+        ctx: &ReconcileContext,
         manager: &str,
         fields: &Map<String, Value>,
         others: &[&str],
@@ -97,7 +102,7 @@ impl Subject {
         for (name, value) in &own {
             whole[name] = value.clone();
         }
-        let write = (pass.writer).apply_status(pass.own_cache(), &self.stored, manager, &whole);
+        let write = (ctx.writer).apply_status(ctx.own_cache(), &self.stored, manager, &whole);
         if let Some(stored) = write.await? {
             self.stored = stored;
         }
@@ -138,7 +143,7 @@ pub(super) struct Pending {
 }
 
 /// One reconcile. Whatever it reads through here is followed: a change brings the next reconcile.
-pub struct Pass {
+pub struct ReconcileContext {
     controller: Arc<Controller>,
     key: Key,
     writer: Writer,
@@ -148,7 +153,7 @@ pub struct Pass {
     pub(super) events: Mutex<Vec<Pending>>,
 }
 
-impl Pass {
+impl ReconcileContext {
     pub(super) fn new(controller: Arc<Controller>, turn: &Turn) -> Self {
         Self {
             writer: controller.writer(&turn.key),
@@ -180,14 +185,14 @@ impl Pass {
         cache.read(key).await
     }
 
-    /// [`Cache::read_surely`], followed.
-    pub async fn read_surely(
+    /// [`Cache::get_confirming_absence`], followed.
+    pub async fn get_confirming_absence(
         &self,
         cache: &Cache,
         key: &Key,
     ) -> Result<Option<Arc<Object>>, Error> {
         self.follow(cache, key);
-        cache.read_surely(key).await
+        cache.get_confirming_absence(key).await
     }
 
     /// [`Cache::list`], followed.

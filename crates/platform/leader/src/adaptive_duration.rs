@@ -21,7 +21,7 @@ const HALF_LIFE: Duration = Duration::from_secs(15);
 
 /// The widest window that has lately been called for.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Pace {
+pub(crate) struct AdaptiveDuration {
     timings: Timings,
     needed: Duration,
     since: Instant,
@@ -36,7 +36,7 @@ pub(crate) struct Bid {
     pub deadline: Instant,
 }
 
-impl Pace {
+impl AdaptiveDuration {
     pub fn new(timings: Timings, now: Instant) -> Self {
         Self {
             timings,
@@ -111,9 +111,9 @@ mod tests {
         Duration::from_millis(millis)
     }
 
-    fn fresh() -> (Pace, Instant) {
+    fn fresh() -> (AdaptiveDuration, Instant) {
         let now = Instant::now();
-        (Pace::new(Timings::default(), now), now)
+        (AdaptiveDuration::new(Timings::default(), now), now)
     }
 
     #[test]
@@ -192,7 +192,7 @@ mod tests {
             let timings =
                 Timings::new(ms(lease), ms(max), ms(rng.u64(10..lease / 4)), ms(margin)).unwrap();
             let mut now = Instant::now();
-            let (mut pace, mut granted) = (Pace::new(timings, now), None);
+            let (mut pace, mut granted) = (AdaptiveDuration::new(timings, now), None);
             for _ in 0..200 {
                 let scale = [10, 1000, 20_000][rng.usize(..3)];
                 now += ms(rng.u64(..scale));

@@ -9,12 +9,12 @@ use crate::Key;
 pub(super) type Tenant = Option<Arc<str>>;
 
 #[derive(Debug, Default)]
-pub(super) struct Lanes {
+pub(super) struct FairQueue {
     order: VecDeque<Tenant>,
     keys: HashMap<Tenant, VecDeque<Key>>,
 }
 
-impl Lanes {
+impl FairQueue {
     pub(super) fn push(&mut self, tenant: Tenant, key: Key) {
         let lane = self.keys.entry(tenant.clone()).or_default();
         if lane.is_empty() {

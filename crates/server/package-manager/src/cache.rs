@@ -31,13 +31,13 @@ struct Item {
     outcome: Shared<BoxFuture<'static, Outcome>>,
 }
 
-pub struct Library {
+pub struct PackageCache {
     pub source: Arc<Source>,
     /// By the kind and name of the package or revision that holds it.
     items: Mutex<HashMap<String, Arc<Item>>>,
 }
 
-impl Library {
+impl PackageCache {
     pub fn new(source: Source) -> Self {
         Self {
             source: Arc::new(source),
