@@ -19,5 +19,6 @@ pub mod staging;
 pub mod tally;
 #[cfg(test)]
 mod testing;
+pub mod usage;
 
 pub use crossplane_api::apiextensions::admission::{Mode, Rule};

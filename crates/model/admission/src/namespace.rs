@@ -5,9 +5,9 @@
 
 use std::collections::BTreeMap;
 
+use crate::usage::Usage;
 use crossplane_api::condition::{Condition, types};
 use crossplane_api::names::is_dns_label;
-use crossplane_composition::usage::Usage;
 use crossplane_object::{Unstructured, status};
 use serde_json::Value;
 
@@ -76,7 +76,7 @@ pub fn held_in<'a>(namespace: &str, holds: impl IntoIterator<Item = &'a Hold>) -
 
 #[cfg(test)]
 mod tests {
-    use crossplane_composition::usage::set_labelled;
+    use crate::usage::set_labelled;
     use serde_json::json;
 
     use super::*;

@@ -22,5 +22,4 @@ pub mod selection;
 pub mod store;
 pub mod tracking;
 pub mod transform;
-pub mod usage;
 pub mod validation;

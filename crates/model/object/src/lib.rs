@@ -2,6 +2,7 @@
 
 pub mod fieldpath;
 pub mod generation;
+pub mod in_use;
 pub mod managers;
 pub mod naming;
 pub mod problem;

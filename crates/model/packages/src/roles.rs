@@ -6,7 +6,7 @@ pub mod known;
 pub mod provider;
 
 use crossplane_api::names::labels::AGGREGATE_TO_PREFIX;
-use crossplane_composition::usage;
+use crossplane_object::in_use;
 use crossplane_object::{ControlledByAnother, Unstructured};
 use crossplane_schema::definition::Api;
 use serde_json::{Map, Value, json};
@@ -80,7 +80,7 @@ impl Role {
             json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": self.name}})
         });
         role.put(&["metadata", "labels"], self.labels.clone());
-        usage::keep_marks(&mut role, live.unwrap_or(&Value::Null));
+        in_use::keep_marks(&mut role, live.unwrap_or(&Value::Null));
         role.put(&["rules"], self.rules.clone());
         role.unset(&["aggregationRule"]);
         role.set_controller(owner)?;
@@ -151,9 +151,9 @@ mod tests {
         widened["rules"][0]["verbs"] = json!(ALL);
         assert_eq!(view.stored(&xrd("1"), Some(&widened)).unwrap(), right);
         assert_eq!(
-            view.stored(&xrd("1"), Some(&usage::marked(&widened, true)))
+            view.stored(&xrd("1"), Some(&in_use::marked(&widened, true)))
                 .unwrap(),
-            usage::marked(&right, true)
+            in_use::marked(&right, true)
         );
         assert!(view.stored(&xrd("2"), Some(&right)).is_err());
     }

@@ -6,8 +6,8 @@ use crossplane_api::apiextensions::composition::TypeReference;
 use crossplane_api::apiextensions::xrd::Xrd;
 use crossplane_api::condition::{Condition, reasons, types};
 use crossplane_api::names::{annotations, finalizers};
-use crossplane_composition::usage;
 use crossplane_gocompat::json::normalize_numbers;
+use crossplane_object::in_use;
 use crossplane_object::problem::{Invalid, Problem};
 use crossplane_object::{ANNOTATIONS, ControlledByAnother, LABELS, Unstructured, status};
 use serde::Deserialize;
@@ -227,7 +227,7 @@ pub enum Teardown {
 
 /// Carries over what Usages and users have said about the deletion of the `live` CRD.
 fn keep_protection(rendered: &mut Value, live: &Value) {
-    usage::keep_marks(rendered, live);
+    in_use::keep_marks(rendered, live);
     for key in [annotations::ALLOW_DELETION, annotations::ALLOW_USAGES_FROM] {
         if let Some(value) = live.annotation(key) {
             rendered.put_default(&["metadata", "annotations", key], value);
@@ -353,7 +353,7 @@ mod tests {
     #[test]
     fn a_crd_keeps_what_is_said_about_its_deletion_and_no_other_metadata() {
         let plain = crd_of(Api::Composite, "own", None).unwrap();
-        let mut kept = usage::marked(&plain, true);
+        let mut kept = in_use::marked(&plain, true);
         for key in [
             annotations::ALLOW_DELETION,
             annotations::ALLOW_USAGES_FROM,
@@ -369,7 +369,7 @@ mod tests {
         assert_eq!(crd_of(Api::Composite, "own", Some(&live)).unwrap(), kept);
 
         // A Usage of the XRD is none of its CRD.
-        let used = usage::marked(&xrd("own", &[]), true);
+        let used = in_use::marked(&xrd("own", &[]), true);
         let crd = Api::Composite.crd(&used, None, &Trial::default(), None);
         assert_eq!(crd.unwrap(), plain);
     }

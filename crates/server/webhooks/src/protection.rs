@@ -7,11 +7,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Instant;
 
+use crossplane_admission::usage::{USED_NAME, Usage};
 use crossplane_api::apiextensions::usage::Usage as LegacyUsage;
 use crossplane_api::protection::{
     ClusterUsage, {self as api},
 };
-use crossplane_composition::usage::{USED_NAME, Usage};
 use crossplane_object::Unstructured;
 use crossplane_runtime::{Cache, Caches, Error, Kind, Object, View};
 use futures::future::try_join_all;

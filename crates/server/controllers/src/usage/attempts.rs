@@ -2,8 +2,8 @@
 //!
 //! It notes each on its object. It keeps at most one for an object, for as long as that awaits a replay.
 
+use crossplane_admission::usage::attempt::{Attempt, State, awaiting_replay};
 use crossplane_api::names::labels;
-use crossplane_composition::usage::attempt::{Attempt, State, awaiting_replay};
 use crossplane_object::Unstructured;
 use crossplane_reconcile::controller;
 use crossplane_runtime::{

@@ -1,9 +1,10 @@
 //! How a living Usage is put into force.
 
+use crossplane_admission::usage::reach::{Hold, Obstacle};
+use crossplane_admission::usage::{End, Identity, Usage, reach, set_labelled};
 use crossplane_api::condition::{Condition, reasons, types};
 use crossplane_api::names::annotations::ALLOW_USAGES_FROM;
-use crossplane_composition::usage::reach::{Hold, Obstacle};
-use crossplane_composition::usage::{End, Identity, Usage, marked, reach, set_labelled};
+use crossplane_object::in_use::marked;
 use crossplane_object::{Unstructured, status};
 use crossplane_reconcile::set_condition;
 use crossplane_runtime::{

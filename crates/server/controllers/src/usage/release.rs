@@ -3,8 +3,9 @@
 //! Every step can be repeated and the finalizer goes last, so a successor finishes what a dead
 //! leader began.
 
+use crossplane_admission::usage::{End, Usage, reach};
 use crossplane_api::names::finalizers;
-use crossplane_composition::usage::{End, Usage, attempt, marked, reach};
+use crossplane_object::in_use::{forget_attempt, marked};
 use crossplane_object::{Unstructured, status};
 use crossplane_reconcile::{remove_finalizer, set_condition};
 use crossplane_runtime::{Cache, During, Error, Failure, Key, ReconcileContext, Subject};
@@ -93,7 +94,7 @@ impl Protector {
         let replays = is_going && usage.replays_deletion;
         // A deleted Usage that does not replay leaves the note, as upstream's does. No later one acts on it.
         if !is_going {
-            attempt::forget(&mut unmarked);
+            forget_attempt(&mut unmarked);
         }
         if !replays && unmarked == used {
             return Ok(());
@@ -113,7 +114,7 @@ impl Protector {
             .during(UNMARK)?;
         if replays && !self.replay(ctx, usage, &cache, &used).await? {
             let mut forgotten = used.clone();
-            attempt::forget(&mut forgotten);
+            forget_attempt(&mut forgotten);
             writer
                 .replace(&cache, used, &forgotten)
                 .await

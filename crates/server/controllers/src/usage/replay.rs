@@ -1,7 +1,7 @@
 //! Carries out a deletion that was refused while its object was in use.
 
-use crossplane_composition::usage::attempt::{Policy, Replay, has_let_go};
-use crossplane_composition::usage::{Identity, Usage};
+use crossplane_admission::usage::attempt::{Policy, Replay, has_let_go};
+use crossplane_admission::usage::{Identity, Usage};
 use crossplane_object::{OWNERS, Unstructured};
 use crossplane_runtime::{Cache, During, Error, Failure, Propagation, ReconcileContext, describe};
 use serde_json::Value;

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use crossplane_admission::usage;
+use crossplane_admission::usage::attempt::Attempt;
+use crossplane_admission::usage::{Identity, Phase};
 use crossplane_api::names::labels;
-use crossplane_composition::usage;
-use crossplane_composition::usage::attempt::Attempt;
-use crossplane_composition::usage::{Identity, Phase};
 use crossplane_object::Unstructured;
+use crossplane_object::in_use;
 use crossplane_runtime::{Kind, ReplicaWriter};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube_core::Status;
@@ -115,7 +116,7 @@ impl Handler for LabelRemovals {
 
     async fn review(&self, request: Request<Self::Object>) -> Verdict {
         let (before, after) = (json!(request.old_object), json!(request.object));
-        if before.name().is_empty() || usage::is_marked(&after) {
+        if before.name().is_empty() || in_use::is_marked(&after) {
             return Verdict::allow();
         }
         // The leader removes the label just after a Usage has changed, which a cache may not show.

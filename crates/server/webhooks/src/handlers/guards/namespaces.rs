@@ -6,8 +6,8 @@ use std::sync::Arc;
 use crossplane_admission::deletion::Dependents;
 use crossplane_admission::namespace;
 use crossplane_admission::namespace::Hold;
+use crossplane_admission::usage::USED_NAME;
 use crossplane_api::protection::Usage;
-use crossplane_composition::usage::USED_NAME;
 use crossplane_runtime::{Cache, Caches, Error, Kind, Reader, View};
 use serde_json::Value;
 

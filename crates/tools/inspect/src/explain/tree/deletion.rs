@@ -1,8 +1,8 @@
 //! What keeps an object that is to go.
 
+use crossplane_admission::usage;
+use crossplane_admission::usage::{Identity, Usage};
 use crossplane_api::names::{annotations, finalizers, labels};
-use crossplane_composition::usage;
-use crossplane_composition::usage::{Identity, Usage};
 use crossplane_object::Unstructured;
 use serde_json::Value;
 

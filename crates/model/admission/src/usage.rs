@@ -17,7 +17,6 @@ use serde_json::{Value, json};
 /// Where a Usage has the name of the object that it protects, as a JSON pointer.
 pub const USED_NAME: &str = "/spec/of/resourceRef/name";
 
-const IN_USE: &[&str] = &["metadata", "labels", labels::IN_USE];
 const DETAILS: &[&str] = &["metadata", "annotations", annotations::USAGE_DETAILS];
 const LABELLED: &[&str] = &["metadata", "annotations", annotations::USAGE_LABELLED];
 const OWNER: &[&str] = &["metadata", "annotations", annotations::USAGE_OWNER];
@@ -306,38 +305,6 @@ impl End {
             resolved.put(&["spec", self.field, "resourceRef", "namespace"], namespace);
         }
         resolved
-    }
-}
-
-/// Whether an object has the label that makes the API server ask before it deletes it.
-pub fn is_marked(object: &Value) -> bool {
-    object.text(IN_USE) == Some("true")
-}
-
-/// `object` with or without that label.
-///
-/// As it gains the label it forgets deletions that earlier Usages refused, which are not for a new
-/// one to replay.
-pub fn marked(object: &Value, in_use: bool) -> Value {
-    let mut object = object.clone();
-    if !in_use {
-        object.unset(IN_USE);
-    } else if !is_marked(&object) {
-        object.put(IN_USE, "true");
-        attempt::forget(&mut object);
-    }
-    object
-}
-
-/// Gives `wanted`, whose metadata is to replace that of `live`, just the label and the note that
-/// Usages have put there. A write that drops the label is refused.
-pub fn keep_marks(wanted: &mut Value, live: &Value) {
-    wanted.copy_from(live, IN_USE);
-    for key in [
-        annotations::DELETION_ATTEMPT,
-        annotations::DELETION_ATTEMPT_OF,
-    ] {
-        wanted.copy_from(live, &["metadata", "annotations", key]);
     }
 }
 

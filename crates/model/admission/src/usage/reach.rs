@@ -5,9 +5,10 @@
 
 use crossplane_api::names::annotations::ALLOW_USAGES_FROM;
 use crossplane_object::Unstructured;
+use crossplane_object::in_use::is_marked;
 use serde_json::Value;
 
-use super::{End, Identity, Usage, is_marked, is_owned_by};
+use super::{End, Identity, Usage, is_owned_by};
 
 /// The API server calls no webhook about the kinds of this group.
 const UNREVIEWED_GROUP: &str = "admissionregistration.k8s.io";

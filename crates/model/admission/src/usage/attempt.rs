@@ -137,16 +137,6 @@ impl Attempt {
     }
 }
 
-/// Removes the note of a refused deletion.
-pub fn forget(object: &mut Value) {
-    for key in [
-        annotations::DELETION_ATTEMPT,
-        annotations::DELETION_ATTEMPT_OF,
-    ] {
-        object.unset(&["metadata", "annotations", key]);
-    }
-}
-
 /// Of the attempts to delete `object`, oldest first, the position of the one that awaits a replay.
 pub fn awaiting_replay(object: &Value, attempts: &[Attempt]) -> Option<usize> {
     let last = |state| {

@@ -1,3 +1,5 @@
+use crossplane_object::in_use::marked;
+
 use super::attempt::{Attempt, Policy, Replay, State, has_let_go};
 use super::reach::{Hold, Obstacle, may_be_user};
 use super::*;
