@@ -46,7 +46,7 @@ impl AdaptiveDuration {
     }
 
     /// How long to wait for the answer to a Lease request.
-    pub fn patience(&self, now: Instant) -> Duration {
+    pub fn request_timeout(&self, now: Instant) -> Duration {
         self.window(now) / REQUESTS_PER_WINDOW
     }
 
@@ -118,7 +118,7 @@ mod tests {
 
     #[test]
     fn slow_requests_lengthen_the_lease_up_to_the_maximum() {
-        for (latency, seconds, patience) in [
+        for (latency, seconds, request_timeout) in [
             (0, 5, 1000),
             (500, 5, 1000),
             (600, 6, 1200),
@@ -127,20 +127,23 @@ mod tests {
             (8000, 60, 14_750),
             (u64::MAX, 60, 14_750),
         ] {
-            let (mut pace, now) = fresh();
-            pace.note_request(ms(latency), now);
-            let got = (pace.bid(None, now).duration.as_secs(), pace.patience(now));
-            assert_eq!(got, (seconds, ms(patience)), "latency {latency} ms");
+            let (mut adaptive, now) = fresh();
+            adaptive.note_request(ms(latency), now);
+            let got = (
+                adaptive.bid(None, now).duration.as_secs(),
+                adaptive.request_timeout(now),
+            );
+            assert_eq!(got, (seconds, ms(request_timeout)), "latency {latency} ms");
         }
     }
 
     #[test]
     fn only_writes_that_use_half_of_their_time_lengthen_the_lease() {
         for (latency, seconds) in [(2000, 5), (3000, 7), (4000, 9)] {
-            let (mut pace, now) = fresh();
-            pace.note_write(ms(latency), now);
+            let (mut adaptive, now) = fresh();
+            adaptive.note_write(ms(latency), now);
             assert_eq!(
-                pace.bid(None, now).duration.as_secs(),
+                adaptive.bid(None, now).duration.as_secs(),
                 seconds,
                 "latency {latency} ms"
             );
@@ -149,22 +152,22 @@ mod tests {
 
     #[test]
     fn each_lost_term_doubles_the_window() {
-        let (mut pace, now) = fresh();
+        let (mut adaptive, now) = fresh();
         for seconds in [9, 17, 33, 60, 60] {
-            pace.note_lost_term(now);
-            assert_eq!(pace.bid(None, now).duration.as_secs(), seconds);
+            adaptive.note_lost_term(now);
+            assert_eq!(adaptive.bid(None, now).duration.as_secs(), seconds);
         }
     }
 
     #[test]
     fn a_lengthened_lease_comes_back_while_requests_are_quick() {
-        let (mut pace, start) = fresh();
-        pace.note_request(ms(4000), start);
+        let (mut adaptive, start) = fresh();
+        adaptive.note_request(ms(4000), start);
         for (after, seconds) in [(14, 33), (15, 17), (30, 9), (45, 5), (1_000_000, 5)] {
             let now = start + Duration::from_secs(after);
-            pace.note_request(ms(3), now);
+            adaptive.note_request(ms(3), now);
             assert_eq!(
-                pace.bid(None, now).duration.as_secs(),
+                adaptive.bid(None, now).duration.as_secs(),
                 seconds,
                 "after {after} s"
             );
@@ -173,10 +176,10 @@ mod tests {
 
     #[test]
     fn a_lease_shrinks_as_time_passes_even_with_renewals_less_than_a_second_apart() {
-        let (pace, start) = fresh();
+        let (adaptive, start) = fresh();
         let mut granted = start + ms(32_000);
         for tick in 0..300 {
-            let bid = pace.bid(Some(granted), start + ms(tick * 100));
+            let bid = adaptive.bid(Some(granted), start + ms(tick * 100));
             assert_eq!(bid.duration.as_secs(), (33 - tick / 10).max(5));
             granted = bid.deadline;
         }
@@ -192,17 +195,17 @@ mod tests {
             let timings =
                 Timings::new(ms(lease), ms(max), ms(rng.u64(10..lease / 4)), ms(margin)).unwrap();
             let mut now = Instant::now();
-            let (mut pace, mut granted) = (AdaptiveDuration::new(timings, now), None);
+            let (mut adaptive, mut granted) = (AdaptiveDuration::new(timings, now), None);
             for _ in 0..200 {
                 let scale = [10, 1000, 20_000][rng.usize(..3)];
                 now += ms(rng.u64(..scale));
                 match rng.u8(..12) {
-                    0 => pace.note_lost_term(now),
-                    1 => pace.note_write(ms(rng.u64(..scale)), now),
-                    2 => pace.note_request(ms(rng.u64(..scale)), now),
+                    0 => adaptive.note_lost_term(now),
+                    1 => adaptive.note_write(ms(rng.u64(..scale)), now),
+                    2 => adaptive.note_request(ms(rng.u64(..scale)), now),
                     _ => {}
                 }
-                let bid = pace.bid(granted, now);
+                let bid = adaptive.bid(granted, now);
                 assert!(
                     granted <= Some(bid.deadline),
                     "seed {seed}: a deadline was taken back"

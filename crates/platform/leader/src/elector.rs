@@ -1,46 +1,22 @@
 //! The handle to an election, which runs on a thread of its own so that reconciling cannot starve it.
 
 mod campaign;
-mod doorbell;
+mod lease_watch;
 
-use std::path::PathBuf;
 use std::time::Duration;
 use std::{io, thread};
 
 use tokio::sync::watch;
-use tokio::time::Instant;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use self::campaign::Campaign;
+use self::campaign::{Campaign, Status};
 use crate::lease::LeaseClient;
 use crate::metrics::LeaseMetrics;
 use crate::predecessor::LifeLock;
-use crate::{Metrics, Term, Timings};
+use crate::{Candidate, Metrics, Term};
 
 /// Added to the longest that a round can take before the elector counts as hung.
 const HEARTBEAT_GRACE: Duration = Duration::from_secs(30);
-
-/// Who stands for which Lease.
-#[derive(Clone, Debug)]
-pub struct Candidate {
-    /// The namespace of the Lease.
-    pub namespace: String,
-    /// The name of the Lease.
-    pub lease: String,
-    /// What to store as the holder. No other process may ever use it: see [`identity`].
-    pub identity: String,
-    /// How long the Lease lasts and how it is kept.
-    pub timings: Timings,
-    /// A file that outlives this process and belongs to its pod alone, such as one in an `emptyDir`.
-    /// With it, a restarted process releases its dead predecessor's Lease without waiting for expiry.
-    pub lock_file: Option<PathBuf>,
-}
-
-/// A new identity, `<pod>_<random>_<process id>`. The process id is there for people; it repeats when a
-/// container restarts.
-pub fn identity(pod: &str) -> String {
-    format!("{pod}_{:016x}_{}", fastrand::u64(..), std::process::id())
-}
 
 /// Why an elector could not start.
 #[derive(Debug, thiserror::Error)]
@@ -68,17 +44,8 @@ pub struct Elector {
     _lock: Option<LifeLock>,
 }
 
-/// What the campaign publishes. The channel closes when the campaign is over, however that came about.
-#[derive(Debug)]
-struct Status {
-    /// The latest term, which may have ended.
-    term: Option<Term>,
-    holder: Option<String>,
-    heartbeat: Instant,
-}
-
 impl Elector {
-    /// Starts to campaign, on connections of its own. It needs no runtime and does not wait for the API server.
+    /// Starts to campaign, on connections of its own. The caller needs no runtime, and does not wait for the API server.
     pub fn start(
         config: kube::Config,
         candidate: Candidate,

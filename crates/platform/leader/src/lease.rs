@@ -17,7 +17,7 @@ use tower::BoxError;
 
 use crate::observed_lease::holder;
 
-/// The crate would use the identity, which can be longer than a field manager may be.
+/// kube-leader-election would use the identity, which can be longer than a field manager may be.
 const FIELD_MANAGER: &str = "leader-election";
 
 #[derive(Debug, thiserror::Error)]
@@ -42,7 +42,7 @@ pub(crate) struct LeaseClient {
 
 impl LeaseClient {
     pub fn new(mut config: kube::Config, namespace: &str, name: &str) -> Result<Self, kube::Error> {
-        // A retry in there would hide how slow the API server is, and outlast our patience.
+        // A retry inside the client would hide how slow the API server is, and outlast our timeout.
         config.default_retry = false;
         let client = Client::try_from(config.clone())?;
         Ok(Self {
@@ -160,7 +160,8 @@ async fn guard(
     Ok(client.send(Request::from_parts(parts, body)).await?)
 }
 
-/// The Lease as the crate must see it in order to write: expired by any clock, and with no field missing.
+/// The Lease as kube-leader-election must see it in order to write: expired by any clock, and with no
+/// field missing.
 fn as_expired(lease: &Lease) -> Value {
     let transitions = lease
         .spec
@@ -173,7 +174,7 @@ fn as_expired(lease: &Lease) -> Value {
             "holderIdentity": holder(lease).unwrap_or_default(),
             "renewTime": "0001-01-01T00:00:00.000000Z",
             "leaseDurationSeconds": 1,
-            // The crate adds one.
+            // kube-leader-election adds one.
             "leaseTransitions": transitions.min(i32::MAX - 1),
         },
     })

@@ -21,6 +21,7 @@
 //! `docs/leadership.md` says what follows from that, and what does not.
 
 mod adaptive_duration;
+mod candidate;
 mod elector;
 mod lease;
 mod metrics;
@@ -31,7 +32,8 @@ mod term;
 mod tests;
 mod timings;
 
-pub use elector::{Candidate, Elector, StartError, identity};
+pub use candidate::{Candidate, identity};
+pub use elector::{Elector, StartError};
 pub use metrics::Metrics;
 pub use term::{Term, is_fenced};
 pub use timings::{Timings, TimingsError};

@@ -21,7 +21,7 @@ pub(crate) struct ObservedLease {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Viewer<'a> {
     pub identity: &'a str,
-    /// Whether its term is live.
+    /// Whether the viewer's term is live.
     pub leading: bool,
     /// A process that is proven dead.
     pub predecessor: Option<&'a str>,
@@ -30,11 +30,11 @@ pub(crate) struct Viewer<'a> {
 /// What to do about the Lease.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Move {
-    /// Create, take or renew it.
+    /// Create, take or renew the Lease.
     Claim,
-    /// Release it on behalf of the dead predecessor.
+    /// Release the Lease on behalf of the dead predecessor.
     Release,
-    /// Leave it until this instant, or until it changes.
+    /// Leave the Lease alone until this instant, or until it changes.
     Wait(Instant),
 }
 
@@ -53,7 +53,8 @@ impl ObservedLease {
         }
         let duration = match (&lease, previous) {
             (Some(lease), _) => stored_duration(lease).unwrap_or(usual),
-            // It may have been renewed or taken just before it vanished, so the wait starts afresh.
+            // The Lease may have been renewed or taken just before it vanished, so the wait starts
+            // afresh.
             (None, Some(previous)) => previous.duration.max(usual),
             // As far as this process can know, there has never been a leader.
             (None, None) => Duration::ZERO,

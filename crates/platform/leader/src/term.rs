@@ -20,8 +20,8 @@ use tokio_util::task::TaskTracker;
 /// One unbroken spell of leadership. Clones share it.
 ///
 /// A term ends at its deadline, which each acknowledged renewal moves on, or earlier if it is told to.
-/// It judges the deadline by the clock, so it ends on time even if the elector is stuck, and it never
-/// comes back to life.
+/// A term reads the clock itself, so it ends on time even if the elector is stuck. An ended term is
+/// never resumed.
 #[derive(Clone, Debug)]
 pub struct Term(Arc<Shared>);
 
@@ -111,20 +111,6 @@ impl Term {
             })
             .await
         })
-    }
-
-    /// Wraps `client` so that it writes only during this term. Reads pass untouched.
-    ///
-    /// A write after the term is refused with an error that [`is_fenced`] recognises. Any other carries
-    /// the time left as its `timeout`, and is given up at the deadline. Once sent, it is seen through
-    /// even if its caller is dropped, so that [`Term::settled`] knows when it is over.
-    ///
-    /// `client` must not retry, since the fence sees each write once: put retries outside.
-    ///
-    /// # Panics
-    /// Outside a tokio runtime.
-    pub fn fence(&self, client: kube::Client) -> kube::Client {
-        fence::wrap(self.clone(), client)
     }
 
     pub(crate) fn deadline(&self) -> Option<Instant> {

@@ -24,41 +24,23 @@ pub enum TimingsError {
     #[error(
         "the {name} must be a whole number of seconds from 1s to {LONGEST_LEASE:?}, not {value:?}"
     )]
-    Unstorable {
-        /// The timing at fault.
-        name: &'static str,
-        /// Its value.
-        value: Duration,
-    },
+    Unstorable { name: &'static str, value: Duration },
     /// The renew interval or the margin is next to nothing.
     #[error("the {name} must be at least {SHORTEST_INTERVAL:?}, not {value:?}")]
-    TooShort {
-        /// The timing at fault.
-        name: &'static str,
-        /// Its value.
-        value: Duration,
-    },
+    TooShort { name: &'static str, value: Duration },
     /// The bounds of the duration are the wrong way round.
     #[error(
         "the maximum lease duration ({max:?}) must not be less than the lease duration ({lease:?})"
     )]
-    MaxBelowDuration {
-        /// The lease duration.
-        lease: Duration,
-        /// The maximum lease duration.
-        max: Duration,
-    },
+    MaxBelowDuration { lease: Duration, max: Duration },
     /// One failed renewal would end the term.
     #[error(
         "the lease duration ({lease:?}) must be at least the margin ({margin:?}) plus twice the renew \
          interval ({renew:?}), to leave time for retrying a renewal"
     )]
     NoTimeToRetry {
-        /// The lease duration.
         lease: Duration,
-        /// The renew interval.
         renew: Duration,
-        /// The margin.
         margin: Duration,
     },
 }

@@ -9,12 +9,12 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
-use super::{Candidate, Status, doorbell};
-use crate::Term;
+use super::lease_watch;
 use crate::adaptive_duration::AdaptiveDuration;
 use crate::lease::{Error, LeaseClient};
 use crate::metrics::LeaseMetrics;
 use crate::observed_lease::{Move, ObservedLease, Viewer};
+use crate::{Candidate, Term};
 
 /// What each step of a shutdown gets. Both fit into a pod's default grace period of 30 s, with time to drain.
 const SHUTDOWN_STEP: Duration = Duration::from_secs(10);
@@ -22,13 +22,22 @@ const SHUTDOWN_STEP: Duration = Duration::from_secs(10);
 /// How often a release is tried, so that an API server that refuses outright does not hold up the exit.
 const RELEASE_ATTEMPTS: u32 = 5;
 
+/// What the campaign publishes. The channel closes when the campaign is over, however that came about.
+#[derive(Debug)]
+pub(super) struct Status {
+    /// The latest term, which may have ended.
+    pub(super) term: Option<Term>,
+    pub(super) holder: Option<String>,
+    pub(super) heartbeat: Instant,
+}
+
 pub(super) struct Campaign {
     client: LeaseClient,
     candidate: Candidate,
     predecessor: Option<String>,
     metrics: LeaseMetrics,
     status: watch::Sender<Status>,
-    pace: AdaptiveDuration,
+    adaptive: AdaptiveDuration,
     seen: Option<ObservedLease>,
     /// Whether `seen` is the answer to our last request, a write, so that the next needs no read first.
     just_wrote: bool,
@@ -41,7 +50,7 @@ pub(super) struct Campaign {
     /// Until when a free Lease is left to standbys whose caches are warmer.
     defer_until: Instant,
     /// The failure that was last logged, while it lasts.
-    trouble: Option<String>,
+    logged_failure: Option<String>,
 }
 
 impl Campaign {
@@ -54,7 +63,7 @@ impl Campaign {
         let now = Instant::now();
         Self {
             client,
-            pace: AdaptiveDuration::new(candidate.timings, now),
+            adaptive: AdaptiveDuration::new(candidate.timings, now),
             candidate,
             predecessor,
             metrics,
@@ -69,7 +78,7 @@ impl Campaign {
             term: None,
             granted: None,
             defer_until: now,
-            trouble: None,
+            logged_failure: None,
         }
     }
 
@@ -79,32 +88,32 @@ impl Campaign {
 
     /// Campaigns until `resign` is cancelled, and then resigns. A request in flight is not waited for.
     pub async fn run(mut self, watched: Api<Lease>, resign: &CancellationToken) {
-        let (bell, candidate) = (Notify::new(), self.candidate.clone());
+        let (changed, candidate) = (Notify::new(), self.candidate.clone());
         let reporting = report_terms(self.status(), self.metrics.clone());
         tokio::select! {
             biased;
             () = resign.cancelled() => {}
             () = reporting => {}
-            () = self.stand(&bell) => {}
-            () = doorbell::ring_on_change(watched, &candidate, &bell) => {}
+            () = self.stand(&changed) => {}
+            () = lease_watch::notify_on_change(watched, &candidate, &changed) => {}
         }
         self.resign().await;
     }
 
-    async fn stand(&mut self, bell: &Notify) {
+    async fn stand(&mut self, changed: &Notify) {
         loop {
             self.status
                 .send_modify(|status| status.heartbeat = Instant::now());
             let next = match self.round().await {
                 Ok(next) => {
-                    if self.trouble.take().is_some() {
+                    if self.logged_failure.take().is_some() {
                         info!("The Lease can be reached again");
                     }
                     next
                 }
                 Err(error) => Instant::now() + self.recover_from(&error),
             };
-            _ = timeout_at(next, bell.notified()).await;
+            _ = timeout_at(next, changed.notified()).await;
         }
     }
 
@@ -115,7 +124,7 @@ impl Campaign {
             Some(seen) if just_wrote => seen,
             _ => self.read().await?,
         };
-        self.take_stock();
+        self.learn_from_term();
         let viewer = Viewer {
             identity: &self.candidate.identity,
             leading: self.term.is_some(),
@@ -139,19 +148,19 @@ impl Campaign {
         }
     }
 
-    /// Lets the pace learn from the current term.
-    fn take_stock(&mut self) {
+    /// Lengthens the Lease if the current term's writes were slow, or if the term was lost.
+    fn learn_from_term(&mut self) {
         if let Some(term) = &self.term {
-            self.pace
+            self.adaptive
                 .note_write(term.take_slowest_write(), Instant::now());
         }
         if self.term.take_if(|term| !term.is_live()).is_some() {
-            self.pace.note_lost_term(Instant::now());
+            self.adaptive.note_lost_term(Instant::now());
         }
     }
 
     async fn read(&mut self) -> Result<ObservedLease, Error> {
-        let lease = patiently(&mut self.pace, self.client.read()).await?;
+        let lease = with_timeout(&mut self.adaptive, self.client.read()).await?;
         let seen = self.see(lease);
         if seen.deposes(&self.candidate.identity) {
             self.may_hold = false;
@@ -164,12 +173,12 @@ impl Campaign {
 
     async fn claim(&mut self, seen: &ObservedLease) -> Result<Instant, Error> {
         let sent = Instant::now();
-        let bid = self.pace.bid(self.granted, sent);
+        let bid = self.adaptive.bid(self.granted, sent);
         self.may_hold = true;
         let claim = self
             .client
             .claim(seen.lease(), &self.candidate.identity, bid.duration);
-        let lease = patiently(&mut self.pace, claim).await?;
+        let lease = with_timeout(&mut self.adaptive, claim).await?;
         self.see(Some(lease));
         self.just_wrote = true;
         self.granted = Some(bid.deadline);
@@ -179,7 +188,7 @@ impl Campaign {
             .as_ref()
             .is_some_and(|term| term.extend(bid.deadline))
         {
-            self.take_stock();
+            self.learn_from_term();
             // An answer that arrives after a freeze may grant a deadline that has already passed.
             let term = Term::new(
                 Some(bid.deadline),
@@ -196,7 +205,7 @@ impl Campaign {
 
     async fn release(&mut self, seen: &ObservedLease) -> Result<(), Error> {
         match seen.lease() {
-            Some(lease) => patiently(&mut self.pace, self.client.release(lease)).await,
+            Some(lease) => with_timeout(&mut self.adaptive, self.client.release(lease)).await,
             None => Ok(()),
         }
     }
@@ -233,13 +242,13 @@ impl Campaign {
         };
         self.client.reconnect();
         let message = error.to_string();
-        if self.trouble.as_ref() != Some(&message) {
+        if self.logged_failure.as_ref() != Some(&message) {
             let error: &dyn std::error::Error = error;
             warn!(
                 lease = self.candidate.lease,
                 error, "A request for the Lease failed; retrying"
             );
-            self.trouble = Some(message);
+            self.logged_failure = Some(message);
         }
         pause
     }
@@ -295,17 +304,17 @@ impl Drop for Campaign {
     }
 }
 
-/// Gives `request` as long as the pace allows, and tells the pace how long it took.
-async fn patiently<T>(
-    pace: &mut AdaptiveDuration,
+/// Runs `request` under the current timeout, and records how long it took.
+async fn with_timeout<T>(
+    adaptive: &mut AdaptiveDuration,
     request: impl Future<Output = Result<T, Error>>,
 ) -> Result<T, Error> {
     let sent = Instant::now();
-    let patience = pace.patience(sent);
-    let answer = timeout(patience, request).await;
+    let request_timeout = adaptive.request_timeout(sent);
+    let answer = timeout(request_timeout, request).await;
     // Any time beyond that was spent frozen, and says nothing about the API server.
-    pace.note_request(sent.elapsed().min(patience), Instant::now());
-    answer.unwrap_or(Err(Error::Unanswered(patience)))
+    adaptive.note_request(sent.elapsed().min(request_timeout), Instant::now());
+    answer.unwrap_or(Err(Error::Unanswered(request_timeout)))
 }
 
 /// Logs and counts terms as they begin and end, which may be in the middle of a request.

@@ -24,25 +24,38 @@ pub fn is_fenced(error: &kube::Error) -> bool {
     std::iter::successors(error.source(), |&cause| cause.source()).any(<dyn Error>::is::<Fenced>)
 }
 
-pub(super) fn wrap(term: Term, client: kube::Client) -> kube::Client {
-    let namespace = client.default_namespace().to_owned();
-    let valid_until = *client.valid_until();
-    let fence = tower::service_fn(move |request: Request<Body>| {
-        let (term, client) = (term.clone(), client.clone());
-        async move {
-            if request.method().is_safe() {
-                return Ok(client.send(request).await?);
+impl Term {
+    /// Wraps `client` so that it writes only during this term. Reads pass untouched.
+    ///
+    /// A write after the term is refused with an error that [`is_fenced`] recognises. Any other carries
+    /// the time left as its `timeout`, and is given up at the deadline. Once sent, it is seen through
+    /// even if its caller is dropped, so that [`Term::settled`] knows when it is over.
+    ///
+    /// `client` must not retry, since the fence sees each write once: put retries outside.
+    ///
+    /// # Panics
+    /// Outside a tokio runtime.
+    pub fn fence(&self, client: kube::Client) -> kube::Client {
+        let term = self.clone();
+        let namespace = client.default_namespace().to_owned();
+        let valid_until = *client.valid_until();
+        let fence = tower::service_fn(move |request: Request<Body>| {
+            let (term, client) = (term.clone(), client.clone());
+            async move {
+                if request.method().is_safe() {
+                    return Ok(client.send(request).await?);
+                }
+                // Tracked before the term is checked, so that whoever ends the term and then waits for its
+                // writes either finds this one or has stopped it.
+                let (reply, answer) = oneshot::channel();
+                term.0
+                    .writes
+                    .spawn(write(term.clone(), client, request, reply));
+                answer.await?
             }
-            // Tracked before the term is checked, so that whoever ends the term and then waits for its
-            // writes either finds this one or has stopped it.
-            let (reply, answer) = oneshot::channel();
-            term.0
-                .writes
-                .spawn(write(term.clone(), client, request, reply));
-            answer.await?
-        }
-    });
-    kube::Client::new(fence, namespace).with_valid_until(valid_until)
+        });
+        kube::Client::new(fence, namespace).with_valid_until(valid_until)
+    }
 }
 
 type Answer = Result<Response<Body>, BoxError>;
