@@ -1,6 +1,7 @@
 //! Work that keeps a processor busy.
 
-/// Runs it off the runtime's threads, so that it delays no other task. A panic resumes in the caller.
+/// Runs `work` off the runtime's threads, so that it delays no other task. A panic resumes in the
+/// caller.
 pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     match tokio::task::spawn_blocking(work)
         .await

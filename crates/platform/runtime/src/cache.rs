@@ -10,6 +10,7 @@ mod registry;
 mod resumption;
 mod selection;
 mod store;
+mod view;
 mod watch;
 
 use std::sync::Arc;
@@ -21,52 +22,12 @@ pub use selection::Selection;
 pub use store::{Change, Health, Notice, Subscription};
 pub(crate) use store::{Normalised, Origin, Store};
 use tokio_util::task::AbortOnDropHandle;
+pub use view::{Abridge, View};
 
 use self::lists::{Lists, Query};
 use crate::call::Call;
 use crate::reader::selector;
 use crate::{Error, Key, Kind, Reader};
-
-/// Which objects of a kind a cache holds, and how much of each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum View {
-    /// All objects.
-    Whole,
-    /// All objects, indexed by the value of a label.
-    IndexedBy(&'static str),
-    /// All objects, indexed by the string at a JSON pointer.
-    IndexedAt(&'static str),
-    /// The objects that have a label, indexed by its value.
-    Labelled(&'static str),
-    /// The name and version of all objects. The rest of one is fetched when it is first read, and
-    /// kept until it changes. For kinds of which few objects matter, or that hold secrets.
-    OnDemand,
-    /// All objects, each without the bulk that a function takes out. Whatever is read from such a
-    /// cache, or returned by a write to it, is abridged.
-    Abridged(Abridge),
-}
-
-/// Takes the bulk out of an object.
-#[derive(Clone, Copy, Debug)]
-pub struct Abridge(pub fn(&mut serde_json::Value));
-
-/// A function can have several addresses. That would cost a second watch, and no more.
-impl PartialEq for Abridge {
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::fn_addr_eq(self.0, other.0)
-    }
-}
-
-impl Eq for Abridge {}
-
-impl View {
-    fn label(self) -> Option<&'static str> {
-        match self {
-            Self::IndexedBy(label) | Self::Labelled(label) => Some(label),
-            Self::Whole | Self::IndexedAt(_) | Self::OnDemand | Self::Abridged(_) => None,
-        }
-    }
-}
 
 /// The objects of one kind. The watch behind it runs for as long as any clone lives.
 #[derive(Clone)]
@@ -80,32 +41,30 @@ struct Watched {
 }
 
 impl Cache {
-    /// The kind that it holds.
     pub fn kind(&self) -> &Kind {
         self.store().kind()
     }
 
-    /// How its watch is doing.
     pub fn health(&self) -> Health {
         self.store().health()
     }
 
-    /// Whether its watch has ever filled it, so that what it holds was once the whole truth.
+    /// Whether the first list has completed, like an informer's `HasSynced`.
     pub fn has_listed(&self) -> bool {
         self.store().has_listed()
     }
 
-    /// What it holds now, in no order. Before its first list that is nothing.
+    /// The cached objects, in no order. There are none before the first list.
     pub fn held(&self) -> Vec<Arc<Object>> {
         self.store().all()
     }
 
-    /// What it holds now under one value of its index.
+    /// The cached objects that the view indexes under `value`.
     pub fn held_indexed(&self, value: &str) -> Vec<Arc<Object>> {
         self.store().indexed(value)
     }
 
-    /// Calls `listener` after each change, until the subscription is dropped. It must not block.
+    /// Calls `listener` after each change, until the subscription is dropped. A listener must not block.
     pub fn subscribe(&self, listener: impl Fn(&Notice) + Send + Sync + 'static) -> Subscription {
         self.store().subscribe(Arc::new(listener))
     }
@@ -201,8 +160,8 @@ impl Cache {
         }
     }
 
-    /// What it knows of a selection's objects, which may be no more than their names and versions.
-    /// `None` if it cannot tell.
+    /// The cached objects of a selection, which in an on-demand view may lack all but their names and
+    /// versions. `None` if the cache cannot be trusted.
     pub fn outlines(&self, selection: &Selection) -> Option<Vec<Arc<Object>>> {
         let selected = || self.held().into_iter().filter(|it| selection.has(it));
         self.store().is_usable().then(|| selected().collect())

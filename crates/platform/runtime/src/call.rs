@@ -24,7 +24,7 @@ const MERGE: &str = "application/merge-patch+json";
 
 /// A request that can be sent more than once.
 pub(crate) struct Call {
-    /// What it does, for messages.
+    /// The request in words, such as `create ConfigMap default/settings`, for error messages.
     action: String,
     method: Method,
     path: String,
@@ -134,12 +134,12 @@ impl Call {
         self
     }
 
-    /// Names the manager. The API server would take it from the user agent, which admission cannot see.
+    /// Names our field manager. The API server would otherwise take the name from the user agent, which
+    /// admission webhooks cannot see.
     fn signed(self) -> Self {
         self.with("fieldManager", crate::connect::FIELD_MANAGER)
     }
 
-    /// Adds a query parameter.
     pub(crate) fn with(mut self, name: &'static str, value: &str) -> Self {
         self.query.push((name, value.to_owned()));
         self

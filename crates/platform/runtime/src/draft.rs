@@ -29,7 +29,8 @@ impl<'a> Draft<'a> {
         Self { fields, metadata }
     }
 
-    /// `live` with another status. Left out, its field managers are kept; they are often half of it.
+    /// `live` with another status, and without `managedFields`, which are often half of an object. The
+    /// API server keeps those that a write leaves out.
     pub(crate) fn with_status(live: &'a Value, status: &'a Value) -> Self {
         let mut draft = Self::pinned(live, live);
         draft.metadata.remove("managedFields");

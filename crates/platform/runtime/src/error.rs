@@ -12,75 +12,50 @@ pub enum Error {
     Refused {
         /// What was tried, such as `create ConfigMap default/settings`.
         action: String,
-        /// The answer.
         status: Box<Status>,
     },
     /// No answer came, or the term's fence held the request back.
     #[error("cannot {action}")]
     Transport {
-        /// What was tried.
         action: String,
-        /// The client's error.
         source: Box<kube::Error>,
     },
     /// No answer came in time.
     #[error("cannot {action}: no answer within {limit:?}")]
-    Timeout {
-        /// What was tried.
-        action: String,
-        /// How long we waited.
-        limit: Duration,
-    },
+    Timeout { action: String, limit: Duration },
     /// An object or an answer does not have the expected shape.
     #[error("cannot decode {what}")]
     Decode {
-        /// What was being read.
         what: String,
-        /// The parser's error.
         source: serde_json::Error,
     },
     /// The cluster has no such kind, or not in this version.
     #[error("the cluster does not serve the kind {kind} in {api_version}{}", remedy.iter().flat_map(|it| [": ", it]).collect::<String>())]
     NotServed {
-        /// The `apiVersion` that was asked for.
         api_version: String,
-        /// The `kind` that was asked for.
         kind: String,
-        /// What would get it served, if a caller knows.
+        /// What would get the kind served, if a caller knows.
         remedy: Option<String>,
     },
     /// Text that would not stay one segment of a URL.
     #[error("{name:?} cannot be the name of anything in Kubernetes")]
-    BadName {
-        /// The text.
-        name: String,
-    },
+    BadName { name: String },
     /// An object of a namespaced kind has no namespace.
     #[error("{kind} {name} needs a namespace")]
-    NoNamespace {
-        /// The object's kind.
-        kind: String,
-        /// The object's name.
-        name: String,
-    },
+    NoNamespace { kind: String, name: String },
     /// A list is larger than its caller can use.
     #[error(
         "the selected objects of kind {kind} have {size} bytes or more, and the limit is {limit}"
     )]
     TooLarge {
-        /// The objects' kind.
         kind: String,
         /// How many bytes had been read.
         size: usize,
-        /// The most that was allowed.
         limit: usize,
     },
     /// The object changed, appeared or went away since it was read.
     #[error("cannot {action}: it has changed since it was read")]
-    Outdated {
-        /// What was tried.
-        action: String,
-    },
+    Outdated { action: String },
 }
 
 impl Error {

@@ -23,9 +23,7 @@ pub struct Kind {
 /// Whether a kind's objects live in namespaces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scope {
-    /// Each object is in a namespace.
     Namespaced,
-    /// Objects have no namespace.
     Cluster,
 }
 
@@ -74,22 +72,21 @@ impl Kind {
         &self.resource.group
     }
 
-    /// The `apiVersion` of its objects.
+    /// The group and version, as an object's `apiVersion` has them.
     pub fn api_version(&self) -> &str {
         &self.resource.api_version
     }
 
-    /// The `kind` of its objects.
+    /// The kind's name, as an object's `kind` has it.
     pub fn name(&self) -> &str {
         &self.resource.kind
     }
 
-    /// Its name in URLs.
+    /// The resource name that URLs and RBAC rules use.
     pub fn plural(&self) -> &str {
         &self.resource.plural
     }
 
-    /// Whether its objects live in namespaces.
     pub fn scope(&self) -> Scope {
         self.scope
     }
@@ -182,12 +179,10 @@ impl Key {
         )
     }
 
-    /// The object's namespace, if it has one.
     pub fn namespace(&self) -> Option<&str> {
         self.namespace.as_deref()
     }
 
-    /// The object's name.
     pub fn name(&self) -> &str {
         &self.name
     }

@@ -21,6 +21,7 @@ mod reader;
 mod replica;
 #[cfg(test)]
 mod tests;
+mod token_bucket;
 mod unchanged;
 mod writer;
 

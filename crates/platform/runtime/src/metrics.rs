@@ -174,7 +174,7 @@ impl Metrics {
         }))
     }
 
-    /// Has all series of a running controller go when it does.
+    /// Removes all series of a running controller when that controller stops.
     pub(crate) fn mark_transient(&self, controller: &str) {
         if let Some(owner) = self.0.owners.lock().get_mut(controller) {
             owner.is_transient = true;
@@ -200,7 +200,7 @@ impl Metrics {
     }
 }
 
-/// One running controller's view of the metrics. Its gauges go when it does, so that a replica
+/// One running controller's metrics. The gauges are removed when the controller stops, so that a replica
 /// that no longer leads adds nothing to sums.
 #[derive(Debug)]
 pub(crate) struct ControllerMetrics {

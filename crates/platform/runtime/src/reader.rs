@@ -32,7 +32,6 @@ struct Page<T> {
 }
 
 impl Reader {
-    /// Reads through this client.
     pub fn new(client: kube::Client) -> Self {
         Self { client }
     }

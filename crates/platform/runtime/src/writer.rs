@@ -13,11 +13,11 @@ use crate::{Cache, Error, Key, emptied, unchanged};
 /// What becomes of the objects that a deleted object owns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Propagation {
-    /// They are deleted after it has gone.
+    /// The dependents are deleted after their owner has gone.
     Background,
-    /// It stays until they have gone.
+    /// The owner stays until its dependents have gone.
     Foreground,
-    /// They stay.
+    /// The dependents stay.
     Orphan,
 }
 
@@ -35,7 +35,7 @@ pub struct Writer {
     changed: AtomicBool,
 }
 
-/// The two parts of an object that are written apart.
+/// The two parts of an object that take separate requests to write.
 #[derive(Clone, Copy, Hash)]
 enum Part {
     Main,
@@ -101,7 +101,7 @@ impl Writer {
             .unwrap_or(live))
     }
 
-    /// As [`Self::replace`], but gives nothing if no write was needed.
+    /// As [`Self::replace`], but returns `None` if no write was needed.
     pub(crate) async fn replace_if_changed(
         &self,
         cache: &Cache,
@@ -191,7 +191,7 @@ impl Writer {
         }
     }
 
-    /// Gives nothing if no write was needed.
+    /// Returns `None` if no write was needed.
     pub(crate) async fn apply_status(
         &self,
         cache: &Cache,
@@ -229,7 +229,7 @@ impl Writer {
         Ok(stored)
     }
 
-    /// As [`Self::apply`] to an object that exists, but gives nothing if no write was needed.
+    /// As [`Self::apply`] to an object that exists, but returns `None` if no write was needed.
     pub async fn apply_if_changed(
         &self,
         cache: &Cache,
@@ -248,7 +248,8 @@ impl Writer {
         Ok(stored.await?.or(emptied))
     }
 
-    /// Empties the maps and lists that an apply [cannot](emptied). Gives the object if it has changed.
+    /// Empties the maps and lists that an apply [cannot](emptied). Returns the object if that changed
+    /// it.
     async fn empty_ahead(
         &self,
         cache: &Cache,
@@ -268,12 +269,10 @@ impl Writer {
         let write = async {
             let call = match part {
                 Part::Main => {
-                    // Half of an apply that is then refused could make a nested XR delete a resource.
-                    let rehearsal = merging(&whole)?.with("dryRun", "All");
-                    (rehearsal
-                        .with("fieldValidation", "Strict")
-                        .send(&self.client))
-                    .await?;
+                    // Emptying is half of the apply. If the other half were then refused, a nested XR
+                    // could delete a resource, so try the whole change as a dry run first.
+                    let dry_run = merging(&whole)?.with("dryRun", "All");
+                    (dry_run.with("fieldValidation", "Strict").send(&self.client)).await?;
                     merging(&patch)?
                 }
                 Part::Status => merging(&patch)?.of_status(),
@@ -400,7 +399,7 @@ fn applying(cache: &Cache, manager: &str, desired: &Value, live: &Value) -> Resu
     Call::apply(cache.kind(), &Key::of(desired), manager, &body)
 }
 
-/// Adds to some fields what says which object they are for.
+/// Adds to `fields` the type, name and namespace of `live`, which an apply needs.
 pub(crate) fn identified(mut fields: Value, live: &Value) -> Value {
     let metadata = &live["metadata"];
     let identity = json!({

@@ -11,24 +11,26 @@ use tokio::time::Instant;
 
 use crate::kind::group_version_path;
 use crate::reader::find_kind;
+use crate::token_bucket::{Rate, TokenBucket};
 use crate::{Error, Kind, Reader};
 
-/// This many failed lookups are let through, and one more for each [`MISS_PERIOD`].
-const MISS_BURST: u32 = 20;
-const MISS_PERIOD: Duration = Duration::from_secs(1);
+/// How many lookups may fail before all lookups use the snapshot.
+const MISS_RATE: Rate = Rate {
+    burst: 20,
+    period: Duration::from_secs(1),
+};
 const SNAPSHOT_LIFETIME: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub(super) struct Discovery {
-    /// When the failed lookups so far will have been paid off.
-    calm_at: parking_lot::Mutex<Option<Instant>>,
+    misses: parking_lot::Mutex<TokenBucket>,
     snapshot: tokio::sync::Mutex<Option<Snapshot>>,
 }
 
 struct Snapshot {
     taken: Instant,
     api_versions: HashSet<String>,
-    /// Those of each `apiVersion` that has been asked about.
+    /// The kinds of each `apiVersion` that has been asked about.
     kinds: HashMap<String, Vec<Kind>>,
 }
 
@@ -41,17 +43,15 @@ impl Discovery {
         kind: &str,
     ) -> Result<Kind, Error> {
         group_version_path(api_version)?;
-        let flood = Instant::now() + MISS_PERIOD * MISS_BURST;
-        let is_flooded = self.calm_at.lock().is_some_and(|at| at > flood);
+        let is_flooded = self.misses.lock().is_overdrawn(MISS_RATE, Instant::now());
         let found = if is_flooded {
             self.look_up_shared(reader, api_version, kind).await
         } else {
             reader.discover(api_version, kind).await
         };
         if matches!(found, Err(Error::NotServed { .. })) {
-            let (mut calm_at, now) = (self.calm_at.lock(), Instant::now());
-            let owed = calm_at.map_or(now, |at| at.max(now)) + MISS_PERIOD;
-            *calm_at = Some(owed.min(flood + SNAPSHOT_LIFETIME));
+            let mut misses = self.misses.lock();
+            misses.overdraw(MISS_RATE, SNAPSHOT_LIFETIME, Instant::now());
         }
         found
     }

@@ -4,7 +4,8 @@ use std::any::Any;
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::Arc;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
@@ -14,7 +15,6 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::View;
-use super::selection::fingerprint;
 use crate::{Error, Key, Kind, json};
 
 /// One version of one object. A JSON tree is many times the size of its text, so trees are made
@@ -26,7 +26,7 @@ pub struct Object {
     version: Option<u64>,
     deleting: bool,
     index: Option<Box<str>>,
-    /// The fingerprints of its labels.
+    /// The [`fingerprint`] of each label.
     labels: Box<[u64]>,
     /// `None` until an object of an on-demand view is read.
     body: Option<Bytes>,
@@ -95,22 +95,19 @@ impl Object {
         Self { body: None, ..self }
     }
 
-    /// Its kind.
     pub fn kind(&self) -> &Kind {
         &self.kind
     }
 
-    /// Its namespace and name.
     pub fn key(&self) -> &Key {
         &self.key
     }
 
-    /// Its UID.
     pub fn uid(&self) -> &str {
         &self.uid
     }
 
-    /// Whether its deletion has been asked for.
+    /// Whether the object has a `deletionTimestamp`.
     pub fn is_deleting(&self) -> bool {
         self.deleting
     }
@@ -175,13 +172,13 @@ impl Object {
         Ok(made)
     }
 
-    /// Its `resourceVersion`, which orders the versions of all objects of a kind. An aggregated
+    /// The `resourceVersion`, which orders the versions of all objects of a kind. An aggregated
     /// API server may use something other than numbers; then nothing is known about the order.
     pub fn version(&self) -> Option<u64> {
         self.version
     }
 
-    /// The value that its cache's view indexes it under.
+    /// The value under which the cache's view indexes this object.
     pub fn index(&self) -> Option<&str> {
         self.index.as_deref()
     }
@@ -215,4 +212,11 @@ impl fmt::Debug for Object {
 
 pub(super) fn bytes_of(json: Box<RawValue>) -> Bytes {
     Box::<str>::from(json).into_boxed_bytes().into()
+}
+
+/// Stands for a label in every cached object, at a fraction of its size. The key is secret, so
+/// nobody can make up a label that passes for another.
+pub(super) fn fingerprint(key: &str, value: &str) -> u64 {
+    static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    KEY.hash_one((key, value))
 }

@@ -12,7 +12,7 @@ use super::lists::Lists;
 use super::{Cache, Health, Store, View, Watched, watch};
 use crate::{Error, Kind, Reader};
 
-/// All caches of a process. Cheap to clone. It keeps none alive: a watch ends with its last user.
+/// All caches of a process. Cheap to clone. A watch ends with its last [`Cache`], whatever this holds.
 #[derive(Clone)]
 pub struct Caches {
     reader: Reader,
@@ -40,7 +40,7 @@ impl Caches {
         }
     }
 
-    /// The means of reading what is not worth a cache.
+    /// For live reads of kinds that are not worth a watch.
     pub fn reader(&self) -> &Reader {
         &self.reader
     }

@@ -66,7 +66,7 @@ impl Resumption {
         let service = tower::service_fn(move |request: Request<Body>| {
             let (client, this) = (client.clone(), Arc::clone(&this));
             async move {
-                if super::watch::is_watch(&request) {
+                if is_watch(&request) {
                     return this.watch(&client, request).await;
                 }
                 *this.opened.lock() = None;
@@ -116,6 +116,11 @@ impl Resumption {
         let metadata = found.unwrap_or_default().metadata;
         Some((metadata.uid, metadata.generation))
     }
+}
+
+pub(super) fn is_watch(request: &Request<Body>) -> bool {
+    let query = request.uri().query().unwrap_or_default();
+    form_urlencoded::parse(query.as_bytes()).any(|(name, _)| name == "watch")
 }
 
 #[cfg(test)]

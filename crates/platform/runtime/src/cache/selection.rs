@@ -1,10 +1,8 @@
 //! The objects of a kind that are in one namespace and have some labels.
 
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, RandomState};
-use std::sync::LazyLock;
 
-use super::Object;
+use super::object::{Object, fingerprint};
 use crate::{Kind, Scope};
 
 /// A part of a kind's objects.
@@ -42,7 +40,7 @@ impl Selection {
         self.size_limit
     }
 
-    /// Whether it has this object.
+    /// Whether `object` is in the namespace and has all the labels.
     pub fn has(&self, object: &Object) -> bool {
         (self.namespace()).is_none_or(|name| object.key().namespace() == Some(name))
             && (self.fingerprints.iter()).all(|label| object.labels().contains(label))
@@ -55,11 +53,4 @@ impl Selection {
     pub(super) fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
         self.labels.iter().map(|(key, value)| (&**key, &**value))
     }
-}
-
-/// Stands for a label in every cached object, at a fraction of its size. The key is secret, so
-/// nobody can make up a label that passes for another.
-pub(super) fn fingerprint(key: &str, value: &str) -> u64 {
-    static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-    KEY.hash_one((key, value))
 }

@@ -1,4 +1,4 @@
-//! What a cache holds, and how two sources of news are merged into it.
+//! What a cache holds, and how watch events and API responses are merged into it.
 //!
 //! The watch reports every version in order, but late. Answers to our own requests come at once,
 //! but out of order and with gaps. Resource versions decide between them, so an object never goes
@@ -15,11 +15,11 @@ use crate::{Key, Kind};
 /// How a cache's watch is doing.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Health {
-    /// It has not been opened yet, or the API server cannot be reached.
+    /// The watch has not been opened yet, or the API server cannot be reached.
     Connecting,
-    /// The API server accepted it.
+    /// The API server accepted the watch.
     Watching,
-    /// The API server refuses it, for this reason.
+    /// The API server refuses the watch, for this reason.
     Refused(String),
 }
 
@@ -48,7 +48,6 @@ impl Change {
         self.before.as_ref().filter(|_| self.after.is_none())
     }
 
-    /// The object's namespace and name.
     pub fn key(&self) -> &Key {
         &self.key
     }
@@ -161,7 +160,7 @@ impl Store {
         self.state.lock().listings > 0
     }
 
-    /// Whether it has been filled, and there is hope that it is kept up to date.
+    /// Whether the first list has completed, and the API server does not refuse the watch.
     pub(super) fn is_usable(&self) -> bool {
         self.has_listed() && !matches!(self.state.lock().health, Health::Refused(_))
     }
@@ -335,7 +334,7 @@ impl Store {
         }
     }
 
-    /// How many entries all of its tables have.
+    /// How many entries the store's tables have in all.
     #[cfg(test)]
     pub(crate) fn size(&self) -> usize {
         let state = self.state.lock();

@@ -21,7 +21,7 @@ use serde_json::value::RawValue;
 use tower::BoxError;
 
 use super::object::bytes_of;
-use super::resumption::Resumption;
+use super::resumption::{Resumption, is_watch};
 use super::{Health, Object, Store, View};
 use crate::{call, describe};
 
@@ -194,11 +194,6 @@ fn version_of_list(page: &[u8]) -> Option<u64> {
 
     let Page { metadata } = serde_json::from_slice(page).ok()?;
     metadata.resource_version?.parse().ok()
-}
-
-pub(super) fn is_watch(request: &Request<Body>) -> bool {
-    let query = request.uri().query().unwrap_or_default();
-    form_urlencoded::parse(query.as_bytes()).any(|(name, _)| name == "watch")
 }
 
 /// An object as the watcher sees it: its text, and the version from which to resume.

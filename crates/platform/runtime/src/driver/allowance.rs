@@ -6,26 +6,22 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::Event;
+use super::event::{Class, Event};
+use crate::token_bucket::{Rate, TokenBucket};
 
 /// An object that keeps failing repeats itself this often. Events are kept for an hour.
 const REPEAT_AFTER: Duration = Duration::from_mins(15);
 
-/// Each class has its own allowance, so that no amount of one crowds out another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Class {
-    Normal,
-    Warning,
-    Deletion,
-}
-
-impl Class {
-    /// How many Events may follow each other, and how long it takes to earn one back.
-    const fn limit(self) -> (u32, Duration) {
-        match self {
-            Self::Normal | Self::Warning => (15, Duration::from_mins(1)),
-            Self::Deletion => (1000, Duration::from_secs(1)),
-        }
+const fn rate_of(class: Class) -> Rate {
+    match class {
+        Class::Normal | Class::Warning => Rate {
+            burst: 15,
+            period: Duration::from_mins(1),
+        },
+        Class::Deletion => Rate {
+            burst: 1000,
+            period: Duration::from_secs(1),
+        },
     }
 }
 
@@ -37,8 +33,8 @@ pub(super) struct Allowances {
 }
 
 struct Used {
-    /// For each class, when its allowance will be whole again.
-    whole_at: [Instant; 3],
+    /// One for each [`Class`].
+    buckets: [TokenBucket; 3],
     /// The digests of recent Events, and when each was recorded.
     recent: Vec<(u64, Instant)>,
 }
@@ -56,7 +52,7 @@ impl Allowances {
     pub(super) fn admit(&mut self, uid: &str, class: Class, event: &Event, now: Instant) -> bool {
         self.sweep(now);
         let used = self.objects.entry(uid.to_owned()).or_insert_with(|| Used {
-            whole_at: [now; 3],
+            buckets: Default::default(),
             recent: Vec::new(),
         });
         used.forget_old(now);
@@ -64,12 +60,9 @@ impl Allowances {
         if used.recent.iter().any(|(seen, _)| *seen == digest) {
             return false;
         }
-        let (burst, period) = class.limit();
-        let whole_at = used.whole_at[class as usize].max(now) + period;
-        if whole_at > now + period * burst {
+        if !used.buckets[class as usize].try_take(rate_of(class), now) {
             return false;
         }
-        used.whole_at[class as usize] = whole_at;
         // A second deletion with the same text is of another object, and so is no repetition.
         if class != Class::Deletion {
             used.recent.push((digest, now));
@@ -82,7 +75,7 @@ impl Allowances {
             self.swept = now;
             self.objects.retain(|_, used| {
                 used.forget_old(now);
-                !used.recent.is_empty() || used.whole_at.iter().any(|at| *at > now)
+                !used.recent.is_empty() || used.buckets.iter().any(|bucket| !bucket.is_full(now))
             });
         }
     }

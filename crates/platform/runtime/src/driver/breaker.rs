@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::pause::later;
+
 const FIRST_SPACING: Duration = Duration::from_secs(1);
 const LONGEST_SPACING: Duration = Duration::from_secs(30);
 
@@ -73,7 +75,7 @@ impl Bucket {
             });
         }
         let open = self.open.as_mut().filter(|open| now < open.next_turn)?;
-        open.until = super::later(now, limits.cooldown);
+        open.until = later(now, limits.cooldown);
         Some(open.next_turn)
     }
 

@@ -1,4 +1,4 @@
-//! What a reconciler is handed: the object, and its means of observing and acting.
+//! What one reconcile reads, writes and records Events through.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -6,143 +6,24 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::Deserialize;
-use serde_json::{Map, Value};
 
-use super::allowance::Class;
 use super::controller::Controller;
 use super::dependencies::{Dependency, Interest};
-use super::events::Event;
+use super::event::{Class, Event};
 use super::failure::shortened;
 use super::schedule::{COUNTED_ASIDE, COUNTED_FOR, Turn};
-use crate::writer::identified;
-use crate::{Cache, Error, Health, Key, Object, Selection, Writer, unchanged};
-
-/// The object being reconciled.
-pub struct Subject {
-    pub(super) stored: Value,
-    /// The status that the object should have. The driver writes it at the end, if it differs,
-    /// also after a failure.
-    pub status: Value,
-    pub(super) feeds_back: bool,
-    pub(super) is_explained: bool,
-}
-
-impl Subject {
-    pub(super) fn new(stored: Value) -> Self {
-        Self {
-            status: stored["status"].clone(),
-            stored,
-            feeds_back: false,
-            is_explained: false,
-        }
-    }
-
-    /// The object as it is stored, with this reconcile's own writes.
-    pub fn object(&self) -> &Value {
-        &self.stored
-    }
-
-    /// Stores `edited`, a changed copy of the object, unless only its status differs.
-    pub async fn save(&mut self, ctx: &ReconcileContext, edited: &Value) -> Result<(), Error> {
-        let write = (ctx.writer).replace_if_changed(ctx.own_cache(), &self.stored, edited);
-        if let Some(stored) = write.await? {
-            self.stored = stored;
-        }
-        Ok(())
-    }
-
-    /// Applies some `fields` of the object server-side, as `manager`.
-    pub async fn apply(
-        &mut self,
-        ctx: &ReconcileContext,
-        manager: &str,
-        fields: &Value,
-    ) -> Result<(), Error> {
-        let body = identified(fields.clone(), &self.stored);
-        let write = (ctx.writer).apply_if_changed(ctx.own_cache(), &self.stored, manager, &body);
-        if let Some(stored) = write.await? {
-            self.stored = stored;
-        }
-        Ok(())
-    }
-
-    /// Fails with a conflict unless the API server has this very object. Call it before a step that
-    /// cannot be undone.
-    pub async fn confirm(&self, ctx: &ReconcileContext) -> Result<(), Error> {
-        let live = ctx.own_cache().read_live(&ctx.key).await?;
-        // The version does not tell: a watch prunes the fields that a CRD has only just gained.
-        if live.map(|it| it.value()).transpose()?.as_ref() == Some(&self.stored) {
-            return Ok(());
-        }
-        Err(Error::Outdated {
-            action: format!("rely on {} {}", ctx.own_cache().kind(), ctx.key),
-        })
-    }
-
-    /// Makes `manager` own exactly these `fields` of the status, so that those which it had before
-    /// and now lacks are removed.
-    ///
-    /// The `others` are fields that [`Self::status`] decides. They go along if there is a write,
-    /// which then spares the driver its own.
-    pub async fn apply_status(
-        &mut self,
-        ctx: &ReconcileContext,
-        manager: &str,
-        fields: &Map<String, Value>,
-        others: &[&str],
-    ) -> Result<(), Error> {
-        let mut whole = Value::Object(fields.clone());
-        if unchanged::by_status_apply(&self.stored, manager, &whole, others) {
-            return Ok(());
-        }
-        let own = others
-            .iter()
-            .filter_map(|&name| Some((name.to_owned(), self.status.get(name)?.clone())));
-        let own: Map<_, _> = own.collect();
-        for (name, value) in &own {
-            whole[name] = value.clone();
-        }
-        let write = (ctx.writer).apply_status(ctx.own_cache(), &self.stored, manager, &whole);
-        if let Some(stored) = write.await? {
-            self.stored = stored;
-        }
-        let mut status = self.stored["status"]
-            .as_object()
-            .cloned()
-            .unwrap_or_default();
-        status.extend(own);
-        self.status = status.into();
-        Ok(())
-    }
-
-    /// Says that what this reconcile writes is also input to it. If anything ends up changed, the
-    /// object is reconciled once more; normally its own writes do not bring that about.
-    pub fn feeds_back(&mut self) {
-        self.feeds_back = true;
-    }
-
-    /// Says that the status is as it should be, even if this reconcile goes on to fail.
-    pub fn explained(&mut self) {
-        self.is_explained = true;
-    }
-
-    /// Whether its last finalizer has been removed, so that it has no status any more.
-    pub(super) fn has_gone(&self) -> bool {
-        let metadata = &self.stored["metadata"];
-        !metadata["deletionTimestamp"].is_null()
-            && metadata["finalizers"].as_array().is_none_or(Vec::is_empty)
-    }
-}
+use crate::{Cache, Error, Health, Key, Object, Selection, Writer};
 
 /// An Event that is recorded when the reconcile ends.
 pub(super) struct Pending {
-    /// The object that it is about, unless that is the subject.
+    /// The object that the Event is about, unless that is the subject.
     pub(super) other: Option<Arc<Object>>,
     pub(super) class: Class,
     pub(super) event: Event,
 }
 
-/// One reconcile. Whatever it reads through here is followed: a change brings the next reconcile.
+/// The context of one reconcile. Whatever is read through it is *followed*: a change to that object
+/// queues the next reconcile.
 pub struct ReconcileContext {
     controller: Arc<Controller>,
     key: Key,
@@ -169,12 +50,11 @@ impl ReconcileContext {
         }
     }
 
-    /// The means of writing.
     pub fn writer(&self) -> &Writer {
         &self.writer
     }
 
-    /// While the object is being slowed down for being too busy, what keeps it busy.
+    /// What keeps changing the object, while its circuit breaker is open.
     pub fn slowed_by(&self) -> Option<&str> {
         self.slowed_by.as_deref()
     }
@@ -301,7 +181,11 @@ impl ReconcileContext {
         });
     }
 
-    fn own_cache(&self) -> &Cache {
+    pub(super) fn key(&self) -> &Key {
+        &self.key
+    }
+
+    pub(super) fn own_cache(&self) -> &Cache {
         &self.controller.spec.cache
     }
 

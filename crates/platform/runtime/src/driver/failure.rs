@@ -10,14 +10,13 @@ const LONGEST_MESSAGE: usize = 4096;
 /// Why a reconcile stopped short.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Failure {
-    /// It worked from something outdated. It is tried again at once, and nobody is told.
+    /// The reconcile worked from an outdated object. It is retried at once, with no condition or Event.
     Conflict,
-    /// Something is wrong. It is reported in the object's status and as a warning, and tried
-    /// again with growing pauses.
+    /// Any other failure. It is reported in the object's status and as a warning, and the reconcile
+    /// is retried with backoff.
     Error {
         /// The reason of the warning, which names the step.
         reason: &'static str,
-        /// What is wrong.
         message: String,
     },
 }

@@ -16,19 +16,19 @@ pub(super) struct FairQueue {
 
 impl FairQueue {
     pub(super) fn push(&mut self, tenant: Tenant, key: Key) {
-        let lane = self.keys.entry(tenant.clone()).or_default();
-        if lane.is_empty() {
+        let queue = self.keys.entry(tenant.clone()).or_default();
+        if queue.is_empty() {
             self.order.push_back(tenant);
         }
-        lane.push_back(key);
+        queue.push_back(key);
     }
 
     /// The next key of the first tenant that has room. Those that have none keep their place.
     pub(super) fn pop(&mut self, has_room: impl Fn(&Tenant) -> bool) -> Option<(Tenant, Key)> {
         let tenant = self.order.remove(self.order.iter().position(has_room)?)?;
-        let lane = self.keys.get_mut(&tenant)?;
-        let key = lane.pop_front()?;
-        if lane.is_empty() {
+        let queue = self.keys.get_mut(&tenant)?;
+        let key = queue.pop_front()?;
+        if queue.is_empty() {
             self.keys.remove(&tenant);
         } else {
             self.order.push_back(tenant.clone());

@@ -12,25 +12,16 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
-use super::allowance::{Allowances, Class};
+use super::allowance::Allowances;
+use super::event::{Class, Event};
+use super::settings::Spec;
 use crate::call::Call;
-use crate::{Key, Kind, describe};
+use crate::{Key, Kind, Object, describe};
 
 const BACKLOG: usize = 4096;
 /// One edit of a template can delete an object for each of thousands of subjects.
 const DELETIONS_BACKLOG: usize = 32_768;
 const WRITES_AT_ONCE: usize = 4;
-
-/// Something to tell about an object.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Event {
-    /// Whether it needs attention.
-    pub warning: bool,
-    /// One CamelCase word for programs to match.
-    pub reason: String,
-    /// What happened.
-    pub message: String,
-}
 
 struct Addressed {
     event: Event,
@@ -73,13 +64,7 @@ impl Recorder {
     }
 
     /// Never waits. An Event is dropped if its object has had too many, or the API server cannot keep up.
-    pub(super) fn record(
-        &self,
-        spec: &super::Spec,
-        object: &crate::Object,
-        class: Class,
-        event: Event,
-    ) {
+    pub(super) fn record(&self, spec: &Spec, object: &Object, class: Class, event: Event) {
         if self.namespaced_only && object.key().namespace().is_none() {
             return;
         }

@@ -11,6 +11,7 @@ use tokio::time::Instant;
 
 use super::breaker::{Bucket, CircuitBreaker};
 use super::fair_queue::{FairQueue, Tenant};
+use super::pause::later;
 use crate::metrics::Load;
 use crate::{Key, Object};
 
@@ -45,7 +46,7 @@ pub(super) enum Priority {
 pub(super) enum Verdict {
     /// All is done. Look again after this long, if nothing changes before.
     Done(Duration),
-    /// It worked from outdated objects.
+    /// The reconcile worked from outdated objects.
     Conflict,
     Failed,
     /// There is no such object.
@@ -97,7 +98,7 @@ struct Entry {
 struct Run {
     since: Instant,
     tenant: Tenant,
-    /// When it stops counting against its tenant's share.
+    /// When the reconcile stops counting against its tenant's share.
     counted_until: Instant,
 }
 
@@ -278,7 +279,7 @@ impl Schedule {
             Verdict::Gone => None,
         };
         if let Some((pause, priority)) = retry {
-            self.wake_by(key, super::later(now, pause), priority);
+            self.wake_by(key, later(now, pause), priority);
             if let Some(closes) = closes {
                 self.wake_by(key, closes, Priority::Routine);
             }
@@ -312,7 +313,7 @@ impl Schedule {
     }
 
     fn pop(&mut self, wanted: Priority, now: Instant) -> Option<(Tenant, Key, Instant)> {
-        let lanes = match wanted {
+        let queue = match wanted {
             Priority::Fresh => &mut self.fresh,
             Priority::Routine => &mut self.routine,
         };
@@ -320,7 +321,7 @@ impl Schedule {
             let counts = |run: &&Run| now < run.counted_until && run.tenant == *tenant;
             self.running.values().filter(counts).count() < self.share
         };
-        std::iter::from_fn(|| lanes.pop(has_room)).find_map(|(tenant, key)| {
+        std::iter::from_fn(|| queue.pop(has_room)).find_map(|(tenant, key)| {
             match self.entries.get(&key)?.phase {
                 Phase::Queued(priority, since) if priority == wanted => Some((tenant, key, since)),
                 _ => None,

@@ -6,32 +6,34 @@ use std::fmt::Write;
 
 use http::{StatusCode, Uri};
 use tokio::net::TcpListener;
+use tower::BoxError;
 
 use crate::probes::server;
 use crate::probes::server::Reply;
 
-type Check = Box<dyn Fn() -> Result<(), String> + Send + Sync>;
+type Check = Box<dyn Fn() -> Result<(), BoxError> + Send + Sync>;
 
-/// The checks behind one probe. It passes when all of them do.
+/// The checks behind one probe. The probe passes when all of them do.
 pub struct Checks(Vec<(&'static str, Check)>);
 
 impl Default for Checks {
     /// Only `ping`, which passes whenever the server answers at all.
     fn default() -> Self {
-        Self(Vec::new()).with("ping", || Ok(()))
+        Self(Vec::new()).with("ping", || Ok::<_, Infallible>(()))
     }
 }
 
 impl Checks {
-    /// Adds a check. It runs on every probe, so it must not block. The reason that it gives for a
-    /// failure is served without authentication.
+    /// Adds a check, which runs on every probe and so must not block. The message of its error is
+    /// served without authentication.
     #[must_use]
-    pub fn with(
+    pub fn with<E: Into<BoxError>>(
         mut self,
         name: &'static str,
-        check: impl Fn() -> Result<(), String> + Send + Sync + 'static,
+        check: impl Fn() -> Result<(), E> + Send + Sync + 'static,
     ) -> Self {
-        self.0.push((name, Box::new(check)));
+        self.0
+            .push((name, Box::new(move || check().map_err(Into::into))));
         self
     }
 
@@ -112,8 +114,8 @@ mod tests {
     #[test]
     fn probes_answer_by_their_own_checks() {
         let health = Health {
-            liveness: Checks::default().with("tasks", || Ok(())),
-            readiness: Checks::default().with("webhook", || Err("no certificate".into())),
+            liveness: Checks::default().with("tasks", || Ok::<_, Infallible>(())),
+            readiness: Checks::default().with("webhook", || Err("no certificate")),
         };
         let unready = "[+]ping ok\n[-]webhook failed: no certificate\nreadyz check failed\n";
         let cases = [

@@ -6,6 +6,10 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+#[derive(Debug, thiserror::Error)]
+#[error("no task has run for {0:.0?}")]
+pub struct Stalled(Duration);
+
 /// The time at which a runtime last got round to a task.
 ///
 /// Run [`Heartbeat::beat`] on the runtime, and [`Heartbeat::check`] from another one.
@@ -33,10 +37,10 @@ impl Heartbeat {
     }
 
     /// Fails if the last beat is too long ago.
-    pub fn check(&self) -> Result<(), String> {
+    pub fn check(&self) -> Result<(), Stalled> {
         let silence = self.last.lock().elapsed();
         if silence > self.patience {
-            return Err(format!("no task has run for {silence:.0?}"));
+            return Err(Stalled(silence));
         }
         Ok(())
     }

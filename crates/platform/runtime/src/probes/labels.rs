@@ -19,7 +19,6 @@ impl EncodeLabelValue for Escaped {
     }
 }
 
-/// Labels from their names and values.
 pub fn labels(pairs: &[(&'static str, &str)]) -> Labels {
     pairs
         .iter()

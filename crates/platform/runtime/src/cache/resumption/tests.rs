@@ -22,7 +22,7 @@ enum Step {
 
 fn server(generation: i64, answers_watches: bool) -> kube::Client {
     let service = tower::service_fn(move |request: Request<Body>| async move {
-        if super::super::watch::is_watch(&request) && !answers_watches {
+        if is_watch(&request) && !answers_watches {
             return Err(io::Error::from(io::ErrorKind::ConnectionRefused));
         }
         let crd = json!({"metadata": {"uid": "u", "generation": generation}});
