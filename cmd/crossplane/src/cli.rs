@@ -16,7 +16,6 @@ mod preview;
 mod rbac;
 mod replica;
 mod start;
-mod surroundings;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -27,7 +26,7 @@ use clap_complete::Shell;
 pub use self::admission_files::AdmissionFilesFlags;
 pub use self::apis::{ApisFlags, Output};
 pub use self::cluster::{ClusterFlags, ViewFlags};
-pub use self::explain::{Drawing, ExplainFlags, Format, Goal, StatusFlags, WaitFlags};
+pub use self::explain::{ExplainFlags, StatusFlags, WaitFlags};
 pub use self::functions::RenderFlags;
 pub use self::init::InitFlags;
 pub use self::invocation::{Action, parse, withheld_variables};
@@ -38,7 +37,6 @@ pub use self::rbac::{RbacFlags, RbacInitFlags};
 use self::replica::ReplicaFlags;
 pub use self::replica::{Candidacy, Election};
 pub use self::start::StartFlags;
-pub use self::surroundings::Surroundings;
 use crate::{UPSTREAM_VERSION, VERSION, logging};
 
 /// Crossplane's core, highly available by default

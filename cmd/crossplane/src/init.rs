@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 use crossplane_install::init::{Error, wait};
+use crossplane_runtime::kubeconfig;
 use crossplane_runtime::{Key, Reader, describe};
 use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
 
 use crate::cli::{InitFlags, RbacInitFlags};
-use crate::kubeconfig;
 
 const PATIENCE: Duration = Duration::from_mins(1);
 const PAUSE: Duration = Duration::from_secs(1);

@@ -3,10 +3,9 @@
 mod admission_files;
 mod apis;
 mod cli;
-mod explain;
 mod identity;
 mod init;
-mod kubeconfig;
+mod inspect;
 mod logging;
 mod preflight;
 mod preview;
@@ -18,9 +17,10 @@ mod terminal;
 use std::process::{ExitCode, Termination};
 
 use anyhow::{Context, Result};
+use crossplane_runtime::kubeconfig::Environment;
 use tracing::Level;
 
-use self::cli::{Action, Surroundings};
+use self::cli::Action;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The upstream release whose behaviour this one matches.
@@ -30,8 +30,8 @@ const UPSTREAM_VERSION: &str = "v2.3.4";
 const LEASE: &str = "crossplane-leader-election-core";
 
 fn main() -> ExitCode {
-    let invocation = cli::parse(std::env::args_os(), Surroundings::detect())
-        .unwrap_or_else(|error| error.exit());
+    let invocation =
+        cli::parse(std::env::args_os(), Environment::detect()).unwrap_or_else(|error| error.exit());
     let level = match invocation.action {
         _ if invocation.log.debug => Level::DEBUG,
         // A supervisor tells its user what happens in its own words.
@@ -67,9 +67,9 @@ fn run(action: Action) -> Result<ExitCode> {
         Action::Preflight(flags) => finish(preflight::run(&flags)),
         Action::Diff(flags) => finish(preview::diff(&flags)),
         Action::RenderFiles(flags) => finish(preview::render(&flags)),
-        Action::Explain(flags) => finish(explain::run(&flags)),
-        Action::Status(flags) => finish(explain::status::run(&flags)),
-        Action::Wait(flags) => finish(explain::wait::run(&flags)),
+        Action::Explain(flags) => finish(inspect::explain(&flags)),
+        Action::Status(flags) => finish(inspect::status(&flags)),
+        Action::Wait(flags) => finish(inspect::wait(&flags)),
         Action::Completion(shell) => {
             terminal::print(&cli::completion(shell)).map(Termination::report)
         }

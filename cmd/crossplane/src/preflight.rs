@@ -10,10 +10,10 @@ use crossplane_migration::preflight::assess;
 use serde_json::json;
 
 use crate::cli::{Output, PreflightFlags, rehearse};
-use crate::{kubeconfig, terminal};
+use crate::terminal;
 
 pub async fn run(flags: &PreflightFlags) -> Result<ExitCode> {
-    let config = kubeconfig::of_user(&flags.cluster).await?;
+    let config = flags.cluster.user_kubeconfig().load().await?;
     let report = assess(&observe::cluster(&config, flags).await?, flags.to, rehearse);
     terminal::print(&match flags.output {
         Output::Json => crossplane_object::text::json(&json!(report)),

@@ -1,7 +1,6 @@
 //! `core diff` and `core render`.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -13,10 +12,8 @@ use crossplane_runtime::Key;
 use prometheus_client::registry::Registry;
 use serde_json::json;
 
-use crate::cli::{
-    ClusterFlags, DiffFlags, DiffOutput, Reaching, RenderFilesFlags, RenderOutput, Surroundings,
-};
-use crate::{identity, kubeconfig, terminal};
+use crate::cli::{ClusterFlags, DiffFlags, DiffOutput, Reaching, RenderFilesFlags, RenderOutput};
+use crate::{identity, terminal};
 
 /// An empty answer would pass for "no change" after a typing error in a script.
 const NO_OBJECTS: &str = "the files have no objects";
@@ -24,7 +21,7 @@ const NO_OBJECTS: &str = "the files have no objects";
 pub async fn diff(flags: &DiffFlags) -> Result<ExitCode> {
     let documents = read(&flags.files)?;
     ensure!(!documents.is_empty(), NO_OBJECTS);
-    let view = kubeconfig::view(&flags.view).await?;
+    let view = flags.view.open().await?;
     let identify = identity::source(
         flags.tls_client_certs_dir.clone(),
         view.reader().clone(),
@@ -104,11 +101,6 @@ fn functions(
 
 /// A pod reaches the functions of its own cluster as core does.
 fn forwarder(cluster: &ClusterFlags) -> Option<Forwarder> {
-    let spelt = |name: &str, value: &OsString| OsString::from_iter([name.as_ref(), &**value]);
-    let file = (cluster.kubeconfig.as_ref()).map(|it| spelt("--kubeconfig=", &it.into()));
-    let context = (cluster.context.as_ref()).map(|it| spelt("--context=", &it.into()));
-    let flags: Vec<_> = file.into_iter().chain(context).collect();
-    let is_inside =
-        flags.is_empty() && Surroundings::detect().in_pod && !kubeconfig::has_kubeconfig();
-    (!is_inside).then(|| Forwarder::new(flags))
+    let kubeconfig = cluster.user_kubeconfig();
+    (!kubeconfig.is_in_cluster()).then(|| Forwarder::new(kubeconfig.kubectl_flags()))
 }

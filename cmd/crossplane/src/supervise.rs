@@ -12,13 +12,14 @@ use crossplane_local::supervisor;
 use crossplane_local::supervisor::{
     Cluster, Context, ObjectName, Replica, Settings, Webhooks, Workload,
 };
+use crossplane_runtime::kubeconfig;
 use k8s_openapi::api::apps::v1::Deployment;
 use kube::api::{Api, Patch, PatchParams};
 use serde_json::json;
 
 use crate::cli::{StartFlags, withheld_variables};
 use crate::terminal::say;
-use crate::{LEASE, VERSION, kubeconfig};
+use crate::{LEASE, VERSION};
 
 /// What a replica gets for giving up the Lease, beside the time for which it drains.
 const STOP_GRACE: Duration = Duration::from_secs(20);

@@ -8,6 +8,7 @@ use crossplane_install::admission_files::loaded::{Finding, Tally};
 use crossplane_install::admission_files::servers;
 use crossplane_object::text::printable;
 use crossplane_runtime::describe;
+use crossplane_runtime::kubeconfig;
 use futures::future::join_all;
 use http::{Response, Uri};
 use k8s_openapi::jiff::fmt::rfc2822::DateTimeParser;
@@ -17,7 +18,6 @@ use kube::{Client, Config};
 use serde_json::Value;
 use tokio::time::timeout;
 
-use crate::kubeconfig;
 use crate::terminal::say;
 
 const PATIENCE: Duration = Duration::from_secs(30);

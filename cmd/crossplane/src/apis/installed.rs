@@ -14,13 +14,12 @@ use serde_json::Value;
 
 use super::Listing;
 use crate::cli::ClusterFlags;
-use crate::kubeconfig;
 
 const READS_AT_ONCE: usize = 16;
 
 pub async fn listing(name: &str, cluster: &ClusterFlags) -> Result<Listing> {
     let reader = Reader::new(crossplane_view::client(
-        &kubeconfig::of_user(cluster).await?,
+        &cluster.user_kubeconfig().load().await?,
     )?);
     let read = async |kind: Kind, name: &str| reader.get::<Value>(&kind, &Key::cluster(name)).await;
     let provider = (read(Kind::cluster::<Provider>(), name).await?)

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use clap::{Args, ValueEnum};
+use crossplane_inspect::commands;
 use crossplane_view::Target;
 
 use super::values::{dns_label, duration};
@@ -105,4 +106,33 @@ pub enum Goal {
     /// It no longer exists
     #[value(alias = "delete")]
     Gone,
+}
+
+impl From<Drawing> for commands::explain::Format {
+    fn from(flag: Drawing) -> Self {
+        match flag {
+            Drawing::Text => Self::Text,
+            Drawing::Json => Self::Json,
+            Drawing::Mermaid => Self::Mermaid,
+            Drawing::Dot => Self::Dot,
+        }
+    }
+}
+
+impl From<Format> for commands::Format {
+    fn from(flag: Format) -> Self {
+        match flag {
+            Format::Text => Self::Text,
+            Format::Json => Self::Json,
+        }
+    }
+}
+
+impl From<Goal> for commands::wait::Goal {
+    fn from(flag: Goal) -> Self {
+        match flag {
+            Goal::Ready => Self::Ready,
+            Goal::Gone => Self::Gone,
+        }
+    }
 }

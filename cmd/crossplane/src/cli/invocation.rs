@@ -7,11 +7,13 @@ use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Args, FromArgMatches};
 use clap_complete::Shell;
+use crossplane_runtime::kubeconfig::Environment;
 
+use super::cluster::check_named;
 use super::{
     AdmissionFilesFlags, ApisFlags, Cli, Core, DiffFlags, ExplainFlags, Group, InitFlags, Internal,
     Local, LogFlags, PreflightFlags, Rbac, RbacFlags, RbacInitFlags, RenderFilesFlags, RenderFlags,
-    ReplicaFlags, StartFlags, StatusFlags, Surroundings, WaitFlags, command, inert,
+    ReplicaFlags, StartFlags, StatusFlags, WaitFlags, command, inert,
 };
 
 /// A command line that makes sense.
@@ -62,14 +64,14 @@ impl Action {
 /// Reads `args`, which begin with the program's name, and the variables that stand for flags.
 pub fn parse(
     args: impl IntoIterator<Item = impl Into<OsString> + Clone>,
-    surroundings: Surroundings,
+    environment: Environment,
 ) -> Result<Invocation, clap::Error> {
-    interpret(&command().try_get_matches_from(args)?, surroundings)
+    interpret(&command().try_get_matches_from(args)?, environment)
 }
 
 pub(super) fn interpret(
     root: &ArgMatches,
-    surroundings: Surroundings,
+    environment: Environment,
 ) -> Result<Invocation, clap::Error> {
     let Cli { log, group } = Cli::from_arg_matches(root)?;
     let mut matches = root;
@@ -78,7 +80,7 @@ pub(super) fn interpret(
     }
 
     let action = match group {
-        Group::Core(Core::Start(flags)) if flags.supervises(surroundings) => Action::Supervise {
+        Group::Core(Core::Start(flags)) if flags.supervises(environment) => Action::Supervise {
             flags,
             passed_on: passed_on(matches),
         },
@@ -98,7 +100,7 @@ pub(super) fn interpret(
         Group::Completion { shell } => Action::Completion(shell),
         Group::Internal(Internal::Render(flags)) => Action::Render(flags),
     };
-    check(&action, surroundings)
+    check(&action, environment)
         .map_err(|why| clap::Error::raw(ErrorKind::ArgumentConflict, format!("{why:#}\n")))?;
     Ok(Invocation {
         log,
@@ -107,25 +109,25 @@ pub(super) fn interpret(
     })
 }
 
-/// Refuses flags that contradict each other or the surroundings.
-fn check(action: &Action, surroundings: Surroundings) -> Result<(), Error> {
+/// Refuses flags that contradict each other or the environment.
+fn check(action: &Action, environment: Environment) -> Result<(), Error> {
     match action {
-        Action::Replica(flags) | Action::Supervise { flags, .. } => flags.check(surroundings),
+        Action::Replica(flags) | Action::Supervise { flags, .. } => flags.check(environment),
         Action::Init(flags) => {
             let installation = &flags.installation;
             flags.registration.check(installation).map_err(Error::msg)?;
-            surroundings.check_cluster(installation.kubeconfig.as_deref())
+            check_named(environment, installation.kubeconfig.as_deref())
         }
-        Action::RbacInit(flags) => surroundings.check_cluster(flags.kubeconfig.as_deref()),
+        Action::RbacInit(flags) => check_named(environment, flags.kubeconfig.as_deref()),
         Action::RbacManager(flags) => {
-            surroundings.check_cluster(flags.cluster.kubeconfig.as_deref())?;
+            check_named(environment, flags.cluster.kubeconfig.as_deref())?;
             flags.election.timings()?;
             flags.ports.addresses(None).map(drop)
         }
         Action::AdmissionFiles(flags) => {
             flags.check_consistent().map_err(Error::msg)?;
             if flags.check {
-                surroundings.check_cluster(flags.kubeconfig.as_deref())?;
+                check_named(environment, flags.kubeconfig.as_deref())?;
             }
             Ok(())
         }

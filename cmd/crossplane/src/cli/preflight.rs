@@ -4,9 +4,10 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use crossplane_migration::Release;
 use crossplane_migration::preflight::Command;
+use crossplane_runtime::kubeconfig::Environment;
 
 use super::values::{dns_label, dns_name};
-use super::{ClusterFlags, Output, Surroundings};
+use super::{ClusterFlags, Output};
 
 #[derive(Args)]
 #[command(
@@ -75,7 +76,7 @@ pub fn rehearse(command: &Command) -> Result<Vec<String>, String> {
         let flag = flag.as_deref().unwrap_or("an argument");
         unchecked.push(format!("{flag} was not checked: it refers to a variable"));
     }
-    let in_pod = Surroundings {
+    let in_pod = Environment {
         in_pod: true,
         ambient_kubeconfig: command
             .variable("KUBECONFIG")

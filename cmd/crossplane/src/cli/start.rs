@@ -5,12 +5,14 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::Args;
+use crossplane_runtime::kubeconfig::Environment;
 
+use super::ReplicaFlags;
+use super::cluster::check_named;
 use super::installation::{Installation, Registration};
 use super::ports::{Addresses, Ports, WebhookPort, check_distinct};
 use super::replica::Candidacy;
 use super::values::{dns_name, replica_count};
-use super::{ReplicaFlags, Surroundings};
 
 const DEFAULT_REPLICAS: NonZeroUsize = NonZeroUsize::new(3).unwrap();
 
@@ -63,12 +65,12 @@ impl StartFlags {
         self.replicas.unwrap_or(DEFAULT_REPLICAS)
     }
 
-    pub(super) fn supervises(&self, surroundings: Surroundings) -> bool {
-        self.local || !(self.standalone || surroundings.in_pod)
+    pub(super) fn supervises(&self, environment: Environment) -> bool {
+        self.local || !(self.standalone || environment.in_pod)
     }
 
     /// Refuses flags that contradict each other or the surroundings.
-    pub(super) fn check(&self, surroundings: Surroundings) -> Result<()> {
+    pub(super) fn check(&self, environment: Environment) -> Result<()> {
         let Self {
             installation,
             replica,
@@ -78,7 +80,7 @@ impl StartFlags {
             .check(installation)
             .map_err(|message| anyhow!(message))?;
         replica.election.timings()?;
-        let supervises = self.supervises(surroundings);
+        let supervises = self.supervises(environment);
 
         ensure!(
             !self.webhooks_only || (installation.enable_webhooks && !supervises),
@@ -97,7 +99,7 @@ impl StartFlags {
                 "--webhook-url is for a cluster that --kubeconfig names: a private one finds the webhooks itself"
             );
         } else {
-            surroundings.check_cluster(installation.kubeconfig.as_deref())?;
+            check_named(environment, installation.kubeconfig.as_deref())?;
             ensure!(
                 self.tls_server_certs_dir.is_some() || !installation.enable_webhooks,
                 "webhooks need a certificate: pass --tls-server-certs-dir, or --enable-webhooks=false"

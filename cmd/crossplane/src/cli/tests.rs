@@ -1,30 +1,31 @@
 use crossplane_leader::Timings;
+use crossplane_runtime::kubeconfig::Environment;
 
 use super::invocation::Invocation;
 use super::*;
 
-const LAPTOP: Surroundings = Surroundings {
+const LAPTOP: Environment = Environment {
     in_pod: false,
     ambient_kubeconfig: true,
 };
-const POD: Surroundings = Surroundings {
+const POD: Environment = Environment {
     in_pod: true,
     ambient_kubeconfig: false,
 };
-const POD_WITH_KUBECONFIG: Surroundings = Surroundings {
+const POD_WITH_KUBECONFIG: Environment = Environment {
     in_pod: true,
     ambient_kubeconfig: true,
 };
 
-fn invoke(line: &str, surroundings: Surroundings) -> Result<Invocation, clap::Error> {
+fn invoke(line: &str, environment: Environment) -> Result<Invocation, clap::Error> {
     parse(
         ["crossplane"].into_iter().chain(line.split_whitespace()),
-        surroundings,
+        environment,
     )
 }
 
-fn start(flags: &str, surroundings: Surroundings) -> Invocation {
-    invoke(&format!("core start {flags}"), surroundings).unwrap()
+fn start(flags: &str, environment: Environment) -> Invocation {
+    invoke(&format!("core start {flags}"), environment).unwrap()
 }
 
 fn flags_of(invocation: Invocation) -> Box<StartFlags> {
@@ -36,7 +37,7 @@ fn flags_of(invocation: Invocation) -> Box<StartFlags> {
 
 #[test]
 fn the_situation_follows_from_the_flags_and_the_surroundings() {
-    for (flags, surroundings, supervises) in [
+    for (flags, environment, supervises) in [
         ("", LAPTOP, true),
         ("--kubeconfig=file", LAPTOP, true),
         ("--local", POD, true),
@@ -53,7 +54,7 @@ fn the_situation_follows_from_the_flags_and_the_surroundings() {
             false,
         ),
     ] {
-        let action = start(flags, surroundings).action;
+        let action = start(flags, environment).action;
         assert_eq!(
             matches!(action, Action::Supervise { .. }),
             supervises,
@@ -64,7 +65,7 @@ fn the_situation_follows_from_the_flags_and_the_surroundings() {
 
 #[test]
 fn what_cannot_work_is_refused_with_its_remedy() {
-    for (line, surroundings, words) in [
+    for (line, environment, words) in [
         ("core start --replicas=0", LAPTOP, "from 1 to 32"),
         (
             "core start --replica=3",
@@ -151,7 +152,7 @@ fn what_cannot_work_is_refused_with_its_remedy() {
             "different names",
         ),
     ] {
-        let error = invoke(line, surroundings).err().expect(line).to_string();
+        let error = invoke(line, environment).err().expect(line).to_string();
         assert!(error.contains(words), "{line}: {error}");
     }
 }

@@ -10,6 +10,7 @@ use crossplane_controllers::{
 use crossplane_install::init::{InstallationReconciler, RollbackGuard};
 use crossplane_package_manager::Packages;
 use crossplane_reconcile::CoreCaches;
+use crossplane_runtime::kubeconfig;
 use crossplane_runtime::{Caches, Driver, DriverSettings, Key, Metrics, Reader, connect};
 use crossplane_webhooks::protection::Usages;
 use crossplane_webhooks::{Certificates, Deletions, LabelRemovals, Providers, Rules, Server};
@@ -18,7 +19,7 @@ use tracing::warn;
 
 use super::{Assembly, Leadership, Listeners, Replica, deployment};
 use crate::cli::StartFlags;
-use crate::{LEASE, identity, kubeconfig};
+use crate::{LEASE, identity};
 
 /// A client with connections of its own, and its caches. Reviews and reconciles have one each, so
 /// that a burst of reconciles delays no review.

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use crossplane_package_manager::RbacManager;
+use crossplane_runtime::kubeconfig;
 use crossplane_runtime::{Caches, Metrics, Reader, connect};
 
 use super::{Assembly, Leadership, Listeners, Replica};
 use crate::cli::RbacFlags;
-use crate::kubeconfig;
 
 /// Upstream's Lease.
 pub const LEASE: &str = "crossplane-leader-election-rbac";

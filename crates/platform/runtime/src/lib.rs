@@ -15,6 +15,7 @@ mod emptied;
 mod error;
 mod json;
 mod kind;
+pub mod kubeconfig;
 mod metrics;
 pub mod probes;
 mod reader;

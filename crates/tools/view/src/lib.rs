@@ -6,6 +6,7 @@
 mod client;
 mod discovery;
 mod target;
+mod user_kubeconfig;
 
 use std::collections::BTreeSet;
 
@@ -16,6 +17,7 @@ use serde_json::Value;
 pub use crate::client::client;
 pub use crate::discovery::{Discovery, Served};
 pub use crate::target::Target;
+pub use crate::user_kubeconfig::UserKubeconfig;
 
 /// Why a view cannot be had, or cannot answer.
 #[derive(Debug, thiserror::Error)]

@@ -1,16 +1,14 @@
-//! Finding in a cluster what a decision asks for.
+//! Reads from a cluster the facts that a decision asks for.
 
-use anyhow::Result;
-use crossplane_inspect::explain::facts::{Answer, Facts, KnownKind, Question};
-use crossplane_inspect::explain::show;
-use crossplane_inspect::explain::show::Style;
 use crossplane_object::{Reference, Unstructured};
 use crossplane_runtime::{Key, Scope};
 use crossplane_view::{Seen, Served, View};
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
-use crate::terminal;
+use crate::explain::facts::{Answer, Facts, KnownKind, Question};
+use crate::explain::show;
+use crate::explain::show::Style;
 
 const READS_AT_ONCE: usize = 32;
 const LONGEST_LABEL: usize = 63;
@@ -21,7 +19,7 @@ pub struct Inquiry<'a> {
     facts: Facts,
 }
 
-pub fn known(served: &Served) -> KnownKind {
+pub fn known_kind(served: &Served) -> KnownKind {
     KnownKind {
         api_version: served.kind.api_version().to_owned(),
         kind: served.kind.name().to_owned(),
@@ -32,11 +30,11 @@ pub fn known(served: &Served) -> KnownKind {
 
 impl<'a> Inquiry<'a> {
     pub fn new(view: &'a View) -> Self {
-        let facts = Facts::new(view.discovery().all().into_iter().map(known));
+        let facts = Facts::new(view.discovery().all().into_iter().map(known_kind));
         Self { view, facts }
     }
 
-    /// Decides again and again, until the decision has asked for nothing new.
+    /// Runs `decide`, reads the facts that it lacked, and repeats until it lacks none.
     pub async fn decide<T>(&mut self, decide: impl Fn(&Facts) -> T) -> T {
         let view = self.view;
         loop {
@@ -52,7 +50,7 @@ impl<'a> Inquiry<'a> {
         }
     }
 
-    /// What was forbidden, and what failed.
+    /// One line for each read that was forbidden or has failed.
     pub fn unseen(&self) -> Vec<String> {
         let forbidden = self
             .view
@@ -67,13 +65,15 @@ impl<'a> Inquiry<'a> {
         !self.facts.failures().is_empty()
     }
 
-    pub fn print_text(&self, text: &str, style: Style) -> Result<()> {
-        terminal::print(&[text, &show::unseen(&self.unseen(), style)].concat())
+    /// Appends to `text` the list of what could not be read.
+    pub fn text_with_unseen(&self, text: &str, style: Style) -> String {
+        [text, &show::unseen(&self.unseen(), style)].concat()
     }
 
-    pub fn print_json(&self, mut answer: Value) -> Result<()> {
+    /// Serializes `answer`, with what could not be read as its field `unseen`.
+    pub fn json_with_unseen(&self, mut answer: Value) -> String {
         answer.put(&["unseen"], self.unseen());
-        terminal::print(&crossplane_object::text::json(&answer))
+        crossplane_object::text::json(&answer)
     }
 }
 
@@ -110,7 +110,7 @@ async fn answer(view: &View, Question { about, labels }: &Question) -> Answer {
     }
 }
 
-/// There is none for values that no label can have, such as a long name.
+/// Returns `None` for a value that no label can have, such as a long name: nothing would match.
 fn selector(labels: &[(String, String)]) -> Option<String> {
     let labels = labels
         .iter()

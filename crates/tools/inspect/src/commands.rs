@@ -1,0 +1,8 @@
+//! One module for each command. A command reads what it needs and returns the text to print.
+
+pub mod explain;
+mod format;
+pub mod status;
+pub mod wait;
+
+pub use self::format::Format;
