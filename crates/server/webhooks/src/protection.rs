@@ -32,7 +32,7 @@ struct Listing {
 }
 
 impl Usages {
-    /// Starts to watch them.
+    /// Starts to watch the Usages of all three kinds.
     pub fn watch(caches: &Caches) -> Self {
         let kinds = [
             Kind::namespaced::<api::Usage>(),
@@ -45,7 +45,6 @@ impl Usages {
         }
     }
 
-    /// The cache of each kind.
     pub fn caches(&self) -> &[Cache] {
         &self.caches
     }

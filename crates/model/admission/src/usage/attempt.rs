@@ -10,16 +10,16 @@ use crossplane_object::{OWNERS, Unstructured};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Usage;
+use super::parsed::Usage;
 
 /// What was to become of the objects that the protected one owns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Policy {
-    /// They are deleted after it.
+    /// Dependents are deleted after their owner.
     Background,
-    /// They are deleted before it.
+    /// Dependents are deleted before their owner.
     Foreground,
-    /// They stay.
+    /// Dependents stay.
     Orphan,
 }
 
@@ -46,12 +46,12 @@ impl Policy {
 /// What a record is for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum State {
-    /// It is to be noted on the object, and no more.
+    /// The attempt is to be noted on the object, and no more.
     #[default]
     Refused,
-    /// It is to be noted, and then replayed.
+    /// The attempt is to be noted, and then replayed.
     Requested,
-    /// It has been noted, and is to be replayed unless somebody removes the note.
+    /// The attempt has been noted, and is to be replayed unless somebody removes the note.
     Pending,
 }
 
@@ -59,20 +59,14 @@ pub enum State {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Attempt {
-    /// The object's group and version.
     pub api_version: String,
-    /// Its kind.
     pub kind: String,
-    /// Its namespace.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
-    /// Its name.
     pub name: String,
-    /// Its UID.
     pub uid: String,
-    /// How it was to be deleted.
+    /// The request's propagation policy.
     pub policy: Policy,
-    /// What its record is for.
     #[serde(default)]
     pub state: State,
 }
@@ -104,7 +98,7 @@ impl Attempt {
         })
     }
 
-    /// Its record. Repeating an attempt gives the same name, so records cannot pile up.
+    /// The ConfigMap that records the attempt. A repeat has the same name, so records cannot pile up.
     pub fn record(&self, own_namespace: &str) -> Value {
         let (uid, policy, state) = (&self.uid, self.policy, self.state);
         let name = format!("deletion-attempt-{uid}-{policy:?}-{state:?}").to_lowercase();
@@ -152,17 +146,17 @@ pub fn awaiting_replay(object: &Value, attempts: &[Attempt]) -> Option<usize> {
 pub enum Replay {
     /// Nothing: none was refused, or the Usage does not replay.
     Never,
-    /// It carries the deletion out.
+    /// The Usage deletes the object.
     Now(Policy),
-    /// Nothing shows that the deletion is still wanted. It is carried out only if all of the
-    /// object's owners have gone, as the garbage collector would do after its backoff.
+    /// Nothing shows that the deletion is still wanted. The object is deleted only if all of
+    /// its owners have gone, as the garbage collector would do after its backoff.
     IfOwnersGone(Policy),
 }
 
 impl Usage {
-    /// What it does as it goes, given the recorded attempts to delete `object`, oldest first.
+    /// What a deleted Usage does, given the recorded attempts to delete `object`, oldest first.
     pub fn replay(&self, object: &Value, attempts: &[Attempt]) -> Replay {
-        if !self.replays_deletion || object.is_deleting() || self.hold_on(object).is_err() {
+        if !self.replays_deletion || object.is_deleting() || self.grounds_for(object).is_err() {
             return Replay::Never;
         }
         if let Some(attempt) = awaiting_replay(object, attempts).and_then(|at| attempts.get(at)) {
@@ -183,9 +177,4 @@ impl Usage {
             (None, None) => Replay::Never,
         }
     }
-}
-
-/// Whether an owner, which is `None` if no object has its name, has given up what it owns.
-pub fn has_let_go(owner: Option<&Value>) -> bool {
-    owner.is_none_or(|it| it.is_deleting() && it.has_finalizer("foregroundDeletion"))
 }

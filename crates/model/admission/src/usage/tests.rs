@@ -1,7 +1,10 @@
+use crossplane_api::names::{annotations, finalizers};
 use crossplane_object::in_use::marked;
+use crossplane_object::{OWNERS, Unstructured, status};
+use serde_json::{Value, json};
 
-use super::attempt::{Attempt, Policy, Replay, State, has_let_go};
-use super::reach::{Hold, Obstacle, may_be_user};
+use super::attempt::{Attempt, Policy, Replay, State};
+use super::reach::{Grounds, Obstacle, may_be_user};
 use super::*;
 
 fn object(api_version: &str, namespace: Option<&str>, name: &str) -> Value {
@@ -89,10 +92,10 @@ fn a_cluster_scoped_object_cannot_be_named_in_another_namespace() {
     let of = json!({"resourceRef": {"name": "a", "namespace": "there"}});
     let usage = read(&usage(Some("here"), of));
     let target = object("example.org/v1", None, "a");
-    let closed = usage.hold_on(&target);
+    let closed = usage.grounds_for(&target);
     assert!(matches!(closed, Err(Obstacle::Closed { .. })), "{closed:?}");
     assert_eq!(
-        usage.hold_on(&open(target, "*")),
+        usage.grounds_for(&open(target, "*")),
         Err(Obstacle::ClusterScoped("Disk a".into()))
     );
 }
@@ -240,7 +243,7 @@ fn an_earlier_hold_on_another_namespace_lasts_until_either_side_changes() {
     earlier.put(&["metadata", "generation"], 1);
     let ready = status::available().with_observed_generation(Some(1));
     earlier.put(&["status", "conditions"], json!([ready]));
-    assert_eq!(read(&earlier).hold_on(&target), Ok(Hold::Inherited));
+    assert_eq!(read(&earlier).grounds_for(&target), Ok(Grounds::Inherited));
 
     let (mut edited, mut ours) = (earlier.clone(), earlier.clone());
     edited.put(&["metadata", "generation"], 2);
@@ -254,7 +257,7 @@ fn an_earlier_hold_on_another_namespace_lasts_until_either_side_changes() {
     ] {
         let absent = read(usage).missing(Identity::of(&target));
         assert_eq!(
-            read(usage).hold_on(&target),
+            read(usage).grounds_for(&target),
             Err(absent),
             "{usage} {target}"
         );
@@ -268,11 +271,11 @@ fn what_cannot_be_refused_is_not_called_protected() {
     going.put(&["metadata", "deletionTimestamp"], "2026-01-01T00:00:00Z");
     let hook = object("admissionregistration.k8s.io/v1", None, "a");
     assert!(matches!(
-        usage.effective_hold_on(&going),
+        usage.effective_grounds_for(&going),
         Err(Obstacle::Deleting(_))
     ));
     assert!(matches!(
-        usage.effective_hold_on(&hook),
+        usage.effective_grounds_for(&hook),
         Err(Obstacle::Unreviewed(_))
     ));
 }
@@ -348,17 +351,5 @@ fn only_a_recorded_request_is_replayed_whatever_the_owners_want() {
         usage.put(&["spec", "replayDeletion"], true);
         let replay = read(&usage).replay(object, &attempts);
         assert_eq!(replay, expected, "{namespace:?} {object} {attempt:?}");
-    }
-}
-
-#[test]
-fn an_owner_that_orphans_what_it_owns_has_not_let_go() {
-    assert!(has_let_go(None));
-    for (finalizer, expected) in [("orphan", false), ("foregroundDeletion", true)] {
-        let mut owner = object("v1", None, "a");
-        owner.add_finalizer(finalizer);
-        assert!(!has_let_go(Some(&owner)));
-        owner.put(&["metadata", "deletionTimestamp"], "2026-01-01T00:00:00Z");
-        assert_eq!(has_let_go(Some(&owner)), expected);
     }
 }

@@ -1,7 +1,8 @@
 //! How a living Usage is put into force.
 
-use crossplane_admission::usage::reach::{Hold, Obstacle};
-use crossplane_admission::usage::{End, Identity, Usage, reach, set_labelled};
+use crossplane_admission::usage::reach::{Grounds, Obstacle};
+use crossplane_admission::usage::release::Trigger;
+use crossplane_admission::usage::{Identity, Resource, Usage, reach, set_labelled};
 use crossplane_api::condition::{Condition, reasons, types};
 use crossplane_api::names::annotations::ALLOW_USAGES_FROM;
 use crossplane_object::in_use::marked;
@@ -12,19 +13,24 @@ use crossplane_runtime::{
 };
 use serde_json::Value;
 
-use super::{GET_USED, GET_USER, Protector, RESOLVE, key_in, outline};
-
-const SAVE: &str = "AddFinalizer";
-const MARK: &str = "AddInUseLabel";
+use super::reasons::{GET_USED, GET_USER, MARK, RESOLVE, SAVE};
+use super::release::release;
+use super::shared::{Shared, key_in, to_shallow_json};
 
 /// An object that a Usage may protect.
 struct Used {
     cache: Cache,
     object: Value,
-    hold: Hold,
+    grounds: Grounds,
 }
 
-impl Protector {
+/// What the read of a Usage's `spec.of` has found.
+enum Lookup {
+    Protectable(Used),
+    Unprotectable(Obstacle),
+}
+
+impl Shared {
     pub(super) async fn establish(
         &self,
         ctx: &ReconcileContext,
@@ -34,14 +40,14 @@ impl Protector {
         let observed = ready.and_then(|ready| ready.observed_generation);
         let is_new = observed != subject.object().generation();
         if is_new && observed.is_some() {
-            // That was said of another spec. Success sets it again, before the status is written.
+            // `Ready` described an earlier spec. Success sets it again, before the status is written.
             withdraw_ready(subject);
         }
 
         let mut usage = Usage::read(subject.object()).during(RESOLVE)?;
         let selected = self.select(ctx, subject.object(), &mut usage.of).await;
         if let Some(former) = usage.former() {
-            let _turn = self.locks.of(former.identity().name).await;
+            let _lock = self.locks.lock(former.identity().name).await;
             self.abandon(ctx, subject, &usage, former).await?;
         }
         let mut edited = match selected? {
@@ -57,30 +63,31 @@ impl Protector {
         Ok(())
     }
 
-    /// The metadata of what an end's selector finds, unless it has a name. It then gets that one.
+    /// Resolves the selector of a `resource` that has no name yet, and returns the chosen object's
+    /// metadata.
     async fn select(
         &self,
         ctx: &ReconcileContext,
         usage: &Value,
-        end: &mut End,
+        resource: &mut Resource,
     ) -> Result<Option<Value>, Failure> {
-        if end.name.is_some() {
+        if resource.name.is_some() {
             return Ok(None);
         }
-        let caches = &self.context.caches;
+        let caches = &self.caches;
         let cache = caches
-            .any(&end.api_version, &end.kind)
+            .any(&resource.api_version, &resource.kind)
             .await
             .during(RESOLVE)?;
-        let first = self.first_match(ctx, &cache, usage, end).await;
+        let first = self.first_match(ctx, &cache, usage, resource).await;
         let Some(chosen) = first.during(RESOLVE)? else {
             let is_namespaced = cache.kind().scope() == Scope::Namespaced;
             return Err(Failure::because(
                 RESOLVE,
-                reach::no_match(usage, end, is_namespaced),
+                reach::no_match(usage, resource, is_namespaced),
             ));
         };
-        end.name = Some(chosen.name().to_owned());
+        resource.name = Some(chosen.name().to_owned());
         Ok(Some(chosen))
     }
 
@@ -89,15 +96,15 @@ impl Protector {
         ctx: &ReconcileContext,
         cache: &Cache,
         usage: &Value,
-        end: &End,
+        resource: &Resource,
     ) -> Result<Option<Value>, Error> {
-        let kind = match (cache.kind().scope(), &end.namespace) {
+        let kind = match (cache.kind().scope(), &resource.namespace) {
             (Scope::Cluster, _) => cache.kind().clone(),
             (Scope::Namespaced, Some(namespace)) => cache.kind().clone().within(namespace),
             (Scope::Namespaced, None) => return Ok(None),
         };
-        let labels = end.selector.clone().unwrap_or_default().match_labels;
-        let selection = Selection::new(&kind, end.namespace.as_deref(), labels.clone());
+        let labels = resource.selector.clone().unwrap_or_default().match_labels;
+        let selection = Selection::new(&kind, resource.namespace.as_deref(), labels.clone());
         // Waiting for the first object with these labels costs no request.
         if cache.outlines(&selection).is_some_and(|it| it.is_empty()) {
             ctx.follow_selected(cache, &selection);
@@ -109,9 +116,9 @@ impl Protector {
             .iter()
             .map(|(key, value)| (&**key, &**value))
             .collect();
-        let reader = self.context.caches.reader();
+        let reader = self.caches.reader();
         reader
-            .find_metadata(&kind, labels, |it| end.selects(usage, it))
+            .find_metadata(&kind, labels, |it| resource.selects(usage, it))
             .await
     }
 
@@ -130,7 +137,8 @@ impl Protector {
         }
         let by = by.clone();
         let (cache, key) = self.served(&by).await.during(GET_USER)?;
-        let user = outline(ctx.get_confirming_absence(&cache, &key).await).during(GET_USER)?;
+        let user =
+            to_shallow_json(ctx.get_confirming_absence(&cache, &key).await).during(GET_USER)?;
         match user.filter(|user| reach::may_be_user(edited, user)) {
             Some(user) => Ok(Some(user)),
             None => Err(Failure::of(GET_USER, &missing(usage, &by, &key))),
@@ -146,14 +154,14 @@ impl Protector {
         mut edited: Value,
         is_new: bool,
     ) -> Result<(), Failure> {
-        let _turn = self.locks.of(usage.of.identity().name).await;
-        let used = self.used(ctx, usage, is_new).await;
+        let _lock = self.locks.lock(usage.of.identity().name).await;
+        let used = self.look_up_used(ctx, usage, is_new).await;
         match &used {
-            Ok(Ok(used)) if used.hold == Hold::Allowed => {
+            Ok(Lookup::Protectable(used)) if used.grounds == Grounds::Allowed => {
                 set_labelled(&mut edited, Some(&used.object));
             }
-            // The note would keep the namespace for an object that is not there.
-            Ok(Err(Obstacle::Absent(_))) => set_labelled(&mut edited, None),
+            // The annotation would block the deletion of the namespace for an object that is not there.
+            Ok(Lookup::Unprotectable(Obstacle::Absent(_))) => set_labelled(&mut edited, None),
             _ => {}
         }
         subject.save(ctx, &edited).await.during(SAVE)?;
@@ -161,13 +169,13 @@ impl Protector {
         let Used {
             cache,
             object,
-            hold,
+            grounds,
         } = match used.during(GET_USED)? {
-            Ok(used) => used,
-            Err(obstacle) => {
+            Lookup::Protectable(used) => used,
+            Lookup::Unprotectable(obstacle) => {
                 let was_ready = withdraw_ready(subject);
-                let was_held = was_ready || usage.labelled.is_some();
-                if was_held
+                let was_protected = was_ready || usage.labelled.is_some();
+                if was_protected
                     && matches!(
                         obstacle,
                         Obstacle::Closed { .. } | Obstacle::ClusterScoped(_)
@@ -178,7 +186,7 @@ impl Protector {
                 return Err(Failure::of(GET_USED, &obstacle));
             }
         };
-        if hold == Hold::Inherited {
+        if grounds == Grounds::Inherited {
             let (object, own) = (Identity::of(&object), subject.object().namespace());
             let remedy = format!("{ALLOW_USAGES_FROM}={}", own.unwrap_or_default());
             let message = format!(
@@ -198,13 +206,12 @@ impl Protector {
         Ok(())
     }
 
-    /// The outer error is a failure to find out. The inner one says that the object is not protected.
-    async fn used(
+    async fn look_up_used(
         &self,
         ctx: &ReconcileContext,
         usage: &Usage,
         is_new: bool,
-    ) -> Result<Result<Used, Obstacle>, Error> {
+    ) -> Result<Lookup, Error> {
         let (cache, key) = self.served(&usage.of).await?;
         ctx.follow(&cache, &key);
         // A late cache could show a label that has gone, and `Ready` would then be a lie.
@@ -213,44 +220,53 @@ impl Protector {
         } else {
             cache.get_confirming_absence(&key).await
         };
-        let Some(object) = outline(object)? else {
-            return Ok(Err(missing(usage, &usage.of, &key)));
+        let Some(object) = to_shallow_json(object)? else {
+            return Ok(Lookup::Unprotectable(missing(usage, &usage.of, &key)));
         };
-        let hold = usage.effective_hold_on(&object);
-        Ok(hold.map(|hold| Used {
-            cache,
-            object,
-            hold,
-        }))
+        Ok(match usage.effective_grounds_for(&object) {
+            Ok(grounds) => Lookup::Protectable(Used {
+                cache,
+                object,
+                grounds,
+            }),
+            Err(obstacle) => Lookup::Unprotectable(obstacle),
+        })
     }
 
-    /// Lets go of an object that a living Usage no longer protects. The caller has that object's turn.
+    /// Releases an object that a living Usage no longer protects. The caller holds that object's lock.
     async fn abandon(
         &self,
         ctx: &ReconcileContext,
         subject: &mut Subject,
         usage: &Usage,
-        end: &End,
+        resource: &Resource,
     ) -> Result<(), Failure> {
         subject.confirm(ctx).await.during(SAVE)?;
-        self.let_go(ctx, usage, end, false).await?;
+        release(self, ctx, usage, resource, Trigger::NoLongerProtected).await?;
         let mut edited = subject.object().clone();
         set_labelled(&mut edited, None);
         subject.save(ctx, &edited).await.during(SAVE)
     }
 
-    /// Fails unless the end's kind is served in its very version.
-    async fn served(&self, end: &End) -> Result<(Cache, Key), Error> {
-        let cache = self.context.caches.any(&end.api_version, &end.kind).await?;
-        let key = key_in(&cache, end.namespace.as_deref(), end.identity().name);
+    /// Fails unless the kind is served in the very version that `resource` names.
+    async fn served(&self, resource: &Resource) -> Result<(Cache, Key), Error> {
+        let cache = self
+            .caches
+            .any(&resource.api_version, &resource.kind)
+            .await?;
+        let key = key_in(
+            &cache,
+            resource.namespace.as_deref(),
+            resource.identity().name,
+        );
         Ok((cache, key))
     }
 }
 
-fn missing(usage: &Usage, end: &End, key: &Key) -> Obstacle {
+fn missing(usage: &Usage, resource: &Resource, key: &Key) -> Obstacle {
     usage.missing(Identity {
         namespace: key.namespace(),
-        ..end.identity()
+        ..resource.identity()
     })
 }
 

@@ -1,125 +1,133 @@
-//! What a Usage does when it is deleted, or stops protecting an object.
-//!
-//! Every step can be repeated and the finalizer goes last, so a successor finishes what a dead
-//! leader began.
+//! Carries out the [steps](crossplane_admission::usage::release) that end an object's protection.
 
-use crossplane_admission::usage::{End, Usage, reach};
-use crossplane_api::names::finalizers;
-use crossplane_object::in_use::{forget_attempt, marked};
-use crossplane_object::{Unstructured, status};
-use crossplane_reconcile::{remove_finalizer, set_condition};
-use crossplane_runtime::{Cache, During, Error, Failure, Key, ReconcileContext, Subject};
+use crossplane_admission::usage::attempt::Policy;
+use crossplane_admission::usage::release::{Observed, Owner, Step, Trigger, next_step};
+use crossplane_admission::usage::{Identity, Resource, Usage};
+use crossplane_object::Unstructured;
+use crossplane_runtime::{Cache, During, Error, Failure, Propagation, ReconcileContext, describe};
+use serde_json::Value;
 
-use super::{GET_USED, GET_USER, Protector, RESOLVE, outline};
+use super::reasons::{FIND, GET_USED, REPLAY, UNMARK};
+use super::shared::{Shared, to_shallow_json};
 
-const FIND: &str = "FindUsages";
-const UNMARK: &str = "RemoveInUseLabel";
-const FINISH: &str = "RemoveFinalizer";
+/// A policy or a lack of rights answers with these codes. A retry would hold the Usage for ever.
+const FINAL_REFUSALS: [u16; 4] = [400, 403, 405, 422];
 
-impl Protector {
-    pub(super) async fn release(
-        &self,
-        ctx: &ReconcileContext,
-        subject: &mut Subject,
-    ) -> Result<(), Failure> {
-        if !subject.object().has_finalizer(finalizers::USAGE) {
-            return Ok(());
-        }
-        let usage = Usage::read(subject.object()).during(RESOLVE)?;
-        if let Some(by) = usage.by.as_ref().filter(|_| usage.outlasts_user)
-            && let Some(user) = self.remaining(ctx, subject, by).await.during(GET_USER)?
-        {
-            let message = format!("Waiting for {} {user} to go", by.kind);
-            set_condition(subject, status::deleting().with_message(message));
-            return Ok(());
-        }
-
-        if let Some(former) = usage.former() {
-            let _turn = self.locks.of(former.identity().name).await;
-            self.let_go(ctx, &usage, former, false).await?;
-        }
-        let _turn = self.locks.of(usage.of.identity().name).await;
-        subject.confirm(ctx).await.during(FINISH)?;
-        self.let_go(ctx, &usage, &usage.of, true).await?;
-        remove_finalizer(ctx, subject, finalizers::USAGE)
-            .await
-            .during(FINISH)
-    }
-
-    async fn remaining(
-        &self,
-        ctx: &ReconcileContext,
-        subject: &Subject,
-        by: &End,
-    ) -> Result<Option<Key>, Error> {
-        let Some((cache, key)) = self.locate_end(by).await? else {
-            return Ok(None);
-        };
-        let user = outline(ctx.get_confirming_absence(&cache, &key).await)?;
-        let user = user.filter(|user| reach::may_be_user(subject.object(), user));
-        Ok(user.map(|_| key))
-    }
-
-    async fn locate_end(&self, end: &End) -> Result<Option<(Cache, Key)>, Error> {
-        let object = end.identity();
-        self.locate((&end.api_version, &end.kind), object.namespace, object.name)
-            .await
-    }
-
-    /// Lifts an object's protection, unless another Usage protects it. If the Usage
-    /// `is_going`, it replays a refused deletion on the way. The caller has the object's turn.
-    pub(super) async fn let_go(
-        &self,
-        ctx: &ReconcileContext,
-        usage: &Usage,
-        end: &End,
-        is_going: bool,
-    ) -> Result<(), Failure> {
-        let Some((cache, key)) = self.locate_end(end).await.during(GET_USED)? else {
-            return Ok(());
-        };
-        let used = match outline(cache.read_live(&key).await) {
-            // A Usage cannot have labelled what core may not read, and must not stay for it.
-            Err(error)
-                if usage.labelled.is_none() && (error.has_code(403) || error.has_code(405)) =>
-            {
-                None
+/// Ends the protection of `resource`, unless another Usage protects it. The caller holds its lock.
+pub async fn release(
+    shared: &Shared,
+    ctx: &ReconcileContext,
+    usage: &Usage,
+    resource: &Resource,
+    trigger: Trigger,
+) -> Result<(), Failure> {
+    let Some((cache, object)) = read_used(shared, usage, resource).await.during(GET_USED)? else {
+        return Ok(());
+    };
+    let writer = ctx.writer();
+    let mut observed = Observed {
+        object,
+        ..Observed::default()
+    };
+    let forgotten = loop {
+        let object = &observed.object;
+        match next_step(usage, trigger, &observed) {
+            Step::ListUsages => {
+                let usages = shared.usages.protecting_live(object).await.during(FIND)?;
+                observed.usages = Some(usages.iter().map(|it| it.uid.clone()).collect());
             }
-            used => used.during(GET_USED)?,
-        };
-        let Some(used) = used else {
-            return Ok(());
-        };
-        let (writer, mut unmarked) = (ctx.writer(), marked(&used, false));
-        let replays = is_going && usage.replays_deletion;
-        // A deleted Usage that does not replay leaves the note, as upstream's does. No later one acts on it.
-        if !is_going {
-            forget_attempt(&mut unmarked);
+            Step::RemoveLabel(unlabelled) => {
+                let stored = writer.replace(&cache, observed.object, &unlabelled).await;
+                observed.object = stored.during(UNMARK)?;
+                observed.is_label_removed = true;
+            }
+            Step::ListAttempts => {
+                let (_, attempts) = shared.attempts.about(object.uid()).await.during(REPLAY)?;
+                observed.attempts = Some(attempts);
+            }
+            Step::ReadOwner(reference) => {
+                let owner = read_owner(shared, &reference, object.namespace()).await;
+                observed.owners.push(owner.during(REPLAY)?);
+            }
+            Step::Delete { policy, cause } => {
+                match delete(ctx, &cache, object, policy, cause).await {
+                    Err(error) if FINAL_REFUSALS.iter().any(|code| error.has_code(*code)) => {
+                        ctx.warn(REPLAY, describe(&error));
+                        observed.is_deletion_denied = true;
+                    }
+                    outcome => return outcome.during(REPLAY),
+                }
+            }
+            Step::DeclineReplay(forgotten) => {
+                let object = Identity::of(object);
+                let message = format!(
+                    "Did not delete {object}, since nothing shows that its refused deletion is still wanted; delete it again if it is"
+                );
+                ctx.inform(REPLAY, message);
+                break forgotten;
+            }
+            Step::ForgetAttempt(forgotten) => break forgotten,
+            Step::Done => return Ok(()),
         }
-        if !replays && unmarked == used {
-            return Ok(());
+    };
+    let stored = writer.replace(&cache, observed.object, &forgotten).await;
+    stored.map(drop).during(UNMARK)
+}
+
+async fn read_used(
+    shared: &Shared,
+    usage: &Usage,
+    resource: &Resource,
+) -> Result<Option<(Cache, Value)>, Error> {
+    let Some((cache, key)) = shared.locate_resource(resource).await? else {
+        return Ok(None);
+    };
+    match to_shallow_json(cache.read_live(&key).await) {
+        // A Usage cannot have labelled an object that core may not read, and must not wait for one.
+        Err(error) if usage.labelled.is_none() && (error.has_code(403) || error.has_code(405)) => {
+            Ok(None)
         }
-        let all = self
-            .protection
-            .usages
-            .protecting_live(&used)
-            .await
-            .during(FIND)?;
-        if all.iter().any(|other| other.uid != usage.uid) {
-            return Ok(());
-        }
-        let used = writer
-            .replace(&cache, used, &unmarked)
-            .await
-            .during(UNMARK)?;
-        if replays && !self.replay(ctx, usage, &cache, &used).await? {
-            let mut forgotten = used.clone();
-            forget_attempt(&mut forgotten);
-            writer
-                .replace(&cache, used, &forgotten)
-                .await
-                .during(UNMARK)?;
-        }
-        Ok(())
+        object => Ok(object?.map(|object| (cache, object))),
     }
+}
+
+async fn read_owner(
+    shared: &Shared,
+    reference: &Value,
+    namespace: Option<&str>,
+) -> Result<Owner, Error> {
+    let kind = (reference.api_version(), reference.kind());
+    let name = reference.text(&["name"]).unwrap_or_default();
+    let Some((cache, key)) = shared.locate(kind, namespace, name).await? else {
+        return Ok(Owner::Unknown);
+    };
+    match to_shallow_json(cache.read_live(&key).await) {
+        Err(error) if error.has_code(403) => Ok(Owner::Unknown),
+        owner => Ok(owner?.map_or(Owner::Absent, Owner::Present)),
+    }
+}
+
+/// Deletes exactly this version of `used`, and leaves a log line and an event.
+async fn delete(
+    ctx: &ReconcileContext,
+    cache: &Cache,
+    used: &Value,
+    policy: Policy,
+    cause: &str,
+) -> Result<(), Error> {
+    let propagation = match policy {
+        Policy::Background => Propagation::Background,
+        Policy::Foreground => Propagation::Foreground,
+        Policy::Orphan => Propagation::Orphan,
+    };
+    ctx.writer().delete(cache, used, propagation).await?;
+    let object = Identity::of(used);
+    let controller = used.controller().map(|it| {
+        let name = it.text(&["name"]).unwrap_or_default();
+        format!("{} {name}", it.kind())
+    });
+    tracing::info!(resource = %object, owner = controller, cause, "Replayed a deletion");
+    let of = controller.map(|it| format!(" of {it}")).unwrap_or_default();
+    ctx.record_deletion(REPLAY, format!("Deleted {object}{of}: {cause}"));
+    Ok(())
 }
