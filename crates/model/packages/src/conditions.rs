@@ -5,7 +5,7 @@ use crossplane_api::pkg::lock::PackageType;
 use crossplane_object::{generation, status};
 use serde_json::Value;
 
-use crate::history::State;
+use crate::revision::State;
 
 /// The conditions that are there only while something is wrong, and that a package repeats.
 pub const WARNINGS: [&str; 4] = [
@@ -30,7 +30,7 @@ pub fn unpacking(message: &str) -> Condition {
     Condition::new(types::INSTALLED, false, "UnpackingPackage").with_message(message)
 }
 
-/// A package that has one.
+/// The `Installed` condition of a package whose current revision is `revision`.
 pub fn installed(revision: &Value) -> Condition {
     match State::of(revision) {
         State::Active => Condition::new(types::INSTALLED, true, "ActivePackageRevision"),

@@ -4,6 +4,7 @@
 //! in their place, which is enough to tell whether the cluster has them.
 
 mod documents;
+mod error;
 mod meta;
 mod normal;
 #[cfg(test)]
@@ -22,61 +23,13 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use self::documents::Documents;
+pub use self::error::{DocumentError, Error, ObjectError, SchemaError};
 pub use self::meta::Meta;
-pub(crate) use self::normal::default_crd;
+use crate::kinds::is_webhook_configuration;
+pub use crate::kinds::{CRD, INSTALLABLE, MRD};
 
-/// The kind that describes a provider's API until it is activated.
-pub const MRD: &str = "ManagedResourceDefinition";
-/// The kind that serves one.
-pub const CRD: &str = "CustomResourceDefinition";
-/// Where both have their schemas.
+/// Where a CRD and a ManagedResourceDefinition have their schemas.
 const VERSIONS: &[&str] = &["spec", "versions"];
-
-/// The kinds that packages install, as `apiVersion`, `kind` and the type of package that may.
-pub const INSTALLABLE: [(&str, &str, PackageType); 11] = {
-    use PackageType::{Configuration, Provider};
-    [
-        ("apiextensions.k8s.io/v1", CRD, Provider),
-        ("apiextensions.crossplane.io/v1alpha1", MRD, Provider),
-        (
-            "admissionregistration.k8s.io/v1",
-            "ValidatingWebhookConfiguration",
-            Provider,
-        ),
-        (
-            "admissionregistration.k8s.io/v1",
-            "MutatingWebhookConfiguration",
-            Provider,
-        ),
-        (
-            "apiextensions.crossplane.io/v1",
-            "CompositeResourceDefinition",
-            Configuration,
-        ),
-        (
-            "apiextensions.crossplane.io/v2",
-            "CompositeResourceDefinition",
-            Configuration,
-        ),
-        (
-            "apiextensions.crossplane.io/v1",
-            "Composition",
-            Configuration,
-        ),
-        (
-            "apiextensions.crossplane.io/v1alpha1",
-            "ManagedResourceActivationPolicy",
-            Configuration,
-        ),
-        ("ops.crossplane.io/v1alpha1", "Operation", Configuration),
-        ("ops.crossplane.io/v1alpha1", "CronOperation", Configuration),
-        (
-            "ops.crossplane.io/v1alpha1",
-            "WatchOperation",
-            Configuration,
-        ),
-    ]
-};
 
 /// The YAML parser recurses, and the deepest nesting that is allowed can overflow a usual stack.
 const PARSER_STACK: usize = 32 << 20;
@@ -91,34 +44,10 @@ const ALWAYS_SERVED: [&str; 4] = [
     "ClusterProviderConfigUsage",
 ];
 
-/// Why a package cannot be installed.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// One document is at fault.
-    #[error("document {number} of package.yaml, which begins at line {line}, {problem}")]
-    Document {
-        /// Its place in the file, from 1.
-        number: usize,
-        /// Its first line.
-        line: usize,
-        /// What is wrong with it.
-        problem: String,
-    },
-    /// No document describes the package.
-    #[error("package.yaml has no {0} of meta.pkg.crossplane.io")]
-    NoMeta(&'static str),
-    /// The file is too large.
-    #[error("package.yaml is larger than the limit of {0} bytes")]
-    TooLarge(u64),
-    /// The file is damaged.
-    #[error("cannot unpack package.yaml")]
-    Read(#[from] io::Error),
-}
-
 /// How a package is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rules {
-    /// What it must be.
+    /// The type that the package must have.
     pub package_type: PackageType,
     /// Whether a provider's CRDs become ManagedResourceDefinitions.
     pub converts_crds: bool,
@@ -127,22 +56,21 @@ pub struct Rules {
 }
 
 /// A package that has been read.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Contents {
-    /// What it says about itself.
     pub meta: Meta,
-    /// What it installs. Of two documents about one object, the later counts.
+    /// Of two documents about one object, the later counts.
     pub objects: Vec<Packaged>,
     /// The objects that a package of its type cannot install.
     pub skipped: Vec<String>,
 }
 
 /// One object of a package, with the defaults that the API server would give it.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Packaged {
-    /// Its document's place in the file.
+    /// The number of the object's document in the file.
     pub document: usize,
-    /// Whether it was a CRD in the file, and is now a ManagedResourceDefinition.
+    /// Whether the object was a CRD in the file, and is now a ManagedResourceDefinition.
     pub is_converted: bool,
     abridged: String,
     compressed_versions: Option<Vec<u8>>,
@@ -171,33 +99,27 @@ impl Contents {
         let mut kept = 0;
         while let Some(object) = documents.next_object()? {
             let title = title(&object);
-            let refuse = |problem: &str| documents.fault(format!("is {title}, {problem}"));
+            let refuse = |problem| {
+                let title = title.clone();
+                documents.error(DocumentError::Object { title, problem })
+            };
             match Role::of(&object, rules.package_type) {
-                Role::Meta if meta.is_some() => {
-                    return Err(refuse("and the second to describe the package"));
-                }
-                Role::Meta => {
-                    meta = Some(Meta::read(&object, rules.package_type).map_err(|it| refuse(&it))?);
-                }
+                Role::Meta if meta.is_some() => return Err(refuse(ObjectError::SecondMeta)),
+                Role::Meta => meta = Some(Meta::read(&object, rules.package_type).map_err(refuse)?),
                 Role::Installed => {
-                    let (identity, packaged) = Packaged::new(&object, documents.number(), rules)
-                        .map_err(|it| refuse(&it))?;
+                    let (identity, packaged) =
+                        Packaged::new(&object, documents.number(), rules).map_err(refuse)?;
                     kept += packaged.size() as u64;
                     if kept > rules.size_limit {
-                        let limit = rules.size_limit;
-                        return Err(refuse(&format!(
-                            "whose defaults take the package past the limit of {limit} bytes"
-                        )));
+                        return Err(refuse(ObjectError::DefaultsTooLarge(rules.size_limit)));
                     }
                     objects.insert(identity, packaged);
                 }
                 Role::FunctionInput => {}
                 Role::Misplaced => skipped.push(title),
                 Role::Unknown => {
-                    return Err(refuse(&format!(
-                        "of {:?}, which no package can hold",
-                        object.api_version()
-                    )));
+                    let api_version = object.api_version().to_owned();
+                    return Err(refuse(ObjectError::UnknownKind { api_version }));
                 }
             }
         }
@@ -240,18 +162,13 @@ impl Role {
     }
 }
 
-/// A package has one webhook configuration of each kind, whatever it is called in the file.
-pub(crate) fn is_webhook_configuration(object: &Value) -> bool {
-    object.kind().ends_with("WebhookConfiguration")
-}
-
 impl Packaged {
     /// Also returns what tells it from the package's other objects.
     fn new(
         object: &Value,
         document: usize,
         rules: Rules,
-    ) -> Result<((String, String), Self), String> {
+    ) -> Result<((String, String), Self), ObjectError> {
         let defined = object.text(&["spec", "names", "kind"]).unwrap_or_default();
         let is_converted =
             rules.converts_crds && object.kind() == CRD && !ALWAYS_SERVED.contains(&defined);
@@ -265,7 +182,7 @@ impl Packaged {
 
         let mut compressed_versions = None;
         if matches!(object.kind(), CRD | MRD) {
-            compressed_versions = Some(compress(object.at(VERSIONS)).map_err(|it| it.to_string())?);
+            compressed_versions = Some(compress(object.at(VERSIONS))?);
             abridge(&mut object);
         }
         let abridged = object.to_string();

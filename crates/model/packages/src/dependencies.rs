@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use crossplane_api::pkg::API_VERSION;
 use crossplane_api::pkg::lock::{Dependency, LockedPackage, PackageKind, PackageType};
 
-pub use self::choice::{Moves, Need};
+pub use self::choice::{Moves, Need, NoVersion};
 use crate::reference::{Reference, Source, with_version};
 
 /// A revision's entry in the Lock.
@@ -59,16 +59,16 @@ pub fn enter(entries: &mut Vec<LockedPackage>, entry: LockedPackage, siblings: &
     }
 }
 
-/// How one package stands.
+/// Whether one package has its dependencies.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Standing {
-    /// How many packages it depends on, directly or not.
+pub struct DependencyStatus {
+    /// How many packages the package depends on, directly or not.
     pub found: usize,
     /// How many of those are in the Lock.
     pub installed: usize,
     /// How many direct ones are there in a version that it does not accept.
     pub invalid: usize,
-    /// What keeps it from being installed.
+    /// What keeps the package from being installed.
     pub problems: Vec<String>,
 }
 
@@ -93,9 +93,9 @@ impl<'a> Graph<'a> {
         }
     }
 
-    /// Judges one entry. `resolver_says` is the message of the Lock's condition, in which each line
+    /// Judges one entry. `lock_message` is the message of the Lock's condition, in which each line
     /// about a source begins with it.
-    pub fn standing(&self, entry: &'a LockedPackage, resolver_says: &str) -> Standing {
+    pub fn status_of(&self, entry: &'a LockedPackage, lock_message: &str) -> DependencyStatus {
         let mut below = self.reach(entry);
         below.remove(&self.source(&entry.source));
         let missing: Vec<_> = below.keys().filter(|it| self.is_missing(it)).collect();
@@ -105,15 +105,15 @@ impl<'a> Graph<'a> {
         let explain = |source| {
             let need = self.need(source)?;
             let start = format!("{} ", need.source);
-            let said = resolver_says.lines().find(|line| line.starts_with(&start));
+            let said = lock_message.lines().find(|line| line.starts_with(&start));
             Some(said.map_or_else(|| need.to_string(), str::to_owned))
         };
         let unmet = missing.iter().copied().chain(&unfit).filter_map(explain);
-        Standing {
+        DependencyStatus {
             found: below.len(),
             installed: below.len() - missing.len(),
             invalid: unfit.len(),
-            problems: self.faults_of(entry).chain(unmet).collect(),
+            problems: self.graph_problems_of(entry).chain(unmet).collect(),
         }
     }
 
@@ -129,12 +129,15 @@ impl<'a> Graph<'a> {
     }
 
     /// What no choice of versions can mend.
-    pub fn faults(&self) -> Vec<String> {
-        let faults: BTreeSet<_> = self.entries().flat_map(|it| self.faults_of(it)).collect();
-        faults.into_iter().collect()
+    pub fn graph_problems(&self) -> Vec<String> {
+        let graph_problems: BTreeSet<_> = self
+            .entries()
+            .flat_map(|it| self.graph_problems_of(it))
+            .collect();
+        graph_problems.into_iter().collect()
     }
 
-    fn faults_of(&self, entry: &'a LockedPackage) -> impl Iterator<Item = String> {
+    fn graph_problems_of(&self, entry: &'a LockedPackage) -> impl Iterator<Item = String> {
         self.duplicate(entry).into_iter().chain(self.cycle(entry))
     }
 
@@ -169,7 +172,7 @@ impl<'a> Graph<'a> {
         let asking = self.entries().flat_map(of);
         let asking: Vec<_> = asking.filter(|(_, it)| source.has(&it.package)).collect();
         let (_, first) = asking.first()?;
-        let wishes = asking.iter().flat_map(|(parent, dependency)| {
+        let constraints = asking.iter().flat_map(|(parent, dependency)| {
             let (_, constraints) = choice::asked_by(dependency);
             constraints
                 .into_iter()
@@ -183,7 +186,7 @@ impl<'a> Graph<'a> {
                 .iter()
                 .map(|it| version_of(it))
                 .collect(),
-            wishes: wishes.collect(),
+            constraints: constraints.collect(),
         })
     }
 
@@ -208,7 +211,7 @@ impl<'a> Graph<'a> {
         let members = std::iter::successors(Some(reached.get(&own)?), earlier);
         let mut members: Vec<_> = members.map(Source::to_string).collect();
         members.reverse();
-        // Every member describes it alike.
+        // Starting at the least name makes every member describe the cycle alike.
         let (first, _) = members.iter().enumerate().min_by_key(|(_, it)| *it)?;
         members.rotate_left(first);
         Some(format!(

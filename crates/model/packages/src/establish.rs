@@ -6,14 +6,15 @@ mod tests;
 use std::cmp::Reverse;
 
 use crossplane_api::names::{annotations, field_managers, label_value, labels};
-use crossplane_object::{ANNOTATIONS, LABELS, OWNERS, Unstructured, owner_reference};
+use crossplane_object::{ANNOTATIONS, LABELS, OWNERS, Unstructured, managers, owner_reference};
 use serde_json::{Value, json};
 
-use crate::contents::{MRD, Meta, is_webhook_configuration};
-use crate::history::number;
+use crate::contents::Meta;
+use crate::kinds::{MRD, is_webhook_configuration};
 use crate::managed::STATE;
 use crate::reference::{Malformed, Reference};
-use crate::runtime::SERVICE_PORT;
+use crate::revision::number;
+use crate::webhooks::webhooks_of;
 
 /// What other controllers of ours put on any object, under the same field manager.
 const NOT_FROM_PACKAGES: [&str; 4] = [
@@ -26,71 +27,24 @@ const NOT_FROM_PACKAGES: [&str; 4] = [
 /// AKS adds these to every webhook's namespace selector, and would add them again for ever.
 const ENFORCED_SELECTOR_KEYS: [&str; 2] = ["control-plane", "kubernetes.azure.com/managedby"];
 
-/// How the API server reaches a provider.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Wiring {
-    /// The Service's namespace.
-    pub namespace: String,
-    /// The Service's name.
-    pub service: String,
-    /// Whom to trust, in base64.
-    pub ca_bundle: String,
-}
-
-impl Wiring {
-    /// Points an object's admission or conversion webhooks at the provider. Paths are kept.
-    pub fn apply(&self, object: &mut Value) {
-        let point = |webhook: &mut Value| {
-            webhook.unset(&["clientConfig", "url"]);
-            webhook.put(&["clientConfig", "caBundle"], &*self.ca_bundle);
-            let service =
-                json!({"namespace": self.namespace, "name": self.service, "port": SERVICE_PORT});
-            webhook.overlay(&["clientConfig", "service"], &service);
-        };
-        if converts_by_webhook(object) {
-            point(&mut object["spec"]["conversion"]["webhook"]);
-        }
-        webhooks_of(object).for_each(point);
-    }
-}
-
-/// Whether the API server calls the provider on this object's account.
-pub fn calls_provider(object: &Value) -> bool {
-    converts_by_webhook(object) || !object.items(&["webhooks"]).is_empty()
-}
-
-fn converts_by_webhook(object: &Value) -> bool {
-    // An XRD's conversion webhook is its author's own.
-    object.kind() != "CompositeResourceDefinition"
-        && object.text(&["spec", "conversion", "strategy"]) == Some("Webhook")
-}
-
-fn webhooks_of(object: &mut Value) -> impl Iterator<Item = &mut Value> {
-    object
-        .get_mut("webhooks")
-        .and_then(Value::as_array_mut)
-        .into_iter()
-        .flatten()
-}
-
 /// A revision, as the owner of objects.
 #[derive(Debug)]
 pub struct Installer<'a>(pub &'a Value);
 
 impl Installer<'_> {
-    /// The name of its package. Only its owner reference has the whole of a long one.
+    /// The package's name. Only the owner reference has the whole of a long name.
     pub fn package(&self) -> &str {
         let owner = self.0.controller().and_then(|it| it.text(&["name"]));
         let label = self.package_label();
         owner.filter(|it| label_value(it) == label).unwrap_or(label)
     }
 
-    /// What stands for its package in labels, and within other names.
+    /// What stands for the package in labels, and within other names.
     pub fn package_label(&self) -> &str {
         self.0.label(labels::PACKAGE).unwrap_or(self.0.name())
     }
 
-    /// Its image as it was written, which is how the Lock knows it.
+    /// The revision's image as it was written, which is how the Lock knows it.
     pub fn image(&self) -> Result<Reference, Malformed> {
         Reference::parse(self.0.text(&["spec", "image"]).unwrap_or_default(), "")
     }
@@ -216,21 +170,12 @@ fn keep_what_is_not_the_packages(object: &mut Value, live: &Value) {
 /// Labels and annotations that we wrote and that are no longer wanted go. Those of others stay.
 fn updated_metadata(desired: &Value, live: &Value) -> Value {
     let mut metadata = live["metadata"].clone();
-    let managers = live.items(&["metadata", "managedFields"]).iter();
-    let ours: Vec<_> = managers
-        .filter(|it| it["manager"] == field_managers::CROSSPLANE)
-        .collect();
     for map in ["labels", "annotations"] {
-        let (wanted, tracked) = (&desired["metadata"][map], format!("f:{map}"));
+        let wanted = &desired["metadata"][map];
         let is_stale = |key: &str| {
-            let we_wrote = |entry: &&Value| {
-                entry["fieldsV1"]["f:metadata"][&tracked]
-                    .get(format!("f:{key}"))
-                    .is_some()
-            };
             wanted.get(key).is_none()
                 && !NOT_FROM_PACKAGES.contains(&key)
-                && ours.iter().any(we_wrote)
+                && managers::has(live, field_managers::CROSSPLANE, &["metadata", map, key])
         };
         if let Some(Value::Object(entries)) = metadata.get_mut(map) {
             entries.retain(|key, _| !is_stale(key));

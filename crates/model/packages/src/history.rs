@@ -9,8 +9,7 @@ use serde_json::{Value, json};
 
 use crate::conditions::is_established;
 use crate::names::tls_secret;
-
-const STATE: &[&str] = &["spec", "desiredState"];
+use crate::revision::{STATE, State, number};
 
 /// The fields of a package's spec that its revisions have too.
 const INHERITED: [&str; 10] = [
@@ -25,29 +24,6 @@ const INHERITED: [&str; 10] = [
     "includedAPIs",
     "excludedAPIs",
 ];
-
-/// What a revision is asked to be.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
-    /// It controls the package's objects, and runs.
-    Active,
-    /// It has been replaced.
-    Inactive,
-    /// It is in the Lock, and waits for its user to activate it.
-    Waiting,
-}
-
-impl State {
-    /// That of a revision. One that is being deleted is as good as inactive.
-    pub fn of(revision: &Value) -> Self {
-        match revision.text(STATE) {
-            _ if revision.is_deleting() => Self::Inactive,
-            Some("Active") => Self::Active,
-            Some("Inactive") => Self::Inactive,
-            _ => Self::Waiting,
-        }
-    }
-}
 
 /// The revision that stands for what a package asks for, unless that has changed. Its tag need not be
 /// resolved again, so a tag that has moved since upgrades nothing.
@@ -66,11 +42,8 @@ pub fn installed<'a>(package: &Value, revisions: &'a [Value], resolved: &str) ->
 /// One write, to be made in order.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
-    /// Edits a revision.
     Update {
-        /// As it is.
         live: Value,
-        /// As it should be.
         edited: Value,
     },
     /// Makes the current revision.
@@ -82,13 +55,11 @@ pub enum Step {
 /// A package, and the revision that its image calls for.
 #[derive(Clone, Copy, Debug)]
 pub struct History<'a> {
-    /// Its type.
     pub package_type: PackageType,
-    /// The package.
     pub package: &'a Value,
-    /// The name of that revision.
+    /// The name of the revision that the image calls for.
     pub current: &'a str,
-    /// Whether we run its pods, and so issue its certificates.
+    /// Whether we run the package's pods, and so issue its certificates.
     pub is_run_here: bool,
 }
 
@@ -195,10 +166,6 @@ impl History<'_> {
 /// Whether a revision must make way for another of its package. Of two, at most one must.
 pub fn is_replaced_by(revision: &Value, other: &Value) -> bool {
     State::of(revision) == State::Inactive || number(revision) < number(other)
-}
-
-pub(crate) fn number(revision: &Value) -> i64 {
-    revision["spec"]["revision"].as_i64().unwrap_or_default()
 }
 
 #[cfg(test)]

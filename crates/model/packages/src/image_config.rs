@@ -8,16 +8,16 @@ use crate::reference::Reference;
 
 /// For each setting, the word of the ImageConfig with the longest matching prefix that has one.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Treatment {
+pub struct ImageSettings {
     /// The image to pull, which is the one that was asked for unless it is rewritten.
     pub image: String,
     /// One more pull Secret.
     pub pull_secret: Option<String>,
-    /// The signatures that it must have.
+    /// The signatures that the image must have.
     pub verification: Option<Verification>,
     /// The DeploymentRuntimeConfig that takes the place of the package's.
     pub runtime_config: Option<String>,
-    /// Who said what.
+    /// Which ImageConfig gave each setting.
     pub applied: Vec<AppliedImageConfig>,
 }
 
@@ -26,7 +26,7 @@ pub const VERIFY: &str = "VerifyImage";
 /// The reason with which a runtime config is.
 pub const CONFIGURE_RUNTIME: &str = "ConfigureRuntime";
 
-impl Treatment {
+impl ImageSettings {
     /// Rewrites `image`, and then matches the other settings against the result.
     pub fn of(image: &str, default_registry: &str, configs: &[ImageConfig]) -> Self {
         let mut chooser = Chooser {
@@ -141,11 +141,11 @@ mod tests {
                 json!({"runtime": {"configRef": {"name": "big"}}}),
             ),
         ];
-        let treatment = Treatment::of("a.org/team/app:v1", "", &configs);
-        assert_eq!(treatment.image, "mirror.org/a/app:v1");
-        assert_eq!(treatment.pull_secret.as_deref(), Some("mirror"));
-        assert_eq!(treatment.runtime_config.as_deref(), Some("big"));
-        let applied: Vec<_> = treatment
+        let image_settings = ImageSettings::of("a.org/team/app:v1", "", &configs);
+        assert_eq!(image_settings.image, "mirror.org/a/app:v1");
+        assert_eq!(image_settings.pull_secret.as_deref(), Some("mirror"));
+        assert_eq!(image_settings.runtime_config.as_deref(), Some("big"));
+        let applied: Vec<_> = image_settings
             .applied
             .iter()
             .map(|it| format!("{} {}", it.name, it.reason))
@@ -159,11 +159,11 @@ mod tests {
             ]
         );
 
-        let untouched = Treatment {
+        let untouched = ImageSettings {
             image: "b.org/app:v1".to_owned(),
-            ..Treatment::default()
+            ..ImageSettings::default()
         };
-        assert_eq!(Treatment::of("b.org/app:v1", "", &configs), untouched);
+        assert_eq!(ImageSettings::of("b.org/app:v1", "", &configs), untouched);
     }
 
     #[test]
@@ -179,7 +179,7 @@ mod tests {
             ("b.org/team/app:v1", false),
         ] {
             assert_eq!(
-                Treatment::of(image, "a.org", &configs)
+                ImageSettings::of(image, "a.org", &configs)
                     .verification
                     .is_some(),
                 expected,

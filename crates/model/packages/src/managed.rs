@@ -1,18 +1,20 @@
 //! ManagedResourceDefinitions: their CRDs, their activation, and the protection of their provider.
 
 use crossplane_api::condition::{Condition, ConditionStatus, types};
-use crossplane_api::names::{field_managers, label_value, labels};
+use crossplane_api::names::{annotations, field_managers, label_value, labels};
 use crossplane_api::pkg::API_VERSION;
 use crossplane_gocompat::glob::Glob;
 use crossplane_object::{OWNERS, Unstructured};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::contents::{CRD, default_crd};
-use crate::filter::seal;
+use crate::kinds::CRD;
 
 /// Where a definition says whether it is served.
 pub const STATE: &[&str] = &["spec", "state"];
+
+/// Where a CRD says that it is sealed, or a stub. The cache holds no schemas that could tell.
+pub(crate) const SEAL_MARK: &[&str] = &["metadata", "annotations", annotations::SEALED];
 
 /// Whether a definition is to be served.
 pub fn is_active(mrd: &Value) -> bool {
@@ -51,32 +53,44 @@ pub fn crd_of(mrd: &Value) -> Value {
     crd
 }
 
+/// Kubernetes' defaults for a CRD.
+pub(crate) fn default_crd(crd: &mut Value) {
+    let kind = crd
+        .text(&["spec", "names", "kind"])
+        .unwrap_or_default()
+        .to_owned();
+    crd.put_default(&["spec", "names", "singular"], kind.to_lowercase());
+    crd.put_default(&["spec", "names", "listKind"], format!("{kind}List"));
+    crd.put_default(&["spec", "conversion", "strategy"], "None");
+    if crd["spec"]["preserveUnknownFields"] == false {
+        crd.unset(&["spec", "preserveUnknownFields"]);
+    }
+}
+
 fn sort_versions(crd: &mut Value) {
     if let Some(Value::Array(versions)) = crd.pointer_mut("/spec/versions") {
         versions.sort_by(|a, b| a.text(&["name"]).cmp(&b.text(&["name"])));
     }
 }
 
-/// What a live CRD needs.
+/// The write that a live CRD needs.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Upkeep {
-    /// Nothing.
+pub enum CrdUpdate {
     None,
-    /// An apply.
     Apply,
-    /// To be replaced by this. Crossplane 1 made it, and an apply could not remove what that wrote.
+    /// An update to this. Crossplane 1 made the CRD, and an apply could not remove what that wrote.
     Replace(Value),
 }
 
 /// Compares a live CRD, which no other controller needs, with the one that [`crd_of`] gave.
-pub fn upkeep(desired: &Value, live: &Value) -> Upkeep {
+pub fn needed_update(desired: &Value, live: &Value) -> CrdUpdate {
     let is_among = |owners: &[Value], uid: &Value| owners.iter().any(|it| it["uid"] == *uid);
     // The order of versions means nothing, and is no reason for a write.
     let mut live = live.clone();
     sort_versions(&mut live);
     let mut edited = live.clone();
     edited.copy_from(desired, &["spec"]);
-    edited.copy_from(desired, seal::MARK);
+    edited.copy_from(desired, SEAL_MARK);
     let mut owners = live.items(OWNERS).to_vec();
     owners.retain(|it| it["controller"] != true || is_among(desired.items(OWNERS), &it["uid"]));
     edited.put(OWNERS, owners);
@@ -85,11 +99,11 @@ pub fn upkeep(desired: &Value, live: &Value) -> Upkeep {
     }
     let mut managers = live.items(&["metadata", "managedFields"]).iter();
     if edited == live {
-        Upkeep::None
+        CrdUpdate::None
     } else if managers.any(|it| it["manager"] == field_managers::CROSSPLANE) {
-        Upkeep::Replace(edited)
+        CrdUpdate::Replace(edited)
     } else {
-        Upkeep::Apply
+        CrdUpdate::Apply
     }
 }
 
@@ -108,7 +122,7 @@ pub fn established(mrd: &Value, crd: Option<&Value>) -> Condition {
     }
 }
 
-/// The same after a failure.
+/// A definition's `Established` after a failure.
 pub fn unestablished(message: &str) -> Condition {
     Condition::new(types::ESTABLISHED, false, "PendingManagedResource").with_message(message)
 }
@@ -117,12 +131,11 @@ pub fn unestablished(message: &str) -> Condition {
 #[derive(Debug)]
 pub struct Policy {
     globs: Vec<Glob>,
-    /// Those that can match nothing.
+    /// The patterns that can match nothing.
     pub malformed: Vec<String>,
 }
 
 impl Policy {
-    /// Reads a policy.
     pub fn read(policy: &Value) -> Self {
         let (mut globs, mut malformed) = (Vec::new(), Vec::new());
         for pattern in policy
@@ -138,7 +151,7 @@ impl Policy {
         Self { globs, malformed }
     }
 
-    /// Whether it activates the definition of this name.
+    /// Whether the policy activates the definition of this name.
     pub fn activates(&self, name: &str) -> bool {
         self.globs.iter().any(|glob| glob.matches(name))
     }
@@ -216,12 +229,12 @@ mod tests {
             live["spec"]["versions"],
             json!([{"name": "v1"}, {"name": "v1beta1"}])
         );
-        assert_eq!(upkeep(&live, &live), Upkeep::None);
+        assert_eq!(needed_update(&live, &live), CrdUpdate::None);
         for later in [
             mrd(&[owner(REVISION, "b", true)]),
             mrd(&[owner(REVISION, "a", false)]),
         ] {
-            assert_eq!(upkeep(&crd_of(&later), &live), Upkeep::Apply);
+            assert_eq!(needed_update(&crd_of(&later), &live), CrdUpdate::Apply);
         }
     }
 
@@ -237,11 +250,11 @@ mod tests {
             &["metadata", "managedFields"],
             json!([{"manager": "crossplane"}]),
         );
-        let Upkeep::Replace(edited) = upkeep(&desired, &live) else {
+        let CrdUpdate::Replace(edited) = needed_update(&desired, &live) else {
             panic!("it is applied")
         };
         let owners: Vec<_> = edited.items(OWNERS).iter().map(|it| &it["uid"]).collect();
         assert_eq!(owners, ["p", "mrd", "b"]);
-        assert_eq!(upkeep(&desired, &edited), Upkeep::None);
+        assert_eq!(needed_update(&desired, &edited), CrdUpdate::None);
     }
 }

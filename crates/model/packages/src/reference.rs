@@ -20,7 +20,7 @@ pub struct Malformed {
 pub struct Reference {
     /// The registry's host, with any port.
     pub registry: String,
-    /// The path within it.
+    /// The path within the registry.
     pub repository: String,
     /// The digest if there is one, else the tag.
     pub identifier: String,
@@ -87,7 +87,7 @@ impl Reference {
         &self.text[..self.source_length]
     }
 
-    /// What follows its source: `TAG`, `DIGEST` or `TAG@DIGEST`.
+    /// What follows the source: `TAG`, `DIGEST` or `TAG@DIGEST`.
     pub fn version(&self) -> Option<&str> {
         self.text.get(self.source_length + 1..)
     }
@@ -129,7 +129,8 @@ pub struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    /// That of a reference, with or without a version. Text that is no reference is only like itself.
+    /// The source of a reference, with or without a version. Text that is no reference equals only
+    /// itself.
     pub fn of(text: &str, default_registry: &'a str) -> Self {
         let canonical = match Reference::parse(text, default_registry) {
             Ok(image) if image.registry.is_empty() => image.repository,
@@ -154,7 +155,6 @@ impl fmt::Display for Source<'_> {
     }
 }
 
-/// Joins a source and a version.
 pub fn with_version(source: &str, version: &str) -> String {
     format!(
         "{source}{}{version}",

@@ -17,7 +17,6 @@ const READ: &[&str] = &["get", "list", "watch"];
 /// What a ClusterRole should hold.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Role {
-    /// Its name.
     pub name: String,
     labels: Map<String, Value>,
     rules: Vec<Value>,

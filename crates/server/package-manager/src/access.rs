@@ -6,70 +6,65 @@ use crossplane_api::pkg::image_config::{
 use crossplane_object::Unstructured;
 use crossplane_oci::registry::{Logins, Repository, Session};
 use crossplane_oci::signature::{Authority, Identity, Signer};
-use crossplane_packages::image_config::{Treatment, VERIFY};
+use crossplane_packages::image_config::{ImageSettings, VERIFY};
 use crossplane_packages::reference::Reference;
 use crossplane_packages::runtime::certificates::bytes;
 use crossplane_reconcile::{require, to_json};
 use crossplane_runtime::{During, Failure, ReconcileContext};
 use serde_json::Value;
 
-use super::Shared;
-
-pub const UNPACK: &str = "UnpackPackage";
+use crate::caches::PackageCaches;
+use crate::reasons::UNPACK;
+use crate::settings::Settings;
 
 /// An image, and the means of pulling it.
-pub struct Access {
+pub struct ImageAccess {
     /// The reference as its user wrote it.
     pub stated: String,
-    pub treatment: Treatment,
+    pub image_settings: ImageSettings,
     /// The reference that is pulled.
     pub image: Reference,
-    /// Who must have signed it, if anyone.
+    /// Who must have signed the image, if anyone.
     pub authorities: Option<Vec<Authority>>,
     logins: Logins,
     /// Pull Secrets that gave no login. That matters only if the pull fails.
     unusable: Vec<String>,
 }
 
-impl Access {
+impl ImageAccess {
     /// `spec` is that of the package or the revision, for its pull Secrets.
-    pub async fn to(
-        shared: &Shared,
+    pub async fn resolve(
+        caches: &PackageCaches,
+        settings: &Settings,
         ctx: &ReconcileContext,
         stated: &str,
         spec: &Value,
     ) -> Result<Self, Failure> {
-        let configs = ctx
-            .list(&shared.caches.image_configs)
-            .await
-            .during(UNPACK)?;
+        let configs = ctx.list(&caches.image_configs).await.during(UNPACK)?;
         let configs: Result<Vec<ImageConfig>, _> = configs.iter().map(|it| it.decode()).collect();
-        let treatment = Treatment::of(
-            stated,
-            &shared.settings().default_registry,
-            &configs.during(UNPACK)?,
-        );
+        let image_settings =
+            ImageSettings::of(stated, &settings.default_registry, &configs.during(UNPACK)?);
         let mut access = Self {
             stated: stated.to_owned(),
-            image: Reference::parse(&treatment.image, &shared.settings().default_registry)
+            image: Reference::parse(&image_settings.image, &settings.default_registry)
                 .during(UNPACK)?,
-            treatment,
+            image_settings,
             authorities: None,
             logins: Logins::default(),
             unusable: Vec::new(),
         };
-        access.log_in(shared, ctx, spec).await?;
-        match &access.treatment.verification {
-            Some(verification) if shared.settings().verifier.is_some() => {
+        access.log_in(caches, settings, ctx, spec).await?;
+        match &access.image_settings.verification {
+            Some(verification) if settings.verifier.is_some() => {
                 let mut authorities = Vec::new();
                 for stated in verification.cosign.iter().flat_map(|it| &it.authorities) {
-                    authorities.push(authority(shared, ctx, stated).await?);
+                    authorities.push(authority(caches, settings, ctx, stated).await?);
                 }
                 access.authorities = Some(authorities);
             }
             Some(_) => {
                 ctx.warn(UNPACK, "An ImageConfig asks for signatures, but none is checked with --enable-signature-verification=false");
-                access.treatment.disregard(VERIFY);
+                access.image_settings.disregard(VERIFY);
             }
             None => {}
         }
@@ -92,19 +87,20 @@ impl Access {
             .collect();
         format!(
             "cannot {verb} {}: {}",
-            self.treatment.image,
+            self.image_settings.image,
             parts.join("; ")
         )
     }
 
     async fn log_in(
         &mut self,
-        shared: &Shared,
+        caches: &PackageCaches,
+        settings: &Settings,
         ctx: &ReconcileContext,
         spec: &Value,
     ) -> Result<(), Failure> {
-        let account = shared.at_home(&shared.settings().service_account);
-        let account = to_json(ctx.read(&shared.caches.accounts, &account).await)
+        let account = settings.namespaced_key(&settings.service_account);
+        let account = to_json(ctx.read(&caches.accounts, &account).await)
             .during(UNPACK)?
             .unwrap_or_default();
         let listed = spec
@@ -113,10 +109,13 @@ impl Access {
             .chain(account.items(&["imagePullSecrets"]));
         for name in listed
             .filter_map(|it| it.text(&["name"]))
-            .chain(self.treatment.pull_secret.as_deref())
+            .chain(self.image_settings.pull_secret.as_deref())
         {
-            let secret = to_json(ctx.read(&shared.core.secrets, &shared.at_home(name)).await)
-                .during(UNPACK)?;
+            let secret = to_json(
+                ctx.read(&caches.core.secrets, &settings.namespaced_key(name))
+                    .await,
+            )
+            .during(UNPACK)?;
             let config = secret
                 .map(|it| bytes(&it, ".dockerconfigjson").or_else(|| bytes(&it, ".dockercfg")));
             let flaw = match config {
@@ -129,7 +128,9 @@ impl Access {
                 None => Some("does not exist".to_owned()),
             };
             self.unusable.extend(
-                flaw.map(|flaw| format!("the pull Secret {} {flaw}", shared.at_home(name))),
+                flaw.map(|flaw| {
+                    format!("the pull Secret {} {flaw}", settings.namespaced_key(name))
+                }),
             );
         }
         Ok(())
@@ -137,7 +138,8 @@ impl Access {
 }
 
 async fn authority(
-    shared: &Shared,
+    caches: &PackageCaches,
+    settings: &Settings,
     ctx: &ReconcileContext,
     stated: &api::Authority,
 ) -> Result<Authority, Failure> {
@@ -149,8 +151,11 @@ async fn authority(
     };
     let signer = match (&stated.key, &stated.keyless) {
         (Some(key), None) => {
-            let (name, entry) = (shared.at_home(&key.secret_ref.name), &key.secret_ref.key);
-            let secret = require(ctx, &shared.core.secrets, &name, UNPACK).await?;
+            let (name, entry) = (
+                settings.namespaced_key(&key.secret_ref.name),
+                &key.secret_ref.key,
+            );
+            let secret = require(ctx, &caches.core.secrets, &name, UNPACK).await?;
             Signer::Key {
                 pem: bytes(&secret, entry)
                     .ok_or_else(|| refuse(format!("Secret {name} has no key {entry:?}")))?,

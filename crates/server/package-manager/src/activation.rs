@@ -1,4 +1,4 @@
-//! The controller of activation policies. It deactivates nothing.
+//! The controller of activation policies, which never deactivates a definition.
 
 use std::sync::Arc;
 
@@ -13,20 +13,20 @@ use crossplane_runtime::{
 use futures::{StreamExt, stream};
 use serde_json::json;
 
-use super::Shared;
+use crate::shared::Shared;
 
 const ACTIVATE: &str = "ActivateManagedResourceDefinition";
 
-pub struct Policies(pub Arc<Shared>);
+pub struct PolicyReconciler(pub Arc<Shared>);
 
-/// Kept with each version of a definition, since every change to any brings a pass over all.
-struct Standing {
+/// Cached with each version of a definition, since a change to any definition reconciles all policies.
+struct DefinitionState {
     is_active: bool,
-    /// Whether its provider's lists leave it out, which no policy overrules.
+    /// Whether the provider's lists leave the kind out, which no policy overrules.
     is_unwanted: bool,
 }
 
-impl Reconciler for Policies {
+impl Reconciler for PolicyReconciler {
     async fn reconcile(
         &self,
         ctx: &ReconcileContext,
@@ -34,7 +34,7 @@ impl Reconciler for Policies {
     ) -> Result<Next, Failure> {
         let mrds = &self.0.caches.mrds;
         ctx.follow_all(mrds);
-        // Without its cache, a list would bring every schema at once.
+        // Until the cache has synced, a list of definitions would bring every schema at once.
         if honour_pause(ctx, subject)
             || subject.object().is_deleting()
             || ctx.health(mrds) == Health::Connecting
@@ -53,7 +53,7 @@ impl Reconciler for Policies {
         {
             let state = mrd
                 .shared(|it| {
-                    it.value().map(|it| Standing {
+                    it.value().map(|it| DefinitionState {
                         is_active: managed::is_active(&it),
                         is_unwanted: filter::is_unwanted(&it),
                     })
@@ -70,14 +70,14 @@ impl Reconciler for Policies {
         }
         let activations: Vec<_> = inactive.iter().map(|it| self.activate(ctx, it)).collect();
         let outcomes: Vec<_> = stream::iter(activations)
-            .buffered(self.0.settings().establishers)
+            .buffered(self.0.settings.establishers)
             .collect()
             .await;
         let mut failure = None;
         for (mrd, outcome) in inactive.iter().zip(outcomes) {
             match outcome {
                 Ok(()) => activated.push(Arc::clone(mrd)),
-                // Whoever came first has changed the definition, and that brings us back.
+                // Whoever came first has changed the definition, which reconciles the policy again.
                 Err(error) if error.is_conflict() => {}
                 Err(error) => failure = failure.or(Some(Failure::of(ACTIVATE, &error))),
             }
@@ -102,7 +102,7 @@ impl Reconciler for Policies {
     }
 }
 
-impl Policies {
+impl PolicyReconciler {
     async fn activate(&self, ctx: &ReconcileContext, mrd: &Object) -> Result<(), Error> {
         let patch = json!({"spec": {"state": "Active"}});
         ctx.writer()

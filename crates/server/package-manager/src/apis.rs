@@ -21,16 +21,16 @@ use crossplane_runtime::{
 use crossplane_schema::definition::Api;
 use serde_json::{Value, json};
 
-use super::{Shared, lock};
+use crate::lock;
+use crate::reasons::CHOOSE;
+use crate::shared::Shared;
 
-pub const CHOOSE: &str = "ChooseAPIs";
-
-pub struct Apis<'a> {
+pub struct ApiFiltering<'a> {
     pub shared: &'a Shared,
     pub ctx: &'a ReconcileContext,
 }
 
-impl Apis<'_> {
+impl ApiFiltering<'_> {
     /// What decides about the kinds of a provider's revision.
     pub async fn choice(&self, subject: &Subject) -> Result<Choice, Failure> {
         let revision = subject.object();
@@ -40,7 +40,7 @@ impl Apis<'_> {
             provider: Installer(revision).package().to_owned(),
             lists: Lists::read(&revision["spec"]).during(CHOOSE)?,
             starts_safely: Meta::starts_safely(capabilities(subject)),
-            needs: Need::all_on(&self.shared.source(image.source()), &entries),
+            needs: Need::all_on(&self.shared.settings.source_of(image.source()), &entries),
             ..Choice::default()
         };
         if needs::is_declared(revision) {
@@ -87,8 +87,9 @@ impl Apis<'_> {
         choice: &Choice,
     ) -> Result<Vec<Arc<Offer>>, Failure> {
         let offers = self.offers(&subject.status).await?;
-        let conflicts = (choice.needs.iter())
-            .filter_map(|it| it.conflict(&choice.provider, &choice.lists, &offers));
+        let needs = choice.needs.iter();
+        let conflicts =
+            needs.filter_map(|it| it.conflict(&choice.provider, &choice.lists, &offers));
         set_or_remove_condition(
             subject,
             types::APIS_ALLOWED,
@@ -98,7 +99,7 @@ impl Apis<'_> {
             subject
                 .status
                 .put(&["apis"], json!(filter::count(&choice.lists, &offers)));
-            if !self.shared.settings().converts_crds {
+            if !self.shared.settings.converts_crds {
                 self.ctx.warn(CHOOSE, "A CRD can be left out only with --enable-custom-to-managed-resource-conversion");
             }
         } else {
@@ -174,7 +175,7 @@ impl Apis<'_> {
 
     /// The revision that the Lock has for a provider's source.
     async fn provider(&self, source: &str) -> Result<Option<Value>, Failure> {
-        let source = self.shared.source(source);
+        let source = self.shared.settings.source_of(source);
         let Some(entry) = self
             .entries()
             .await?
@@ -210,7 +211,7 @@ impl Apis<'_> {
 
     /// XRs change too often to be followed. Their references seldom change without a new revision.
     async fn used(&self) -> Result<Vec<Arc<Mentions>>, Error> {
-        let caches = &self.shared.core;
+        let caches = &self.shared.caches.core;
         let mentions = |object: &Arc<Object>, read: fn(&Value) -> Mentions| {
             object.shared(|it| it.value().map(|it| read(&it)))
         };

@@ -1,6 +1,8 @@
 //! The controller of ManagedResourceDefinitions, which serves the active ones.
 
+mod crd;
 mod removal;
+mod seal_clock;
 
 use std::sync::Arc;
 
@@ -11,27 +13,26 @@ use crossplane_object::{Unstructured, status};
 use crossplane_packages::filter::seal::Phase;
 use crossplane_packages::filter::{filter_of, is_unwanted};
 use crossplane_packages::managed;
-use crossplane_packages::managed::Upkeep;
 use crossplane_reconcile::{honour_pause, housekeeping, kind_served, set_condition, to_json};
 use crossplane_runtime::{
     During, Failure, Health, Key, Kind, Next, ReconcileContext, Reconciler, Subject, View,
 };
-use crossplane_schema::definition::{Served, name_conflict};
-use serde_json::{Value, json};
+use crossplane_schema::definition::Served;
+use serde_json::Value;
 
-use self::removal::Seals;
-use super::Shared;
-use super::ownership::OwnerConflicts;
+use self::crd::CrdWriter;
+use self::removal::Removal;
+use self::seal_clock::SealClock;
+use crate::shared::Shared;
 
-const APPLY: &str = "ApplyCustomResourceDefinition";
 const PROTECT: &str = "ProtectProvider";
 
-pub struct Definitions {
+pub struct DefinitionReconciler {
     shared: Arc<Shared>,
-    seals: Seals,
+    seal_clock: SealClock,
 }
 
-impl Reconciler for Definitions {
+impl Reconciler for DefinitionReconciler {
     async fn reconcile(
         &self,
         ctx: &ReconcileContext,
@@ -41,10 +42,21 @@ impl Reconciler for Definitions {
             return Ok(Next::OnChange);
         }
         status::remove(&mut subject.status, types::SYNCED);
+        let crds = CrdWriter {
+            shared: &self.shared,
+            ctx,
+        };
         let unwanted = filter_of(subject.object()).filter(|it| it.reason.is_unwanted());
         let (crd, next) = if let Some(filter) = unwanted.filter(|_| !subject.object().is_deleting())
         {
-            let progress = self.remove(ctx, subject, &filter).await?;
+            let removal = Removal {
+                shared: &self.shared,
+                ctx,
+                crds,
+                seal_clock: &self.seal_clock,
+                filter: &filter,
+            };
+            let progress = removal.advance(subject).await?;
             set_condition(subject, progress.phase.condition(subject.object()));
             (progress.crd, progress.next)
         } else {
@@ -53,7 +65,7 @@ impl Reconciler for Definitions {
             let is_served = managed::is_active(mrd) && !mrd.is_deleting();
             (
                 if is_served {
-                    Some(self.serve(ctx, mrd).await?)
+                    Some(crds.serve(mrd).await?)
                 } else {
                     None
                 },
@@ -98,72 +110,16 @@ impl Reconciler for Definitions {
     }
 
     fn forget(&self, key: &Key) {
-        self.seals.forget(key);
+        self.seal_clock.forget(key);
     }
 }
 
-impl Definitions {
+impl DefinitionReconciler {
     pub fn new(shared: Arc<Shared>) -> Self {
         Self {
             shared,
-            seals: Seals::default(),
+            seal_clock: SealClock::default(),
         }
-    }
-
-    async fn serve(&self, ctx: &ReconcileContext, mrd: &Value) -> Result<Value, Failure> {
-        let live =
-            to_json(ctx.read(&self.shared.caches.crds, &Key::of(mrd)).await).during(APPLY)?;
-        let crd = match live {
-            Some(live) if managed::upkeep(&managed::crd_of(mrd), &live) == Upkeep::None => {
-                self.check_rivals(ctx, mrd, &live).await.map(|()| live)?
-            }
-            live => {
-                self.write(ctx, mrd, live, &managed::crd_of(&self.whole(mrd).await?))
-                    .await?
-            }
-        };
-        name_conflict(&crd).map_or(Ok(crd), |conflict| Err(Failure::because(APPLY, conflict)))
-    }
-
-    /// Stores a CRD that has its schemas, and returns it without them.
-    async fn write(
-        &self,
-        ctx: &ReconcileContext,
-        mrd: &Value,
-        live: Option<Value>,
-        crd: &Value,
-    ) -> Result<Value, Failure> {
-        let (crds, writer) = (&self.shared.caches.crds, ctx.writer());
-        if let Some(live) = &live {
-            self.check_rivals(ctx, mrd, live).await?;
-        }
-        let stored = match live.as_ref().map(|live| managed::upkeep(crd, live)) {
-            Some(Upkeep::Replace(edited)) => writer.store(crds, live, &edited).await,
-            _ => writer.apply(crds, live, field_managers::MANAGED, crd).await,
-        };
-        stored.during(APPLY)
-    }
-
-    /// An active revision that has installed the CRD itself may have a newer schema than the definition.
-    async fn check_rivals(
-        &self,
-        ctx: &ReconcileContext,
-        mrd: &Value,
-        crd: &Value,
-    ) -> Result<(), Failure> {
-        let revision = json!({"metadata": {"uid": mrd.controller().map(|it| &it["uid"])}});
-        OwnerConflicts::new(&self.shared, ctx, &revision)
-            .check(crd)
-            .await
-    }
-
-    /// The cache has no schemas. Reading them also shows whether it is up to date.
-    async fn whole(&self, mrd: &Value) -> Result<Value, Failure> {
-        let (reader, kind) = (self.shared.core.reader(), self.shared.caches.mrds.kind());
-        let whole: Option<Value> = reader.get(kind, &Key::of(mrd)).await.during(APPLY)?;
-        let is_same =
-            |it: &Value| it["metadata"]["resourceVersion"] == mrd["metadata"]["resourceVersion"];
-        whole.filter(is_same).ok_or(Failure::Conflict)
     }
 
     /// Keeps a ClusterUsage of the provider for as long as the kind has any object. With protection
@@ -177,9 +133,9 @@ impl Definitions {
         let Some(usage) = managed::protection_of(mrd) else {
             return Ok(());
         };
-        let caches = &self.shared.core;
+        let caches = &self.shared.caches.core;
         let usages = caches.watch(&Kind::cluster::<ClusterUsage>(), View::Whole);
-        let protects = self.shared.settings().protects_providers;
+        let protects = self.shared.settings.protects_providers;
         if !protects && ctx.health(&usages) != Health::Watching {
             return Ok(());
         }
@@ -214,7 +170,8 @@ impl Definitions {
                 == 0
         {
             let cause = format!("{} has no objects left", mrd.name());
-            (housekeeping::delete(ctx, &usages, &live, &cause).await).during(PROTECT)?;
+            let deleted = housekeeping::delete(ctx, &usages, &live, &cause).await;
+            deleted.during(PROTECT)?;
         }
         Ok(())
     }

@@ -36,7 +36,7 @@ impl Disk {
 
     /// Reads a file under the name that Crossplane 2.3 gives it, which has too little of the digest
     /// to be trusted unless its user has put it there.
-    pub fn read_placed(&self, image: &Reference, digest: &Digest) -> Option<Vec<u8>> {
+    pub fn read_preloaded(&self, image: &Reference, digest: &Digest) -> Option<Vec<u8>> {
         self.read_named(&friendly_id(image.locked_source(), &digest.to_string()))
     }
 

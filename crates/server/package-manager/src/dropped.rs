@@ -6,7 +6,7 @@ use crossplane_reconcile::{CoreCaches, housekeeping, to_json};
 use crossplane_runtime::{During, Failure, Key, ReconcileContext, Subject};
 use serde_json::Value;
 
-use super::revision::SYNC;
+use crate::reasons::SYNC;
 
 /// The subject is an active revision, whose status lists all that its package has now.
 pub async fn delete(

@@ -3,7 +3,7 @@
 use crossplane_api::condition::types;
 use crossplane_api::pkg::lock::{Dependency, LOCK_NAME, Lock, LockedPackage, PackageType};
 use crossplane_object::{Unstructured, status};
-use crossplane_packages::dependencies::{Graph, Standing, enter, entry, is_entry_of};
+use crossplane_packages::dependencies::{DependencyStatus, Graph, enter, entry, is_entry_of};
 use crossplane_packages::establish::Installer;
 use crossplane_packages::history::is_replaced_by;
 use crossplane_reconcile::{all_to_json, to_json};
@@ -11,11 +11,10 @@ use crossplane_runtime::{During, Failure, Key, ReconcileContext};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Shared;
+use crate::reasons::RESOLVE;
+use crate::shared::Shared;
 
-pub const RESOLVE: &str = "ResolveDependencies";
-
-pub struct Membership<'a> {
+pub struct LockEntry<'a> {
     pub shared: &'a Shared,
     pub ctx: &'a ReconcileContext,
     pub package_type: PackageType,
@@ -26,11 +25,11 @@ pub fn entries_of(lock: &Value) -> Result<Vec<LockedPackage>, Failure> {
     Ok(Lock::deserialize(lock).during(RESOLVE)?.packages)
 }
 
-impl Membership<'_> {
-    /// Enters the Lock, unless the revision skips dependencies, and says how it stands there.
-    pub async fn join(&self, dependencies: &[Dependency]) -> Result<Standing, Failure> {
+impl LockEntry<'_> {
+    /// Enters the Lock, unless the revision skips dependencies, and checks its dependencies.
+    pub async fn join(&self, dependencies: &[Dependency]) -> Result<DependencyStatus, Failure> {
         if self.revision["spec"]["skipDependencyResolution"] == true {
-            return self.leave().await.map(|()| Standing::default());
+            return self.leave().await.map(|()| DependencyStatus::default());
         }
         let installer = Installer(self.revision);
         let image = installer.image().during(RESOLVE)?;
@@ -52,8 +51,8 @@ impl Membership<'_> {
             .edit(|entries| enter(entries, own.clone(), &siblings))
             .await?;
         let resolved = status::find(&lock["status"], types::RESOLVED).unwrap_or_default();
-        let registry = &self.shared.settings().default_registry;
-        Ok(Graph::of(&entries_of(&lock)?, registry).standing(&own, &resolved.message))
+        let registry = &self.shared.settings.default_registry;
+        Ok(Graph::of(&entries_of(&lock)?, registry).status_of(&own, &resolved.message))
     }
 
     pub async fn leave(&self) -> Result<(), Failure> {
@@ -64,7 +63,10 @@ impl Membership<'_> {
     }
 
     async fn edit(&self, change: impl Fn(&mut Vec<LockedPackage>)) -> Result<Value, Failure> {
-        let (cache, _turn) = (&self.shared.caches.lock, self.shared.lock_turn.lock().await);
+        let (cache, _guard) = (
+            &self.shared.caches.lock,
+            self.shared.lock_edits.lock().await,
+        );
         let live = to_json(self.ctx.read(cache, &Key::cluster(LOCK_NAME)).await).during(RESOLVE)?;
         let mut lock = live.clone().unwrap_or_else(|| {
             json!({"apiVersion": cache.kind().api_version(), "kind": cache.kind().name(), "metadata": {"name": LOCK_NAME}})

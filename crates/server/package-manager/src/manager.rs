@@ -11,6 +11,7 @@ use crossplane_packages::conditions::WARNINGS;
 use crossplane_packages::filter::Lists;
 use crossplane_packages::history::{History, Step};
 use crossplane_packages::image_config::CONFIGURE_RUNTIME;
+use crossplane_packages::install::FetchError;
 use crossplane_packages::names::friendly_id;
 use crossplane_packages::{conditions, history};
 use crossplane_reconcile::{
@@ -19,23 +20,23 @@ use crossplane_reconcile::{
 use crossplane_runtime::{During, Failure, Key, Next, ReconcileContext, Reconciler, Subject};
 use serde_json::{Value, json};
 
-use super::Shared;
-use super::access::{Access, UNPACK};
-use super::apis::CHOOSE;
-use super::cache::ASK_AGAIN;
-use super::source::{Fault, Order, Pin};
+use crate::access::ImageAccess;
+use crate::cache::{Holder, RETRY_SOON};
+use crate::fetcher::{FetchRequest, ImageVersion};
+use crate::reasons::{CHOOSE, UNPACK};
+use crate::shared::Shared;
 
 const INSTALL: &str = "InstallPackageRevision";
 
 /// How often a tag is looked at under the pull policy `Always`.
 const POLL: Duration = Duration::from_mins(1);
 
-pub struct Manager {
+pub struct PackageReconciler {
     pub package_type: PackageType,
     pub shared: Arc<Shared>,
 }
 
-impl Reconciler for Manager {
+impl Reconciler for PackageReconciler {
     async fn reconcile(
         &self,
         ctx: &ReconcileContext,
@@ -52,37 +53,52 @@ impl Reconciler for Manager {
         );
         // Without a webhook a mistake gets this far. The revision goes on by the lists that it has.
         Lists::read(spec).during(CHOOSE)?;
-        let mut access = Arc::new(Access::to(&self.shared, ctx, stated, spec).await?);
+        let mut access = Arc::new(
+            ImageAccess::resolve(
+                &self.shared.caches,
+                &self.shared.settings,
+                ctx,
+                stated,
+                spec,
+            )
+            .await?,
+        );
         let cache = self.shared.caches.revisions(self.package_type);
         let label = label_value(package.name());
         let revisions = all_to_json(ctx.list_indexed(cache, &label).await).during(INSTALL)?;
 
-        let installed = history::installed(&package, &revisions, &access.treatment.image);
+        let installed = history::installed(&package, &revisions, &access.image_settings.image);
         let polls = spec["packagePullPolicy"] == "Always";
         if installed.is_none() || polls {
             // A late cache could miss the rule that this image must be signed.
             let configs = &self.shared.caches.image_configs;
             configs.list_live().await.during(UNPACK)?;
-            access = Arc::new(Access::to(&self.shared, ctx, stated, spec).await?);
+            access = Arc::new(
+                ImageAccess::resolve(
+                    &self.shared.caches,
+                    &self.shared.settings,
+                    ctx,
+                    stated,
+                    spec,
+                )
+                .await?,
+            );
         }
         let current = match installed {
             Some(installed) if !polls => installed.to_owned(),
             _ => match (self.unpack(&package, &access, installed).await, installed) {
                 (Ok(current), _) => current,
-                (Err(Fault::Pending), Some(_)) => return Ok(Next::After(ASK_AGAIN)),
-                (Err(Fault::Pending), None) => {
+                (Err(FetchError::Pending), Some(_)) => return Ok(Next::After(RETRY_SOON)),
+                (Err(FetchError::Pending), None) => {
                     self.report_failure(
                         subject,
-                        &format!("Still fetching {}", access.treatment.image),
+                        &format!("Still fetching {}", access.image_settings.image),
                     );
-                    return Ok(Next::After(ASK_AGAIN));
+                    return Ok(Next::After(RETRY_SOON));
                 }
-                (
-                    Err(Fault::Unavailable(why) | Fault::Unsigned(why) | Fault::Invalid(why)),
-                    installed,
-                ) => {
-                    let installed = installed.ok_or_else(|| Failure::because(UNPACK, &why))?;
-                    ctx.warn(UNPACK, why);
+                (Err(error), installed) => {
+                    let installed = installed.ok_or_else(|| Failure::of(UNPACK, &error))?;
+                    ctx.warn(UNPACK, error.to_string());
                     installed.to_owned()
                 }
             },
@@ -91,7 +107,7 @@ impl Reconciler for Manager {
             package_type: self.package_type,
             package: &package,
             current: &current,
-            is_run_here: self.shared.runs(self.package_type),
+            is_run_here: self.shared.settings.runs(self.package_type),
         };
         let revisions = self.converge(ctx, subject, history, revisions).await?;
         if let Some(revision) = revisions.iter().find(|it| it.name() == current) {
@@ -111,7 +127,9 @@ impl Reconciler for Manager {
     }
 
     fn forget(&self, key: &Key) {
-        self.shared.cache.forget(&self.holder(key.name()));
+        self.shared
+            .package_cache
+            .forget(&Holder::package(self.package_type, key.name()));
     }
 }
 
@@ -120,38 +138,39 @@ fn conclude(subject: &mut Subject) {
     conditions::conclude(&mut subject.status, &package);
 }
 
-impl Manager {
+impl PackageReconciler {
     /// Names the revision that the reference means now. A package is read before it gets a revision,
     /// so one that is broken leaves its predecessor running.
     async fn unpack(
         &self,
         package: &Value,
-        access: &Arc<Access>,
+        access: &Arc<ImageAccess>,
         installed: Option<&str>,
-    ) -> Result<String, Fault> {
-        let cache = &self.shared.cache;
+    ) -> Result<String, FetchError> {
+        let cache = &self.shared.package_cache;
         let may_pull = package["spec"]["packagePullPolicy"] != "Never";
-        let (name, pin) = if !may_pull && cache.source.is_placed(access).await {
-            (friendly_id(package.name(), &access.stated), Pin::Placed)
+        let (name, version) = if !may_pull && cache.fetcher.is_preloaded(access).await {
+            (
+                friendly_id(package.name(), &access.stated),
+                ImageVersion::Preloaded,
+            )
         } else {
-            let digest = cache
-                .source
-                .current_digest(access)
-                .await
-                .map_err(Fault::Unavailable)?;
+            let digest = cache.fetcher.current_digest(access).await?;
             (
                 friendly_id(package.name(), digest.hex()),
-                Pin::Digest(digest),
+                ImageVersion::Digest(digest),
             )
         };
         if installed != Some(&name) {
-            let order = Order {
+            let request = FetchRequest {
                 package_type: self.package_type,
                 access: Arc::clone(access),
-                pin,
+                version,
                 may_pull,
             };
-            cache.get(self.holder(package.name()), order).await?;
+            cache
+                .get(Holder::package(self.package_type, package.name()), request)
+                .await?;
         }
         Ok(name)
     }
@@ -203,15 +222,15 @@ impl Manager {
         Ok(revisions)
     }
 
-    fn describe(&self, subject: &mut Subject, access: &Access, revision: &Value) {
+    fn describe(&self, subject: &mut Subject, access: &ImageAccess, revision: &Value) {
         let is_new = subject.status["currentRevision"] != revision.name();
-        let mut treatment = access.treatment.clone();
-        treatment.disregard(CONFIGURE_RUNTIME);
-        let fields = json!({"currentRevision": revision.name(), "currentIdentifier": access.stated, "resolvedPackage": treatment.image});
+        let mut image_settings = access.image_settings.clone();
+        image_settings.disregard(CONFIGURE_RUNTIME);
+        let fields = json!({"currentRevision": revision.name(), "currentIdentifier": access.stated, "resolvedPackage": image_settings.image});
         subject.status.overlay(&[], &fields);
         subject
             .status
-            .put_unless_empty(&["appliedImageConfigRefs"], json!(treatment.applied));
+            .put_unless_empty(&["appliedImageConfigRefs"], json!(image_settings.applied));
 
         subject.status.copy_from(&revision["status"], &["apis"]);
 
@@ -232,9 +251,5 @@ impl Manager {
         if is_described {
             conclude(subject);
         }
-    }
-
-    fn holder(&self, package: &str) -> String {
-        format!("{}/{package}", self.package_type.kind())
     }
 }

@@ -4,33 +4,32 @@ use std::time::Duration;
 
 use crossplane_object::{OWNERS, Unstructured};
 use crossplane_packages::contents::{CRD, Contents, MRD, Meta, Packaged, differ_in_versions};
-use crossplane_packages::establish::{
-    Installer, Wiring, calls_provider, reference_to, sort_references,
-};
+use crossplane_packages::establish::{Installer, reference_to, sort_references};
 use crossplane_packages::filter::Choice;
-use crossplane_packages::history::State;
+use crossplane_packages::revision::State;
+use crossplane_packages::webhooks::{WebhookService, calls_provider};
 use crossplane_reconcile::to_json;
 use crossplane_runtime::{Cache, During, Failure, Key, ReconcileContext, Subject};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::Shared;
-use super::ownership::OwnerConflicts;
-use super::revision::SYNC;
+use crate::ownership::OwnerConflicts;
+use crate::reasons::SYNC;
+use crate::shared::Shared;
 
 /// No write is begun after this long, so that a reconcile ends in time. The next one goes on.
-const SLICE: Duration = Duration::from_mins(1);
-/// Other controllers write to these objects too. One lost race need not end a pass over thousands.
+const WRITE_BUDGET: Duration = Duration::from_mins(1);
+/// Other controllers write to these objects too. One conflict need not end a reconcile of thousands.
 const ATTEMPTS: usize = 3;
 
-pub struct Objects<'a> {
+pub struct ObjectWriter<'a> {
     shared: &'a Shared,
     ctx: &'a ReconcileContext,
     subject: &'a Subject,
-    wiring: Option<&'a Wiring>,
+    webhook_service: Option<&'a WebhookService>,
     choice: Option<&'a Choice>,
-    rivals: OwnerConflicts<'a>,
+    conflicts: OwnerConflicts<'a>,
 }
 
 /// A package whose objects are all in place.
@@ -40,9 +39,9 @@ pub struct Established {
 }
 
 /// What can be told of a revision's objects without its package.
-pub struct Survey {
+pub struct InstalledObjects {
     pub calls_provider: bool,
-    /// Whether it has installed them all, and controls those that are still there.
+    /// Whether the revision has installed all its objects, and controls those that still exist.
     pub is_in_control: bool,
 }
 
@@ -54,31 +53,31 @@ struct Comparison {
     needs_write: bool,
 }
 
-impl<'a> Objects<'a> {
+impl<'a> ObjectWriter<'a> {
     pub fn new(
         shared: &'a Shared,
         ctx: &'a ReconcileContext,
         subject: &'a Subject,
-        wiring: Option<&'a Wiring>,
+        webhook_service: Option<&'a WebhookService>,
     ) -> Self {
         Self {
             shared,
             ctx,
             subject,
-            wiring,
+            webhook_service,
             choice: None,
-            rivals: OwnerConflicts::new(shared, ctx, subject.object()),
+            conflicts: OwnerConflicts::new(shared, ctx, subject.object()),
         }
     }
 
     /// Gives a provider's definitions their verdicts.
-    pub fn choosing(self, choice: Option<&'a Choice>) -> Self {
+    pub fn with_choice(self, choice: Option<&'a Choice>) -> Self {
         Self { choice, ..self }
     }
 
     /// Nothing is written unless all of it can be. `None` means that time ran out first.
     pub async fn establish(&self, contents: &Contents) -> Result<Option<Established>, Failure> {
-        let (deadline, meta) = (Instant::now() + SLICE, &contents.meta);
+        let (deadline, meta) = (Instant::now() + WRITE_BUDGET, &contents.meta);
         let (mut established, mut pending) = (
             Established {
                 references: Vec::new(),
@@ -104,11 +103,11 @@ impl<'a> Objects<'a> {
             // A revision that has been replaced would put its older schemas back.
             self.subject.confirm(self.ctx).await.during(SYNC)?;
             // A definition has been checked against its schema, and there can be thousands.
-            let doubtful = pending.iter().filter(|it| !it.is_converted);
-            self.side_by_side(doubtful.map(|it| self.dry_run(it, meta)).collect())
+            let unchecked = pending.iter().filter(|it| !it.is_converted);
+            self.concurrently(unchecked.map(|it| self.dry_run(it, meta)).collect())
                 .await?;
             let written = self
-                .side_by_side(
+                .concurrently(
                     pending
                         .iter()
                         .map(|it| self.write(it, meta, deadline))
@@ -132,12 +131,12 @@ impl<'a> Objects<'a> {
     }
 
     /// Keeps webhooks pointing at the provider, and verdicts current, for which the package is not needed.
-    pub async fn rewire(&self) -> Result<Survey, Failure> {
+    pub async fn refresh(&self) -> Result<InstalledObjects, Failure> {
         self.edit_installed(|live| {
             let mut edited = live.clone();
             if live.is_controlled_by(self.subject.object()) {
-                if let Some(wiring) = self.wiring {
-                    wiring.apply(&mut edited);
+                if let Some(webhook_service) = self.webhook_service {
+                    webhook_service.apply(&mut edited);
                 }
                 if let Some(choice) = self.choice {
                     choice.mark(&mut edited, Some(live));
@@ -151,7 +150,7 @@ impl<'a> Objects<'a> {
     async fn edit_installed(
         &self,
         edit: impl Fn(&Value) -> Value + Sync,
-    ) -> Result<Survey, Failure> {
+    ) -> Result<InstalledObjects, Failure> {
         let confirmed = tokio::sync::OnceCell::new();
         let edit_once = async |reference: &Value| {
             tokio::task::yield_now().await;
@@ -162,7 +161,10 @@ impl<'a> Objects<'a> {
             let live = to_json(self.ctx.read(&cache, &key).await).during(SYNC)?;
             let Some(live) = live.filter(|live| self.installer().has_installed(reference, live))
             else {
-                return Ok((false, reference["uid"].is_string()));
+                return Ok(InstalledObjects {
+                    calls_provider: false,
+                    is_in_control: reference["uid"].is_string(),
+                });
             };
             let edited = edit(&live);
             if edited != live {
@@ -176,10 +178,10 @@ impl<'a> Objects<'a> {
                     .await
                     .during(SYNC)?;
             }
-            Ok((
-                calls_provider(&edited),
-                edited.is_controlled_by(self.subject.object()),
-            ))
+            Ok(InstalledObjects {
+                calls_provider: calls_provider(&edited),
+                is_in_control: edited.is_controlled_by(self.subject.object()),
+            })
         };
         let (references, edit_once) = (
             self.subject.object().items(&["status", "objectRefs"]),
@@ -188,10 +190,10 @@ impl<'a> Objects<'a> {
         let edits = references
             .iter()
             .map(|it| retry_on_conflict(move || edit_once(it)));
-        let findings = self.side_by_side(edits.collect()).await?;
-        Ok(Survey {
-            calls_provider: findings.iter().any(|(calls, _)| *calls),
-            is_in_control: findings.iter().all(|(_, is_in_control)| *is_in_control),
+        let findings = self.concurrently(edits.collect()).await?;
+        Ok(InstalledObjects {
+            calls_provider: findings.iter().any(|it| it.calls_provider),
+            is_in_control: findings.iter().all(|it| it.is_in_control),
         })
     }
 
@@ -215,8 +217,8 @@ impl<'a> Objects<'a> {
                 needs_write,
             });
         }
-        match self.wiring {
-            Some(wiring) => wiring.apply(&mut desired),
+        match self.webhook_service {
+            Some(webhook_service) => webhook_service.apply(&mut desired),
             None if calls_provider(&desired) => {
                 let lack = "has webhooks, which need a certificate in the Secret that status.tlsServerSecretName names";
                 return Err(Failure::because(
@@ -227,7 +229,7 @@ impl<'a> Objects<'a> {
             None => {}
         }
         if let Some(live) = &live {
-            self.rivals.check(live).await?;
+            self.conflicts.check(live).await?;
         }
         let mut wanted = installer.controlling(&desired, live.as_ref());
         if let Some(choice) = self.choice {
@@ -322,12 +324,12 @@ impl<'a> Objects<'a> {
         )
     }
 
-    async fn side_by_side<T>(
+    async fn concurrently<T>(
         &self,
         work: Vec<impl Future<Output = Result<T, Failure>>>,
     ) -> Result<Vec<T>, Failure> {
         stream::iter(work)
-            .buffer_unordered(self.shared.settings().establishers)
+            .buffer_unordered(self.shared.settings.establishers)
             .try_collect()
             .await
     }
@@ -343,6 +345,7 @@ impl<'a> Objects<'a> {
             MRD => Ok(self.shared.caches.mrds.clone()),
             kind => self
                 .shared
+                .caches
                 .core
                 .all_of(object.api_version(), kind)
                 .await

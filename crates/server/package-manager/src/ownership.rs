@@ -4,14 +4,14 @@ use std::collections::HashSet;
 
 use crossplane_api::pkg::lock::PackageType;
 use crossplane_object::Unstructured;
-use crossplane_packages::history::State;
+use crossplane_packages::revision::State;
 use crossplane_reconcile::to_json;
 use crossplane_runtime::{During, Failure, Key, ReconcileContext};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::Shared;
-use super::revision::SYNC;
+use crate::reasons::SYNC;
+use crate::shared::Shared;
 
 /// One revision's view of other controllers, for one reconcile.
 pub struct OwnerConflicts<'a> {
@@ -19,7 +19,7 @@ pub struct OwnerConflicts<'a> {
     ctx: &'a ReconcileContext,
     revision: &'a Value,
     /// The UIDs of revisions that the API server has said are not active.
-    retired: Mutex<HashSet<String>>,
+    inactive: Mutex<HashSet<String>>,
 }
 
 impl<'a> OwnerConflicts<'a> {
@@ -28,20 +28,20 @@ impl<'a> OwnerConflicts<'a> {
             shared,
             ctx,
             revision,
-            retired: Mutex::default(),
+            inactive: Mutex::default(),
         }
     }
 
     /// Fails if the object has a controller that must keep it.
     pub async fn check(&self, object: &Value) -> Result<(), Failure> {
-        if self.is_held(object).await? {
+        if self.has_other_controller(object).await? {
             object.check_controllable_by(self.revision).during(SYNC)?;
         }
         Ok(())
     }
 
-    /// Whether it has such a controller: any other than a revision that is gone or not active.
-    pub async fn is_held(&self, object: &Value) -> Result<bool, Failure> {
+    /// Whether another controller must keep the object: any but a revision that is gone or not active.
+    pub async fn has_other_controller(&self, object: &Value) -> Result<bool, Failure> {
         let Some(controller) = object
             .controller()
             .filter(|it| it["uid"] != self.revision.uid())
@@ -56,7 +56,7 @@ impl<'a> OwnerConflicts<'a> {
         };
         let [name, uid] =
             ["name", "uid"].map(|field| controller.text(&[field]).unwrap_or_default());
-        if self.retired.lock().contains(uid) {
+        if self.inactive.lock().contains(uid) {
             return Ok(false);
         }
         let (cache, key) = (
@@ -66,11 +66,12 @@ impl<'a> OwnerConflicts<'a> {
         let is_active = |it: Option<Value>| {
             it.is_some_and(|it| it.uid() == uid && State::of(&it) == State::Active)
         };
-        let is_held = is_active(to_json(self.ctx.read(cache, &key).await).during(SYNC)?)
-            || is_active(to_json(cache.read_live(&key).await).during(SYNC)?);
-        if !is_held {
-            self.retired.lock().insert(uid.to_owned());
+        let has_other_controller =
+            is_active(to_json(self.ctx.read(cache, &key).await).during(SYNC)?)
+                || is_active(to_json(cache.read_live(&key).await).during(SYNC)?);
+        if !has_other_controller {
+            self.inactive.lock().insert(uid.to_owned());
         }
-        Ok(is_held)
+        Ok(has_other_controller)
     }
 }

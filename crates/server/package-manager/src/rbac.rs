@@ -3,26 +3,25 @@
 //! It deletes nothing: roles and bindings go with their owner. Nor does it write any status, which
 //! is core's, so a warning is all that a failure leaves.
 
+mod cluster_roles;
 mod provider;
 
 use crossplane_api::apiextensions::xrd::Xrd;
 use crossplane_leader::Term;
 use crossplane_object::Unstructured;
 use crossplane_packages::roles;
-use crossplane_packages::roles::{Role, known};
-use crossplane_reconcile::{controller, run_for, to_json};
+use crossplane_reconcile::{controller, run_for};
 use crossplane_runtime::{
-    Cache, Caches, Driver, DriverSettings, During, Failure, Key, Kind, Metrics, Next,
-    ReconcileContext, Reconciler, Subject, View,
+    Cache, Caches, Driver, DriverSettings, Failure, Kind, Metrics, Next, ReconcileContext,
+    Reconciler, Subject, View,
 };
 use k8s_openapi::api::rbac::v1::ClusterRole;
-use serde_json::Value;
 
+use self::cluster_roles::apply_roles;
 pub use self::provider::ProviderRights;
 use self::provider::Providers;
 
 const NAME: &str = "rbac/compositeresourcedefinition.apiextensions.crossplane.io";
-const APPLY: &str = "ApplyClusterRoles";
 
 /// A replica's readiness to manage roles.
 pub struct RbacManager {
@@ -54,7 +53,7 @@ impl RbacManager {
         }
     }
 
-    /// Starts its controllers, which end with the term.
+    /// Starts the RBAC controllers, which end with the term.
     pub fn lead(&self, term: &Term) {
         let driver = Driver::new(
             term,
@@ -79,41 +78,10 @@ impl Reconciler for XrdRoles {
     ) -> Result<Next, Failure> {
         let xrd = subject.object();
         if !xrd.is_deleting() {
-            keep_roles(ctx, &self.0, xrd, &roles::of_xrd(xrd)).await?;
+            apply_roles(ctx, &self.0, xrd, &roles::of_xrd(xrd)).await?;
         }
         Ok(Next::OnChange)
     }
 
     fn report_failure(&self, _: &mut Subject, _: &str) {}
-}
-
-async fn keep_roles(
-    ctx: &ReconcileContext,
-    cache: &Cache,
-    owner: &Value,
-    roles: &[Role],
-) -> Result<(), Failure> {
-    for role in roles {
-        let live = to_json(ctx.read(cache, &Key::cluster(&role.name)).await).during(APPLY)?;
-        let desired = role.stored(owner, live.as_ref()).during(APPLY)?;
-        if live.as_ref() != Some(&desired) {
-            ctx.writer()
-                .store(cache, live, &desired)
-                .await
-                .during(APPLY)?;
-            ctx.inform(APPLY, format!("Applied ClusterRole {}", role.name));
-        }
-    }
-    // This is not followed, or every change to it would bring every revision and XRD.
-    let known = to_json(cache.read(&Key::cluster(known::NAME)).await).during(APPLY)?;
-    if let Some(grown) = known
-        .as_ref()
-        .and_then(|it| known::with_kinds_of(it, owner))
-    {
-        ctx.writer()
-            .store(cache, known, &grown)
-            .await
-            .during(APPLY)?;
-    }
-    Ok(())
 }

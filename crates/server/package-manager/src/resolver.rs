@@ -17,41 +17,42 @@ use crossplane_runtime::{
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
-use super::Shared;
-use super::access::Access;
-use super::lock::{RESOLVE, entries_of};
+use crate::access::ImageAccess;
+use crate::lock::entries_of;
+use crate::reasons::RESOLVE;
+use crate::shared::Shared;
 
 /// How many dependencies are looked up at once.
-const SIDE_BY_SIDE: usize = 8;
+const CONCURRENT_LOOKUPS: usize = 8;
 
-pub struct Resolver(pub Arc<Shared>);
+pub struct LockReconciler(pub Arc<Shared>);
 
-impl Reconciler for Resolver {
+impl Reconciler for LockReconciler {
     async fn reconcile(
         &self,
         ctx: &ReconcileContext,
         subject: &mut Subject,
     ) -> Result<Next, Failure> {
-        let entries = self.tidy(ctx, subject).await?;
+        let entries = self.prune(ctx, subject).await?;
         if entries.is_empty() && status::find(&subject.status, types::RESOLVED).is_none() {
             return Ok(Next::OnChange);
         }
         self.widen(ctx, subject, &entries).await?;
-        let graph = Graph::of(&entries, &self.0.settings().default_registry);
+        let graph = Graph::of(&entries, &self.0.settings.default_registry);
         let (needs, read) = (graph.needs(), &*subject);
-        let meetings: Vec<_> = needs
+        let resolutions: Vec<_> = needs
             .iter()
-            .map(|need| self.meet(ctx, read, &entries, need))
+            .map(|need| self.resolve(ctx, read, &entries, need))
             .collect();
-        let outcomes: Vec<_> = stream::iter(meetings)
-            .buffered(SIDE_BY_SIDE)
+        let outcomes: Vec<_> = stream::iter(resolutions)
+            .buffered(CONCURRENT_LOOKUPS)
             .collect()
             .await;
 
         // Revisions repeat the lines that concern them.
-        let (mut lines, mut is_stuck) = (graph.faults(), false);
+        let (mut lines, mut is_unresolvable) = (graph.graph_problems(), false);
         for (need, outcome) in needs.iter().zip(outcomes) {
-            is_stuck |= outcome.is_err();
+            is_unresolvable |= outcome.is_err();
             match outcome {
                 Err(Failure::Conflict) => return Err(Failure::Conflict),
                 Ok(message) | Err(Failure::Error { message, .. }) => {
@@ -59,7 +60,7 @@ impl Reconciler for Resolver {
                 }
             }
         }
-        if is_stuck {
+        if is_unresolvable {
             return Err(Failure::because(RESOLVE, lines.join("\n")));
         }
         if lines.is_empty() {
@@ -82,9 +83,9 @@ impl Reconciler for Resolver {
     }
 }
 
-impl Resolver {
+impl LockReconciler {
     /// Drops the entries of revisions that went without leaving, and holds the Lock while it has others.
-    async fn tidy(
+    async fn prune(
         &self,
         ctx: &ReconcileContext,
         subject: &mut Subject,
@@ -130,7 +131,11 @@ impl Resolver {
         for live in all_to_json(ctx.list(cache).await).during(RESOLVE)? {
             let mut edited = live.clone();
             if let Some(image) = image_of(&live).filter(|_| !live.is_paused()) {
-                needs::widen(&mut edited, &self.0.source(image.source()), entries);
+                needs::widen(
+                    &mut edited,
+                    &self.0.settings.source_of(image.source()),
+                    entries,
+                );
             }
             if edited != live {
                 lock.confirm(ctx).await.during(RESOLVE)?;
@@ -149,8 +154,8 @@ impl Resolver {
         Ok(())
     }
 
-    /// Sees to one dependency, and says what is now being waited for.
-    async fn meet(
+    /// Installs or moves one dependency, and says what is now being waited for.
+    async fn resolve(
         &self,
         ctx: &ReconcileContext,
         lock: &Subject,
@@ -161,10 +166,10 @@ impl Resolver {
         let cache = self
             .0
             .caches
-            .packages(package_type.ok_or_else(|| stuck("its kind is no kind of package"))?);
+            .packages(package_type.ok_or_else(|| unresolvable("its kind is no kind of package"))?);
         let waiting =
             |package: &Value| format!("waiting for {} {}", package.kind(), package.name());
-        let source = self.0.source(&need.source);
+        let source = self.0.settings.source_of(&need.source);
         let is_on_its_way =
             |package: &Value| !image_of(package).is_some_and(|it| need.is_locked_at(&it));
         let present = of_source(all_to_json(ctx.list(cache).await).during(RESOLVE)?, &source);
@@ -204,13 +209,26 @@ impl Resolver {
     }
 
     async fn choose(&self, ctx: &ReconcileContext, need: &Need) -> Result<String, Failure> {
-        let moves = self.0.settings().moves;
-        if let Some(digest) = need.digest(moves).map_err(stuck)? {
+        let moves = self.0.settings.moves;
+        if let Some(digest) = need.digest(moves).during(RESOLVE)? {
             return Ok(digest.to_owned());
         }
-        let access = Access::to(&self.0, ctx, &need.source, &Value::Null).await?;
-        let tags = self.0.cache.source.tags(&access).await.map_err(stuck)?;
-        need.tag(&tags, moves).map(str::to_owned).map_err(stuck)
+        let access = ImageAccess::resolve(
+            &self.0.caches,
+            &self.0.settings,
+            ctx,
+            &need.source,
+            &Value::Null,
+        )
+        .await?;
+        let tags = self
+            .0
+            .package_cache
+            .fetcher
+            .tags(&access)
+            .await
+            .during(RESOLVE)?;
+        need.tag(&tags, moves).map(str::to_owned).during(RESOLVE)
     }
 }
 
@@ -220,7 +238,7 @@ fn new_package(cache: &Cache, source: &str, others: &[Value]) -> Result<Value, F
         Reference::parse(source, "").during(RESOLVE)?.package_name(),
     );
     if others.iter().any(|it| it.name() == name) {
-        return Err(stuck(format!(
+        return Err(unresolvable(format!(
             "the {kind} {name} is from elsewhere; install this one under another name"
         )));
     }
@@ -240,6 +258,6 @@ fn of_source(packages: Vec<Value>, source: &Source) -> Option<Value> {
         .min_by(|a, b| a.name().cmp(b.name()))
 }
 
-fn stuck(why: impl Into<String>) -> Failure {
+fn unresolvable(why: impl Into<String>) -> Failure {
     Failure::because(RESOLVE, why)
 }

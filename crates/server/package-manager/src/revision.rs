@@ -9,29 +9,29 @@ use crossplane_api::names::finalizers;
 use crossplane_api::pkg::lock::PackageType;
 use crossplane_object::{Unstructured, status};
 use crossplane_packages::conditions::{WARNINGS, health, was_established};
-use crossplane_packages::history::State;
+use crossplane_packages::install::FetchError;
+use crossplane_packages::revision::State;
 use crossplane_reconcile::{add_finalizer, honour_pause, remove_finalizer, set_condition};
 use crossplane_runtime::{During, Failure, Key, Next, ReconcileContext, Reconciler, Subject};
 use serde_json::Value;
 
-use self::installation::Progress;
-use super::access::{Access, UNPACK};
-use super::apis::Apis;
-use super::cache::ASK_AGAIN;
-use super::lock::Membership;
-use super::objects::Objects;
-use super::runtime::Prepared;
-use super::source::Fault;
-use super::{Shared, runtime};
+use self::installation::{Installation, Installed, Progress};
+use crate::access::ImageAccess;
+use crate::apis::ApiFiltering;
+use crate::cache::{Holder, RETRY_SOON};
+use crate::lock::LockEntry;
+use crate::objects::ObjectWriter;
+use crate::reasons::{SYNC, UNPACK};
+use crate::runtime;
+use crate::runtime::PreparedRuntime;
+use crate::shared::Shared;
 
-pub const SYNC: &str = "SyncPackage";
-
-pub struct Revisions {
+pub struct RevisionReconciler {
     pub package_type: PackageType,
     pub shared: Arc<Shared>,
 }
 
-impl Reconciler for Revisions {
+impl Reconciler for RevisionReconciler {
     async fn reconcile(
         &self,
         ctx: &ReconcileContext,
@@ -42,7 +42,7 @@ impl Reconciler for Revisions {
         }
         status::remove(&mut subject.status, types::SYNCED);
         if subject.object().is_deleting() {
-            self.membership(ctx, subject.object()).leave().await?;
+            self.lock_entry(ctx, subject.object()).leave().await?;
             remove_finalizer(ctx, subject, finalizers::REVISION)
                 .await
                 .during(SYNC)?;
@@ -52,8 +52,8 @@ impl Reconciler for Revisions {
             .await
             .during(SYNC)?;
         match State::of(subject.object()) {
-            State::Inactive => self.retire(ctx, subject).await.map(|()| Next::OnChange),
-            State::Active | State::Waiting => self.keep(ctx, subject).await,
+            State::Inactive => self.deactivate(ctx, subject).await.map(|()| Next::OnChange),
+            State::Active | State::Waiting => self.install(ctx, subject).await,
         }
     }
 
@@ -62,19 +62,25 @@ impl Reconciler for Revisions {
     }
 
     fn forget(&self, key: &Key) {
-        self.shared.cache.forget(&self.holder(key.name()));
+        self.shared
+            .package_cache
+            .forget(&Holder::revision(self.package_type, key.name()));
     }
 }
 
-impl Revisions {
-    async fn retire(&self, ctx: &ReconcileContext, subject: &mut Subject) -> Result<(), Failure> {
+impl RevisionReconciler {
+    async fn deactivate(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &mut Subject,
+    ) -> Result<(), Failure> {
         let revision = subject.object();
         self.forget(&Key::of(revision));
-        if self.shared.runs(self.package_type) {
+        if self.shared.settings.runs(self.package_type) {
             runtime::stop(&self.shared, ctx, subject, None).await?;
         }
-        self.membership(ctx, revision).leave().await?;
-        Objects::new(&self.shared, ctx, subject, None)
+        self.lock_entry(ctx, revision).leave().await?;
+        ObjectWriter::new(&self.shared, ctx, subject, None)
             .release()
             .await?;
         subject.status.unset(&["apis"]);
@@ -85,60 +91,87 @@ impl Revisions {
         Ok(())
     }
 
-    async fn keep(&self, ctx: &ReconcileContext, subject: &mut Subject) -> Result<Next, Failure> {
+    async fn install(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &mut Subject,
+    ) -> Result<Next, Failure> {
         let revision = subject.object().clone();
         let stated = revision.text(&["spec", "image"]).unwrap_or_default();
         // Nothing has been changed yet, so what was healthy still is.
-        let stands = was_established(&revision);
-        let access = Access::to(&self.shared, ctx, stated, &revision["spec"]).await;
-        if access.is_err() && stands {
+        let was_healthy = was_established(&revision);
+        let access = ImageAccess::resolve(
+            &self.shared.caches,
+            &self.shared.settings,
+            ctx,
+            stated,
+            &revision["spec"],
+        )
+        .await;
+        if access.is_err() && was_healthy {
             subject.explained();
         }
         let access = Arc::new(access?);
-        let runs = self.shared.runs(self.package_type) && State::of(&revision) == State::Active;
-        let (prepared, wiring) = if runs {
+        let runs =
+            self.shared.settings.runs(self.package_type) && State::of(&revision) == State::Active;
+        let (prepared, webhook_service) = if runs {
             let prepared =
-                Prepared::new(&self.shared, ctx, self.package_type, &revision, &access).await;
-            let prepared = blame_runtime(subject, prepared, stands)?;
+                PreparedRuntime::new(&self.shared, ctx, self.package_type, &revision, &access)
+                    .await;
+            let prepared = report_runtime_failure(subject, prepared, was_healthy)?;
             prepared.describe(&mut subject.status);
-            let wiring = prepared.wiring();
-            (Some(prepared), wiring)
+            let webhook_service = prepared.webhook_service();
+            (Some(prepared), webhook_service)
         } else {
             (
                 None,
-                runtime::external_wiring(&self.shared, ctx, &revision).await?,
+                runtime::external_webhook_service(&self.shared, ctx, &revision).await?,
             )
         };
 
-        let progress = self.install(ctx, subject, &access, wiring.as_ref()).await;
+        let installation = Installation {
+            shared: &self.shared,
+            ctx,
+            package_type: self.package_type,
+            access: &access,
+            webhook_service: webhook_service.as_ref(),
+        };
+        let progress = installation.advance(subject).await;
         if let Some(prepared) = &prepared
-            && !matches!(progress, Ok(Progress::Done { .. }) | Err(Failure::Conflict))
+            && !matches!(progress, Ok(Progress::Done(_)) | Err(Failure::Conflict))
         {
-            // Whatever holds it up, the pods that run already must stay within reach.
-            Objects::new(&self.shared, ctx, subject, wiring.as_ref())
-                .rewire()
-                .await?;
+            // Whatever holds the install up, the API server must go on reaching the pods that run already.
+            let objects = ObjectWriter::new(&self.shared, ctx, subject, webhook_service.as_ref());
+            objects.refresh().await?;
             prepared.restart_for_certificates().await?;
         }
-        let (contents, calls_provider, lack, choice) = match progress? {
-            Progress::Done {
-                contents,
-                calls_provider,
-                lack,
-                choice,
-            } => (contents, calls_provider, lack, choice),
+        match progress? {
+            Progress::Done(installed) => self.finish(ctx, subject, *installed, prepared).await,
             Progress::Waiting(message, next) => {
                 self.report_failure(subject, &message);
-                return Ok(next);
+                Ok(next)
             }
+        }
+    }
+
+    /// Reports the health of a revision whose objects are in place, and runs its pods.
+    async fn finish(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &mut Subject,
+        installed: Installed,
+        prepared: Option<PreparedRuntime<'_>>,
+    ) -> Result<Next, Failure> {
+        let Installed {
+            package,
+            calls_provider,
+            choice,
+        } = installed;
+        let apis = ApiFiltering {
+            shared: &self.shared,
+            ctx,
         };
-        let (apis, meta) = (
-            Apis {
-                shared: &self.shared,
-                ctx,
-            },
-            contents.as_ref().map(|it| &it.meta),
-        );
+        let meta = package.as_ref().ok().map(|contents| &contents.meta);
         let offers = match &choice {
             Some(choice) => apis.report(subject, choice).await?,
             None => Vec::new(),
@@ -154,44 +187,40 @@ impl Revisions {
         let mut next = Next::OnChange;
         if let Some(prepared) = prepared {
             let outcome = prepared.run(subject, meta, calls_provider, &offers).await;
-            next = blame_runtime(subject, outcome, true)?;
+            next = report_runtime_failure(subject, outcome, true)?;
         }
-        match lack {
-            Some(Fault::Unavailable(why)) => {
+        match package {
+            Err(FetchError::Unavailable(why)) => {
                 subject.explained();
                 Err(Failure::because(
                     UNPACK,
                     format!("its objects cannot be repaired for now: {why}"),
                 ))
             }
-            Some(_) => Ok(Next::After(ASK_AGAIN)),
-            None => Ok(next),
+            Err(_) => Ok(Next::After(RETRY_SOON)),
+            Ok(_) => Ok(next),
         }
     }
 
-    fn membership<'a>(&'a self, ctx: &'a ReconcileContext, revision: &'a Value) -> Membership<'a> {
-        Membership {
+    fn lock_entry<'a>(&'a self, ctx: &'a ReconcileContext, revision: &'a Value) -> LockEntry<'a> {
+        LockEntry {
             shared: &self.shared,
             ctx,
             package_type: self.package_type,
             revision,
         }
     }
-
-    fn holder(&self, revision: &str) -> String {
-        format!("{}/{revision}", self.package_type.revision_kind())
-    }
 }
 
-/// Reports a failure as the runtime's and, unless the revision `stands`, as its own too.
-fn blame_runtime<T>(
+/// Reports a failure as the runtime's and, unless the revision `was_healthy`, as its own too.
+fn report_runtime_failure<T>(
     subject: &mut Subject,
     outcome: Result<T, Failure>,
-    stands: bool,
+    was_healthy: bool,
 ) -> Result<T, Failure> {
     if let Err(Failure::Error { message, .. }) = &outcome {
         set_condition(subject, health(types::RUNTIME_HEALTHY, Some(message)));
-        if stands {
+        if was_healthy {
             subject.explained();
         }
     }

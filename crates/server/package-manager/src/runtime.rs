@@ -1,7 +1,9 @@
 //! What runs an active revision.
 
 mod enabled;
+mod issuer;
 mod parts;
+mod prepared;
 mod probe;
 mod report;
 
@@ -11,38 +13,28 @@ use crossplane_api::names::annotations;
 use crossplane_api::pkg::lock::PackageType;
 use crossplane_object::Unstructured;
 use crossplane_packages::contents::Meta;
-use crossplane_packages::establish::{Installer, Wiring};
+use crossplane_packages::establish::Installer;
 use crossplane_packages::filter::Offer;
-use crossplane_packages::runtime::certificates::Holder;
-use crossplane_packages::runtime::{Runtime, certificates, is_covered, selected_revision};
+use crossplane_packages::runtime::{Runtime, certificates, selected_revision};
+use crossplane_packages::webhooks::WebhookService;
 use crossplane_reconcile::{housekeeping, require, to_json};
-use crossplane_runtime::{Cache, During, Failure, Key, Next, ReconcileContext, Subject};
+use crossplane_runtime::{During, Failure, Key, Next, ReconcileContext, Subject};
 use serde_json::{Value, json};
 
-use super::Shared;
-use super::access::Access;
-use super::ownership::OwnerConflicts;
-use super::revision::SYNC;
+use self::issuer::Holder;
+pub use self::prepared::PreparedRuntime;
+use crate::access::ImageAccess;
+use crate::ownership::OwnerConflicts;
+use crate::reasons::SYNC;
+use crate::shared::Shared;
 
-/// A runtime whose Service and Secrets are in place, as its package's objects need them to be.
-pub struct Prepared<'a> {
-    shared: &'a Shared,
-    ctx: &'a ReconcileContext,
-    rivals: OwnerConflicts<'a>,
-    runtime: Runtime<'a>,
-    deployment: Option<Value>,
-    service: Value,
-    server_secret: Value,
-    client_secret: Value,
-}
-
-impl<'a> Prepared<'a> {
+impl<'a> PreparedRuntime<'a> {
     pub async fn new(
         shared: &'a Shared,
         ctx: &'a ReconcileContext,
         package_type: PackageType,
         revision: &'a Value,
-        access: &'a Access,
+        access: &'a ImageAccess,
     ) -> Result<Self, Failure> {
         let caches = &shared.caches;
         let named = async |cache, name: Option<&str>| match name {
@@ -50,21 +42,21 @@ impl<'a> Prepared<'a> {
             None => Ok(Value::Null),
         };
         let config = access
-            .treatment
+            .image_settings
             .runtime_config
             .as_deref()
             .or(revision.text(&["spec", "runtimeConfigRef", "name"]));
         let config = named(
             &caches.runtime_configs,
-            config.filter(|_| shared.settings().reads_runtime_configs),
+            config.filter(|_| shared.settings.reads_runtime_configs),
         )
         .await?;
         let runtime = Runtime {
             package_type,
-            namespace: &shared.settings().namespace,
+            namespace: &shared.settings.namespace,
             revision,
             image: access.image.to_string(),
-            pull_secret: access.treatment.pull_secret.as_deref(),
+            pull_secret: access.image_settings.pull_secret.as_deref(),
             config: config["spec"].clone(),
             controller_config: named(
                 &caches.controller_configs,
@@ -76,7 +68,7 @@ impl<'a> Prepared<'a> {
         let mut prepared = Self {
             shared,
             ctx,
-            rivals: OwnerConflicts::new(shared, ctx, revision),
+            conflicts: OwnerConflicts::new(shared, ctx, revision),
             runtime,
             deployment: None,
             service: Value::Null,
@@ -86,16 +78,16 @@ impl<'a> Prepared<'a> {
         prepared.deployment = prepared
             .read(&caches.deployments, prepared.runtime.deployment_name())
             .await?;
-        prepared.service = prepared.keep_service().await?;
+        prepared.service = prepared.apply_service().await?;
         let (service, namespace) = (
             prepared.service.name().to_owned(),
-            shared.settings().namespace.clone(),
+            shared.settings.namespace.clone(),
         );
         prepared.server_secret = prepared
-            .keep_secret("tlsServerSecretName", Holder::Server { service, namespace })
+            .apply_secret("tlsServerSecretName", Holder::Server { service, namespace })
             .await?;
         prepared.client_secret = prepared
-            .keep_secret(
+            .apply_secret(
                 "tlsClientSecretName",
                 Holder::Client(revision.name().to_owned()),
             )
@@ -112,8 +104,8 @@ impl<'a> Prepared<'a> {
         }
     }
 
-    pub fn wiring(&self) -> Option<Wiring> {
-        wiring(self.shared, self.service.name(), &self.server_secret)
+    pub fn webhook_service(&self) -> Option<WebhookService> {
+        webhook_service(self.shared, self.service.name(), &self.server_secret)
     }
 
     /// Writes the ServiceAccount and the Deployment, and sets the conditions about them.
@@ -125,10 +117,10 @@ impl<'a> Prepared<'a> {
         offers: &[Arc<Offer>],
     ) -> Result<Next, Failure> {
         if let Some(name) = self.runtime.account_name() {
-            self.keep_account(name).await?;
+            self.apply_account(name).await?;
         }
-        self.runtime.enabled_apis = self.keep_enabled(subject, offers).await?;
-        let deployment = self.keep_deployment(subject, meta).await?;
+        self.runtime.enabled_apis = self.apply_enabled_apis(subject, offers).await?;
+        let deployment = self.apply_deployment(subject, meta).await?;
         stop(self.shared, self.ctx, subject, Some(deployment.name())).await?;
         self.drop_renamed_services(subject).await?;
         self.report(subject, &deployment, calls_provider).await
@@ -148,48 +140,22 @@ impl<'a> Prepared<'a> {
             .await
             .map(drop)
     }
-
-    fn mark(&self) -> Option<String> {
-        certificates::mark([&self.server_secret, &self.client_secret])
-    }
-
-    async fn read(&self, cache: &Cache, name: &str) -> Result<Option<Value>, Failure> {
-        to_json(self.ctx.read(cache, &self.shared.at_home(name)).await).during(SYNC)
-    }
-
-    async fn merge(
-        &self,
-        cache: &Cache,
-        live: Option<Value>,
-        wanted: &Value,
-    ) -> Result<Value, Failure> {
-        match live {
-            Some(live) if is_covered(&live, wanted) => Ok(live),
-            Some(live) => self
-                .ctx
-                .writer()
-                .merge(cache, live, wanted)
-                .await
-                .during(SYNC),
-            None => self.ctx.writer().create(cache, wanted).await.during(SYNC),
-        }
-    }
 }
 
-/// Deletes the Deployments that run a revision, but for the one that is named. Any other that it
-/// controls is its provider's own.
+/// Deletes the Deployments that run a revision, but for the one named `except`. Any other Deployment
+/// that the revision controls was made by the provider itself.
 pub async fn stop(
     shared: &Shared,
     ctx: &ReconcileContext,
     subject: &Subject,
-    but: Option<&str>,
+    except: Option<&str>,
 ) -> Result<(), Failure> {
     /// The revision whose pods a Deployment selects.
     struct Selects(Option<String>);
 
     let (cache, revision) = (&shared.caches.deployments, subject.object());
     // An active revision must not be woken by every other package's pods.
-    let all = if but.is_some() {
+    let all = if except.is_some() {
         cache.list().await
     } else {
         ctx.list(cache).await
@@ -200,7 +166,7 @@ pub async fn stop(
                 .map(|it| Selects(selected_revision(&it).map(str::to_owned)))
         });
         if selects.during(SYNC)?.0.as_deref() != Some(revision.name())
-            || but == Some(object.key().name())
+            || except == Some(object.key().name())
         {
             continue;
         }
@@ -208,33 +174,41 @@ pub async fn stop(
         if deployment.is_controlled_by(revision) && !deployment.is_deleting() {
             subject.confirm(ctx).await.during(SYNC)?;
             let (kind, name) = (revision.kind(), revision.name());
-            let cause = match but {
+            let cause = match except {
                 Some(kept) => format!("{kind} {name} now runs as Deployment {kept}"),
                 None => format!("{kind} {name} is inactive"),
             };
-            (housekeeping::delete(ctx, cache, &deployment, &cause).await).during(SYNC)?;
+            let deleted = housekeeping::delete(ctx, cache, &deployment, &cause).await;
+            deleted.during(SYNC)?;
         }
     }
     Ok(())
 }
 
-/// The way to a package that another controller runs, once that has named its certificate.
-pub async fn external_wiring(
+/// The Service of a package that another controller runs, once that controller has named its certificate.
+pub async fn external_webhook_service(
     shared: &Shared,
     ctx: &ReconcileContext,
     revision: &Value,
-) -> Result<Option<Wiring>, Failure> {
+) -> Result<Option<WebhookService>, Failure> {
     let Some(name) = revision.text(&["status", "tlsServerSecretName"]) else {
         return Ok(None);
     };
-    let secret =
-        to_json(ctx.read(&shared.core.secrets, &shared.at_home(name)).await).during(SYNC)?;
-    Ok(secret.and_then(|secret| wiring(shared, Installer(revision).package_label(), &secret)))
+    let secret = to_json(
+        ctx.read(
+            &shared.caches.core.secrets,
+            &shared.settings.namespaced_key(name),
+        )
+        .await,
+    )
+    .during(SYNC)?;
+    Ok(secret
+        .and_then(|secret| webhook_service(shared, Installer(revision).package_label(), &secret)))
 }
 
-fn wiring(shared: &Shared, service: &str, secret: &Value) -> Option<Wiring> {
-    Some(Wiring {
-        namespace: shared.settings().namespace.clone(),
+fn webhook_service(shared: &Shared, service: &str, secret: &Value) -> Option<WebhookService> {
+    Some(WebhookService {
+        namespace: shared.settings.namespace.clone(),
         service: service.to_owned(),
         ca_bundle: certificates::ca_bundle(secret)?.to_owned(),
     })

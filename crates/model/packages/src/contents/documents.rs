@@ -8,7 +8,7 @@ use serde_json::Value;
 use serde_saphyr::DuplicateKeyPolicy;
 use serde_saphyr::budget::BudgetReport;
 
-use super::Error;
+use super::error::{DocumentError, Error};
 
 /// Ten times what the API server accepts, to leave room for indentation and comments.
 const LARGEST_DOCUMENT: usize = 32 << 20;
@@ -47,12 +47,12 @@ impl<R: BufRead> Documents<R> {
         self.number
     }
 
-    /// Blames the last object.
-    pub(super) fn fault(&self, problem: String) -> Error {
+    /// An error about the document that was read last.
+    pub(super) fn error(&self, problem: DocumentError) -> Error {
         Error::Document {
             number: self.number,
             line: self.first_line,
-            problem,
+            problem: Box::new(problem),
         }
     }
 
@@ -61,20 +61,19 @@ impl<R: BufRead> Documents<R> {
         self.number += 1;
         while !self.yaml.fill_buf()?.is_empty() {
             let text = self.next_text()?;
-            match self.parse(&text).map_err(|problem| self.fault(problem))? {
+            match self.parse(&text).map_err(|problem| self.error(problem))? {
                 Value::Null => {}
                 object @ Value::Object(_) => return Ok(Some(object)),
-                _ => return Err(self.fault("is not a Kubernetes object".to_owned())),
+                _ => return Err(self.error(DocumentError::NotAnObject)),
             }
         }
         Ok(None)
     }
 
-    /// The error continues a sentence about the document.
-    fn parse(&mut self, text: &[u8]) -> Result<Value, String> {
+    fn parse(&mut self, text: &[u8]) -> Result<Value, DocumentError> {
         self.parsed += 1;
         if self.parsed > MOST_DOCUMENTS {
-            return Err(format!("is past the limit of {MOST_DOCUMENTS} documents"));
+            return Err(DocumentError::TooManyDocuments(MOST_DOCUMENTS));
         }
         let report = Rc::new(RefCell::new(BudgetReport::default()));
         let options = as_go_reads().with_budget_report({
@@ -88,16 +87,12 @@ impl<R: BufRead> Documents<R> {
         let limit = self.size_limit;
         match value {
             Ok(value) if self.expanded <= limit => Ok(value),
-            Ok(_) => Err(format!(
-                "has aliases that take the package past the limit of {limit} bytes"
-            )),
-            Err(_) if report.nodes > MOST_NODES => {
-                Err(format!("has more than the limit of {MOST_NODES} nodes"))
+            Ok(_) => Err(DocumentError::AliasesTooLarge(limit)),
+            Err(_) if report.nodes > MOST_NODES => Err(DocumentError::TooManyNodes(MOST_NODES)),
+            Err(_) if report.max_depth > DEEPEST_NESTING => {
+                Err(DocumentError::TooDeep(DEEPEST_NESTING))
             }
-            Err(_) if report.max_depth > DEEPEST_NESTING => Err(format!(
-                "is nested deeper than the limit of {DEEPEST_NESTING} levels"
-            )),
-            Err(error) => Err(format!("is not valid YAML: {error}")),
+            Err(error) => Err(DocumentError::Yaml(Box::new(error))),
         }
     }
 
@@ -113,9 +108,7 @@ impl<R: BufRead> Documents<R> {
                 return Err(Error::TooLarge(self.size_limit));
             }
             if text.len() > LARGEST_DOCUMENT {
-                return Err(self.fault(format!(
-                    "is larger than the limit of {LARGEST_DOCUMENT} bytes"
-                )));
+                return Err(self.error(DocumentError::TooLarge(LARGEST_DOCUMENT)));
             }
             if length == 0 || is_separator(&text[start..]) {
                 text.truncate(start);

@@ -12,6 +12,7 @@ use crossplane_object::{ANNOTATIONS, LABELS, Unstructured};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::error::ObjectError;
 use crate::filter::{Selectors, unknown_fields};
 
 /// Kubernetes' limit. The annotation goes onto the revision.
@@ -20,13 +21,12 @@ const LARGEST_ANNOTATION: usize = 256 << 10;
 /// What a package says about itself.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Meta {
-    /// Labels for its revision.
+    /// Labels for the revision.
     pub labels: Value,
-    /// Annotations for its revision.
+    /// Annotations for the revision.
     pub annotations: Value,
-    /// The packages that it needs.
     pub dependencies: Vec<Dependency>,
-    /// What it can do.
+    /// What the package can do, such as `safe-start`.
     pub capabilities: Vec<String>,
     /// The RBAC rules that a provider asks for, beyond those for its own kinds.
     pub permission_requests: Vec<Value>,
@@ -58,40 +58,33 @@ struct Stated {
 }
 
 impl Meta {
-    pub(super) fn read(object: &Value, expected: PackageType) -> Result<Self, String> {
+    pub(super) fn read(object: &Value, expected: PackageType) -> Result<Self, ObjectError> {
         if object.kind() != expected.kind() {
-            return Err(format!(
-                "but the package is being installed as a {}",
-                expected.kind()
-            ));
+            return Err(ObjectError::WrongPackageType {
+                expected: expected.kind(),
+            });
         }
         let spec = Option::<Spec>::deserialize(&object["spec"])
-            .map_err(|error| format!("whose spec is malformed: {error}"))?
+            .map_err(ObjectError::MalformedSpec)?
             .unwrap_or_default();
-        let crossplane = object.text(&["spec", "crossplane", "version"]).map(|text| {
-            let range = text
-                .parse()
-                .map_err(|error| format!("in whose spec.crossplane.version {error}"))?;
-            Ok::<_, String>((text.to_owned(), range))
-        });
+        let crossplane = object.text(&["spec", "crossplane", "version"]);
+        let crossplane = crossplane.map(|text| text.parse().map(|range| (text.to_owned(), range)));
         // Upstream's CLI drops the fields that it does not know when it builds a package, but no annotation.
         let annotation = object.annotation(INCLUDED_APIS).unwrap_or("{}");
         if annotation.len() > LARGEST_ANNOTATION {
-            return Err(format!(
-                "whose annotation {INCLUDED_APIS} has {} bytes, and the limit is {LARGEST_ANNOTATION}",
-                annotation.len()
-            ));
+            return Err(ObjectError::AnnotationTooLarge {
+                size: annotation.len(),
+                limit: LARGEST_ANNOTATION,
+            });
         }
         let mut by_source: BTreeMap<String, Value> =
-            serde_json::from_str(annotation).map_err(|error| {
-                format!("whose annotation {INCLUDED_APIS} is not a JSON object: {error}")
-            })?;
+            serde_json::from_str(annotation).map_err(ObjectError::MalformedAnnotation)?;
         let mut dependencies = Vec::new();
         for (index, mut stated) in spec.depends_on.into_iter().flatten().enumerate() {
             let inline = stated.included_apis.take();
-            let mut dependency = stated.dependency().ok_or(
-                "each of whose spec.dependsOn needs provider, function or configuration, or else apiVersion, kind and package",
-            )?;
+            let mut dependency = stated
+                .dependency()
+                .ok_or(ObjectError::IncompleteDependency)?;
             let annotated = by_source.remove(&dependency.package);
             if let Some(list) = Some(inline).filter(|it| !it.is_null()).or(annotated) {
                 let declared = declared(
@@ -99,15 +92,12 @@ impl Meta {
                     &dependency,
                     list,
                 );
-                dependency.included_apis =
-                    Some(declared.map_err(|invalid| format!("in which {invalid}"))?);
+                dependency.included_apis = Some(declared.map_err(ObjectError::IncludedApis)?);
             }
             dependencies.push(dependency);
         }
         if let Some(source) = by_source.keys().next() {
-            return Err(format!(
-                "whose annotation {INCLUDED_APIS} names {source:?}, on which it does not depend"
-            ));
+            return Err(ObjectError::NotADependency(source.clone()));
         }
         let implied = (expected == PackageType::Function).then(|| vec!["composition".to_owned()]);
         let image = object
@@ -122,7 +112,9 @@ impl Meta {
                 .items(&["spec", "controller", "permissionRequests"])
                 .to_vec(),
             image: image.map(str::to_owned),
-            crossplane: crossplane.transpose()?,
+            crossplane: crossplane
+                .transpose()
+                .map_err(ObjectError::CrossplaneVersion)?,
         })
     }
 

@@ -9,7 +9,9 @@ use std::sync::LazyLock;
 use crossplane_object::{ANNOTATIONS, LABELS, Unstructured};
 use serde_json::{Value, json};
 
-use super::{CRD, MRD};
+use super::error::{ObjectError, SchemaError};
+use crate::kinds::{CRD, MRD};
+use crate::managed::default_crd;
 
 /// The schemas of the `spec` of our own kinds that packages may hold, by `apiVersion` and `kind`.
 static SCHEMAS: LazyLock<HashMap<(String, String), Value>> = LazyLock::new(|| {
@@ -30,10 +32,10 @@ pub(super) fn is_own_kind(api_version: &str, kind: &str) -> bool {
     SCHEMAS.contains_key(&(api_version.to_owned(), kind.to_owned()))
 }
 
-/// The object's name, labels, annotations and substance. The error continues a sentence about it.
-pub(super) fn form(document: &Value, as_mrd: bool) -> Result<Value, String> {
+/// The object's name, labels, annotations and substance.
+pub(super) fn form(document: &Value, as_mrd: bool) -> Result<Value, ObjectError> {
     if document.name().is_empty() {
-        return Err("which needs a metadata.name".to_owned());
+        return Err(ObjectError::NoName);
     }
     let (api_version, kind) = if as_mrd {
         ("apiextensions.crossplane.io/v1alpha1", MRD)
@@ -47,7 +49,7 @@ pub(super) fn form(document: &Value, as_mrd: bool) -> Result<Value, String> {
 
     if let Some(schema) = SCHEMAS.get(&(api_version.to_owned(), kind.to_owned())) {
         let mut spec = document["spec"].clone();
-        conform(&mut spec, schema).map_err(|it| format!("whose spec{it}"))?;
+        conform(&mut spec, schema).map_err(ObjectError::Schema)?;
         object.put(&["spec"], spec);
     } else if kind == CRD {
         object.copy_from(document, &["spec"]);
@@ -63,7 +65,7 @@ pub(super) fn form(document: &Value, as_mrd: bool) -> Result<Value, String> {
 }
 
 /// Checks types, drops unknown fields and fills in defaults, as a structural schema asks.
-fn conform(value: &mut Value, schema: &Value) -> Result<(), String> {
+fn conform(value: &mut Value, schema: &Value) -> Result<(), SchemaError> {
     let expected = schema["type"].as_str().unwrap_or_default();
     match (expected, value) {
         ("object", Value::Object(fields)) => {
@@ -85,25 +87,30 @@ fn conform(value: &mut Value, schema: &Value) -> Result<(), String> {
                     let zero = of(name).and_then(zero_of);
                     fields.insert(
                         name.to_owned(),
-                        zero.ok_or_else(|| format!(".{name} is missing"))?,
+                        zero.ok_or_else(|| SchemaError::Missing {
+                            path: format!(".{name}"),
+                        })?,
                     );
                 }
             }
             fields.iter_mut().try_for_each(|(name, field)| {
                 conform(field, of(name).unwrap_or(&Value::Null))
-                    .map_err(|it| format!(".{name}{it}"))
+                    .map_err(|error| error.under(&format!(".{name}")))
             })
         }
         ("array", Value::Array(items)) => {
             items.iter_mut().enumerate().try_for_each(|(index, item)| {
-                conform(item, &schema["items"]).map_err(|it| format!("[{index}]{it}"))
+                conform(item, &schema["items"]).map_err(|error| error.under(&format!("[{index}]")))
             })
         }
         ("", _)
         | ("string", Value::String(_))
         | ("boolean", Value::Bool(_))
         | ("integer" | "number", Value::Number(_)) => Ok(()),
-        _ => Err(format!(" must be of type {expected}")),
+        _ => Err(SchemaError::WrongType {
+            path: String::new(),
+            expected: expected.to_owned(),
+        }),
     }
 }
 
@@ -114,20 +121,6 @@ fn zero_of(schema: &Value) -> Option<Value> {
         "integer" => Some(json!(0)),
         "string" => Some(json!("")),
         _ => None,
-    }
-}
-
-/// Kubernetes' defaults for a CRD.
-pub(crate) fn default_crd(crd: &mut Value) {
-    let kind = crd
-        .text(&["spec", "names", "kind"])
-        .unwrap_or_default()
-        .to_owned();
-    crd.put_default(&["spec", "names", "singular"], kind.to_lowercase());
-    crd.put_default(&["spec", "names", "listKind"], format!("{kind}List"));
-    crd.put_default(&["spec", "conversion", "strategy"], "None");
-    if crd["spec"]["preserveUnknownFields"] == false {
-        crd.unset(&["spec", "preserveUnknownFields"]);
     }
 }
 

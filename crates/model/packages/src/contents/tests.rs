@@ -206,19 +206,17 @@ fn fuzz_what_is_read_from_a_damaged_file_can_be_given_back() {
 }
 
 /// A provider's package with these documents after the first.
-fn outcome(size_limit: u64, documents: &str) -> Result<usize, String> {
+fn outcome(size_limit: u64, documents: &str) -> Result<usize, Error> {
     let yaml = format!("{PROVIDER}---\n{documents}");
     let contents = read_within(size_limit, PackageType::Provider, yaml.as_bytes());
-    contents
-        .map(|it| it.objects.len())
-        .map_err(|it| it.to_string())
+    contents.map(|it| it.objects.len())
 }
 
 #[test]
 fn a_small_file_cannot_grow_past_the_limit() {
     let with = |extra: &str| format!("{}{extra}\n---\n", crd("Disk"));
     let aliases = format!("a: &a {}\nb: [{}]", "x".repeat(100), "*a,".repeat(200));
-    assert_eq!(outcome(100_000, &with(&aliases)), Ok(1));
+    assert_eq!(outcome(100_000, &with(&aliases)).unwrap(), 1);
 
     let overwritten = format!("a: &a {}\n{}", "x".repeat(1_000), "b: *a\n".repeat(200));
     let nested = |inner| format!("{}{inner}{}", "[".repeat(100), "]".repeat(100));
@@ -236,7 +234,7 @@ fn a_small_file_cannot_grow_past_the_limit() {
         (with(&stacked), "nested deeper than the limit of 128"),
         (hooks, "defaults take the package past the limit of 100000"),
     ] {
-        let error = outcome(100_000, &documents).unwrap_err();
+        let error = outcome(100_000, &documents).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }
 }
@@ -245,7 +243,7 @@ fn a_small_file_cannot_grow_past_the_limit() {
 fn the_limits_on_size_and_nesting_are_exact() {
     let padded = crd("Disk") + &"\n".repeat(1_000);
     let size = (PROVIDER.len() + "---\n".len() + padded.len()) as u64;
-    assert_eq!(outcome(size, &padded), Ok(1));
+    assert_eq!(outcome(size, &padded).unwrap(), 1);
     assert!(outcome(size - 1, &padded).is_err());
 
     // The schema's default is seven levels down.
@@ -253,7 +251,7 @@ fn the_limits_on_size_and_nesting_are_exact() {
         let lists = "[".repeat(depth - 7) + &"]".repeat(depth - 7);
         crd("Disk").replace("0644", &lists)
     };
-    assert_eq!(outcome(1 << 20, &nested(128)), Ok(1));
+    assert_eq!(outcome(1 << 20, &nested(128)).unwrap(), 1);
     assert!(outcome(1 << 20, &nested(129)).is_err());
     assert!(outcome(1 << 20, &nested(100_000)).is_err());
 }
@@ -264,7 +262,7 @@ fn a_long_comment_may_stand_anywhere() {
     for (end, _) in clean.match_indices('\n') {
         let (before, after) = clean.split_at(end);
         let commented = format!("{before}{}{after}", "\n# was here".repeat(50));
-        assert_eq!(outcome(10_000, &commented), Ok(1), "{commented}");
+        assert_eq!(outcome(10_000, &commented).unwrap(), 1, "{commented}");
     }
 }
 

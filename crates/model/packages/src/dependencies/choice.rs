@@ -3,14 +3,14 @@
 use std::fmt;
 
 use crossplane_api::pkg::lock::{Dependency, PackageKind};
-use crossplane_gocompat::semver::{Range, Version};
+use crossplane_gocompat::semver::{self, Range, Version};
 
 use crate::reference::{Reference, is_digest};
 
 /// Which way an installed dependency may be moved.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Moves {
-    /// It stays.
+    /// An installed dependency keeps its version.
     #[default]
     Never,
     /// To a later version.
@@ -19,17 +19,35 @@ pub enum Moves {
     UpOrDown,
 }
 
+/// Why no version of a dependency can be chosen. The message follows the sentence of its [`Need`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NoVersion {
+    #[error("change it, or pass --enable-dependency-version-upgrades")]
+    UpgradesDisabled,
+    #[error("change it to {tag}, or pass --enable-dependency-version-downgrades")]
+    DowngradesDisabled { tag: String },
+    #[error("change one of its packages")]
+    InstalledTwice,
+    #[error(
+        "a digest cannot be combined with another, nor with a range unless you install it as TAG@DIGEST"
+    )]
+    ConflictingDigest,
+    #[error("none of its tags is such a version")]
+    NoMatchingTag,
+    #[error(transparent)]
+    Range(semver::Error),
+}
+
 /// A package that others need. It is displayed as a sentence that begins with its source.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Need {
-    /// Its source, as the first package that needs it writes that.
+    /// The source, as the first dependent spells it.
     pub source: String,
-    /// Its kind.
     pub kind: PackageKind,
     /// The versions that are in the Lock.
     pub(super) installed: Vec<String>,
     /// The source of each package that needs it, and the versions which that accepts.
-    pub(super) wishes: Vec<(String, String)>,
+    pub(super) constraints: Vec<(String, String)>,
 }
 
 /// A dependency's source, and all that it asks of the version. A digest in its `package` is asked for too.
@@ -66,15 +84,15 @@ fn number_in(version: &str) -> Option<Version> {
 
 impl Need {
     /// The `DIGEST` or `TAG@DIGEST` that suits all, or `None` if all ask for ranges, so that tags must be listed.
-    pub fn digest(&self, moves: Moves) -> Result<Option<&str>, String> {
+    pub fn digest(&self, moves: Moves) -> Result<Option<&str>, NoVersion> {
         match (self.installed.len(), moves) {
             (0, _) | (1, Moves::Up | Moves::UpOrDown) => {}
             (1, Moves::Never) => {
-                return Err("change it, or pass --enable-dependency-version-upgrades".to_owned());
+                return Err(NoVersion::UpgradesDisabled);
             }
-            _ => return Err("change one of its packages".to_owned()),
+            _ => return Err(NoVersion::InstalledTwice),
         }
-        let constraints = || self.wishes.iter().map(|(_, it)| it.as_str());
+        let constraints = || self.constraints.iter().map(|(_, it)| it.as_str());
         let mut pins = constraints()
             .filter(|it| digest_in(it).is_some())
             .peekable();
@@ -82,9 +100,7 @@ impl Need {
             return self.ranges().map(|_| None);
         }
         let pin = pins.find(|pin| constraints().all(|it| admits(it, pin)));
-        pin.map(Some).ok_or_else(|| {
-            "a digest cannot be combined with another, nor with a range unless you install it as TAG@DIGEST".to_owned()
-        })
+        pin.map(Some).ok_or(NoVersion::ConflictingDigest)
     }
 
     /// Whether a package of this image is in the Lock, and not on its way there.
@@ -94,7 +110,7 @@ impl Need {
     }
 
     /// The tag to install: the highest that all accept or, for an installed package, the nearest.
-    pub fn tag<'t>(&self, tags: &'t [String], moves: Moves) -> Result<&'t str, String> {
+    pub fn tag<'t>(&self, tags: &'t [String], moves: Moves) -> Result<&'t str, NoVersion> {
         let ranges = self.ranges()?;
         let releases = tags
             .iter()
@@ -109,24 +125,23 @@ impl Need {
             (None, Some((_, tag))) if self.installed.is_empty() || moves == Moves::UpOrDown => {
                 Ok(tag)
             }
-            (None, Some((_, tag))) => Err(format!(
-                "change it to {tag}, or pass --enable-dependency-version-downgrades"
-            )),
-            (None, None) => Err("none of its tags is such a version".to_owned()),
+            (None, Some((_, tag))) => Err(NoVersion::DowngradesDisabled {
+                tag: tag.to_owned(),
+            }),
+            (None, None) => Err(NoVersion::NoMatchingTag),
         }
     }
 
-    fn ranges(&self) -> Result<Vec<Range>, String> {
-        let parse =
-            |(_, it): &(String, String)| it.parse::<Range>().map_err(|error| error.to_string());
-        self.wishes.iter().map(parse).collect()
+    fn ranges(&self) -> Result<Vec<Range>, NoVersion> {
+        let parse = |(_, it): &(String, String)| it.parse::<Range>().map_err(NoVersion::Range);
+        self.constraints.iter().map(parse).collect()
     }
 }
 
 impl fmt::Display for Need {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let wishes: Vec<_> = self
-            .wishes
+        let constraints: Vec<_> = self
+            .constraints
             .iter()
             .map(|(by, versions)| format!("{by} needs {versions:?}"))
             .collect();
@@ -134,6 +149,6 @@ impl fmt::Display for Need {
             [] => write!(f, "{} is not installed, and ", self.source)?,
             versions => write!(f, "{} is at {}, but ", self.source, versions.join(" and "))?,
         }
-        f.write_str(&wishes.join(" and "))
+        f.write_str(&constraints.join(" and "))
     }
 }

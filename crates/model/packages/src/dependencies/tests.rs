@@ -28,7 +28,7 @@ fn problems(entries: &[LockedPackage]) -> Vec<String> {
     let graph = Graph::of(entries, "");
     entries
         .iter()
-        .map(|it| graph.standing(it, "").problems.join("; "))
+        .map(|it| graph.status_of(it, "").problems.join("; "))
         .collect()
 }
 
@@ -52,7 +52,7 @@ fn a_fault_is_named_and_fails_only_those_that_are_part_of_it() {
             "these packages depend on each other: self needs self"
         ]
     );
-    assert_eq!(Graph::of(&entries, "").faults().len(), 2);
+    assert_eq!(Graph::of(&entries, "").graph_problems().len(), 2);
 
     let twice = "the revisions r0 and r1 are all of aa; delete all of their packages but one";
     assert_eq!(
@@ -70,15 +70,15 @@ fn a_fault_is_named_and_fails_only_those_that_are_part_of_it() {
 #[test]
 fn a_package_waits_for_all_that_lies_below_it_and_repeats_the_resolver() {
     let entries = lock(&["aa:1 bb=*", "bb:1 cc=^1 dd=*", "dd:1"]);
-    let standing =
-        Graph::of(&entries, "").standing(&entries[0], "ccc is another\ncc is out of reach");
-    let expected = Standing {
+    let status_of =
+        Graph::of(&entries, "").status_of(&entries[0], "ccc is another\ncc is out of reach");
+    let expected = DependencyStatus {
         found: 3,
         installed: 2,
         invalid: 0,
         problems: vec!["cc is out of reach".into()],
     };
-    assert_eq!(standing, expected);
+    assert_eq!(status_of, expected);
 }
 
 #[test]
@@ -167,7 +167,9 @@ fn the_version_is_the_highest_for_a_new_package_and_the_nearest_for_an_installed
         match expected {
             Ok(version) => assert_eq!(chosen, Ok(version), "{lines:?}"),
             Err(words) => assert!(
-                chosen.as_ref().is_err_and(|it| it.contains(words)),
+                chosen
+                    .as_ref()
+                    .is_err_and(|it| it.to_string().contains(words)),
                 "{lines:?}: {chosen:?}"
             ),
         }
@@ -192,7 +194,7 @@ fn a_package_with_a_tag_and_a_digest_meets_a_wish_for_either() {
         let entries = lock(&[&format!("aa:1 {wish}"), &pinned]);
         let graph = Graph::of(&entries, "a.org");
         assert_eq!(graph.needs().is_empty(), is_met, "{wish}");
-        assert_eq!(graph.standing(&entries[0], "").problems.is_empty(), is_met);
+        assert_eq!(graph.status_of(&entries[0], "").problems.is_empty(), is_met);
     }
     let second = format!("a.org/cc:v2.0.0@{two}");
     let side_by_side = lock(&["aa:1 a.org/cc=^1", "bb:1 a.org/cc=^2", &pinned, &second]);

@@ -1,4 +1,5 @@
 use super::*;
+use crate::webhooks::WebhookService;
 
 fn revision(name: &str) -> Value {
     let package = json!({"kind": "Provider", "name": "p", "uid": "p", "controller": true});
@@ -77,7 +78,7 @@ fn a_composition_keeps_the_defaults_that_upstream_gave_it() {
 
 #[test]
 fn webhooks_keep_their_paths_and_the_selectors_that_aks_enforces() {
-    let wiring = Wiring {
+    let webhook_service = WebhookService {
         namespace: "ns".into(),
         service: "p".into(),
         ca_bundle: "ca".into(),
@@ -85,7 +86,7 @@ fn webhooks_keep_their_paths_and_the_selectors_that_aks_enforces() {
     let packaged = json!({"clientConfig": {"service": {"name": "x", "path": "/v"}}});
     let mut desired =
         json!({"kind": "ValidatingWebhookConfiguration", "metadata": {}, "webhooks": [packaged]});
-    wiring.apply(&mut desired);
+    webhook_service.apply(&mut desired);
     let service = json!({"namespace": "ns", "name": "p", "port": 9443, "path": "/v"});
     assert_eq!(
         desired["webhooks"][0]["clientConfig"],

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::needs::Need;
 use super::{Api, Lists, Mentions, filter_of};
-use crate::contents::MRD;
+use crate::kinds::MRD;
 use crate::managed::{Policy, STATE, is_active};
 
 const FILTER: &[&str] = &["spec", "filter"];
@@ -16,11 +16,9 @@ const FILTER: &[&str] = &["spec", "filter"];
 /// All that bears on the verdicts.
 #[derive(Debug, Default)]
 pub struct Choice {
-    /// The Provider's name.
     pub provider: String,
-    /// Its lists.
     pub lists: Lists,
-    /// Whether it can do without a CRD.
+    /// Whether the provider can start without its CRDs.
     pub starts_safely: bool,
     /// What Configurations have declared.
     pub needs: Vec<Need>,

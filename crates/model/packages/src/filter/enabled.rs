@@ -26,18 +26,17 @@ pub struct Mount {
 }
 
 impl Mount {
-    /// That of a Deployment, if it has one.
     pub fn of_deployment(deployment: &Value) -> Option<Self> {
         Self::of(&deployment["spec"]["template"])
     }
 
-    /// The one that a ConfigMap calls for.
+    /// The mount that a ConfigMap calls for.
     pub fn of(config_map: &Value) -> Option<Self> {
         let restarts = config_map.text(RESTARTS)?.parse().ok()?;
         Some(Self { restarts })
     }
 
-    /// Adds it to a Deployment, whose `pod` and `container` are still apart from it.
+    /// Mounts the ConfigMap in a Deployment, whose `pod` and `container` have yet to be put into it.
     pub(crate) fn add(
         self,
         revision: &Value,

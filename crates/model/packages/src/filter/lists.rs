@@ -10,20 +10,20 @@ use super::Api;
 
 /// Every pattern is tried on every version of every kind, in each reconcile.
 const MOST_PATTERNS: usize = 2000;
-/// No group is longer.
+/// No API group has a longer name.
 const LONGEST_PATTERN: usize = 253;
 
 const INCLUDED: &str = "spec.includedAPIs";
 const EXCLUDED: &str = "spec.excludedAPIs";
 
-/// A provider's two lists.
+/// A provider's `includedAPIs` and `excludedAPIs`.
 #[derive(Debug, Default)]
 pub struct Lists {
     included: Option<Selectors>,
     excluded: Option<Selectors>,
 }
 
-/// One list.
+/// One list of APIs.
 #[derive(Debug)]
 pub struct Selectors(Vec<Entry>);
 
@@ -40,7 +40,7 @@ struct Entry {
 
 #[derive(Debug)]
 struct Pattern {
-    /// Its position and its text.
+    /// The pattern's field and text, for messages.
     label: String,
     glob: Glob,
     /// What follows a leading `*.`.
@@ -69,12 +69,12 @@ impl Lists {
         })
     }
 
-    /// Whether there is any.
+    /// Whether the provider has either list.
     pub fn are_set(&self) -> bool {
         self.included.is_some() || self.excluded.is_some()
     }
 
-    /// Whether they could leave out some versions of a kind, and not others.
+    /// Whether the lists could leave out some versions of a kind, and not others.
     pub fn name_versions(&self) -> bool {
         let mut entries = self
             .included
@@ -84,13 +84,13 @@ impl Lists {
         entries.any(|it| !it.versions.is_empty())
     }
 
-    /// Whether they let a version of a kind in.
+    /// Whether the lists let a version of a kind in.
     pub fn allow(&self, api: &Api, version: &str) -> bool {
         !api.is_managed
             || self.include(api, version) && !self.excluded.iter().any(|it| it.have(api, version))
     }
 
-    /// What they alone say about a kind.
+    /// What the lists alone say about a kind.
     pub fn reason(&self, api: &Api) -> FilterReason {
         let has_version =
             |test: fn(&Self, &Api, &str) -> bool| api.versions.iter().any(|it| test(self, api, it));
@@ -105,9 +105,8 @@ impl Lists {
 
     /// The patterns that match none of these.
     pub fn unmatched(&self, apis: &[&Api]) -> Vec<String> {
-        (self.included.iter().chain(&self.excluded))
-            .flat_map(|it| it.unmatched(apis))
-            .collect()
+        let lists = self.included.iter().chain(&self.excluded);
+        lists.flat_map(|it| it.unmatched(apis)).collect()
     }
 
     fn include(&self, api: &Api, version: &str) -> bool {
@@ -163,22 +162,23 @@ impl Selectors {
         Invalid::check(problems).map(|()| Self(entries))
     }
 
-    /// Whether they select a version of a kind.
+    /// Whether the list selects a version of a kind.
     pub fn have(&self, api: &Api, version: &str) -> bool {
         self.about(api).any(|entry| any(&entry.versions, version))
     }
 
-    /// Whether they select any version of a kind.
+    /// Whether the list selects any version of a kind.
     pub fn touch(&self, api: &Api) -> bool {
         api.versions.iter().any(|version| self.have(api, version))
     }
 
-    /// Whether they name a version of a kind, and would not be content with another.
+    /// Whether the list names a version of a kind, so that no other version will do.
     pub fn insist_on(&self, api: &Api, version: &str) -> bool {
-        (self.about(api)).any(|entry| !entry.versions.is_empty() && any(&entry.versions, version))
+        self.about(api)
+            .any(|entry| !entry.versions.is_empty() && any(&entry.versions, version))
     }
 
-    /// Whether they have what they select of a kind, if just the `available` versions are there.
+    /// Whether the `available` versions of a kind are all that the list needs.
     pub fn are_content(&self, api: &Api, available: impl Fn(&str) -> bool) -> bool {
         let mut missing = api.versions.iter().filter(|it| !available(it));
         !self.touch(api)

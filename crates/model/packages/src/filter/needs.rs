@@ -22,7 +22,7 @@ const INCLUDED: &[&str] = &["spec", "includedAPIs"];
 pub struct Need {
     /// The package's source.
     pub by: String,
-    /// Its declaration.
+    /// The APIs that the package declares.
     pub selectors: Selectors,
 }
 

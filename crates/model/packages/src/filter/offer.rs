@@ -5,89 +5,38 @@ use std::borrow::Borrow;
 use crossplane_api::condition::types;
 use crossplane_api::pkg::apis::{ApiCounts, ApiFilter, FilterReason};
 use crossplane_object::{Unstructured, status};
-use serde::Deserialize;
 use serde_json::Value;
 
-use super::Lists;
+use super::api::Api;
+use super::lists::Lists;
 use super::seal::Phase;
-use crate::contents::MRD;
+use super::verdict::filter_of;
+use crate::kinds::MRD;
 use crate::managed::is_active;
 
-/// What the lists are matched against.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Api {
-    /// Its group.
-    pub group: String,
-    /// Its plural.
-    pub plural: String,
-    /// Its kind.
-    pub kind: String,
-    /// The versions that its package serves.
-    pub versions: Vec<String>,
-    /// The one that is stored.
-    pub storage: String,
-    /// Whether it is a managed resource with a definition. No other can be left out.
-    pub is_managed: bool,
-}
-
-impl Api {
-    /// Reads a ManagedResourceDefinition or a CRD, whole or abridged.
-    pub fn of(definition: &Value) -> Self {
-        let text = |path| definition.text(path).unwrap_or_default().to_owned();
-        let named = |flag: &'static str| {
-            let versions = definition.items(&["spec", "versions"]).iter();
-            versions
-                .filter(move |it| it[flag] == true)
-                .filter_map(|it| it.text(&["name"]).map(str::to_owned))
-        };
-        let categories = definition.items(&["spec", "names", "categories"]);
-        Self {
-            group: text(&["spec", "group"]),
-            plural: text(&["spec", "names", "plural"]),
-            kind: text(&["spec", "names", "kind"]),
-            versions: named("served").collect(),
-            storage: named("storage").next().unwrap_or_default(),
-            is_managed: definition.kind() == MRD && categories.iter().any(|it| it == "managed"),
-        }
-    }
-
-    /// The name of its definition.
-    pub fn name(&self) -> String {
-        format!("{}.{}", self.plural, self.group)
-    }
-
-    /// The version in which to look for its objects.
-    pub fn readable_version(&self) -> &str {
-        let stored = self.versions.iter().find(|it| **it == self.storage);
-        stored.or(self.versions.first()).unwrap_or(&self.storage)
-    }
-}
-
-/// Where a kind stands.
+/// Whether a provider's kind is in the cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
-    /// It is wanted, and has a CRD or is getting one.
+    /// The kind is wanted, and has a CRD or is getting one.
     Installed,
-    /// It waits for an activation policy.
+    /// The kind waits for an activation policy.
     Inactive,
-    /// It is left out, and has no CRD.
+    /// The kind is left out, and has no CRD.
     FilteredOut,
-    /// It is left out, and has a CRD that refuses new objects.
+    /// The kind is left out, and has a CRD that refuses new objects.
     Stub,
-    /// It is left out, and stays all the same.
+    /// The kind is left out, and stays all the same.
     Kept,
-    /// It is left out, and on its way.
+    /// The kind is left out, and its CRD is being removed.
     Removing,
 }
 
-/// A kind, and where it stands.
+/// One of a provider's kinds, and whether it is in the cluster.
 #[derive(Clone, Debug)]
 pub struct Offer {
-    /// The kind.
     pub api: Api,
-    /// What the lists say about it.
+    /// What the lists say about the kind.
     pub filter: Option<ApiFilter>,
-    /// Where it stands.
     pub state: State,
     /// Whether the cluster is not about to follow a new verdict.
     pub is_settled: bool,
@@ -129,7 +78,7 @@ impl Offer {
         }
     }
 
-    /// The versions in which it can have objects, or soon can.
+    /// The versions in which the kind can have objects, or soon can.
     pub fn enabled(&self) -> impl Iterator<Item = &str> {
         let is_enabled = |version: &&String| {
             matches!(self.state, State::Installed | State::Kept | State::Removing)
@@ -152,7 +101,7 @@ impl Offer {
             && self.enabled().any(|it| it == version)
     }
 
-    /// Why it stands there.
+    /// Why the kind is in its state.
     pub fn explanation(&self) -> String {
         let reason = self.filter.as_ref().map(|it| it.reason);
         let cause = match reason {
@@ -185,46 +134,6 @@ impl Offer {
             _ => cause.to_owned(),
         }
     }
-}
-
-/// What the lists say about a definition.
-pub fn filter_of(mrd: &Value) -> Option<ApiFilter> {
-    ApiFilter::deserialize(&mrd["spec"]["filter"]).ok()
-}
-
-/// Whether they leave it out.
-pub fn is_unwanted(mrd: &Value) -> bool {
-    filter_of(mrd).is_some_and(|it| it.reason.is_unwanted())
-}
-
-/// What to change so that a kind, or a `version` of it, is served. `None` if no list is in the way.
-pub fn remedy(mrd: &Value, version: Option<&str>) -> Option<String> {
-    let (
-        ApiFilter {
-            provider,
-            reason,
-            unserved_versions,
-            ..
-        },
-        api,
-    ) = (filter_of(mrd)?, Api::of(mrd));
-    let (name, entry) = (
-        api.name(),
-        format!("{{group: {}, resources: [{}]}}", api.group, api.plural),
-    );
-    let version = version.filter(|wanted| unserved_versions.iter().any(|it| it == wanted));
-    Some(match (reason, version) {
-        (FilterReason::NotIncluded, _) => {
-            format!("Provider {provider} leaves out {name}; add {entry} to its spec.includedAPIs")
-        }
-        (FilterReason::Excluded, _) => {
-            format!("Provider {provider} leaves out {name}; take it out of its spec.excludedAPIs")
-        }
-        (_, version) => format!(
-            "Provider {provider} leaves out the version {} of {name}; see apiVersions in its spec.includedAPIs and spec.excludedAPIs",
-            version?
-        ),
-    })
 }
 
 /// The summary for a provider's status.

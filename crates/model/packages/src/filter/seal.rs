@@ -5,15 +5,12 @@
 //! take, and is then found empty, is deleted or made a stub.
 
 use crossplane_api::condition::{Condition, types};
-use crossplane_api::names::annotations::SEALED;
 use crossplane_object::{OWNERS, Unstructured, status};
 use serde_json::{Value, json};
 
 use super::{Api, Lists, remedy};
-use crate::managed::crd_of;
+use crate::managed::{SEAL_MARK, crd_of};
 
-/// Where a CRD says which form it has. The cache holds no schemas.
-pub(crate) const MARK: &[&str] = &["metadata", "annotations", SEALED];
 const MARKED_SEALED: &str = "Sealed";
 const MARKED_STUB: &str = "Stub";
 const SCHEMA: &[&str] = &["schema", "openAPIV3Schema"];
@@ -25,37 +22,36 @@ const ONLY_UPDATES: &str = "oldSelf.hasValue()";
 /// What there is under a definition's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
-    /// Nothing.
     Absent,
     /// A CRD that is not this provider's.
     Foreign,
-    /// One that is being deleted.
-    Leaving,
-    /// One that takes objects.
-    Whole,
-    /// One that takes no new ones.
+    /// A CRD that is being deleted.
+    Terminating,
+    /// A CRD that accepts new objects.
+    Open,
+    /// A CRD that refuses new objects.
     Sealed,
-    /// One that takes none, and has no schema.
+    /// A sealed CRD with no schema.
     Stub,
 }
 
 impl Form {
-    /// That of a live CRD, whole or abridged.
+    /// The form of a live CRD, whole or abridged.
     pub fn of(mrd: &Value, crd: Option<&Value>) -> Self {
         let Some(crd) = crd else {
             return Self::Absent;
         };
         // Crossplane 1 made its CRDs without definitions, for the same package.
-        let is_kin = |owner: &Value| {
+        let is_same_owner = |owner: &Value| {
             owner["uid"] == mrd.uid()
                 || mrd.items(OWNERS).iter().any(|it| it["uid"] == owner["uid"])
         };
-        match crd.text(MARK) {
-            _ if !crd.items(OWNERS).iter().any(is_kin) => Self::Foreign,
-            _ if crd.is_deleting() => Self::Leaving,
+        match crd.text(SEAL_MARK) {
+            _ if !crd.items(OWNERS).iter().any(is_same_owner) => Self::Foreign,
+            _ if crd.is_deleting() => Self::Terminating,
             Some(MARKED_SEALED) => Self::Sealed,
             Some(MARKED_STUB) => Self::Stub,
-            _ => Self::Whole,
+            _ => Self::Open,
         }
     }
 }
@@ -63,21 +59,21 @@ impl Form {
 /// How far the removal of a kind has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
-    /// It has objects, so it stays as it is.
+    /// The kind has objects, so its CRD stays as it is.
     InUse,
-    /// It is sealed, and waits for requests that are under way.
+    /// The CRD is sealed, and waits for requests that are under way.
     Sealed,
-    /// It has no CRD.
+    /// The kind has no CRD.
     Removed,
-    /// It has a stub.
+    /// The kind has a stub.
     Stubbed,
-    /// A step before the seal has failed, so it stays as it is.
+    /// A step before the seal has failed, so the CRD stays as it is.
     Failed,
-    /// A step after it has, so it stays sealed.
+    /// A step after the seal has failed, so the CRD stays sealed.
     Stuck,
-    /// Its CRD is not the provider's to remove.
+    /// The CRD is not the provider's to remove.
     Foreign,
-    /// Its Provider is paused, or no longer leaves it out.
+    /// The Provider is paused, or no longer leaves the kind out.
     Held,
 }
 
@@ -93,7 +89,7 @@ const REASONS: [(Phase, &str); 8] = [
 ];
 
 impl Phase {
-    /// The one that a definition's status has.
+    /// The phase that a definition's status reports.
     pub fn reported(status: &Value) -> Option<Self> {
         let reason = status::find(status, types::FILTERED)?.reason;
         REASONS
@@ -132,7 +128,7 @@ impl Phase {
 
 /// Whether a Provider, as it is now, still stands behind the verdict in a definition. Its revision
 /// may be held up, by a dependency or a registry.
-pub fn is_meant(provider: &Value, mrd: &Value) -> bool {
+pub fn provider_agrees(provider: &Value, mrd: &Value) -> bool {
     let leaves_out = |lists: Lists| lists.reason(&Api::of(mrd)).is_unwanted();
     !provider.is_paused() && Lists::read(&provider["spec"]).is_ok_and(leaves_out)
 }
@@ -143,7 +139,7 @@ pub fn sealed(mrd: &Value) -> Value {
     for version in versions_of(&mut crd) {
         version.append(RULES, &[rule(mrd)]);
     }
-    crd.put(MARK, MARKED_SEALED);
+    crd.put(SEAL_MARK, MARKED_SEALED);
     crd
 }
 
@@ -163,15 +159,15 @@ pub fn stub(mrd: &Value) -> Value {
         version.append(RULES, &[rule(mrd)]);
     }
     crd.put(&["spec", "conversion"], json!({"strategy": "None"}));
-    crd.put(MARK, MARKED_STUB);
+    crd.put(SEAL_MARK, MARKED_STUB);
     crd
 }
 
 /// Whether a whole CRD really refuses new objects, whatever its annotation says.
 pub fn holds(crd: &Value) -> bool {
     let is_seal = |rule: &Value| rule["rule"] == ONLY_UPDATES && rule["optionalOldSelf"] == true;
-    (crd.items(&["spec", "versions"]).iter())
-        .all(|version| version.items(RULES).iter().any(is_seal))
+    let mut versions = crd.items(&["spec", "versions"]).iter();
+    versions.all(|version| version.items(RULES).iter().any(is_seal))
 }
 
 fn rule(mrd: &Value) -> Value {

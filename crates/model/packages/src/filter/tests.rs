@@ -373,10 +373,10 @@ fn only_a_providers_own_crd_is_sealed_and_a_seal_is_checked_in_every_version() {
     unwanted.put(OWNERS, json!([{"uid": "package"}]));
     let owned_by = |uid| json!({"metadata": {"ownerReferences": [{"uid": uid}]}});
     for (crd, form, holds) in [
-        (crd_of(&unwanted), Form::Whole, Some(false)),
+        (crd_of(&unwanted), Form::Open, Some(false)),
         (seal::sealed(&unwanted), Form::Sealed, Some(true)),
         (seal::stub(&unwanted), Form::Stub, Some(true)),
-        (owned_by("package"), Form::Whole, None),
+        (owned_by("package"), Form::Open, None),
         (owned_by("other"), Form::Foreign, None),
         (json!({}), Form::Foreign, None),
     ] {
@@ -475,7 +475,7 @@ fn what_was_installed_for_a_configuration_outlasts_its_upgrade() {
 #[test]
 fn a_removal_needs_a_provider_that_still_means_it() {
     let paused = json!({"annotations": {"crossplane.io/paused": "true"}});
-    for (provider, is_meant) in [
+    for (provider, provider_agrees) in [
         (json!({"spec": {"excludedAPIs": [{}]}}), true),
         (
             json!({"spec": {"excludedAPIs": [{}]}, "metadata": paused}),
@@ -488,8 +488,8 @@ fn a_removal_needs_a_provider_that_still_means_it() {
         (json!({"spec": {}}), false),
     ] {
         assert_eq!(
-            seal::is_meant(&provider, &buckets()),
-            is_meant,
+            seal::provider_agrees(&provider, &buckets()),
+            provider_agrees,
             "{provider}"
         );
     }

@@ -15,14 +15,14 @@ use super::Api;
 pub struct Mentions(BTreeSet<String>);
 
 impl Mentions {
-    /// Those of a revision's templates and steps.
+    /// The words in a CompositionRevision's templates and steps.
     pub fn in_revision(revision: &Value) -> Self {
         let mut mentions = Self::default();
         mentions.gather(&revision["spec"]);
         mentions
     }
 
-    /// Those of an XR's `resourceRefs`.
+    /// The words in an XR's `resourceRefs`.
     pub fn in_composite(xr: &Value) -> Self {
         let (mut mentions, spec) = (Self::default(), &xr["spec"]);
         for reference in [spec, &spec["crossplane"]]

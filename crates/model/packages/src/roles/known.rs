@@ -9,9 +9,9 @@ use crossplane_object::Unstructured;
 use crossplane_schema::definition::Api;
 use serde_json::{Value, json};
 
-use crate::contents::{CRD, MRD};
+use crate::kinds::{CRD, MRD};
 
-/// Its name.
+/// The ClusterRole's name, as the chart has it.
 pub const NAME: &str = "crossplane:known-kinds";
 
 /// The names of the CRDs that a provider's revision or an XRD stands for.

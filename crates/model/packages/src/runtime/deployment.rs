@@ -5,8 +5,12 @@ use crossplane_api::pkg::lock::PackageType;
 use crossplane_object::Unstructured;
 use serde_json::{Value, json};
 
-use super::{POD, Runtime, SELECTOR, SERVICE_PORT, ports};
+use super::config::Runtime;
+use super::paths::{POD, SELECTOR};
+use super::same::is_covered;
+use super::{leftovers, ports};
 use crate::contents::Meta;
+use crate::webhooks::SERVICE_PORT;
 
 const CONTAINER: &str = "package-runtime";
 const POD_LABELS: &[&str] = &["spec", "template", "metadata", "labels"];
@@ -37,6 +41,24 @@ fn container_of(deployment: &Value) -> &Value {
 }
 
 impl Runtime<'_> {
+    /// The Deployment to write, or nothing if `live` is as it should be.
+    ///
+    /// `meta` is unknown while the package cannot be fetched. `certificates` is the mark of its Secrets.
+    pub fn deployment(
+        &self,
+        live: Option<&Value>,
+        meta: Option<&Meta>,
+        certificates: Option<&str>,
+    ) -> Option<Value> {
+        let mut wanted = self.shaped(Shape::of(live), live, meta, certificates);
+        if let Some(live) = live {
+            leftovers::remove_metadata(&mut wanted, live);
+            leftovers::remove(&mut wanted, live, &["spec"]);
+        }
+        live.is_none_or(|live| !is_covered(live, &wanted))
+            .then_some(wanted)
+    }
+
     pub(super) fn shaped(
         &self,
         shape: Shape,

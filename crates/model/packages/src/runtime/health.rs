@@ -12,9 +12,9 @@ pub fn is_available(deployment: &Value) -> bool {
     condition(deployment, "Available", "True").is_some()
 }
 
-/// Whether it has given up on its newest pods.
+/// Whether a Deployment has given up on its newest pods.
 pub fn is_stalled(deployment: &Value) -> bool {
-    setback(deployment).is_some()
+    rollout_failure(deployment).is_some()
 }
 
 /// Explains a Deployment that is not available, from its pods if they can be read.
@@ -35,7 +35,7 @@ pub fn stalled(deployment: &Value, pods: &[Value]) -> Condition {
     ))
 }
 
-fn setback(deployment: &Value) -> Option<&Value> {
+fn rollout_failure(deployment: &Value) -> Option<&Value> {
     condition(deployment, "ReplicaFailure", "True").or(condition(
         deployment,
         "Progressing",
@@ -49,7 +49,7 @@ fn cause(deployment: &Value, pods: &[Value]) -> Option<String> {
     living
         .into_iter()
         .find_map(of_pod)
-        .or_else(|| Some(setback(deployment)?.text(&["message"])?.to_owned()))
+        .or_else(|| Some(rollout_failure(deployment)?.text(&["message"])?.to_owned()))
 }
 
 fn of_pod(pod: &Value) -> Option<String> {
@@ -73,7 +73,7 @@ fn of_pod(pod: &Value) -> Option<String> {
             .into_iter()
             .find(|it| it["exitCode"].as_i64().is_some_and(|code| code != 0))
         {
-            // Its message is the program's own output, which may hold anything.
+            // The termination message is the program's own output, which may hold anything.
             let reason = exit.text(&["reason"]).unwrap_or("Error");
             return Some(format!(
                 "{subject} ended with code {} ({reason}); its log may say why",

@@ -4,7 +4,7 @@
 //! under the same manager, so no record of our own is needed.
 
 use crossplane_api::names::{annotations, field_managers, labels};
-use crossplane_object::{ANNOTATIONS, LABELS, OWNERS, Unstructured};
+use crossplane_object::{ANNOTATIONS, LABELS, OWNERS, Unstructured, managers};
 use serde_json::{Map, Value};
 
 /// What we write for other reasons than a config. Taking the first off would restart the pods.
@@ -22,13 +22,9 @@ pub fn remove_metadata(patch: &mut Value, live: &Value) {
     }
 }
 
-/// The same for the fields below a path.
+/// As [`remove_metadata`], for the fields below a path.
 pub(super) fn remove(patch: &mut Value, live: &Value, place: &[&str]) {
-    let nulls = leftovers(
-        live.at(place),
-        patch.at(place),
-        &Writers::of(live).at(place),
-    );
+    let nulls = leftovers(live, place, patch.at(place));
     if !nulls.is_empty() {
         let mut fields = patch.at(place).clone();
         insert(&mut fields, nulls);
@@ -38,49 +34,28 @@ pub(super) fn remove(patch: &mut Value, live: &Value, place: &[&str]) {
 
 /// Whether we made this object for a revision. A provider may make others that its revision controls.
 pub fn is_made_for(object: &Value, revision: &Value) -> bool {
-    object.is_controlled_by(revision)
-        && !object.is_deleting()
-        && Writers::of(object).at(OWNERS).is_ours_alone()
+    object.is_controlled_by(revision) && !object.is_deleting() && is_ours_alone(object, OWNERS)
 }
 
-/// Each manager's record of one field, and whether that manager is ours.
-struct Writers<'a>(Vec<(bool, &'a Value)>);
-
-impl<'a> Writers<'a> {
-    fn of(object: &'a Value) -> Self {
-        let record = |it: &'a Value| (it["manager"] == field_managers::CROSSPLANE, &it["fieldsV1"]);
-        let entries = object.items(&["metadata", "managedFields"]);
-        Self(entries.iter().map(record).collect())
-    }
-
-    fn at(&self, path: &[&str]) -> Self {
-        let below = |&(is_ours, fields): &(bool, &'a Value)| {
-            let step = |fields: &'a Value, name| fields.get(format!("f:{name}"));
-            Some((is_ours, path.iter().try_fold(fields, step)?))
-        };
-        Self(self.0.iter().filter_map(below).collect())
-    }
-
-    fn is_ours_alone(&self) -> bool {
-        !self.0.is_empty() && self.0.iter().all(|(is_ours, _)| *is_ours)
-    }
+fn is_ours_alone(object: &Value, path: &[&str]) -> bool {
+    managers::has_alone(object, field_managers::CROSSPLANE, path)
 }
 
-/// The merge patch that removes each field of `live` that we alone wrote, and that `wanted` lacks.
-fn leftovers(live: &Value, wanted: &Value, writers: &Writers) -> Map<String, Value> {
-    let mut nulls = Map::new();
-    for (name, value) in live.as_object().into_iter().flatten() {
-        let (writers, wanted) = (writers.at(&[name]), wanted.get(name));
+/// The merge patch that removes each field below `place` that we alone wrote, and that `wanted` lacks.
+fn leftovers(live: &Value, place: &[&str], wanted: &Value) -> Map<String, Value> {
+    let (parent, mut nulls) = (live.at(place), Map::new());
+    for (name, value) in parent.as_object().into_iter().flatten() {
+        let (path, wanted) = ([place, &[name]].concat(), wanted.get(name));
         let removal = match value {
             _ if wanted.is_some_and(|it| !it.is_object()) => None,
             Value::Object(fields) => {
-                let below = if name == "nodeSelector" && writers.is_ours_alone() {
+                let below = if name == "nodeSelector" && is_ours_alone(live, &path) {
                     // This map is recorded as one value.
                     let lost = |key: &&String| wanted.is_none_or(|it| it.get(key).is_none());
                     let lost = fields.keys().filter(lost);
                     lost.map(|key| (key.clone(), Value::Null)).collect()
                 } else {
-                    leftovers(value, wanted.unwrap_or(&Value::Null), &writers)
+                    leftovers(live, &path, wanted.unwrap_or(&Value::Null))
                 };
                 // An empty `seccompProfile`, say, would be refused.
                 let goes = |key| below.get(key).is_some_and(Value::is_null);
@@ -90,8 +65,8 @@ fn leftovers(live: &Value, wanted: &Value, writers: &Writers) -> Map<String, Val
                     _ => Some(below.into()),
                 }
             }
-            _ if NOT_FROM_CONFIGS.contains(&&**name) || is_default(name, value, live) => None,
-            _ => writers.is_ours_alone().then_some(Value::Null),
+            _ if NOT_FROM_CONFIGS.contains(&&**name) || is_default(name, value, parent) => None,
+            _ => is_ours_alone(live, &path).then_some(Value::Null),
         };
         nulls.extend(removal.map(|it| (name.clone(), it)));
     }

@@ -7,7 +7,7 @@ use crossplane_api::pkg::lock::PackageType;
 use crossplane_object::Unstructured;
 use serde_json::{Value, json};
 
-use super::{POD, SELECTOR};
+use super::paths::{POD, SELECTOR};
 
 pub(super) const WEBHOOK: &str = "webhook";
 pub(super) const METRICS: &str = "metrics";
@@ -67,7 +67,7 @@ pub(super) fn has_variable(container: &Value, name: &str) -> bool {
         .any(|it| it["name"] == name)
 }
 
-/// The ports of its node that each pod of a Deployment takes, as `9443/TCP`.
+/// The host ports that each pod of a Deployment takes, as `9443/TCP`.
 pub fn claimed_host_ports(deployment: &Value) -> BTreeSet<String> {
     let pod = deployment.at(POD);
     let field = if pod["hostNetwork"] == true {

@@ -1,5 +1,12 @@
+use crossplane_api::names::labels;
+use crossplane_api::pkg::lock::PackageType;
+use crossplane_object::Unstructured;
+use serde_json::{Value, json};
+
 use super::deployment::Shape;
+use super::paths::POD;
 use super::*;
+use crate::contents::Meta;
 
 fn revision(package_type: PackageType) -> Value {
     json!({

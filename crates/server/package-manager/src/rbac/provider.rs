@@ -13,7 +13,7 @@ use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::rbac::v1::ClusterRoleBinding;
 use serde_json::Value;
 
-use super::{APPLY, keep_roles};
+use super::cluster_roles::{APPLY, apply_roles};
 
 const BIND: &str = "BindClusterRole";
 
@@ -120,14 +120,14 @@ impl Reconciler for Roles {
         relatives.retain(|it| provider::are_related(revision, it, &this.rights.default_registry));
         let granted = this.granted(ctx, revision).await?;
         if !provider::needs_roles(revision, &relatives) {
-            // Roles that it has from before must lose the kinds of relatives that have gone.
+            // The revision's existing roles must lose the kinds of relatives that have gone.
             let own = Key::cluster(&provider::system_name(revision));
             if ctx.read(&this.roles, &own).await.during(APPLY)?.is_none() {
                 return Ok(Next::OnChange);
             }
         }
         let roles = provider::of_revision(revision, &relatives, granted);
-        keep_roles(ctx, &this.roles, revision, &roles)
+        apply_roles(ctx, &this.roles, revision, &roles)
             .await
             .map(|()| Next::OnChange)
     }

@@ -1,4 +1,4 @@
-//! From a revision's image to its objects.
+//! Carries out the [steps](crossplane_packages::install) from a revision's image to its objects.
 
 use std::sync::Arc;
 
@@ -6,176 +6,154 @@ use crossplane_api::names::annotations::DECLARED_APIS;
 use crossplane_api::names::labels;
 use crossplane_api::pkg::lock::PackageType;
 use crossplane_object::{ANNOTATIONS, LABELS, Unstructured};
-use crossplane_packages::conditions;
-use crossplane_packages::conditions::was_established;
 use crossplane_packages::contents::Contents;
-use crossplane_packages::establish::{Installer, Wiring};
+use crossplane_packages::establish::Installer;
 use crossplane_packages::filter::Choice;
-use crossplane_packages::history::State;
 use crossplane_packages::image_config::CONFIGURE_RUNTIME;
+use crossplane_packages::install::{FetchError, Observed, Revision, Step, next_step};
 use crossplane_packages::names::digest_prefix;
+use crossplane_packages::revision::State;
+use crossplane_packages::webhooks::WebhookService;
 use crossplane_reconcile::all_to_json;
 use crossplane_runtime::{During, Failure, Next, ReconcileContext, Subject};
 use serde_json::{Value, json};
 
-use super::{Revisions, SYNC};
-use crate::access::{Access, UNPACK};
-use crate::apis::Apis;
-use crate::cache::ASK_AGAIN;
+use crate::access::ImageAccess;
+use crate::apis::ApiFiltering;
+use crate::cache::{Holder, RETRY_SOON};
 use crate::dropped;
-use crate::objects::{Objects, Survey};
-use crate::source::{Fault, Order, Pin};
+use crate::fetcher::{FetchRequest, ImageVersion};
+use crate::lock::LockEntry;
+use crate::objects::ObjectWriter;
+use crate::reasons::{SYNC, UNPACK};
+use crate::shared::Shared;
 
-/// What a package that Crossplane 1 installed may still take us for.
-const VERSION_1: &str = "v1.20.11";
+/// One reconcile's install of a revision.
+pub struct Installation<'a> {
+    pub shared: &'a Shared,
+    pub ctx: &'a ReconcileContext,
+    pub package_type: PackageType,
+    pub access: &'a Arc<ImageAccess>,
+    pub webhook_service: Option<&'a WebhookService>,
+}
 
-/// How far an installation has come.
-pub(super) enum Progress {
-    /// Its objects are in place. They have been compared with the package, if that is at hand.
-    Done {
-        contents: Option<Arc<Contents>>,
-        calls_provider: bool,
-        lack: Option<Fault>,
-        /// What has decided about its kinds, if it is an active provider.
-        choice: Option<Choice>,
-    },
-    /// It goes on when this says, and meanwhile the revision has the message.
+pub enum Progress {
+    Done(Box<Installed>),
+    /// The revision reports the message until the install goes on.
     Waiting(String, Next),
 }
 
-impl Revisions {
-    pub(super) async fn install(
-        &self,
-        ctx: &ReconcileContext,
-        subject: &mut Subject,
-        access: &Arc<Access>,
-        wiring: Option<&Wiring>,
-    ) -> Result<Progress, Failure> {
-        let revision = subject.object();
-        let pulled = revision
-            .text(&["status", "resolvedImage"])
-            .unwrap_or(&access.stated);
-        let stands = was_established(revision) && pulled == access.treatment.image;
-        let order = self.order(revision, access).await;
-        let contents = match self
-            .shared
-            .cache
-            .get(self.holder(revision.name()), order)
-            .await
-        {
-            Ok(contents) => contents,
-            Err(fault) => {
-                // A registry's outage says nothing against what was installed from it.
-                if stands && matches!(fault, Fault::Pending | Fault::Unavailable(_)) {
-                    let choice = self
-                        .choice(ctx, subject)
-                        .await
-                        .inspect_err(|_| subject.explained())?;
-                    let survey = Objects::new(&self.shared, ctx, subject, wiring)
-                        .choosing(choice.as_ref())
-                        .rewire()
-                        .await;
-                    let Survey {
-                        calls_provider,
-                        is_in_control,
-                    } = survey.inspect_err(|_| subject.explained())?;
-                    if is_in_control {
-                        return Ok(Progress::Done {
-                            contents: None,
-                            calls_provider,
-                            lack: Some(fault),
-                            choice,
-                        });
+/// A revision whose objects are in place.
+pub struct Installed {
+    /// If the fetch has failed, the objects have not been compared with the package.
+    pub package: Result<Arc<Contents>, FetchError>,
+    /// Whether any object has a webhook that the provider must answer.
+    pub calls_provider: bool,
+    /// What has decided about the kinds of an active provider.
+    pub choice: Option<Choice>,
+}
+
+impl Installation<'_> {
+    pub async fn advance(&self, subject: &mut Subject) -> Result<Progress, Failure> {
+        let package = self.fetch(subject.object()).await;
+        let mut observed = match &package {
+            Ok(contents) => Observed::Fetched(contents),
+            Err(error) => Observed::FetchFailed(error),
+        };
+        let (mut choice, mut calls_provider) = (None, false);
+        loop {
+            let revision = Revision {
+                object: subject.object(),
+                image: &self.access.image_settings.image,
+                crossplane_version: self.shared.settings.version,
+            };
+            observed = match next_step(revision, observed) {
+                Step::CopyMetadata(contents) => {
+                    self.copy_metadata(subject, contents).await?;
+                    Observed::MetadataCopied(contents)
+                }
+                Step::JoinLock(contents) => {
+                    let problems = self.join_lock(subject, contents).await?;
+                    Observed::LockJoined { contents, problems }
+                }
+                Step::WriteObjects(contents) => {
+                    choice = self.choice(subject).await?;
+                    let objects = self.objects(subject, choice.as_ref());
+                    if let Some(written) = objects.establish(contents).await? {
+                        calls_provider = written.calls_provider;
+                        subject
+                            .status
+                            .put_unless_empty(&["objectRefs"], written.references);
+                        Observed::AllObjectsWritten
+                    } else {
+                        if let Some(choice) = &choice {
+                            // The kinds that have been let in so far need their RBAC rules now.
+                            self.apis().report(subject, choice).await?;
+                        }
+                        Observed::SomeObjectsWritten
                     }
                 }
-                return match fault {
-                    Fault::Pending => Ok(Progress::Waiting(
-                        format!("Still fetching {}", access.treatment.image),
-                        Next::After(ASK_AGAIN),
-                    )),
-                    Fault::Unavailable(why) | Fault::Unsigned(why) | Fault::Invalid(why) => {
-                        Err(Failure::because(UNPACK, why))
+                Step::DeleteDroppedObjects => {
+                    self.delete_dropped(subject).await?;
+                    Observed::DroppedObjectsDeleted
+                }
+                Step::RefreshObjects(error) => {
+                    // The revision was healthy, and a failure here does not change that.
+                    let chosen = self.choice(subject).await;
+                    choice = chosen.inspect_err(|_| subject.explained())?;
+                    let refreshed = self.objects(subject, choice.as_ref()).refresh().await;
+                    let objects = refreshed.inspect_err(|_| subject.explained())?;
+                    calls_provider = objects.calls_provider;
+                    Observed::ObjectsRefreshed {
+                        error,
+                        is_in_control: objects.is_in_control,
                     }
-                };
-            }
-        };
-        self.take_on(ctx, subject, access, &contents).await?;
-        if let Some(problem) = self.unmet(ctx, subject, &contents).await? {
-            return Ok(Progress::Waiting(problem, Next::OnChange));
+                }
+                Step::Finish => {
+                    let installed = Installed {
+                        package,
+                        calls_provider,
+                        choice,
+                    };
+                    return Ok(Progress::Done(Box::new(installed)));
+                }
+                Step::RetrySoon(message) => {
+                    return Ok(Progress::Waiting(message, Next::After(RETRY_SOON)));
+                }
+                Step::WaitForChange(message) => {
+                    return Ok(Progress::Waiting(message, Next::OnChange));
+                }
+                Step::Fail(error) => return Err(Failure::of(UNPACK, error)),
+            };
         }
-        let choice = self.choice(ctx, subject).await?;
-        let established = Objects::new(&self.shared, ctx, subject, wiring)
-            .choosing(choice.as_ref())
-            .establish(&contents)
-            .await?;
-        let Some(established) = established else {
-            if let Some(choice) = &choice {
-                // The kinds that have been let in so far need their rights now.
-                let shared = &self.shared;
-                Apis { shared, ctx }.report(subject, choice).await?;
-            }
-            return Ok(Progress::Waiting(
-                "Still installing its objects".to_owned(),
-                Next::After(ASK_AGAIN),
-            ));
-        };
-        subject
-            .status
-            .put_unless_empty(&["objectRefs"], established.references);
-        if State::of(subject.object()) == State::Active {
-            let cache = self.shared.caches.revisions(self.package_type);
-            let installer = Installer(subject.object());
-            let revisions = ctx.list_indexed(cache, installer.package_label()).await;
-            let revisions = all_to_json(revisions).during(SYNC)?;
-            dropped::delete(&self.shared.core, ctx, subject, &revisions).await?;
-        }
-        Ok(Progress::Done {
-            contents: Some(contents),
-            calls_provider: established.calls_provider,
-            lack: None,
-            choice,
-        })
     }
 
-    async fn choice(
-        &self,
-        ctx: &ReconcileContext,
-        subject: &Subject,
-    ) -> Result<Option<Choice>, Failure> {
-        if self.package_type != PackageType::Provider
-            || State::of(subject.object()) != State::Active
-        {
-            return Ok(None);
-        }
-        let shared = &self.shared;
-        Apis { shared, ctx }.choice(subject).await.map(Some)
-    }
-
-    async fn order(&self, revision: &Value, access: &Arc<Access>) -> Order {
+    async fn fetch(&self, revision: &Value) -> Result<Arc<Contents>, FetchError> {
+        let cache = &self.shared.package_cache;
         let may_pull = revision["spec"]["packagePullPolicy"] != "Never";
-        let is_placed = !may_pull && self.shared.cache.source.is_placed(access).await;
-        let pin = match (
-            access.image.identifier.parse(),
-            digest_prefix(revision.name()),
-        ) {
-            _ if is_placed => Pin::Placed,
-            (Ok(digest), _) => Pin::Digest(digest),
-            (Err(_), prefix) => Pin::Prefix(prefix.unwrap_or_default().to_owned()),
+        let is_preloaded = !may_pull && cache.fetcher.is_preloaded(self.access).await;
+        let version = match self.access.image.identifier.parse() {
+            _ if is_preloaded => ImageVersion::Preloaded,
+            Ok(digest) => ImageVersion::Digest(digest),
+            Err(_) => ImageVersion::DigestPrefix(
+                digest_prefix(revision.name())
+                    .unwrap_or_default()
+                    .to_owned(),
+            ),
         };
-        Order {
+        let request = FetchRequest {
             package_type: self.package_type,
-            access: Arc::clone(access),
-            pin,
+            access: Arc::clone(self.access),
+            version,
             may_pull,
-        }
+        };
+        let holder = Holder::revision(self.package_type, revision.name());
+        cache.get(holder, request).await
     }
 
-    /// Copies what the package says about itself onto the revision.
-    async fn take_on(
+    async fn copy_metadata(
         &self,
-        ctx: &ReconcileContext,
         subject: &mut Subject,
-        access: &Access,
         contents: &Contents,
     ) -> Result<(), Failure> {
         let (meta, mut revision) = (&contents.meta, subject.object().clone());
@@ -190,9 +168,9 @@ impl Revisions {
             // No package may pass its revision off as another's.
             revision.put(&["metadata", "labels", labels::PACKAGE], package);
         }
-        subject.save(ctx, &revision).await.during(SYNC)?;
+        subject.save(self.ctx, &revision).await.during(SYNC)?;
         if !contents.skipped.is_empty() {
-            ctx.warn(
+            self.ctx.warn(
                 "LintPackage",
                 format!(
                     "A {} cannot install {}",
@@ -201,54 +179,69 @@ impl Revisions {
                 ),
             );
         }
-        let mut treatment = access.treatment.clone();
-        if !self.shared.runs(self.package_type) {
-            treatment.disregard(CONFIGURE_RUNTIME);
+        let mut image_settings = self.access.image_settings.clone();
+        if !self.shared.settings.runs(self.package_type) {
+            image_settings.disregard(CONFIGURE_RUNTIME);
         }
         let status = &mut subject.status;
-        status.put(&["resolvedImage"], treatment.image);
-        status.put_unless_empty(&["appliedImageConfigRefs"], json!(treatment.applied));
+        status.put(&["resolvedImage"], image_settings.image);
+        status.put_unless_empty(&["appliedImageConfigRefs"], json!(image_settings.applied));
         status.put_unless_empty(&["capabilities"], meta.capabilities.clone());
         status.put_unless_empty(&["permissionRequests"], meta.permission_requests.clone());
         Ok(())
     }
 
-    /// What the package asks of Crossplane or of other packages, and does not have.
-    async fn unmet(
+    /// Returns what is wrong with the package's dependencies.
+    async fn join_lock(
         &self,
-        ctx: &ReconcileContext,
         subject: &mut Subject,
         contents: &Contents,
-    ) -> Result<Option<String>, Failure> {
-        let (revision, ours) = (subject.object().clone(), self.shared.settings().version);
-        let versions = [
-            ours,
-            if conditions::was_installed_by_version_1(&revision) {
-                VERSION_1
-            } else {
-                ours
-            },
-        ];
-        if revision["spec"]["ignoreCrossplaneConstraints"] != true
-            && let Some(range) = contents.meta.unmet_requirement(&versions)
-        {
-            return Ok(Some(format!(
-                "The package asks for Crossplane {range:?}, and this counts as {ours}"
-            )));
-        }
-        let standing = self
-            .membership(ctx, &revision)
-            .join(&contents.meta.dependencies)
-            .await?;
+    ) -> Result<Vec<String>, Failure> {
+        let entry = LockEntry {
+            shared: self.shared,
+            ctx: self.ctx,
+            package_type: self.package_type,
+            revision: subject.object(),
+        };
+        let dependencies = entry.join(&contents.meta.dependencies).await?;
         for (field, count) in [
-            ("found", standing.found),
-            ("installed", standing.installed),
-            ("invalid", standing.invalid),
+            ("foundDependencies", dependencies.found),
+            ("installedDependencies", dependencies.installed),
+            ("invalidDependencies", dependencies.invalid),
         ] {
-            subject
-                .status
-                .put_unless_empty(&[&format!("{field}Dependencies")], count);
+            subject.status.put_unless_empty(&[field], count);
         }
-        Ok((!standing.problems.is_empty()).then(|| standing.problems.join("; ")))
+        Ok(dependencies.problems)
+    }
+
+    async fn delete_dropped(&self, subject: &Subject) -> Result<(), Failure> {
+        let cache = self.shared.caches.revisions(self.package_type);
+        let installer = Installer(subject.object());
+        let revisions = self
+            .ctx
+            .list_indexed(cache, installer.package_label())
+            .await;
+        let revisions = all_to_json(revisions).during(SYNC)?;
+        dropped::delete(&self.shared.caches.core, self.ctx, subject, &revisions).await
+    }
+
+    async fn choice(&self, subject: &Subject) -> Result<Option<Choice>, Failure> {
+        if self.package_type != PackageType::Provider
+            || State::of(subject.object()) != State::Active
+        {
+            return Ok(None);
+        }
+        self.apis().choice(subject).await.map(Some)
+    }
+
+    fn objects<'s>(&'s self, subject: &'s Subject, choice: Option<&'s Choice>) -> ObjectWriter<'s> {
+        ObjectWriter::new(self.shared, self.ctx, subject, self.webhook_service).with_choice(choice)
+    }
+
+    fn apis(&self) -> ApiFiltering<'_> {
+        ApiFiltering {
+            shared: self.shared,
+            ctx: self.ctx,
+        }
     }
 }

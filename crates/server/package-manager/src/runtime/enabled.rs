@@ -13,14 +13,15 @@ use crossplane_runtime::{During, Failure, Kind, Subject, View};
 use k8s_openapi::api::core::v1::ConfigMap;
 use serde_json::json;
 
-use super::parts::taken;
-use super::{Prepared, SYNC};
+use super::parts::name_taken;
+use super::prepared::PreparedRuntime;
 use crate::apis::capabilities;
+use crate::reasons::SYNC;
 
-impl Prepared<'_> {
+impl PreparedRuntime<'_> {
     /// Returns what the Deployment is to have of it. A provider that is not filtered gets nothing, so
     /// its Deployment stays as upstream would write it.
-    pub(super) async fn keep_enabled(
+    pub(super) async fn apply_enabled_apis(
         &self,
         subject: &Subject,
         offers: &[Arc<Offer>],
@@ -32,15 +33,16 @@ impl Prepared<'_> {
         if offers.is_empty() || !(is_filtered || asks || mounted.is_some()) {
             return Ok(mounted);
         }
-        let (namespace, name) = (&self.shared.settings().namespace, enabled::name(revision));
+        let (namespace, name) = (&self.shared.settings.namespace, enabled::name(revision));
         let kind = Kind::namespaced::<ConfigMap>().within(namespace);
         let cache = self
             .shared
+            .caches
             .core
             .watch(&kind, View::Labelled(labels::REVISION));
         let live = to_json(
             self.ctx
-                .get_confirming_absence(&cache, &self.shared.at_home(&name))
+                .get_confirming_absence(&cache, &self.shared.settings.namespaced_key(&name))
                 .await,
         )
         .during(SYNC)?;
@@ -54,7 +56,7 @@ impl Prepared<'_> {
             .as_ref()
             .filter(|it| it.label(labels::REVISION).is_none() && !it.is_controlled_by(revision))
         {
-            return Err(taken(live));
+            return Err(name_taken(live));
         }
         let blank = || json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": namespace, "name": name}});
         let wanted = enabled::config_map(

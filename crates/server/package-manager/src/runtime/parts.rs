@@ -4,22 +4,23 @@ use std::time::SystemTime;
 
 use crossplane_object::{OWNERS, Unstructured, owner_reference};
 use crossplane_packages::contents::Meta;
-use crossplane_packages::runtime::certificates::{Holder, Issuer};
 use crossplane_packages::runtime::{leftovers, selected_revision};
 use crossplane_reconcile::{all_to_json, housekeeping, require};
 use crossplane_runtime::{During, Failure, Key, Subject, off_thread};
 use serde_json::{Value, json};
 
-use super::{Prepared, SYNC};
+use super::issuer::{Holder, Issuer};
+use super::prepared::PreparedRuntime;
+use crate::reasons::SYNC;
 
-impl Prepared<'_> {
-    pub(super) async fn keep_service(&self) -> Result<Value, Failure> {
+impl PreparedRuntime<'_> {
+    pub(super) async fn apply_service(&self) -> Result<Value, Failure> {
         let (cache, name) = (&self.shared.caches.services, self.runtime.service_name());
         let live = self.read(cache, &name).await?;
         if let Some(live) = &live {
-            self.rivals.check(live).await?;
+            self.conflicts.check(live).await?;
             if selected_revision(live).is_none() && live.controller().is_none() {
-                return Err(taken(live));
+                return Err(name_taken(live));
             }
         }
         let mut service = self.runtime.service(self.deployment.as_ref());
@@ -38,17 +39,18 @@ impl Prepared<'_> {
                 subject.confirm(self.ctx).await.during(SYNC)?;
                 let (kind, name) = (revision.kind(), revision.name());
                 let cause = format!("{kind} {name} now has Service {kept}");
-                (housekeeping::delete(self.ctx, cache, &service, &cause).await).during(SYNC)?;
+                let deleted = housekeeping::delete(self.ctx, cache, &service, &cause).await;
+                deleted.during(SYNC)?;
             }
         }
         Ok(())
     }
 
-    pub(super) async fn keep_secret(&self, field: &str, holder: Holder) -> Result<Value, Failure> {
+    pub(super) async fn apply_secret(&self, field: &str, holder: Holder) -> Result<Value, Failure> {
         let (revision, settings, cache) = (
             self.runtime.revision,
-            self.shared.settings(),
-            &self.shared.core.secrets,
+            &self.shared.settings,
+            &self.shared.caches.core.secrets,
         );
         let Some(name) = revision.text(&["spec", field]) else {
             return Ok(Value::Null);
@@ -58,13 +60,16 @@ impl Prepared<'_> {
             json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": settings.namespace, "name": name}})
         });
         if settings.authority_secret == name || settings.own_secrets.iter().any(|own| own == name) {
-            return Err(taken(&secret));
+            return Err(name_taken(&secret));
         }
-        self.rivals.check(&secret).await?;
+        self.conflicts.check(&secret).await?;
         let root = require(
             self.ctx,
             cache,
-            &self.shared.at_home(&settings.authority_secret),
+            &self
+                .shared
+                .settings
+                .namespaced_key(&settings.authority_secret),
             SYNC,
         )
         .await?;
@@ -73,7 +78,8 @@ impl Prepared<'_> {
             self.deployment.is_some(),
         );
         let issuer = Issuer::new(&root, of_core.as_ref()).during(SYNC)?;
-        if !is_a_packages(&secret) && issuer.is_anothers(&secret, SystemTime::now()) {
+        if !is_owned_by_package(&secret) && issuer.is_from_other_issuer(&secret, SystemTime::now())
+        {
             self.ctx.warn(
                 SYNC,
                 format!("Secret {name} holds a certificate from elsewhere, which is used as it is"),
@@ -94,29 +100,34 @@ impl Prepared<'_> {
     }
 
     /// One account may serve several packages, and one that its user made is never ours to delete.
-    pub(super) async fn keep_account(&self, name: &str) -> Result<(), Failure> {
+    pub(super) async fn apply_account(&self, name: &str) -> Result<(), Failure> {
         let cache = &self.shared.caches.accounts;
         let (live, of_core) = (
             self.read(cache, name).await?,
-            self.read(cache, &self.shared.settings().service_account)
+            self.read(cache, &self.shared.settings.service_account)
                 .await?,
         );
         let mut account = self.runtime.account(name, of_core.as_ref(), live.as_ref());
         if let Some(live) = &live {
-            let is_held = self.rivals.is_held(live).await?;
+            let has_other_controller = self.conflicts.has_other_controller(live).await?;
             let mut owners = live.items(OWNERS).to_vec();
             owners.retain(|it| {
-                is_held || it["controller"] != true || it["uid"] == self.runtime.revision.uid()
+                has_other_controller
+                    || it["controller"] != true
+                    || it["uid"] == self.runtime.revision.uid()
             });
             account.put_unless_empty(OWNERS, owners);
-            if is_a_packages(live) {
-                account.add_owner(owner_reference(self.runtime.revision, !is_held));
+            if is_owned_by_package(live) {
+                account.add_owner(owner_reference(
+                    self.runtime.revision,
+                    !has_other_controller,
+                ));
             }
             // On an account that is shared, nothing tells which package has asked for what.
             if account.items(OWNERS).len() == 1 && account.is_controlled_by(self.runtime.revision) {
                 leftovers::remove_metadata(&mut account, live);
                 let deployment = self.deployment.as_ref();
-                (self.runtime).withdraw_pull_secrets(
+                self.runtime.withdraw_pull_secrets(
                     &mut account,
                     live,
                     of_core.as_ref(),
@@ -127,17 +138,17 @@ impl Prepared<'_> {
         self.merge(cache, live, &account).await.map(drop)
     }
 
-    pub(super) async fn keep_deployment(
+    pub(super) async fn apply_deployment(
         &self,
         subject: &Subject,
         meta: Option<&Meta>,
     ) -> Result<Value, Failure> {
         let (cache, live) = (&self.shared.caches.deployments, self.deployment.clone());
         if let Some(live) = &live {
-            self.rivals.check(live).await?;
-            // If it is that of an earlier revision, it is about to go.
+            self.conflicts.check(live).await?;
+            // An earlier revision's Deployment is about to go, and a retry then succeeds.
             if selected_revision(live) != Some(self.runtime.revision.name()) {
-                return Err(taken(live));
+                return Err(name_taken(live));
             }
         }
         let mark = self.mark();
@@ -153,14 +164,14 @@ impl Prepared<'_> {
     }
 }
 
-fn is_a_packages(object: &Value) -> bool {
+fn is_owned_by_package(object: &Value) -> bool {
     object
         .items(OWNERS)
         .iter()
         .any(|it| it.api_version().starts_with("pkg.crossplane.io/"))
 }
 
-pub(super) fn taken(object: &Value) -> Failure {
+pub(super) fn name_taken(object: &Value) -> Failure {
     Failure::because(
         SYNC,
         format!(

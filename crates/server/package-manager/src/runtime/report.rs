@@ -13,15 +13,17 @@ use crossplane_runtime::{During, Failure, Kind, Next, Subject};
 use k8s_openapi::api::core::v1::Pod;
 use serde_json::Value;
 
-use super::{Prepared, SYNC, probe};
+use super::prepared::PreparedRuntime;
+use super::probe;
+use crate::reasons::SYNC;
 
 /// Pods are not watched, and a webhook tells nobody when it begins or stops to answer.
-const WHILE_WRONG: Duration = Duration::from_secs(10);
-const WHILE_RIGHT: Duration = Duration::from_mins(2);
+const POLL_WHILE_UNHEALTHY: Duration = Duration::from_secs(10);
+const POLL_WHILE_HEALTHY: Duration = Duration::from_mins(2);
 
 const NO_NODES: &str = "Its pod cannot run: this is a local control plane, which has no kubelet";
 
-impl Prepared<'_> {
+impl PreparedRuntime<'_> {
     pub(super) async fn report(
         &self,
         subject: &mut Subject,
@@ -42,22 +44,22 @@ impl Prepared<'_> {
         }
         set_or_remove_condition(subject, types::ROLLED_OUT, stall);
 
-        let (settings, mut silence) = (self.shared.settings(), None);
+        let (settings, mut unreachable) = (&self.shared.settings, None);
         let (problem, next) = if !is_available(deployment) && !settings.cluster_runs_pods {
             (Some(NO_NODES.to_owned()), Next::OnChange)
         } else if !is_available(deployment) {
             (
                 Some(explain(deployment, &self.pods().await)),
-                Next::After(WHILE_WRONG),
+                Next::After(POLL_WHILE_UNHEALTHY),
             )
         } else if calls_provider && settings.reaches_services {
             let answer = probe::webhook(&self.service, &self.server_secret).await;
             let pause = if answer.is_ok() {
-                WHILE_RIGHT
+                POLL_WHILE_HEALTHY
             } else {
-                WHILE_WRONG
+                POLL_WHILE_UNHEALTHY
             };
-            silence = answer
+            unreachable = answer
                 .err()
                 .and_then(|why| probe::warning(deployment, &why));
             (None, Next::After(pause))
@@ -65,7 +67,7 @@ impl Prepared<'_> {
             (None, Next::OnChange)
         };
         set_condition(subject, health(types::RUNTIME_HEALTHY, problem.as_deref()));
-        set_or_remove_condition(subject, types::WEBHOOK_REACHABLE, silence);
+        set_or_remove_condition(subject, types::WEBHOOK_REACHABLE, unreachable);
         Ok(next)
     }
 
@@ -74,6 +76,7 @@ impl Prepared<'_> {
         let kind = Kind::namespaced::<Pod>().within(self.runtime.namespace);
         let selector = [(labels::REVISION, self.runtime.revision.name())];
         self.shared
+            .caches
             .core
             .reader()
             .list_labelled(&kind, selector)
