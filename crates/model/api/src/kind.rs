@@ -24,7 +24,6 @@ macro_rules! kind {
             $(
                 $(#[$attribute])*
                 #[serde(default, skip_serializing_if = "crate::is_default")]
-                #[allow(missing_docs, reason = "the schema takes the description of the type")]
                 pub $field: $type,
             )+
         }

@@ -10,7 +10,7 @@ pub use prost::Message;
 pub use prost_types::{Duration, Timestamp};
 
 /// Calls of functions.
-#[allow(missing_docs, clippy::pedantic, reason = "generated")]
+#[allow(clippy::pedantic, reason = "generated")]
 pub mod function {
     include!(concat!(env!("OUT_DIR"), "/apiextensions.r#fn.proto.v1.rs"));
 }
@@ -24,19 +24,19 @@ impl function::RunFunctionResponse {
 }
 
 /// Reports to a pipeline inspector.
-#[allow(missing_docs, clippy::pedantic, reason = "generated")]
+#[allow(clippy::pedantic, reason = "generated")]
 pub mod inspector {
     include!(concat!(env!("OUT_DIR"), "/crossplane.pipeline.v1alpha1.rs"));
 }
 
 /// The input and output of `crossplane internal render`.
-#[allow(missing_docs, clippy::pedantic, reason = "generated")]
+#[allow(clippy::pedantic, reason = "generated")]
 pub mod render {
     include!(concat!(env!("OUT_DIR"), "/crossplane.render.v1alpha1.rs"));
 }
 
 /// Calls of a secret store's plugin.
-#[allow(missing_docs, clippy::pedantic, reason = "generated")]
+#[allow(clippy::pedantic, reason = "generated")]
 pub mod secret_store {
     include!(concat!(env!("OUT_DIR"), "/ess.proto.v1alpha1.rs"));
 }

@@ -32,22 +32,20 @@ pub struct Calendar {
 /// Why text is no schedule.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// It has too few or too many fields.
+    /// The schedule has too few or too many fields.
     #[error("it needs five fields (minute, hour, day, month, weekday), and has {0}")]
     Fields(usize),
     /// One entry of a field is wrong.
     #[error("{entry:?} is not a {field} from {least} to {most}, or a rising range of them")]
     Entry {
-        /// The entry.
         entry: String,
-        /// Its field.
         field: &'static str,
         /// The field's lowest value.
         least: i8,
-        /// Its highest.
+        /// The field's highest value.
         most: i8,
     },
-    /// It begins with an unknown `@` word.
+    /// The schedule begins with an unknown `@` word.
     #[error("{0:?} is none of @yearly, @monthly, @weekly, @daily, @hourly and @every DURATION")]
     Descriptor(String),
     /// What follows `@every` is wrong.

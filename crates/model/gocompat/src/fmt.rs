@@ -6,21 +6,16 @@
 //! This file reads the format; `operand` prints one argument.
 
 mod operand;
+mod output;
 
 use self::operand::Spec;
+use self::output::Output;
+pub use self::output::{MAX_OUTPUT, TooLong};
 use crate::Any;
-use crate::strings::{eat, next_char, split_digits};
-
-/// The longest result, in bytes. The API server accepts no object this large.
-pub const MAX_OUTPUT: usize = 4 << 20;
+use crate::scan::{eat, next_char, split_digits};
 
 /// Go's own bound on a width, precision or argument number.
 const MAX_NUMBER: usize = 1_000_000;
-
-/// The result would exceed [`MAX_OUTPUT`].
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-#[error("the text reaches {0} bytes, and the limit is {MAX_OUTPUT}")]
-pub struct TooLong(pub usize);
 
 /// Formats `args`. The result is UTF-8 if they are.
 pub fn sprintf(format: &str, args: &[Any]) -> Result<Vec<u8>, TooLong> {
@@ -46,21 +41,6 @@ pub fn sprintf(format: &str, args: &[Any]) -> Result<Vec<u8>, TooLong> {
 /// What `%v` prints for a value.
 pub fn display(value: &Any) -> Result<Vec<u8>, TooLong> {
     sprintf("%v", std::slice::from_ref(value))
-}
-
-/// A buffer that refuses to grow beyond the limit.
-#[derive(Default)]
-struct Output(Vec<u8>);
-
-impl Output {
-    fn push(&mut self, bytes: impl AsRef<[u8]>) -> Result<(), TooLong> {
-        let length = self.0.len() + bytes.as_ref().len();
-        if length > MAX_OUTPUT {
-            return Err(TooLong(length));
-        }
-        self.0.extend_from_slice(bytes.as_ref());
-        Ok(())
-    }
 }
 
 struct Printer<'a> {

@@ -44,7 +44,7 @@ impl Glob {
         Ok(Self(parts))
     }
 
-    /// Whether it matches all of `name`.
+    /// Whether the pattern matches all of `name`.
     pub fn matches(&self, name: &str) -> bool {
         let (mut parts, mut rest) = (self.0.as_slice(), name.chars());
         // As in Go, only the latest star is given more, so no pattern takes exponential time.

@@ -11,6 +11,7 @@ pub mod glob;
 pub mod json;
 pub mod quantity;
 pub mod regexp;
+mod scan;
 pub mod semver;
 pub mod strconv;
 pub mod strings;

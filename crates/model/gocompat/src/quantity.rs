@@ -1,6 +1,6 @@
 //! Kubernetes quantities, such as `100m` and `1.5Gi`.
 
-use crate::strings::{split_digits, split_sign};
+use crate::scan::{split_digits, split_sign};
 
 /// Quantities are rounded up to this power of ten.
 const NANO: i64 = -9;

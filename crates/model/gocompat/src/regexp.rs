@@ -7,7 +7,7 @@
 pub use regex::Regex;
 use regex::RegexBuilder;
 
-use crate::strings::{eat, next_char, split_digits};
+use crate::scan::{eat, next_char, split_digits};
 
 /// The longest pattern that is compiled, in bytes.
 pub const MAX_PATTERN: usize = 64 << 10;
@@ -36,9 +36,8 @@ pub enum Error {
     /// The pattern is not RE2 syntax.
     #[error("{problem} at byte {offset} of the pattern")]
     Syntax {
-        /// What is wrong.
         problem: &'static str,
-        /// Where the faulty part starts.
+        /// The offset in the pattern at which the faulty part starts.
         offset: usize,
     },
     /// The pattern exceeds [`MAX_PATTERN`].

@@ -14,16 +14,13 @@ use crate::regexp::fixed;
 /// The longest range, in bytes. Its bounds take thirty times as much, and each is tried on every tag.
 const MAX_RANGE: usize = 4 << 10;
 
-/// Text that is neither.
+/// Text that is not the version or range that was expected.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    /// It should have been a version.
     #[error("{0:?} is not a semantic version")]
     Version(String),
-    /// It should have been a range.
     #[error("{0:?} is not a range of versions")]
     Range(String),
-    /// It is too long for a range.
     #[error("the range has {0} bytes, and the limit is {MAX_RANGE}")]
     TooLong(usize),
 }
@@ -128,7 +125,7 @@ enum Operator {
 }
 
 impl Range {
-    /// Whether a version lies in it.
+    /// Whether `version` lies in this range.
     pub fn admits(&self, version: &Version) -> bool {
         self.0.iter().any(|group| {
             let names_pre_release = |bound: &Bound| !bound.version.pre_release.is_empty();

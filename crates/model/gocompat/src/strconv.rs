@@ -2,7 +2,7 @@
 //!
 //! Decimal integers need nothing here: Rust's `parse::<i64>` accepts the same texts.
 
-use crate::strings::split_sign;
+use crate::scan::split_sign;
 
 /// No float has more decimal places than this; any further ones are zeros.
 const EXACT_PLACES: usize = 1100;

@@ -21,14 +21,15 @@ const LAST_SUCCEEDED: &[&str] = &["lastSuccessfulTime"];
 pub struct Children(Vec<Value>);
 
 impl Children {
-    /// Those that bear the parent's label, without any that a deleted namesake has left.
+    /// The Operations that bear the parent's label, without any left by a deleted parent of the same
+    /// name.
     pub fn new(parent: &Value, mut labelled: Vec<Value>) -> Self {
         labelled.retain(|child| child.check_controllable_by(parent).is_ok());
         labelled.sort_by_cached_key(|it| Reverse((time(it, CREATED), it.name().to_owned())));
         Self(labelled)
     }
 
-    /// Those that have not finished. One that has not begun is among them.
+    /// The Operations that have not finished, including those that have not begun.
     pub fn running(&self) -> impl Iterator<Item = &Value> {
         (self.0.iter()).filter(|it| outcome(&it["status"]).is_none() && !it.is_deleting())
     }
@@ -37,7 +38,7 @@ impl Children {
         self.0.iter().map(Unstructured::name)
     }
 
-    /// Puts what they show into their parent's status. Its times never go back.
+    /// Records the children in their parent's status. The times in that status never go back.
     pub fn record(&self, status: &mut Value) {
         let mut running: Vec<_> = self.running().map(Unstructured::name).collect();
         running.sort_unstable();
@@ -58,7 +59,7 @@ impl Children {
         );
     }
 
-    /// The parent's own finished ones that are past its history limits.
+    /// The parent's own finished Operations that are past its history limits.
     pub fn surplus(&self, parent: &Value, runs: &Runs) -> Vec<&Value> {
         let past = |succeeded, limit: i32| {
             let finished = self.0.iter().filter(move |child| {

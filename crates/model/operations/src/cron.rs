@@ -70,24 +70,24 @@ fn first_from(schedule: &Schedule, last: Timestamp, earliest: i64) -> Option<Tim
         .saturating_sub(last.as_second())
         .max(0);
     let skipped = match schedule {
-        // An interval keeps its beat.
+        // An `@every` schedule stays aligned to its last run.
         Schedule::Every(interval) => skipped - skipped.checked_rem(interval.as_secs())?,
         Schedule::Calendar(_) => skipped,
     };
     schedule.next(Timestamp::from_second(last.as_second() + skipped).ok()?)
 }
 
-/// The `Scheduling` condition of one that works.
+/// The `Scheduling` condition of a CronOperation that works.
 pub fn active() -> Condition {
     Condition::new(types::SCHEDULING, true, "ScheduleActive")
 }
 
-/// That of one that is paused.
+/// The `Scheduling` condition of a CronOperation that is paused.
 pub fn paused() -> Condition {
     Condition::new(types::SCHEDULING, false, "SchedulePaused")
 }
 
-/// That of one whose schedule cannot be read.
+/// The `Scheduling` condition of a CronOperation whose schedule cannot be read.
 pub fn invalid(message: &str) -> Condition {
     Condition::new(types::SCHEDULING, false, "ScheduleInvalid").with_message(message)
 }

@@ -25,7 +25,7 @@ const APPLIED: &[&str] = &["appliedResourceRefs"];
 /// Why a pipeline's answer is not carried out.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    /// It would make the status unwritable.
+    /// The outputs would make the status too large to write.
     #[error(
         "with that of pipeline step {step:?}, the outputs have {size} bytes, and the limit is {LARGEST_OUTPUTS}"
     )]
@@ -40,13 +40,13 @@ pub enum Error {
     Outdated(Box<Reference>),
 }
 
-/// Whether it has succeeded, if it has finished.
+/// Whether an Operation has succeeded. `None` until it has finished.
 pub fn outcome(status: &Value) -> Option<bool> {
     let succeeded = status::find(status, types::SUCCEEDED)?;
     (succeeded.status != ConditionStatus::Unknown).then(|| succeeded.is_true())
 }
 
-/// Its pipeline.
+/// The steps of an Operation's pipeline.
 pub fn steps(operation: &Value) -> Result<Vec<Step>, serde_json::Error> {
     let mut spec = operation["spec"].clone();
     // There is no other mode, and the CLI leaves it empty.
@@ -55,7 +55,7 @@ pub fn steps(operation: &Value) -> Result<Vec<Step>, serde_json::Error> {
     Ok(spec.pipeline.iter().map(Step::from).collect())
 }
 
-/// The field manager of what it applies.
+/// The field manager under which an Operation applies objects.
 pub fn field_manager(operation: &Value) -> String {
     format!("{OPERATION_PREFIX}{}", operation.uid())
 }
@@ -68,8 +68,8 @@ pub fn earlier_managers(live: &Value) -> impl Iterator<Item = &str> {
         .filter(|it| it.starts_with(OPERATION_PREFIX))
 }
 
-/// Says that it is running, or that it has no try left. Its pipeline may run only when this
-/// changes nothing: then the stored status shows that it has begun.
+/// Marks an Operation as running, or as out of tries. Its pipeline may run only when this changes
+/// nothing: then the stored status shows that the Operation has begun.
 pub fn begin(operation: &Value, status: &mut Value, now: Timestamp) {
     let limit = operation["spec"]["retryLimit"].as_i64();
     let limit = limit.unwrap_or(DEFAULT_RETRY_LIMIT);
@@ -99,7 +99,7 @@ pub fn fail(operation: &Value, status: &mut Value, message: &str, now: Timestamp
     begin(operation, status, now);
 }
 
-/// Says that it is done.
+/// Marks an Operation as succeeded.
 pub fn succeed(operation: &Value, status: &mut Value, now: Timestamp) {
     let succeeded = Condition::new(types::SUCCEEDED, true, reasons::PIPELINE_SUCCESS);
     set(operation, status, succeeded, now);
@@ -121,7 +121,7 @@ pub fn record_outputs(status: &mut Value, outputs: &[(String, Value)]) -> Result
     Ok(())
 }
 
-/// Adds objects to those that it has applied in any try.
+/// Adds objects to those that an Operation has applied in any try.
 pub fn record_applied(status: &mut Value, mut applied: Vec<Reference>) {
     applied.extend(
         status

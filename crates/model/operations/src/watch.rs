@@ -1,116 +1,23 @@
 //! Which changes a WatchOperation starts Operations for.
 
+mod change;
 mod ledger;
 
 use std::collections::HashSet;
 
 use crossplane_api::condition::{Condition, types};
-use crossplane_api::names::annotations::WATCHED_RESOURCE_PREFIX;
-use crossplane_api::names::labels::WATCH_OPERATION;
 use crossplane_api::ops::ConcurrencyPolicy;
-use crossplane_object::{Reference, Unstructured};
-use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
+use crossplane_object::Unstructured;
+use serde_json::Value;
 
-pub use self::ledger::{Ledger, Version, is_page};
+pub use self::change::{Change, Version};
+pub use self::ledger::{Ledger, is_page};
 use crate::Children;
-use crate::children::from_template;
-
-/// The name under which each step finds the object that changed.
-const REQUIREMENT: &str = "ops.crossplane.io/watched-resource";
-/// The version that a function sees of an object that has gone.
-const GONE: &str = "ops.crossplane.io/synthetic-deleted";
-const HASH_LENGTH: usize = 7;
 
 /// How many of one parent's Operations may be unfinished. Its status lists them all.
 const MOST_RUNNING: usize = 500;
 /// How many changes one reconcile takes up.
 const BATCH: usize = 100;
-
-/// A state of a watched object, or its end.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Change {
-    object: Reference,
-    version: Version,
-    deletion: Option<String>,
-    is_gone: bool,
-    is_watched: bool,
-}
-
-impl Change {
-    /// An object has come to be like this.
-    pub fn to(object: &Value) -> Self {
-        Self {
-            object: Reference::to(object),
-            version: Version::of(object),
-            deletion: (object.text(&["metadata", "deletionTimestamp"])).map(str::to_owned),
-            is_gone: false,
-            is_watched: true,
-        }
-    }
-
-    /// An object has come to be like this, and is thereby no longer watched.
-    pub fn out_to(object: &Value) -> Self {
-        Self {
-            is_watched: false,
-            ..Self::to(object)
-        }
-    }
-
-    /// An object that was `last` seen in this version has gone.
-    pub fn end_of(object: Reference, last: Version) -> Self {
-        Self {
-            object,
-            version: last,
-            deletion: None,
-            is_gone: true,
-            is_watched: false,
-        }
-    }
-
-    /// The Operation for this change. Its name keeps it from being made twice.
-    pub fn child(&self, parent: &Value) -> Value {
-        let Reference {
-            api_version,
-            kind,
-            name,
-            namespace,
-        } = &self.object;
-        let version = if self.is_gone {
-            GONE
-        } else {
-            &self.version.number
-        };
-        let group = if api_version.contains('/') { "" } else { "/" };
-        let r#type = format!("{group}{api_version}, Kind={kind}");
-        let mut parts = vec![&*r#type, namespace, name, &self.version.uid, version];
-        parts.extend(self.deletion.as_deref());
-        let hash = hex::encode(Sha256::digest(parts.join("/")));
-
-        let mut child = from_template(parent, WATCH_OPERATION, &hash[..HASH_LENGTH]);
-        let facts = [
-            ("apiversion", &**api_version),
-            ("kind", kind),
-            ("name", name),
-            ("namespace", namespace),
-            ("resourceversion", version),
-            ("uid", if self.is_gone { &self.version.uid } else { "" }),
-        ];
-        for (fact, value) in facts.into_iter().filter(|(_, value)| !value.is_empty()) {
-            let key = format!("{WATCHED_RESOURCE_PREFIX}{fact}");
-            child.put(&["metadata", "annotations", &key], value);
-        }
-        let mut selector = json!(self.object);
-        selector["requirementName"] = REQUIREMENT.into();
-        let steps = child
-            .pointer_mut("/spec/pipeline")
-            .and_then(Value::as_array_mut);
-        for step in steps.into_iter().flatten() {
-            step.append(&["requirements", "requiredResources"], &[selector.clone()]);
-        }
-        child
-    }
-}
 
 /// How many changes can be taken up now. The others stay due.
 pub fn room(policy: ConcurrencyPolicy, children: &Children) -> usize {
@@ -139,23 +46,27 @@ pub fn to_start(
     wanted.filter(|it| !existing.contains(it.name())).collect()
 }
 
-/// The `Watching` condition of one that works.
+/// The `Watching` condition of a WatchOperation that works.
 pub fn active() -> Condition {
     Condition::new(types::WATCHING, true, "WatchActive")
 }
 
-/// That of one that is paused.
+/// The `Watching` condition of a WatchOperation that is paused.
 pub fn paused() -> Condition {
     Condition::new(types::WATCHING, false, "WatchPaused")
 }
 
-/// That of one that cannot watch its kind.
+/// The `Watching` condition of a WatchOperation that cannot watch its kind.
 pub fn failed(message: &str) -> Condition {
     Condition::new(types::WATCHING, false, "WatchFailed").with_message(message)
 }
 
 #[cfg(test)]
 mod tests {
+    use crossplane_api::names::labels::WATCH_OPERATION;
+    use serde_json::json;
+
+    use super::change::{GONE, REQUIREMENT};
     use super::*;
     use crate::testing::{child, parent};
 

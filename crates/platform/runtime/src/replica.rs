@@ -16,7 +16,6 @@ pub struct ReplicaWriter {
 }
 
 impl ReplicaWriter {
-    /// Writes through this client.
     pub fn new(client: kube::Client) -> Self {
         Self { client }
     }

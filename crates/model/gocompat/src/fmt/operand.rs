@@ -1,6 +1,6 @@
 //! Prints one argument under one verb.
 
-use super::{Output, TooLong};
+use super::output::{Output, TooLong};
 use crate::Any;
 use crate::strconv::format_float;
 use crate::strings::{is_print, runes};

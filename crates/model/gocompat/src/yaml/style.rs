@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::regexp::fixed;
+use crate::scan::split_sign;
 use crate::strconv::parse_float;
-use crate::strings::split_sign;
 
 /// Words that YAML 1.1 reads as a boolean, a null or a float.
 const RESERVED: [&str; 39] = [

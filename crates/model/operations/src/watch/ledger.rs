@@ -12,32 +12,12 @@ use crossplane_api::names::labels::WATCH_OPERATION;
 use crossplane_object::{Unstructured, owner_reference};
 use serde_json::{Value, json};
 
-use super::{Change, GONE};
+use super::change::{Change, GONE, Version};
 
 const PAGE_PREFIX: &str = "watchoperation-ledger-";
 const ENTRIES: &[&str] = &["data", "objects"];
 /// With the longest names, a page then has a fifth of what a ConfigMap can hold.
 const PAGE_LENGTH: usize = 500;
-
-/// One version of one object.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Version {
-    /// The object's UID.
-    pub uid: String,
-    /// Its `resourceVersion`.
-    pub number: String,
-}
-
-impl Version {
-    /// The version that an object has.
-    pub fn of(object: &Value) -> Self {
-        let number = object.text(&["metadata", "resourceVersion"]);
-        Self {
-            uid: object.uid().to_owned(),
-            number: number.unwrap_or_default().to_owned(),
-        }
-    }
-}
 
 /// Whether a ConfigMap of Crossplane's namespace is a page of some ledger. To run for a change of
 /// one would change one, without end.
@@ -90,15 +70,15 @@ impl Ledger {
         entry.map(|(version, _)| version)
     }
 
-    /// The namespace and name of each object in it.
+    /// The namespace and name of each object in the ledger.
     pub fn objects(&self) -> impl Iterator<Item = (&str, &str)> {
         self.entries
             .keys()
             .map(|(namespace, name)| (&**namespace, &**name))
     }
 
-    /// Whether it has yet to note the change for which `child` was made. Until then, that Operation is
-    /// all that keeps the change from being run again.
+    /// Whether the ledger has yet to record the change for which `child` was made. Until then, that
+    /// Operation is all that keeps the change from being run again.
     pub fn is_behind(&self, child: &Value, is_watched: impl Fn(&str, &str) -> bool) -> bool {
         let fact = |name| {
             child
