@@ -37,9 +37,8 @@ pub enum Error {
     /// The claim and the composite resource share a name.
     #[error("spec.claimNames.{field} must differ from spec.names.{field}, but both are {name:?}")]
     ClaimNameClash {
-        /// Which of the names it is.
+        /// Which of the names is shared.
         field: &'static str,
-        /// Its value.
         name: String,
     },
     /// There is no single version to store.
@@ -47,16 +46,11 @@ pub enum Error {
     Referenceable(usize),
     /// A version has no schema.
     #[error("version {version:?} has no schema.openAPIV3Schema")]
-    NoSchema {
-        /// The version's name.
-        version: String,
-    },
+    NoSchema { version: String },
     /// A version's schema is not OpenAPI.
     #[error("cannot read the schema of version {version:?}")]
     Schema {
-        /// The version's name.
         version: String,
-        /// What is wrong, and where.
         source: SchemaError,
     },
 }

@@ -4,10 +4,11 @@ use crossplane_api::names::annotations::is_kept_field;
 use crossplane_object::Unstructured;
 use serde_json::Value;
 
+use super::converter::Converter;
 use super::crd::{path, storage_version};
+use super::failure::{Cause, Failure};
 use super::place::{Place, children, get, is_container, show};
 use super::shape::Shape;
-use super::{Converter, Failure};
 
 /// An edit of a CRD that changes how its objects are converted, or which version they are stored in.
 pub struct Change {
@@ -45,10 +46,10 @@ impl Change {
         };
         self.after.convert(object.clone(), &self.storage)?;
         let Some(before) = &self.before else {
-            return self.after.rehearse(object);
+            return self.after.try_every_version(object);
         };
-        if before.rehearse(object).is_ok() {
-            self.after.rehearse(object)?;
+        if before.try_every_version(object).is_ok() {
+            self.after.try_every_version(object)?;
         }
         // Nothing says which version an object is stored in, so it is tried in each that it may be.
         for api_version in &self.stored {
@@ -58,10 +59,7 @@ impl Change {
             let read = self.after.convert(stored.clone(), object.api_version())?;
             let is_changed = |place: &Place| get(&read, place) != get(object, place);
             if let Some(place) = find(&version.shape, &mut Place::new(), object, &is_changed) {
-                let cause = format!(
-                    "{} would change if the object is still stored so: write each object again, then take that version out of the CRD's status.storedVersions",
-                    show(&place)
-                );
+                let cause = Cause::StoredValueChanges(show(&place));
                 return Err(Failure::new(&stored, object.api_version(), cause));
             }
         }
@@ -91,10 +89,7 @@ impl Change {
                 value != get(&unaided, place) && value != get(&then, place)
             };
             if let Some(place) = find(&version.shape, &mut Place::new(), &now, &is_lost) {
-                let cause = format!(
-                    "the value that an annotation keeps for {} would be lost",
-                    show(&place)
-                );
+                let cause = Cause::KeptValueLost(show(&place));
                 return Err(Failure::new(object, &api_version, cause));
             }
         }
@@ -102,21 +97,21 @@ impl Change {
     }
 }
 
-/// The first value that `shape` still has a place for, and that `is_it` picks. One whose type has
+/// The first value that `shape` still has a place for, and that `is_wanted` picks. One whose type has
 /// changed counts as a whole.
 fn find(
     shape: &Shape,
     place: &mut Place,
     value: &Value,
-    is_it: &impl Fn(&Place) -> bool,
+    is_wanted: &impl Fn(&Place) -> bool,
 ) -> Option<Place> {
     if !is_container(value) || !shape.r#type.holds(value) {
-        return is_it(place).then(|| place.clone());
+        return is_wanted(place).then(|| place.clone());
     }
     children(value).find_map(|(segment, child)| {
         let shape = shape.child(&segment)?;
         place.push(segment);
-        let found = find(shape, place, child, is_it);
+        let found = find(shape, place, child, is_wanted);
         place.pop();
         found
     })

@@ -7,35 +7,39 @@ use crossplane_api::apiextensions::composition::Transform;
 use crossplane_api::apiextensions::xrd::{FieldMapping, VersionMapping};
 use crossplane_composition::validation;
 use crossplane_object::Unstructured;
-use crossplane_object::fieldpath::{Path, Segment};
 use crossplane_object::problem::{Invalid, Problem, did_you_mean, nearest, quote};
 use serde_json::Value;
 
+use super::end::{check_ends, resolve};
 use super::link::{Link, Rule, Version};
-use super::place::{Place, show};
+use super::place::show;
 use super::shape::{Shape, Type};
 use super::steps::Steps;
-use super::{Converter, PARTS};
 
 pub(super) const FIELD: &str = "spec.versionMappings";
 pub(super) const PATH_FIELDS: [&str; 2] = ["fromFieldPath", "toFieldPath"];
 pub(super) const TRANSFORM_FIELDS: [&str; 2] = ["transforms", "reverseTransforms"];
 
 /// The schemas are the CRD's, since those are what the API server prunes by.
-pub(super) fn converter(mappings: &[VersionMapping], crd: &Value) -> Result<Converter, Invalid> {
+pub(super) fn versions(crd: &Value) -> Vec<Arc<Version>> {
     let version = |version: &Value| {
         Arc::new(Version {
             name: version.text(&["name"]).unwrap_or_default().to_owned(),
             shape: Shape::root(&version["schema"]["openAPIV3Schema"]),
         })
     };
-    let versions: Vec<_> = crd
-        .items(&["spec", "versions"])
+    crd.items(&["spec", "versions"])
         .iter()
         .map(version)
-        .collect();
+        .collect()
+}
+
+pub(super) fn links(
+    mappings: &[VersionMapping],
+    versions: &[Arc<Version>],
+) -> Result<Vec<Link>, Invalid> {
     let (mut links, mut problems) = (Vec::new(), Vec::new());
-    for ((index, mapping), ends) in mappings.iter().enumerate().zip(tree(mappings, &versions)?) {
+    for ((index, mapping), ends) in mappings.iter().enumerate().zip(tree(mappings, versions)?) {
         let mut link = Link {
             versions: ends,
             rules: Vec::new(),
@@ -48,13 +52,7 @@ pub(super) fn converter(mappings: &[VersionMapping], crd: &Value) -> Result<Conv
         links.push(link);
     }
     Invalid::check(problems)?;
-    let text = |path| crd.text(path).unwrap_or_default().to_owned();
-    Ok(Converter {
-        group: text(&["spec", "group"]),
-        kind: text(&["spec", "names", "kind"]),
-        versions,
-        links,
-    })
+    Ok(links)
 }
 
 /// The ends of each mapping. Two routes between versions could disagree, so there must be just one.
@@ -104,10 +102,11 @@ fn add_rules(link: &mut Link, entry: usize, field: &FieldMapping) -> Result<(), 
         .as_ref()
         .unwrap_or(&field.from_field_path);
     let resolved = |side: usize, text| {
-        resolve(text, &link.versions[side]).map_err(|why| Problem::invalid(PATH_FIELDS[side], why))
+        resolve(text, &link.versions[side])
+            .map_err(|why| Problem::invalid(PATH_FIELDS[side], why.to_string()))
     };
     let (from, to) = (resolved(0, &field.from_field_path)?, resolved(1, to)?);
-    check_ends(&from, &to).map_err(|why| Problem::invalid(PATH_FIELDS[1], why))?;
+    check_ends(&from, &to).map_err(|why| Problem::invalid(PATH_FIELDS[1], why.to_string()))?;
     let steps = steps(field, [from.r#type, to.r#type])?;
 
     // A wildcard also says that the two lists or maps stand for each other.
@@ -125,92 +124,13 @@ fn add_rules(link: &mut Link, entry: usize, field: &FieldMapping) -> Result<(), 
     for rule in rules.into_iter().chain([own]) {
         let is_known = |it: &Rule| it.patterns == rule.patterns && it.steps.is_none();
         if rule.steps.is_some() || !link.rules.iter().any(is_known) {
-            (link.rules.iter()).try_for_each(|earlier| check_apart(earlier, &rule))?;
+            for earlier in &link.rules {
+                check_apart(earlier, &rule)?;
+            }
             link.rules.push(rule);
         }
     }
     Ok(())
-}
-
-/// One side of a mapped field.
-struct End {
-    place: Place,
-    r#type: Type,
-    /// The position of each wildcard, and the type that it ranges over.
-    wildcards: Vec<(usize, Type)>,
-    /// Whether every item that the last wildcard matches has the field.
-    is_required: bool,
-}
-
-fn resolve(text: &str, version: &Version) -> Result<End, String> {
-    let path = Path::parse(text).map_err(|error| format!("is not a field path: {error}"))?;
-    let place = path.segments();
-    if !matches!(place, [Segment::Field(part), _, ..] if PARTS.contains(&part.as_str())) {
-        return Err("must name a field inside spec or status".to_owned());
-    }
-    let (mut shape, mut wildcards, mut is_required) = (&version.shape, Vec::new(), true);
-    for (depth, segment) in place.iter().enumerate() {
-        let parent = || format!("{} of {}", show(&place[..depth]), version.name);
-        shape = match segment {
-            Segment::Index(1..) => {
-                return Err(
-                    "cannot name an item but the first, which the other version could leave out"
-                        .to_owned(),
-                );
-            }
-            Segment::Index(0) => {
-                is_required = false;
-                (shape.item()).ok_or_else(|| format!("{} is not a list", parent()))?
-            }
-            Segment::Field(_) if segment.is_wildcard() => {
-                wildcards.push((depth, shape.r#type));
-                is_required = true;
-                (shape.each.as_deref())
-                    .ok_or_else(|| format!("{} is neither a list nor a map", parent()))?
-            }
-            Segment::Field(name) => {
-                is_required &= shape.required.contains(name);
-                shape.field(name).ok_or_else(|| {
-                    let hint = did_you_mean(nearest(name, shape.fields.keys().map(|it| &**it)));
-                    format!("{} has no field {}{hint}", parent(), quote(name))
-                })?
-            }
-        };
-    }
-    Ok(End {
-        place: place.to_vec(),
-        r#type: shape.r#type,
-        wildcards,
-        is_required,
-    })
-}
-
-fn check_ends(from: &End, to: &End) -> Result<(), String> {
-    let ranges = |end: &End| end.wildcards.iter().map(|it| it.1).collect::<Vec<_>>();
-    let is_item = |end: &End| end.place.last().is_some_and(Segment::is_wildcard);
-    let Some(why) = [
-        (
-            from.place.first() != to.place.first(),
-            "cannot move between spec and status, which are written apart",
-        ),
-        (
-            ranges(from) != ranges(to),
-            "must have a wildcard over a list for each over a list in fromFieldPath, and over a map for each over a map",
-        ),
-        (
-            is_item(from) != is_item(to) && ranges(from).last() == Some(&Type::Object),
-            "cannot make a whole value of a map out of a part of one",
-        ),
-        (
-            is_item(from) != is_item(to) && !(from.is_required && to.is_required),
-            "a field that stands for a whole item must be required, or the list would have gaps",
-        ),
-    ]
-    .into_iter()
-    .find_map(|(is_so, why)| is_so.then_some(why)) else {
-        return Ok(());
-    };
-    Err(why.to_owned())
 }
 
 fn check_apart(earlier: &Rule, rule: &Rule) -> Result<(), Problem> {

@@ -28,7 +28,8 @@ const ADDRESSES: [&[&str]; 2] = [&["url"], &["service", "path"]];
 pub struct Endpoint(Value);
 
 impl Endpoint {
-    /// That at which XRDs are reviewed, so that conversions follow a new authority or address too.
+    /// The endpoint at which XRDs are reviewed, so that conversions follow a new authority or address
+    /// too.
     pub fn of(configuration: &Value) -> Option<Self> {
         let mut webhooks = configuration.items(&["webhooks"]).iter();
         let client = &webhooks.find(|it| it["name"] == XRD_WEBHOOK)?["clientConfig"];
@@ -120,12 +121,7 @@ pub enum Stranded {
     #[error(
         "spec.versionMappings cannot be removed while objects may be stored as {version}: write each of them again, then take {version} out of status.storedVersions of CRD {crd}"
     )]
-    Stored {
-        /// The CRD's name.
-        crd: String,
-        /// The other version.
-        version: String,
-    },
+    Stored { crd: String, version: String },
     /// Without mappings, a write in this version would wipe the fields that it lacks.
     #[error(
         "spec.versionMappings cannot be removed while {0} is served, since a write in it would lose fields: set served: false on it"
@@ -135,12 +131,7 @@ pub enum Stranded {
     #[error(
         "spec.versionMappings cannot replace a conversion webhook while objects may be stored as {version}: write each of them again, then take {version} out of status.storedVersions of CRD {crd}"
     )]
-    Unproven {
-        /// The CRD's name.
-        crd: String,
-        /// The other version.
-        version: String,
-    },
+    Unproven { crd: String, version: String },
 }
 
 /// Fails if `desired` would read or write another version than the stored one with no conversion at all.

@@ -9,20 +9,20 @@ use crossplane_object::problem::Problem;
 use serde_json::Value;
 
 use super::compile::FIELD;
+use super::converter::Converter;
 use super::link::{Counterpart, Way};
 use super::place::{Place, show};
 use super::shape::{Members, Shape, Type};
 use super::trial::{example, is_exact};
-use super::{Converter, compile};
 
-/// Those of `mappings` between the versions of a CRD. Mappings that do not compile have none.
+/// The hazards of `mappings` between the versions of a CRD. Mappings that do not compile have none.
 pub(crate) fn of(mappings: &[VersionMapping], crd: &Value) -> Vec<Problem> {
-    (compile::converter(mappings, crd).as_ref()).map_or_else(|_| Vec::new(), find)
+    Converter::new(mappings, crd).map_or_else(|_| Vec::new(), |converter| find(&converter))
 }
 
-/// Those of the mappings that a CRD is converted by already.
+/// The hazards of the mappings that a CRD is converted by already.
 pub(crate) fn in_force(crd: &Value) -> Vec<Problem> {
-    (Converter::of(crd).as_ref()).map_or_else(|_| Vec::new(), find)
+    Converter::of(crd).map_or_else(|_| Vec::new(), |converter| find(&converter))
 }
 
 fn find(converter: &Converter) -> Vec<Problem> {

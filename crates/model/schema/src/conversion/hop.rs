@@ -5,12 +5,14 @@ use std::collections::BTreeSet;
 use crossplane_object::fieldpath::{Segment, type_of};
 use serde_json::{Map, Value};
 
+use super::fault::{Fault, FaultKind};
 use super::kept::Kept;
 use super::link::{Counterpart, Way};
-use super::place::{Fault, Place, children, get, has_children, is_container, show, slot};
+use super::marks;
+use super::place::{Place, children, get, has_children, is_container, show, slot};
+use super::restore::{self, Overtaken};
 use super::shape::{Members, Shape};
 use super::steps::Steps;
-use super::{Overtaken, marks, restore};
 
 /// The parts in the target version, with `returning` put back, and what they cannot hold of the source.
 pub(super) fn carry(
@@ -76,8 +78,11 @@ impl Hop<'_> {
             _ if value.is_null() => self.put(place, &there, Value::Null),
             Some(steps) => self.transform(place, value, shape, &there, steps),
             None if shape.r#type != there.shape.r#type && !there.shape.r#type.holds(value) => {
-                let (found, version) = (type_of(value), &self.way.target().name);
-                let cause = format!("it is {found}, and {version} wants {}", there.shape.r#type);
+                let cause = FaultKind::WrongType {
+                    found: type_of(value),
+                    version: self.way.target().name.clone(),
+                    expected: there.shape.r#type,
+                };
                 Err(Fault::new(place, cause))
             }
             None if is_container(value)
@@ -107,7 +112,7 @@ impl Hop<'_> {
             place.push(Segment::Index(index));
             self.visit(place, item, shape.item().unwrap_or(shape))?;
             if get(&self.target, &there.place).is_none_or(|list| list.get(index).is_none()) {
-                let cause = format!("nothing of it can stand in {}", show(&there.place));
+                let cause = FaultKind::EmptyItem(show(&there.place));
                 return Err(Fault::new(place, cause));
             }
             place.pop();
@@ -115,8 +120,9 @@ impl Hop<'_> {
         Ok(())
     }
 
-    /// Keeps it in the pieces that server-side apply can own. An apply removes a field by comparing
-    /// which annotations the object has with and without it, so two fields must not share one.
+    /// Keeps a value that the target lacks, in the pieces that server-side apply can own. An apply
+    /// removes a field by comparing which annotations the object has with and without that field, so
+    /// two fields must not share one annotation.
     fn visit_lacked(
         &mut self,
         place: &mut Place,
@@ -147,10 +153,11 @@ impl Hop<'_> {
         there: &Counterpart<'_>,
         steps: &[Steps; 2],
     ) -> Result<(), Fault> {
-        let result = (self.way.transform(steps, value, there.shape))
-            .map_err(|failure| Fault::new(place, failure.to_string()))?;
-        let returned = (self.way.back().transform(steps, &result, shape))
-            .map_err(|failure| Fault::new(place, format!("it could not come back: {failure}")))?;
+        let result = self.way.transform(steps, value, there.shape);
+        let result = result.map_err(|failure| Fault::new(place, FaultKind::Transform(failure)))?;
+        let returned = self.way.back().transform(steps, &result, shape);
+        let returned =
+            returned.map_err(|failure| Fault::new(place, FaultKind::Irreversible(failure)))?;
         if returned != *value {
             self.keep(place, value);
         }
@@ -168,7 +175,7 @@ impl Hop<'_> {
             // Other fields have moved in already.
             Some(Value::Object(_)) if value.is_null() || value == Value::Object(Map::new()) => {}
             _ => {
-                let cause = format!("another field is in the way of {}", show(&there.place));
+                let cause = FaultKind::Occupied(show(&there.place));
                 return Err(Fault::new(from, cause));
             }
         }

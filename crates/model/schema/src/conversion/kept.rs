@@ -10,9 +10,10 @@ use crossplane_object::fieldpath::Segment;
 use crossplane_object::{ANNOTATIONS, Unstructured};
 use serde_json::{Map, Value, json};
 
+use super::fault::{Fault, FaultKind};
 use super::link::Version;
 use super::marks::{Mark, digest};
-use super::place::{Fault, Place, get, show};
+use super::place::{Place, get, show};
 use super::shape::{Members, Shape};
 
 /// The API server's limit on the keys and values of all annotations of an object.
@@ -80,8 +81,8 @@ impl Ledger {
         let (prefix, mut added) = (self.prefix(&version.name), Map::new());
         let mut sizes = BTreeMap::<&[Segment], usize>::new();
         for (place, label, content) in values.chain(lists) {
-            (show(place).check_depth(&content))
-                .map_err(|error| Fault::new(place, error.to_string()))?;
+            let depth = show(place).check_depth(&content);
+            depth.map_err(|error| Fault::new(place, FaultKind::TooDeep(error)))?;
             let mut name = digest(&format!(
                 "{label}{}",
                 identity(place, source, &version.shape)
@@ -106,9 +107,10 @@ impl Ledger {
             ..=MOST_BYTES => Ok(()),
             size => Err(Fault::new(
                 largest,
-                format!(
-                    "keeping it takes {size} bytes of annotations, and the limit is {MOST_BYTES}"
-                ),
+                FaultKind::TooLargeToKeep {
+                    size,
+                    limit: MOST_BYTES,
+                },
             )),
         }
     }

@@ -45,13 +45,13 @@ pub(super) fn of(items: &[Value], list: &Shape) -> Vec<Mark> {
 /// Where each item of `then` is `now`. Those that are unchanged are matched first.
 pub(super) fn align(then: &[Mark], now: &[Mark]) -> Vec<Option<usize>> {
     let (mut found, mut is_taken) = (vec![None; then.len()], vec![false; now.len()]);
-    for pass in 0..2 {
+    for which in 0..2 {
         let mut free = HashMap::<_, VecDeque<_>>::new();
         for (index, mark) in now.iter().enumerate().filter(|it| !is_taken[it.0]) {
-            free.entry(&mark[pass]).or_default().push_back(index);
+            free.entry(&mark[which]).or_default().push_back(index);
         }
         for (mark, found) in then.iter().zip(&mut found).filter(|it| it.1.is_none()) {
-            *found = free.get_mut(&mark[pass]).and_then(VecDeque::pop_front);
+            *found = free.get_mut(&mark[which]).and_then(VecDeque::pop_front);
             if let Some(index) = *found {
                 is_taken[index] = true;
             }

@@ -1,33 +1,9 @@
 //! Places in an object. Unlike a patch's path, one here never pads a list or overwrites a parent.
 
-use std::fmt;
-
 use crossplane_object::fieldpath::{Path, Segment};
 use serde_json::{Map, Value};
 
 pub(super) type Place = Vec<Segment>;
-
-/// What keeps one field from being converted.
-#[derive(Debug)]
-pub(super) struct Fault {
-    pub place: Place,
-    pub cause: String,
-}
-
-impl Fault {
-    pub fn new(place: &[Segment], cause: impl Into<String>) -> Self {
-        Self {
-            place: place.to_vec(),
-            cause: cause.into(),
-        }
-    }
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", show(&self.place), self.cause)
-    }
-}
 
 pub(super) fn show(place: &[Segment]) -> Path {
     place.iter().cloned().collect()

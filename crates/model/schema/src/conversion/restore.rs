@@ -8,11 +8,18 @@ use std::collections::{BTreeMap, HashMap};
 use crossplane_object::fieldpath::Segment;
 use serde_json::Value;
 
+use super::fault::{Fault, FaultKind};
 use super::kept::Kept;
 use super::link::{Counterpart, Way};
-use super::marks::Mark;
-use super::place::{Fault, Place, get, has_children, is_container, slot};
-use super::{Overtaken, marks};
+use super::marks::{self, Mark};
+use super::place::{Place, get, has_children, is_container, slot};
+
+/// What to do about a kept field that both versions now have, and that so cannot be put back.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Overtaken {
+    Drop,
+    Fail,
+}
 
 pub(super) fn put_back(
     way: Way<'_>,
@@ -44,7 +51,7 @@ pub(super) fn put_back(
         let is_blank = value.is_null() || (is_container(&value) && !has_children(&value));
         let is_current = match way.back().counterpart(&place) {
             None => is_vacant && has_parent && (is_blank || !way.back().has_rules_beneath(&place)),
-            // It was kept because other fields had moved into its counterpart.
+            // The null was kept because other fields had moved into its counterpart.
             Some(there) if value.is_null() && there.shape.nullable => {
                 is_vacant && get(source, &there.place).is_some()
             }
@@ -55,10 +62,7 @@ pub(super) fn put_back(
                 }
                 Some(shown) => is_vacant && is_blank && shown.is_object(),
                 None if overtaken == Overtaken::Fail && !is_blank => {
-                    let cause = format!(
-                        "it is unset, so the value that an annotation keeps for {} would be lost",
-                        way.target().name
-                    );
+                    let cause = FaultKind::KeptValueLost(way.target().name.clone());
                     return Err(Fault::new(&there.place, cause));
                 }
                 None => false,

@@ -9,7 +9,8 @@ use crossplane_object::Unstructured;
 use crossplane_object::fieldpath::Segment;
 use serde_json::{Map, Value, json};
 
-use super::PARTS;
+/// The parts of an object that differ between versions.
+pub(super) const PARTS: [&str; 2] = ["spec", "status"];
 
 const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
 
@@ -70,7 +71,7 @@ impl fmt::Display for Type {
 /// How server-side apply tells the members of an object or a list apart.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Members {
-    /// It does not.
+    /// The whole value has one owner.
     Atomic,
     ByName,
     ByValue,
@@ -86,7 +87,7 @@ pub(crate) struct Shape {
     pub fields: BTreeMap<String, Shape>,
     /// The items of a list, or the values of a map.
     pub each: Option<Box<Shape>>,
-    /// Whether fields that it does not declare are stored.
+    /// Whether fields that the schema does not declare are stored.
     pub is_open: bool,
     pub required: Vec<String>,
     pub most_items: Option<u64>,
@@ -168,7 +169,7 @@ impl Shape {
         declared.or_else(|| self.undeclared())
     }
 
-    /// That of every field which it does not declare by name.
+    /// The shape of every field that the schema does not declare by name.
     pub fn undeclared(&self) -> Option<&Self> {
         let open = || self.is_open.then(|| &*ANYTHING);
         self.each
@@ -181,7 +182,7 @@ impl Shape {
         matches!(self.r#type, Type::Object | Type::Any)
     }
 
-    /// What it declares. The first item stands for all of a list, and `*` for all values of a map.
+    /// The declared children. The first item stands for all of a list, and `*` for all values of a map.
     pub fn children(&self) -> impl Iterator<Item = (Segment, &Self)> {
         let each = self.each.as_deref().map(|each| match self.r#type {
             Type::List => (Segment::Index(0), each),

@@ -596,6 +596,6 @@ fn a_change_is_refused_if_a_kept_field_would_not_come_back() {
             other => panic!("{other:?} for {desired}"),
         }
         existing.unset(ANNOTATIONS);
-        assert_eq!(change.check(&existing), Ok(()));
+        change.check(&existing).unwrap();
     }
 }

@@ -7,9 +7,10 @@ use crossplane_object::fieldpath::Segment;
 use crossplane_object::problem::{Problem, Report};
 use serde_json::{Value, json};
 
+use self::values::RoundTrip;
 pub(super) use self::values::is_exact;
-use super::compile;
 use super::compile::{FIELD, PATH_FIELDS, TRANSFORM_FIELDS};
+use super::converter::Converter;
 use super::link::{Link, Way};
 use super::place::{Place, show};
 use super::shape::{Shape, Type};
@@ -34,7 +35,7 @@ pub(crate) fn check(xrd: &Xrd, crd: &Value) -> Report {
         report.errors.push(Problem::invalid(FIELD, message));
         return report;
     }
-    let links = match compile::converter(mappings, crd) {
+    let links = match Converter::new(mappings, crd) {
         Ok(converter) => converter.links,
         Err(invalid) => {
             report.errors.extend_from_slice(invalid.problems());
@@ -68,8 +69,9 @@ fn check_link(link: &Link, injected: &[Place]) -> Report {
             for (side, name) in TRANSFORM_FIELDS.into_iter().enumerate() {
                 let at = |why| Problem::invalid(field(name), why);
                 match values::try_out(steps, [from, to], side) {
-                    Ok(doubt) => report.warnings.extend(doubt.map(at)),
-                    Err(why) => report.errors.push(at(why)),
+                    RoundTrip::Works => {}
+                    RoundTrip::FailsForSome(why) => report.warnings.push(at(why)),
+                    RoundTrip::Fails(why) => report.errors.push(at(why)),
                 }
             }
         }

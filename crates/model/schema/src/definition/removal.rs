@@ -45,11 +45,11 @@ impl Part {
 
 /// How to tell that an object uses a part.
 enum Sign {
-    /// It exists.
+    /// The object exists.
     Existence,
-    /// It keeps a field for this version in an annotation.
+    /// The object keeps a field for this version in an annotation.
     KeptFor(String),
-    /// It has a value there.
+    /// The object has a value in a place that is dropped.
     Value(Dropped),
 }
 
@@ -70,7 +70,8 @@ pub struct Removal {
 }
 
 impl Removal {
-    /// That of the edit from the `live` CRD to the `desired` one. `None` if no object can lose by it.
+    /// What the edit from the `live` CRD to the `desired` one removes. `None` if no object can lose by
+    /// it.
     pub fn between(xrd: &Xrd, live: &Value, desired: &Value) -> Option<Self> {
         let mut own = xcrd::injected_fields(&xrd.spec);
         let others = [&["metadata"][..], &["status", generation::FIELD]];
@@ -113,7 +114,7 @@ impl Removal {
         Self::without_consent(xrd, live, probes)
     }
 
-    /// That of the claims whose CRD is `live`.
+    /// What withdrawing the claims whose CRD is `live` removes.
     pub fn of_claims(xrd: &Xrd, live: &Value) -> Option<Self> {
         let probe = Probe {
             part: Part::Claims,
@@ -227,7 +228,7 @@ impl Removal {
     }
 }
 
-/// An edit drops what objects use. It names the objects, and none of their values.
+/// An edit drops what objects use. The message names the objects, and none of their values.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InUse(BTreeMap<Part, BTreeSet<String>>);
 

@@ -29,7 +29,7 @@ const NOT_IN_JUNCTORS: [&str; 13] = [
     "x-kubernetes-int-or-string",
     "x-kubernetes-validations",
 ];
-/// It allows these there with no value at all.
+/// Kubernetes refuses these in a junctor whatever their value.
 const NEVER_IN_JUNCTORS: [&str; 8] = [
     "default",
     "additionalProperties",
@@ -47,7 +47,8 @@ const ROOT_FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "statu
 const COVERS_OWN_FIELDS: &str =
     "would also apply to the fields that Crossplane adds; use x-kubernetes-validations";
 
-/// Takes them out of an `openAPIV3Schema`, and says why. `own` has the fields that Crossplane adds.
+/// Takes the unworkable rules out of an `openAPIV3Schema`, and says why. `own` has the fields that
+/// Crossplane adds.
 pub(super) fn remove(schema: &mut Value, own: &[Vec<Segment>]) -> Vec<Problem> {
     let mut problems = from_root(schema);
     for part in ["metadata", "spec", "status"] {

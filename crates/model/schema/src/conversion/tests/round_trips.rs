@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::{cast, moved, times, xrd_of};
 use crate::conversion::crd::MAPPINGS;
 use crate::conversion::shape::Shape;
-use crate::conversion::{Converter, PARTS, check};
+use crate::conversion::{Converter, check, shape::PARTS};
 
 const SEEDS: u64 = 100;
 const NAMES: [&str; 4] = ["a", "b", "c", "d"];

@@ -7,16 +7,18 @@ use crate::conversion::link::Way;
 use crate::conversion::shape::{Shape, Type};
 use crate::conversion::steps::Steps;
 
-/// Sends samples of one side across and back. Fails if the field cannot make the trip, and returns a
-/// doubt if only some of its values can.
+/// What became of a field's sample values. The texts are for the XRD's author.
+pub(super) enum RoundTrip {
+    Works,
+    FailsForSome(String),
+    Fails(String),
+}
+
+/// Converts samples of one side to the other and back.
 ///
 /// A value need not come back as it was, since an annotation can keep it. But what comes back must
 /// mean the same, or an edit in one version would say something else in the other.
-pub(super) fn try_out(
-    steps: &[Steps; 2],
-    shapes: [&Shape; 2],
-    side: usize,
-) -> Result<Option<String>, String> {
+pub(super) fn try_out(steps: &[Steps; 2], shapes: [&Shape; 2], side: usize) -> RoundTrip {
     let other = 1 - side;
     let across = |value: &Value| steps[side].apply(value, shapes[other]);
     let back = |value: &Value| steps[other].apply(value, shapes[side]);
@@ -27,7 +29,7 @@ pub(super) fn try_out(
     for sample in &samples(steps, shapes, side) {
         let why = match across(sample) {
             Err(failure) if failure.is_about_types() && shapes[side].r#type != Type::Any => {
-                return Err(format!("{sample} cannot be converted: {failure}"));
+                return RoundTrip::Fails(format!("{sample} cannot be converted: {failure}"));
             }
             Err(failure) => format!("{sample} cannot be converted: {failure}"),
             Ok(result) if !is_listed(shapes[other], &result) => {
@@ -39,7 +41,7 @@ pub(super) fn try_out(
                     continue;
                 }
                 Ok(returned) => {
-                    return Err(format!(
+                    return RoundTrip::Fails(format!(
                         "cannot round-trip: {sample} becomes {result} and comes back as {returned}, which stands for something else"
                     ));
                 }
@@ -51,13 +53,17 @@ pub(super) fn try_out(
             },
         };
         if is_closed {
-            return Err(why);
+            return RoundTrip::Fails(why);
         }
         doubt.get_or_insert(why);
     }
     match stranded {
-        Some(why) if !has_any_returned => Err(why),
-        _ => Ok(doubt.map(|why| format!("{why}; an enum or a pattern would keep such values out"))),
+        Some(why) if !has_any_returned => RoundTrip::Fails(why),
+        _ => doubt.map_or(RoundTrip::Works, |why| {
+            RoundTrip::FailsForSome(format!(
+                "{why}; an enum or a pattern would keep such values out"
+            ))
+        }),
     }
 }
 
