@@ -32,9 +32,9 @@ impl Offered {
         }
     }
 
-    /// Whether some selector could match both. Within one package that is its author's choice, and an
-    /// upgrade that renames a Composition leaves the old one in place.
-    pub fn rivals(&self, other: &Self) -> bool {
+    /// Whether some selector could match both Compositions. Two of one package do not count: that is the
+    /// author's choice, and an upgrade that renames a Composition leaves the old one in place.
+    pub fn competes_with(&self, other: &Self) -> bool {
         let shares_a_label = || {
             self.labels
                 .iter()
@@ -51,13 +51,13 @@ impl Offered {
 /// How a composite resource comes by its Composition.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Choice {
-    /// Its kind and name.
+    /// The composite resource's kind and name.
     pub composite: String,
-    /// The Composition that it has.
+    /// The name of the selected Composition.
     pub composition: Option<String>,
-    /// The revision that it has.
+    /// The name of the selected revision.
     pub revision: Option<String>,
-    /// Whether it is being deleted, and so will not be composed again.
+    /// A composite resource that is being deleted will not be composed again.
     pub is_deleting: bool,
     selector: Selector,
 }
@@ -78,11 +78,12 @@ impl Choice {
     }
 }
 
-/// Objects if `new` matches a selector that `old` did not, and that one of its `rivals` matches too.
+/// Objects if `new` matches a selector that `old` did not, and that one of its `competitors` matches
+/// too.
 pub fn objection<'a>(
     new: &Offered,
     old: &Offered,
-    rivals: &[&Offered],
+    competitors: &[&Offered],
     choices: impl IntoIterator<Item = &'a Choice>,
 ) -> Option<String> {
     let mut users = BTreeMap::<_, (&Selector, Vec<&str>)>::new();
@@ -101,7 +102,7 @@ pub fn objection<'a>(
         }
     }
     users.into_values().find_map(|(selector, composites)| {
-        let matching = rivals.iter().filter(|it| selector.matches(&it.labels));
+        let matching = competitors.iter().filter(|it| selector.matches(&it.labels));
         let others: Vec<_> = matching.map(|it| it.name.as_str()).collect();
         (!others.is_empty()).then(|| {
             format!(
@@ -126,7 +127,7 @@ mod tests {
     fn only_a_selector_that_gains_a_second_match_is_objected_to() {
         let (aws, gcp) = (json!({"cloud": "aws"}), json!({"cloud": "gcp"}));
         let both = json!({"cloud": "aws", "tier": "gold"});
-        let rival = Offered::of(&composition("rival", &aws));
+        let competitor = Offered::of(&composition("other", &aws));
         for (new, old, selected, objects) in [
             (&aws, &Value::Null, &aws, true),
             (&both, &gcp, &aws, true),
@@ -143,10 +144,10 @@ mod tests {
                 let composite = json!({"kind": "XDb", "metadata": {"name": "a"}, "spec": spec});
                 let choice = Choice::of(&composite, scope);
                 let [new, old] = [new, old].map(|labels| Offered::of(&composition("new", labels)));
-                let found = objection(&new, &old, &[&rival], [&choice]);
+                let found = objection(&new, &old, &[&competitor], [&choice]);
                 assert_eq!(found.is_some(), objects, "{new:?} {old:?} {spec}");
                 assert!(found.is_none_or(|it| {
-                    it.contains("cloud=aws: so is rival. That selector is used by XDb a.")
+                    it.contains("cloud=aws: so is other. That selector is used by XDb a.")
                 }));
             }
         }
@@ -181,7 +182,7 @@ mod tests {
             ("b", "XDb", "gcp"),
         ];
         let found = others.map(|(name, kind, cloud)| {
-            offered("a", "XDb", "aws").rivals(&offered(name, kind, cloud))
+            offered("a", "XDb", "aws").competes_with(&offered(name, kind, cloud))
         });
         assert_eq!(found, [true, false, false, false]);
 
@@ -190,7 +191,7 @@ mod tests {
             ..offered(name, "XDb", "aws")
         };
         assert_eq!(
-            ["p", "q"].map(|it| packaged("a", "p").rivals(&packaged("b", it))),
+            ["p", "q"].map(|it| packaged("a", "p").competes_with(&packaged("b", it))),
             [false, true]
         );
     }

@@ -16,14 +16,13 @@ use crate::{Rule, rule};
 /// As much of an object as decides its place in a rollout.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Member {
-    /// Its kind and name, as people read them.
+    /// The object's kind and name, for messages.
     pub object: String,
     root: String,
     labels: BTreeMap<String, String>,
 }
 
 impl Member {
-    /// Reads an object.
     pub fn of(object: &Value) -> Self {
         Self {
             object: title(object),

@@ -3,89 +3,32 @@
 //! The names and paths are upstream's, so its pods can answer during a takeover. Those for XRDs and
 //! Compositions are v1.20's; v2, which serves neither, removes both entries on a rollback.
 
+mod endpoint;
+mod entry;
 mod guards;
+mod names;
 mod owners;
 
 use crossplane_api::names::labels;
-use crossplane_schema::conversion::crd;
-use k8s_openapi::ByteString;
 use k8s_openapi::api::admissionregistration::v1::{
-    MatchCondition, RuleWithOperations, ServiceReference, ValidatingWebhook,
-    ValidatingWebhookConfiguration, WebhookClientConfig,
+    MatchCondition, ValidatingWebhook, ValidatingWebhookConfiguration, WebhookClientConfig,
 };
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{
-    LabelSelector, LabelSelectorRequirement, ObjectMeta,
-};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::json;
 
+pub use self::endpoint::Endpoint;
+pub use self::entry::TIMEOUT_SECONDS;
+use self::entry::{GROUP, PACKAGES_GROUP, failure_policy, named, plain, rule};
 pub use self::guards::{Closed, guarding};
+pub use self::names::*;
 pub use self::owners::disowning;
 use crate::Rule;
-
-/// The name of the configuration for XRDs and Compositions.
-pub const NAME: &str = crd::CONFIGURATION;
-/// The name of the configuration for deletions.
-pub const USAGE_NAME: &str = "crossplane-no-usages";
-/// The name of the configuration for packages, which upstream does not have.
-pub const PACKAGES_NAME: &str = "crossplane-packages";
-/// The name of the configuration for the guards, which upstream does not have.
-pub const GUARDS_NAME: &str = "crossplane-guards";
-/// The name of the mutating configuration for owner references, which upstream does not have.
-pub const OWNERS_NAME: &str = "crossplane-owners";
-/// Where the owner references of Crossplane's objects are reviewed.
-pub const OWNERS_PATH: &str = "/mutate-owners";
-/// The same for objects that have a composite resource's label, and may have only inherited it.
-pub const LABELLED_OWNERS_PATH: &str = "/mutate-owners-of-labelled";
-/// Where the guards review deletions.
-pub const DELETION_PATH: &str = "/validate-deletion";
-/// Where the labels of Compositions are reviewed.
-pub const LABELS_PATH: &str = "/validate-composition-labels";
-/// Where Providers are reviewed.
-pub const PROVIDER_PATH: &str = "/validate-pkg-crossplane-io-v1-provider";
-/// What v1.20 calls the webhook for deletions. Ours takes its place.
-pub const LEGACY_USAGE_WEBHOOK: &str = "nousages.apiextensions.crossplane.io";
-/// Where the deletions of objects in use are reviewed.
-pub const USAGE_PATH: &str = "/validate-no-usages";
-/// Where the removal of their label is reviewed.
-pub const IN_USE_LABEL_PATH: &str = "/validate-in-use-label";
-/// The name of the webhook for that.
-pub const IN_USE_LABEL_WEBHOOK: &str = "inuselabel.protection.crossplane.io";
-/// Where XRDs are reviewed.
-pub const XRD_PATH: &str = "/validate-apiextensions-crossplane-io-v1-compositeresourcedefinition";
-/// Where Compositions are reviewed.
-pub const COMPOSITION_PATH: &str = "/validate-apiextensions-crossplane-io-v1-composition";
-/// Where composite resources and claims are converted.
-pub const CONVERSION_PATH: &str = crd::PATH;
-
-const GROUP: &str = "apiextensions.crossplane.io";
-const PACKAGES_GROUP: &str = "pkg.crossplane.io";
-/// How long the API server waits for a webhook.
-pub const TIMEOUT_SECONDS: u8 = 10;
-
-/// For entries that see objects which are not Crossplane's, and hold them up while a replica hangs.
-const SHORT_TIMEOUT_SECONDS: u8 = 3;
 
 /// Lets the API server pass label and finalizer edits itself, even while no replica is up.
 const SPEC_CHANGED: &str = "oldObject == null || !has(oldObject.spec) || !has(object.spec) || object.spec != oldObject.spec";
 
 /// Spares the API server a call for a Provider that has no lists, or keeps those that it had.
 const LISTS_CHANGED: &str = "['includedAPIs', 'excludedAPIs'].exists(list, object.?spec[?list] != (oldObject == null ? optional.none() : oldObject.?spec[?list]))";
-
-/// How the API server reaches the replicas.
-#[derive(Clone, Debug, Eq, PartialEq)]
-pub enum Endpoint {
-    /// Through a Service in the cluster.
-    Service {
-        /// The Service's namespace.
-        namespace: String,
-        /// The Service's name.
-        name: String,
-        /// The Service's port, which need not be the pods'.
-        port: u16,
-    },
-    /// At an `https` URL, to which each webhook's path is appended.
-    Url(String),
-}
 
 /// Who may answer at an [`Endpoint`].
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -220,16 +163,6 @@ pub fn all(endpoint: &Endpoint, ca_bundle: &[u8]) -> Vec<ValidatingWebhookConfig
     ]
 }
 
-fn named(name: &str, webhooks: Vec<ValidatingWebhook>) -> ValidatingWebhookConfiguration {
-    ValidatingWebhookConfiguration {
-        metadata: ObjectMeta {
-            name: Some(name.into()),
-            ..ObjectMeta::default()
-        },
-        webhooks: Some(webhooks),
-    }
-}
-
 fn webhook(
     resource: &str,
     client_config: WebhookClientConfig,
@@ -244,81 +177,6 @@ fn webhook(
             expression: SPEC_CHANGED.into(),
         }]),
         ..plain(client_config)
-    }
-}
-
-fn failure_policy(is_closed: bool) -> String {
-    if is_closed { "Fail" } else { "Ignore" }.into()
-}
-
-fn conditions(all: &[(&str, &str)]) -> Vec<MatchCondition> {
-    let condition = |&(name, expression): &(&str, &str)| MatchCondition {
-        name: name.into(),
-        expression: expression.into(),
-    };
-    all.iter().map(condition).collect()
-}
-
-/// Selects by one requirement on a label.
-fn requiring(key: &str, operator: &str, values: Vec<String>) -> LabelSelector {
-    let requirement = LabelSelectorRequirement {
-        key: key.into(),
-        operator: operator.into(),
-        values: Some(values).filter(|it| !it.is_empty()),
-    };
-    LabelSelector {
-        match_expressions: Some(vec![requirement]),
-        match_labels: None,
-    }
-}
-
-fn plain(client_config: WebhookClientConfig) -> ValidatingWebhook {
-    ValidatingWebhook {
-        client_config,
-        admission_review_versions: vec!["v1".into()],
-        failure_policy: Some("Fail".into()),
-        side_effects: "None".into(),
-        timeout_seconds: Some(TIMEOUT_SECONDS.into()),
-        // An XRD that is written as v2 is reviewed too, as v1.
-        match_policy: Some("Equivalent".into()),
-        namespace_selector: Some(LabelSelector::default()),
-        object_selector: Some(LabelSelector::default()),
-        ..ValidatingWebhook::default()
-    }
-}
-
-fn rule(group: &str, version: &str, resource: &str, operations: &[&str]) -> RuleWithOperations {
-    RuleWithOperations {
-        api_groups: Some(vec![group.into()]),
-        api_versions: Some(vec![version.into()]),
-        operations: Some(operations.iter().map(ToString::to_string).collect()),
-        resources: Some(vec![resource.into()]),
-        scope: Some("*".into()),
-    }
-}
-
-impl Endpoint {
-    fn client_config(&self, path: &str, ca_bundle: &[u8]) -> WebhookClientConfig {
-        let mut config = WebhookClientConfig {
-            ca_bundle: Some(ByteString(ca_bundle.to_vec())),
-            ..WebhookClientConfig::default()
-        };
-        match self {
-            Self::Url(base) => config.url = Some(format!("{}{path}", base.trim_end_matches('/'))),
-            Self::Service {
-                namespace,
-                name,
-                port,
-            } => {
-                config.service = Some(ServiceReference {
-                    namespace: namespace.clone(),
-                    name: name.clone(),
-                    path: Some(path.into()),
-                    port: Some((*port).into()),
-                });
-            }
-        }
-        config
     }
 }
 

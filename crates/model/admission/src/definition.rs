@@ -14,21 +14,18 @@ use serde_json::Value;
 /// As much of a CRD, an MRD or an XRD as it takes to find its objects.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Definition {
-    /// Its name, which is also that of the CRD that it stands for.
+    /// The definition's name, which is also that of the CRD that it stands for.
     pub name: String,
-    /// The UIDs of its owners.
+    /// The UIDs of the definition's owners.
     owners: Vec<String>,
-    /// The name of the XRD that controls it.
+    /// The name of the XRD that controls the definition.
     pub xrd: Option<String>,
-    /// The kind's group.
     pub group: String,
-    /// The kind.
     pub kind: String,
-    /// Its name in URLs.
     pub plural: String,
     /// A version that is served: the stored one if possible, since that needs no conversion.
     pub version: Option<String>,
-    /// Where its objects live. Only an XRD tells legacy ones from others.
+    /// Only an XRD tells the legacy cluster scope from the other.
     pub scope: Scope,
     /// A CRD that was never established has no objects.
     pub is_established: bool,
@@ -39,7 +36,6 @@ pub struct Definition {
 }
 
 impl Definition {
-    /// Reads one.
     pub fn of(object: &Value) -> Self {
         let spec = &object["spec"];
         let text = |path| spec.text(path).unwrap_or_default().to_owned();
@@ -69,12 +65,11 @@ impl Definition {
         }
     }
 
-    /// Whether `owner` is among its owners.
     pub fn is_owned_by(&self, owner: &Value) -> bool {
         self.owners.iter().any(|uid| uid == owner.uid())
     }
 
-    /// The names of the CRDs that it stands for.
+    /// The names of the CRDs that this definition stands for.
     pub fn crds(&self) -> impl Iterator<Item = String> + use<> {
         [Some(self.name.clone()), self.claims.clone()]
             .into_iter()

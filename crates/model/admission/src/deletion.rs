@@ -29,7 +29,7 @@ pub enum Stake {
     Providers,
     /// What depends on any Configuration.
     Configurations,
-    /// The protection that they give themselves, and the deletions that they would replay.
+    /// The protection that Usages give, and the deletions that they would replay.
     Usages,
 }
 
@@ -125,10 +125,10 @@ pub fn stands_in_the_way(kind: &str, metadata: &ObjectMeta, needs_provider: bool
 /// Why not all objects could be counted.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Doubt {
-    /// The right to list them is missing.
+    /// The right to list the objects is missing.
     #[error("{0}")]
     Forbidden(String),
-    /// Their kind is not served.
+    /// The objects' kind is not served.
     #[error("{0}")]
     Unserved(String),
     /// The API server failed, or took too long.
@@ -139,16 +139,15 @@ pub enum Doubt {
 /// The objects that depend on another.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Dependents {
-    /// How many were found.
     pub count: u64,
-    /// Some of them, by kind and name.
+    /// Some of the objects, by kind and name.
     pub named: Vec<String>,
     /// Why there may be more, if so.
     pub doubt: Option<Doubt>,
 }
 
 impl Dependents {
-    /// These, and no others.
+    /// Exactly these objects.
     pub fn all(named: Vec<String>) -> Self {
         Self {
             count: named.len() as u64,
@@ -157,7 +156,7 @@ impl Dependents {
         }
     }
 
-    /// None that are known, for this reason.
+    /// No known objects, because the count failed.
     pub fn unknown(why: Doubt) -> Self {
         Self {
             doubt: Some(why),
@@ -165,7 +164,7 @@ impl Dependents {
         }
     }
 
-    /// These and those.
+    /// The sum of two counts.
     #[must_use]
     pub fn and(mut self, others: Self) -> Self {
         self.count = self.count.saturating_add(others.count);
@@ -185,20 +184,26 @@ impl Dependents {
     }
 }
 
-/// What a guard has against deleting `object`. It fails if that cannot be told.
-pub fn objection(
-    rule: Rule,
-    object: &Value,
-    dependents: Dependents,
-) -> Result<Option<String>, String> {
+/// What a guard says to a deletion. The texts are for the client.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Decision {
+    Allow,
+    /// Other objects depend on this one.
+    Refuse(String),
+    /// No dependent was found, but not all could be counted.
+    Unknown(String),
+}
+
+/// Decides whether `object` may be deleted.
+pub fn decide(rule: Rule, object: &Value, dependents: Dependents) -> Decision {
     let (kind, name) = (object.kind(), object.name());
     let remedy = format!(
         "annotate the {kind} with {}=true",
         annotations::ALLOW_DELETION
     );
     if dependents.count == 0 {
-        return dependents.doubt.map_or(Ok(None), |why| {
-            Err(format!(
+        return dependents.doubt.map_or(Decision::Allow, |why| {
+            Decision::Unknown(format!(
                 "cannot tell whether {kind} {name:?} is in use: {why}. Try again, or {remedy}"
             ))
         });
@@ -226,10 +231,10 @@ pub fn objection(
             "objects"
         },
     );
-    Ok(Some(format!(
+    Decision::Refuse(format!(
         "{kind} {name:?} {relation} {at_least}{count} {noun} that {outcome}: {}. To delete it all the same, {remedy}",
         dependents.listed()
-    )))
+    ))
 }
 
 #[cfg(test)]
@@ -324,22 +329,20 @@ mod tests {
     #[test]
     fn what_was_found_is_an_objection_and_doubt_alone_is_none() {
         let provider = json!({"kind": "Provider", "metadata": {"name": "aws"}});
-        let judge = |found| objection(Rule::ProviderDeletion, &provider, found);
+        let judge = |found| decide(Rule::ProviderDeletion, &provider, found);
         let some = || Dependents::all(["d", "c", "b", "a"].map(|it| format!("Db ns/{it}")).into());
         let doubt = || Dependents::unknown(Doubt::Unanswered("no answer".into()));
 
-        assert_eq!(judge(Dependents::default()), Ok(None));
-        assert!(judge(doubt()).unwrap_err().contains("is in use: no answer"));
+        assert_eq!(judge(Dependents::default()), Decision::Allow);
         assert!(
-            judge(doubt().and(some()))
-                .unwrap()
-                .unwrap()
-                .contains("has at least 4 objects")
+            matches!(judge(doubt()), Decision::Unknown(why) if why.contains("is in use: no answer"))
         );
+        let in_part = judge(doubt().and(some()));
+        assert!(matches!(in_part, Decision::Refuse(why) if why.contains("has at least 4 objects")));
         assert_eq!(
-            judge(some()).unwrap().unwrap(),
-            "Provider \"aws\" has 4 objects that would be deleted, or left with no provider: Db ns/a, Db ns/b, Db ns/c, and 1 more. \
-             To delete it all the same, annotate the Provider with crossplane.io/allow-deletion=true"
+            judge(some()),
+            Decision::Refuse("Provider \"aws\" has 4 objects that would be deleted, or left with no provider: Db ns/a, Db ns/b, Db ns/c, and 1 more. \
+             To delete it all the same, annotate the Provider with crossplane.io/allow-deletion=true".into())
         );
     }
 }

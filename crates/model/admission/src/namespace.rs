@@ -5,13 +5,13 @@
 
 use std::collections::BTreeMap;
 
-use crate::usage::Usage;
 use crossplane_api::condition::{Condition, types};
 use crossplane_api::names::is_dns_label;
 use crossplane_object::{Unstructured, status};
 use serde_json::Value;
 
 use crate::deletion::Dependents;
+use crate::usage::Usage;
 
 /// How much of a reason a refusal quotes, in characters.
 const LONGEST_REASON: usize = 200;
@@ -19,7 +19,6 @@ const LONGEST_REASON: usize = 200;
 /// An object that a Usage protects for a reason.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Hold {
-    /// The object's namespace.
     pub namespace: String,
     object: String,
     why: String,
@@ -76,10 +75,10 @@ pub fn held_in<'a>(namespace: &str, holds: impl IntoIterator<Item = &'a Hold>) -
 
 #[cfg(test)]
 mod tests {
-    use crate::usage::set_labelled;
     use serde_json::json;
 
     use super::*;
+    use crate::usage::set_labelled;
 
     fn usage(edits: &[(&[&str], Value)]) -> Value {
         let of = json!({"apiVersion": "v1", "kind": "Secret", "resourceRef": {"name": "key"}});

@@ -9,22 +9,21 @@ use serde_json::{Value, json};
 /// What the API server says of the object that an owner reference names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Presence {
-    /// It exists, with the reference's UID.
+    /// The owner exists, with the reference's UID.
     Present,
-    /// The same, and it is being deleted.
+    /// The owner exists and is being deleted.
     Deleting,
-    /// No object of its name has that UID, or its kind is not served.
+    /// No object of the owner's name has that UID, or the owner's kind is not served.
     Absent,
-    /// The right to read it is missing.
+    /// The right to read the owner is missing.
     Hidden,
 }
 
 /// One of an object's owners, as it was looked up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Owner {
-    /// Whether it exists.
     pub presence: Presence,
-    /// Whether its kind is served, and is not that of a composite resource.
+    /// Whether the owner's kind is served, and is not that of a composite resource.
     pub is_foreign: bool,
 }
 

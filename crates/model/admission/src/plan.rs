@@ -23,9 +23,10 @@ pub struct Invalid {
 pub struct Stage {
     /// The mode for the cohort.
     pub mode: Mode,
-    /// `None` for an empty cohort, which even 0 is not: that has those who go first.
+    /// `None` is an empty cohort. A cohort of 0 percent is not empty: it holds the objects that go
+    /// first.
     pub percentage: Option<i32>,
-    /// How long its refusals are watched.
+    /// How long refusals are watched before the next step.
     pub soak: SignedDuration,
 }
 
@@ -84,7 +85,6 @@ impl Plan {
         })
     }
 
-    /// The rule that it is for.
     pub fn rule(&self) -> Rule {
         self.order.rule
     }

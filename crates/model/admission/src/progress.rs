@@ -24,9 +24,9 @@ const LAST_REPORTS: SignedDuration = SignedDuration::from_secs(5);
 /// What a rule makes of all existing objects.
 #[derive(Clone, Debug, Default)]
 pub struct Survey {
-    /// How many there are.
+    /// How many objects were evaluated.
     pub objects: usize,
-    /// Those that it objects to, and why.
+    /// The objects that the rule objects to, and why.
     pub objections: Vec<(Member, String)>,
 }
 

@@ -73,10 +73,10 @@ impl Report {
         serde_json::from_str(record.text(&["data", "report"])?).ok()
     }
 
-    /// Adds it to the rule that it is about, unless that has been edited since.
+    /// Adds the report to the status of its rule, unless that rule has been edited since.
     pub fn add_to(mut self, rules: &mut [RuleStatus]) {
         if let Some(status) = rules.iter_mut().find(|it| it.digest == self.digest) {
-            // What a step that has been taken back refused says nothing against the one before.
+            // Refusals under a step that was rolled back say nothing against the step before it.
             if self.step > status.step {
                 self.tally.refused_objects.clear();
             }

@@ -14,7 +14,7 @@ pub const DELETIONS: [Rule; 8] = [
     Rule::NamespaceDeletion,
 ];
 
-/// Its name in the API. Cohorts are hashed from it, so it never changes.
+/// A rule's name in the API. Cohorts are hashed from the name, so it must never change.
 pub fn name(rule: Rule) -> &'static str {
     match rule {
         Rule::XrdValidation => "XRDValidation",
@@ -40,7 +40,7 @@ pub fn default_mode(rule: Rule) -> Mode {
     }
 }
 
-/// Whether it guards deletions, which cannot be undone.
+/// Whether a rule guards deletions, which cannot be undone.
 pub fn guards_deletion(rule: Rule) -> bool {
     DELETIONS.contains(&rule)
 }

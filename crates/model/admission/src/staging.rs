@@ -11,7 +11,7 @@ use crate::{Mode, Rule, plan, rule};
 /// Why an AdmissionRollout stages nothing.
 #[derive(Debug, thiserror::Error)]
 pub enum Broken {
-    /// It does not fit its type.
+    /// The AdmissionRollout does not fit its type.
     #[error("it cannot be read: {0}")]
     Unreadable(serde_json::Error),
     /// An entry cannot be followed.
@@ -24,11 +24,10 @@ pub enum Broken {
 pub struct Staged {
     /// The AdmissionRollout's name.
     pub rollout: String,
-    /// Its UID.
+    /// The AdmissionRollout's UID.
     pub uid: String,
-    /// The stages.
     pub plan: Plan,
-    /// The one in force.
+    /// The number of the step that is in force.
     pub step: i32,
 }
 

@@ -13,11 +13,10 @@ const REFUSED_OBJECTS: usize = 101;
 /// What a rule made of an object.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Finding {
-    /// It has no objection.
     Sound,
-    /// It objects, for this reason.
+    /// The rule objects, for this reason.
     Objection(String),
-    /// It could not be evaluated.
+    /// The rule could not be evaluated.
     Undecided,
 }
 

@@ -1,19 +1,21 @@
 //! Converts composite resources and claims between the versions of their XRD.
 //!
-//! It needs no leader and no cache, so the API server can read stored objects as soon as one replica
+//! Converting needs no leader and no cache, so the API server can read stored objects as soon as one replica
 //! has its certificate.
 
 mod converters;
+mod error;
 pub(crate) mod review;
 
-use crossplane_runtime::{Caches, describe, off_thread};
+use crossplane_runtime::{Caches, off_thread};
 use crossplane_schema::conversion::Converter;
 use serde_json::value::{RawValue, to_raw_value};
 
 pub(crate) use self::converters::Converters;
+pub(crate) use self::error::Error;
 use self::review::Request;
 use crate::Routes;
-use crate::server::Share;
+use crate::memory::Reservation;
 
 /// Adds the paths for conversions.
 pub fn serve(routes: Routes, caches: &Caches) -> Routes {
@@ -22,32 +24,37 @@ pub fn serve(routes: Routes, caches: &Caches) -> Routes {
 
 /// Converts all objects of a request that was sent to `path`, or says why the first cannot be.
 ///
-/// A request that holds a share of the memory is large enough for another thread.
+/// A request that comes with reserved memory is large enough for another thread.
 pub(crate) async fn convert(
     converters: &Converters,
     path: &str,
     request: Request,
-    share: Option<Share>,
-) -> Result<Vec<Box<RawValue>>, String> {
-    let converter = converters.at(path).await.map_err(|it| describe(&it))?;
-    if share.is_none() {
+    reservation: Option<Reservation>,
+) -> Result<Vec<Box<RawValue>>, Error> {
+    let converter = converters.at(path).await.map_err(Error::NoMappings)?;
+    if reservation.is_none() {
         return convert_all(&converter, &request);
     }
     off_thread(move || {
-        let _share = share;
+        let _reservation = reservation;
         convert_all(&converter, &request)
     })
     .await
 }
 
 /// A list comes as one request, so only one of its objects is a tree at a time.
-fn convert_all(converter: &Converter, request: &Request) -> Result<Vec<Box<RawValue>>, String> {
-    let convert = |object: Result<_, String>| {
-        let outcome = converter.convert(object?, &request.desired_api_version);
-        let object = outcome.map_err(|failure| failure.to_string())?;
-        to_raw_value(&object).map_err(|error| error.to_string())
+fn convert_all(converter: &Converter, request: &Request) -> Result<Vec<Box<RawValue>>, Error> {
+    let convert = |(json, number)| {
+        let object = review::parse_object(json, number)?;
+        let object = converter.convert(object, &request.desired_api_version)?;
+        to_raw_value(&object).map_err(Error::Unwritable)
     };
-    request.objects()?.map(convert).collect()
+    request
+        .objects()?
+        .into_iter()
+        .zip(1..)
+        .map(convert)
+        .collect()
 }
 
 #[cfg(test)]
@@ -97,7 +104,7 @@ mod tests {
             ),
             (r#""secret""#.to_owned(), "not a list"),
         ] {
-            let error = convert(&objects).unwrap_err();
+            let error = convert(&objects).unwrap_err().to_string();
             assert!(
                 error.contains(cause) && !error.contains("secret"),
                 "{error}"

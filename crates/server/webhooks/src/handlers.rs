@@ -1,8 +1,10 @@
 //! The handlers. Each reads what it needs, and asks a decision.
 //!
-//! Those for XRDs and Compositions read live, not from caches. These kinds are written rarely, and often just after the CRDs
-//! that they depend on, so a cache would cost memory and refuse what is right.
+//! The handlers for XRDs and Compositions read live. These kinds are written rarely, and often just
+//! after the CRDs that they depend on, so a cache would cost memory and refuse what is right.
 
+mod ask;
+mod checks;
 mod composition;
 mod guards;
 mod lookup;
@@ -16,11 +18,9 @@ mod tests;
 mod usage;
 mod xrd;
 
-use std::error::Error;
+use std::fmt::Display;
 use std::sync::Arc;
-use std::time::Duration;
 
-use crossplane_admission::configuration::TIMEOUT_SECONDS;
 use crossplane_object::problem::{Invalid, Problem, Report};
 use crossplane_runtime::{Kind, Object};
 use k8s_openapi::Resource;
@@ -30,18 +30,15 @@ use kube_core::response::{StatusCause, StatusDetails};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub(crate) use self::checks::Checks;
 pub use self::guards::Holds;
 pub use self::owners::with_owners;
 pub use self::provider::Providers;
-pub(crate) use self::staged::Checks;
 pub use self::staged::routes;
 pub(crate) use self::submission::Submission;
 pub use self::usage::{Deletions, LabelRemovals};
 pub use self::xrd::find_users;
 use crate::{Request, Verdict};
-
-/// How long a handler waits for the API server. It must answer before its caller gives up on it.
-const PATIENCE: Duration = Duration::from_secs(TIMEOUT_SECONDS as u64 - 2);
 
 /// Which checks the handlers make.
 #[derive(Clone, Copy, Debug)]
@@ -80,16 +77,6 @@ fn name_of(request: &Request) -> String {
 fn decode<K: DeserializeOwned>(object: Value) -> Result<K, Invalid> {
     serde_json::from_value(object)
         .map_err(|error| Problem::invalid("spec", format!("cannot be read: {error}")).into())
-}
-
-/// Waits for the API server, but no longer than [`PATIENCE`].
-async fn ask<T>(
-    question: impl Future<Output = Result<T, impl Error + 'static>>,
-) -> Result<T, String> {
-    match tokio::time::timeout(PATIENCE, question).await {
-        Ok(answer) => answer.map_err(|error| crossplane_runtime::describe(&error)),
-        Err(_) => Err(format!("the API server gave no answer within {PATIENCE:?}")),
-    }
 }
 
 /// Refuses as the API server refuses an invalid object, so that clients show each field.
@@ -132,7 +119,7 @@ pub(crate) fn unavailable(message: &str) -> Verdict {
 
 /// The answer when the API server kept a check from being made. If the check could have refused
 /// the object, the client is told to try again.
-fn unchecked<K: Resource>(name: &str, why: &str, could_refuse: bool) -> Verdict {
+fn unchecked<K: Resource>(name: &str, why: &impl Display, could_refuse: bool) -> Verdict {
     let message = format!("{} {name:?} could not be checked: {why}", K::KIND);
     if could_refuse {
         unavailable(&message)

@@ -1,11 +1,12 @@
 //! The admission webhooks that every replica serves, whether or not it leads.
 //!
 //! [`Server`] speaks HTTPS and the AdmissionReview protocol, and hands each review to the
-//! [`Handler`] for its path. [`configuration`] is what makes the API server call.
+//! [`Handler`] for its path. [`crossplane_admission::configuration`] registers those paths.
 
 pub mod certificates;
 pub mod conversion;
 mod handlers;
+mod memory;
 mod metrics;
 pub mod protection;
 mod review;

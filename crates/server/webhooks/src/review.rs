@@ -25,7 +25,6 @@ const LONGEST_WARNING: usize = 1024;
 #[serde(rename_all = "camelCase")]
 pub struct Request<O = Value> {
     pub(crate) uid: String,
-    /// What is being done to the object.
     pub operation: Operation,
     /// The object as it would be stored. Null for a deletion.
     #[serde(default)]
@@ -93,7 +92,7 @@ impl<O: DeserializeOwned + Default> Request<O> {
             return Err(Error::TooDense(weight));
         }
         let mut parser = serde_json::Deserializer::from_slice(body);
-        // Its own limit is one short of ours.
+        // serde_json's own limit is one short of ours.
         parser.disable_recursion_limit();
         let envelope = Envelope::deserialize(&mut parser)?;
         parser.end()?;
@@ -121,7 +120,6 @@ impl Verdict {
         Self::default()
     }
 
-    /// Refuses the write.
     pub fn refuse(status: Status) -> Self {
         Self {
             refusal: Some(status),

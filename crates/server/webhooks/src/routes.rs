@@ -16,7 +16,7 @@ use crate::{Request, Verdict, review};
 /// Every replica answers, and the API server may ask twice, so a verdict must follow from the
 /// request and the cluster alone. The future is dropped if the caller gives up.
 pub trait Handler: Send + Sync + 'static {
-    /// As much of an object as it reads. Building a whole tree is most of what a review costs.
+    /// As much of an object as the handler reads. Building a whole tree is most of what a review costs.
     type Object: DeserializeOwned + Default + Send;
 
     /// Decides whether the write may go ahead.

@@ -82,12 +82,15 @@ impl Rules {
         }
         let verdict = self.0.checks.run(rule, submission).await;
         if !request.dry_run {
-            (self.0.counts).note(rule, staged, &member, mode, &finding(&verdict));
+            self.0
+                .counts
+                .note(rule, staged, &member, mode, &finding(&verdict));
         }
         soften(verdict, rule, mode)
     }
 
-    /// Without the object's mode, a deletion that may be forbidden has to wait. A write can be undone.
+    /// Applies a rule whose mode for this object is unknown. A deletion that may be forbidden has to
+    /// wait, since it cannot be undone. A write gets the rule's default mode.
     async fn apply_unstaged(&self, rule: Rule, submission: &Submission) -> Verdict {
         let verdict = self.0.checks.run(rule, submission).await;
         match &verdict.refusal {
@@ -100,8 +103,8 @@ impl Rules {
         }
     }
 
-    /// The sound ones, unless they have never been read. What was last known is nearer the truth
-    /// than the defaults are.
+    /// The valid AdmissionRollouts, unless they have never been read. While the API server is away,
+    /// the cached ones are nearer the truth than the defaults are.
     async fn rollouts(&self) -> Option<Vec<Arc<Vec<Staged>>>> {
         let cache = &self.0.rollouts;
         let objects = match timeout(TIME_TO_READ, cache.list()).await {

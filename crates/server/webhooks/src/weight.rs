@@ -8,7 +8,7 @@ const MAP_WEIGHT: usize = 700;
 const LIST_WEIGHT: usize = 128;
 const ITEM_WEIGHT: usize = 64;
 
-/// Its weight, if that is past [`LARGEST_TREE`].
+/// The [`weight`] of `json`, if that is past [`LARGEST_TREE`].
 pub(crate) fn overweight(json: &[u8]) -> Option<usize> {
     let could_be = json.len() > LARGEST_TREE / MAP_WEIGHT;
     could_be

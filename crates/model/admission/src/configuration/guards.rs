@@ -9,10 +9,12 @@ use k8s_openapi::api::admissionregistration::v1::{
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::json;
 
-use super::{
-    DELETION_PATH, Endpoint, GROUP, GUARDS_NAME, LABELS_PATH, PACKAGES_GROUP,
-    SHORT_TIMEOUT_SECONDS, conditions, failure_policy, named, plain, requiring,
+use super::endpoint::Endpoint;
+use super::entry::{
+    self, GROUP, PACKAGES_GROUP, SHORT_TIMEOUT_SECONDS, conditions, failure_policy, named, plain,
+    requiring,
 };
+use super::names::{DELETION_PATH, GUARDS_NAME, LABELS_PATH};
 use crate::deletion::{CORE_CRDS, PROVIDER_CRD_OWNERS, XRD_CRD_OWNERS};
 use crate::{Rule, rule};
 
@@ -65,13 +67,13 @@ pub fn guarding(
         match_conditions: Some(conditions(all)),
         ..plain(endpoint.client_config(path, ca_bundle))
     };
-    // The API server sees to this itself, so that the way out is open while no replica is up.
+    // The API server checks the annotation itself, so that the override works while no replica is up.
     let held = format!(
         "!has(oldObject.metadata.deletionTimestamp) && oldObject.metadata.?annotations[?'{}'].orValue('') != 'true'",
         annotations::ALLOW_DELETION
     );
     let held = ("not-let-go", held.as_str());
-    let of = |group, version, resource| super::rule(group, version, resource, &["DELETE"]);
+    let of = |group, version, resource| entry::rule(group, version, resource, &["DELETE"]);
     let crds = || of("apiextensions.k8s.io", "v1", "customresourcedefinitions");
     let deleting = |guard, group, resource| {
         entry(
@@ -142,7 +144,7 @@ pub fn guarding(
         entry(
             Rule::AmbiguousSelector,
             LABELS_PATH,
-            vec![super::rule(
+            vec![entry::rule(
                 GROUP,
                 "v1",
                 "compositions",

@@ -10,10 +10,12 @@ use k8s_openapi::api::admissionregistration::v1::{
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 
-use super::{
-    Endpoint, GROUP, LABELLED_OWNERS_PATH, OWNERS_NAME, OWNERS_PATH, PACKAGES_GROUP,
-    SHORT_TIMEOUT_SECONDS, conditions, failure_policy, plain, requiring, rule,
+use super::endpoint::Endpoint;
+use super::entry::{
+    GROUP, PACKAGES_GROUP, SHORT_TIMEOUT_SECONDS, conditions, failure_policy, plain, requiring,
+    rule,
 };
+use super::names::{LABELLED_OWNERS_PATH, OWNERS_NAME, OWNERS_PATH};
 
 /// An update counts too: a backup may be applied over an object that has been made again.
 const GAINS_OWNER: &str = "object.metadata.?ownerReferences.orValue([]).exists(owner, oldObject == null || !oldObject.metadata.?ownerReferences.orValue([]).exists(old, old.uid == owner.uid))";

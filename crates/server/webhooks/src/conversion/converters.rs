@@ -20,7 +20,7 @@ const IDLE: Duration = Duration::from_hours(1);
 
 /// Why there are no mappings for a path.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Error {
+pub(crate) enum Error {
     #[error("the path names no CRD; call the one in the CRD's spec.conversion")]
     NoName,
     #[error(transparent)]

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::weight::{LARGEST_TREE, overweight};
+use super::error::Error;
+use crate::weight::overweight;
 
 const API_VERSION: &str = "apiextensions.k8s.io/v1";
 const KIND: &str = "ConversionReview";
@@ -46,7 +47,7 @@ struct Response<'a> {
 #[derive(Serialize)]
 struct Outcome<'a> {
     status: &'a str,
-    message: &'a str,
+    message: String,
 }
 
 impl Request {
@@ -59,32 +60,30 @@ impl Request {
         Ok(question.request)
     }
 
-    /// Parses each object as it is asked for. No error quotes a value.
-    pub fn objects(&self) -> Result<impl Iterator<Item = Result<Value, String>>, String> {
-        let objects: Vec<&RawValue> = serde_json::from_str(self.objects.get())
-            .map_err(|_| "the review's objects are not a list")?;
-        Ok(objects.into_iter().zip(1_usize..).map(|(object, number)| {
-            let json = object.get().as_bytes();
-            if let Some(weight) = overweight(json) {
-                return Err(format!(
-                    "object {number} of the review would take {weight} bytes once parsed, and the limit is {LARGEST_TREE}"
-                ));
-            }
-            // What is stored must stay readable, so the limit on nesting is that of the caches.
-            crossplane_runtime::parse(json)
-                .map_err(|error| format!("cannot parse object {number} of the review: {error}"))
-        }))
+    pub fn objects(&self) -> Result<Vec<&RawValue>, Error> {
+        // The parser's error is dropped, since it would quote a value.
+        serde_json::from_str(self.objects.get()).map_err(|_| Error::NotAList)
     }
+}
+
+/// Parses one of a request's objects. `number` counts from 1, for messages.
+pub(super) fn parse_object(object: &RawValue, number: usize) -> Result<Value, Error> {
+    let json = object.get().as_bytes();
+    if let Some(weight) = overweight(json) {
+        return Err(Error::TooLarge { number, weight });
+    }
+    // What is stored must stay readable, so the limit on nesting is that of the caches.
+    crossplane_runtime::parse(json).map_err(|cause| Error::Unparsable { number, cause })
 }
 
 /// The review that answers with all of the objects, or with none and the cause.
 pub(crate) fn answer(
     uid: &str,
-    outcome: &Result<Vec<Box<RawValue>>, String>,
+    outcome: &Result<Vec<Box<RawValue>>, Error>,
 ) -> serde_json::Result<String> {
     let (status, message, converted_objects) = match outcome {
-        Ok(objects) => ("Success", "", &objects[..]),
-        Err(cause) => ("Failure", cause.as_str(), &[][..]),
+        Ok(objects) => ("Success", String::new(), &objects[..]),
+        Err(cause) => ("Failure", cause.to_string(), &[][..]),
     };
     serde_json::to_string(&Answer {
         api_version: API_VERSION,

@@ -6,8 +6,9 @@ use crossplane_composition::validation::schemas::Mode;
 use crossplane_object::problem::Invalid;
 use crossplane_runtime::{Reader, off_thread};
 
+use super::ask::ask;
 use super::served::served;
-use super::{Options, Submission, ask, name_of, unchecked, verdict};
+use super::{Options, Submission, name_of, unchecked, verdict};
 use crate::Verdict;
 
 pub(super) struct Compositions {

@@ -1,9 +1,9 @@
 //! Finds what depends on an object that is being deleted or relabelled.
 //!
-//! A cache may show that something is in use. That nothing is, only the API server may say.
+//! A cache is enough to refuse a deletion. Allowing one takes a live read that finds no dependent.
 
-mod census;
 mod core_kinds;
+mod counter;
 mod namespaces;
 
 use std::collections::{BTreeSet, HashSet};
@@ -12,7 +12,7 @@ use std::sync::Arc;
 use crossplane_admission::ambiguity::{Choice, Offered};
 use crossplane_admission::cohort::Member;
 use crossplane_admission::definition::{Definition, crds_of_provider};
-use crossplane_admission::deletion::{Dependents, Doubt};
+use crossplane_admission::deletion::{Decision, Dependents, Doubt};
 use crossplane_admission::{Rule, ambiguity, deletion, owners};
 use crossplane_api::apiextensions::composition::{Composition, CompositionRevision};
 use crossplane_api::apiextensions::managed::ManagedResourceDefinition;
@@ -26,10 +26,11 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube_core::Status;
 use serde_json::Value;
 
-use self::census::Census;
+use self::counter::ObjectCounter;
 pub use self::namespaces::Holds;
+use super::ask::ask;
 use super::lookup::owners_of;
-use super::{ask, crds, derived, name_of, unavailable, unchecked, verdict};
+use super::{crds, derived, name_of, unavailable, unchecked, verdict};
 use crate::{Request, Verdict};
 
 pub(crate) struct Guards {
@@ -96,15 +97,15 @@ impl Guards {
 
     pub async fn review_deletion(&self, rule: Rule, object: &Value) -> Verdict {
         let dependents = ask(self.dependents(rule, object)).await;
-        let dependents =
-            dependents.unwrap_or_else(|why| Dependents::unknown(Doubt::Unanswered(why)));
-        match deletion::objection(rule, object, dependents) {
-            Ok(None) => Verdict::allow(),
-            // Clients take 409 for a race, and try again without a word.
-            Ok(Some(message)) => {
+        let dependents = dependents
+            .unwrap_or_else(|why| Dependents::unknown(Doubt::Unanswered(why.to_string())));
+        match deletion::decide(rule, object, dependents) {
+            Decision::Allow => Verdict::allow(),
+            // The code is 403, since clients take 409 for a race and retry silently.
+            Decision::Refuse(message) => {
                 Verdict::refuse(Status::failure(&message, "Forbidden").with_code(403))
             }
-            Err(message) => unavailable(&message),
+            Decision::Unknown(message) => unavailable(&message),
         }
     }
 
@@ -129,20 +130,20 @@ impl Guards {
     }
 
     async fn dependents(&self, rule: Rule, object: &Value) -> Result<Dependents, Error> {
-        let census = Census::begin(&self.client, &self.crds);
+        let counter = ObjectCounter::begin(&self.client, &self.crds);
         match rule {
             Rule::CompositionDeletion => self.users(&[object]).await,
             Rule::CompositionRevisionDeletion => self.users_of_revision(object).await,
-            Rule::ProviderDeletion => self.objects_of_provider(object, &census).await,
-            Rule::ProviderKindDeletion => self.objects_of_provider_kind(object, &census).await,
-            Rule::ConfigurationDeletion => self.objects_of_configuration(object, &census).await,
-            Rule::CoreKindDeletion => self.dependents_of_core_kind(object, &census).await,
+            Rule::ProviderDeletion => self.objects_of_provider(object, &counter).await,
+            Rule::ProviderKindDeletion => self.objects_of_provider_kind(object, &counter).await,
+            Rule::ConfigurationDeletion => self.objects_of_configuration(object, &counter).await,
+            Rule::CoreKindDeletion => self.dependents_of_core_kind(object, &counter).await,
             Rule::NamespaceDeletion => self.holds.held_in(object.name()).await,
             _ if object.kind() == Xrd::KIND => {
                 let crds = self.crds_of(&Definition::of(object)).await?;
-                Ok(census.count(crds).await)
+                Ok(counter.count(crds).await)
             }
-            _ => Ok(census.count(Definition::of(object).crds().collect()).await),
+            _ => Ok(counter.count(Definition::of(object).crds().collect()).await),
         }
     }
 
@@ -173,10 +174,10 @@ impl Guards {
     async fn objects_of_provider_kind(
         &self,
         definition: &Value,
-        census: &Census<'_>,
+        counter: &ObjectCounter<'_>,
     ) -> Result<Dependents, Error> {
         let crds = Definition::of(definition).crds().collect();
-        let found = census.of_provider().count(crds).await;
+        let found = counter.of_provider().count(crds).await;
         if matches!(found.doubt, Some(Doubt::Forbidden(_))) && self.is_abandoned(definition).await?
         {
             return Ok(Dependents::default());
@@ -192,34 +193,34 @@ impl Guards {
     async fn objects_of_provider(
         &self,
         provider: &Value,
-        census: &Census<'_>,
+        counter: &ObjectCounter<'_>,
     ) -> Result<Dependents, Error> {
-        let census = census.of_provider();
+        let counter = counter.of_provider();
         let offered = each(&self.mrds, Source::Cache, Definition::of).await?;
         let served = each(&self.crds, Source::Cache, Definition::of).await?;
         let cached = crds_of_provider(provider, &offered, &served);
-        let found = census.count(cached.clone()).await;
+        let found = counter.count(cached.clone()).await;
         if found != Dependents::default() {
             return Ok(found);
         }
         let outlines = tokio::try_join!(
-            census.outlines::<ManagedResourceDefinition>(),
-            census.outlines::<CustomResourceDefinition>()
+            counter.outlines::<ManagedResourceDefinition>(),
+            counter.outlines::<CustomResourceDefinition>()
         );
         let (offered, served) = match outlines {
             Ok(both) => both,
             Err(why) => return Ok(Dependents::unknown(why)),
         };
         let live = crds_of_provider(provider, &offered, &served);
-        Ok(census.count(&live - &cached).await)
+        Ok(counter.count(&live - &cached).await)
     }
 
     async fn objects_of_configuration(
         &self,
         configuration: &Value,
-        census: &Census<'_>,
+        counter: &ObjectCounter<'_>,
     ) -> Result<Dependents, Error> {
-        let mut counted = BTreeSet::new();
+        let mut seen = BTreeSet::new();
         for source in [Source::Cache, Source::ApiServer] {
             let xrds = each(&self.xrds, source, Definition::of).await?;
             let owned = xrds.iter().filter(|it| it.is_owned_by(configuration));
@@ -227,8 +228,8 @@ impl Guards {
             for xrd in owned.collect::<Vec<_>>() {
                 kinds.extend(self.crds_of(xrd).await?);
             }
-            kinds.retain(|name| counted.insert(name.clone()));
-            let found = census.count(kinds).await;
+            kinds.retain(|name| seen.insert(name.clone()));
+            let found = counter.count(kinds).await;
             if found != Dependents::default() {
                 return Ok(found);
             }
@@ -336,12 +337,12 @@ impl Guards {
             Offered::of(&request.old_object),
         );
         let all = each(&self.compositions, Source::Cache, Offered::of).await?;
-        let rivals: Vec<_> = all
+        let competitors: Vec<_> = all
             .iter()
             .map(|it| &**it)
-            .filter(|it| new.rivals(it))
+            .filter(|it| new.competes_with(it))
             .collect();
-        if rivals.is_empty() {
+        if competitors.is_empty() {
             return Ok(None);
         }
         let xrd = self
@@ -354,7 +355,7 @@ impl Guards {
         Ok(ambiguity::objection(
             &new,
             &old,
-            &rivals,
+            &competitors,
             choices.iter().map(|it| &**it),
         ))
     }

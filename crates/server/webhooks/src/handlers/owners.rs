@@ -6,8 +6,9 @@ use crossplane_object::Unstructured;
 use crossplane_runtime::Reader;
 use serde_json::Value;
 
+use super::ask::ask;
 use super::lookup::owners_of;
-use super::{ask, unavailable};
+use super::unavailable;
 use crate::{Handler, Request, Routes, Verdict};
 
 /// `routes` with the handlers for owner references.

@@ -1,14 +1,10 @@
-//! Which rules a path applies, and which check is behind each.
+//! Which rules a path applies.
 
 use crossplane_admission::configuration::{COMPOSITION_PATH, DELETION_PATH, LABELS_PATH, XRD_PATH};
 use crossplane_admission::{Rule, deletion};
-use crossplane_runtime::{Caches, Reader, ReplicaWriter};
 use kube_core::admission::Operation;
 
-use super::composition::Compositions;
-use super::guards::Guards;
-use super::xrd::Xrds;
-use super::{Options, Submission, composition};
+use super::Submission;
 use crate::{Handler, Request, Routes, Rules, Verdict};
 
 /// The handlers of the rules that can be staged. They store nothing.
@@ -76,46 +72,5 @@ impl Handler for Staged {
             }
         }
         all
-    }
-}
-
-/// Evaluates any rule as if it were enforced.
-pub(crate) struct Checks {
-    xrds: Xrds,
-    compositions: Compositions,
-    pub guards: Guards,
-}
-
-impl Checks {
-    pub fn new(caches: &Caches, client: kube::Client, options: Options) -> Self {
-        let reader = Reader::new(client.clone());
-        Self {
-            xrds: Xrds {
-                reader: reader.clone(),
-                writer: ReplicaWriter::new(client.clone()),
-            },
-            guards: Guards::new(caches, client),
-            compositions: Compositions { reader, options },
-        }
-    }
-
-    pub async fn run(&self, rule: Rule, submission: &Submission) -> Verdict {
-        let request = &submission.request;
-        match rule {
-            Rule::XrdValidation => self.xrds.review(request).await,
-            Rule::CompositionStructure => composition::review_structure(submission).await,
-            Rule::CompositionSchemas => self.compositions.review_paths(submission).await,
-            Rule::AmbiguousSelector => self.guards.review_labels(request).await,
-            Rule::XrdDeletion
-            | Rule::CompositionDeletion
-            | Rule::ConfigurationDeletion
-            | Rule::ProviderDeletion
-            | Rule::ProviderKindDeletion
-            | Rule::CompositionRevisionDeletion
-            | Rule::CoreKindDeletion
-            | Rule::NamespaceDeletion => {
-                self.guards.review_deletion(rule, &request.old_object).await
-            }
-        }
     }
 }

@@ -6,8 +6,7 @@ use crossplane_admission::usage;
 use crossplane_admission::usage::attempt::Attempt;
 use crossplane_admission::usage::{Identity, Phase};
 use crossplane_api::names::labels;
-use crossplane_object::Unstructured;
-use crossplane_object::in_use;
+use crossplane_object::{Unstructured, in_use};
 use crossplane_runtime::{Kind, ReplicaWriter};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube_core::Status;
@@ -16,7 +15,8 @@ use kube_core::response::reason;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{ask, unavailable};
+use super::ask::ask;
+use super::unavailable;
 use crate::protection::Usages;
 use crate::{Handler, Request, Verdict};
 
@@ -98,7 +98,7 @@ impl Handler for Deletions {
             && let Some(attempt) = Attempt::new(&outline, &request.options, replays)
             && let Err(why) = ask(self.record(&attempt)).await
         {
-            tracing::warn!(%object, why, "Cannot record a refused deletion");
+            tracing::warn!(%object, why = why.to_string(), "Cannot record a refused deletion");
             verdict
                 .warnings
                 .push(format!("This deletion will not be replayed: {why}"));

@@ -16,7 +16,8 @@ use kube_core::Status;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::{PATIENCE, ask, crds, decode, name_of, unchecked, verdict};
+use super::ask::{TIME_TO_ASK, ask};
+use super::{crds, decode, name_of, unchecked, verdict};
 use crate::{Request, Verdict};
 
 /// The pause before a dry run that met a write to its CRD is made again.
@@ -34,9 +35,9 @@ struct Rendered {
     warnings: Vec<Problem>,
 }
 
-/// What the CRDs that exist make of it.
+/// What would happen to the CRDs that exist if an XRD were applied.
 #[derive(Default)]
-struct Rehearsal {
+struct Impact {
     /// What is wrong with the first CRD that is refused. The next has the same schema.
     errors: Vec<Problem>,
     removals: Vec<Removal>,
@@ -44,14 +45,14 @@ struct Rehearsal {
 
 impl Xrds {
     pub async fn review(&self, request: &Request) -> Verdict {
-        let (name, deadline) = (name_of(request), Instant::now() + PATIENCE);
+        let (name, deadline) = (name_of(request), Instant::now() + TIME_TO_ASK);
         let (object, old) = (request.object.clone(), request.old_object.clone());
         let rendered = match off_thread(move || render(object, old)).await {
             Ok(rendered) => rendered,
             Err(invalid) => return verdict::<Xrd>(&name, invalid.into()),
         };
-        let Rehearsal { errors, removals } = match ask(self.rehearse(request, &rendered)).await {
-            Ok(rehearsal) => rehearsal,
+        let Impact { errors, removals } = match ask(self.assess(request, &rendered)).await {
+            Ok(impact) => impact,
             Err(why) => return unchecked::<Xrd>(&name, &why, true),
         };
         let warnings = rendered.warnings;
@@ -74,8 +75,8 @@ impl Xrds {
         verdict::<Xrd>(&name, report)
     }
 
-    async fn rehearse(&self, request: &Request, rendered: &Rendered) -> Result<Rehearsal, Error> {
-        let (xrd, mut found) = (&rendered.xrd, Rehearsal::default());
+    async fn assess(&self, request: &Request, rendered: &Rendered) -> Result<Impact, Error> {
+        let (xrd, mut found) = (&rendered.xrd, Impact::default());
         let is_ours = |live: &Value| live.check_controllable_by(&request.object).is_ok();
         for (api, crd) in &rendered.crds {
             let live = match self.dry_run(crd).await {

@@ -16,7 +16,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::Registry;
 use tokio::time::sleep;
 
-/// A replica that stops loses the counts of this long.
+/// How often counts are sent. A replica that stops loses those of one interval.
 const INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, EncodeLabelSet, Eq, Hash, PartialEq)]

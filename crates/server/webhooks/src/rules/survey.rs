@@ -24,7 +24,7 @@ pub enum SurveyError {
     /// The objects could not be listed.
     #[error(transparent)]
     Cluster(#[from] crossplane_runtime::Error),
-    /// One could not be judged.
+    /// One object could not be judged, for the reason that its verdict gave.
     #[error("{0}")]
     Undecided(String),
 }

@@ -20,15 +20,16 @@ use kube_core::response::reason;
 use tokio::time::timeout;
 use tracing::{debug, error, warn};
 
-use super::room::{Held, Room, Share};
-use super::{Settings, Shared};
+use super::settings::Settings;
+use super::shared::Shared;
 use crate::conversion::Converters;
+use crate::memory::{BodyMemory, MemoryPool, Reservation};
 use crate::routes::{Case, Route};
 use crate::weight::weight;
 use crate::{Verdict, conversion, review};
 
 /// Up to this size, parsing a review costs about as much as handing it to another thread. Such a
-/// review takes no share of a [`Room`], so that large ones cannot crowd it out.
+/// review takes nothing from a [`MemoryPool`], so that large ones cannot crowd it out.
 const SMALL_REVIEW: usize = 16 << 10;
 
 const TEXT: &str = "text/plain; charset=utf-8";
@@ -112,34 +113,34 @@ pub(super) async fn answer(mut request: http::Request<Incoming>, shared: &Shared
     response
 }
 
-/// Reads and parses a review. A large one comes with the share that it holds until it is answered.
+/// Reads and parses a review. A large one comes with the memory that it holds until it is answered.
 async fn receive<T: Send + 'static>(
     request: &mut http::Request<Incoming>,
-    room: &Room,
+    pool: &MemoryPool,
     settings: &Settings,
     parse: impl FnOnce(&[u8]) -> Result<T, Rejection> + Send + 'static,
-) -> Result<(T, Option<Share>), Rejection> {
-    let (body, held) = body_of(request, room, settings).await?;
+) -> Result<(T, Option<Reservation>), Rejection> {
+    let (body, held) = body_of(request, pool, settings).await?;
     if body.len() <= SMALL_REVIEW {
         return Ok((parse(&body)?, None));
     }
     // Work on another thread goes on if the caller gives up, so it takes what it holds along.
     // The text is counted twice: in the tree, and in what is made of that.
     let (need, body, held) = off_thread(move || (weight(&body) + 2 * body.len(), body, held)).await;
-    let share = timeout(settings.handler_timeout, room.share(need)).await;
-    let share = share.map_err(|_| Rejection::Busy)?;
+    let reservation = timeout(settings.handler_timeout, pool.reserve(need)).await;
+    let reservation = reservation.map_err(|_| Rejection::Busy)?;
     off_thread(move || {
         let _held = held;
-        Ok((parse(&body)?, Some(share)))
+        Ok((parse(&body)?, Some(reservation)))
     })
     .await
 }
 
 async fn body_of(
     request: &mut http::Request<Incoming>,
-    room: &Room,
+    pool: &MemoryPool,
     settings: &Settings,
-) -> Result<(Vec<u8>, Held), Rejection> {
+) -> Result<(Vec<u8>, BodyMemory), Rejection> {
     if request.method() != Method::POST {
         return Err(Rejection::Method);
     }
@@ -149,7 +150,7 @@ async fn body_of(
     }
     timeout(
         settings.read_timeout,
-        read(request.body_mut(), room, settings.limits.review_bytes),
+        read(request.body_mut(), pool, settings.limits.review_bytes),
     )
     .await
     .map_err(|_| Rejection::TooSlow(settings.read_timeout))?
@@ -159,16 +160,16 @@ async fn body_of(
 /// has one. Memory is taken as bytes arrive, not as they are announced.
 async fn read(
     body: &mut Incoming,
-    room: &Room,
+    pool: &MemoryPool,
     limit: usize,
-) -> Result<(Vec<u8>, Held), Rejection> {
-    let (mut bytes, mut held) = (Vec::new(), Held::default());
+) -> Result<(Vec<u8>, BodyMemory), Rejection> {
+    let (mut bytes, mut held) = (Vec::new(), BodyMemory::default());
     loop {
         let size = body.size_hint().lower().saturating_add(bytes.len() as u64);
         if size > limit as u64 {
             return Err(Rejection::TooLarge { size, limit });
         }
-        if bytes.len() > SMALL_REVIEW && !room.try_hold(&mut held, bytes.len()) {
+        if bytes.len() > SMALL_REVIEW && !pool.try_hold(&mut held, bytes.len()) {
             return Err(Rejection::Busy);
         }
         let Some(frame) = body.frame().await else {
@@ -192,12 +193,12 @@ async fn admit(
 ) -> Result<Response, Rejection> {
     let (route, nesting) = (Arc::clone(route), shared.settings.limits.nesting);
     let parse = move |body: &[u8]| route(body, nesting).map_err(Rejection::Review);
-    let room = match path {
+    let pool = match path {
         DELETION_PATH => &shared.guards,
         USAGE_PATH => &shared.usages,
         _ => &shared.writes,
     };
-    let (case, _share) = receive(request, room, &shared.settings, parse).await?;
+    let (case, _reservation) = receive(request, pool, &shared.settings, parse).await?;
     Ok(judge(case, path, shared).await)
 }
 
@@ -241,22 +242,28 @@ async fn convert(
 ) -> Result<Response, Rejection> {
     let parse =
         |body: &[u8]| conversion::review::Request::parse(body).map_err(Rejection::Conversion);
-    let (review, share) = receive(request, &shared.conversions, &shared.settings, parse).await?;
+    let (review, reservation) =
+        receive(request, &shared.conversions, &shared.settings, parse).await?;
     let path = request.uri().path();
 
     let (uid, limit) = (review.uid.clone(), shared.settings.handler_timeout);
-    let converted = AssertUnwindSafe(conversion::convert(converters, path, review, share.clone()));
+    let converted = AssertUnwindSafe(conversion::convert(
+        converters,
+        path,
+        review,
+        reservation.clone(),
+    ));
     let outcome = match timeout(limit, converted.catch_unwind()).await {
         Ok(Ok(outcome)) => outcome,
         Ok(Err(_)) => {
             shared.metrics.panics.inc();
-            Err("the conversion failed on this object; Crossplane's log has the cause".to_owned())
+            Err(conversion::Error::Panicked)
         }
-        Err(_) => Err(format!("the conversion did not end within {limit:?}")),
+        Err(_) => Err(conversion::Error::TimedOut(limit)),
     };
     if let Err(cause) = &outcome {
         shared.metrics.failed_conversions.inc();
-        warn!(path, uid, cause, "a conversion failed");
+        warn!(path, uid, cause = cause.to_string(), "a conversion failed");
     }
     Ok(reply(conversion::review::answer(&uid, &outcome)))
 }

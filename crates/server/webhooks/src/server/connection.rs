@@ -17,7 +17,8 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_rustls::server::TlsStream;
 use tracing::debug;
 
-use super::{Shared, call};
+use super::call;
+use super::shared::Shared;
 
 /// How long open calls get once their connection is closing. The API server waits no longer.
 const CLOSE_GRACE: Duration = Duration::from_secs(10);

@@ -16,36 +16,36 @@ use crossplane_runtime::{Error, Kind};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::Value;
 
-use super::{Census, Guards, Source, each};
+use super::{Guards, ObjectCounter, Source, each};
 
 impl Guards {
     pub(super) async fn dependents_of_core_kind(
         &self,
         crd: &Value,
-        census: &Census<'_>,
+        counter: &ObjectCounter<'_>,
     ) -> Result<Dependents, Error> {
-        let own = census.count([crd.name().to_owned()].into()).await;
+        let own = counter.count([crd.name().to_owned()].into()).await;
         let mut found = Dependents::default();
         match deletion::stake(crd).filter(|_| own.count > 0) {
             None | Some(Stake::Usages) => found = own,
             Some(Stake::Composites) => {
                 let xrds = each(&self.xrds, Source::ApiServer, Definition::of).await?;
                 let crds = xrds.iter().flat_map(|it| it.crds()).collect();
-                found = census.count(crds).await;
+                found = counter.count(crds).await;
             }
             Some(Stake::Compositions) => {
                 let all = self.all(Kind::cluster::<Composition>()).await?;
                 found = self.users(&Vec::from_iter(&all)).await?;
             }
-            Some(Stake::ManagedResources) => found = managed_resources(census).await,
+            Some(Stake::ManagedResources) => found = managed_resources(counter).await,
             Some(Stake::Providers) => {
                 for provider in self.all(Kind::cluster::<Provider>()).await? {
-                    found = found.and(self.objects_of_provider(&provider, census).await?);
+                    found = found.and(self.objects_of_provider(&provider, counter).await?);
                 }
             }
             Some(Stake::Configurations) => {
                 for package in self.all(Kind::cluster::<Configuration>()).await? {
-                    found = found.and(self.objects_of_configuration(&package, census).await?);
+                    found = found.and(self.objects_of_configuration(&package, counter).await?);
                 }
             }
         }
@@ -61,16 +61,16 @@ impl Guards {
     }
 }
 
-async fn managed_resources(census: &Census<'_>) -> Dependents {
+async fn managed_resources(counter: &ObjectCounter<'_>) -> Dependents {
     let outlines = tokio::try_join!(
-        census.outlines::<ManagedResourceDefinition>(),
-        census.outlines::<CustomResourceDefinition>()
+        counter.outlines::<ManagedResourceDefinition>(),
+        counter.outlines::<CustomResourceDefinition>()
     );
     match outlines {
         Ok(both) => {
             let [offered, served]: [BTreeSet<_>; 2] =
                 <[_; 2]>::from(both).map(|all| all.iter().map(|it| it.name.clone()).collect());
-            census.of_provider().count(&offered & &served).await
+            counter.of_provider().count(&offered & &served).await
         }
         Err(why) => Dependents::unknown(why),
     }

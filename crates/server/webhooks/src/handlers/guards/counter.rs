@@ -25,14 +25,14 @@ const COUNTS_AT_ONCE: usize = 64;
 const TIME_TO_COUNT: Duration = Duration::from_secs(7);
 
 #[derive(Clone, Copy)]
-pub(super) struct Census<'a> {
+pub(super) struct ObjectCounter<'a> {
     client: &'a kube::Client,
     crds: &'a Cache,
     deadline: Instant,
     needs_provider: bool,
 }
 
-impl<'a> Census<'a> {
+impl<'a> ObjectCounter<'a> {
     pub fn begin(client: &'a kube::Client, crds: &'a Cache) -> Self {
         Self {
             client,
@@ -42,7 +42,7 @@ impl<'a> Census<'a> {
         }
     }
 
-    /// The same, for the kinds of a provider.
+    /// A counter for a provider's kinds, whose deleting objects still need that provider.
     pub fn of_provider(self) -> Self {
         Self {
             needs_provider: true,
@@ -114,7 +114,7 @@ impl<'a> Census<'a> {
         let mut params = ListParams::default().limit(NAMED.into());
         let page = loop {
             let mut page = self.list(&resource, &params).await?;
-            (page.items)
+            page.items
                 .retain(|it| stands_in_the_way(&crd.kind, &it.metadata, self.needs_provider));
             match page.metadata.continue_.as_deref() {
                 Some(token) if page.items.is_empty() && !token.is_empty() => {

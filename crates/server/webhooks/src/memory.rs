@@ -7,28 +7,27 @@ use std::sync::Arc;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::Settings;
-
-pub(super) struct Room {
+pub(crate) struct MemoryPool {
     bodies: Arc<Semaphore>,
     trees: Arc<Semaphore>,
     all_trees: u32,
 }
 
-/// A part of the room, which is free again once every copy is dropped.
+/// Memory for a parsed review, which is free again once every clone is dropped.
 #[derive(Clone)]
-pub(crate) struct Share {
+pub(crate) struct Reservation {
     _permit: Arc<OwnedSemaphorePermit>,
 }
 
-/// The part of the room that a body has taken so far.
+/// The memory that a body has taken so far.
 #[derive(Default)]
-pub(super) struct Held(Option<OwnedSemaphorePermit>);
+pub(crate) struct BodyMemory(Option<OwnedSemaphorePermit>);
 
-impl Room {
-    pub(super) fn new(settings: &Settings) -> Self {
-        let bodies = settings.review_memory.max(settings.limits.review_bytes);
-        let all_trees = permits(settings.review_memory);
+impl MemoryPool {
+    /// A pool of `bytes` for bodies and as many for trees. The largest body always fits.
+    pub(crate) fn new(bytes: usize, largest_body: usize) -> Self {
+        let bodies = bytes.max(largest_body);
+        let all_trees = permits(bytes);
         Self {
             bodies: Arc::new(Semaphore::new(bodies.min(Semaphore::MAX_PERMITS))),
             trees: Arc::new(Semaphore::new(all_trees as usize)),
@@ -36,8 +35,8 @@ impl Room {
         }
     }
 
-    /// Raises what a body holds to `bytes`. False if there is no room for that now.
-    pub(super) fn try_hold(&self, Held(held): &mut Held, bytes: usize) -> bool {
+    /// Raises what a body holds to `bytes`. False if the pool has too little left.
+    pub(crate) fn try_hold(&self, BodyMemory(held): &mut BodyMemory, bytes: usize) -> bool {
         let more = bytes - held.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
         let Ok(more) = Arc::clone(&self.bodies).try_acquire_many_owned(permits(more)) else {
             return false;
@@ -49,12 +48,12 @@ impl Room {
         true
     }
 
-    /// Waits in line for `bytes` to parse a body into. One that needs more than there is goes alone.
-    pub(super) async fn share(&self, bytes: usize) -> Share {
+    /// Waits in line for `bytes` to parse a body into. A review that needs more than the pool has runs alone.
+    pub(crate) async fn reserve(&self, bytes: usize) -> Reservation {
         let turn = Arc::clone(&self.trees).acquire_many_owned(permits(bytes).min(self.all_trees));
         #[expect(clippy::expect_used, reason = "nothing closes the semaphore")]
-        let permit = turn.await.expect("the room is open");
-        Share {
+        let permit = turn.await.expect("the pool is open");
+        Reservation {
             _permit: Arc::new(permit),
         }
     }

@@ -1,0 +1,39 @@
+//! The names of the webhook configurations, and the paths that the webhooks are served at.
+
+use crossplane_schema::conversion::crd;
+
+/// The name of the configuration for XRDs and Compositions.
+pub const NAME: &str = crd::CONFIGURATION;
+/// The name of the configuration for deletions.
+pub const USAGE_NAME: &str = "crossplane-no-usages";
+/// The name of the configuration for packages, which upstream does not have.
+pub const PACKAGES_NAME: &str = "crossplane-packages";
+/// The name of the configuration for the guards, which upstream does not have.
+pub const GUARDS_NAME: &str = "crossplane-guards";
+/// The name of the mutating configuration for owner references, which upstream does not have.
+pub const OWNERS_NAME: &str = "crossplane-owners";
+/// Where the owner references of Crossplane's objects are reviewed.
+pub const OWNERS_PATH: &str = "/mutate-owners";
+/// Where owner references are reviewed for objects that have a composite resource's label, and
+/// may have only inherited it.
+pub const LABELLED_OWNERS_PATH: &str = "/mutate-owners-of-labelled";
+/// Where the guards review deletions.
+pub const DELETION_PATH: &str = "/validate-deletion";
+/// Where the labels of Compositions are reviewed.
+pub const LABELS_PATH: &str = "/validate-composition-labels";
+/// Where Providers are reviewed.
+pub const PROVIDER_PATH: &str = "/validate-pkg-crossplane-io-v1-provider";
+/// What v1.20 calls the webhook for deletions. Ours takes its place.
+pub const LEGACY_USAGE_WEBHOOK: &str = "nousages.apiextensions.crossplane.io";
+/// Where the deletions of objects in use are reviewed.
+pub const USAGE_PATH: &str = "/validate-no-usages";
+/// Where the removal of the in-use label is reviewed.
+pub const IN_USE_LABEL_PATH: &str = "/validate-in-use-label";
+/// The name of the webhook that reviews the removal of the in-use label.
+pub const IN_USE_LABEL_WEBHOOK: &str = "inuselabel.protection.crossplane.io";
+/// Where XRDs are reviewed.
+pub const XRD_PATH: &str = "/validate-apiextensions-crossplane-io-v1-compositeresourcedefinition";
+/// Where Compositions are reviewed.
+pub const COMPOSITION_PATH: &str = "/validate-apiextensions-crossplane-io-v1-composition";
+/// Where composite resources and claims are converted.
+pub const CONVERSION_PATH: &str = crd::PATH;
