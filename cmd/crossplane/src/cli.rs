@@ -1,8 +1,11 @@
-//! The commands. Their flags are in the modules, and [`invocation`] makes sense of a command line.
+//! The command line. [`commands`] has the tree of commands, [`invocation`] interprets a line, and the
+//! other modules have the flags.
 
 mod admission_files;
 mod apis;
 mod cluster;
+mod commands;
+mod dry_run;
 mod explain;
 mod functions;
 mod inert;
@@ -20,152 +23,18 @@ mod start;
 mod tests;
 mod values;
 
-use clap::{Arg, ArgAction, Args, CommandFactory, Parser, Subcommand};
-use clap_complete::Shell;
-
 pub use self::admission_files::AdmissionFilesFlags;
-pub use self::apis::{ApisFlags, Output};
+pub use self::apis::ApisFlags;
 pub use self::cluster::{ClusterFlags, ViewFlags};
+pub use self::commands::completion;
+pub use self::dry_run::dry_run;
 pub use self::explain::{ExplainFlags, StatusFlags, WaitFlags};
 pub use self::functions::RenderFlags;
 pub use self::init::InitFlags;
 pub use self::invocation::{Action, parse, withheld_variables};
 pub use self::ports::{Addresses, Listen};
-pub use self::preflight::{PreflightFlags, rehearse};
+pub use self::preflight::PreflightFlags;
 pub use self::preview::{DiffFlags, DiffOutput, Reaching, RenderFilesFlags, RenderOutput};
 pub use self::rbac::{RbacFlags, RbacInitFlags};
-use self::replica::ReplicaFlags;
 pub use self::replica::{Candidacy, Election};
 pub use self::start::StartFlags;
-use crate::{UPSTREAM_VERSION, VERSION, logging};
-
-/// Crossplane's core, highly available by default
-#[derive(Parser)]
-#[command(
-    name = "crossplane",
-    args_override_self = true,
-    disable_version_flag = true
-)]
-struct Cli {
-    #[command(flatten)]
-    log: LogFlags,
-    #[command(subcommand)]
-    group: Group,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Logs")]
-pub struct LogFlags {
-    /// Log in detail
-    #[arg(long, short, global = true)]
-    pub debug: bool,
-    /// How to write logs, which go to standard error
-    #[arg(
-        long,
-        global = true,
-        env = "LOG_FORMAT",
-        default_value = "text",
-        value_name = "FORMAT"
-    )]
-    pub log_format: logging::Format,
-}
-
-#[derive(Subcommand)]
-enum Group {
-    /// Run the control plane
-    #[command(subcommand)]
-    Core(Core),
-    /// Run the RBAC manager, which grants access to the kinds that XRDs and providers define
-    #[command(subcommand)]
-    Rbac(Rbac),
-    /// Prepare this machine for local mode
-    #[command(subcommand)]
-    Local(Local),
-    /// Print the script with which a shell completes commands and flags
-    #[command(alias = "completions")]
-    Completion { shell: Shell },
-    /// Commands that other programs run
-    #[command(subcommand)]
-    Internal(Internal),
-}
-
-#[derive(Subcommand)]
-enum Core {
-    /// Run one replica in a pod, or supervise several outside one
-    Start(Box<StartFlags>),
-    /// Give a cluster the certificates, CRDs and webhook configuration that replicas need
-    Init(Box<InitFlags>),
-    /// Show what applying files would create, change and delete. Exits with 1 for changes, 2 for an error
-    Diff(Box<DiffFlags>),
-    /// Show what files compose, with no cluster. Exits with 1 if they would be refused or fail, 2 for an error
-    Render(Box<RenderFilesFlags>),
-    /// Draw the tree of a claim or XR with its root cause, or list the connection details of a Composition, XRD or KIND
-    Explain(Box<ExplainFlags>),
-    /// Show the replicas, the leader, webhooks, certificates, packages and XRs. Exits with 1 for a problem, 2 for an error
-    Status(Box<StatusFlags>),
-    /// Wait for a claim, XR or package to be ready or gone. Exits with 1 on a timeout, 2 for an error
-    Wait(Box<WaitFlags>),
-    /// List a provider's APIs with their state and the reason, or preview a list against a package
-    Apis(Box<ApisFlags>),
-    /// Write the files from which an API server registers the webhooks, or check who has loaded them
-    AdmissionManifests(Box<AdmissionFilesFlags>),
-    /// Say what a move between this core and upstream's would change or break. It only reads
-    Preflight(Box<PreflightFlags>),
-}
-
-#[derive(Subcommand)]
-enum Rbac {
-    /// Run one replica
-    Start(Box<RbacFlags>),
-    /// Wait until `core init` has installed the CRDs
-    Init(RbacInitFlags),
-}
-
-#[derive(Subcommand)]
-enum Local {
-    /// Fetch etcd, kube-apiserver, kube-controller-manager and kubectl
-    Install,
-}
-
-#[derive(Subcommand)]
-enum Internal {
-    /// Render one composite resource or Operation for Crossplane's CLI, from protobuf on standard input
-    Render(RenderFlags),
-}
-
-fn command() -> clap::Command {
-    let version = Arg::new("version")
-        .long("version")
-        .short('v')
-        .global(true)
-        .action(ArgAction::Version)
-        .help("Print our version, and the upstream version that it matches");
-    let extend = |flags: Vec<Arg>| {
-        move |command: clap::Command| {
-            command
-                .display_name("crossplane")
-                .args(flags)
-                .mut_args(values::go_style_switch)
-        }
-    };
-    Cli::command()
-        .version(&*format!("{VERSION} (matches upstream {UPSTREAM_VERSION})").leak())
-        .propagate_version(true)
-        .next_help_heading(None)
-        .arg(version)
-        .mut_args(values::go_style_switch)
-        .mut_subcommand("core", |core| {
-            core.mut_subcommand("start", extend(inert::of_start()))
-                .mut_subcommand("init", extend(inert::of_init()))
-        })
-        .mut_subcommand("rbac", |rbac| {
-            rbac.mut_subcommand("start", extend(inert::of_rbac()))
-        })
-}
-
-/// The script with which a shell completes commands, flags and their fixed values.
-pub fn completion(shell: Shell) -> String {
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut command(), "crossplane", &mut script);
-    String::from_utf8_lossy(&script).into_owned()
-}

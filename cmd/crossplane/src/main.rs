@@ -1,18 +1,17 @@
 //! Flags and wiring.
 
 mod admission_files;
-mod apis;
 mod cli;
-mod identity;
 mod init;
 mod inspect;
+mod lease;
 mod logging;
-mod preflight;
 mod preview;
 mod render;
 mod replica;
 mod supervise;
 mod terminal;
+mod version;
 
 use std::process::{ExitCode, Termination};
 
@@ -21,13 +20,6 @@ use crossplane_runtime::kubeconfig::Environment;
 use tracing::Level;
 
 use self::cli::Action;
-
-const VERSION: &str = env!("CARGO_PKG_VERSION");
-/// The upstream release whose behaviour this one matches.
-const UPSTREAM_VERSION: &str = "v2.3.4";
-
-/// Upstream's Lease. Holding the same one is what keeps the two from writing at once.
-const LEASE: &str = "crossplane-leader-election-core";
 
 fn main() -> ExitCode {
     let invocation =
@@ -63,8 +55,8 @@ fn run(action: Action) -> Result<ExitCode> {
         Action::RbacManager(flags) => finish(replica::run(replica::rbac::start(&flags))),
         Action::Supervise { flags, passed_on } => finish(supervise::run(&flags, &passed_on)),
         Action::AdmissionFiles(flags) => finish(admission_files::run(&flags)),
-        Action::Apis(flags) => finish(apis::run(&flags)),
-        Action::Preflight(flags) => finish(preflight::run(&flags)),
+        Action::Apis(flags) => finish(inspect::apis(&flags)),
+        Action::Preflight(flags) => finish(inspect::preflight(&flags)),
         Action::Diff(flags) => finish(preview::diff(&flags)),
         Action::RenderFiles(flags) => finish(preview::render(&flags)),
         Action::Explain(flags) => finish(inspect::explain(&flags)),

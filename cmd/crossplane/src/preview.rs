@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use crossplane_functions::{Client, Endpoint, Identify};
+use crossplane_functions::{Client, Endpoint, Identify, identity_source};
 use crossplane_preview::manifest::Document;
 use crossplane_preview::{CALLS_AT_ONCE, Detail, Forwarder, Functions, Source, manifest};
 use crossplane_runtime::Key;
@@ -13,7 +13,7 @@ use prometheus_client::registry::Registry;
 use serde_json::json;
 
 use crate::cli::{ClusterFlags, DiffFlags, DiffOutput, Reaching, RenderFilesFlags, RenderOutput};
-use crate::{identity, terminal};
+use crate::terminal;
 
 /// An empty answer would pass for "no change" after a typing error in a script.
 const NO_OBJECTS: &str = "the files have no objects";
@@ -22,7 +22,7 @@ pub async fn diff(flags: &DiffFlags) -> Result<ExitCode> {
     let documents = read(&flags.files)?;
     ensure!(!documents.is_empty(), NO_OBJECTS);
     let view = flags.view.open().await?;
-    let identify = identity::source(
+    let identify = identity_source::folder_or_secret(
         flags.tls_client_certs_dir.clone(),
         view.reader().clone(),
         Key::namespaced(&flags.crossplane_namespace, &flags.tls_client_secret_name),
@@ -55,7 +55,7 @@ pub async fn render(flags: &RenderFilesFlags) -> Result<ExitCode> {
     let documents = read(&flags.files)?;
     ensure!(!documents.is_empty(), NO_OBJECTS);
     let observed = read(&flags.observed)?;
-    let functions = functions(&flags.calling, flags.endpoints(), identity::none());
+    let functions = functions(&flags.calling, flags.endpoints(), identity_source::none());
     let settings = flags.claims.settings(&flags.namespace);
     let rendering =
         crossplane_preview::render(&documents, &observed, &settings, &functions, flags.trace);

@@ -6,12 +6,11 @@ use std::io::{Read, Write};
 use anyhow::{Context, Result, ensure};
 use crossplane_api::protocol::Message;
 use crossplane_api::protocol::render::RenderRequest;
-use crossplane_functions::{Client, StepError};
+use crossplane_functions::{Client, StepError, identity_source};
 use crossplane_preview::internal::Rendered;
 use prometheus_client::registry::Registry;
 
 use crate::cli::RenderFlags;
-use crate::identity;
 
 /// Tells the CLI that there is an answer, although a function has returned a fatal result.
 const FATAL_RESULT: u8 = 3;
@@ -21,10 +20,10 @@ const LARGEST_REQUEST: u64 = 1 << 30;
 
 pub async fn run(flags: &RenderFlags) -> Result<()> {
     let mut input = Vec::new();
-    let size = (io::stdin()
-        .take(LARGEST_REQUEST + 1)
-        .read_to_end(&mut input))
-    .context("cannot read standard input")?;
+    let mut stdin = io::stdin().take(LARGEST_REQUEST + 1);
+    let size = stdin
+        .read_to_end(&mut input)
+        .context("cannot read standard input")?;
     ensure!(
         size as u64 <= LARGEST_REQUEST,
         "the request has more than the limit of {LARGEST_REQUEST} bytes"
@@ -32,14 +31,18 @@ pub async fn run(flags: &RenderFlags) -> Result<()> {
     let request =
         RenderRequest::decode(&*input).context("standard input is not a protobuf RenderRequest")?;
 
-    let client = Client::new(flags.settings(), identity::none(), &mut Registry::default());
+    let client = Client::new(
+        flags.settings(),
+        identity_source::none(),
+        &mut Registry::default(),
+    );
     let Rendered { response, fatal } =
         crossplane_preview::internal::render(&client, request, flags.timeout).await?;
     let mut output = io::stdout();
-    (output
-        .write_all(&response.encode_to_vec())
-        .and_then(|()| output.flush()))
-    .context("cannot write the answer")?;
+    let written = output.write_all(&response.encode_to_vec());
+    written
+        .and_then(|()| output.flush())
+        .context("cannot write the answer")?;
     fatal.map_or(Ok(()), |step| Err(step.into()))
 }
 

@@ -1,25 +1,22 @@
 //! `core start` outside a pod: what the supervisor runs, and how.
 
 use std::ffi::OsString;
-use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use crossplane_api::names::field_managers;
-use crossplane_local::supervisor;
 use crossplane_local::supervisor::{
     Cluster, Context, ObjectName, Replica, Settings, Webhooks, Workload,
 };
+use crossplane_local::{supervisor, version_deployment, webhook_address};
 use crossplane_runtime::kubeconfig;
-use k8s_openapi::api::apps::v1::Deployment;
-use kube::api::{Api, Patch, PatchParams};
-use serde_json::json;
 
 use crate::cli::{StartFlags, withheld_variables};
+use crate::lease;
 use crate::terminal::say;
-use crate::{LEASE, VERSION};
+use crate::version::VERSION;
 
 /// What a replica gets for giving up the Lease, beside the time for which it drains.
 const STOP_GRACE: Duration = Duration::from_secs(20);
@@ -63,40 +60,20 @@ fn settings(flags: &StartFlags) -> Result<Settings> {
             Some(kubeconfig) => Cluster::Existing { kubeconfig },
             None => Cluster::Private,
         },
-        webhooks: balancer(flags),
+        webhooks: if installation.enable_webhooks {
+            let url = installation.webhook_url.as_ref();
+            webhook_address::listen_on(url, ports.bind_address, flags.webhooks.webhook_port)
+        } else {
+            Webhooks::Off
+        },
         metrics_port: ports.metrics_port,
         probe_port: ports.health_probe_port,
-        lease: replica.election.enabled.then(|| object(LEASE)),
+        lease: replica.election.enabled.then(|| object(lease::CORE)),
         certificate: installation
             .enable_webhooks
             .then(|| object(&installation.tls_server_secret_name)),
         stop_grace: STOP_GRACE.saturating_add(replica.admission.webhook_drain.saturating_mul(2)),
     })
-}
-
-fn balancer(
-    StartFlags {
-        installation,
-        ports,
-        webhooks,
-        ..
-    }: &StartFlags,
-) -> Webhooks {
-    let at = |ip: Ipv4Addr, port| {
-        Webhooks::At(SocketAddr::new(
-            ports.bind_address.unwrap_or(ip.into()),
-            port,
-        ))
-    };
-    match (&installation.webhook_url, webhooks.webhook_port) {
-        _ if !installation.enable_webhooks => Webhooks::Off,
-        (Some(url), port) => at(
-            Ipv4Addr::UNSPECIFIED,
-            port.or(url.port_u16()).unwrap_or(443),
-        ),
-        (None, None) if ports.bind_address.is_none() => Webhooks::AnyPort,
-        (None, port) => at(Ipv4Addr::LOCALHOST, port.unwrap_or(0)),
-    }
 }
 
 struct Core<'a> {
@@ -106,17 +83,13 @@ struct Core<'a> {
 }
 
 impl Core<'_> {
-    /// Where the API server reaches the balancer. Only a private one is known to be on this machine.
+    /// Where the API server reaches the balancer. Only a private API server is known to be on this machine.
     fn webhook_url(&self, context: &Context) -> Option<String> {
         let installation = &self.flags.installation;
         if installation.kubeconfig.is_some() {
             return installation.webhook_url.as_ref().map(ToString::to_string);
         }
-        let mut address = context.webhook_address?;
-        if address.ip().is_unspecified() {
-            address.set_ip(Ipv4Addr::LOCALHOST.into());
-        }
-        Some(format!("https://{address}"))
+        context.webhook_address.map(webhook_address::local_url)
     }
 }
 
@@ -141,7 +114,9 @@ impl Workload for Core<'_> {
         let client = kubeconfig::unmetered_client(&context.config)?;
         crossplane_install::init::run(client.clone(), &settings).await?;
         if self.flags.installation.kubeconfig.is_none() {
-            announce_version(client, &self.flags.installation.namespace).await?;
+            let namespace = &self.flags.installation.namespace;
+            version_deployment::apply(client, namespace, VERSION, field_managers::CROSSPLANE)
+                .await?;
         }
         Ok(())
     }
@@ -149,43 +124,17 @@ impl Workload for Core<'_> {
     fn command(&self, context: &Context, replica: &Replica) -> Command {
         let installation = &self.flags.installation;
         let mut command = Command::new(&self.program);
+        command.args([
+            "core",
+            "start",
+            "--standalone",
+            "--bind-address=127.0.0.1",
+            DRAIN,
+        ]);
+        command.args(installation.arguments());
+        let url = self.webhook_url(context);
         command
-            .args([
-                "core",
-                "start",
-                "--standalone",
-                "--bind-address=127.0.0.1",
-                DRAIN,
-            ])
-            .arg(format!("--namespace={}", installation.namespace))
-            .arg(format!(
-                "--enable-webhooks={}",
-                installation.enable_webhooks
-            ))
-            .arg(format!(
-                "--service-account={}",
-                installation.service_account
-            ))
-            .arg(format!(
-                "--tls-ca-secret-name={}",
-                installation.tls_ca_secret_name
-            ))
-            .arg(format!(
-                "--tls-server-secret-name={}",
-                installation.tls_server_secret_name
-            ))
-            .arg(format!(
-                "--tls-client-secret-name={}",
-                installation.tls_client_secret_name
-            ))
-            .args(
-                (installation.ess_tls_server_secret_name.iter())
-                    .map(|name| format!("--ess-tls-server-secret-name={name}")),
-            )
-            .args(
-                self.webhook_url(context)
-                    .map(|url| format!("--webhook-url={url}")),
-            )
+            .args(url.map(|url| format!("--webhook-url={url}")))
             .arg(format!("--webhook-port={}", replica.webhook_port))
             .arg(format!("--metrics-port={}", replica.metrics_port))
             .arg(format!("--health-probe-port={}", replica.probe_port))
@@ -216,25 +165,4 @@ impl Workload for Core<'_> {
         }
         command
     }
-}
-
-/// Upstream's CLI reads the version off core's Deployment, so a private control plane gets one with no pods.
-async fn announce_version(client: kube::Client, namespace: &str) -> kube::Result<Deployment> {
-    let selector = json!({"app": "crossplane"});
-    let pod = json!({"containers": [{"name": "crossplane", "image": "crossplane"}]});
-    let deployment = json!({
-        "apiVersion": "apps/v1",
-        "kind": "Deployment",
-        "metadata": {"name": "crossplane", "labels": {"app": "crossplane", "app.kubernetes.io/version": VERSION}},
-        "spec": {
-            "replicas": 0,
-            "selector": {"matchLabels": selector},
-            "template": {"metadata": {"labels": selector}, "spec": pod},
-        },
-    });
-    let as_core = PatchParams::apply(field_managers::CROSSPLANE).force();
-    let deployments = Api::namespaced(client, namespace);
-    deployments
-        .patch("crossplane", &as_core, &Patch::Apply(deployment))
-        .await
 }

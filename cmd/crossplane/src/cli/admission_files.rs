@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
+use anyhow::{Result, ensure};
 use clap::Args;
-use crossplane_install::admission_files::Target;
+use crossplane_install::admission_files::KubernetesVersion;
 use http::Uri;
 
 use super::values::webhook_url;
@@ -37,7 +38,7 @@ pub struct AdmissionFilesFlags {
 
     /// The oldest Kubernetes that will read the files
     #[arg(long, default_value = "1.36", value_name = "VERSION")]
-    pub target_version: Target,
+    pub target_version: KubernetesVersion,
 
     /// Leave out every webhook but the one that protects objects in use
     #[arg(long)]
@@ -59,15 +60,15 @@ pub struct AdmissionFilesFlags {
 
 impl AdmissionFilesFlags {
     /// Refuses flags that contradict each other.
-    pub(super) fn check_consistent(&self) -> Result<(), &'static str> {
-        if !self.check && (self.kubeconfig.is_some() || !self.server.is_empty()) {
-            return Err(
-                "--kubeconfig and --server need --check: writing the files takes no cluster",
-            );
-        }
-        if !self.check && self.url.is_none() {
-            return Err("writing the files needs --url and --ca-file");
-        }
+    pub(super) fn check_consistent(&self) -> Result<()> {
+        ensure!(
+            self.check || (self.kubeconfig.is_none() && self.server.is_empty()),
+            "--kubeconfig and --server need --check: writing the files takes no cluster"
+        );
+        ensure!(
+            self.check || self.url.is_some(),
+            "writing the files needs --url and --ca-file"
+        );
         Ok(())
     }
 }

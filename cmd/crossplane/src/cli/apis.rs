@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::{ArgGroup, Args, ValueEnum};
+use crossplane_inspect::commands::Format;
 
 use super::ClusterFlags;
 use super::packages::Fetching;
@@ -59,4 +60,13 @@ fn provider(text: &str) -> Result<String> {
 pub enum Output {
     Table,
     Json,
+}
+
+impl From<Output> for Format {
+    fn from(flag: Output) -> Self {
+        match flag {
+            Output::Table => Self::Text,
+            Output::Json => Self::Json,
+        }
+    }
 }

@@ -87,7 +87,10 @@ impl Calling {
     /// `workers` is how many XRs of a kind are reconciled at once.
     pub fn settings(&self, workers: usize) -> Settings {
         let cache = CacheSettings {
-            folder: (self.xfn_cache_dir.clone()).unwrap_or_else(|| "/cache/xfn".into()),
+            folder: self
+                .xfn_cache_dir
+                .clone()
+                .unwrap_or_else(|| "/cache/xfn".into()),
             longest_ttl: Some(self.xfn_cache_max_ttl).filter(|ttl| !ttl.is_zero()),
             size_limit: self.xfn_cache_size as u64,
         };
@@ -96,7 +99,8 @@ impl Calling {
                 .messages
                 .limits(self.function_timeout, workers.div_ceil(2)),
             cache: self.enable_function_response_cache.then_some(cache),
-            inspector: (self.enable_pipeline_inspector)
+            inspector: self
+                .enable_pipeline_inspector
                 .then(|| self.pipeline_inspector_socket.clone()),
         }
     }
@@ -141,6 +145,8 @@ impl Messages {
 }
 
 pub fn named_endpoint(text: &str) -> Result<(String, Endpoint)> {
-    let (name, address) = (text.split_once('=')).context("it must have the form NAME=HOST:PORT")?;
+    let (name, address) = text
+        .split_once('=')
+        .context("it must have the form NAME=HOST:PORT")?;
     Ok((dns_name(name)?, Endpoint::parse(address)?))
 }

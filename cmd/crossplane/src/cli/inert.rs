@@ -14,7 +14,7 @@ const HEADING: &str = "Accepted for upstream's sake, without effect in this rele
 const ALWAYS_ON: &str = "this is always on";
 const BUILT_IN: &str = "the manifests are built into the program";
 
-/// Those of `core start`. The help text of each is the reason.
+/// The inert flags of `core start`. The help text of each is the reason.
 pub fn of_start() -> Vec<Arg> {
     vec![
         switch("enable-composition-functions", ALWAYS_ON),
@@ -30,7 +30,7 @@ pub fn of_start() -> Vec<Arg> {
     ]
 }
 
-/// Those of `core init`.
+/// The inert flags of `core init`.
 pub fn of_init() -> Vec<Arg> {
     vec![
         text("crds-path", BUILT_IN)
@@ -40,7 +40,7 @@ pub fn of_init() -> Vec<Arg> {
     ]
 }
 
-/// Those of `rbac start`.
+/// The inert flags of `rbac start`.
 pub fn of_rbac() -> Vec<Arg> {
     vec![
         text("poll-interval", "roles are watched").value_parser(duration),
@@ -48,7 +48,7 @@ pub fn of_rbac() -> Vec<Arg> {
     ]
 }
 
-/// Those of `core start` that a supervisor uses and a single replica does not.
+/// The flags of `core start` that a supervisor uses and a single replica does not.
 pub fn of_replica(knows_deployment: bool) -> Vec<Arg> {
     let state = ("state_dir", "only a supervisor keeps state");
     let count = (
@@ -62,7 +62,7 @@ pub fn of_replica(knows_deployment: bool) -> Vec<Arg> {
     }
 }
 
-/// Those of `core start` that a single replica uses and a supervisor does not.
+/// The flags of `core start` that a single replica uses and a supervisor does not.
 pub fn of_supervisor() -> Vec<Arg> {
     const FILES: &str = "a supervisor keeps its replicas' files in --state-dir";
     const PODS: &str = "a supervisor's replicas are not pods";

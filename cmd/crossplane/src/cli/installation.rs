@@ -1,7 +1,8 @@
-//! The flags that `core init` and `core start` share: where Crossplane is, and the way to its webhooks.
+//! The flags that `core init` and `core start` share: where Crossplane is, and how its webhooks are reached.
 
 use std::path::PathBuf;
 
+use anyhow::{Result, bail, ensure};
 use clap::{Args, value_parser};
 use crossplane_install::init::{SecretNames, Settings, Webhooks};
 use http::Uri;
@@ -51,28 +52,45 @@ pub struct Installation {
 
 impl Installation {
     /// Refuses flags that contradict each other.
-    fn check(&self) -> Result<(), &'static str> {
+    fn check(&self) -> Result<()> {
         let (ca, server, client) = (
             &self.tls_ca_secret_name,
             &self.tls_server_secret_name,
             &self.tls_client_secret_name,
         );
-        if ca == server || ca == client || server == client {
-            return Err("give the three TLS Secrets different names: one would overwrite another");
-        }
-        if (self.ess_tls_server_secret_name.iter()).any(|name| [ca, server, client].contains(&name))
-        {
-            return Err(
-                "--ess-tls-server-secret-name names one of the three TLS Secrets: choose another name",
-            );
-        }
-        if self.webhook_url.is_some() && !self.enable_webhooks {
-            return Err("--webhook-url needs webhooks: drop it, or --enable-webhooks=false");
-        }
+        ensure!(
+            ca != server && ca != client && server != client,
+            "give the three TLS Secrets different names: one would overwrite another"
+        );
+        let plugins = self.ess_tls_server_secret_name.as_ref();
+        ensure!(
+            plugins.is_none_or(|name| ![ca, server, client].contains(&name)),
+            "--ess-tls-server-secret-name names one of the three TLS Secrets: choose another name"
+        );
+        ensure!(
+            self.webhook_url.is_none() || self.enable_webhooks,
+            "--webhook-url needs webhooks: drop it, or --enable-webhooks=false"
+        );
         Ok(())
     }
 
-    /// Init's settings. `reachable` is the way to the webhooks when `--webhook-url` names none.
+    /// These flags as a supervisor passes them to its replicas, less the kubeconfig and the URL.
+    pub fn arguments(&self) -> Vec<String> {
+        let mut arguments = vec![
+            format!("--namespace={}", self.namespace),
+            format!("--enable-webhooks={}", self.enable_webhooks),
+            format!("--service-account={}", self.service_account),
+            format!("--tls-ca-secret-name={}", self.tls_ca_secret_name),
+            format!("--tls-server-secret-name={}", self.tls_server_secret_name),
+            format!("--tls-client-secret-name={}", self.tls_client_secret_name),
+        ];
+        if let Some(name) = &self.ess_tls_server_secret_name {
+            arguments.push(format!("--ess-tls-server-secret-name={name}"));
+        }
+        arguments
+    }
+
+    /// Init's settings. `reachable` is the address of the webhooks when `--webhook-url` names none.
     pub fn settings(&self, reachable: Option<Webhooks>) -> Settings {
         let reachable = self.webhook_url.clone().map(Webhooks::Url).or(reachable);
         Settings {
@@ -140,7 +158,7 @@ pub struct Registration {
 
 impl Registration {
     /// Refuses flags that contradict each other, or those of `installation`.
-    pub(super) fn check(&self, installation: &Installation) -> Result<(), &'static str> {
+    pub(super) fn check(&self, installation: &Installation) -> Result<()> {
         installation.check()?;
         let filled = [
             &installation.tls_ca_secret_name,
@@ -148,11 +166,11 @@ impl Registration {
             &installation.tls_client_secret_name,
         ];
         match &self.webhook_ca_secret_name {
-            name @ Some(_) if *name == installation.ess_tls_server_secret_name => Err(
-                "--webhook-ca-secret-name names the plugins' Secret, which core overwrites: choose another name",
+            name @ Some(_) if *name == installation.ess_tls_server_secret_name => bail!(
+                "--webhook-ca-secret-name names the plugins' Secret, which core overwrites: choose another name"
             ),
-            Some(name) if filled.contains(&name) => Err(
-                "--webhook-ca-secret-name names one of the three TLS Secrets, which core overwrites: choose another name",
+            Some(name) if filled.contains(&name) => bail!(
+                "--webhook-ca-secret-name names one of the three TLS Secrets, which core overwrites: choose another name"
             ),
             _ => Ok(()),
         }

@@ -10,10 +10,11 @@ use clap_complete::Shell;
 use crossplane_runtime::kubeconfig::Environment;
 
 use super::cluster::check_named;
+use super::commands::{Cli, Core, Group, Internal, Local, LogFlags, Rbac, command};
+use super::replica::ReplicaFlags;
 use super::{
-    AdmissionFilesFlags, ApisFlags, Cli, Core, DiffFlags, ExplainFlags, Group, InitFlags, Internal,
-    Local, LogFlags, PreflightFlags, Rbac, RbacFlags, RbacInitFlags, RenderFilesFlags, RenderFlags,
-    ReplicaFlags, StartFlags, StatusFlags, WaitFlags, command, inert,
+    AdmissionFilesFlags, ApisFlags, DiffFlags, ExplainFlags, InitFlags, PreflightFlags, RbacFlags,
+    RbacInitFlags, RenderFilesFlags, RenderFlags, StartFlags, StatusFlags, WaitFlags, inert,
 };
 
 /// A command line that makes sense.
@@ -115,7 +116,7 @@ fn check(action: &Action, environment: Environment) -> Result<(), Error> {
         Action::Replica(flags) | Action::Supervise { flags, .. } => flags.check(environment),
         Action::Init(flags) => {
             let installation = &flags.installation;
-            flags.registration.check(installation).map_err(Error::msg)?;
+            flags.registration.check(installation)?;
             check_named(environment, installation.kubeconfig.as_deref())
         }
         Action::RbacInit(flags) => check_named(environment, flags.kubeconfig.as_deref()),
@@ -125,7 +126,7 @@ fn check(action: &Action, environment: Environment) -> Result<(), Error> {
             flags.ports.addresses(None).map(drop)
         }
         Action::AdmissionFiles(flags) => {
-            flags.check_consistent().map_err(Error::msg)?;
+            flags.check_consistent()?;
             if flags.check {
                 check_named(environment, flags.kubeconfig.as_deref())?;
             }

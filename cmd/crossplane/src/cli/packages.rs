@@ -14,7 +14,7 @@ use crossplane_package_manager::{Moves, Settings};
 
 use super::installation::Installation;
 use super::values::{DEFAULT_REGISTRY, bytes, either_variable, interval, registry};
-use crate::{UPSTREAM_VERSION, VERSION};
+use crate::version::{UPSTREAM_VERSION, VERSION};
 
 /// How long the API server lets a create take.
 const LONGEST_CREATE: Duration = Duration::from_secs(34);

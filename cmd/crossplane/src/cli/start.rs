@@ -3,15 +3,14 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use clap::Args;
 use crossplane_runtime::kubeconfig::Environment;
 
-use super::ReplicaFlags;
 use super::cluster::check_named;
 use super::installation::{Installation, Registration};
 use super::ports::{Addresses, Ports, WebhookPort, check_distinct};
-use super::replica::Candidacy;
+use super::replica::{Candidacy, ReplicaFlags};
 use super::values::{dns_name, replica_count};
 
 const DEFAULT_REPLICAS: NonZeroUsize = NonZeroUsize::new(3).unwrap();
@@ -69,16 +68,14 @@ impl StartFlags {
         self.local || !(self.standalone || environment.in_pod)
     }
 
-    /// Refuses flags that contradict each other or the surroundings.
+    /// Refuses flags that contradict each other or the environment.
     pub(super) fn check(&self, environment: Environment) -> Result<()> {
         let Self {
             installation,
             replica,
             ..
         } = self;
-        self.registration
-            .check(installation)
-            .map_err(|message| anyhow!(message))?;
+        self.registration.check(installation)?;
         replica.election.timings()?;
         let supervises = self.supervises(environment);
 

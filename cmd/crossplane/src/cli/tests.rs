@@ -2,6 +2,7 @@ use crossplane_leader::Timings;
 use crossplane_runtime::kubeconfig::Environment;
 
 use super::invocation::Invocation;
+use super::replica::ReplicaFlags;
 use super::*;
 
 const LAPTOP: Environment = Environment {
@@ -36,7 +37,7 @@ fn flags_of(invocation: Invocation) -> Box<StartFlags> {
 }
 
 #[test]
-fn the_situation_follows_from_the_flags_and_the_surroundings() {
+fn the_situation_follows_from_the_flags_and_the_environment() {
     for (flags, environment, supervises) in [
         ("", LAPTOP, true),
         ("--kubeconfig=file", LAPTOP, true),

@@ -7,6 +7,7 @@ use crossplane_admission::configuration::{IN_USE_LABEL_PATH, PROVIDER_PATH, USAG
 use crossplane_controllers::{
     Controllers, Functions, Operations, Protection, Rollouts, SecretStores,
 };
+use crossplane_functions::identity_source;
 use crossplane_install::init::{InstallationReconciler, RollbackGuard};
 use crossplane_package_manager::Packages;
 use crossplane_reconcile::CoreCaches;
@@ -17,9 +18,13 @@ use crossplane_webhooks::{Certificates, Deletions, LabelRemovals, Providers, Rul
 use tokio::net::TcpListener;
 use tracing::warn;
 
-use super::{Assembly, Leadership, Listeners, Replica, deployment};
+use super::assembly::Assembly;
+use super::deployment;
+use super::leadership::Leadership;
+use super::lifecycle::Replica;
+use super::listeners::Listeners;
 use crate::cli::StartFlags;
-use crate::{LEASE, identity};
+use crate::lease;
 
 /// A client with connections of its own, and its caches. Reviews and reconciles have one each, so
 /// that a burst of reconciles delays no review.
@@ -76,7 +81,7 @@ pub async fn start(flags: &StartFlags) -> Result<Replica> {
         let leadership = Leadership::start(
             config,
             namespace,
-            LEASE,
+            lease::CORE,
             election,
             &flags.candidacy,
             registry,
@@ -135,7 +140,8 @@ fn reconcile(
         flags.registration.settings(installation),
         flags.replica.admission.certificate_overlap,
     );
-    let keeper = InstallationReconciler::new(client.clone(), &caches, settings, overlap);
+    let installation_reconciler =
+        InstallationReconciler::new(client.clone(), &caches, settings, overlap);
     let guard = RollbackGuard::new(
         client.clone(),
         caches.clone(),
@@ -146,7 +152,7 @@ fn reconcile(
     let packages = flags.replica.packaging.settings(installation)?;
     let packages = Packages::watch(&caches, core.clone(), packages);
     let (calling, namespace) = (&flags.replica.calling, &installation.namespace);
-    let identify = identity::source(
+    let identify = identity_source::folder_or_secret(
         calling.tls_client_certs_dir.clone(),
         caches.reader().clone(),
         Key::namespaced(namespace, &installation.tls_client_secret_name),
@@ -178,7 +184,7 @@ fn reconcile(
     let warm = controllers.clone();
     assembly.spawn("caches", async move { warm.keep_warm().await });
     Ok(assembly.leading(leadership, move |term| {
-        keeper.lead(term);
+        installation_reconciler.lead(term);
         guard.lead(term);
         let driver = Driver::new(term, client.clone(), driving, metrics.clone());
         controllers.lead(term, &driver);

@@ -1,5 +1,5 @@
-//! Reports when a replica's Deployment has fewer ready than were asked for. It never scales it:
-//! the Deployment is Helm's, or an autoscaler's.
+//! Reports when a replica's Deployment has fewer ready than were asked for. The Deployment
+//! is never scaled from here: it belongs to Helm, or to an autoscaler.
 
 use std::num::NonZeroUsize;
 use std::pin::pin;
@@ -15,6 +15,13 @@ use tracing::{info, warn};
 pub struct Watch {
     wanted: i64,
     ready: Gauge,
+}
+
+/// What the watch last showed. Only a change is logged.
+#[derive(PartialEq)]
+enum Observation {
+    Ready(i64),
+    Failed(String),
 }
 
 impl Watch {
@@ -46,27 +53,28 @@ impl Watch {
         let mut states = pin!(watcher::watch_object(deployments, &name).default_backoff());
         let mut last = None;
         while let Some(state) = states.next().await {
-            let state = state
-                .map(|found| ready_replicas(found.as_ref()))
-                .map_err(|error| error.to_string());
-            if last.as_ref() == Some(&state) {
+            let observation = match state {
+                Ok(found) => Observation::Ready(ready_replicas(found.as_ref())),
+                Err(error) => Observation::Failed(error.to_string()),
+            };
+            if last.as_ref() == Some(&observation) {
                 continue;
             }
-            match last.insert(state) {
-                Ok(ready) if *ready < wanted => warn!(
+            match last.insert(observation) {
+                Observation::Ready(ready) if *ready < wanted => warn!(
                     deployment = name,
                     ready, wanted, "Too few replicas are ready"
                 ),
-                Ok(ready) => info!(
+                Observation::Ready(ready) => info!(
                     deployment = name,
                     ready, wanted, "Enough replicas are ready"
                 ),
-                Err(error) => warn!(
+                Observation::Failed(error) => warn!(
                     deployment = name,
                     error, "Cannot watch this replica's Deployment"
                 ),
             }
-            if let Some(Ok(ready)) = last {
+            if let Some(Observation::Ready(ready)) = last {
                 gauge.set(ready);
             }
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use crossplane_leader::{Candidate, Elector, Metrics, Term, identity};
 use prometheus_client::registry::Registry;
 use tracing::{info, warn};
@@ -70,10 +70,10 @@ impl Leadership {
     }
 
     /// The liveness check.
-    pub fn check(&self) -> Result<(), String> {
+    pub fn check(&self) -> Result<()> {
         match self {
             Self::Elected(elector) if !elector.is_alive() => {
-                Err("the elector has died or hung".to_owned())
+                bail!("the elector has died or hung")
             }
             _ => Ok(()),
         }

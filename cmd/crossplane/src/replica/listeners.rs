@@ -1,12 +1,12 @@
-//! A replica's ports. All are taken before anything starts, so that one in use ends it at once.
+//! A replica's ports. All are taken before anything starts, so that a port in use ends the process at once.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use anyhow::{Context, Result};
 use tokio::net::TcpListener;
 
-use crate::VERSION;
 use crate::cli::{Addresses, Listen};
+use crate::version::VERSION;
 
 /// The first takes both families. The second is for a host without IPv6.
 const EVERYWHERE: [IpAddr; 2] = [
@@ -44,7 +44,7 @@ impl Listeners {
     }
 }
 
-/// Without an address of its own, it takes the first of `defaults` that the host has.
+/// Without a stated address, binds the first of `defaults` that the host has.
 async fn bind(Listen { flag, ip, port }: Listen, defaults: &[IpAddr]) -> Result<TcpListener> {
     let ips = ip.as_ref().map_or(defaults, std::slice::from_ref);
     let addresses: Vec<_> = ips.iter().map(|ip| SocketAddr::new(*ip, port)).collect();

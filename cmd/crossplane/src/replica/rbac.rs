@@ -7,11 +7,12 @@ use crossplane_package_manager::RbacManager;
 use crossplane_runtime::kubeconfig;
 use crossplane_runtime::{Caches, Metrics, Reader, connect};
 
-use super::{Assembly, Leadership, Listeners, Replica};
+use super::assembly::Assembly;
+use super::leadership::Leadership;
+use super::lifecycle::Replica;
+use super::listeners::Listeners;
 use crate::cli::RbacFlags;
-
-/// Upstream's Lease.
-pub const LEASE: &str = "crossplane-leader-election-rbac";
+use crate::lease;
 
 pub async fn start(flags: &RbacFlags) -> Result<Replica> {
     let config = kubeconfig::load(flags.cluster.kubeconfig.as_deref()).await?;
@@ -32,7 +33,7 @@ pub async fn start(flags: &RbacFlags) -> Result<Replica> {
     let leadership = Leadership::start(
         config,
         &namespace,
-        LEASE,
+        lease::RBAC,
         &flags.election,
         &flags.candidacy,
         registry,

@@ -1,12 +1,12 @@
 //! The rollback guard: which fields of the core CRDs must stay while they are in use, and how the API
-//! server is told to see to it.
+//! server is made to enforce that.
 
 use crossplane_object::{ANNOTATIONS, Unstructured};
 use serde_json::{Value, json};
 
 use crate::Release;
 
-/// The name of its ValidatingWebhookConfiguration.
+/// The name of the guard's ValidatingWebhookConfiguration.
 pub const NAME: &str = "crossplane-rollback-guard";
 /// The CRD of XRDs.
 pub const XRD_CRD: &str = "compositeresourcedefinitions.apiextensions.crossplane.io";
@@ -26,10 +26,9 @@ pub enum Field {
 }
 
 impl Field {
-    /// All of them.
     pub const ALL: [Self; 3] = [Self::Resources, Self::Scope, Self::VersionMappings];
 
-    /// Its name in `spec`.
+    /// The field's key in `spec`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Resources => "resources",
@@ -38,7 +37,7 @@ impl Field {
         }
     }
 
-    /// The CRDs that have it.
+    /// The CRDs whose schemas have this field.
     pub fn crds(self) -> &'static [&'static str] {
         match self {
             Self::Resources => &[
@@ -49,7 +48,7 @@ impl Field {
         }
     }
 
-    /// Whether a release's CRDs lack it.
+    /// Whether a release's CRDs lack this field.
     pub fn is_dropped_by(self, release: Release) -> bool {
         match self {
             Self::Resources => release == Release::V2,
@@ -58,7 +57,7 @@ impl Field {
         }
     }
 
-    /// What follows if it is dropped while it is in use.
+    /// What follows if this field is dropped while in use.
     pub fn harm(self) -> &'static str {
         match self {
             Self::Resources => {
@@ -73,7 +72,7 @@ impl Field {
         }
     }
 
-    /// Whether the version that a CRD stores has it.
+    /// Whether the version that a CRD stores has this field.
     pub fn is_in(self, crd: &Value) -> bool {
         let has = |version: &Value| {
             let spec = &version["schema"]["openAPIV3Schema"]["properties"]["spec"];
@@ -90,7 +89,7 @@ impl Field {
         )
     }
 
-    /// The name of the webhook that guards it.
+    /// The name of the webhook that guards this field.
     pub fn webhook(self) -> String {
         format!("{}-in-use.{DOMAIN}", self.name().to_lowercase())
     }
@@ -99,15 +98,26 @@ impl Field {
         format!("{DOMAIN}/{}", self.name())
     }
 
-    /// Whether a user has allowed it to be dropped from this CRD.
+    /// Whether a user has allowed this field to be dropped from `crd`.
     pub fn is_lifted_on(self, crd: &Value) -> bool {
         crd.annotation(&self.annotation()) == Some(LIFTED)
     }
 
-    /// The command that allows it to be dropped.
+    /// The command that allows this field to be dropped.
     pub fn lifting(self) -> String {
         let (crds, annotation) = (self.crds().join(" "), self.annotation());
         format!("kubectl annotate crd {crds} {annotation}={LIFTED}")
+    }
+}
+
+/// The release whose init last wrote the CRD of XRDs, which is the first CRD that upstream's init writes.
+pub fn release_that_wrote(xrd_crd: &Value) -> Release {
+    if Field::VersionMappings.is_in(xrd_crd) {
+        Release::Ours
+    } else if Field::Scope.is_in(xrd_crd) {
+        Release::V2
+    } else {
+        Release::V1
     }
 }
 
@@ -121,9 +131,8 @@ pub fn rearm(crd: &mut Value) {
 /// A field that is in use.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Use {
-    /// The field.
     pub field: Field,
-    /// One of the objects that use it.
+    /// One of the objects that use the field, such as `XRD xapps.example.org`.
     pub by: String,
 }
 
@@ -178,7 +187,7 @@ mod tests {
             for field in Field::ALL.iter().filter(|it| it.is_dropped_by(release)) {
                 schema.unset(&["properties", "spec", "properties", field.name()]);
             }
-            assert_eq!(Release::that_wrote(&crd), release);
+            assert_eq!(release_that_wrote(&crd), release);
         }
     }
 

@@ -1,6 +1,7 @@
 //! What a move to another core would change or break, judged from the objects that a cluster holds.
 
 mod arguments;
+mod command;
 mod composing;
 mod definitions;
 mod installation;
@@ -12,21 +13,22 @@ mod stores;
 #[cfg(test)]
 mod tests;
 
-pub use self::arguments::{Command, Rehearse};
+pub use self::arguments::{Acceptance, DryRun};
+pub use self::command::Command;
 pub use self::inventory::{AuthorityKey, Composed, Instance, Inventory, LISTED};
 use self::report::Findings;
 pub use self::report::{Finding, Report, Severity, Subject, Unseen};
 use crate::Release;
 
 /// Runs every check that concerns a move to `to`.
-pub fn assess(cluster: &Inventory, to: Release, rehearse: Rehearse) -> Report {
+pub fn assess(cluster: &Inventory, to: Release, dry_run: DryRun) -> Report {
     let mut findings = Findings::default();
     composing::check(cluster, to, &mut findings);
     definitions::check(cluster, to, &mut findings);
     stores::check(cluster, to, &mut findings);
     packages::check(cluster, to, &mut findings);
     runtimes::check(cluster, to, &mut findings);
-    arguments::check(cluster, to, rehearse, &mut findings);
+    arguments::check(cluster, to, dry_run, &mut findings);
     installation::check(cluster, to, &mut findings);
     findings.report(cluster.release(), to, cluster.unseen.clone())
 }

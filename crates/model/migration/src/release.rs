@@ -3,14 +3,11 @@
 use std::fmt;
 
 use serde::{Serialize, Serializer};
-use serde_json::Value;
-
-use crate::guard::Field;
 
 /// A core that a cluster runs, or is to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Release {
-    /// This one.
+    /// This implementation.
     Ours,
     /// Upstream v2.3.
     V2,
@@ -19,21 +16,9 @@ pub enum Release {
 }
 
 impl Release {
-    /// All of them.
     pub const ALL: [Self; 3] = [Self::Ours, Self::V2, Self::V1];
 
-    /// Whose init last wrote the CRD of XRDs, which is the first that upstream's writes.
-    pub fn that_wrote(xrd_crd: &Value) -> Self {
-        if Field::VersionMappings.is_in(xrd_crd) {
-            Self::Ours
-        } else if Field::Scope.is_in(xrd_crd) {
-            Self::V2
-        } else {
-            Self::V1
-        }
-    }
-
-    /// What it is called on a command line.
+    /// The value of `--to` that names this release.
     pub fn name(self) -> &'static str {
         match self {
             Self::Ours => "ours",

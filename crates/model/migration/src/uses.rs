@@ -17,13 +17,12 @@ use crate::guard::{Field, Use};
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(from = "Value")]
 pub struct Definition {
-    /// Its name.
     pub name: String,
     /// The `apiVersion` in which its composite resources are reconciled.
     pub api_version: String,
-    /// Their kind.
+    /// The kind of its composite resources.
     pub kind: String,
-    /// The guarded fields that it needs.
+    /// The guarded fields that the XRD needs.
     pub fields: Vec<Field>,
 }
 
@@ -58,8 +57,7 @@ impl From<Value> for Definition {
 /// What matters of a Composition or a revision.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(from = "Value")]
-pub struct Recipe {
-    /// Its name.
+pub struct CompositionOutline {
     pub name: String,
     /// Whether upstream v2, which reads nothing but the steps, would not compose what we do. Without
     /// steps it deletes everything, even where we only report an error.
@@ -68,8 +66,8 @@ pub struct Recipe {
     kind: String,
 }
 
-impl Recipe {
-    /// Reads either kind.
+impl CompositionOutline {
+    /// Reads a Composition or a CompositionRevision.
     pub fn of(object: &Value) -> Self {
         let spec = &object["spec"];
         Self {
@@ -81,7 +79,7 @@ impl Recipe {
     }
 }
 
-impl From<Value> for Recipe {
+impl From<Value> for CompositionOutline {
     fn from(object: Value) -> Self {
         Self::of(&object)
     }
@@ -90,26 +88,27 @@ impl From<Value> for Recipe {
 /// The revision that a composite resource refers to.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(from = "Value")]
-pub struct Pin(pub Option<String>);
+pub struct RevisionRef(pub Option<String>);
 
-impl Pin {
+impl RevisionRef {
     /// Reads a composite resource of any scope.
     pub fn of(composite: &Value) -> Self {
         let spec = &composite["spec"];
-        let name = (spec.text(&["crossplane", "compositionRevisionRef", "name"]))
+        let name = spec
+            .text(&["crossplane", "compositionRevisionRef", "name"])
             .or(spec.text(&["compositionRevisionRef", "name"]));
         Self(name.map(str::to_owned))
     }
 }
 
-impl From<Value> for Pin {
+impl From<Value> for RevisionRef {
     fn from(composite: Value) -> Self {
         Self::of(&composite)
     }
 }
 
 /// The uses that show without a look at any composite resource, each with its first user by name.
-pub fn declared(definitions: &[Definition], compositions: &[Recipe]) -> Vec<Use> {
+pub fn declared(definitions: &[Definition], compositions: &[CompositionOutline]) -> Vec<Use> {
     let first_use = |field| {
         let by = if field == Field::Resources {
             let users = compositions.iter().filter(|it| it.is_unfit_for_v2);
@@ -125,18 +124,19 @@ pub fn declared(definitions: &[Definition], compositions: &[Recipe]) -> Vec<Use>
 
 /// The revisions that are unfit for v2, and to which one kind of composite resource could refer.
 #[derive(Debug)]
-pub struct Pinnable<'a> {
-    /// That kind's XRD.
+pub struct UnfitRevisions<'a> {
+    /// The XRD of that kind of composite resource.
     pub definition: &'a Definition,
     revisions: BTreeSet<&'a str>,
 }
 
-impl<'a> Pinnable<'a> {
+impl<'a> UnfitRevisions<'a> {
     /// One for each kind that has such revisions, in the order of their XRDs' names.
-    pub fn all(definitions: &'a [Definition], revisions: &'a [Recipe]) -> Vec<Self> {
+    pub fn all(definitions: &'a [Definition], revisions: &'a [CompositionOutline]) -> Vec<Self> {
         let of = |definition: &'a Definition| {
             let kind = (group_of(&definition.api_version), definition.kind.as_str());
-            let fits = |it: &&Recipe| it.is_unfit_for_v2 && (&*it.group, &*it.kind) == kind;
+            let fits =
+                |it: &&CompositionOutline| it.is_unfit_for_v2 && (&*it.group, &*it.kind) == kind;
             let revisions = revisions.iter().filter(fits).map(|it| it.name.as_str());
             Self {
                 definition,
@@ -149,12 +149,12 @@ impl<'a> Pinnable<'a> {
         all
     }
 
-    /// The use that the kind's composite resources make of them. If those could not be listed, any
-    /// of the revisions may be in use.
-    pub fn used_by(&self, pins: Option<&[Pin]>) -> Option<Use> {
+    /// The use that the kind's composite resources make of these revisions. If the resources could not be
+    /// listed, any revision may be in use.
+    pub fn used_by(&self, references: Option<&[RevisionRef]>) -> Option<Use> {
         let kind = &self.definition.kind;
-        let by = if let Some(pins) = pins {
-            let pinned = pins.iter().filter_map(|it| it.0.as_deref());
+        let by = if let Some(references) = references {
+            let pinned = references.iter().filter_map(|it| it.0.as_deref());
             let revision = pinned.filter(|it| self.revisions.contains(it)).min()?;
             format!(
                 "CompositionRevision {revision}, to which a composite resource of kind {kind} refers"
@@ -187,10 +187,10 @@ mod tests {
         Definition::of(&xrd)
     }
 
-    fn recipe(name: &str, mut spec: Value) -> Recipe {
+    fn outline(name: &str, mut spec: Value) -> CompositionOutline {
         let composite = json!({"apiVersion": "example.org/v1", "kind": "XApp"});
         spec.put_default(&["compositeTypeRef"], composite);
-        Recipe::of(&json!({"metadata": {"name": name}, "spec": spec}))
+        CompositionOutline::of(&json!({"metadata": {"name": name}, "spec": spec}))
     }
 
     #[test]
@@ -224,7 +224,7 @@ mod tests {
                 Some(Field::VersionMappings),
             ),
         ] {
-            let uses = declared(&[definition("a", &xrd)], &[recipe("a", composition)]);
+            let uses = declared(&[definition("a", &xrd)], &[outline("a", composition)]);
             let fields: Vec<_> = uses.iter().map(|it| it.field).collect();
             assert_eq!(fields, Vec::from_iter(expected), "{xrd}");
         }
@@ -235,7 +235,7 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(1);
         let unsorted = ["c", "a", "b"];
         let mut definitions = unsorted.map(|it| definition(it, &json!({"scope": "Cluster"})));
-        let mut compositions = unsorted.map(|it| recipe(it, json!({"mode": "Resources"})));
+        let mut compositions = unsorted.map(|it| outline(it, json!({"mode": "Resources"})));
         for _ in 0..20 {
             rng.shuffle(&mut definitions);
             rng.shuffle(&mut compositions);
@@ -250,16 +250,16 @@ mod tests {
         let definitions = [definition("a", &json!({}))];
         let foreign = json!({"apiVersion": "other.org/v1", "kind": "XApp"});
         let revisions = [
-            recipe("old", json!({"mode": "Resources"})),
-            recipe("new", json!({"mode": "Pipeline", "pipeline": [{}]})),
-            recipe(
+            outline("old", json!({"mode": "Resources"})),
+            outline("new", json!({"mode": "Pipeline", "pipeline": [{}]})),
+            outline(
                 "foreign",
                 json!({"mode": "Resources", "compositeTypeRef": foreign}),
             ),
         ];
-        assert!(Pinnable::all(&definitions, &revisions[1..]).is_empty());
-        let pinnable = Pinnable::all(&definitions, &revisions).remove(0);
-        assert_eq!(pinnable.definition.api_version, "example.org/v2");
+        assert!(UnfitRevisions::all(&definitions, &revisions[1..]).is_empty());
+        let unfit = UnfitRevisions::all(&definitions, &revisions).remove(0);
+        assert_eq!(unfit.definition.api_version, "example.org/v2");
 
         let to = |name| json!({"compositionRevisionRef": {"name": name}});
         for (spec, is_used) in [
@@ -268,9 +268,13 @@ mod tests {
             (to("old"), true),
             (json!({"crossplane": to("old")}), true),
         ] {
-            let pins = [Pin::of(&json!({ "spec": spec }))];
-            assert_eq!(pinnable.used_by(Some(&pins)).is_some(), is_used, "{spec}");
+            let references = [RevisionRef::of(&json!({ "spec": spec }))];
+            assert_eq!(
+                unfit.used_by(Some(&references)).is_some(),
+                is_used,
+                "{spec}"
+            );
         }
-        assert!(pinnable.used_by(None).is_some());
+        assert!(unfit.used_by(None).is_some());
     }
 }

@@ -11,6 +11,7 @@ mod client;
 mod connection;
 mod endpoint;
 mod error;
+pub mod identity_source;
 mod inspector;
 mod message;
 mod metrics;

@@ -1,7 +1,9 @@
 //! One module for each command. A command reads what it needs and returns the text to print.
 
+pub mod apis;
 pub mod explain;
 mod format;
+pub mod preflight;
 pub mod status;
 pub mod wait;
 

@@ -9,6 +9,8 @@ pub mod programs;
 pub mod supervisor;
 #[cfg(test)]
 mod testing;
+pub mod version_deployment;
+pub mod webhook_address;
 
 pub use control_plane::{ControlPlane, Options, Peer, PeerOptions};
 pub use files::FileError;

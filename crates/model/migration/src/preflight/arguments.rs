@@ -1,10 +1,8 @@
 //! Checks of the arguments and variables that core and the RBAC manager are started with.
 
-use crossplane_object::Unstructured;
-use serde_json::Value;
-
+use super::command::{Command, is_true};
+use super::inventory::Inventory;
 use super::report::{Findings, listed};
-use super::{Inventory, Subject};
 use crate::Release;
 
 const CORE: [&str; 2] = ["core", "start"];
@@ -28,88 +26,22 @@ const CORE_OF_V1: &str = "enable-composition-functions enable-composition-functi
 const RBAC_OF_BOTH: &str = "d debug l leader-election max-reconcile-rate poll-interval profile \
     provider-clusterrole s sync-interval";
 
-/// Gives a command to our own parser. It answers with what would have no effect, or with its refusal.
-pub type Rehearse = fn(&Command) -> Result<Vec<String>, String>;
-
-/// How a Deployment starts one of its containers.
-#[derive(Clone, Copy, Debug)]
-pub struct Command<'a> {
-    pub(super) deployment: &'a Value,
-    container: &'a Value,
+/// What a release's flag parser makes of a command.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Acceptance {
+    /// The pod would start. Each notice names a flag that has no effect, or could not be checked.
+    Accepted {
+        notices: Vec<String>,
+    },
+    Refused {
+        reason: String,
+    },
 }
 
-impl<'a> Command<'a> {
-    pub(super) fn of(deployment: &'a Value, words: [&str; 2]) -> Option<Self> {
-        let pod = &deployment["spec"]["template"]["spec"];
-        let containers = (pod.items(&["containers"]).iter()).chain(pod.items(&["initContainers"]));
-        let mut commands = containers.map(|container| Self {
-            deployment,
-            container,
-        });
-        commands.find(|it| it.arguments().take(2).eq(words))
-    }
+/// Gives a command to our own flag parser, which only the program's crate has.
+pub type DryRun = fn(&Command) -> Acceptance;
 
-    /// Its arguments, from the subcommand on.
-    pub fn arguments(self) -> impl Iterator<Item = &'a str> {
-        let words =
-            (self.container.items(&["command"]).iter()).chain(self.container.items(&["args"]));
-        let words = words.filter_map(Value::as_str);
-        words.skip_while(|it| !matches!(*it, "core" | "rbac"))
-    }
-
-    /// The value of a variable, if the Deployment spells it out.
-    pub fn variable(self, name: &str) -> Option<&'a str> {
-        let mut variables = self.container.items(&["env"]).iter();
-        variables.rfind(|it| it["name"] == name)?.text(&["value"])
-    }
-
-    /// Each flag's name and value. The command takes nothing but flags, so a bare word is a value.
-    fn flags(self) -> Vec<(&'a str, Option<&'a str>)> {
-        let mut flags: Vec<(&str, Option<&str>)> = Vec::new();
-        for argument in self.arguments().skip(2) {
-            if let Some(long) = argument.strip_prefix("--") {
-                let parts = long.split_once('=');
-                flags.push(parts.map_or((long, None), |(name, value)| (name, Some(value))));
-            } else if let Some(short) = argument.strip_prefix('-') {
-                let parts = short.split_at_checked(1);
-                let parts = parts.filter(|it| it.0.starts_with(char::is_alphabetic));
-                flags.extend(parts.map(|(name, rest)| (name, rest.strip_prefix('='))));
-            } else if let Some((_, value)) = flags.last_mut() {
-                value.get_or_insert(argument);
-            }
-        }
-        flags
-    }
-
-    /// What is set by the last flag with one of these names, or else by the variable.
-    fn setting(self, names: &[&str], variable: &str) -> Option<&'a str> {
-        let given = self.flags().into_iter().rfind(|it| names.contains(&it.0));
-        let value = given.map(|it| it.1.unwrap_or("true"));
-        value.or_else(|| self.variable(variable))
-    }
-
-    pub(super) fn serves_only_webhooks(self) -> bool {
-        (self.setting(&["webhooks-only"], "WEBHOOKS_ONLY")).is_some_and(is_true)
-    }
-
-    /// Our chart alone tells a replica its Deployment.
-    fn is_of_our_chart(self) -> bool {
-        self.variable("POD_DEPLOYMENT").is_some()
-    }
-
-    pub(super) fn subject(self) -> Subject {
-        Subject::of(self.deployment)
-    }
-}
-
-fn is_true(value: &str) -> bool {
-    matches!(
-        &*value.to_lowercase(),
-        "true" | "1" | "yes" | "t" | "y" | "on"
-    )
-}
-
-pub(super) fn check(cluster: &Inventory, to: Release, rehearse: Rehearse, findings: &mut Findings) {
+pub(super) fn check(cluster: &Inventory, to: Release, dry_run: DryRun, findings: &mut Findings) {
     let (mut refused, mut inert) = (Vec::new(), Vec::new());
     let mut commands = [cluster.cores(), cluster.commands(RBAC)].concat();
     // Init's arguments are the chart's own, and a move to upstream takes upstream's chart.
@@ -117,13 +49,14 @@ pub(super) fn check(cluster: &Inventory, to: Release, rehearse: Rehearse, findin
         commands.extend(cluster.commands(INIT));
     }
     for command in commands {
-        let verdict = match to {
-            Release::Ours => rehearse(&command),
-            _ => refused_by_upstream(command, to).map_or(Ok(Vec::new()), Err),
+        let acceptance = match to {
+            Release::Ours => dry_run(&command),
+            _ => acceptance_by_upstream(command, to),
         };
-        match verdict {
-            Ok(notices) => inert.extend(notices.into_iter().map(|it| command.subject().with(it))),
-            Err(refusal) => refused.push(command.subject().with(refusal)),
+        let subject = |detail| command.subject().with(detail);
+        match acceptance {
+            Acceptance::Accepted { notices } => inert.extend(notices.into_iter().map(subject)),
+            Acceptance::Refused { reason } => refused.push(subject(reason)),
         }
     }
     findings.breaks(
@@ -172,8 +105,8 @@ pub(super) fn check(cluster: &Inventory, to: Release, rehearse: Rehearse, findin
     }
 }
 
-/// The flags that it does not know, or knows only to refuse. Their values are never repeated.
-fn refused_by_upstream(command: Command, to: Release) -> Option<String> {
+/// A refusal names the flags that upstream does not know, or knows only to refuse, but never their values.
+fn acceptance_by_upstream(command: Command, to: Release) -> Acceptance {
     let is_core = command.arguments().take(2).eq(CORE);
     let (known, known_if_off) = match (is_core, to) {
         (true, Release::V1) => ([CORE_OF_BOTH, CORE_OF_V1], "enable-environment-configs"),
@@ -198,7 +131,12 @@ fn refused_by_upstream(command: Command, to: Release) -> Option<String> {
     if is_core && runtime.is_some_and(|it| !takes_runtime(to, it)) {
         refused.push("this value of --package-runtime".to_owned());
     }
-    listed(refused)
+    match listed(refused) {
+        Some(reason) => Acceptance::Refused { reason },
+        None => Acceptance::Accepted {
+            notices: Vec::new(),
+        },
+    }
 }
 
 /// v2 also takes a runtime for each kind, but not beside one for all.

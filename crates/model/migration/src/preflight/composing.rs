@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::report::{Findings, detailed, listed, those};
 use super::{Inventory, Subject};
 use crate::Release;
-use crate::uses::Recipe;
+use crate::uses::CompositionOutline;
 
 const STEPS: &[&str] = &["spec", "pipeline"];
 const STORE: &[&str] = &["spec", "publishConnectionDetailsWithStoreConfigRef"];
@@ -67,7 +67,7 @@ fn uncontrolled(cluster: &Inventory) -> Vec<Subject> {
 }
 
 fn is_unfit_for_v2(object: &Value) -> bool {
-    Recipe::of(object).is_unfit_for_v2
+    CompositionOutline::of(object).is_unfit_for_v2
 }
 
 /// The Compositions that are unfit for v2, and the composite resources that refer to such a revision.
@@ -176,7 +176,7 @@ fn is_hashed_otherwise(cluster: &Inventory, composition: &Value, to: Release) ->
     let Some(label) = latest.and_then(|it| it.label(labels::COMPOSITION_HASH)) else {
         return false;
     };
-    // As the target's schema shows it. The hash for a new revision is then the target's own.
+    // The Composition as the target release's schema shows it, so that a new revision's hash is that release's own.
     let mut seen = composition.clone();
     match to {
         Release::Ours => {}

@@ -4,7 +4,7 @@ use crossplane_api::crds;
 use crossplane_object::Unstructured;
 use serde_json::{Value, json};
 
-use super::arguments::Command;
+use super::command::Command;
 use super::report::{Findings, detailed, listed, those};
 use super::{Inventory, Subject};
 use crate::Release;

@@ -4,15 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crossplane_api::names::annotations;
 use crossplane_object::{Reference, Unstructured};
-use crossplane_pki::Authority;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::arguments::Command;
+use super::command::Command;
 use super::{Subject, Unseen};
 use crate::Release;
-use crate::guard::XRD_CRD;
-use crate::uses::Pin;
+use crate::guard::{XRD_CRD, release_that_wrote};
+use crate::uses::RevisionRef;
 
 /// The CRDs of the core kinds whose objects the checks read. Definitions of managed resources are not
 /// among them: they may be gigabytes, and their packages' revisions name them.
@@ -43,14 +42,14 @@ pub struct Inventory {
     objects: BTreeMap<String, Vec<Value>>,
     /// The composite resources of each XRD, by its name.
     pub composites: BTreeMap<String, Vec<Instance>>,
-    /// The claims of all.
+    /// The claims of all XRDs.
     pub claims: Vec<Instance>,
     pub(super) uncontrolled: Vec<Reference>,
     /// The API server's version, such as `v1.34.0`.
     pub kubernetes: Option<String>,
     /// Core's certificate authority.
     pub authority: Option<AuthorityKey>,
-    /// What is missing from all this.
+    /// What could not be read, and so is missing from the other fields.
     pub unseen: Vec<Unseen>,
 }
 
@@ -82,22 +81,20 @@ impl Inventory {
         }));
     }
 
-    /// The objects of a kind.
     pub fn all(&self, kind: &str) -> &[Value] {
         self.objects.get(kind).map_or(&[], Vec::as_slice)
     }
 
-    /// The XRDs.
     pub fn xrds(&self) -> &[Value] {
         self.all("CompositeResourceDefinition")
     }
 
-    /// Whose CRDs it has.
+    /// The release that wrote the cluster's CRDs.
     pub fn release(&self) -> Option<Release> {
-        self.crd(XRD_CRD).map(Release::that_wrote)
+        self.crd(XRD_CRD).map(release_that_wrote)
     }
 
-    /// How its containers that run a command, such as `["core", "start"]`, are started.
+    /// How the containers that run a command, such as `["core", "start"]`, are started.
     pub fn commands(&self, words: [&str; 2]) -> Vec<Command<'_>> {
         let deployments = self.all("Deployment").iter();
         deployments
@@ -132,7 +129,7 @@ impl Inventory {
 pub struct Instance {
     pub(super) subject: Subject,
     pub(super) revision: Option<String>,
-    /// The StoreConfig that it publishes to.
+    /// The StoreConfig to which its connection details are published.
     pub(super) store: Option<String>,
     pub(super) has_poll_interval: bool,
     pub(super) composed: Vec<Reference>,
@@ -142,45 +139,51 @@ impl From<Value> for Instance {
     fn from(object: Value) -> Self {
         let publishing = &object["spec"]["publishConnectionDetailsTo"];
         let store = publishing.text(&["configRef", "name"]).unwrap_or("default");
-        let references = (object.items(&["spec", "crossplane", "resourceRefs"]).iter())
-            .chain(object.items(&["spec", "resourceRefs"]));
+        let modern = object.items(&["spec", "crossplane", "resourceRefs"]);
+        let references = modern.iter().chain(object.items(&["spec", "resourceRefs"]));
         let references = references.filter_map(|it| Reference::deserialize(it).ok());
         Self {
             composed: references.filter(|it| !it.name.is_empty()).collect(),
             subject: Subject::of(&object),
-            revision: Pin::of(&object).0,
+            revision: RevisionRef::of(&object).0,
             store: publishing.is_object().then(|| store.to_owned()),
             has_poll_interval: object.annotation(annotations::POLL_INTERVAL).is_some(),
         }
     }
 }
 
-/// What matters of a composed resource: which it is, if it has no controller and is not on its way out.
+/// What matters of a composed resource: its reference, if it has no controller and is not being deleted.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "Value")]
 pub struct Composed(Option<Reference>);
 
 impl From<Value> for Composed {
     fn from(object: Value) -> Self {
-        let is_loose = object.controller().is_none() && !object.is_deleting();
-        Self(is_loose.then(|| Reference::to(&object)))
+        let is_orphan = object.controller().is_none() && !object.is_deleting();
+        Self(is_orphan.then(|| Reference::to(&object)))
     }
 }
 
-/// Who can use a certificate authority. Its key is not kept.
+/// Which releases can use a certificate authority. The private key itself is not kept.
 #[derive(Clone, Debug)]
 pub struct AuthorityKey {
     pub(super) secret: Subject,
     pub(super) suits_upstream: bool,
-    /// Why we cannot.
+    /// Why our init cannot use the authority.
     pub(super) flaw: Option<String>,
 }
 
 impl AuthorityKey {
-    /// Judges what a Secret holds. Every release replaces an authority that lacks either part.
-    pub fn of(namespace: &str, name: &str, certificate: &str, key: &str) -> Self {
+    /// Judges what a Secret holds. `flaw` is why our init could not load the pair, if it could not.
+    /// Every release replaces an authority that lacks either part, so that is no flaw.
+    pub fn of(
+        namespace: &str,
+        name: &str,
+        certificate: &str,
+        key: &str,
+        flaw: Option<String>,
+    ) -> Self {
         let is_whole = !certificate.is_empty() && !key.is_empty();
-        let flaw = Authority::from_pem(certificate, key).err();
         let first_block = key.lines().find(|it| it.starts_with("-----BEGIN "));
         Self {
             secret: Subject {
@@ -190,7 +193,7 @@ impl AuthorityKey {
                 detail: None,
             },
             suits_upstream: !is_whole || first_block.is_some_and(|it| it.contains("BEGIN RSA ")),
-            flaw: flaw.filter(|_| is_whole).map(|it| it.to_string()),
+            flaw: flaw.filter(|_| is_whole),
         }
     }
 }

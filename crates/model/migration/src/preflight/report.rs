@@ -8,18 +8,17 @@ use serde_json::Value;
 
 use crate::Release;
 
-/// All that was found.
+/// The findings of every check, and the verdict that follows from them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Report {
     /// Whose CRDs the cluster has, if they could be read.
     pub from: Option<Release>,
-    /// The core that it is to run.
+    /// The core that the cluster is to run.
     pub to: Release,
     /// Whether nothing would stop working, and everything could be read.
     pub safe: bool,
     /// The unsafe ones come first.
     pub findings: Vec<Finding>,
-    /// What could not be read.
     pub unseen: Vec<Unseen>,
 }
 
@@ -38,28 +37,24 @@ pub enum Severity {
 pub struct Finding {
     /// The check's name, which scripts may rely on.
     pub check: &'static str,
-    /// How much it matters.
     pub severity: Severity,
     /// What would happen.
     pub effect: String,
     /// What to do before the move, if anything.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub remedy: Option<String>,
-    /// What it would happen to. There is at least one.
+    /// The objects that would be affected. There is at least one.
     pub objects: Vec<Subject>,
 }
 
 /// An object that a finding is about.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Subject {
-    /// Its kind.
     pub kind: String,
-    /// Its namespace.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
-    /// Its name.
     pub name: String,
-    /// What in it is meant.
+    /// The part of the object that is meant.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
 }
@@ -96,9 +91,9 @@ impl fmt::Display for Subject {
 /// Something that could not be read.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Unseen {
-    /// What it is.
+    /// Such as `Secret of v1`.
     pub what: String,
-    /// Why not.
+    /// The error of the read.
     pub cause: String,
 }
 

@@ -3,13 +3,18 @@
 use crossplane_api::apiextensions::composition::Composition;
 use crossplane_composition::hash::Hashes;
 use crossplane_object::Unstructured;
-use crossplane_pki::{Authority, Profile};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::*;
 use crate::Release::{Ours, V1, V2};
 use crate::guard::{Field, XRD_CRD};
+
+fn accept_all(_: &Command) -> Acceptance {
+    Acceptance::Accepted {
+        notices: Vec::new(),
+    }
+}
 
 fn object(kind: &str, name: &str, mut fields: Value) -> Value {
     fields.put(&["kind"], kind);
@@ -51,7 +56,7 @@ fn cluster(from: Release, objects: &[Value]) -> Inventory {
 
 /// The checks that find something, with `!` after the unsafe ones.
 fn found(cluster: &Inventory, to: Release) -> String {
-    let report = assess(cluster, to, |_| Ok(Vec::new()));
+    let report = assess(cluster, to, accept_all);
     let name = |it: &Finding| match it.severity {
         Severity::Unsafe => format!("{}!", it.check),
         Severity::Change => it.check.to_owned(),
@@ -386,9 +391,7 @@ fn arguments() {
             &[deployment(&args.split(' ').collect::<Vec<_>>(), &[])],
         );
         let details = [V2, V1].map(|to| {
-            let mut findings = assess(&cluster, to, |_| Ok(Vec::new()))
-                .findings
-                .into_iter();
+            let mut findings = assess(&cluster, to, accept_all).findings.into_iter();
             let finding = findings.find(|it| it.check == "arguments");
             finding
                 .and_then(|mut it| it.objects.remove(0).detail)
@@ -458,12 +461,20 @@ fn the_installation() {
 
 #[test]
 fn an_authority_must_suit_the_target() {
-    let ours = Authority::generate("ca").unwrap();
-    let other_key = ours.issue(&Profile::server(["a"])).unwrap().key_pem;
-    for (key, expected) in [(ours.key_pem(), ""), ("", ""), (&other_key, "authority!")] {
+    let (pkcs1, pkcs8) = (
+        "-----BEGIN RSA PRIVATE KEY-----",
+        "-----BEGIN PRIVATE KEY-----",
+    );
+    for (key, flaw, expected) in [
+        (pkcs1, None, ["", ""]),
+        (pkcs8, None, ["", "authority!"]),
+        (pkcs1, Some("another key"), ["authority!", ""]),
+        ("", Some("no key"), ["", ""]),
+    ] {
         let mut cluster = cluster(Ours, &[deployment(&["core", "start", "-l"], &[])]);
-        cluster.authority = Some(AuthorityKey::of("ns", "ca", ours.cert_pem(), key));
-        assert_eq!([Ours, V2].map(|to| found(&cluster, to)), [expected; 2]);
+        let flaw = flaw.map(String::from);
+        cluster.authority = Some(AuthorityKey::of("ns", "ca", "certificate", key, flaw));
+        assert_eq!([Ours, V2].map(|to| found(&cluster, to)), expected, "{key}");
     }
 }
 
@@ -474,7 +485,7 @@ fn what_was_not_seen_is_not_safe_and_no_shape_of_object_breaks_a_check() {
         what: "a".into(),
         cause: "b".into(),
     });
-    assert!(!assess(&blind, Ours, |_| Ok(Vec::new())).safe);
+    assert!(!assess(&blind, Ours, accept_all).safe);
 
     let mut rng = fastrand::Rng::with_seed(1);
     let kinds = [
@@ -510,7 +521,7 @@ fn what_was_not_seen_is_not_safe_and_no_shape_of_object_breaks_a_check() {
     let objects: Vec<_> = (0..2000).map(&mut odd).collect();
     assert!(found(&cluster(V1, &objects), Ours).contains("faulty-composition"));
     for to in [V1, V2] {
-        let report = assess(&cluster(Ours, &objects), to, |_| Ok(Vec::new()));
+        let report = assess(&cluster(Ours, &objects), to, accept_all);
         assert!(report.findings.iter().all(|it| !it.objects.is_empty()));
     }
 }

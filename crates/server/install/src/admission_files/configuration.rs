@@ -4,7 +4,8 @@ use std::path::{Component, Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::admission_files::PLUGIN;
+use crate::admission_files::names::PLUGIN;
+use crate::admission_files::yaml;
 
 const API_VERSION: &str = "apiserver.config.k8s.io/v1";
 const KIND: &str = "AdmissionConfiguration";
@@ -17,16 +18,14 @@ pub(crate) const MANIFESTS: &str = "validating-webhooks";
 /// Why a configuration cannot take our folder.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Conflict {
-    /// It cannot be parsed.
-    #[error("{0}")]
-    Unreadable(String),
-    /// It is something else.
+    #[error(transparent)]
+    Unparsable(#[from] yaml::Unparsable),
     #[error("it must hold one object, with an apiVersion and `kind: {KIND}`")]
     OtherKind,
-    /// A part of it is not what an API server expects there.
+    /// A part of the configuration is not what an API server expects there.
     #[error("{0}")]
     Malformed(&'static str),
-    /// The plugin's settings are out of our sight.
+    /// The plugin's settings are in another file, which we do not read.
     #[error(
         "the settings of {PLUGIN} are in the file {0:?}; put its contents under `configuration`, in \
          the place of `path`"
@@ -65,8 +64,7 @@ impl Default for Configuration {
 impl Configuration {
     /// Reads a file. An empty one is refused, as it may be what a failed copy left of other settings.
     pub fn parse(text: &[u8]) -> Result<Self, Conflict> {
-        let mut documents =
-            crate::admission_files::documents(text).map_err(Conflict::Unreadable)?;
+        let mut documents = yaml::documents(text)?;
         match documents.pop() {
             Some(it)
                 if documents.is_empty() && it["kind"] == KIND && it["apiVersion"].is_string() =>
@@ -77,7 +75,7 @@ impl Configuration {
         }
     }
 
-    /// Checks that it would mean the same in another folder.
+    /// Checks that the configuration would mean the same in another folder.
     pub fn check_movable(&self) -> Result<(), Conflict> {
         let mut paths = self.plugins().filter_map(|plugin| plugin["path"].as_str());
         match paths.find(|path| !path.is_empty() && !path.starts_with('/')) {
@@ -154,7 +152,8 @@ impl Configuration {
 
     fn setting(&self, name: &str) -> Option<&str> {
         let plugin = self.plugins().find(|it| it["name"] == PLUGIN)?;
-        (plugin["configuration"][name].as_str()).filter(|it| !it.is_empty())
+        let value = plugin["configuration"][name].as_str();
+        value.filter(|it| !it.is_empty())
     }
 
     /// The settings in the plugin's first entry, which is the only one that an API server reads.
@@ -163,7 +162,8 @@ impl Configuration {
         if plugins.is_null() {
             *plugins = json!([]);
         }
-        let plugins = (plugins.as_array_mut())
+        let plugins = plugins
+            .as_array_mut()
             .filter(|plugins| plugins.iter().all(|plugin| plugin["name"].is_string()))
             .ok_or(Conflict::Malformed(
                 "plugins must be a list of entries that each have a name",
@@ -184,7 +184,7 @@ impl Configuration {
     }
 }
 
-/// The way down from `parent` to `folder`. They cannot be one folder: the configuration would be
+/// The relative path from `parent` down to `folder`. They cannot be one folder: the configuration would be
 /// read as a manifest.
 pub(crate) fn within(parent: &Path, folder: &Path) -> Option<PathBuf> {
     let rest = folder.strip_prefix(parent).ok()?;
@@ -269,7 +269,7 @@ mod tests {
         for text in [
             text,
             windows,
-            crate::admission_files::yaml(&expected).unwrap(),
+            yaml::to_string(&expected).unwrap(),
             expected.to_string(),
         ] {
             assert_eq!(merge(&text).unwrap().0, expected, "{text}");

@@ -1,6 +1,6 @@
 //! Reading, and writing beside an API server that may be reading.
 //!
-//! It reloads on every change, and an empty folder is a valid one that unregisters every hook.
+//! An API server reloads on every change, and an empty folder is a valid one that unregisters every hook.
 
 use std::fs::{File, Permissions};
 use std::io::{Read, Write};
@@ -93,7 +93,8 @@ impl Draft {
             if let Some(model) = models.first() {
                 // An API server that does not run as root must still be able to read it, whatever our
                 // umask. Only root may give a file away, and for others this is the best to be done.
-                (file.as_file()).set_permissions(Permissions::from_mode(mode))?;
+                file.as_file()
+                    .set_permissions(Permissions::from_mode(mode))?;
                 let _ = fchown(&file, Some(model.uid()), Some(model.gid()));
             }
             file.write_all(contents)?;
@@ -107,7 +108,7 @@ impl Draft {
         draft().map_err(failed("write", path))
     }
 
-    /// Puts it in place, in one step that survives a crash.
+    /// Puts the file in place, in one step that survives a crash.
     pub fn publish(self) -> Result<(), Error> {
         let publish = || {
             let folder = parent(&self.path)?;

@@ -6,6 +6,8 @@ use std::ffi::{OsStr, OsString};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use crate::admission_files::yaml;
+
 /// The contents of the manifests by name, which is the order in which they are read.
 pub(crate) type Folder = BTreeMap<OsString, Vec<u8>>;
 
@@ -27,12 +29,12 @@ pub(crate) fn hash(folder: &Folder) -> String {
     format!("sha256:{}", hex::encode(digest.finalize()))
 }
 
-/// Why another's manifest cannot stand beside one with these names. An API server that finds it
-/// there does not start.
+/// Why somebody else's manifest would keep an API server from starting, if it shared a folder with
+/// our configurations, which have the names `ours`.
 pub(crate) fn objection(contents: &[u8], ours: &[&str]) -> Option<String> {
-    match crate::admission_files::documents(contents) {
+    match yaml::documents(contents) {
         Ok(objects) => objects.iter().find_map(|object| objection_to(object, ours)),
-        Err(why) => Some(why),
+        Err(error) => Some(error.to_string()),
     }
 }
 

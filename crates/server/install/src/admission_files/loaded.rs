@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
-use crate::admission_files::{PLUGIN, Target, UnfitTarget};
+use crate::admission_files::names::PLUGIN;
+use crate::admission_files::{KubernetesVersion, UnsupportedVersion};
 
 const LOADED: &str = "apiserver_manifest_admission_config_controller_last_config_info";
 const RELOADED: &str =
@@ -14,7 +15,7 @@ const RELOADED: &str =
 /// Nothing else tells that it has ended: a folder that is as before the fault counts as no reload.
 const FAULT_LASTS: Duration = Duration::from_secs(75);
 
-/// How one API server stands to the files.
+/// Whether one API server has loaded the files.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     state: State,
@@ -38,7 +39,12 @@ impl Finding {
         let ours = |name| samples(metrics, name).filter(|it| it.label("plugin") == Some(PLUGIN));
         let version =
             samples(metrics, "kubernetes_build_info").find_map(|it| it.label("git_version"));
-        let is_too_old = |it: &&str| matches!(it.parse::<Target>(), Err(UnfitTarget::TooOld(..)));
+        let is_too_old = |it: &&str| {
+            matches!(
+                it.parse::<KubernetesVersion>(),
+                Err(UnsupportedVersion::TooOld(..))
+            )
+        };
         let loaded = ours(LOADED).find_map(|it| it.label("hash"));
         let state = match (loaded, version.filter(is_too_old)) {
             (Some(loaded), _) if loaded == hash => State::Loaded,
@@ -68,9 +74,9 @@ impl Finding {
 /// How many API servers were asked, and how many of them have the files and no fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tally {
-    /// Those that have.
+    /// The servers that have the files and no fault.
     pub sound: usize,
-    /// All. One that answered at several addresses counts once.
+    /// All servers. One that answered at several addresses counts once.
     pub servers: usize,
 }
 

@@ -21,9 +21,8 @@ pub(crate) const HEADER: &str = "# Written by `crossplane core admission-manifes
 /// Which webhooks to register from the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hooks {
-    /// Every one.
     All,
-    /// Only the one that protects objects in use.
+    /// Only the webhook that protects objects in use.
     Usages,
 }
 
@@ -48,7 +47,7 @@ impl Manifest {
     }
 
     pub(crate) fn to_yaml(&self) -> Result<String, Error> {
-        let documents: Result<Vec<_>, _> = self.0.iter().map(yaml).collect();
+        let documents: Result<Vec<_>, _> = self.0.iter().map(yaml::to_string).collect();
         Ok(format!("{HEADER}\n{}", documents?.join("---\n")))
     }
 }
@@ -98,8 +97,7 @@ mod tests {
     #[test]
     fn the_file_keeps_kubernetes_rules_for_manifests() {
         let manifest = manifest(Hooks::All);
-        let read =
-            crate::admission_files::documents(manifest.to_yaml().unwrap().as_bytes()).unwrap();
+        let read = yaml::documents(manifest.to_yaml().unwrap().as_bytes()).unwrap();
         assert_eq!(json!(read), json!(manifest.0));
         for object in &read {
             assert_eq!(object["apiVersion"], "admissionregistration.k8s.io/v1");

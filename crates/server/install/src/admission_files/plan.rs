@@ -11,8 +11,9 @@ use crossplane_pki::Bundle;
 use crate::admission_files::configuration::{Configuration, MANIFESTS};
 use crate::admission_files::disk::Draft;
 use crate::admission_files::manifest::HEADER;
+use crate::admission_files::names::{CONFIGURATION, MANIFEST};
 use crate::admission_files::written::Written;
-use crate::admission_files::{CONFIGURATION, Error, Hooks, MANIFEST, Manifest, disk, folder, yaml};
+use crate::admission_files::{Error, Hooks, Manifest, disk, folder, yaml};
 
 const HASH: &str = "hash";
 
@@ -21,9 +22,8 @@ const HASH: &str = "hash";
 pub struct Request<'a> {
     /// Where the API server reaches the webhooks.
     pub url: &'a str,
-    /// The authorities that vouch for them, in PEM.
+    /// The authorities that vouch for the webhooks, in PEM.
     pub ca_file: &'a Path,
-    /// Which of them to register.
     pub hooks: Hooks,
     /// The folder to write.
     pub out: &'a Path,
@@ -36,13 +36,13 @@ pub struct Request<'a> {
 /// The files, checked and not yet written.
 #[derive(Debug)]
 pub struct Plan {
-    /// What an API server reports once it has loaded them.
+    /// What an API server reports once it has loaded the files.
     pub hash: String,
     /// The path of the configuration, as the API server sees it.
     pub configuration: PathBuf,
-    /// Whether it was made from nothing, and so lacks whatever an API server has been given so far.
+    /// Whether the configuration was made from nothing, and so lacks whatever an API server has been given so far.
     pub is_from_scratch: bool,
-    /// What its user should know.
+    /// Warnings for the user.
     pub notices: Vec<String>,
     out: PathBuf,
     /// A configuration is written after the folder that it names.
@@ -53,7 +53,7 @@ pub struct Plan {
 struct Change {
     path: PathBuf,
     contents: Vec<u8>,
-    /// The files that it must be no easier to read than.
+    /// The new file gets only the permissions that all of these files have.
     models: Vec<PathBuf>,
 }
 
@@ -63,20 +63,30 @@ impl Plan {
         let out = std::path::absolute(request.out)
             .map_err(|source| Error::File("find", request.out.to_owned(), source))?;
         let in_place = disk::read_if_present(&out.join(CONFIGURATION))?;
-        let mut replaced = (in_place.as_deref()).and_then(|it| Configuration::parse(it).ok());
+        let mut replaced = in_place
+            .as_deref()
+            .and_then(|it| Configuration::parse(it).ok());
         let written = replaced.as_ref().and_then(|it| Written::find(&out, it));
         let earlier_dir = written.as_ref().map(|it| it.server_dir.as_path());
         let server_dir = request.server_dir.or(earlier_dir).unwrap_or(&out);
-        let server_path = (server_dir.to_str().filter(|path| path.starts_with('/')))
+        let server_path = server_dir
+            .to_str()
+            .filter(|path| path.starts_with('/'))
             .ok_or_else(|| Error::ServerDir(server_dir.to_owned()))?;
         let (authorities, mut notices) = authorities(request.ca_file)?;
 
-        let source = (request.merge).map_or_else(|| out.join(CONFIGURATION), Path::to_owned);
+        let source = request
+            .merge
+            .map_or_else(|| out.join(CONFIGURATION), Path::to_owned);
         let conflict = |conflict| Error::Merge(source.clone(), conflict);
         let text = request.merge.map(disk::read).transpose()?;
-        let parsed = (text.as_deref().or(in_place.as_deref())).map(Configuration::parse);
+        let parsed = text
+            .as_deref()
+            .or(in_place.as_deref())
+            .map(Configuration::parse);
         let mut configuration = parsed.transpose().map_err(conflict)?.unwrap_or_default();
-        if !(source.parent()).is_some_and(|it| disk::is_same_folder(it, &out)) {
+        let source_dir = source.parent();
+        if !source_dir.is_some_and(|it| disk::is_same_folder(it, &out)) {
             configuration.check_movable().map_err(conflict)?;
         }
         // Our own folder follows --server-dir. One that others chose may hold more than we can see.
@@ -176,7 +186,7 @@ impl Plan {
             self.keep_copy(&path, present)?;
         }
         self.changes.push(Change {
-            contents: yaml(&wanted.0)?.into(),
+            contents: yaml::to_string(&wanted.0)?.into(),
             models: vec![path.clone(), source],
             path,
         });

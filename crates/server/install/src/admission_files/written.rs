@@ -3,18 +3,20 @@
 use std::path::{Path, PathBuf};
 
 use crate::admission_files::configuration::{Configuration, within};
-use crate::admission_files::{CONFIGURATION, Error, MANIFEST, disk, folder};
+use crate::admission_files::names::{CONFIGURATION, MANIFEST};
+use crate::admission_files::{Error, disk, folder};
 
 /// Where our manifest is, by the configuration beside it.
 pub(crate) struct Written {
     /// The path at which API servers were to see the whole folder.
     pub server_dir: PathBuf,
-    /// The way down from there to the manifests.
+    /// The folder of manifests, relative to `server_dir`.
     pub manifests: PathBuf,
 }
 
 impl Written {
-    /// The configuration has only the two paths joined. They part where the rest leads to our file.
+    /// The configuration holds the two paths joined. They are split at the point from which the rest
+    /// leads to our manifest in `out`.
     pub fn find(out: &Path, configuration: &Configuration) -> Option<Self> {
         let named = configuration.folder()?;
         let splits = named.ancestors().filter_map(|server_dir| {

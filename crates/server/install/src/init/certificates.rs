@@ -6,12 +6,16 @@ use crossplane_pki::{Authority, Bundle, Profile};
 use crossplane_runtime::{Key, Kind};
 use k8s_openapi::api::core::v1::Secret;
 
-use crate::init::secrets::Wanted;
-use crate::init::trust::Turn;
+use crate::init::secrets::LeafProfiles;
+use crate::init::trust::Phase;
 use crate::init::{Error, Objects, Settings, secrets};
 
 /// Gives each Secret what it should hold.
-pub(crate) async fn fill(objects: &Objects, settings: &Settings, turn: Turn) -> Result<(), Error> {
+pub(crate) async fn fill(
+    objects: &Objects,
+    settings: &Settings,
+    phase: Phase,
+) -> Result<(), Error> {
     let Settings {
         namespace,
         secrets: names,
@@ -24,31 +28,31 @@ pub(crate) async fn fill(objects: &Objects, settings: &Settings, turn: Turn) -> 
     let unusable = |source| Error::Authority(key.clone(), source);
     let fill = |secret: &Secret| {
         let now = SystemTime::now();
-        let turn = if signs_for_files {
-            secrets::held_for_files(secret, turn, now)
+        let phase = if signs_for_files {
+            secrets::held_for_files(secret, phase, now)
         } else {
-            turn
+            phase
         };
-        secrets::with_authority(secret, turn, now).map_err(unusable)
+        secrets::with_authority(secret, phase, now).map_err(unusable)
     };
-    let stored = settle(objects, &key, turn, fill).await?;
+    let stored = create_or_update(objects, &key, phase, fill).await?;
     let own = Signer::of(&stored).map_err(unusable)?;
 
     let client = Profile::client([format!("{}.{namespace}", settings.service_account)]);
     let key = |name| Key::namespaced(namespace, name);
-    own.fill(objects, &key(&names.client), &exactly(client), turn)
+    own.fill(objects, &key(&names.client), &exactly(client), phase)
         .await?;
-    fill_server(objects, settings, &own, turn).await?;
+    fill_server(objects, settings, &own, phase).await?;
     if let Some(name) = &names.plugins {
         let services = Profile::server([format!("*.{namespace}")]);
-        own.fill(objects, &key(name), &exactly(services), turn)
+        own.fill(objects, &key(name), &exactly(services), phase)
             .await?;
     }
     Ok(())
 }
 
-fn exactly(profile: Profile) -> Wanted {
-    Wanted {
+fn exactly(profile: Profile) -> LeafProfiles {
+    LeafProfiles {
         required: profile.clone(),
         issued: profile,
     }
@@ -58,7 +62,7 @@ async fn fill_server(
     objects: &Objects,
     settings: &Settings,
     own: &Signer,
-    turn: Turn,
+    phase: Phase,
 ) -> Result<(), Error> {
     let namespace = &settings.namespace;
     let key = |name| Key::namespaced(namespace, name);
@@ -79,7 +83,7 @@ async fn fill_server(
         None => own,
     };
     signer
-        .fill(objects, &key(&settings.secrets.server), &server, turn)
+        .fill(objects, &key(&settings.secrets.server), &server, phase)
         .await
 }
 
@@ -101,15 +105,15 @@ impl Signer {
         &self,
         objects: &Objects,
         key: &Key,
-        wanted: &Wanted,
-        turn: Turn,
+        wanted: &LeafProfiles,
+        phase: Phase,
     ) -> Result<(), Error> {
         let Self { authority, trusted } = self;
         let fill = |secret: &Secret| {
-            secrets::with_leaf(secret, authority, trusted, wanted, turn, SystemTime::now())
+            secrets::with_leaf(secret, authority, trusted, wanted, phase, SystemTime::now())
                 .map_err(|source| Error::Certificate(key.clone(), source))
         };
-        settle(objects, key, turn, fill).await.map(drop)
+        create_or_update(objects, key, phase, fill).await.map(drop)
     }
 }
 
@@ -128,16 +132,16 @@ async fn supplied(objects: &Objects, key: Key) -> Result<Signer, Error> {
 
 /// Only init creates a Secret. One that a leader brought back during an uninstall would keep Helm
 /// from installing again.
-async fn settle(
+async fn create_or_update(
     objects: &Objects,
     key: &Key,
-    turn: Turn,
+    phase: Phase,
     fill: impl Fn(&Secret) -> Result<Option<Secret>, Error>,
 ) -> Result<Secret, Error> {
     let kind = Kind::namespaced::<Secret>();
-    let decide = |secret: &Secret| match (&secret.metadata.uid, turn) {
-        (None, Turn::Repair | Turn::Tidy) => Err(Error::Missing(kind.clone(), key.clone())),
+    let decide = |secret: &Secret| match (&secret.metadata.uid, phase) {
+        (None, Phase::Repair | Phase::Quiet) => Err(Error::Missing(kind.clone(), key.clone())),
         _ => fill(secret),
     };
-    objects.settle(&kind, key, decide).await
+    objects.create_or_update(&kind, key, decide).await
 }

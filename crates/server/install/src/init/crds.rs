@@ -26,7 +26,7 @@ async fn install_one(objects: &Objects, crd: &CustomResourceDefinition) -> Resul
     normalize_numbers(&mut ours);
     let decide = |present: &Value| Ok(Some(merged(present, &ours)));
     let stored = objects
-        .settle(&kind(), &Key::cluster(&name), decide)
+        .create_or_update(&kind(), &Key::cluster(&name), decide)
         .await?;
     if !wait::is_established(&stored) {
         wait::for_crd(&objects.reader, &name).await?;

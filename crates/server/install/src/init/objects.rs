@@ -30,7 +30,7 @@ impl Objects {
     /// Makes an object what `decide` asks for, and returns it as it is stored.
     ///
     /// `decide` is shown a missing object as one with nothing but its name.
-    pub async fn settle<K: Serialize + DeserializeOwned>(
+    pub async fn create_or_update<K: Serialize + DeserializeOwned>(
         &self,
         kind: &Kind,
         key: &Key,
@@ -82,7 +82,7 @@ impl Objects {
         let key = Key::cluster(name);
         let object = named(kind, &key, fields);
         let create = |present: &Value| Ok(version(present).is_null().then(|| object.clone()));
-        self.settle(kind, &key, create).await.map(drop)
+        self.create_or_update(kind, &key, create).await.map(drop)
     }
 }
 

@@ -38,5 +38,5 @@ pub(crate) async fn install(
         json_patch::merge(&mut package, &json!({"spec": {"package": reference}}));
         Ok(Some(package))
     };
-    objects.settle(&kind, &key, set).await.map(drop)
+    objects.create_or_update(&kind, &key, set).await.map(drop)
 }

@@ -1,6 +1,6 @@
-//! The leader's care of certificates and webhook configurations.
+//! The leader's reconciler of certificates and webhook configurations.
 //!
-//! It is no controller, since there is no one object that it reconciles: what it repairs may have
+//! The driver does not run it, since it has no one object to reconcile: what it repairs may have
 //! been deleted.
 
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::init::trust::Turn;
+use crate::init::trust::Phase;
 use crate::init::{Error, Objects, SecretNames, Settings, Webhooks, certificates, registration};
 
 /// Bounds the cost of a fight with another writer.
@@ -70,15 +70,15 @@ impl InstallationReconciler {
         }
     }
 
-    /// Sets to work until the term ends.
+    /// Reconciles until the term ends.
     pub fn lead(&self, term: &Term) {
         let objects = Objects::new(term.fence(self.client.clone()));
-        term.spawn(self.clone().keep(objects));
+        term.spawn(self.clone().run(objects));
     }
 
-    /// A calm counts from the last change that was seen. A new leader begins it anew, so no clock is
-    /// compared with another.
-    async fn keep(mut self, objects: Objects) {
+    /// The quiet period counts from the last change that was seen. A new leader starts the count again,
+    /// so no two machines' clocks are compared.
+    async fn run(mut self, objects: Objects) {
         let changed = Arc::new(Notify::new());
         let subscribe = |(cache, keys): &(Cache, Vec<Key>)| {
             let (keys, changed) = (keys.clone(), Arc::clone(&changed));
@@ -97,9 +97,9 @@ impl InstallationReconciler {
         );
         let _guards = AbortOnDropHandle::new(tokio::spawn(guards));
 
-        let (mut calm_since, mut seen, mut reported) = (Instant::now(), Vec::new(), None);
+        let (mut quiet_since, mut seen, mut reported) = (Instant::now(), Vec::new(), None);
         loop {
-            let outcome = self.look(&objects, &mut seen, &mut calm_since).await;
+            let outcome = self.reconcile(&objects, &mut seen, &mut quiet_since).await;
             let failure = outcome.err().map(|error| describe(&error));
             if let Some(error) = failure.as_ref().filter(|_| failure != reported) {
                 tracing::warn!(error, "Cannot keep the certificates and webhooks right");
@@ -107,47 +107,47 @@ impl InstallationReconciler {
             reported = failure;
             let pause = match reported {
                 Some(_) => PAUSE_AFTER_FAILURE,
-                None => self.overlap.saturating_sub(calm_since.elapsed()),
+                None => self.overlap.saturating_sub(quiet_since.elapsed()),
             };
             sleep(PAUSE).await;
             let _ = timeout(pause, changed.notified()).await;
         }
     }
 
-    async fn look(
+    async fn reconcile(
         &mut self,
         objects: &Objects,
         seen: &mut Vec<Option<u64>>,
-        calm_since: &mut Instant,
+        quiet_since: &mut Instant,
     ) -> Result<(), Error> {
         if self.settings.webhooks == Webhooks::Unregistered {
             let registered = registration::registered(objects).await?;
             self.settings.webhooks = registered.unwrap_or(Webhooks::Unregistered);
         }
         // Trouble with the authority must not leave objects unprotected.
-        let filled = certificates::fill(objects, &self.settings, Turn::Repair).await;
-        filled.and(self.register(objects, Turn::Repair).await)?;
+        let filled = certificates::fill(objects, &self.settings, Phase::Repair).await;
+        filled.and(self.register(objects, Phase::Repair).await)?;
 
         let versions = self.versions().await?;
         if versions != *seen {
-            (*seen, *calm_since) = (versions, Instant::now());
-        } else if calm_since.elapsed() >= self.overlap {
-            *calm_since = Instant::now();
-            certificates::fill(objects, &self.settings, Turn::Tidy).await?;
-            self.register(objects, Turn::Tidy).await?;
+            (*seen, *quiet_since) = (versions, Instant::now());
+        } else if quiet_since.elapsed() >= self.overlap {
+            *quiet_since = Instant::now();
+            certificates::fill(objects, &self.settings, Phase::Quiet).await?;
+            self.register(objects, Phase::Quiet).await?;
         }
         Ok(())
     }
 
-    async fn register(&self, objects: &Objects, turn: Turn) -> Result<(), Error> {
-        registration::register(objects, &self.settings, turn, self.holds.namespaces()).await
+    async fn register(&self, objects: &Objects, phase: Phase) -> Result<(), Error> {
+        registration::register(objects, &self.settings, phase, self.holds.namespaces()).await
     }
 
-    /// Read live, since a late watch would pass for a calm.
+    /// Reads the resource versions live, since a lagging watch would look like a quiet period.
     async fn versions(&self) -> Result<Vec<Option<u64>>, Error> {
         let mut versions = Vec::new();
         for (cache, keys) in &self.watched {
-            // It changes with tenants' Usages, which must not keep a calm from ever coming.
+            // The guards' configuration changes with tenants' Usages, which must not hold up a rotation.
             for key in keys.iter().filter(|it| it.name() != GUARDS_NAME) {
                 versions.push(
                     cache
@@ -161,8 +161,8 @@ impl InstallationReconciler {
     }
 }
 
-/// Says when other rules are enforced than before, or other namespaces held. AdmissionRollouts and
-/// Usages change far more often than that.
+/// Notifies `changed` when the set of enforced rules or of protected namespaces changes.
+/// AdmissionRollouts and Usages change far more often than those sets.
 async fn follow_guards(rollouts: Cache, holds: Holds, changed: Arc<Notify>) {
     let touched = Arc::new(Notify::new());
     let _subscriptions = [&rollouts, holds.cache()].map(|cache| {

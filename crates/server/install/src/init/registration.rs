@@ -20,9 +20,9 @@ use k8s_openapi::api::rbac::v1::ClusterRole;
 use kube::Resource;
 
 pub(crate) use self::decision::bundle_of;
-use self::decision::{Registration, our_way, withdrawn};
+use self::decision::{Registration, our_address, withdrawn};
 use crate::init::secrets::{AUTHORITY, CERTIFICATE, text};
-use crate::init::trust::Turn;
+use crate::init::trust::Phase;
 use crate::init::{Error, Objects, Settings, Webhooks};
 
 /// Protection comes first, since nothing may be labelled as in use without it.
@@ -48,7 +48,7 @@ pub(crate) fn kind_of(name: &str) -> Kind {
 pub(crate) async fn register(
     objects: &Objects,
     settings: &Settings,
-    turn: Turn,
+    phase: Phase,
     protected: Option<BTreeSet<String>>,
 ) -> Result<(), Error> {
     let Some(endpoint) = settings.webhooks.endpoint() else {
@@ -68,7 +68,7 @@ pub(crate) async fn register(
                     .await?;
                 role.owner_ref(&())
             }
-            // It only gives early notice, which is not worth leaving something behind.
+            // This webhook only gives early notice, which is not worth leaving something behind.
             None if name == PACKAGES_NAME
                 && matches!(settings.webhooks, Webhooks::Service { .. }) =>
             {
@@ -80,7 +80,7 @@ pub(crate) async fn register(
             endpoint: endpoint.clone(),
             trusted: trusted.clone(),
             owner,
-            turn,
+            phase,
             enforced: match name {
                 GUARDS_NAME => enforced(objects).await?,
                 _ => Vec::new(),
@@ -89,7 +89,7 @@ pub(crate) async fn register(
         };
         let decide = |present: &_| Ok(registration.configuration(present));
         objects
-            .settle(&kind_of(name), &Key::cluster(name), decide)
+            .create_or_update(&kind_of(name), &Key::cluster(name), decide)
             .await?;
     }
     Ok(())
@@ -108,15 +108,15 @@ async fn enforced(objects: &Objects) -> Result<Vec<Rule>, Error> {
     }
 }
 
-/// The way that init registered, for a replica that was not told: upstream's chart tells only init.
+/// The address that init registered, for a replica that was not told: upstream's chart tells only init.
 pub(crate) async fn registered(objects: &Objects) -> Result<Option<Webhooks>, Error> {
     for name in NAMES {
         let present = objects
             .reader
             .get(&kind_of(name), &Key::cluster(name))
             .await?;
-        if let Some(way) = present.as_ref().and_then(our_way) {
-            return Ok(Some(way));
+        if let Some(address) = present.as_ref().and_then(our_address) {
+            return Ok(Some(address));
         }
     }
     Ok(None)
@@ -133,7 +133,7 @@ async fn withdraw(objects: &Objects, settings: &Settings) -> Result<(), Error> {
         }
         for name in NAMES {
             objects
-                .settle(&kind_of(name), &Key::cluster(name), |present| {
+                .create_or_update(&kind_of(name), &Key::cluster(name), |present| {
                     Ok(withdrawn(present))
                 })
                 .await?;

@@ -1,34 +1,33 @@
 //! Keeping the rollback guard armed for as long as something needs it.
 //!
-//! Its configuration has no owner and calls no pod, so it holds under any chart, with webhooks off, and
+//! The guard's configuration has no owner and calls no pod, so it holds under any chart, with webhooks off, and
 //! after an uninstall. A ValidatingAdmissionPolicy would do as well, but upstream's chart gives core no
 //! right to write one.
 
+mod followed;
 mod survey;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use crossplane_admission::configuration::refusing_crd_updates;
 use crossplane_leader::Term;
-use crossplane_migration::Release;
-use crossplane_migration::guard::{NAME, Use, XRD_CRD};
-use crossplane_runtime::{Cache, Caches, Key, Notice, Subscription, View, describe};
+use crossplane_migration::guard::{NAME, Use, XRD_CRD, release_that_wrote};
+use crossplane_runtime::{Cache, Caches, Key, View, describe};
 use k8s_openapi::api::admissionregistration::v1::{
     ValidatingWebhook, ValidatingWebhookConfiguration as Configuration,
 };
 use serde_json::Value;
-use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
+use self::followed::Followed;
 use self::survey::Source;
 use crate::init::{Error, Objects, crds, registration};
 
 /// Bounds the cost of a busy kind of composite resource, and of a fight with another writer.
 const PAUSE: Duration = Duration::from_millis(100);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
-/// No watch tells when a kind begins to be served. A look that finds all in order asks for nothing.
+/// No watch tells when a kind begins to be served. A reconcile that finds all in order makes no request.
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 const MISSING: &str = "The rollback guard is missing or out of date, so a move to upstream may delete or duplicate resources unhindered. Run `crossplane core preflight` before one";
@@ -48,7 +47,7 @@ pub(crate) async fn arm(objects: &Objects, namespace: &str) {
     }
 }
 
-/// The leader's care of the guard, and of the CRDs after the guard has stopped upstream's init.
+/// The leader's reconciler of the guard. It also restores the CRDs after the guard has stopped upstream's init.
 #[derive(Clone)]
 pub struct RollbackGuard {
     client: kube::Client,
@@ -56,27 +55,8 @@ pub struct RollbackGuard {
     namespace: String,
 }
 
-/// The caches that a look has read, whose changes call for the next.
-#[derive(Default)]
-struct Followed {
-    changed: Arc<Notify>,
-    caches: Vec<(Cache, Subscription)>,
-}
-
-impl Followed {
-    /// Follows one cluster-scoped object of a cache, or all.
-    fn follow(&mut self, cache: &Cache, only: Option<&'static str>) {
-        let changed = Arc::clone(&self.changed);
-        let subscription = cache.subscribe(move |notice| match (notice, only) {
-            (Notice::Changed(change), Some(name)) if change.key().name() != name => {}
-            _ => changed.notify_one(),
-        });
-        self.caches.push((cache.clone(), subscription));
-    }
-}
-
 impl RollbackGuard {
-    /// It reads the caches that the controllers keep warm.
+    /// `caches` are the ones that the controllers keep warm.
     pub fn new(client: kube::Client, caches: Caches, namespace: String) -> Self {
         Self {
             client,
@@ -85,18 +65,18 @@ impl RollbackGuard {
         }
     }
 
-    /// Sets to work until the term ends.
+    /// Reconciles until the term ends.
     pub fn lead(&self, term: &Term) {
         let objects = Objects::new(term.fence(self.client.clone()));
-        term.spawn(self.clone().keep(objects));
+        term.spawn(self.clone().run(objects));
     }
 
-    async fn keep(self, objects: Objects) {
+    async fn run(self, objects: Objects) {
         let (mut followed, mut configurations, mut reported) = (Followed::default(), None, None);
         loop {
-            // A watch ends with its last user, so these are kept until the next have been taken up.
+            // A watch ends with its last user, so the old caches are kept until the new ones are held.
             let earlier = std::mem::take(&mut followed.caches);
-            let outcome = self.look(&objects, &mut configurations, &mut followed);
+            let outcome = self.reconcile(&objects, &mut configurations, &mut followed);
             let failure = outcome.await.err().map(|error| describe(&error));
             drop(earlier);
             if let Some(error) = failure.as_ref().filter(|_| failure != reported) {
@@ -112,7 +92,7 @@ impl RollbackGuard {
         }
     }
 
-    async fn look(
+    async fn reconcile(
         &self,
         objects: &Objects,
         configurations: &mut Option<Cache>,
@@ -160,7 +140,7 @@ impl RollbackGuard {
         let Some(first) = cache.read(&Key::cluster(XRD_CRD)).await? else {
             return Ok(false);
         };
-        let release = *first.shared(|it| it.value().map(|crd| Release::that_wrote(&crd)))?;
+        let release = *first.shared(|it| it.value().map(|crd| release_that_wrote(&crd)))?;
         for Use { field, .. } in uses.iter().filter(|it| it.field.is_dropped_by(release)) {
             for name in field.crds() {
                 let crd = cache.read_live(&Key::cluster(name)).await?;
@@ -204,5 +184,8 @@ async fn store(
         }))
     };
     let (kind, key) = (registration::kind(), Key::cluster(NAME));
-    objects.settle(&kind, &key, decide).await.map(drop)
+    objects
+        .create_or_update(&kind, &key, decide)
+        .await
+        .map(drop)
 }

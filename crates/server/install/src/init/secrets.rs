@@ -12,7 +12,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 
 use crate::init::trust;
-use crate::init::trust::Turn;
+use crate::init::trust::Phase;
 
 /// The key of a certificate.
 pub(crate) const CERTIFICATE: &str = "tls.crt";
@@ -30,14 +30,14 @@ pub(crate) const ROTATE_BEFORE: Duration = Duration::from_hours(14 * 24);
 /// What the annotation for a rotation says once the next authority is in the API servers' files.
 const SWITCH: &str = "switch";
 
-/// A rotation waits for that no longer than until the authority has this left.
+/// A rotation stops waiting for that annotation when the authority has only this long to live.
 const HOLD_UNTIL: Duration = Duration::from_hours(24);
 
 /// The authority's own name, whatever its Secret is called.
 const AUTHORITY_NAME: &str = "crossplane-root-ca";
 
 /// What is asked of a leaf.
-pub(crate) struct Wanted {
+pub(crate) struct LeafProfiles {
     /// An existing leaf stays if it is good for this.
     pub required: Profile,
     /// A new leaf is made for this.
@@ -60,7 +60,7 @@ pub(crate) fn trusted(secret: &Secret) -> Bundle {
 /// One that cannot be read is an error: it may be the only copy of something that others trust.
 pub(crate) fn with_authority(
     secret: &Secret,
-    turn: Turn,
+    phase: Phase,
     now: SystemTime,
 ) -> Result<Option<Secret>, Error> {
     let name = &secret.metadata.name;
@@ -68,7 +68,7 @@ pub(crate) fn with_authority(
         [true, true] => {}
         [false, false] => {
             if let Ok(left) = load_authority(secret)?.expires().duration_since(now) {
-                return rotated(secret, turn, left);
+                return rotated(secret, phase, left);
             }
             tracing::warn!(secret = name, "Replacing an expired authority");
         }
@@ -85,16 +85,16 @@ pub(crate) fn with_authority(
     )))
 }
 
-/// The turn for an authority of which files on the API servers hold a copy. We cannot add the next
-/// one to those, so it is announced, but signs only once its user says that they trust it.
-pub(crate) fn held_for_files(secret: &Secret, turn: Turn, now: SystemTime) -> Turn {
+/// The phase to use for an authority of which files on the API servers hold a copy. We cannot add the
+/// next authority to those files, so it is announced, but signs only once the user says that they have it.
+pub(crate) fn held_for_files(secret: &Secret, phase: Phase, now: SystemTime) -> Phase {
     let may_switch = secret
         .annotations()
         .get(ROTATE)
         .is_some_and(|it| it == SWITCH)
         || load_authority(secret).is_ok_and(|it| it.expires() < now + HOLD_UNTIL);
-    if turn != Turn::Tidy || may_switch {
-        return turn;
+    if phase != Phase::Quiet || may_switch {
+        return phase;
     }
     if !text(secret, NEXT[0]).is_empty() {
         tracing::warn!(
@@ -102,25 +102,25 @@ pub(crate) fn held_for_files(secret: &Secret, turn: Turn, now: SystemTime) -> Tu
             "The next authority is waiting: add next.crt to the admission files, and then set the annotation {ROTATE}={SWITCH}"
         );
     }
-    Turn::Repair
+    Phase::Repair
 }
 
-fn rotated(secret: &Secret, turn: Turn, left: Duration) -> Result<Option<Secret>, Error> {
+fn rotated(secret: &Secret, phase: Phase, left: Duration) -> Result<Option<Secret>, Error> {
     let is_due = left < ROTATE_BEFORE
         || secret
             .annotations()
             .get(ROTATE)
             .is_some_and(|it| it == "true");
     let next = Authority::from_pem(&text(secret, NEXT[0]), &text(secret, NEXT[1]));
-    Ok(match (next, turn) {
-        (Err(_), Turn::Repair | Turn::Tidy) if is_due => {
+    Ok(match (next, phase) {
+        (Err(_), Phase::Repair | Phase::Quiet) if is_due => {
             tracing::info!(
                 secret = secret.metadata.name,
                 "Announcing the next authority"
             );
             Some(holding(secret, NEXT, &Authority::generate(AUTHORITY_NAME)?))
         }
-        (Ok(next), Turn::Tidy) => {
+        (Ok(next), Phase::Quiet) => {
             tracing::info!(
                 secret = secret.metadata.name,
                 "Changing to the next authority"
@@ -152,8 +152,8 @@ pub(crate) fn with_leaf(
     secret: &Secret,
     authority: &Authority,
     trusted: &Bundle,
-    wanted: &Wanted,
-    turn: Turn,
+    wanted: &LeafProfiles,
+    phase: Phase,
     now: SystemTime,
 ) -> Result<Option<Secret>, Error> {
     let present = Leaf {
@@ -162,13 +162,14 @@ pub(crate) fn with_leaf(
     };
     let flaw = match authority.check(&present, &wanted.required, now) {
         Ok(()) => {
-            (authority.verify(&present, &wanted.required, now).err()).map(|it| it.to_string())
+            let verified = authority.verify(&present, &wanted.required, now);
+            verified.err().map(|it| it.to_string())
         }
         Err(flaw) => Some(flaw.to_string()),
     };
     // A leaf that is replaced now is served a while longer, so its authority has to stay.
-    let turn = if flaw.is_none() { turn } else { Turn::Repair };
-    let bundle = trust::revised(&Bundle::parse(text(secret, AUTHORITY)), trusted, turn);
+    let phase = if flaw.is_none() { phase } else { Phase::Repair };
+    let bundle = trust::revised(&Bundle::parse(text(secret, AUTHORITY)), trusted, phase);
     let bundle = bundle.map(|bundle| bundle.to_pem());
     let mut entries = Vec::from_iter(bundle.as_deref().map(|pem| (AUTHORITY, pem)));
 

@@ -5,7 +5,7 @@ use crossplane_pki::{Profile, service_names};
 use http::Uri;
 use k8s_openapi::api::admissionregistration::v1::WebhookClientConfig;
 
-use crate::init::secrets::Wanted;
+use crate::init::secrets::LeafProfiles;
 
 /// The Service that both Helm charts put in front of the replicas.
 const CHART_SERVICE: &str = "crossplane-webhooks";
@@ -13,25 +13,21 @@ const CHART_SERVICE: &str = "crossplane-webhooks";
 /// Whether and where the API server calls the webhooks.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Webhooks {
-    /// They are not served.
+    /// The webhooks are not served.
     Off,
-    /// They are served, but no way to them is known.
+    /// The webhooks are served, but their address is not known.
     Unregistered,
     /// Through a Service, which upstream's pods may still back.
     Service {
-        /// The Service's namespace.
         namespace: String,
-        /// The Service's name.
         name: String,
-        /// The Service's port.
         port: u16,
     },
-    /// At a URL.
     Url(Uri),
 }
 
 impl Webhooks {
-    /// The way that a registered webhook is called.
+    /// Where a registered webhook is called.
     pub(crate) fn called_by(config: &WebhookClientConfig) -> Option<Self> {
         if let Some(service) = &config.service {
             return Some(Self::Service {
@@ -75,7 +71,11 @@ impl Webhooks {
     ///
     /// No more is required than the API server will check, so that the certificate of pods that
     /// run in the same cluster stays. A new one covers their Service for the same reason.
-    pub(crate) fn certificate(&self, own_namespace: &str, more_hosts: &[String]) -> Option<Wanted> {
+    pub(crate) fn certificate(
+        &self,
+        own_namespace: &str,
+        more_hosts: &[String],
+    ) -> Option<LeafProfiles> {
         let mut names = match self {
             Self::Off => return None,
             Self::Service {
@@ -92,7 +92,7 @@ impl Webhooks {
                 names.push(host.clone());
             }
         }
-        Some(Wanted {
+        Some(LeafProfiles {
             required: Profile::server(checked),
             issued: Profile::server(names),
         })

@@ -31,7 +31,7 @@ fn with_plugins(plugins: &str) -> String {
 fn with_settings(settings: &str) -> String {
     with_plugins(&format!(
         "{{name: {}, configuration: {{{settings}}}}}",
-        crate::admission_files::PLUGIN
+        crate::admission_files::names::PLUGIN
     ))
 }
 

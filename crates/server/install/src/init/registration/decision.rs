@@ -14,7 +14,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::init::trust::Turn;
+use crate::init::trust::Phase;
 use crate::init::{Webhooks, trust};
 
 const ENTRIES: &[&str] = &["webhooks"];
@@ -23,7 +23,7 @@ pub(super) struct Registration {
     pub endpoint: Endpoint,
     pub trusted: Bundle,
     pub owner: Option<OwnerReference>,
-    pub turn: Turn,
+    pub phase: Phase,
     /// The guards that are enforced for every object.
     pub enforced: Vec<Rule>,
     /// The namespaces that Usages hold, if they are known.
@@ -34,7 +34,7 @@ impl Registration {
     /// The configuration to store, or nothing if `present` can stay.
     pub fn configuration(&self, present: &Value) -> Option<Value> {
         let bundle = bundle_of(present);
-        let bundle = trust::revised(&bundle, &self.trusted, self.turn).unwrap_or(bundle);
+        let bundle = trust::revised(&bundle, &self.trusted, self.phase).unwrap_or(bundle);
 
         let mut wanted = present.clone();
         if let Some(owner) = &self.owner {
@@ -84,7 +84,7 @@ pub(crate) fn bundle_of(present: &Value) -> Bundle {
 }
 
 /// Where our entries lead.
-pub(super) fn our_way(present: &Value) -> Option<Webhooks> {
+pub(super) fn our_address(present: &Value) -> Option<Webhooks> {
     Webhooks::called_by(&client_config(present)?)
 }
 
@@ -133,7 +133,7 @@ mod tests {
         Bundle::parse(Authority::generate("test").unwrap().cert_pem())
     }
 
-    fn registration(trusted: &Bundle, turn: Turn) -> Registration {
+    fn registration(trusted: &Bundle, phase: Phase) -> Registration {
         Registration {
             endpoint: Endpoint::Service {
                 namespace: "ns".into(),
@@ -142,7 +142,7 @@ mod tests {
             },
             trusted: trusted.clone(),
             owner: Some(OwnerReference::default()),
-            turn,
+            phase,
             enforced: crossplane_admission::rule::DELETIONS.into(),
             protected: None,
         }
@@ -155,7 +155,7 @@ mod tests {
 
     #[test]
     fn registering_settles_replaces_upstreams_old_entry_and_keeps_foreign_ones() {
-        let registration = registration(&bundle(), Turn::Repair);
+        let registration = registration(&bundle(), Phase::Repair);
         for (present, policies) in [
             (
                 holding("crossplane", &["foreign"]),
@@ -184,10 +184,10 @@ mod tests {
 
     #[test]
     fn what_an_uninstall_would_leave_behind_never_fails_closed() {
-        let owned = registration(&bundle(), Turn::Repair);
+        let owned = registration(&bundle(), Phase::Repair);
         let unowned = Registration {
             owner: None,
-            ..registration(&owned.trusted, Turn::Repair)
+            ..registration(&owned.trusted, Phase::Repair)
         };
         let fails_closed = |it: &Value| {
             it.items(ENTRIES)
@@ -207,7 +207,7 @@ mod tests {
         let trusted = bundle();
         let knowing = |protected: Option<&[&str]>| Registration {
             protected: protected.map(|all| all.iter().map(ToString::to_string).collect()),
-            ..registration(&trusted, Turn::Repair)
+            ..registration(&trusted, Phase::Repair)
         };
         let free = knowing(None)
             .configuration(&holding(GUARDS_NAME, &[]))
@@ -218,20 +218,24 @@ mod tests {
     }
 
     #[test]
-    fn an_authority_that_may_still_be_served_stays_until_a_calm() {
+    fn an_authority_that_may_still_be_served_stays_until_a_quiet_period() {
         let (old, new) = (bundle(), bundle());
         let both = new.and(&old);
-        for (present, turn, expected) in [
-            (&old, Turn::Init, &both),
-            (&old, Turn::Repair, &both),
-            (&both, Turn::Repair, &both),
-            (&both, Turn::Tidy, &new),
+        for (present, phase, expected) in [
+            (&old, Phase::Init, &both),
+            (&old, Phase::Repair, &both),
+            (&both, Phase::Repair, &both),
+            (&both, Phase::Quiet, &new),
         ] {
-            let present = registration(present, turn)
+            let present = registration(present, phase)
                 .configuration(&holding(USAGE_NAME, &[]))
                 .unwrap();
-            let stored = registration(&new, turn).configuration(&present);
-            assert_eq!(&bundle_of(&stored.unwrap_or(present)), expected, "{turn:?}");
+            let stored = registration(&new, phase).configuration(&present);
+            assert_eq!(
+                &bundle_of(&stored.unwrap_or(present)),
+                expected,
+                "{phase:?}"
+            );
         }
     }
 }

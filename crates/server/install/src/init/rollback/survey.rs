@@ -4,12 +4,14 @@ use crossplane_api::apiextensions::composition::{Composition, CompositionRevisio
 use crossplane_api::apiextensions::xrd::Xrd;
 use crossplane_api::names::labels;
 use crossplane_migration::guard::{Field, Use};
-use crossplane_migration::uses::{Definition, Pin, Pinnable, Recipe, declared};
+use crossplane_migration::uses::{
+    CompositionOutline, Definition, RevisionRef, UnfitRevisions, declared,
+};
 use crossplane_runtime::{Caches, Error, Kind, Object, Reader, View};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::Followed;
+use super::followed::Followed;
 
 /// Where objects are read.
 pub(super) enum Source<'a> {
@@ -22,22 +24,22 @@ impl Source<'_> {
     pub async fn uses(mut self) -> Result<Vec<Use>, Error> {
         let (xrds, compositions) = (Kind::cluster::<Xrd>(), Kind::cluster::<Composition>());
         let definitions: Vec<Definition> = self.list(&xrds, View::Whole).await?;
-        let compositions: Vec<Recipe> = self.list(&compositions, View::Whole).await?;
+        let compositions: Vec<CompositionOutline> = self.list(&compositions, View::Whole).await?;
         let mut uses = declared(&definitions, &compositions);
         if uses.iter().any(|it| it.field == Field::Resources) {
             return Ok(uses);
         }
         let kind = Kind::cluster::<CompositionRevision>();
         let view = View::IndexedBy(labels::COMPOSITION_NAME);
-        let revisions: Vec<Recipe> = self.list(&kind, view).await?;
-        for pinnable in Pinnable::all(&definitions, &revisions) {
-            let pins = match self.pins(pinnable.definition).await {
-                Ok(pins) => Some(pins),
+        let revisions: Vec<CompositionOutline> = self.list(&kind, view).await?;
+        for unfit in UnfitRevisions::all(&definitions, &revisions) {
+            let references = match self.references(unfit.definition).await {
+                Ok(references) => Some(references),
                 Err(Error::NotServed { .. }) => continue,
                 Err(error) if error.has_code(404) => continue,
                 Err(_) => None,
             };
-            if let Some(pinned) = pinnable.used_by(pins.as_deref()) {
+            if let Some(pinned) = unfit.used_by(references.as_deref()) {
                 uses.insert(0, pinned);
                 break;
             }
@@ -45,7 +47,7 @@ impl Source<'_> {
         Ok(uses)
     }
 
-    async fn pins(&mut self, definition: &Definition) -> Result<Vec<Pin>, Error> {
+    async fn references(&mut self, definition: &Definition) -> Result<Vec<RevisionRef>, Error> {
         let (api_version, kind) = (&definition.api_version, &definition.kind);
         match self {
             Self::Live(reader) => {

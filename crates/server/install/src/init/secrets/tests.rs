@@ -22,15 +22,15 @@ fn refill(
     present: &Secret,
     authority: &Authority,
     name: &str,
-    turn: Turn,
+    phase: Phase,
     now: SystemTime,
 ) -> Option<Secret> {
-    let wanted = Wanted {
+    let wanted = LeafProfiles {
         required: Profile::server([name]),
         issued: Profile::server([name, "extra"]),
     };
     let trusted = Bundle::parse(authority.cert_pem());
-    with_leaf(present, authority, &trusted, &wanted, turn, now).unwrap()
+    with_leaf(present, authority, &trusted, &wanted, phase, now).unwrap()
 }
 
 fn leaf_secret(authority: &Authority) -> Secret {
@@ -38,7 +38,7 @@ fn leaf_secret(authority: &Authority) -> Secret {
         &secret(&[]),
         authority,
         "name",
-        Turn::Init,
+        Phase::Init,
         SystemTime::now(),
     )
     .unwrap()
@@ -48,11 +48,11 @@ fn leaf_secret(authority: &Authority) -> Secret {
 fn an_authority_is_replaced_at_once_only_if_it_cannot_sign() {
     let now = SystemTime::now();
     for now in [now, OURS.expires() - YEAR / 365] {
-        assert_eq!(with_authority(&whole(), Turn::Init, now).unwrap(), None);
+        assert_eq!(with_authority(&whole(), Phase::Init, now).unwrap(), None);
     }
     let half = secret(&[(CERTIFICATE, OURS.cert_pem()), (PRIVATE_KEY, "")]);
     for (present, now) in [(secret(&[]), now), (half, now), (whole(), now + 11 * YEAR)] {
-        let filled = with_authority(&present, Turn::Init, now).unwrap().unwrap();
+        let filled = with_authority(&present, Phase::Init, now).unwrap().unwrap();
         assert_ne!(load_authority(&filled).unwrap().cert_pem(), OURS.cert_pem());
         assert_eq!(text(&filled, "foreign"), "kept");
     }
@@ -62,7 +62,7 @@ fn an_authority_is_replaced_at_once_only_if_it_cannot_sign() {
 fn an_unreadable_authority_is_never_overwritten() {
     for key in ["not a key", OTHER.key_pem()] {
         let broken = secret(&[(CERTIFICATE, OURS.cert_pem()), (PRIVATE_KEY, key)]);
-        assert!(with_authority(&broken, Turn::Tidy, SystemTime::now()).is_err());
+        assert!(with_authority(&broken, Phase::Quiet, SystemTime::now()).is_err());
     }
 }
 
@@ -71,21 +71,23 @@ fn the_next_authority_is_trusted_first_and_signs_only_after_a_calm() {
     let now = SystemTime::now();
     let mut asked = whole();
     asked.annotations_mut().insert(ROTATE.into(), "true".into());
-    assert_eq!(with_authority(&whole(), Turn::Tidy, now).unwrap(), None);
-    assert_eq!(with_authority(&asked, Turn::Init, now).unwrap(), None);
+    assert_eq!(with_authority(&whole(), Phase::Quiet, now).unwrap(), None);
+    assert_eq!(with_authority(&asked, Phase::Init, now).unwrap(), None);
 
     for (due, at) in [(asked, now), (whole(), OURS.expires() - YEAR / 365)] {
-        let announced = with_authority(&due, Turn::Tidy, at).unwrap().unwrap();
+        let announced = with_authority(&due, Phase::Quiet, at).unwrap().unwrap();
         let next = text(&announced, NEXT[0]);
         assert_eq!(
             trusted(&announced).to_pem(),
             [OURS.cert_pem(), &next].concat()
         );
-        assert_eq!(with_authority(&announced, Turn::Repair, at).unwrap(), None);
+        assert_eq!(with_authority(&announced, Phase::Repair, at).unwrap(), None);
 
-        let changed = with_authority(&announced, Turn::Tidy, at).unwrap().unwrap();
+        let changed = with_authority(&announced, Phase::Quiet, at)
+            .unwrap()
+            .unwrap();
         assert_eq!(load_authority(&changed).unwrap().cert_pem(), next);
-        assert_eq!(with_authority(&changed, Turn::Tidy, now).unwrap(), None);
+        assert_eq!(with_authority(&changed, Phase::Quiet, now).unwrap(), None);
     }
 }
 
@@ -97,7 +99,7 @@ fn an_authority_that_files_trust_changes_only_when_told_or_about_to_end() {
         secret
     };
     let step = |secret: &Secret, at| {
-        with_authority(secret, held_for_files(secret, Turn::Tidy, at), at).unwrap()
+        with_authority(secret, held_for_files(secret, Phase::Quiet, at), at).unwrap()
     };
     let now = SystemTime::now();
     let announced = step(&annotated(&whole(), "true"), now).unwrap();
@@ -135,7 +137,7 @@ fn a_flawed_leaf_is_replaced() {
         ),
     ];
     for (case, present, name, at) in cases {
-        let filled = refill(&present, &OURS, name, Turn::Init, at).expect(case);
+        let filled = refill(&present, &OURS, name, Phase::Init, at).expect(case);
         assert_ne!(
             text(&filled, CERTIFICATE),
             text(&present, CERTIFICATE),
@@ -147,7 +149,7 @@ fn a_flawed_leaf_is_replaced() {
         );
         assert_eq!(text(&filled, "foreign"), "kept", "{case}");
         assert_eq!(
-            refill(&filled, &OURS, name, Turn::Init, now),
+            refill(&filled, &OURS, name, Phase::Init, now),
             None,
             "{case}"
         );
@@ -162,13 +164,16 @@ fn a_good_leaf_stays_and_an_old_authority_is_trusted_until_a_calm() {
         &good,
         &[(AUTHORITY, &[OURS.cert_pem(), OTHER.cert_pem()].concat())],
     );
-    for (present, turn, expected) in [
-        (&distrustful, Turn::Repair, Some(&both)),
-        (&both, Turn::Repair, None),
-        (&both, Turn::Tidy, Some(&good)),
-        (&good, Turn::Tidy, None),
+    for (present, phase, expected) in [
+        (&distrustful, Phase::Repair, Some(&both)),
+        (&both, Phase::Repair, None),
+        (&both, Phase::Quiet, Some(&good)),
+        (&good, Phase::Quiet, None),
     ] {
-        assert_eq!(refill(present, &OURS, "name", turn, now).as_ref(), expected);
+        assert_eq!(
+            refill(present, &OURS, "name", phase, now).as_ref(),
+            expected
+        );
     }
 }
 
@@ -178,7 +183,7 @@ fn the_authority_of_a_leaf_that_is_being_replaced_stays_trusted() {
         &leaf_secret(&OTHER),
         &OURS,
         "name",
-        Turn::Tidy,
+        Phase::Quiet,
         SystemTime::now(),
     );
     assert_eq!(

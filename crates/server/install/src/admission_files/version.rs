@@ -8,15 +8,13 @@ const OLDEST: (u32, u32) = (1, 36);
 
 /// A version of Kubernetes that can register webhooks from files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Target((u32, u32));
+pub struct KubernetesVersion((u32, u32));
 
-/// Why some text names no [`Target`].
+/// Why some text names no [`KubernetesVersion`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum UnfitTarget {
-    /// It is no version.
+pub enum UnsupportedVersion {
     #[error("write a Kubernetes version such as 1.36 or v1.37.2")]
     Malformed,
-    /// The feature came later.
     #[error(
         "Kubernetes {0}.{1} cannot register webhooks from files, which takes 1.36 or later; for an \
          older cluster, the chart has webhooks.guardPolicy"
@@ -24,15 +22,15 @@ pub enum UnfitTarget {
     TooOld(u32, u32),
 }
 
-impl Target {
-    /// The flag that its API server needs besides the configuration's, if any.
+impl KubernetesVersion {
+    /// The flag that an API server of this version needs besides the configuration's, if any.
     pub fn feature_gate(self) -> Option<&'static str> {
         (self.0 == OLDEST).then_some("--feature-gates=ManifestBasedAdmissionControlConfig=true")
     }
 }
 
-impl FromStr for Target {
-    type Err = UnfitTarget;
+impl FromStr for KubernetesVersion {
+    type Err = UnsupportedVersion;
 
     /// Takes versions as vendors report them too: `v1.36.3-eks-4f2a`, `1.36+`.
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -42,14 +40,17 @@ impl FromStr for Target {
             .unwrap_or(text)
             .split(['.', '-', '+']);
         let mut number = || parts.next()?.parse().ok();
-        match number().zip(number()).ok_or(UnfitTarget::Malformed)? {
+        match number()
+            .zip(number())
+            .ok_or(UnsupportedVersion::Malformed)?
+        {
             version if version >= OLDEST => Ok(Self(version)),
-            (major, minor) => Err(UnfitTarget::TooOld(major, minor)),
+            (major, minor) => Err(UnsupportedVersion::TooOld(major, minor)),
         }
     }
 }
 
-impl fmt::Display for Target {
+impl fmt::Display for KubernetesVersion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (major, minor) = self.0;
         write!(f, "{major}.{minor}")
@@ -68,13 +69,15 @@ mod tests {
             ("1.36+", Ok(true)),
             ("v1.37.0-beta.0", Ok(false)),
             ("1.100", Ok(false)),
-            ("1.35.7", Err(UnfitTarget::TooOld(1, 35))),
-            ("1.4", Err(UnfitTarget::TooOld(1, 4))),
-            ("36", Err(UnfitTarget::Malformed)),
-            ("1.x", Err(UnfitTarget::Malformed)),
-            ("", Err(UnfitTarget::Malformed)),
+            ("1.35.7", Err(UnsupportedVersion::TooOld(1, 35))),
+            ("1.4", Err(UnsupportedVersion::TooOld(1, 4))),
+            ("36", Err(UnsupportedVersion::Malformed)),
+            ("1.x", Err(UnsupportedVersion::Malformed)),
+            ("", Err(UnsupportedVersion::Malformed)),
         ] {
-            let needs_gate = text.parse().map(|it: Target| it.feature_gate().is_some());
+            let needs_gate = text
+                .parse()
+                .map(|it: KubernetesVersion| it.feature_gate().is_some());
             assert_eq!(needs_gate, expected, "{text}");
         }
     }
