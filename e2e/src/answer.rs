@@ -10,11 +10,11 @@ use crate::{Cluster, ObjectExt, Ref};
 /// The outcome of a review.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub enum Answer {
-    /// It went through without comment.
+    /// The write went through without comment.
     Allowed,
-    /// It went through, with these warnings.
+    /// The write went through, with these warnings.
     Warned(String),
-    /// It was refused with this message.
+    /// The write was refused with this message.
     Refused(String),
 }
 

@@ -13,9 +13,9 @@ use crate::ObjectExt;
 /// A request for a change, other than a dry run.
 #[derive(Clone, Debug, Default)]
 pub struct Write {
-    /// When it arrived.
+    /// When the request arrived.
     pub received: Timestamp,
-    /// When it was answered.
+    /// When the request was answered.
     pub answered: Timestamp,
     /// The pod that sent it, if that is one of core's.
     pub pod: Option<String>,
@@ -23,11 +23,9 @@ pub struct Write {
     pub verb: String,
     /// The plural name of the object's kind.
     pub resource: String,
-    /// The object's namespace.
     pub namespace: String,
-    /// The object's name.
     pub name: String,
-    /// Whether it was carried out.
+    /// Whether the API server carried the write out.
     pub succeeded: bool,
     /// The Lease as it was stored, or the ConfigMap as it was sent.
     pub object: Value,

@@ -28,8 +28,8 @@ pub fn crossplane() -> Result<Command> {
 fn build() -> Result<PathBuf> {
     let cargo = env::var_os("CARGO").context("run this through cargo, or set CROSSPLANE_BINARY")?;
     let mut command = Command::new(cargo);
-    // Asking for examples switches on the dev-dependencies' features. With `--workspace`, features
-    // are then those of `cargo test --workspace`, and no dependency is built a second time.
+    // Asking for examples switches on the dev-dependencies' features, and so those of
+    // workspace-hack. No dependency is then built a second time.
     command.args(["build", "--workspace", "--examples", "--bin=crossplane"]);
     command.args(["--quiet", "--message-format=json-render-diagnostics"]);
     // Cargo describes this package to its tests in variables that some build scripts watch.

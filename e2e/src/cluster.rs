@@ -70,7 +70,6 @@ impl Cluster {
         })
     }
 
-    /// The client underneath.
     pub fn client(&self) -> &kube::Client {
         &self.client
     }

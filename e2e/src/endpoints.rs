@@ -15,13 +15,11 @@ use crate::process::send_signal;
 /// Where a replica can be reached.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub struct Endpoints {
-    /// Its process id.
     pub pid: u32,
-    /// Its webhook server, unless that is off.
+    /// `None` while webhooks are off.
     pub webhooks: Option<SocketAddr>,
-    /// Its `/healthz` and `/readyz`.
+    /// Where `/healthz` and `/readyz` are served.
     pub probes: SocketAddr,
-    /// Its `/metrics`.
     pub metrics: SocketAddr,
 }
 
@@ -51,7 +49,6 @@ impl Endpoints {
         get(self.probes, path).await
     }
 
-    /// Scrapes its metrics.
     pub async fn metrics(&self) -> Result<Metrics> {
         let (status, text) = get(self.metrics, "/metrics").await?;
         ensure!(status == 200, "/metrics answered {status}: {text}");

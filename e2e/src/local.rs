@@ -51,12 +51,10 @@ impl Local {
         Ok(local)
     }
 
-    /// The supervisor's process.
     pub fn supervisor(&self) -> &Process {
         &self.supervisor
     }
 
-    /// Its `--state-dir`.
     pub fn state_dir(&self) -> PathBuf {
         self.supervisor.dir().join("state")
     }
@@ -66,7 +64,6 @@ impl Local {
         self.state_dir().join("kubeconfig")
     }
 
-    /// Connects to its API server.
     pub async fn cluster(&self) -> Result<Cluster> {
         Cluster::connect(&self.kubeconfig()).await
     }
@@ -165,7 +162,6 @@ pub async fn shared() -> Result<Shared> {
 }
 
 impl Shared {
-    /// The local mode itself.
     pub fn local(&self) -> &Local {
         self.local
     }

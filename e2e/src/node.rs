@@ -42,13 +42,11 @@ impl Task {
         ))
     }
 
-    /// The API server.
     pub fn api_server() -> Result<Self> {
         let pid = fs::read_to_string(state()?.join("k8s-state/kube-apiserver.pid"))?;
         Ok(Self(pid.trim().parse()?))
     }
 
-    /// Sends it a signal.
     pub fn signal(self, signal: Signal) -> Result<()> {
         send_signal(self.0, signal)
     }
@@ -91,7 +89,6 @@ impl Task {
         Ok(total)
     }
 
-    /// Its resident memory.
     pub fn resident_mib(self) -> Result<u64> {
         self.memory_mib("VmRSS:")
     }

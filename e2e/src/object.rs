@@ -11,13 +11,10 @@ use serde_json::Value;
 #[derive(Clone, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd)]
 #[serde(rename_all = "camelCase")]
 pub struct Ref {
-    /// The group and version.
     pub api_version: String,
-    /// The kind.
     pub kind: String,
     /// The namespace. It is ignored if the kind is cluster-scoped.
     pub namespace: Option<String>,
-    /// The name.
     pub name: String,
 }
 
@@ -118,7 +115,6 @@ pub trait ObjectExt {
     fn secret(&self, key: &str) -> Option<String>;
     /// Whether deletion has begun.
     fn is_deleting(&self) -> bool;
-    /// The UID.
     fn uid(&self) -> &str;
 }
 

@@ -89,14 +89,13 @@ impl Package {
         )
     }
 
-    /// Adds objects.
     #[must_use]
     pub fn with(mut self, objects: impl IntoIterator<Item = Value>) -> Self {
         self.objects.extend(objects);
         self
     }
 
-    /// Its image. The `label` sets it apart from others with the same documents.
+    /// The package's image. The `label` sets it apart from others with the same documents.
     pub fn image(&self, label: &str) -> Image {
         let documents: Vec<_> = [&self.meta]
             .into_iter()

@@ -10,9 +10,7 @@ use crate::{Cluster, ObjectExt, Ref};
 pub enum Scope {
     /// Outside namespaces, with claims. This is all that the v1 API knew.
     LegacyCluster,
-    /// Outside namespaces.
     Cluster,
-    /// In a namespace.
     Namespaced,
 }
 
@@ -45,12 +43,10 @@ impl Platform {
         &self.name
     }
 
-    /// Its API group.
     pub fn group(&self) -> String {
         format!("{}.example.org", self.name)
     }
 
-    /// Its group and version.
     pub fn api_version(&self) -> String {
         format!("{}/v1", self.group())
     }
@@ -149,12 +145,10 @@ impl Platform {
         })
     }
 
-    /// An XR.
     pub fn composite(&self, name: &str, spec: Value) -> Value {
         self.object("XApp", name, self.scope == Scope::Namespaced, spec)
     }
 
-    /// A claim.
     pub fn claim(&self, name: &str, spec: Value) -> Value {
         self.object("App", name, true, spec)
     }

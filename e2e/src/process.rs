@@ -75,7 +75,6 @@ impl Process {
         })
     }
 
-    /// The process id.
     pub fn pid(&self) -> u32 {
         self.pid
     }
@@ -117,7 +116,7 @@ impl Process {
         .await?
     }
 
-    /// Waits for it to end.
+    /// Waits for the process to end.
     pub async fn exited(&self) -> Result<ExitStatus> {
         let what = format!("{} to end", self.name);
         eventually(&what, || async {
@@ -126,7 +125,6 @@ impl Process {
         .await
     }
 
-    /// Whether it has not ended.
     pub fn is_running(&self) -> bool {
         self.ensure_running().is_ok()
     }

@@ -16,7 +16,7 @@ pub const CHART: &str = concat!(
     env!("CARGO_MANIFEST_DIR"),
     "/../manifests/charts/crossplane"
 );
-/// Where it is installed.
+/// Where the chart is installed.
 pub const NAMESPACE: &str = "crossplane-system";
 
 /// Marks a release as the tests' own. No other is ever upgraded or uninstalled.

@@ -18,7 +18,7 @@ type Logic = Arc<dyn Fn(&RunFunctionRequest) -> Answer + Send + Sync>;
 
 static ROLES: LazyLock<Mutex<HashMap<String, Logic>>> = LazyLock::new(Mutex::default);
 
-/// It outlives each test's runtime, so it has one of its own.
+/// The server outlives each test's runtime, so it has one of its own.
 static SERVER: LazyLock<Result<(Function, Runtime)>> = LazyLock::new(|| {
     let start = || {
         let runtime = Runtime::new()?;
@@ -45,7 +45,6 @@ fn dispatch(request: &RunFunctionRequest) -> Answer {
 pub struct Role(String);
 
 impl Role {
-    /// Defines a role.
     pub fn new(
         name: &str,
         logic: impl Fn(&RunFunctionRequest) -> Answer + Send + Sync + 'static,
@@ -61,7 +60,7 @@ impl Role {
         Ok([NAME, "function-patch-and-transform"].map(|name| function.flag(name)))
     }
 
-    /// Changes what it does.
+    /// Replaces the role's logic.
     pub fn change(&self, logic: impl Fn(&RunFunctionRequest) -> Answer + Send + Sync + 'static) {
         ROLES.lock().insert(self.0.clone(), Arc::new(logic));
     }
@@ -72,7 +71,7 @@ impl Role {
         json!({"step": self.0, "functionRef": {"name": NAME}, "input": input})
     }
 
-    /// The requests that it has received.
+    /// The requests that the role has received.
     pub fn requests(&self) -> Vec<RunFunctionRequest> {
         let mut all = (SERVER.as_ref()).map_or_else(|_| Vec::new(), |(it, _)| it.requests());
         all.retain(|request| request.settings()["kind"] == self.0);

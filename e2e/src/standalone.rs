@@ -18,11 +18,9 @@ pub struct Rig {
 
 /// A replica, run as it is in a pod.
 pub struct Standalone {
-    /// Its process.
     pub process: Process,
     /// All that it sends to the API server passes here.
     pub proxy: Proxy,
-    /// Its ports.
     pub endpoints: Endpoints,
 }
 
@@ -54,7 +52,6 @@ impl Rig {
         Ok(())
     }
 
-    /// The API server itself.
     pub fn server(&self) -> &ApiServer {
         &self.server
     }

@@ -93,7 +93,6 @@ impl Function {
         })
     }
 
-    /// Where it listens.
     pub fn address(&self) -> SocketAddr {
         self.address
     }
@@ -103,7 +102,7 @@ impl Function {
         format!("--function-endpoint={name}={}", self.address)
     }
 
-    /// Changes what it does.
+    /// Replaces the function's logic.
     pub fn answer(&self, logic: impl Fn(&RunFunctionRequest) -> Answer + Send + Sync + 'static) {
         self.answer_later(move |request| std::future::ready(logic(&request)));
     }
@@ -126,7 +125,7 @@ impl Function {
         self.shared.frozen.send_replace(frozen);
     }
 
-    /// The requests that it has received.
+    /// The requests that the function has received.
     pub fn requests(&self) -> Vec<RunFunctionRequest> {
         self.shared.requests.lock().clone()
     }

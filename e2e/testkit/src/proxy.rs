@@ -29,7 +29,7 @@ pub use self::request::Request;
 
 /// A proxy on a loopback port. It speaks plain HTTP to its clients, and adds the credentials itself.
 ///
-/// It runs on the runtime that started it, until it is dropped.
+/// The proxy runs on the runtime that started it, until it is dropped.
 pub struct Proxy {
     relay: Arc<Relay>,
     config: Config,

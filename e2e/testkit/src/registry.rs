@@ -36,7 +36,7 @@ pub enum BlobFault {
 
 /// A registry on a loopback port, which speaks plain HTTP.
 ///
-/// It runs on the runtime that started it, until it is dropped.
+/// The registry runs on the runtime that started it, until it is dropped.
 pub struct Registry {
     address: SocketAddr,
     state: Arc<Mutex<State>>,

@@ -40,7 +40,7 @@ pub struct Vault {
 }
 
 impl Vault {
-    /// Starts one, and unseals it.
+    /// Starts a server, and unseals it.
     pub async fn start() -> Result<Self> {
         // Another process may take the port before Vault does.
         for _ in 0..3 {
@@ -122,7 +122,6 @@ impl Vault {
         Ok(())
     }
 
-    /// Where it listens.
     pub fn url(&self) -> &str {
         &self.url
     }
@@ -192,12 +191,10 @@ impl Vault {
         Ok(token)
     }
 
-    /// Seals it.
     pub async fn seal(&self) -> Result<()> {
         self.write("sys/seal", &json!({})).await.map(drop)
     }
 
-    /// Unseals it.
     pub async fn unseal(&self) -> Result<()> {
         let key = json!({"key": self.unseal_key});
         self.write("sys/unseal", &key).await.map(drop)

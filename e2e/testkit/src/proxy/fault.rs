@@ -14,19 +14,19 @@ use crate::eventually;
 /// What happens to a request. If several faults match, the one injected last applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
-    /// It reaches the API server this much later.
+    /// The request reaches the API server this much later.
     Delay(Duration),
-    /// It reaches the API server when the fault is lifted, even if its sender has given up.
+    /// The request reaches the API server when the fault is lifted, even if its sender has given up.
     Hold,
     /// The API server acts at once, but its answer, or each event of a watch, comes this much later.
     DelayAnswer(Duration),
     /// The API server acts at once, but its answer, or a watch's events, come when the fault is lifted.
     HoldAnswer,
-    /// It is not passed on, and its connection is closed. So is that of an open watch.
+    /// The request is not passed on, and its connection is closed. So is that of an open watch.
     Drop,
-    /// It is neither passed on nor ever answered. An open watch stays open, and says no more.
+    /// The request is neither passed on nor ever answered. An open watch stays open, and says no more.
     Silence,
-    /// It is not passed on, and is answered with this status code. An open watch ends with an error
+    /// The request is not passed on, and is answered with this status code. An open watch ends with an error
     /// event of that code: 410 tells the client to list again.
     Refuse(u16),
 }

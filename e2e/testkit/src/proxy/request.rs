@@ -11,21 +11,16 @@ use serde_json::Value;
 /// A request that reached the proxy. It need not have reached the API server.
 #[derive(Clone)]
 pub struct Request {
-    /// Its method.
     pub method: Method,
-    /// Its path and query.
     pub uri: Uri,
-    /// Its body.
     pub body: Bytes,
     /// The connection that it came on, counted from 1.
     pub connection: u64,
-    /// When it came.
     pub arrived: Instant,
     pub(super) status: Arc<OnceLock<u16>>,
 }
 
 impl Request {
-    /// Its path.
     pub fn path(&self) -> &str {
         self.uri.path()
     }
@@ -48,17 +43,16 @@ impl Request {
         }
     }
 
-    /// Whether it opens a watch.
     pub fn is_watch(&self) -> bool {
         matches!(self.parameter("watch"), Some("true" | "1"))
     }
 
-    /// Whether it asks for a change. A dry run does not.
+    /// Whether the request asks for a change. A dry run does not.
     pub fn is_write(&self) -> bool {
         !self.method.is_safe() && self.parameter("dryRun").is_none()
     }
 
-    /// Its body as JSON, or null.
+    /// The body as JSON, or null.
     pub fn json(&self) -> Value {
         serde_json::from_slice(&self.body).unwrap_or_default()
     }

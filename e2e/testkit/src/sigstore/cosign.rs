@@ -31,13 +31,11 @@ pub enum By {
 /// A way to sign.
 #[derive(Clone, Copy, Debug)]
 pub struct Method {
-    /// Where it is stored.
     pub layout: Layout,
-    /// Who signs.
     pub by: By,
     /// The `--type` of an attestation. None makes a signature.
     pub attests: Option<&'static str>,
-    /// Whether it goes into the transparency log.
+    /// Whether the signature goes into the transparency log.
     pub is_logged: bool,
 }
 
@@ -78,7 +76,7 @@ pub struct Cosign {
 }
 
 impl Cosign {
-    /// It will use these services.
+    /// A cosign that uses these services.
     pub fn new(sigstore: Arc<Sigstore>) -> Self {
         let home = TempDir::new().unwrap();
         // Enough for each type whose predicate cosign looks into.
