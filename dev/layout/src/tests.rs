@@ -130,131 +130,103 @@ fn declarations_re_exports_and_tests_are_no_imports() {
     }
 }
 
-/// The violations of a sound workspace, after `lines` are added to the manifest in `folder`. With no
-/// lines, that member lacks workspace-hack.
-fn violations_with(folder: &str, lines: &str) -> Vec<String> {
-    const MEMBERS: [&str; 8] = [
-        "crates/model/api",
-        "crates/model/gocompat",
-        "crates/engine",
-        "crates/platform/net",
-        "crates/server/webhooks",
-        "crates/tools/preview",
-        "cmd/program",
-        "dev/workspace-hack",
-    ];
+const HACK: &str = "[dev-dependencies.workspace-hack]\nworkspace = true\n";
+
+/// The violations of a sound workspace that has gained `added`: folders, and the rest of each manifest.
+fn violations_with(added: &[(String, String)]) -> Vec<String> {
     let outside = TempDir::new().unwrap();
     let root = outside.path().join("workspace");
-    let package = |root: &Path, folder: &str, rest: &str| {
+    let (mut members, mut dependencies) = (Vec::new(), String::new());
+    let hack = "[dependencies]\ntokio.workspace = true\nwrapper.workspace = true";
+    let sound = [
+        // These two stand for third-party crates, since they are outside the workspace.
+        ("../tokio", "[features]\ntest-util = []"),
+        ("../wrapper", "[dependencies]\ntokio.path = \"../tokio\""),
+        ("crates/model/api", HACK),
+        ("crates/model/gocompat", HACK),
+        ("crates/engine", HACK),
+        ("crates/platform/net", HACK),
+        ("crates/server/webhooks", HACK),
+        ("crates/tools/preview", HACK),
+        ("dev/workspace-hack", hack),
+    ];
+    let added = added
+        .iter()
+        .map(|(folder, rest)| (folder.as_str(), rest.as_str()));
+    fs::create_dir(&root).unwrap();
+    for (folder, rest) in sound.into_iter().chain(added) {
         let name = folder.rsplit('/').next().unwrap();
         let manifest =
             format!("[package]\nname = {name:?}\nversion = \"1.0.0\"\nedition = \"2024\"\n{rest}");
-        write(root, &format!("{folder}/Cargo.toml"), &manifest);
-        write(root, &format!("{folder}/src/lib.rs"), "");
-    };
-    // These two stand for third-party crates, since they are outside the workspace.
-    package(outside.path(), "tokio", "[features]\ntest-util = []");
-    package(
-        outside.path(),
-        "wrapper",
-        "[dependencies]\ntokio.path = \"../tokio\"",
+        write(&root, &format!("{folder}/Cargo.toml"), &manifest);
+        write(&root, &format!("{folder}/src/lib.rs"), "");
+        dependencies.extend([name, ".path = \"", folder, "\"\n"]);
+        members.extend((!folder.starts_with("..")).then_some(folder));
+    }
+    let manifest = format!(
+        "[workspace]\nresolver = \"3\"\nmembers = {members:?}\n[workspace.dependencies]\n{dependencies}"
     );
-
-    let mut manifest =
-        format!("[workspace]\nresolver = \"3\"\nmembers = {MEMBERS:?}\n[workspace.dependencies]\n");
-    for member in MEMBERS.into_iter().chain(["../tokio", "../wrapper"]) {
-        let name = member.rsplit('/').next().unwrap();
-        manifest.extend([name, ".path = \"", member, "\"\n"]);
-    }
     write(&root, "Cargo.toml", &manifest);
-    for member in MEMBERS {
-        let usual = match member {
-            "dev/workspace-hack" => {
-                "[dependencies]\ntokio.workspace = true\nwrapper.workspace = true"
-            }
-            _ if member == folder && lines.is_empty() => "",
-            _ => "[dev-dependencies.workspace-hack]\nworkspace = true",
-        };
-        let added = if member == folder { lines } else { "" };
-        package(&root, member, &format!("{usual}\n{added}"));
-    }
     check(&root).unwrap()
 }
 
 #[test]
 fn a_group_uses_only_what_it_may() {
-    for (folder, dependency, violation) in [
-        ("crates/model/api", "gocompat", None),
+    let cases = [
+        ("crates/model", "dependencies.gocompat", None),
+        ("crates/model", "dependencies.tokio", Some("tokio")),
         (
-            "crates/model/api",
-            "tokio",
-            Some("uses tokio, which nothing in crates/model may use"),
+            "crates/model",
+            "dependencies.wrapper",
+            Some("tokio through wrapper"),
         ),
-        (
-            "crates/model/api",
-            "wrapper",
-            Some("uses tokio through wrapper, which nothing in crates/model may use"),
-        ),
-        (
-            "crates/model/api",
-            "net",
-            Some("uses net, which nothing in crates/model may use"),
-        ),
-        ("crates/engine", "api", None),
-        (
-            "crates/engine",
-            "tokio",
-            Some("uses tokio, which nothing in crates/engine may use"),
-        ),
-        ("crates/platform/net", "gocompat", None),
-        (
-            "crates/platform/net",
-            "api",
-            Some("uses api, which nothing in crates/platform may use"),
-        ),
-        ("crates/server/webhooks", "engine", None),
-        (
-            "crates/server/webhooks",
-            "preview",
-            Some("uses preview, which nothing in crates/server may use"),
-        ),
-        ("crates/tools/preview", "webhooks", None),
-        (
-            "cmd/program",
-            "workspace-hack",
-            Some("uses workspace-hack, which nothing in cmd may use"),
-        ),
-    ] {
-        let found = violations_with(
-            folder,
-            &format!("[dependencies]\n{dependency}.workspace = true"),
+        ("crates/model", "dependencies.net", Some("net")),
+        ("crates/model", "build-dependencies.engine", Some("engine")),
+        ("crates/model", "dev-dependencies.preview", None),
+        ("crates/engine", "dependencies.api", None),
+        ("crates/engine", "dependencies.tokio", Some("tokio")),
+        ("crates/platform", "dependencies.gocompat", None),
+        ("crates/platform", "dependencies.api", Some("api")),
+        ("crates/server", "dependencies.engine", None),
+        ("crates/server", "dependencies.preview", Some("preview")),
+        ("crates/tools", "dependencies.webhooks", None),
+        ("cmd", "dependencies.workspace-hack", Some("workspace-hack")),
+    ];
+    let mut added = vec![("crates/stray".to_owned(), HACK.to_owned())];
+    let mut expected = vec!["crates/stray is in none of the groups of crates".to_owned()];
+    for (number, (group, table, forbidden)) in cases.into_iter().enumerate() {
+        let folder = format!("{group}/case{number}");
+        expected.extend(
+            forbidden.map(|it| format!("{folder} uses {it}, which nothing in {group} may use")),
         );
-        assert_eq!(
-            found,
-            Vec::from_iter(violation.map(|it| format!("{folder} {it}")))
-        );
+        added.push((folder, format!("{HACK}[{table}]\nworkspace = true")));
     }
-    let for_tests = "[dev-dependencies.preview]\nworkspace = true";
-    assert_eq!(violations_with("crates/model/api", for_tests), [""; 0]);
+    let mut found = violations_with(&added);
+    found.sort();
+    expected.sort();
+    assert_eq!(found, expected);
 }
 
 #[test]
 fn every_members_tests_share_the_features_of_the_workspace() {
     let feature = "[dev-dependencies.tokio]\nworkspace = true\nfeatures = [\"test-util\"]";
-    for (lines, ending) in [
-        (
-            feature,
-            "These builds are not shared: tokio v1.0.0 [test-util]",
-        ),
-        (
-            "",
-            "crates/engine needs `workspace-hack.workspace = true` in its [dev-dependencies]",
-        ),
-    ] {
-        let found = violations_with("crates/engine", lines);
-        assert!(
-            matches!(&found[..], [only] if only.ends_with(ending)),
-            "{found:?}"
-        );
-    }
+    let found = violations_with(&[("e2e".to_owned(), feature.to_owned())]);
+    let [lacks_hack, lacks_feature] = &found[..] else {
+        panic!("{found:?}");
+    };
+    assert_eq!(
+        lacks_hack,
+        "e2e needs `workspace-hack.workspace = true` in its [dev-dependencies]"
+    );
+    assert!(
+        lacks_feature.ends_with("are not shared: tokio v1.0.0 [test-util]"),
+        "{lacks_feature}"
+    );
+}
+
+/// Real code has paths and macros that the small cases lack, and none may be taken for a violation.
+#[test]
+fn this_workspace_has_no_violation() {
+    let violations = check(Path::new(env!("CARGO_MANIFEST_DIR"))).unwrap();
+    assert!(violations.is_empty(), "{}", violations.join("\n"));
 }
