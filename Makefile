@@ -15,10 +15,18 @@ STATIC := -- -C target-feature=+crt-static
 # A benchmark only drives the release build, so it shares the tests' build itself.
 BENCH := cargo bench --locked --workspace --profile dev
 ON_PODS := e2e/cluster/run.sh
-TEST_ON_PODS := $(ON_PODS) target/debug/image.tar cargo test --locked --offline --workspace --test e2e -- --ignored
+TEST_ON_PODS := $(ON_PODS) target/debug/image.tar cargo test --locked --offline --package crossplane-e2e --test e2e -- --ignored
+TEST_CRATES := cargo test --locked --workspace --exclude crossplane-e2e --no-fail-fast
+
+# Each of these is empty unless this machine lacks what some tests need.
+NO_DISTRIBUTION = $(shell command -v docker-registry >/dev/null || echo true)
+NO_POD_REGISTRY = $(if $(CLUSTER_REGISTRY),,$(TEST_KUBECONFIG))
+NO_REAL_PACKAGES = $(if $(REAL_PACKAGES),,true)
+# Usage: $(call say_skipped,CONDITION,WHAT AND WHY)
+say_skipped = $(if $(1),@echo "SKIPPED: $(2); see docs/testing.md" >&2)
 
 .DEFAULT_GOAL := build
-.PHONY: build image run test test-pods test-takeover debug-image lint bench soak crds tools helm rust
+.PHONY: build image run check test test-pods test-takeover debug-image lint bench soak crds tools helm rust
 # Two installs into .tools would collide, and cargo uses every core anyway.
 .NOTPARALLEL:
 
@@ -34,16 +42,25 @@ image: build
 run: tools build
 	target/release/crossplane core start --replicas 3 --local --state-dir "$(STATE_DIR)" $(ARGS)
 
-# Everything that CI checks.
-test: lint tools helm
+# The quick loop: the lints, and the tests that start no other program.
+check: lint
+	scripts/hermetic.sh $(TEST_CRATES)
+
+# Everything that CI checks. A crate's ignored tests are those that start another program.
+test: check tools helm
 	@scripts/tools.sh "$(TOOLS)" cosign vault
-	cargo test --locked --workspace --no-fail-fast
-	! command -v docker-registry >/dev/null || cargo test --locked --workspace --lib -- --ignored distribution::
+	$(TEST_CRATES) -- --ignored $(if $(NO_DISTRIBUTION),--skip distribution::)
+	cargo test --locked --package crossplane-e2e --no-fail-fast
 	@$(MAKE) --no-print-directory test-pods $(if $(UPSTREAM_RELEASES),test-takeover)
+	$(call say_skipped,$(NO_DISTRIBUTION),the test against a real registry needs docker-registry)
+	$(call say_skipped,$(if $(UPSTREAM_RELEASES),,true),the takeover on pods needs UPSTREAM_RELEASES)
 
 # The chart, with a debug image, on a cluster that runs pods. See docs/testing.md.
 test-pods: tools helm debug-image
-	$(TEST_ON_PODS) pods::
+	$(TEST_ON_PODS) pods:: $(if $(NO_POD_REGISTRY),--skip pods::packages::) $(if $(NO_REAL_PACKAGES),--skip the_real_)
+	$(call say_skipped,$(NO_POD_REGISTRY),the tests of packages' pods need CLUSTER_REGISTRY)
+	$(call say_skipped,$(NO_REAL_PACKAGES),the tests of the real provider and function need REAL_PACKAGES)
+	$(call say_skipped,$(TEST_KUBECONFIG),the step that rotates the authority under load needs the one-node cluster)
 
 # From upstream's pods to ours and back. Each release starts on a new cluster.
 test-takeover: tools helm debug-image
@@ -61,10 +78,7 @@ lint: rust
 	cargo fmt --all --check
 	shellcheck .ci/run scripts/*.sh e2e/cluster/*.sh
 	cargo deny --locked --workspace check --hide-inclusion-graph licenses bans sources
-	for crate in crates/model/*; do \
-	  cargo deny --locked --exclude-dev --manifest-path "$$crate/Cargo.toml" \
-	    check --config scripts/decision-crates.toml bans || exit; \
-	done
+	cargo run --locked --quiet --package crossplane-layout
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
 
 # The figures in the docs.
@@ -80,7 +94,7 @@ soak: tools helm image
 
 # manifests/crds, from the types in crates/model/api.
 crds: rust
-	REWRITE_CRDS=1 cargo test --locked --workspace --lib the_manifests_are_current
+	REWRITE_CRDS=1 cargo test --locked --package crossplane-api --lib the_manifests_are_current
 
 # The programs of a private control plane.
 tools:

@@ -3,7 +3,7 @@
 #
 # Runs CMD against a cluster that can run pods, which TEST_KUBECONFIG and TEST_IMAGE describe to it.
 # Unless the caller has set those, that is a new one-node cluster, into which IMAGE.tar is loaded.
-# Where there can be none, CMD is left out, which with CI=true is a failure.
+# Where there can be none, CMD is skipped, which with CI=true is a failure.
 set -euo pipefail
 here=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
 image=$1
@@ -19,7 +19,7 @@ export CLUSTER_STATE CLUSTER_AUDIT=$here/audit-policy.yaml
 if ! lack=$("$here/cluster.sh" check-host 2>&1 &&
   "$here/../../scripts/tools.sh" "$here/../../.tools" kubelet kube-proxy kube-scheduler coredns 2>&1); then
   rmdir "$CLUSTER_STATE"
-  printf '%s\n' "LEFT OUT: $*" "$lack" "docs/testing.md says how to name a cluster of your own." >&2
+  printf '%s\n' "SKIPPED: $*" "$lack" "docs/testing.md says how to name a cluster of your own." >&2
   [[ ${CI:-} != true ]]
   exit
 fi

@@ -69,7 +69,8 @@ async fn the_defaults_fail_no_call_in_rollouts_drains_and_rotations_and_leave_no
         .install(&["args={--certificate-overlap=15s}"])
         .await?;
     attack.ensure_refused("a rollout").await?;
-    // Elsewhere, a kubelet takes longer than this overlap to show a changed Secret.
+    // Elsewhere, a kubelet takes longer than this overlap to show a changed Secret. `make test-pods`
+    // then says that this step was skipped.
     if std::env::var_os("CLUSTER_STATE").is_some() {
         let old = authority(&release).await?;
         rotate(&release).await?;

@@ -1,7 +1,7 @@
 //! Packages whose pods really run. They are pushed to the registry that `CLUSTER_REGISTRY` names.
 
+use std::fs;
 use std::path::Path;
-use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use crossplane_e2e::{
@@ -12,18 +12,9 @@ use serde_json::{Value, json};
 
 use crate::packages::{crd_named, object, on_host, webhook_for};
 use crate::rollout::stage;
-use crate::support::{READY, authority};
+use crate::support::{READY, authority, needed};
 
 const GROUP: &str = "pots.example.org";
-
-/// The value of a variable without which a test is left out.
-fn needed(variable: &str) -> Option<String> {
-    let value = env::var(variable).ok();
-    if value.is_none() {
-        eprintln!("LEFT OUT: this test needs {variable}; see docs/testing.md");
-    }
-    value
-}
 
 /// Adds `examples/provider.rs` and the libraries that it is linked with.
 async fn running_our_provider(mut image: Image) -> Result<Image> {
@@ -124,11 +115,9 @@ async fn uninstall(release: &Release, packages: &[&Ref]) -> Result<()> {
 }
 
 #[tokio::test]
-#[ignore = "needs a cluster that runs pods"]
+#[ignore = "needs a cluster that runs pods, and CLUSTER_REGISTRY"]
 async fn a_provider_serves_on_moved_host_ports_and_others_say_what_is_wrong() -> Result<()> {
-    let Some(registry) = needed("CLUSTER_REGISTRY") else {
-        return Ok(());
-    };
+    let registry = needed("CLUSTER_REGISTRY")?;
     let release = Release::acquire().await?;
     let [serving, stubborn, empty] =
         ["pots", "stubborn", "empty"].map(|name| format!("{registry}/acme/{name}:v1"));
@@ -238,11 +227,9 @@ pub async fn push_real(folder: &Path, source: &str) -> Result<[String; 2]> {
 }
 
 #[tokio::test]
-#[ignore = "needs a cluster that runs pods"]
+#[ignore = "needs a cluster that runs pods, CLUSTER_REGISTRY and REAL_PACKAGES"]
 async fn the_real_provider_nop_and_function_run_upgrade_and_roll_back() -> Result<()> {
-    let Some((registry, folder)) = needed("CLUSTER_REGISTRY").zip(needed("REAL_PACKAGES")) else {
-        return Ok(());
-    };
+    let (registry, folder) = (needed("CLUSTER_REGISTRY")?, needed("REAL_PACKAGES")?);
     let release = Release::acquire().await?;
     release.install(&["replicas=1"]).await?;
     let (provider, function) = (
@@ -298,12 +285,10 @@ async fn the_real_provider_nop_and_function_run_upgrade_and_roll_back() -> Resul
 }
 
 #[tokio::test]
-#[ignore = "needs a cluster that runs pods"]
+#[ignore = "needs a cluster that runs pods, CLUSTER_REGISTRY and REAL_PACKAGES"]
 async fn the_real_provider_nop_is_healthy_without_its_api_and_works_once_that_is_let_in()
 -> Result<()> {
-    let Some((registry, folder)) = needed("CLUSTER_REGISTRY").zip(needed("REAL_PACKAGES")) else {
-        return Ok(());
-    };
+    let (registry, folder) = (needed("CLUSTER_REGISTRY")?, needed("REAL_PACKAGES")?);
     let release = Release::acquire().await?;
     release
         .install(&["replicas=1", "webhooks.separateDeployment=true"])
@@ -372,12 +357,10 @@ async fn the_real_provider_nop_is_healthy_without_its_api_and_works_once_that_is
 }
 
 #[tokio::test]
-#[ignore = "needs a cluster that runs pods"]
+#[ignore = "needs a cluster that runs pods, and CLUSTER_REGISTRY"]
 async fn an_enforced_guard_keeps_only_the_kinds_in_use_once_their_providers_roles_have_gone()
 -> Result<()> {
-    let Some(registry) = needed("CLUSTER_REGISTRY") else {
-        return Ok(());
-    };
+    let registry = needed("CLUSTER_REGISTRY")?;
     let release = Release::acquire().await?;
     release
         .install(&[

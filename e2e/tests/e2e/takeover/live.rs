@@ -14,10 +14,7 @@ use serde_json::{Value, json};
 use super::estate::{Estate, Identities, V1, V2, packages, precious};
 use super::recording;
 use crate::pods::packages::push_real;
-
-fn variable(name: &str) -> Result<String> {
-    env::var(name).with_context(|| format!("this test needs {name}; see docs/testing.md"))
-}
+use crate::support::needed;
 
 /// A chart with an image.
 #[derive(Clone)]
@@ -30,12 +27,12 @@ impl Core {
     fn ours() -> Result<Self> {
         Ok(Self {
             chart: CHART.into(),
-            image: variable("TEST_IMAGE")?,
+            image: needed("TEST_IMAGE")?,
         })
     }
 
     async fn upstream(version: &str) -> Result<Self> {
-        let folder = Path::new(&variable("UPSTREAM_RELEASES")?).join(version);
+        let folder = Path::new(&needed("UPSTREAM_RELEASES")?).join(version);
         Ok(Self {
             chart: folder.join("chart"),
             image: node::import(&folder.join("image.tar")).await?,
@@ -73,9 +70,9 @@ impl Stage {
     async fn set(version: &'static str) -> Result<Self> {
         let (release, upstream) = (Release::acquire().await?, Core::upstream(version).await?);
         upstream.install(&release).await?;
-        let registry = variable("CLUSTER_REGISTRY")?;
+        let registry = needed("CLUSTER_REGISTRY")?;
         for package in packages() {
-            let folder = Path::new(&variable("REAL_PACKAGES")?).join(&package.name);
+            let folder = Path::new(&needed("REAL_PACKAGES")?).join(&package.name);
             let source = format!("{registry}/real/{}", package.name);
             let [reference, _] = push_real(&folder, &source).await?;
             release
@@ -114,7 +111,7 @@ impl Stage {
     }
 
     async fn preflight(&self, target: &str) -> Result<String> {
-        let kubeconfig = variable("TEST_KUBECONFIG")?;
+        let kubeconfig = needed("TEST_KUBECONFIG")?;
         let args = [
             "core",
             "preflight",
