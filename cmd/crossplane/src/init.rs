@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use crossplane_install::init::{Error, wait};
+use crossplane_net::retry::{self, Retryable};
 use crossplane_runtime::kubeconfig;
 use crossplane_runtime::{Key, Reader, describe};
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 use tracing::{info, warn};
 
 use crate::cli::{InitFlags, RbacInitFlags};
@@ -59,16 +60,12 @@ async fn patiently(
     attempt: impl AsyncFn(kube::Client) -> Result<(), Error>,
 ) -> Result<()> {
     let client = kubeconfig::unmetered_client(&kubeconfig::load(kubeconfig).await?)?;
-    let deadline = Instant::now() + PATIENCE;
-    loop {
-        match attempt(client.clone()).await {
-            Err(error @ (Error::Cluster(_) | Error::Missing(..)))
-                if kubeconfig.is_none() && Instant::now() < deadline =>
-            {
-                warn!(error = describe(&error), "Trying again");
-                sleep(PAUSE).await;
-            }
-            outcome => return Ok(outcome?),
-        }
-    }
+    let is_transient = |error: &Error| matches!(error, Error::Cluster(_) | Error::Missing(..));
+    let attempt = || attempt(client.clone());
+    attempt
+        .retry(retry::until(Instant::now() + PATIENCE, PAUSE))
+        .when(|error| kubeconfig.is_none() && is_transient(error))
+        .notify(|error, _| warn!(error = describe(error), "Trying again"))
+        .await?;
+    Ok(())
 }

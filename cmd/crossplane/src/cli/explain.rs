@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use clap::{Args, ValueEnum};
 use crossplane_inspect::commands;
-use crossplane_view::Target;
+use crossplane_view::ObjectArgument;
 
 use super::values::{dns_label, duration};
 use super::{ClusterFlags, ViewFlags};
@@ -22,8 +22,8 @@ pub struct Subject {
 }
 
 impl Subject {
-    pub fn target(&self) -> Result<Target> {
-        Target::parse(&self.first, self.second.as_deref()).map_err(|why| anyhow!(why))
+    pub fn target(&self) -> Result<ObjectArgument> {
+        Ok(ObjectArgument::parse(&self.first, self.second.as_deref())?)
     }
 }
 

@@ -10,6 +10,8 @@ mod error;
 mod evidence;
 mod fetch;
 mod identity;
+mod json;
+mod layer;
 mod policy;
 mod tally;
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use crossplane_net::retry::{self, Retryable};
 use http::{Method, Request, Response, StatusCode, header};
 use kube::core::Status;
 use serde::Serialize;
@@ -13,7 +14,8 @@ use crate::{Error, Key, Kind};
 
 /// A little over the API server's own limit, so that its answer, which says more, comes first.
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(65);
-const ATTEMPTS_WHEN_THROTTLED: u32 = 5;
+const ATTEMPTS_WHEN_THROTTLED: usize = 5;
+const DEFAULT_RETRY_AFTER: Duration = Duration::from_secs(1);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(10);
 
 const JSON: &str = "application/json";
@@ -168,27 +170,35 @@ impl Call {
     ///
     /// Each attempt goes through `client`, so a fence there judges each one.
     pub(crate) async fn send(&self, client: &kube::Client) -> Result<Bytes, Error> {
-        let mut attempts = 1;
-        loop {
-            let answer = tokio::time::timeout(TIMEOUT, self.exchange(client))
-                .await
-                .map_err(|_| Error::Timeout {
-                    action: self.action.clone(),
-                    limit: TIMEOUT,
-                })?
-                .map_err(|error| Error::Transport {
-                    action: self.action.clone(),
-                    source: Box::new(error),
-                })?;
-            match answer.status() {
-                status if status.is_success() => return Ok(answer.into_body()),
-                StatusCode::TOO_MANY_REQUESTS if attempts < ATTEMPTS_WHEN_THROTTLED => {
-                    attempts += 1;
-                    tokio::time::sleep(retry_after(&answer)).await;
-                }
-                _ => return Err(self.refusal(&answer)),
-            }
+        let attempt = || self.send_once(client);
+        attempt
+            .retry(retry::fixed(ATTEMPTS_WHEN_THROTTLED, DEFAULT_RETRY_AFTER))
+            .when(|failed| failed.error.has_code(429))
+            .adjust(|failed, scheduled| {
+                scheduled.map(|pause| failed.retry_after.unwrap_or(pause).min(LONGEST_RETRY_AFTER))
+            })
+            .await
+            .map_err(|failed| failed.error)
+    }
+
+    async fn send_once(&self, client: &kube::Client) -> Result<Bytes, FailedAttempt> {
+        let answer = tokio::time::timeout(TIMEOUT, self.exchange(client))
+            .await
+            .map_err(|_| Error::Timeout {
+                action: self.action.clone(),
+                limit: TIMEOUT,
+            })?
+            .map_err(|error| Error::Transport {
+                action: self.action.clone(),
+                source: Box::new(error),
+            })?;
+        if answer.status().is_success() {
+            return Ok(answer.into_body());
         }
+        Err(FailedAttempt {
+            error: self.refusal(&answer),
+            retry_after: crossplane_net::retry_after(answer.headers()),
+        })
     }
 
     async fn exchange(&self, client: &kube::Client) -> Result<Response<Bytes>, kube::Error> {
@@ -230,12 +240,18 @@ impl Call {
     }
 }
 
-fn retry_after(answer: &Response<Bytes>) -> Duration {
-    let seconds = answer
-        .headers()
-        .get(header::RETRY_AFTER)
-        .and_then(|value| value.to_str().ok()?.parse().ok());
-    Duration::from_secs(seconds.unwrap_or(1)).min(LONGEST_RETRY_AFTER)
+struct FailedAttempt {
+    error: Error,
+    retry_after: Option<Duration>,
+}
+
+impl From<Error> for FailedAttempt {
+    fn from(error: Error) -> Self {
+        Self {
+            error,
+            retry_after: None,
+        }
+    }
 }
 
 /// The API server quotes what it could not accept, at times the whole object. Only the names of

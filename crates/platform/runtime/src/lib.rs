@@ -30,7 +30,7 @@ pub use blocking::off_thread;
 pub use cache::{
     Abridge, Cache, Caches, Change, Health, Notice, Object, Selection, Subscription, View,
 };
-pub use connect::{ConnectError, connect};
+pub use connect::{ConnectError, connect, connect_through};
 pub use describe::describe;
 pub use driver::{
     CircuitBreaker, Driver, DriverSettings, During, Event, Failure, Next, ReconcileContext,

@@ -27,9 +27,8 @@ const KEY_LENGTH: usize = 64;
 /// Where responses are kept, and for how long.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CacheSettings {
-    /// The folder.
     pub folder: PathBuf,
-    /// The longest that any is kept, if there is such a limit.
+    /// The longest that a response is kept, if there is such a limit.
     pub longest_ttl: Option<Duration>,
     /// The most bytes in the folder. A pod whose emptyDir outgrows its limit is evicted.
     pub size_limit: u64,
@@ -82,14 +81,15 @@ impl Cache {
         let response = loaded.ok().flatten();
         if response.is_some() {
             self.hits.get_or_create(&series).inc();
-            (self.read_seconds.get_or_create(&series)).observe(began.elapsed().as_secs_f64());
+            let seconds = began.elapsed().as_secs_f64();
+            self.read_seconds.get_or_create(&series).observe(seconds);
         } else {
             self.misses.get_or_create(&series).inc();
         }
         response
     }
 
-    /// Keeps a response that has a TTL. A fatal one is not kept, since its cause may pass.
+    /// Keeps a response that has a TTL. A fatal one is not kept, since its cause may be transient.
     pub async fn write(
         self: &Arc<Self>,
         target: &Target,
@@ -120,7 +120,8 @@ impl Cache {
             }
             this.writes.get_or_create(&series).inc();
             this.bytes_written.get_or_create(&series).inc_by(size);
-            (this.write_seconds.get_or_create(&series)).observe(began.elapsed().as_secs_f64());
+            let seconds = began.elapsed().as_secs_f64();
+            this.write_seconds.get_or_create(&series).observe(seconds);
         };
         spawn_blocking(keep).await.ok();
     }
@@ -190,7 +191,7 @@ fn load(path: &Path) -> io::Result<Option<RunFunctionResponse>> {
     };
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes)?;
-    // A file that a crash has cut short could still decode, as a wish for fewer resources.
+    // A file that a crash has cut short could still decode, as a response that desires fewer resources.
     let (_, body) = (bytes.split_first_chunk::<32>())
         .filter(|(checksum, body)| Sha256::digest(body) == **checksum)
         .ok_or(io::ErrorKind::InvalidData)?;

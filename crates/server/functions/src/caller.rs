@@ -7,7 +7,7 @@ use crossplane_api::protocol::inspector::{CompositionMeta, OperationMeta};
 use crossplane_object::Unstructured;
 use serde_json::Value;
 
-/// An XR or an Operation, and how patient it is.
+/// The XR or Operation for which a pipeline runs, and how long it can wait.
 pub struct Caller {
     pub(crate) subject: Context,
     pub(crate) waits: bool,
@@ -46,8 +46,8 @@ impl Caller {
         }
     }
 
-    /// Makes it wait for a function that is down or slow, for as long as its budget lasts. None of
-    /// its requests is sent twice, since it may have had an effect.
+    /// Makes the caller wait for a function that is down or slow, for as long as the budget lasts.
+    /// No request is then sent twice, since the first may have had an effect.
     #[must_use]
     pub fn waiting(self) -> Self {
         Self {

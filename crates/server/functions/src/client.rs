@@ -1,71 +1,29 @@
 //! One call of a function, from the cache or over the network.
 
 use std::collections::HashMap;
-use std::error::Error as _;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crossplane_api::protocol::function::{RunFunctionRequest, RunFunctionResponse};
 use crossplane_api::protocol::inspector::step_meta::Context;
+use crossplane_net::Bulkhead;
+use crossplane_net::grpc::{CallOptions, Channel, Connection, Delivery, Identify, Network};
 use parking_lot::Mutex;
 use prometheus_client::registry::Registry;
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::Instant;
 use tonic::{Code, Status};
 
-use crate::bulkhead::Bulkhead;
-use crate::cache::{Cache, CacheSettings};
-use crate::error::root_cause;
+use crate::cache::Cache;
 use crate::inspector::Inspector;
 use crate::metrics::Calls;
-use crate::pool::{Engaged, Network, Pool};
-use crate::{Caller, Endpoint, Error, Identify, message};
+use crate::{Caller, Error, Limits, Settings, Target, message};
 
 const V1: &str = "/apiextensions.fn.proto.v1.FunctionRunnerService/RunFunction";
 const V1BETA1: &str = "/apiextensions.fn.proto.v1beta1.FunctionRunnerService/RunFunction";
 
-/// How often a request is sent if connections break under it. It may be what kills the pods.
-const MOST_SENDS: usize = 3;
-/// How often a caller that waits looks whether the function has come up.
-const READINESS_POLL: Duration = Duration::from_millis(250);
-/// After how long without a call a function's connections are let go.
+/// After how long without a call a function's connections are closed.
 const IDLE_LIMIT: Duration = Duration::from_mins(15);
-
-/// How functions are called.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// What is asked of every call.
-    pub limits: Limits,
-    /// Where responses are kept, if they are.
-    pub cache: Option<CacheSettings>,
-    /// The socket of a pipeline inspector, if there is one.
-    pub inspector: Option<PathBuf>,
-}
-
-/// Bounds on calls.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Limits {
-    /// The longest call of a caller that does not wait.
-    pub timeout: Duration,
-    /// How many calls such callers may have with one function at a time.
-    pub calls_at_once: usize,
-    /// The most bytes in a request or a response.
-    pub message_size: usize,
-    /// The most levels in an object of a response.
-    pub nesting: usize,
-}
-
-/// A function, and where to call it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Target {
-    /// Its name.
-    pub function: String,
-    /// The image that it runs, if that is known.
-    pub package: String,
-    /// Its address.
-    pub endpoint: Endpoint,
-}
 
 /// A replica's connections to functions.
 pub struct Client {
@@ -80,20 +38,13 @@ pub struct Client {
 
 struct Function {
     target: Target,
-    pool: Pool,
+    channel: Channel,
     bulkhead: Bulkhead,
     speaks_beta: AtomicBool,
 }
 
-/// How one sending of a request has ended, other than with a response.
-enum Miss {
-    /// The connection has failed, for this reason.
-    Broken(String),
-    Failed(Error),
-}
-
 impl Client {
-    /// Nothing is connected to until it is called.
+    /// No function is connected to before its first call.
     pub fn new(settings: Settings, identify: Identify, registry: &mut Registry) -> Self {
         let registry = registry.sub_registry_with_prefix("function_run_function");
         Self {
@@ -106,7 +57,7 @@ impl Client {
         }
     }
 
-    /// The largest request that it sends, in bytes.
+    /// The largest request that the client sends, in bytes.
     pub fn message_size(&self) -> usize {
         self.limits.message_size
     }
@@ -121,7 +72,8 @@ impl Client {
     ) -> Result<RunFunctionResponse, Error> {
         // An Operation's call is made for its effect. A function with no package is being edited.
         let is_pure = matches!(caller.subject, Context::CompositionMeta(_));
-        let cache = (self.cache.as_ref()).filter(|_| is_pure && !target.package.is_empty());
+        let is_cacheable = is_pure && !target.package.is_empty();
+        let cache = self.cache.as_ref().filter(|_| is_cacheable);
         if let Some(cache) = cache
             && let Some(response) = cache.read(target, tag).await
         {
@@ -129,18 +81,27 @@ impl Client {
         }
 
         let function = self.function(target);
-        let (place, limit) = if caller.waits {
-            (None, time_left)
+        let (permit, delivery, timeout) = if caller.waits {
+            (None, Delivery::OnceWhenReady, time_left)
         } else {
-            let place = function.bulkhead.enter().await?;
-            (Some(place), time_left.min(self.limits.timeout))
+            let permit = function.bulkhead.enter().await?;
+            let timeout = time_left.min(self.limits.timeout);
+            (Some(permit), Delivery::Idempotent, timeout)
+        };
+        let options = CallOptions {
+            delivery,
+            timeout,
+            largest_response: self.limits.message_size,
         };
         let began = Instant::now();
         self.metrics.requested(target, function.method());
-        let outcome = self.deliver(&function, request, caller.waits, limit).await;
-        (self.metrics).answered(target, function.method(), &outcome, began.elapsed());
-        if let Some(place) = place {
-            place.leave(outcome.as_ref().err());
+        let outcome = function.call(request, options).await;
+        let took = began.elapsed();
+        self.metrics
+            .answered(target, function.method(), &outcome, took);
+        if let Some(permit) = permit {
+            let outage = outcome.as_ref().err().filter(|error| error.is_outage());
+            permit.finish(outage.map(ToString::to_string));
         }
 
         let mut response = outcome?;
@@ -159,7 +120,7 @@ impl Client {
         let (function, used) = functions.entry(target.function.clone()).or_insert_with(|| {
             let function = Function {
                 target: target.clone(),
-                pool: Pool::new(target.endpoint.clone(), self.network.clone()),
+                channel: Channel::new(target.endpoint.clone(), self.network.clone()),
                 bulkhead: Bulkhead::new(self.limits.calls_at_once),
                 speaks_beta: AtomicBool::new(false),
             };
@@ -168,122 +129,46 @@ impl Client {
         *used = now;
         Arc::clone(function)
     }
+}
 
-    async fn deliver(
+impl Function {
+    async fn call(
         &self,
-        function: &Function,
         request: &RunFunctionRequest,
-        waits: bool,
-        limit: Duration,
+        options: CallOptions,
     ) -> Result<RunFunctionResponse, Error> {
-        let deadline = Instant::now() + limit;
-        let timed_out = || Error::Timeout(rounded(limit));
-        let unreachable = |cause| Error::Unreachable {
-            endpoint: function.target.endpoint.authority.to_string(),
-            cause,
-        };
-        let mut sends = 0;
-        loop {
-            let engaged = match timeout_at(deadline, function.pool.engage()).await {
-                Ok(Ok(engaged)) => engaged,
-                Ok(Err(_)) if waits && Instant::now() + READINESS_POLL * 2 < deadline => {
-                    sleep(READINESS_POLL).await;
-                    continue;
-                }
-                Ok(Err(cause)) => return Err(unreachable(cause)),
-                Err(_) => return Err(timed_out()),
-            };
-            sends += 1;
-            let outcome = tokio::select! {
-                // The function has the same deadline, and may report it as any kind of error.
-                biased;
-                () = tokio::time::sleep_until(deadline) => Err(Miss::Failed(timed_out())),
-                outcome = self.send(function, &engaged, request, deadline) => outcome,
-                cause = engaged.death(), if !waits => Err(Miss::Broken(cause)),
-            };
-            match outcome {
-                Ok(response) => return Ok(response),
-                Err(Miss::Broken(cause)) => {
-                    engaged.distrust();
-                    if waits || sends == MOST_SENDS {
-                        return Err(unreachable(cause));
-                    }
-                }
-                Err(Miss::Failed(error)) => {
-                    if matches!(error, Error::Timeout(_)) {
-                        engaged.distrust();
-                    }
-                    return Err(error);
-                }
-            }
-        }
+        let limit = options.largest_response;
+        let send = |connection, deadline| self.send(connection, request, deadline, limit);
+        Ok(self.channel.call_with(options, send).await?)
     }
 
     /// Sends a request in the version that last worked, and in the other if that is not served.
     async fn send(
         &self,
-        function: &Function,
-        engaged: &Engaged,
+        connection: Connection,
         request: &RunFunctionRequest,
         deadline: Instant,
-    ) -> Result<RunFunctionResponse, Miss> {
-        let limit = self.limits.message_size;
-        let call = |method| {
-            let time_left = deadline.saturating_duration_since(Instant::now());
-            (engaged.connection).call(method, request.clone(), time_left, limit)
-        };
+        largest_response: usize,
+    ) -> Result<RunFunctionResponse, Status> {
+        let call = |method| connection.call(method, request.clone(), deadline, largest_response);
         let is_unserved = |status: &Status| status.code() == Code::Unimplemented;
-        let first = function.method();
-        let mut outcome = call(first).await;
+        let first = self.method();
+        let outcome = call(first).await;
         if outcome.as_ref().is_err_and(is_unserved) {
             let other = call(if first == V1 { V1BETA1 } else { V1 }).await;
             if !other.as_ref().is_err_and(is_unserved) {
-                function.speaks_beta.store(first == V1, Ordering::Relaxed);
-                outcome = other;
+                self.speaks_beta.store(first == V1, Ordering::Relaxed);
+                return other;
             }
-        }
-        let outcome = outcome.map_err(|status| miss(&status, limit));
-        if !matches!(outcome, Err(Miss::Broken(_))) {
-            engaged.heard();
         }
         outcome
     }
-}
 
-impl Function {
     fn method(&self) -> &'static str {
         if self.speaks_beta.load(Ordering::Relaxed) {
             V1BETA1
         } else {
             V1
         }
-    }
-}
-
-fn miss(status: &Status, limit: usize) -> Miss {
-    // A status that the function has sent has no source.
-    if let Some(source) = status.source() {
-        return Miss::Broken(root_cause(source));
-    }
-    // tonic refuses a message by its announced length, and gives that only in words.
-    let announced = (status
-        .message()
-        .strip_suffix(&format!(" bytes, the limit is: {limit} bytes")))
-    .and_then(|rest| rest.rsplit(' ').next()?.parse().ok());
-    Miss::Failed(match announced {
-        Some(size) => Error::TooLarge {
-            what: "response",
-            size,
-            limit,
-        },
-        None => Error::Refused(status.code(), status.message().to_owned()),
-    })
-}
-
-/// A limit goes into a status, which should not change with each try.
-fn rounded(limit: Duration) -> Duration {
-    match limit.as_secs_f64().round() {
-        0.0 => limit,
-        seconds => Duration::from_secs_f64(seconds),
     }
 }

@@ -4,20 +4,19 @@ use std::time::Duration;
 
 use crossplane_api::protocol::Unreadable;
 use crossplane_composition::pipeline::{Ended, Unsettled};
+use crossplane_net::grpc::ConnectError;
+use crossplane_net::{Rejection, grpc};
 use tonic::Code;
 
-/// An error of the [surroundings](crate::Surroundings), or of the network.
+/// An error of the [`FunctionInputs`](crate::FunctionInputs), or of the network.
 pub type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 /// The step at which a pipeline stopped.
 #[derive(Debug, thiserror::Error)]
 #[error("pipeline step {step:?} (function {function}) failed")]
 pub struct StepError {
-    /// Its name.
     pub step: String,
-    /// The function that it calls.
     pub function: String,
-    /// What went wrong.
     #[source]
     pub error: Error,
 }
@@ -25,7 +24,7 @@ pub struct StepError {
 /// What went wrong in a step.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// It is not known where the function is.
+    /// The function's address is not known.
     #[error(transparent)]
     Unlocated(Cause),
     /// Something that the step needs cannot be read.
@@ -34,21 +33,19 @@ pub enum Error {
     /// None of the function's addresses answers.
     #[error("cannot reach it at {endpoint}: {cause}")]
     Unreachable {
-        /// Its host and port.
+        /// The function's host and port.
         endpoint: String,
-        /// The last failure.
-        cause: String,
+        cause: ConnectError,
     },
-    /// It took too long.
     #[error("it did not answer within {0:?}")]
     Timeout(Duration),
-    /// It has its share of calls, and is slow to answer them. Nothing is known to be wrong.
+    /// The function has its share of calls, and is slow to answer them. Nothing is known to be wrong.
     #[error("it is busy with other calls")]
     Busy,
-    /// It has its share of calls, and something is wrong with those.
+    /// The function has its share of calls, and something is wrong with those.
     #[error("{0}")]
-    Stalled(String),
-    /// It answered with an error.
+    Stalled(Rejection),
+    /// The function answered with a gRPC error.
     #[error("it returned the error {0:?}: {1}")]
     Refused(Code, String),
     /// A message is past the limit.
@@ -56,23 +53,26 @@ pub enum Error {
     TooLarge {
         /// `request` or `response`.
         what: &'static str,
-        /// The message's size.
         size: usize,
-        /// The limit.
         limit: usize,
     },
-    /// A part of its response is not JSON that we take.
+    /// A part of the response is not JSON that we take.
     #[error("cannot read {0} in its response")]
     Unreadable(String, #[source] Unreadable),
-    /// It never stopped asking.
+    /// The function's requirements kept changing.
     #[error(transparent)]
     Unsettled(#[from] Unsettled),
-    /// It gave up, or lost what it was given.
+    /// The function returned a fatal result, or dropped what an earlier step had desired.
     #[error(transparent)]
     Ended(#[from] Ended),
 }
 
 impl Error {
+    /// Whether the function gave no answer at all.
+    pub(crate) fn is_outage(&self) -> bool {
+        matches!(self, Self::Timeout(_) | Self::Unreachable { .. })
+    }
+
     /// What a gRPC client would call the outcome of this call.
     pub(crate) fn code(&self) -> Code {
         match self {
@@ -85,8 +85,34 @@ impl Error {
     }
 }
 
-/// The cause at the bottom of an error. Those above it only name layers of the network stack.
-pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    let causes = std::iter::successors(Some(error), |error| (*error).source());
-    causes.last().unwrap_or(error).to_string()
+impl From<grpc::Error> for Error {
+    fn from(error: grpc::Error) -> Self {
+        match error {
+            grpc::Error::Unreachable { endpoint, cause } => Self::Unreachable { endpoint, cause },
+            grpc::Error::Timeout(limit) => Self::Timeout(rounded(limit)),
+            grpc::Error::Status(code, message) => Self::Refused(code, message),
+            grpc::Error::TooLarge { size, limit } => Self::TooLarge {
+                what: "response",
+                size,
+                limit,
+            },
+        }
+    }
+}
+
+impl From<Rejection> for Error {
+    fn from(rejection: Rejection) -> Self {
+        match rejection {
+            Rejection::Busy => Self::Busy,
+            Rejection::Stuck | Rejection::Down(_) => Self::Stalled(rejection),
+        }
+    }
+}
+
+/// A limit goes into a status, which should not change with each try.
+fn rounded(limit: Duration) -> Duration {
+    match limit.as_secs_f64().round() {
+        0.0 => limit,
+        seconds => Duration::from_secs_f64(seconds),
+    }
 }

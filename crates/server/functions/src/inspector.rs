@@ -1,4 +1,5 @@
-//! Telling a pipeline inspector of each call, with secrets left out. No call fails because of it.
+//! Telling a pipeline inspector of each call, with secrets left out. No call fails because of
+//! the inspector.
 
 use std::error::Error as _;
 use std::path::PathBuf;
@@ -7,13 +8,13 @@ use std::time::{Duration, SystemTime};
 use crossplane_api::protocol::Message;
 use crossplane_api::protocol::function::{RunFunctionRequest, RunFunctionResponse};
 use crossplane_api::protocol::inspector::{EmitRequestRequest, EmitResponseRequest, StepMeta};
+use crossplane_net::grpc::Connection;
 use crossplane_runtime::probes::labels;
 use prometheus_client::registry::Registry;
 use tokio::net::UnixStream;
 use tokio::sync::Mutex;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout_at};
 
-use crate::connection::Connection;
 use crate::metrics::{Counters, counters};
 use crate::{Cause, Error};
 
@@ -21,8 +22,8 @@ const REQUEST: &str = "/crossplane.pipeline.v1alpha1.PipelineInspectorService/Em
 const RESPONSE: &str = "/crossplane.pipeline.v1alpha1.PipelineInspectorService/EmitResponse";
 
 /// How long a pipeline waits for each report.
-const PATIENCE: Duration = Duration::from_millis(100);
-/// Its answers are empty.
+const TIMEOUT: Duration = Duration::from_millis(100);
+/// The inspector's answers are empty.
 const LARGEST_ANSWER: usize = 1024;
 
 pub struct Inspector {
@@ -87,15 +88,16 @@ impl Inspector {
         function: &str,
         what: &str,
     ) {
+        let deadline = Instant::now() + TIMEOUT;
         let send = async {
             let connection = self.connect().await?;
             Ok::<(), Cause>(
                 connection
-                    .call(method, report, PATIENCE, LARGEST_ANSWER)
+                    .call(method, report, deadline, LARGEST_ANSWER)
                     .await?,
             )
         };
-        let outcome = timeout(PATIENCE, send).await;
+        let outcome = timeout_at(deadline, send).await;
         if let Err(error) = outcome.unwrap_or_else(|elapsed| Err(elapsed.into())) {
             tracing::debug!(error, "Cannot report to the pipeline inspector");
             let series = labels(&[("function_name", function), ("type", what)]);

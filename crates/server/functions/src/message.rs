@@ -1,4 +1,4 @@
-//! What is done to every request before it is sent, and to every response before it is believed.
+//! What is done to every request before it is sent, and to every response before it is used.
 
 use crossplane_api::protocol::function::{
     Capability, RequestMeta, RunFunctionRequest, RunFunctionResponse, Severity,
@@ -62,9 +62,9 @@ pub fn normalise(response: &mut RunFunctionResponse, nesting: usize) -> Result<(
     Ok(())
 }
 
-/// The gravest of a response's results.
+/// The most severe of a response's results.
 pub fn severity(response: &RunFunctionResponse) -> Severity {
     let has = |severity: &Severity| response.results.iter().any(|it| it.severity() == *severity);
-    let gravest = [Severity::Fatal, Severity::Warning].into_iter().find(has);
-    gravest.unwrap_or(Severity::Normal)
+    let worst = [Severity::Fatal, Severity::Warning].into_iter().find(has);
+    worst.unwrap_or(Severity::Normal)
 }

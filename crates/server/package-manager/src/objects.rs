@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crossplane_net::retry::{self, Retryable};
 use crossplane_object::{OWNERS, Unstructured};
 use crossplane_packages::contents::{CRD, Contents, MRD, Meta, Packaged, differ_in_versions};
 use crossplane_packages::establish::{Installer, reference_to, sort_references};
@@ -357,11 +358,8 @@ impl<'a> ObjectWriter<'a> {
 async fn retry_on_conflict<T, F: Future<Output = Result<T, Failure>>>(
     attempt: impl Fn() -> F,
 ) -> Result<T, Failure> {
-    for _ in 1..ATTEMPTS {
-        match attempt().await {
-            Err(Failure::Conflict) => {}
-            outcome => return outcome,
-        }
-    }
-    attempt().await
+    attempt
+        .retry(retry::fixed(ATTEMPTS, Duration::ZERO))
+        .when(|failure| matches!(failure, Failure::Conflict))
+        .await
 }

@@ -18,7 +18,7 @@ const POD_TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount/token";
 /// As much as a Secret can hold.
 const LARGEST_FILE: u64 = 1 << 20;
 
-/// The data of some Secrets.
+/// The data of the Secrets that hold credentials.
 pub type Secrets = BTreeMap<Key, Details>;
 
 /// All that it takes to reach a store outside this cluster.
@@ -31,7 +31,7 @@ pub(crate) enum Access {
     Plugin(PluginStore),
     Vault {
         config: Box<VaultStore>,
-        /// Vault's, or the service account's.
+        /// A Vault token, or the service account token to log in with.
         token: String,
         authorities: String,
     },
@@ -104,36 +104,54 @@ fn login(vault: &VaultStore) -> Result<Credentials, Error> {
         }))
 }
 
+/// Why credentials cannot be read. No message has their value.
+#[derive(Debug, thiserror::Error)]
+enum Unreadable {
+    #[error("the source {0:?} needs {1}")]
+    Incomplete(Source, &'static str),
+    #[error("Secret {0} does not exist")]
+    NoSecret(Key),
+    #[error("Secret {0} has no key {1:?}")]
+    NoKey(Key, String),
+    #[error("the variable {0:?} is not set")]
+    NoVariable(String),
+    #[error("{0:?}: {1}")]
+    File(String, io::Error),
+    #[error("it is not UTF-8 text")]
+    NotText,
+}
+
 async fn read(what: &str, from: &Credentials, secrets: &Secrets) -> Result<String, Error> {
     let text = fetch(from, secrets)
         .await
-        .and_then(|bytes| String::from_utf8(bytes).map_err(|_| "it is not UTF-8 text".to_owned()))
+        .and_then(|bytes| String::from_utf8(bytes).map_err(|_| Unreadable::NotText))
         .map_err(|cause| Error::Failed(format!("cannot read {what}: {cause}")))?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
-async fn fetch(from: &Credentials, secrets: &Secrets) -> Result<Vec<u8>, String> {
-    let needs = |field| format!("the source {:?} needs {field}", from.source);
+async fn fetch(from: &Credentials, secrets: &Secrets) -> Result<Vec<u8>, Unreadable> {
+    let needs = |field| Unreadable::Incomplete(from.source, field);
     match from.source {
         Source::None => Ok(Vec::new()),
         Source::Secret => {
-            let at = from.secret_ref.as_ref().ok_or(needs("secretRef"))?;
-            let key = Key::namespaced(&at.namespace, &at.name);
-            let data = secrets.get(&key);
-            let data = data.ok_or(format!("Secret {key} does not exist"))?;
-            let value = data.get(&at.key).cloned();
-            value.ok_or(format!("Secret {key} has no key {:?}", at.key))
+            let selector = from.secret_ref.as_ref().ok_or(needs("secretRef"))?;
+            let secret = Key::namespaced(&selector.namespace, &selector.name);
+            let Some(data) = secrets.get(&secret) else {
+                return Err(Unreadable::NoSecret(secret));
+            };
+            let value = data.get(&selector.key).cloned();
+            value.ok_or_else(|| Unreadable::NoKey(secret, selector.key.clone()))
         }
         Source::Environment => {
             let name = &from.env.as_ref().ok_or(needs("env"))?.name;
             let value = std::env::var_os(name);
-            let value = value.ok_or(format!("the variable {name:?} is not set"))?;
+            let value = value.ok_or_else(|| Unreadable::NoVariable(name.clone()))?;
             Ok(value.into_encoded_bytes())
         }
         Source::Filesystem => {
             let path = &from.fs.as_ref().ok_or(needs("fs"))?.path;
             let contents = read_file(path).await;
-            contents.map_err(|error| format!("{path:?}: {error}"))
+            contents.map_err(|error| Unreadable::File(path.clone(), error))
         }
     }
 }

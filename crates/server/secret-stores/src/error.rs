@@ -23,10 +23,9 @@ pub enum Error {
     /// The term ended before the write did.
     #[error("this replica no longer leads")]
     Deposed,
-    /// It took too long.
     #[error("the store did not answer within {LIMIT:?}")]
     Silent,
-    /// It is set up wrongly, cannot be reached, or has refused.
+    /// The store is set up wrongly, cannot be reached, or has refused.
     #[error("{0}")]
     Failed(String),
 }
@@ -45,7 +44,7 @@ impl Error {
         Self::Failed(message.into())
     }
 
-    /// A store may quote what it refuses.
+    /// Masks the values of `data`, since a store may quote what it refuses.
     pub(crate) fn withholding(self, data: &Details) -> Self {
         let Self::Failed(message) = self else {
             return self;

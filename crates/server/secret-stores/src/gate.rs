@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crossplane_functions::Bulkhead;
+use crossplane_net::Bulkhead;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
@@ -11,10 +11,10 @@ use crate::error::{Error, LIMIT};
 
 pub(crate) struct Gate {
     bulkhead: Bulkhead,
-    /// The last outcome, if it was a failure that was long in coming.
+    /// The last outcome, if it was a slow failure.
     stall: Mutex<Option<Error>>,
     /// Held by the one request that finds out whether a stalled store is back.
-    trial: tokio::sync::Mutex<()>,
+    probe: tokio::sync::Mutex<()>,
     held: Arc<Mutex<HashSet<String>>>,
 }
 
@@ -29,21 +29,21 @@ impl Gate {
         Self {
             bulkhead: Bulkhead::new(calls_at_once),
             stall: Mutex::default(),
-            trial: tokio::sync::Mutex::default(),
+            probe: tokio::sync::Mutex::default(),
             held: Arc::default(),
         }
     }
 
-    /// Makes the request, unless others are showing that it would only wait.
+    /// Makes the request, unless the store is stalled and another request is probing it already.
     pub async fn admit<T>(
         &self,
         request: impl Future<Output = Result<T, Error>>,
     ) -> Result<T, Error> {
         let stall = self.stall.lock().clone();
-        let _trial = stall
-            .map(|cause| self.trial.try_lock().map_err(|_| cause))
+        let _probe = stall
+            .map(|cause| self.probe.try_lock().map_err(|_| cause))
             .transpose()?;
-        let _place = self.bulkhead.enter().await.map_err(|_| Error::Busy)?;
+        let _permit = self.bulkhead.enter().await.map_err(|_| Error::Busy)?;
         let began = Instant::now();
         let outcome = request.await;
         let failure = outcome.as_ref().err().cloned();

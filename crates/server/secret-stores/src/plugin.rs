@@ -8,7 +8,9 @@ use crossplane_api::protocol::secret_store::{
 };
 use crossplane_api::secrets::PluginStore;
 use crossplane_composition::store::Entry;
-use crossplane_functions::{Channel, Endpoint, Error as CallError, Identify};
+use crossplane_net::grpc::{
+    CallOptions, Channel, Delivery, Endpoint, Error as CallError, Identify, Network,
+};
 use serde_json::Value;
 use tonic::Code;
 
@@ -20,8 +22,13 @@ const GET: &str = "/ess.proto.v1alpha1.ExternalSecretStorePluginService/GetSecre
 const APPLY: &str = "/ess.proto.v1alpha1.ExternalSecretStorePluginService/ApplySecret";
 const DELETE: &str = "/ess.proto.v1alpha1.ExternalSecretStorePluginService/DeleteKeys";
 
-/// The channel must be the first to give up, since it then drops the connection.
-const CALL_LIMIT: Duration = LIMIT.saturating_sub(Duration::from_millis(250));
+const OPTIONS: CallOptions = CallOptions {
+    delivery: Delivery::Once,
+    // The channel must be the first to give up, since it then drops the connection.
+    timeout: LIMIT.saturating_sub(Duration::from_millis(250)),
+    // gRPC's usual limit.
+    largest_response: 4 << 20,
+};
 
 pub struct Plugin {
     channel: Channel,
@@ -34,7 +41,7 @@ impl Plugin {
         let endpoint = Endpoint::parse(endpoint).map_err(Error::of)?;
         let config = store.config_ref.clone().unwrap_or_default();
         Ok(Self {
-            channel: Channel::new(endpoint, identify.clone()),
+            channel: Channel::new(endpoint, Network::new(identify.clone())),
             config: ConfigReference {
                 api_version: config.api_version,
                 kind: config.kind,
@@ -45,7 +52,7 @@ impl Plugin {
 
     pub async fn read(&self, path: String) -> Result<Option<Found>, Error> {
         let answer: wire::Found = match self.call(GET, named(path)).await {
-            Err(CallError::Refused(Code::NotFound, _)) => return Ok(None),
+            Err(CallError::Status(Code::NotFound, _)) => return Ok(None),
             outcome => outcome.map_err(explained)?,
         };
         let secret = answer.secret;
@@ -67,7 +74,9 @@ impl Plugin {
             metadata: entry.labels.clone(),
             data: entry.data.clone(),
         };
-        (self.call::<Applied>(APPLY, secret).await).map_err(explained)?;
+        self.call::<Applied>(APPLY, secret)
+            .await
+            .map_err(explained)?;
         if live.is_none_or(|it| it.dropped_by(entry).next().is_none()) {
             return Ok(());
         }
@@ -80,7 +89,9 @@ impl Plugin {
         };
         // A request without keys would delete the whole entry.
         if !secret.data.is_empty() {
-            (self.call::<Deleted>(DELETE, secret).await).map_err(explained)?;
+            self.call::<Deleted>(DELETE, secret)
+                .await
+                .map_err(explained)?;
         }
         Ok(())
     }
@@ -99,7 +110,7 @@ impl Plugin {
             config: Some(self.config.clone()),
             secret: Some(secret),
         };
-        self.channel.call(method, request, CALL_LIMIT).await
+        self.channel.call(method, &request, OPTIONS).await
     }
 }
 
@@ -116,9 +127,9 @@ fn explained(error: CallError) -> Error {
         CallError::Unreachable { endpoint, cause } => {
             Error::Failed(format!("the plugin at {endpoint} is unreachable: {cause}"))
         }
-        CallError::Refused(code, message) => {
+        CallError::Status(code, message) => {
             Error::Failed(format!("the plugin answered {code:?}: {message}"))
         }
-        other => Error::of(other),
+        CallError::TooLarge { .. } => Error::of(error),
     }
 }

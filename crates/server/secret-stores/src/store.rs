@@ -4,37 +4,19 @@ use std::sync::Arc;
 
 use crossplane_composition::store::{Entry, Place};
 use crossplane_runtime::{Cache, Propagation, ReconcileContext};
-use serde_json::Value;
 
-use crate::{Error, Hold, Outside, kubernetes};
+use crate::{Error, Found, Hold, Outside, kubernetes};
 
 /// A store, as one reconcile sees it.
 pub enum Store<'a> {
-    /// This cluster's Secrets. They are followed, and written behind the term's fence.
+    /// This cluster's Secrets. They are watched, and written behind the term's fence.
     Local(&'a ReconcileContext, &'a Cache),
-    /// Any other. Nothing reports its changes.
+    /// Any other store, which cannot be watched.
     Outside(Arc<Outside>),
 }
 
-/// An entry as it was read. A write that names it keeps what the store has besides, and fails if the
-/// store can tell that it has changed.
-#[derive(Clone)]
-pub struct Found {
-    /// What it holds.
-    pub entry: Entry,
-    /// The store's own form of it.
-    pub(crate) raw: Value,
-}
-
-impl Found {
-    /// Its keys that `entry` lacks.
-    pub(crate) fn dropped_by<'a>(&'a self, entry: &'a Entry) -> impl Iterator<Item = &'a String> {
-        (self.entry.data.keys()).filter(|key| !entry.data.contains_key(*key))
-    }
-}
-
 impl Store<'_> {
-    /// Whether its entries are Secrets.
+    /// Whether the store's entries are Secrets.
     pub fn has_secrets(&self) -> bool {
         match self {
             Self::Local(..) => true,

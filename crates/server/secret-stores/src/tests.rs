@@ -2,12 +2,15 @@
 
 mod vault;
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result};
 use crossplane_composition::secret::Publication;
 use crossplane_composition::store::{Entry, Place, Standing, Target};
-use crossplane_functions::Identity;
+use crossplane_leader::Term;
+use crossplane_net::tls::Identity;
 use crossplane_pki::{Authority, Profile};
-use crossplane_runtime::Key;
+use crossplane_runtime::{Key, Metrics};
 use crossplane_testkit::function::Status;
 use crossplane_testkit::{ApiServer, Plugin};
 use serde_json::{Value, json};

@@ -22,11 +22,10 @@ const READS_AT_ONCE: usize = 16;
 /// One version of a kind, with its other names.
 #[derive(Clone, Debug)]
 pub struct Served {
-    /// How to address it.
     pub kind: Kind,
-    /// Its name in URLs.
+    /// The kind's name in URLs.
     pub plural: String,
-    /// The groups of kinds that it is in, such as `composite`.
+    /// The categories that the kind is in, such as `composite`.
     pub categories: Vec<String>,
     singular: String,
     short_names: Vec<String>,
@@ -49,7 +48,7 @@ struct Resource {
 }
 
 impl Served {
-    /// `PLURAL.GROUP`, which is also the name of its CRD.
+    /// `PLURAL.GROUP`, which is also the name of the kind's CRD.
     pub fn full_name(&self) -> String {
         match self.kind.group() {
             "" => self.plural.clone(),
@@ -78,15 +77,16 @@ impl Served {
         items(resources).filter_map(read).collect()
     }
 
-    /// Whether `suffix` is its group, or its version and group, or with `roughly` how the group begins.
-    fn is_in(&self, suffix: &str, roughly: bool) -> bool {
+    /// Whether `suffix` is the kind's group, or its version and group. With `by_prefix`, the
+    /// beginning of the group is enough.
+    fn is_in(&self, suffix: &str, by_prefix: bool) -> bool {
         let group = self.kind.group();
         let version = self.kind.api_version().rsplit('/').next();
         suffix == group
             || suffix
                 .split_once('.')
                 .is_some_and(|it| (Some(it.0), it.1) == (version, group))
-            || (roughly && group.starts_with(suffix))
+            || (by_prefix && group.starts_with(suffix))
     }
 }
 
@@ -157,13 +157,13 @@ impl Discovery {
         let (name, suffix) = word
             .split_once('.')
             .map_or((&*word, None), |(name, suffix)| (name, Some(suffix)));
-        let matching = |(shortly, roughly): (bool, bool)| {
+        let matching = |(by_short_name, by_prefix): (bool, bool)| {
             self.once_each(|it| {
                 let is_named = it.plural == name
                     || it.singular == name
                     || it.kind.name().eq_ignore_ascii_case(name)
-                    || (shortly && it.short_names.iter().any(|it| it == name));
-                is_named && suffix.is_none_or(|suffix| it.is_in(suffix, roughly))
+                    || (by_short_name && it.short_names.iter().any(|it| it == name));
+                is_named && suffix.is_none_or(|suffix| it.is_in(suffix, by_prefix))
             })
         };
         let mut attempts = [(false, false), (true, false), (true, true)]

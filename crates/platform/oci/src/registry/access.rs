@@ -1,17 +1,24 @@
-//! Finding the credential that opens a repository, and keeping what it earned.
+//! Finding the credential that opens a repository, and keeping the token that it earned.
 
-use http::{Method, StatusCode};
+use std::sync::Arc;
+
+use http::StatusCode;
 use parking_lot::Mutex;
 
+use crate::registry::answer::Answer;
 use crate::registry::challenge::Challenge;
+use crate::registry::clouds::IdentityError;
 use crate::registry::logins::Credential;
-use crate::registry::transport::{Answer, Call, url};
-use crate::registry::{Error, Registries, Repository};
+use crate::registry::transport::Transport;
+use crate::registry::{Clouds, Error, Repository};
+use crossplane_net::Request;
+use crossplane_net::url;
 
-/// Sends calls to one repository with whatever authorization they need.
+/// Sends requests to one repository with whatever authorization they need.
 pub(crate) struct Access {
     pub(crate) repository: Repository,
-    pub(crate) registries: Registries,
+    pub(crate) transport: Arc<Transport>,
+    clouds: Clouds,
     logins: Vec<Credential>,
     grant: Mutex<Grant>,
 }
@@ -19,7 +26,7 @@ pub(crate) struct Access {
 #[derive(Clone, Default)]
 struct Grant {
     header: Option<String>,
-    /// Whether it has read anything. Until then, "not found" may mean "not for you".
+    /// Whether the header has read anything. Until then, "not found" may mean "not for you".
     proven: bool,
 }
 
@@ -31,30 +38,32 @@ enum Attempt {
 
 impl Access {
     pub(crate) fn new(
-        registries: Registries,
+        transport: Arc<Transport>,
+        clouds: Clouds,
         repository: Repository,
         logins: Vec<Credential>,
     ) -> Self {
         Self {
             repository,
-            registries,
+            transport,
+            clouds,
             logins,
             grant: Mutex::default(),
         }
     }
 
-    /// Sends a call whose URL is at the registry.
-    pub(crate) async fn send(&self, call: &Call) -> Result<Answer, Error> {
+    /// Sends a request whose URL is at the registry.
+    pub(crate) async fn send(&self, request: &Request) -> Result<Answer, Error> {
         let grant = self.grant.lock().clone();
-        let answer = self.present(call, grant.header).await?;
+        let answer = self.present(request, grant.header).await?;
         let not_found = answer.status() == StatusCode::NOT_FOUND;
         let may_be_hidden = not_found && !grant.proven && self.has_credentials();
-        if !is_refusal(call, &answer) && !may_be_hidden {
+        if !is_refusal(request, &answer) && !may_be_hidden {
             return Ok(answer);
         }
-        match self.challenge(call, &answer).await? {
+        match self.challenge(request, &answer).await? {
             Some(challenge) => {
-                self.negotiate(call, &challenge, not_found.then_some(answer))
+                self.negotiate(request, &challenge, not_found.then_some(answer))
                     .await
             }
             None if not_found => Ok(answer),
@@ -63,12 +72,16 @@ impl Access {
     }
 
     fn has_credentials(&self) -> bool {
-        !self.logins.is_empty() || self.registries.clouds.serves(&self.repository.registry)
+        !self.logins.is_empty() || self.clouds.serves(&self.repository.registry)
     }
 
-    async fn challenge(&self, call: &Call, answer: &Answer) -> Result<Option<Challenge>, Error> {
+    async fn challenge(
+        &self,
+        request: &Request,
+        answer: &Answer,
+    ) -> Result<Option<Challenge>, Error> {
         let of_registry = |answer: &Answer| {
-            if url::same_origin(&call.url, &answer.url) {
+            if url::same_origin(request.url(), answer.url()) {
                 Challenge::of(answer, &self.repository)
             } else {
                 Ok(None)
@@ -78,22 +91,16 @@ impl Access {
             return Ok(Some(challenge));
         }
         // Some registries challenge only at their root.
-        let Ok(root) = url::follow(&call.url, "/v2/", false) else {
+        let Ok(root) = url::follow(request.url(), "/v2/", false) else {
             return Ok(None);
         };
-        of_registry(
-            &self
-                .registries
-                .transport
-                .send(&Call::new(Method::GET, root))
-                .await?,
-        )
+        of_registry(&self.transport.send(&Request::get(root)).await?)
     }
 
     /// Tries the logins, then the workload's identity, and no credential only if there is no login.
     async fn negotiate(
         &self,
-        call: &Call,
+        request: &Request,
         challenge: &Challenge,
         mut not_found: Option<Answer>,
     ) -> Result<Answer, Error> {
@@ -106,23 +113,23 @@ impl Access {
             Attempt::Refused => None,
         };
         for login in &self.logins {
-            if let Some(answer) = settles(self.attempt(call, challenge, Some(login)).await?) {
+            if let Some(answer) = settles(self.attempt(request, challenge, Some(login)).await?) {
                 return Ok(answer);
             }
         }
-        let Registries { transport, clouds } = &self.registries;
+        let (transport, clouds) = (&self.transport, &self.clouds);
         let identity = clouds.login(transport, &self.repository.registry).await;
         if let Some(Ok(login)) = &identity {
-            let attempt = self.attempt(call, challenge, Some(login)).await?;
+            let attempt = self.attempt(request, challenge, Some(login)).await?;
             if matches!(attempt, Attempt::Refused) {
-                clouds.doubt(&self.repository.registry).await;
+                clouds.expire_soon(&self.repository.registry).await;
             }
             if let Some(answer) = settles(attempt) {
                 return Ok(answer);
             }
         }
         if self.logins.is_empty()
-            && let Some(answer) = settles(self.attempt(call, challenge, None).await?)
+            && let Some(answer) = settles(self.attempt(request, challenge, None).await?)
         {
             return Ok(answer);
         }
@@ -134,18 +141,15 @@ impl Access {
 
     async fn attempt(
         &self,
-        call: &Call,
+        request: &Request,
         challenge: &Challenge,
         credential: Option<&Credential>,
     ) -> Result<Attempt, Error> {
-        let Some(header) = challenge
-            .respond(&self.registries.transport, credential)
-            .await?
-        else {
+        let Some(header) = challenge.respond(&self.transport, credential).await? else {
             return Ok(Attempt::Refused);
         };
-        let answer = self.present(call, Some(header)).await?;
-        Ok(if is_refusal(call, &answer) {
+        let answer = self.present(request, Some(header)).await?;
+        Ok(if is_refusal(request, &answer) {
             Attempt::Refused
         } else if answer.status() == StatusCode::NOT_FOUND {
             Attempt::NotFound(answer)
@@ -154,16 +158,16 @@ impl Access {
         })
     }
 
-    /// Sends the call with `header`, and remembers a header that was not refused.
-    async fn present(&self, call: &Call, header: Option<String>) -> Result<Answer, Error> {
+    /// Sends the request with `header`, and remembers a header that was not refused.
+    async fn present(&self, request: &Request, header: Option<String>) -> Result<Answer, Error> {
         let authorized = match &header {
-            Some(header) => call.clone().with("authorization", header)?,
-            None => call.clone(),
+            Some(header) => request.clone().secret_header("authorization", header)?,
+            None => request.clone(),
         };
-        let answer = self.registries.transport.send(&authorized).await?;
+        let answer = self.transport.send(&authorized).await?;
         let proven = answer.status().is_success();
         let mut grant = self.grant.lock();
-        if proven || !(grant.proven || is_refusal(call, &answer)) {
+        if proven || !(grant.proven || is_refusal(request, &answer)) {
             *grant = Grant { header, proven };
         }
         Ok(answer)
@@ -183,20 +187,20 @@ impl Access {
         }
     }
 
-    fn refusal(&self, offered: String, cloud_failure: Option<String>) -> Error {
+    fn refusal(&self, offered: String, cloud_failure: Option<IdentityError>) -> Error {
         Error::Refused {
             registry: self.repository.registry.clone(),
             path: self.repository.path.clone(),
             offered,
-            cloud_failure,
+            cloud_failure: cloud_failure.map(|failure| failure.to_string()),
         }
     }
 }
 
 /// A host that the registry redirected to has no say about the registry's credentials.
-fn is_refusal(call: &Call, answer: &Answer) -> bool {
+fn is_refusal(request: &Request, answer: &Answer) -> bool {
     matches!(
         answer.status(),
         StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN
-    ) && url::same_origin(&call.url, &answer.url)
+    ) && url::same_origin(request.url(), answer.url())
 }

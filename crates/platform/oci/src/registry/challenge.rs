@@ -2,13 +2,17 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use http::{Method, Uri};
+use crossplane_net::url::UnsafeUrl;
+use http::Uri;
 use http_auth::{ChallengeParser, ChallengeRef};
 use serde::Deserialize;
 
+use crate::registry::answer::Answer;
 use crate::registry::logins::Credential;
-use crate::registry::transport::{Answer, Call, Transport, url};
+use crate::registry::transport::Transport;
 use crate::registry::{Error, Repository};
+use crossplane_net::Request;
+use crossplane_net::url;
 
 const MOST_SCOPES: usize = 16;
 
@@ -42,8 +46,8 @@ impl Challenge {
             return Ok(offer("basic").map(|_| Self::Basic));
         };
         let realm = parameter(bearer, "realm")
-            .ok_or("an invalid URL")
-            .and_then(|realm| url::follow(&answer.url, &realm, false))
+            .ok_or(UnsafeUrl::Invalid)
+            .and_then(|realm| url::follow(answer.url(), &realm, false))
             .map_err(|fault| {
                 Error::protocol(
                     &answer.host(),
@@ -74,7 +78,7 @@ impl Challenge {
         transport: &Transport,
         credential: Option<&Credential>,
     ) -> Result<Option<String>, Error> {
-        let call = match (self, credential) {
+        let request = match (self, credential) {
             (_, Some(Credential::RegistryToken(token))) => {
                 return Ok(Some(format!("Bearer {token}")));
             }
@@ -85,12 +89,12 @@ impl Challenge {
             (Self::Bearer(service), None) => service.get()?,
             (Self::Bearer(service), Some(Credential::Password { user, password })) => service
                 .get()?
-                .with("authorization", &basic(user, password))?,
+                .secret_header("authorization", &basic(user, password))?,
             (Self::Bearer(service), Some(Credential::IdentityToken(token))) => {
                 service.refresh(token)
             }
         };
-        let answer = transport.send(&call).await?;
+        let answer = transport.send(&request).await?;
         if matches!(answer.status().as_u16(), 400 | 401 | 403 | 404) {
             return Ok(None);
         }
@@ -115,7 +119,7 @@ struct Issued {
 }
 
 impl TokenService {
-    fn get(&self) -> Result<Call, Error> {
+    fn get(&self) -> Result<Request, Error> {
         let mut query: Vec<_> = self
             .scopes
             .iter()
@@ -130,11 +134,11 @@ impl TokenService {
         let url = format!("{}{separator}{}", self.realm, url::encode(&query))
             .parse()
             .map_err(|_| Error::protocol(&url::host(&self.realm), "needs too long a URL"))?;
-        Ok(Call::new(Method::GET, url))
+        Ok(Request::get(url))
     }
 
-    fn refresh(&self, token: &str) -> Call {
-        Call::form(
+    fn refresh(&self, token: &str) -> Request {
+        Request::form(
             self.realm.clone(),
             &[
                 ("grant_type", "refresh_token"),

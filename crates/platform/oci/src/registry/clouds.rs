@@ -2,17 +2,21 @@
 
 mod aws;
 mod azure;
+mod domain;
+mod environment;
+mod error;
 mod google;
-mod surroundings;
+mod login;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use self::surroundings::{Failure, Surroundings};
+use self::environment::Environment;
+pub(crate) use self::error::IdentityError;
 use crate::registry::logins::Credential;
 use crate::registry::transport::Transport;
 
@@ -28,20 +32,14 @@ pub struct Clouds(Option<Arc<Identities>>);
 
 struct Identities {
     variables: HashMap<String, String>,
-    detour: Option<String>,
+    mock_url: Option<String>,
     /// By registry. Each has a lock of its own, so that pulls side by side ask the cloud once.
-    logins: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Option<Remembered>>>>>,
+    logins: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Option<CachedLogin>>>>>,
 }
 
-struct Remembered {
-    outcome: Result<Credential, String>,
+struct CachedLogin {
+    outcome: Result<Credential, IdentityError>,
     until: Instant,
-}
-
-/// A login, and how long it is valid.
-struct Lease {
-    credential: Credential,
-    lifetime: Duration,
 }
 
 enum Cloud<'a> {
@@ -80,10 +78,10 @@ impl Clouds {
         Self::new(variables, Some(mock))
     }
 
-    fn new(variables: HashMap<String, String>, detour: Option<String>) -> Self {
+    fn new(variables: HashMap<String, String>, mock_url: Option<String>) -> Self {
         Self(Some(Arc::new(Identities {
             variables,
-            detour,
+            mock_url,
             logins: Mutex::default(),
         })))
     }
@@ -97,7 +95,7 @@ impl Clouds {
         &self,
         transport: &Transport,
         registry: &str,
-    ) -> Option<Result<Credential, String>> {
+    ) -> Option<Result<Credential, IdentityError>> {
         let identities = self.0.as_ref()?;
         let cloud = Cloud::of(registry)?;
         let slot = Arc::clone(
@@ -111,33 +109,30 @@ impl Clouds {
         if let Some(known) = slot.as_ref().filter(|known| Instant::now() < known.until) {
             return Some(known.outcome.clone());
         }
-        let surroundings = Surroundings {
+        let environment = Environment {
             transport,
             variables: &identities.variables,
-            detour: identities.detour.as_deref(),
+            mock_url: identities.mock_url.as_deref(),
         };
-        let (name, lease) = match cloud {
-            Cloud::Aws(ecr) => ("AWS", Box::pin(ecr.login(&surroundings)).await),
-            Cloud::Google => ("Google Cloud", Box::pin(google::login(&surroundings)).await),
+        let (name, login) = match cloud {
+            Cloud::Aws(ecr) => ("AWS", Box::pin(ecr.login(&environment)).await),
+            Cloud::Google => ("Google Cloud", Box::pin(google::login(&environment)).await),
             Cloud::Azure => (
                 "Azure",
-                Box::pin(azure::login(&surroundings, registry)).await,
+                Box::pin(azure::login(&environment, registry)).await,
             ),
         };
-        let (outcome, reuse) = match lease {
-            Ok(lease) => (
-                Ok(lease.credential),
-                lease
+        let (outcome, reuse) = match login {
+            Ok(login) => (
+                Ok(login.credential),
+                login
                     .lifetime
                     .saturating_sub(EXPIRY_MARGIN)
                     .min(LONGEST_REUSE),
             ),
-            Err(Failure(cause)) => (
-                Err(format!("workload identity on {name} failed: {cause}")),
-                FAILURE_REUSE,
-            ),
+            Err(cause) => (Err(IdentityError { cloud: name, cause }), FAILURE_REUSE),
         };
-        *slot = Some(Remembered {
+        *slot = Some(CachedLogin {
             outcome: outcome.clone(),
             until: Instant::now() + reuse,
         });
@@ -145,7 +140,7 @@ impl Clouds {
     }
 
     /// Lets a login that a registry has refused be fetched anew soon.
-    pub(crate) async fn doubt(&self, registry: &str) {
+    pub(crate) async fn expire_soon(&self, registry: &str) {
         let slot = self
             .0
             .as_ref()
@@ -156,27 +151,4 @@ impl Clouds {
             known.until = known.until.min(Instant::now() + FAILURE_REUSE);
         }
     }
-}
-
-fn time_until(unix_seconds: f64) -> Option<Duration> {
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).ok()?;
-    Some(
-        Duration::try_from_secs_f64(unix_seconds)
-            .ok()?
-            .saturating_sub(now),
-    )
-}
-
-/// Whether `host` is a name under `domain`, with no port.
-fn is_under(host: &str, domain: &str) -> bool {
-    let is_label = |label: &str| {
-        !label.is_empty()
-            && label
-                .bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
-    };
-    let name = host
-        .strip_suffix(domain)
-        .and_then(|name| name.strip_suffix('.'));
-    name.is_some_and(|name| name.split('.').all(is_label))
 }

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use crossplane_net::tls::InvalidBundle;
 use http::StatusCode;
 
-use crate::registry::Digest;
+use crate::registry::{Digest, InvalidDigest};
 
 /// Why a registry could not be read.
 ///
@@ -12,11 +13,10 @@ use crate::registry::Digest;
 /// causes no write, and no text holds a secret or a server's own prose.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
-#[expect(missing_docs, reason = "the messages say what the fields are")]
 pub enum Error {
     /// The extra roots are not PEM certificates.
-    #[error("the CA bundle {0}")]
-    Bundle(&'static str),
+    #[error(transparent)]
+    Bundle(#[from] InvalidBundle),
     /// A pull Secret cannot be understood.
     #[error("not a valid Docker configuration: {0}")]
     DockerConfig(String),
@@ -24,11 +24,8 @@ pub enum Error {
     #[error("{text:?} is not a valid {what}")]
     Name { what: &'static str, text: String },
     /// There was no answer.
-    #[error("{host} is unreachable: {cause}")]
-    Unreachable { host: String, cause: String },
-    /// The server did not prove who it is.
-    #[error("the certificate of {host} is not trusted: {cause}")]
-    Untrusted { host: String, cause: String },
+    #[error(transparent)]
+    Http(#[from] crossplane_net::Error),
     /// An answer began, but came too slowly.
     #[error("{host} timed out while sending {what}")]
     Stalled { host: String, what: String },
@@ -47,7 +44,7 @@ pub enum Error {
         status: StatusCode,
         retry_after: Option<Duration>,
     },
-    /// The registry does not have it.
+    /// The repository lacks a tag, a manifest or a blob.
     #[error("{repository} has no {what}")]
     Missing { repository: String, what: String },
     /// The registry does not have the repository.
@@ -113,6 +110,12 @@ impl Error {
             host: host.to_owned(),
             fault: fault.into(),
         }
+    }
+}
+
+impl From<InvalidDigest> for Error {
+    fn from(InvalidDigest(text): InvalidDigest) -> Self {
+        Self::name("SHA-256 digest", &text)
     }
 }
 

@@ -4,10 +4,11 @@ use http::{Method, StatusCode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use crate::registry::answer::Answer;
 use crate::registry::manifest::{INDEX, null_as_empty};
 use crate::registry::repository::check_tag;
-use crate::registry::transport::{Answer, url};
 use crate::registry::{Descriptor, Digest, Error, Session};
+use crossplane_net::url;
 
 /// ECR refuses larger pages.
 const TAGS_ON_A_PAGE: usize = 1000;
@@ -112,7 +113,7 @@ impl Session {
         };
         let (mut pages, mut bytes) = (Vec::new(), 0);
         while pages.len() < MOST_PAGES {
-            let here = answer.url.clone();
+            let here = answer.url().clone();
             let broken = |fault: String| Error::protocol(&url::host(&here), fault);
             let link = answer
                 .headers("link")

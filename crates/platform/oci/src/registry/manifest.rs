@@ -21,7 +21,6 @@ pub struct Manifest {
     pub media_type: String,
     /// The kind of artifact, if it is not an image.
     pub artifact_type: Option<String>,
-    /// Its own annotations.
     pub annotations: BTreeMap<String, String>,
     /// An image's configuration.
     pub config: Option<Descriptor>,
@@ -29,7 +28,7 @@ pub struct Manifest {
     pub layers: Vec<Descriptor>,
     /// An index's entries.
     pub manifests: Vec<Descriptor>,
-    /// What it refers to, such as the image that a signature is for.
+    /// What the manifest refers to, such as the image that a signature is for.
     pub subject: Option<Descriptor>,
 }
 
@@ -37,10 +36,8 @@ pub struct Manifest {
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Descriptor {
-    /// The format of the content.
     #[serde(default)]
     pub media_type: String,
-    /// The digest of the content.
     pub digest: Digest,
     /// The length of the content in bytes.
     pub size: u64,

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::net::IpAddr;
 
+use crossplane_net::url::address;
+
 use crate::registry::Error;
 
 /// A repository in a registry.
@@ -63,13 +65,4 @@ pub(crate) fn split_port(authority: &str) -> (&str, Option<&str>) {
         Some((host, port)) if !port.contains(']') => (host, Some(port)),
         _ => (authority, None),
     }
-}
-
-/// The address that a URL's host spells out, if it is not a name.
-pub(crate) fn address(host: &str) -> Option<IpAddr> {
-    let bare = host
-        .strip_prefix('[')
-        .and_then(|host| host.strip_suffix(']'));
-    let address: IpAddr = bare.unwrap_or(host).parse().ok()?;
-    Some(address.to_canonical())
 }

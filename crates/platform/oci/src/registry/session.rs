@@ -3,22 +3,22 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use bytes::Bytes;
 use http::{Method, StatusCode, Uri};
 use tokio::time::timeout;
 
 use crate::registry::access::Access;
-use crate::registry::digest::Verifier;
+use crate::registry::answer::Answer;
+use crate::registry::download::{Download, Verifier};
 use crate::registry::manifest::ANY_MANIFEST;
 use crate::registry::repository::check_tag;
-use crate::registry::transport::url::same_origin;
-use crate::registry::transport::{Answer, Call};
 use crate::registry::{Descriptor, Digest, Error, Manifest, Repository};
+use crossplane_net::url::same_origin;
+use crossplane_net::{Redirects, Request};
 
 /// Ends a transfer that trickles just fast enough never to stall.
 const LONGEST_TRANSFER: Duration = Duration::from_mins(15);
 
-/// One repository, read with one set of logins. Tokens are reused for as long as it lives.
+/// One repository, read with one set of logins. Tokens are reused for as long as the session lives.
 pub struct Session {
     access: Access,
     /// Settled by the first answer, so that a registry that has spoken HTTPS is never downgraded.
@@ -33,7 +33,6 @@ impl Session {
         }
     }
 
-    /// The repository that is read.
     pub fn repository(&self) -> &Repository {
         &self.access.repository
     }
@@ -165,10 +164,12 @@ impl Session {
             let url = format!("{scheme}://{registry}/v2/{path}/{resource}")
                 .parse()
                 .map_err(|_| Error::name("repository", &repository.to_string()))?;
-            let mut call = Call::new(method.clone(), url);
-            call.accept = accept;
-            call.content_addressed = resource.starts_with("blobs/");
-            Box::pin(self.access.send(&call)).await
+            // A digest vouches for a blob.
+            let may_drop_tls = resource.starts_with("blobs/");
+            let request = Request::new(method.clone(), url)
+                .accept(accept)
+                .redirects(Redirects::Reads { may_drop_tls });
+            Box::pin(self.access.send(&request)).await
         };
         if let Some(scheme) = self.scheme.get() {
             return over(scheme).await;
@@ -191,7 +192,10 @@ impl Session {
 
     /// Whether it is the registry that did not answer, and not its token service or its store.
     fn is_silent(&self, error: &Error) -> bool {
-        matches!(error, Error::Unreachable { host, .. } if *host == self.repository().registry)
+        let Error::Http(crossplane_net::Error::Unreachable { host, .. }) = error else {
+            return false;
+        };
+        *host == self.repository().registry
     }
 
     /// Asks for a URL that an earlier answer named, without credentials if it is not the registry's.
@@ -202,12 +206,11 @@ impl Session {
     ) -> Result<Answer, Error> {
         let scheme = self.scheme.get().unwrap_or(&"https");
         let registry = format!("{scheme}://{}", self.repository().registry).parse();
-        let mut call = Call::new(Method::GET, url);
-        call.accept = accept;
-        if registry.is_ok_and(|registry| same_origin(&registry, &call.url)) {
-            Box::pin(self.access.send(&call)).await
+        let request = Request::get(url).accept(accept);
+        if registry.is_ok_and(|registry| same_origin(&registry, request.url())) {
+            Box::pin(self.access.send(&request)).await
         } else {
-            Box::pin(self.access.registries.transport.send(&call)).await
+            Box::pin(self.access.transport.send(&request)).await
         }
     }
 
@@ -216,23 +219,5 @@ impl Session {
             repository: self.repository().to_string(),
             what,
         }
-    }
-}
-
-/// A blob on its way.
-pub(crate) struct Download {
-    answer: Answer,
-    verifier: Verifier,
-}
-
-impl Download {
-    /// The next piece. The end is reported only if all of them add up to the descriptor.
-    pub(crate) async fn next(&mut self) -> Result<Option<Bytes>, Error> {
-        let chunk = self.answer.chunk(&self.verifier.subject()).await?;
-        match &chunk {
-            Some(chunk) => self.verifier.update(chunk)?,
-            None => self.verifier.finish()?,
-        }
-        Ok(chunk)
     }
 }

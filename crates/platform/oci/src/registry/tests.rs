@@ -18,8 +18,10 @@ use std::sync::Arc;
 use flate2::read::GzDecoder;
 use serde_json::{Value, json};
 
-use crate::registry::transport::{Proxy, TIMEOUT, Transport};
+use crate::registry::transport::TIMEOUT;
+use crate::registry::transport::Transport;
 use crate::registry::{Clouds, Error, Logins, Registries, Repository, Session};
+use crossplane_net::Proxy;
 
 const PATH: &str = "acme/clay";
 const LIMIT: u64 = 1 << 24;
@@ -27,7 +29,7 @@ const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 
 /// Ignores the proxy of the machine that runs the tests.
 fn trusting(bundle: &str) -> Registries {
-    over(Transport::new("test", bundle.as_bytes(), Proxy::new("", ""), TIMEOUT).unwrap())
+    over(Transport::new("test", bundle.as_bytes(), Proxy::default(), TIMEOUT).unwrap())
 }
 
 fn over(transport: Transport) -> Registries {

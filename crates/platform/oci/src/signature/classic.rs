@@ -17,7 +17,8 @@ use sigstore_verify::types::{
 };
 
 use crate::signature::error::Rejection;
-use crate::signature::evidence::{Layer, parse};
+use crate::signature::json::parse;
+use crate::signature::layer::Layer;
 
 pub(crate) const SIGNATURE: &str = "dev.cosignproject.cosign/signature";
 pub(crate) const CERTIFICATE: &str = "dev.sigstore.cosign/certificate";

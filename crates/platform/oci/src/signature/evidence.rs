@@ -1,46 +1,14 @@
-//! What a registry holds about an image, and what that claims before anyone has checked it.
-
-use std::collections::BTreeMap;
+//! What a layer claims about an image, before anyone has checked the claim.
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use sigstore_verify::types::{Artifact, Bundle, Sha256Hash, SignatureContent};
 
 use crate::registry::Digest;
 use crate::signature::claim::Claim;
 use crate::signature::classic;
 use crate::signature::error::Rejection;
-
-/// Where cosign puts things.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Place {
-    /// Layers under the tag `sha256-<hex>.sig`.
-    SignatureTag,
-    /// Layers under the tag `sha256-<hex>.att`.
-    AttestationTag,
-    /// Sigstore bundles that refer to the image.
-    Referrers,
-}
-
-impl Place {
-    pub(crate) const ALL: [Self; 3] = [Self::SignatureTag, Self::AttestationTag, Self::Referrers];
-
-    pub(crate) fn can_hold(self, claim: &Claim) -> bool {
-        match self {
-            Self::SignatureTag => *claim == Claim::Signature,
-            Self::AttestationTag => *claim != Claim::Signature,
-            Self::Referrers => true,
-        }
-    }
-}
-
-/// One layer, as it was fetched.
-#[derive(Clone, Debug)]
-pub(crate) struct Layer {
-    pub(crate) place: Place,
-    pub(crate) annotations: BTreeMap<String, String>,
-    pub(crate) content: Vec<u8>,
-}
+use crate::signature::json::parse;
+use crate::signature::layer::{Layer, Place};
 
 /// A claim about the image that holds if `bundle` verifies against `artifact`.
 pub(crate) struct Evidence<'a> {
@@ -84,19 +52,7 @@ impl<'a> Evidence<'a> {
     }
 }
 
-/// In units of about 100 bytes of memory.
-const LARGEST_TREE: usize = 2_000_000;
 const MOST_LINES: usize = 10_000;
-
-pub(crate) fn parse<T: DeserializeOwned>(part: &'static str, json: &[u8]) -> Result<T, Rejection> {
-    // Trees are built before any signature is checked, and an object in one takes 700 bytes.
-    let openers = json.iter().filter(|it| matches!(it, b'{' | b'['));
-    let commas = json.iter().filter(|it| matches!(it, b',' | b':'));
-    if openers.count() * 8 + commas.count() > LARGEST_TREE {
-        return Err(Rejection::malformed(part, &"it has too many values"));
-    }
-    serde_json::from_slice(json).map_err(|error| Rejection::malformed(part, &error))
-}
 
 fn bundle(json: &[u8]) -> Result<Bundle, Rejection> {
     // A checkpoint is one string in JSON, but each of its lines is a value once it is parsed.
@@ -139,19 +95,6 @@ struct SignedImage {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn json_that_would_take_too_much_memory_is_refused_unread() {
-        let objects = |count| format!("[{}{{}}]", "{},".repeat(count));
-        let read = |count| parse::<serde::de::IgnoredAny>("statement", objects(count).as_bytes());
-        assert!(read(1000).is_ok());
-        assert!(
-            read(LARGEST_TREE / 8)
-                .unwrap_err()
-                .to_string()
-                .contains("too many values")
-        );
-    }
 
     #[test]
     fn only_the_escapes_that_end_a_line_count_as_lines() {

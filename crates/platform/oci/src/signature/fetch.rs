@@ -6,7 +6,8 @@ use std::time::Duration;
 use crate::registry::{Descriptor, Digest, Session};
 use crate::signature::Error;
 use crate::signature::claim::Claim;
-use crate::signature::evidence::{Layer, Place};
+use crate::signature::layer::Layer;
+use crate::signature::layer::Place;
 
 /// For each place.
 const MAX_CANDIDATES: usize = 100;

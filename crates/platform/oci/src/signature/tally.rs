@@ -6,7 +6,9 @@ use crate::registry::Digest;
 use crate::signature::Authority;
 use crate::signature::claim::Claim;
 use crate::signature::error::{Misconfigured, Rejection};
-use crate::signature::evidence::{Evidence, Layer, Place};
+use crate::signature::evidence::Evidence;
+use crate::signature::layer::Layer;
+use crate::signature::layer::Place;
 use crate::signature::policy::Policy;
 
 /// Reasons quote what a registry sent, and end up in a condition.

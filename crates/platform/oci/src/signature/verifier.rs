@@ -5,8 +5,8 @@ use std::sync::Arc;
 use sigstore_verify::trust_root::{SIGSTORE_PRODUCTION_TRUSTED_ROOT, TrustedRoot};
 
 use crate::registry::{Digest, Session};
-use crate::signature::evidence::Place;
 use crate::signature::fetch::Fetcher;
+use crate::signature::layer::Place;
 use crate::signature::tally::Tally;
 use crate::signature::{Authority, Error};
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crossplane_net::retry::{self, Retryable};
 use crossplane_runtime::{Key, Kind, Reader, ReplicaWriter, difference};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -11,7 +12,7 @@ use tracing::info;
 use crate::init::Error;
 
 /// Every lost race is another's progress, so a few attempts are enough for any number of racers.
-const ATTEMPTS: u32 = 10;
+const ATTEMPTS: usize = 10;
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
 pub(crate) struct Objects {
@@ -36,7 +37,7 @@ impl Objects {
         key: &Key,
         decide: impl Fn(&K) -> Result<Option<K>, Error>,
     ) -> Result<K, Error> {
-        let attempt = async || {
+        let attempt = || async {
             let live: Option<Value> = self.reader.get(kind, key).await?;
             let present = K::deserialize(live.as_ref().unwrap_or(&named(kind, key, json!({}))))?;
             let Some(wanted) = decide(&present)? else {
@@ -55,15 +56,10 @@ impl Objects {
             }
             Ok(K::deserialize(stored)?)
         };
-        for _ in 1..ATTEMPTS {
-            match attempt().await {
-                Err(Error::Cluster(error)) if error.is_conflict() => {
-                    tokio::time::sleep(LONGEST_PAUSE.mul_f64(fastrand::f64())).await;
-                }
-                outcome => return outcome,
-            }
-        }
-        attempt().await
+        attempt
+            .retry(retry::jittered(ATTEMPTS, LONGEST_PAUSE))
+            .when(|error| matches!(error, Error::Cluster(error) if error.is_conflict()))
+            .await
     }
 
     /// Reads an object that must exist.

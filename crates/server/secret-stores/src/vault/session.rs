@@ -32,7 +32,7 @@ enum Login {
     Kubernetes {
         path: String,
         request: Value,
-        /// It stays locked during a login, so that a hundred workers make one.
+        /// Locked during a login, so that a hundred workers make one.
         token: Mutex<Option<HeaderValue>>,
     },
 }
@@ -89,7 +89,7 @@ impl Session {
         }
     }
 
-    /// Says when to do so again.
+    /// Returns the time until the next renewal.
     async fn renew(&self) -> Result<Duration, Error> {
         let answer = self.send(Method::POST, RENEW, Some(&json!({}))).await?;
         if matches!(answer.status.as_u16(), 400 | 403) {
@@ -99,7 +99,7 @@ impl Session {
         Ok(seconds.map_or(LONGEST_PAUSE, |it| Duration::from_secs(it) / 2))
     }
 
-    /// The token to use, which is not the one that is `dead`.
+    /// The token to use. Logs in again if the token at hand is the `dead` one.
     async fn token(&self, dead: Option<&HeaderValue>) -> Result<HeaderValue, Error> {
         let (path, request, mut held) = match &self.login {
             Login::Token(token) => return Ok(token.clone()),

@@ -1,30 +1,22 @@
 //! One request to Vault.
 
-use std::time::Duration;
-
-use bytes::Bytes;
 use crossplane_api::secrets::VaultStore;
 use crossplane_composition::store::segments;
+use crossplane_net::tls::CaBundle;
+use crossplane_net::{Client, Redirects, Request, Settings, sensitive};
 use crossplane_object::Unstructured;
-use crossplane_oci::registry::{client_tls, explain_failure};
-use http::{HeaderValue, Method, Request, StatusCode, Uri, header};
-use http_body_util::{BodyExt, Full, Limited};
-use hyper_rustls::HttpsConnector;
-use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
+use http::{HeaderValue, Method, StatusCode, Uri};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use crate::Error;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-const IDLE_CONNECTION: Duration = Duration::from_secs(30);
 /// As much as Vault itself takes in a request.
 const LARGEST_ANSWER: usize = 32 << 20;
 
 pub struct Transport {
-    pool: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    client: Client,
     server: String,
     namespace: Option<HeaderValue>,
 }
@@ -32,15 +24,12 @@ pub struct Transport {
 pub struct Answer {
     pub status: StatusCode,
     body: Value,
-    location: Option<Uri>,
 }
 
 /// A header's value that no log shows.
 pub fn header_value(what: &str, text: &str) -> Result<HeaderValue, Error> {
-    let mut value = HeaderValue::from_str(text)
-        .map_err(|_| Error::Failed(format!("{what} has a line break or a control character")))?;
-    value.set_sensitive(true);
-    Ok(value)
+    sensitive(text)
+        .map_err(|_| Error::Failed(format!("{what} has a line break or a control character")))
 }
 
 impl Transport {
@@ -54,19 +43,19 @@ impl Transport {
                 "spec.vault.server must be a URL such as https://vault.example.org:8200",
             ));
         }
-        let tls = client_tls(authorities.as_bytes()).await;
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
+        let bundle = CaBundle::parse(authorities.as_bytes()).map_err(Error::of)?;
         let namespace = config.namespace.as_deref().filter(|it| !it.is_empty());
+        let namespace = namespace.map(|it| header_value("spec.vault.namespace", it));
         Ok(Self {
-            pool: Client::builder(TokioExecutor::new())
-                .pool_timer(TokioTimer::new())
-                .pool_idle_timeout(IDLE_CONNECTION)
-                .build(HttpsConnector::from((tcp, tls.map_err(Error::of)?))),
+            client: Client::new(Settings {
+                tls: bundle.with_system_roots().await,
+                // The whole read or write has one limit, and so one message.
+                connect_timeout: None,
+                timeout: None,
+                ..Settings::default()
+            }),
             server: server.to_owned(),
-            namespace: (namespace.map(|it| header_value("spec.vault.namespace", it)))
-                .transpose()?,
+            namespace: namespace.transpose()?,
         })
     }
 
@@ -80,49 +69,26 @@ impl Transport {
     ) -> Result<Answer, Error> {
         let parts = segments(path).map(|it| utf8_percent_encode(it, ESCAPED).to_string());
         let url = format!("{}/v1/{}", self.server, parts.collect::<Vec<_>>().join("/"));
-        let url: Uri = url.parse().map_err(Error::of)?;
-        let answer = self.exchange(&method, &url, token, body).await?;
-        let is_as_safe =
-            |it: &&Uri| it.scheme_str() == Some("https") || it.scheme() == url.scheme();
-        match answer.location.as_ref().filter(is_as_safe) {
-            Some(active) if answer.status == StatusCode::TEMPORARY_REDIRECT => {
-                self.exchange(&method, active, token, body).await
-            }
-            _ => Ok(answer),
-        }
-    }
-
-    async fn exchange(
-        &self,
-        method: &Method,
-        url: &Uri,
-        token: Option<&HeaderValue>,
-        body: Option<&Value>,
-    ) -> Result<Answer, Error> {
-        // Vault's agent can be set to refuse a request without this.
-        let mut request =
-            (Request::builder().method(method).uri(url)).header("x-vault-request", "true");
+        let mut request = Request::new(method, url.parse().map_err(Error::of)?)
+            .redirects(Redirects::OnceWithCredentials)
+            // Vault's agent can be set to refuse a request without this.
+            .header("x-vault-request", HeaderValue::from_static("true"));
         for (name, value) in [
             ("x-vault-token", token),
             ("x-vault-namespace", self.namespace.as_ref()),
         ] {
             if let Some(value) = value.filter(|it| !it.is_empty()) {
-                request = request.header(name, value);
+                request = request.header(name, value.clone());
             }
         }
-        let body = Full::from(body.map(Value::to_string).unwrap_or_default());
-        let host = url.authority().map(ToString::to_string).unwrap_or_default();
-        let response = self.pool.request(request.body(body).map_err(Error::of)?);
-        let (head, body) = (response.await)
-            .map_err(|error| Error::of(explain_failure(host.clone(), &error)))?
-            .into_parts();
-        let body = (Limited::new(body, LARGEST_ANSWER).collect().await)
-            .map_err(|error| Error::of(explain_failure(host, &*error)))?;
-        let location = head.headers.get(header::LOCATION);
+        if let Some(body) = body {
+            request = request.body("application/json", body.to_string());
+        }
+        let mut response = self.client.send(&request).await.map_err(Error::of)?;
+        let body = response.bytes(LARGEST_ANSWER).await.map_err(Error::of)?;
         Ok(Answer {
-            status: head.status,
-            body: serde_json::from_slice(&body.to_bytes()).unwrap_or_default(),
-            location: location.and_then(|it| it.to_str().ok()?.parse().ok()),
+            status: response.status(),
+            body: serde_json::from_slice(&body).unwrap_or_default(),
         })
     }
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crossplane_api::apiextensions::xrd::Xrd;
+use crossplane_net::retry::{self, Retryable};
 use crossplane_object::Unstructured;
 use crossplane_object::problem::{Invalid, Problem, Report};
 use crossplane_runtime::{Error, Key, Kind, Reader, ReplicaWriter, Scope, off_thread};
@@ -14,7 +15,7 @@ use crossplane_schema::validation::{
 };
 use kube_core::Status;
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, timeout_at};
 
 use super::ask::{TIME_TO_ASK, ask};
 use super::{crds, decode, name_of, unchecked, verdict};
@@ -119,7 +120,7 @@ impl Xrds {
     /// again until the caller gives up.
     async fn dry_run(&self, crd: &Value) -> Result<Option<Value>, Error> {
         let (kind, key) = (crds(), Key::of(crd));
-        loop {
+        let attempt = || async {
             let live = self.reader.get::<Value>(&kind, &key).await?;
             let outcome = match live.clone() {
                 None => self.writer.dry_run_create(&kind, crd).await,
@@ -128,11 +129,12 @@ impl Xrds {
                     self.writer.dry_run_replace(&kind, &live).await
                 }
             };
-            if !outcome.as_ref().is_err_and(Error::is_conflict) {
-                return outcome.map(|()| live);
-            }
-            sleep(AFTER_CONFLICT).await;
-        }
+            outcome.map(|()| live)
+        };
+        attempt
+            .retry(retry::forever(AFTER_CONFLICT))
+            .when(Error::is_conflict)
+            .await
     }
 }
 

@@ -19,7 +19,7 @@ const WAIT_FOR_REPLICA: Duration = Duration::from_secs(10);
 const RETRY_INTERVAL: Duration = Duration::from_millis(50);
 
 /// A replica, as the balancer sees it.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(super) struct Backend {
     pub(super) port: u16,
     pub(super) probe: Probe,

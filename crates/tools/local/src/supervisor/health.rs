@@ -1,12 +1,10 @@
 //! Asking a replica whether it is ready.
 
 use std::convert::Infallible;
+use std::sync::Arc;
 use std::time::Duration;
 
-use http_body_util::Empty;
-use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::TokioExecutor;
+use crossplane_net::{Client, Redirects, Request, Settings};
 use tokio::time::{sleep, timeout};
 
 use crate::ports::loopback;
@@ -22,19 +20,19 @@ pub(super) enum Health {
     Ready,
     /// Starting, draining, slow or dead.
     Unready,
-    /// Its port accepts connections and nothing answers: it is frozen or hung.
+    /// The port accepts connections and nothing answers: the replica is frozen or hung.
     Silent,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(super) struct Probe {
-    client: Client<HttpConnector, Empty<&'static [u8]>>,
+    client: Arc<Client>,
     port: u16,
 }
 
 impl Probe {
     pub(super) fn new(port: u16) -> Self {
-        let client = Client::builder(TokioExecutor::new()).build_http();
+        let client = Arc::new(Client::new(Settings::default()));
         Self { client, port }
     }
 
@@ -42,7 +40,8 @@ impl Probe {
     pub(super) async fn ask(&self) -> Option<bool> {
         let answer = async {
             let uri = format!("http://{}/readyz", loopback(self.port));
-            self.client.get(uri.parse().ok()?).await.ok()
+            let request = Request::get(uri.parse().ok()?).redirects(Redirects::Never);
+            self.client.send(&request).await.ok()
         };
         let answer = timeout(TIMEOUT, answer).await.ok()?;
         Some(answer.is_some_and(|answer| answer.status().is_success()))

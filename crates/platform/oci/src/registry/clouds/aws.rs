@@ -1,15 +1,20 @@
 //! Elastic Container Registry.
 
+mod endpoint;
 mod keys;
 mod signature;
 
+use http::Method;
 use serde::Deserialize;
 
+use self::endpoint::endpoint;
 use self::signature::Signable;
-use super::surroundings::{Failure, Surroundings};
-use super::{Lease, time_until};
+use super::environment::Environment;
+use super::error::Failure;
+use super::login::{Login, time_until};
 use crate::registry::logins::Credential;
-use crate::registry::transport::{Call, url};
+use crossplane_net::Request;
+use crossplane_net::url;
 
 const CONTENT_TYPE: &str = "application/x-amz-json-1.1";
 const TARGET: &str = "AmazonEC2ContainerRegistry_V20150921.GetAuthorizationToken";
@@ -72,10 +77,10 @@ impl<'a> Ecr<'a> {
         })
     }
 
-    pub(super) async fn login(&self, surroundings: &Surroundings<'_>) -> Result<Lease, Failure> {
-        let keys = keys::find(surroundings, self.region).await?;
-        let endpoint = surroundings.url(
-            endpoint(surroundings, "AWS_ENDPOINT_URL_ECR", &self.api),
+    pub(super) async fn login(&self, environment: &Environment<'_>) -> Result<Login, Failure> {
+        let keys = keys::find(environment, self.region).await?;
+        let endpoint = environment.url(
+            endpoint(environment, "AWS_ENDPOINT_URL_ECR", &self.api),
             "/",
         )?;
         let host = url::host(&endpoint);
@@ -93,7 +98,7 @@ impl<'a> Ecr<'a> {
                 .map(|token| ("x-amz-security-token", token)),
         );
         headers.push(("x-amz-target", TARGET));
-        let request = Signable {
+        let signable = Signable {
             region: self.region,
             service: "ecr",
             time: &time,
@@ -102,19 +107,23 @@ impl<'a> Ecr<'a> {
             body: BODY,
         };
 
-        let mut call = Call::post(endpoint.clone(), CONTENT_TYPE, BODY.into())
-            .with("authorization", &request.authorization(&keys))?;
+        let mut request = Request::new(Method::POST, endpoint.clone())
+            .body(CONTENT_TYPE, BODY)
+            .secret_header("authorization", &signable.authorization(&keys))?;
         for (name, value) in &headers {
-            call = call.with(name, value)?;
+            request = request.secret_header(name, value)?;
         }
-        let answer: Authorizations = surroundings.json(&call, "an authorization token").await?;
-        let lease = answer.authorization_data.first().and_then(|authorization| {
-            Some(Lease {
+        let answer: Authorizations = environment.json(&request, "an authorization token").await?;
+        let login = answer.authorization_data.first().and_then(|authorization| {
+            Some(Login {
                 credential: Credential::decode(&authorization.authorization_token)?,
                 lifetime: time_until(authorization.expires_at)?,
             })
         });
-        lease.ok_or_else(|| Failure(format!("{host} sent no valid authorization token")))
+        login.ok_or(Failure::Incomplete {
+            server: host,
+            what: "valid authorization token",
+        })
     }
 }
 
@@ -130,10 +139,4 @@ fn is_region(label: &str) -> bool {
                 .all(|word| all(word, u8::is_ascii_lowercase))
             && all(number, u8::is_ascii_digit)
     })
-}
-
-fn endpoint<'a>(surroundings: &'a Surroundings<'_>, variable: &str, default: &'a str) -> &'a str {
-    (surroundings.variable(variable))
-        .or(surroundings.variable("AWS_ENDPOINT_URL"))
-        .unwrap_or(default)
 }

@@ -8,10 +8,13 @@ use http::Method;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::surroundings::{Failure, METADATA_ADDRESS, Surroundings};
-use super::{Lease, is_under, time_until};
+use super::domain::is_under;
+use super::environment::{Environment, METADATA_ADDRESS};
+use super::error::Failure;
+use super::login::{Login, time_until};
 use crate::registry::logins::Credential;
-use crate::registry::transport::{Call, url};
+use crossplane_net::Request;
+use crossplane_net::url;
 
 /// A token for this audience opens registries only, unlike one for Resource Manager.
 const AUDIENCE: &str = "https://containerregistry.azure.net";
@@ -37,18 +40,12 @@ pub(super) fn owns(registry: &str) -> bool {
         .any(|domain| is_under(registry, domain))
 }
 
-pub(super) async fn login(
-    surroundings: &Surroundings<'_>,
-    registry: &str,
-) -> Result<Lease, Failure> {
-    let call = match surroundings
-        .token_file("AZURE_FEDERATED_TOKEN_FILE")
-        .await?
-    {
-        Some(assertion) => federated(surroundings, &assertion)?,
-        None => managed(surroundings)?,
+pub(super) async fn login(environment: &Environment<'_>, registry: &str) -> Result<Login, Failure> {
+    let request = match environment.token_file("AZURE_FEDERATED_TOKEN_FILE").await? {
+        Some(assertion) => federated(environment, &assertion)?,
+        None => managed(environment)?,
     };
-    let token: EntraToken = surroundings.json(&call, "an access token").await?;
+    let token: EntraToken = environment.json(&request, "an access token").await?;
 
     let mut fields = vec![
         ("grant_type", "access_token"),
@@ -56,22 +53,22 @@ pub(super) async fn login(
         ("access_token", &token.access_token),
     ];
     fields.extend(
-        surroundings
+        environment
             .variable("AZURE_TENANT_ID")
             .map(|tenant| ("tenant", tenant)),
     );
-    let exchange = Call::form(
-        surroundings.url(&format!("https://{registry}"), "/oauth2/exchange")?,
+    let exchange = Request::form(
+        environment.url(&format!("https://{registry}"), "/oauth2/exchange")?,
         &fields,
     );
-    let exchanged: Exchanged = surroundings.json(&exchange, "a refresh token").await?;
-    Ok(Lease {
+    let exchanged: Exchanged = environment.json(&exchange, "a refresh token").await?;
+    Ok(Login {
         credential: Credential::password(TOKEN_USER, &exchanged.refresh_token),
         lifetime: lifetime(&exchanged.refresh_token).unwrap_or(ASSUMED_LIFETIME),
     })
 }
 
-/// Only the token itself, a JWT, tells.
+/// Only the token itself, a JWT, says when it expires.
 fn lifetime(token: &str) -> Option<Duration> {
     let claims = BASE64_URL_SAFE_NO_PAD
         .decode(token.split('.').nth(1)?)
@@ -79,16 +76,16 @@ fn lifetime(token: &str) -> Option<Duration> {
     time_until(serde_json::from_slice::<Value>(&claims).ok()?["exp"].as_f64()?)
 }
 
-fn federated(surroundings: &Surroundings<'_>, assertion: &str) -> Result<Call, Failure> {
-    let authority = surroundings
+fn federated(environment: &Environment<'_>, assertion: &str) -> Result<Request, Failure> {
+    let authority = environment
         .variable("AZURE_AUTHORITY_HOST")
         .unwrap_or(AUTHORITY);
-    let tenant = surroundings.required("AZURE_TENANT_ID")?;
-    Ok(Call::form(
-        surroundings.url(authority, &format!("/{tenant}/oauth2/v2.0/token"))?,
+    let tenant = environment.required("AZURE_TENANT_ID")?;
+    Ok(Request::form(
+        environment.url(authority, &format!("/{tenant}/oauth2/v2.0/token"))?,
         &[
             ("grant_type", "client_credentials"),
-            ("client_id", surroundings.required("AZURE_CLIENT_ID")?),
+            ("client_id", environment.required("AZURE_CLIENT_ID")?),
             ("scope", &format!("{AUDIENCE}/.default")),
             (
                 "client_assertion_type",
@@ -99,19 +96,19 @@ fn federated(surroundings: &Surroundings<'_>, assertion: &str) -> Result<Call, F
     ))
 }
 
-fn managed(surroundings: &Surroundings<'_>) -> Result<Call, Failure> {
+fn managed(environment: &Environment<'_>) -> Result<Request, Failure> {
     let mut query = vec![("api-version", "2018-02-01"), ("resource", AUDIENCE)];
     query.extend(
-        surroundings
+        environment
             .variable("AZURE_CLIENT_ID")
             .map(|id| ("client_id", id)),
     );
     let default = format!("http://{METADATA_ADDRESS}");
-    let server = surroundings
+    let server = environment
         .variable("AZURE_POD_IDENTITY_AUTHORITY_HOST")
         .unwrap_or(&default);
     let path = format!("/metadata/identity/oauth2/token?{}", url::encode(&query));
-    Ok(surroundings
+    Ok(environment
         .metadata(Method::GET, server, &path)?
-        .with("metadata", "true")?)
+        .secret_header("metadata", "true")?)
 }

@@ -12,7 +12,7 @@ use super::server::{Reply, Seen, Server, challenge, ok, reply};
 use super::*;
 use crate::registry::access::Access;
 use crate::registry::logins::Credential;
-use crate::registry::transport::Call;
+use crossplane_net::Request;
 
 /// Stands for the path of a file that holds `projected`.
 const FILE: &str = "FILE";
@@ -52,7 +52,8 @@ impl Cloud {
             .clouds
             .login(&self.registries.transport, registry)
             .await
-            .unwrap()?
+            .unwrap()
+            .map_err(|error| error.to_string())?
         {
             Credential::Password { user, password } => Ok(format!("{user}:{password}")),
             _ => panic!("clouds give passwords"),
@@ -129,14 +130,15 @@ async fn a_failed_identity_leaves_anonymous_access_and_is_mentioned() {
     .await;
     // The repository has a cloud's name, but the calls go to loopback.
     let get = async |cloud: &Cloud, path: &str| {
-        let call = Call::new(
+        let call = Request::new(
             Method::GET,
             format!("http://{}{path}", registry.address)
                 .parse()
                 .unwrap(),
         );
         let access = Access::new(
-            cloud.registries.clone(),
+            Arc::clone(&cloud.registries.transport),
+            cloud.registries.clouds.clone(),
             repository("gcr.io", PATH),
             Vec::new(),
         );

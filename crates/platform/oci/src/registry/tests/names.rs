@@ -1,7 +1,6 @@
 use super::server::{Server, ok};
 use super::*;
 use crate::registry::Digest;
-use crate::registry::transport::url::follow;
 
 #[test]
 fn plain_http_is_only_for_near_registries() {
@@ -94,31 +93,4 @@ async fn names_cannot_change_the_url() {
         );
     }
     assert!(server.seen().is_empty());
-}
-
-#[test]
-fn urls_from_a_server_are_resolved_and_judged() {
-    let base = "https://registry.test/v2/a/tags/list?n=1".parse().unwrap();
-    for (reference, expected) in [
-        ("/b?c=d:e", Ok("https://registry.test/b?c=d:e")),
-        (
-            "?last=v1",
-            Ok("https://registry.test/v2/a/tags/list?last=v1"),
-        ),
-        ("more#part", Ok("https://registry.test/v2/a/tags/more")),
-        ("//store.test/a b", Ok("https://store.test/a%20b")),
-        (
-            "https://store.test:8443/a%2Fb",
-            Ok("https://store.test:8443/a%2Fb"),
-        ),
-        ("http://registry.test/", Err("a plain-HTTP URL")),
-        ("https://[fe80::1]/", Err("a link-local address")),
-        ("https://[fd00:ec2::1]/", Err("a link-local address")),
-        ("https://0xa9fe0001/", Err("a link-local address")),
-        ("https://169.254.1/", Err("a link-local address")),
-        ("ftp://store.test/a", Err("an invalid URL")),
-    ] {
-        let url = follow(&base, reference, false).map(|url| url.to_string());
-        assert_eq!(url, expected.map(str::to_owned), "{reference}");
-    }
 }

@@ -121,7 +121,7 @@ async fn silence_and_broken_bodies_end_a_call() {
             }
         }));
         let registries =
-            over(Transport::new("test", b"", Proxy::new("", ""), Duration::from_secs(2)).unwrap());
+            over(Transport::new("test", b"", Proxy::default(), Duration::from_secs(2)).unwrap());
         let session = registries.open(repository(&address, PATH), Logins::default());
         let message = message(session.blob(&blob, LIMIT).await);
         assert!(message.ends_with(&expected), "{message}");
@@ -169,7 +169,7 @@ async fn certificates_are_judged_by_the_bundle() {
             fault,
         ) {
             (Ok(_), None) => {}
-            (Err(Error::Untrusted { cause, .. }), Some(fault)) => {
+            (Err(Error::Http(crossplane_net::Error::Untrusted { cause, .. })), Some(fault)) => {
                 assert!(cause.contains(fault), "{cause}");
             }
             (outcome, _) => panic!("{outcome:?}, but expected {fault:?}"),
@@ -206,7 +206,7 @@ async fn https_goes_through_the_proxy() {
         tokio::spawn(async move { tokio::io::copy_bidirectional(&mut client, &mut server).await });
         head
     });
-    let route = Proxy::new(&format!("http://u:p@{address}"), "");
+    let route = Proxy::for_https(&format!("http://u:p@{address}"), "");
     let registries = over(Transport::new("test", authority.as_bytes(), route, TIMEOUT).unwrap());
     registries
         .open(repository("registry.test", PATH), Logins::default())
@@ -231,24 +231,4 @@ async fn https_goes_through_the_proxy() {
         ),
         ("", "test")
     );
-}
-
-#[test]
-fn the_proxy_has_exceptions() {
-    let proxy = Proxy::new("proxy.test:3128", "near.test, *.corp.test,10.0.0.0/8");
-    for (url, proxied) in [
-        ("https://registry.test", true),
-        ("http://metadata.test", false),
-        ("https://a.near.test", false),
-        ("https://a.corp.test", false),
-        ("https://10.1.2.3", false),
-        ("https://localhost:5000", false),
-        ("https://[::1]:5000", false),
-    ] {
-        assert_eq!(
-            proxy.towards(&url.parse().unwrap()).is_some(),
-            proxied,
-            "{url}"
-        );
-    }
 }

@@ -10,7 +10,7 @@ use super::world::{PATH, World};
 use super::{assert_refused, authority, unused_key};
 use crate::registry::Digest;
 use crate::signature::Error;
-use crate::signature::evidence::Layer;
+use crate::signature::layer::Layer;
 
 fn store(world: &World, layer: &Layer) -> Value {
     json!({

@@ -6,7 +6,8 @@ use super::sigstore::{By, Layout, Method};
 use super::world::World;
 use super::{assert_refused, decode, encode};
 use crate::signature::classic::{CERTIFICATE, LOG_ENTRY, SIGNATURE};
-use crate::signature::evidence::{Layer, Place};
+use crate::signature::layer::Layer;
+use crate::signature::layer::Place;
 
 const ENTRY: &str = "/content/verificationMaterial/tlogEntries/0";
 

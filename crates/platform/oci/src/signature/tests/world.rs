@@ -9,8 +9,9 @@ use serde_json::Value;
 use super::sigstore::{By, Cosign, Method, Sigstore};
 use super::{ISSUER, SUBJECT, authority, key, keyless};
 use crate::registry::{Digest, Logins, Registries, Repository, Session, Settings};
-use crate::signature::evidence::{Layer, Place};
 use crate::signature::fetch::Fetcher;
+use crate::signature::layer::Layer;
+use crate::signature::layer::Place;
 use crate::signature::{Authority, Error, Signer, Verifier};
 
 pub const PATH: &str = "team/package";

@@ -5,9 +5,12 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use http::{Method, Uri};
 use serde::Deserialize;
 
-use crate::registry::clouds::surroundings::{Failure, METADATA_ADDRESS, Surroundings};
-use crate::registry::repository::address;
-use crate::registry::transport::{Call, url};
+use super::endpoint::endpoint;
+use crate::registry::clouds::environment::{Environment, METADATA_ADDRESS};
+use crate::registry::clouds::error::Failure;
+use crossplane_net::Request;
+use crossplane_net::url;
+use crossplane_net::url::address;
 
 const ECS_AGENT: Ipv4Addr = Ipv4Addr::new(169, 254, 170, 2);
 const AGENTS: [IpAddr; 3] = [
@@ -26,42 +29,41 @@ pub(super) struct Keys {
     pub(super) token: Option<String>,
 }
 
-pub(super) async fn find(surroundings: &Surroundings<'_>, region: &str) -> Result<Keys, Failure> {
-    if let Some(id) = surroundings.variable("AWS_ACCESS_KEY_ID") {
+pub(super) async fn find(environment: &Environment<'_>, region: &str) -> Result<Keys, Failure> {
+    if let Some(id) = environment.variable("AWS_ACCESS_KEY_ID") {
         return Ok(Keys {
             access_key_id: id.to_owned(),
-            secret_access_key: surroundings.required("AWS_SECRET_ACCESS_KEY")?.to_owned(),
-            token: surroundings
-                .variable("AWS_SESSION_TOKEN")
-                .map(str::to_owned),
+            secret_access_key: environment.required("AWS_SECRET_ACCESS_KEY")?.to_owned(),
+            token: environment.variable("AWS_SESSION_TOKEN").map(str::to_owned),
         });
     }
-    if let Some(token) = surroundings
+    if let Some(token) = environment
         .token_file("AWS_WEB_IDENTITY_TOKEN_FILE")
         .await?
     {
-        return assume_role(surroundings, region, &token).await;
+        return assume_role(environment, region, &token).await;
     }
-    if let Some(path) = surroundings.variable("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI") {
-        return from_agent(surroundings, &format!("http://{ECS_AGENT}{path}")).await;
+    if let Some(path) = environment.variable("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI") {
+        return from_agent(environment, &format!("http://{ECS_AGENT}{path}")).await;
     }
-    if let Some(agent) = surroundings.variable("AWS_CONTAINER_CREDENTIALS_FULL_URI") {
-        return from_agent(surroundings, agent).await;
+    if let Some(agent) = environment.variable("AWS_CONTAINER_CREDENTIALS_FULL_URI") {
+        return from_agent(environment, agent).await;
     }
-    let disabled = surroundings.variable("AWS_EC2_METADATA_DISABLED");
+    let disabled = environment.variable("AWS_EC2_METADATA_DISABLED");
     if disabled.is_some_and(|value| value.eq_ignore_ascii_case("true")) {
-        return Err(Failure("no variable names any credentials".into()));
+        return Err(Failure::NoCredentials);
     }
-    from_instance(surroundings).await
+    from_instance(environment).await
 }
 
 async fn assume_role(
-    surroundings: &Surroundings<'_>,
+    environment: &Environment<'_>,
     registry_region: &str,
     token: &str,
 ) -> Result<Keys, Failure> {
-    let region = (surroundings.variable("AWS_REGION"))
-        .or(surroundings.variable("AWS_DEFAULT_REGION"))
+    let region = environment
+        .variable("AWS_REGION")
+        .or(environment.variable("AWS_DEFAULT_REGION"))
         .unwrap_or(registry_region);
     let domain = match region.split('-').next() {
         Some("cn") => "com.cn",
@@ -69,30 +71,33 @@ async fn assume_role(
         _ => "com",
     };
     let regional = format!("https://sts.{region}.amazonaws.{domain}");
-    let call = Call::form(
-        surroundings.url(
-            super::endpoint(surroundings, "AWS_ENDPOINT_URL_STS", &regional),
+    let request = Request::form(
+        environment.url(
+            endpoint(environment, "AWS_ENDPOINT_URL_STS", &regional),
             "/",
         )?,
         &[
             ("Action", "AssumeRoleWithWebIdentity"),
             ("Version", "2011-06-15"),
-            ("RoleArn", surroundings.required("AWS_ROLE_ARN")?),
+            ("RoleArn", environment.required("AWS_ROLE_ARN")?),
             (
                 "RoleSessionName",
-                surroundings
+                environment
                     .variable("AWS_ROLE_SESSION_NAME")
                     .unwrap_or("crossplane"),
             ),
             ("WebIdentityToken", token),
         ],
     );
-    let xml = surroundings.text(&call, "the role's keys").await?;
+    let xml = environment.text(&request, "the role's keys").await?;
     // The values are base64, in which XML escapes nothing.
-    let element = |name: &str| {
+    let element = |name: &'static str| {
         xml.split_once(&format!("<{name}>"))
             .and_then(|(_, rest)| Some(rest.split_once('<')?.0.trim().to_owned()))
-            .ok_or_else(|| Failure(format!("STS sent no {name}")))
+            .ok_or_else(|| Failure::Incomplete {
+                server: "STS".into(),
+                what: name,
+            })
     };
     Ok(Keys {
         access_key_id: element("AccessKeyId")?,
@@ -101,23 +106,21 @@ async fn assume_role(
     })
 }
 
-async fn from_agent(surroundings: &Surroundings<'_>, agent: &str) -> Result<Keys, Failure> {
+async fn from_agent(environment: &Environment<'_>, agent: &str) -> Result<Keys, Failure> {
     if !agent.parse().is_ok_and(|agent| may_see_token(&agent)) {
-        return Err(Failure(
-            "the container credentials URI is not HTTPS, loopback or an agent of AWS".into(),
-        ));
+        return Err(Failure::UntrustedAgent);
     }
-    let mut call = surroundings.metadata(Method::GET, agent, "")?;
-    let from_file = surroundings
+    let mut request = environment.metadata(Method::GET, agent, "")?;
+    let from_file = environment
         .token_file("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE")
         .await?;
     if let Some(token) = from_file
         .as_deref()
-        .or(surroundings.variable("AWS_CONTAINER_AUTHORIZATION_TOKEN"))
+        .or(environment.variable("AWS_CONTAINER_AUTHORIZATION_TOKEN"))
     {
-        call = call.with("authorization", token)?;
+        request = request.secret_header("authorization", token)?;
     }
-    surroundings.json(&call, "the container's keys").await
+    environment.json(&request, "the container's keys").await
 }
 
 fn may_see_token(agent: &Uri) -> bool {
@@ -127,20 +130,20 @@ fn may_see_token(agent: &Uri) -> bool {
         || address(host).is_some_and(|address| address.is_loopback() || AGENTS.contains(&address))
 }
 
-async fn from_instance(surroundings: &Surroundings<'_>) -> Result<Keys, Failure> {
+async fn from_instance(environment: &Environment<'_>) -> Result<Keys, Failure> {
     let default = format!("http://{METADATA_ADDRESS}");
-    let server = surroundings
+    let server = environment
         .variable("AWS_EC2_METADATA_SERVICE_ENDPOINT")
         .unwrap_or(&default);
-    let open = surroundings
+    let open = environment
         .metadata(Method::PUT, server, "/latest/api/token")?
-        .with("x-aws-ec2-metadata-token-ttl-seconds", "60")?;
-    let token = surroundings.text(&open, "a metadata token").await?;
-    let read = |role: &str| -> Result<Call, Failure> {
-        let call = surroundings.metadata(Method::GET, server, &format!("{ROLES_PATH}{role}"))?;
-        Ok(call.with("x-aws-ec2-metadata-token", &token)?)
+        .secret_header("x-aws-ec2-metadata-token-ttl-seconds", "60")?;
+    let token = environment.text(&open, "a metadata token").await?;
+    let read = |role: &str| -> Result<Request, Failure> {
+        let request = environment.metadata(Method::GET, server, &format!("{ROLES_PATH}{role}"))?;
+        Ok(request.secret_header("x-aws-ec2-metadata-token", &token)?)
     };
-    let roles = surroundings.text(&read("")?, "the instance's role").await?;
+    let roles = environment.text(&read("")?, "the instance's role").await?;
     let role = roles.lines().next().unwrap_or_default();
-    surroundings.json(&read(role)?, "the instance's keys").await
+    environment.json(&read(role)?, "the instance's keys").await
 }

@@ -1,4 +1,4 @@
-//! Where a function listens.
+//! Where a gRPC server listens.
 
 use std::fmt;
 use std::net::IpAddr;
@@ -8,14 +8,14 @@ use http::uri::Authority;
 /// How gRPC spells "look this name up", which is what we do with any name.
 const DNS_SCHEME: &str = "dns:///";
 
-/// A host and a port, and whom to expect there.
+/// A host and a port, and the name to expect on the certificate there.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Endpoint {
-    /// As it was written.
+    /// The address as it was written, which metrics show.
     text: String,
-    pub(crate) authority: Authority,
-    /// The name on its certificate. With none, there is no TLS.
-    pub(crate) server_name: Option<String>,
+    pub(super) authority: Authority,
+    /// `None` means that the server speaks no TLS.
+    pub(super) server_name: Option<String>,
 }
 
 /// Text that is no address.
@@ -26,7 +26,8 @@ pub struct BadAddress(String);
 impl Endpoint {
     /// A server with a certificate for its host's name.
     pub fn parse(text: &str) -> Result<Self, BadAddress> {
-        let authority = (text.strip_prefix(DNS_SCHEME).unwrap_or(text))
+        let address = text.strip_prefix(DNS_SCHEME).unwrap_or(text);
+        let authority = address
             .parse::<Authority>()
             .ok()
             .filter(|it| it.port_u16().is_some_and(|port| port != 0))
@@ -57,7 +58,7 @@ impl Endpoint {
         }
     }
 
-    /// Whether calls to it cannot leave this machine.
+    /// Whether calls to this endpoint cannot leave this machine.
     pub fn is_loopback(&self) -> bool {
         let host = self.authority.host().trim_matches(['[', ']']);
         host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())

@@ -6,30 +6,22 @@ use std::time::Duration;
 use http::{Method, Uri};
 use serde::de::DeserializeOwned;
 
-use crate::registry::Error;
-use crate::registry::transport::{Call, Transport};
+use super::error::Failure;
+use crate::registry::transport::Transport;
+use crossplane_net::Request;
 
 /// Where all three clouds have their metadata server.
 pub(super) const METADATA_ADDRESS: &str = "169.254.169.254";
-/// It is on the same machine, or absent.
+/// A metadata server is on the same machine, or absent.
 const METADATA_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Why a cloud gave no login.
-pub(super) struct Failure(pub(super) String);
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self(error.to_string())
-    }
-}
-
-pub(super) struct Surroundings<'a> {
+pub(super) struct Environment<'a> {
     pub(super) transport: &'a Transport,
     pub(super) variables: &'a HashMap<String, String>,
-    pub(super) detour: Option<&'a str>,
+    pub(super) mock_url: Option<&'a str>,
 }
 
-impl Surroundings<'_> {
+impl Environment<'_> {
     pub(super) fn variable(&self, name: &str) -> Option<&str> {
         self.variables
             .get(name)
@@ -37,55 +29,60 @@ impl Surroundings<'_> {
             .filter(|value| !value.is_empty())
     }
 
-    pub(super) fn required(&self, name: &str) -> Result<&str, Failure> {
-        self.variable(name)
-            .ok_or_else(|| Failure(format!("{name} is not set")))
+    pub(super) fn required(&self, name: &'static str) -> Result<&str, Failure> {
+        self.variable(name).ok_or(Failure::Unset(name))
     }
 
     /// The token in the file that a variable names. The kubelet replaces it, so it is read each time.
-    pub(super) async fn token_file(&self, variable: &str) -> Result<Option<String>, Failure> {
+    pub(super) async fn token_file(
+        &self,
+        variable: &'static str,
+    ) -> Result<Option<String>, Failure> {
         let Some(path) = self.variable(variable) else {
             return Ok(None);
         };
         match tokio::fs::read_to_string(path).await {
             Ok(token) => Ok(Some(token.trim().to_owned())),
-            Err(error) => Err(Failure(format!(
-                "cannot read {variable} {path}: {}",
-                error.kind()
-            ))),
+            Err(error) => Err(Failure::TokenFile {
+                variable,
+                path: path.to_owned(),
+                kind: error.kind(),
+            }),
         }
     }
 
-    /// Every URL of a cloud is made here, so that none escapes the detour.
+    /// Every URL of a cloud is made here, so that in tests none escapes the mock.
     pub(super) fn url(&self, base: &str, path: &str) -> Result<Uri, Failure> {
         let url = match path {
             "" => base.to_owned(),
             path => format!("{}{path}", base.trim_end_matches('/')),
         };
-        let url = match self.detour {
+        let url = match self.mock_url {
             Some(mock) => format!("{mock}/{}", url.replacen("://", "/", 1)),
             None => url,
         };
-        url.parse()
-            .map_err(|_| Failure("a variable holds an invalid URL".into()))
+        url.parse().map_err(|_| Failure::InvalidUrl)
     }
 
-    pub(super) fn metadata(&self, method: Method, base: &str, path: &str) -> Result<Call, Failure> {
-        let mut call = Call::new(method, self.url(base, path)?);
-        call.timeout = Some(METADATA_TIMEOUT);
-        Ok(call)
+    pub(super) fn metadata(
+        &self,
+        method: Method,
+        base: &str,
+        path: &str,
+    ) -> Result<Request, Failure> {
+        Ok(Request::new(method, self.url(base, path)?).timeout(METADATA_TIMEOUT))
     }
 
     pub(super) async fn json<T: DeserializeOwned>(
         &self,
-        call: &Call,
+        request: &Request,
         what: &str,
     ) -> Result<T, Failure> {
-        Ok(self.transport.send(call).await?.json(what).await?)
+        Ok(self.transport.send(request).await?.json(what).await?)
     }
 
-    pub(super) async fn text(&self, call: &Call, what: &str) -> Result<String, Failure> {
-        let body = self.transport.send(call).await?.document(what).await?;
+    pub(super) async fn text(&self, request: &Request, what: &str) -> Result<String, Failure> {
+        let body = self.transport.send(request).await?.document(what).await?;
         Ok(String::from_utf8_lossy(&body).trim().to_owned())
     }
 }

@@ -1,4 +1,4 @@
-//! Words for a failed connection that are the same on every attempt.
+//! Why a request got no response, in words that are the same on every attempt.
 
 use std::error::Error as StdError;
 use std::io;
@@ -6,22 +6,38 @@ use std::io::ErrorKind;
 
 use rustls::CertificateError;
 
-use crate::registry::Error;
+use crate::tls;
+use crate::url::UnsafeUrl;
 
 type Cause<'a> = &'a (dyn StdError + 'static);
 
 const CLOSED: &str = "the connection was closed";
 const TIMED_OUT: &str = "timed out";
 
-pub(super) fn timed_out(host: String) -> Error {
+/// Why a request got no response. Each `host` is `host[:port]`.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("{host} is unreachable: {cause}")]
+    Unreachable { host: String, cause: String },
+    #[error("the certificate of {host} is not trusted: {cause}")]
+    Untrusted { host: String, cause: String },
+    #[error("{host} redirects to {target}")]
+    UnsafeRedirect { host: String, target: UnsafeUrl },
+    #[error("{host} redirects without end")]
+    EndlessRedirects { host: String },
+    #[error("{host} cannot be sent a token with control characters")]
+    InvalidToken { host: String },
+}
+
+pub(crate) fn timed_out(host: String) -> Error {
     Error::Unreachable {
         host,
         cause: TIMED_OUT.into(),
     }
 }
 
-/// Why an HTTP client got no answer from `host`.
-pub fn explain(host: String, error: Cause<'_>) -> Error {
+/// Reduces an error of the HTTP stack to its cause.
+pub(crate) fn explain(host: String, error: Cause<'_>) -> Error {
     let chain: Vec<_> = std::iter::successors(Some(error), |error| beneath(*error)).collect();
     let root = chain.last().copied().unwrap_or(error);
     let mentions = |words| {
@@ -56,8 +72,8 @@ pub fn explain(host: String, error: Cause<'_>) -> Error {
     } else {
         root.to_string()
     };
-    // The type of the tunnel's error is private.
-    let cause = if mentions("tunnel error") {
+    // hyper-util keeps the types of these errors private.
+    let cause = if mentions("tunnel error") || mentions("SOCKS error") {
         format!("{cause}, at the proxy")
     } else {
         cause
@@ -82,7 +98,7 @@ fn describe(fault: &CertificateError) -> String {
     match fault {
         CertificateError::ExpiredContext { .. } => "it has expired".into(),
         CertificateError::NotValidYetContext { .. } => "it is not valid yet".into(),
-        fault if *fault == CertificateError::UnknownIssuer || super::trust::is_authority(fault) => {
+        fault if *fault == CertificateError::UnknownIssuer || tls::is_authority(fault) => {
             "its issuer is in neither the system's roots nor the CA bundle".into()
         }
         fault => fault.to_string(),

@@ -1,20 +1,46 @@
-//! Which servers are believed.
+//! rustls' verification of a server, with two optional cases that Go accepts and rustls does not.
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 use x509_parser::extensions::GeneralName;
 
-/// The usual verification, which also takes `*.NAMESPACE` to cover `SERVICE.NAMESPACE`, as Go does.
-///
-/// That is the name on the certificate of secret stores' plugins. rustls wants two labels after a star.
 #[derive(Debug)]
-pub struct Verifier {
-    pub roots: RootCertStore,
-    pub algorithms: WebPkiSupportedAlgorithms,
+pub(super) struct Verifier {
+    pub(super) roots: RootCertStore,
+    pub(super) algorithms: WebPkiSupportedAlgorithms,
+    /// A server may show one of these as its own although it is marked as an authority's.
+    /// `openssl req -x509` marks self-signed certificates so, and private registries have them.
+    pub(super) pinned: Vec<CertificateDer<'static>>,
+    /// Whether `*.NAMESPACE` covers `SERVICE.NAMESPACE`. rustls wants two labels after a star.
+    pub(super) allows_short_wildcards: bool,
+}
+
+impl Verifier {
+    /// Accepts only what rustls does.
+    pub(super) fn new(roots: RootCertStore) -> Self {
+        Self {
+            roots,
+            algorithms: default_provider().signature_verification_algorithms,
+            pinned: Vec::new(),
+            allows_short_wildcards: false,
+        }
+    }
+}
+
+/// Whether the fault is that the server's own certificate is marked as an authority's.
+pub(crate) fn is_authority(fault: &CertificateError) -> bool {
+    let CertificateError::Other(other) = fault else {
+        return false;
+    };
+    matches!(
+        other.0.downcast_ref(),
+        Some(webpki::Error::CaUsedAsEndEntity)
+    )
 }
 
 fn has_wildcard_for(certificate: &[u8], name: &ServerName<'_>) -> Option<bool> {
@@ -39,8 +65,19 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         let (parsed, all) = (ParsedCertificate::try_from(own)?, self.algorithms.all);
-        verify_server_cert_signed_by_trust_anchor(&parsed, &self.roots, intermediates, now, all)?;
-        if has_wildcard_for(own, name) != Some(true) {
+        match verify_server_cert_signed_by_trust_anchor(
+            &parsed,
+            &self.roots,
+            intermediates,
+            now,
+            all,
+        ) {
+            // The dates are checked before this fault can arise.
+            Err(Error::InvalidCertificate(fault))
+                if is_authority(&fault) && self.pinned.iter().any(|pinned| pinned == own) => {}
+            outcome => outcome?,
+        }
+        if !(self.allows_short_wildcards && has_wildcard_for(own, name) == Some(true)) {
             verify_server_name(&parsed, name)?;
         }
         Ok(ServerCertVerified::assertion())
@@ -82,12 +119,12 @@ mod tests {
         let [trusted, other] = ["a", "b"].map(|name| Authority::generate(name).unwrap());
         let mut roots = RootCertStore::empty();
         roots.add(der(trusted.cert_pem())).unwrap();
-        let provider = rustls::crypto::aws_lc_rs::default_provider();
+        let strict = Verifier::new(roots.clone());
         let verifier = Verifier {
-            roots,
-            algorithms: provider.signature_verification_algorithms,
+            allows_short_wildcards: true,
+            ..Verifier::new(roots)
         };
-        for (authority, name, is_believed) in [
+        for (authority, name, is_trusted) in [
             (&trusted, "plugin.system", true),
             (&trusted, "plugin.other", false),
             (&trusted, "a.plugin.system", false),
@@ -100,7 +137,9 @@ mod tests {
                 .cert_pem);
             let asked = ServerName::try_from(name).unwrap();
             let verdict = verifier.verify_server_cert(&leaf, &[], &asked, &[], UnixTime::now());
-            assert_eq!(verdict.is_ok(), is_believed, "{name}");
+            assert_eq!(verdict.is_ok(), is_trusted, "{name}");
+            let verdict = strict.verify_server_cert(&leaf, &[], &asked, &[], UnixTime::now());
+            assert!(verdict.is_err(), "{name}");
         }
     }
 }

@@ -1,0 +1,4 @@
+//! The client and the channel against servers on loopback.
+
+mod grpc;
+mod http;

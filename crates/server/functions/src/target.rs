@@ -1,0 +1,13 @@
+//! What a function's name resolves to.
+
+use crossplane_net::grpc::Endpoint;
+
+/// A function, and where to call it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    /// The name of the Function.
+    pub function: String,
+    /// The image that the function runs. Empty if that is not known.
+    pub package: String,
+    pub endpoint: Endpoint,
+}
