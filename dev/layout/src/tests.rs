@@ -86,6 +86,12 @@ fn declarations_re_exports_and_tests_are_no_imports() {
     let uses_a = "use crate::a::A;";
     for files in [
         ["", "", uses_a, ""],
+        [
+            "pub use a::*; pub use b::*; struct L(A);",
+            "use super::B;",
+            "",
+            "",
+        ],
         ["", "mod child; pub use child::C;", "", "use super::A;"],
         [
             "",

@@ -56,6 +56,7 @@ impl<'a> Resolver<'a> {
                 "crate" => 0,
                 "self" => at,
                 "super" => self.modules[at].parent?,
+                name if self.under_way.contains(&(at, name, position)) => return None,
                 name => match self.look_up(at, name, position) {
                     Some(Named::Module(module)) => module,
                     Some(item) => return Some(item),

@@ -84,13 +84,8 @@ async fn work<R: Reconciler>(controller: Arc<Controller>, reconciler: Arc<R>, tu
     }
 
     let ctx = ReconcileContext::new(Arc::clone(&controller), &turn);
-    let outcome = match controller
-        .spec
-        .cache
-        .read(&turn.key)
-        .await
-        .during(RECONCILE)
-    {
+    let object = controller.spec.cache.read(&turn.key).await;
+    let outcome = match object.during(RECONCILE) {
         Ok(Some(object)) => reconcile(&controller, &*reconciler, &ctx, &object)
             .await
             .map(Some),
