@@ -94,7 +94,7 @@ fn beneath(error: Cause<'_>) -> Option<Cause<'_>> {
 }
 
 fn describe(fault: &CertificateError) -> String {
-    // The library's words for the first two include the current time.
+    // rustls' words for the first two include the current time.
     match fault {
         CertificateError::ExpiredContext { .. } => "it has expired".into(),
         CertificateError::NotValidYetContext { .. } => "it is not valid yet".into(),

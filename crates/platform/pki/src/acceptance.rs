@@ -16,19 +16,14 @@ use crate::{Bundle, Profile};
 /// Why a peer would refuse a leaf, although its authority signed it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Rejection {
-    /// The authority has ended, or has not begun.
     #[error("the authority is valid only from {} to {}", .0.date(), .1.date())]
     OutOfDate(OffsetDateTime, OffsetDateTime),
-    /// The authority is meant for something else.
     #[error("the authority's key usage or extended key usage does not allow such a certificate")]
     Usage,
-    /// The authority, or one above it, may not vouch for a name.
     #[error("the authority's name constraints do not allow all of {}", .0.join(", "))]
     Names(Vec<String>),
-    /// A peer that trusts only the root could not find its way there.
     #[error("the certificate lacks the chain of its authority")]
     Chain,
-    /// Anything else.
     #[error("the certificate does not verify: {0}")]
     Other(String),
 }

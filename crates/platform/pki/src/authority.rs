@@ -23,25 +23,19 @@ const CLOCK_SKEW: Duration = Duration::from_hours(1);
 /// Why an authority could not be created, loaded or used.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The certificate is not X.509 in PEM.
     #[error("the authority's certificate is not a PEM-encoded X.509 certificate")]
     UnreadableCertificate,
     /// The key cannot be parsed. The parser's message is left out, as it may quote the key.
     #[error("the authority's key is not a PEM-encoded private key")]
     UnreadableKey,
-    /// The certificate may not sign others.
     #[error("the certificate is not that of an authority")]
     NotAnAuthority,
-    /// The key belongs to another certificate.
     #[error("the authority's key does not belong to its certificate")]
     KeyMismatch,
-    /// No key could be generated.
     #[error("cannot generate a key")]
     GenerateKey(#[source] rcgen::Error),
-    /// A name cannot be put in a certificate.
     #[error("cannot put the requested names in a certificate")]
     Names(#[source] rcgen::Error),
-    /// Signing failed.
     #[error("cannot sign a certificate")]
     Sign(#[source] rcgen::Error),
     /// A leaf would name another issuer, since rcgen keeps one value of each attribute.
@@ -50,7 +44,6 @@ pub enum Error {
          intermediate authority whose subject has each only once"
     )]
     Subject(String),
-    /// The leaf would be of no use.
     #[error(transparent)]
     Rejected(#[from] Rejection),
 }
@@ -110,7 +103,7 @@ impl Authority {
         &self.key_pem
     }
 
-    /// When the authority ends, and trust in its leaves with it.
+    /// When the authority expires, and trust in its leaves with it.
     pub fn expires(&self) -> SystemTime {
         self.expires.into()
     }

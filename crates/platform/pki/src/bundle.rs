@@ -7,22 +7,20 @@ use x509_parser::pem::Pem;
 const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
 const END: &str = "-----END CERTIFICATE-----";
 
-/// Why some text is of no use as the authorities to trust. None of it is quoted: it may be a key.
+/// Why some text is of no use as the authorities to trust. No message quotes the text, which
+/// may be a key.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Untrustworthy {
-    /// It has no certificate.
     #[error("it holds no certificate in PEM, which is plain text that begins with {BEGIN}")]
     NoCertificate,
     /// A certificate, counted from 1, cannot be parsed.
     #[error("certificate {0} in it is damaged or cut short")]
     Damaged(usize),
-    /// It has only leaves.
     #[error(
         "none of its certificates is that of an authority (CA:TRUE); a server's own would stop \
          matching at its next renewal"
     )]
     NoAuthority,
-    /// Nothing that they signed would be accepted.
     #[error("every authority in it has expired")]
     Expired,
 }
@@ -84,12 +82,11 @@ impl Bundle {
         }
     }
 
-    /// Whether it has no certificate.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// Whether it has all certificates of `other`.
+    /// Whether this bundle has all certificates of `other`.
     pub fn includes(&self, other: &Self) -> bool {
         other
             .0
@@ -103,7 +100,7 @@ impl Bundle {
         self.clone().and_all(other.0.iter().cloned())
     }
 
-    /// When the first of them to end does so.
+    /// The earliest expiry among the certificates.
     pub fn expires(&self) -> Option<SystemTime> {
         self.0.iter().map(|certificate| certificate.expires).min()
     }
@@ -114,7 +111,7 @@ impl Bundle {
         self.0.iter().map(block).collect()
     }
 
-    /// Those that are not roots, which a server has to show after its own.
+    /// The certificates that are not roots, which a server has to show after its own.
     pub(crate) fn intermediates(&self) -> Self {
         let is_intermediate = |certificate: &&Certificate| {
             x509_parser::parse_x509_certificate(&certificate.der)

@@ -86,38 +86,30 @@ pub fn service_names(name: &str, namespace: &str) -> Vec<String> {
 pub struct Leaf {
     /// The certificate, and then those of any intermediate authorities.
     pub cert_pem: String,
-    /// The private key.
     pub key_pem: String,
 }
 
 /// Why a leaf has to be replaced.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Flaw {
-    /// The certificate cannot be parsed.
     #[error("the certificate is not a PEM-encoded X.509 certificate")]
     UnreadableCertificate,
-    /// The key cannot be parsed.
     #[error("the key is not a PEM-encoded private key")]
     UnreadableKey,
-    /// The key belongs to another certificate.
     #[error("the key does not belong to the certificate")]
     KeyMismatch,
-    /// The authority did not sign it.
     #[error("the certificate was signed by another authority")]
     OtherIssuer,
-    /// It is a client's where a server's is wanted, or the reverse.
+    /// The leaf is a client's where a server's is wanted, or the reverse.
     #[error("the certificate is not meant for this side of a connection")]
     WrongUsage,
-    /// It lacks a name.
     #[error("the certificate does not cover the name {0:?}")]
     MissingName(String),
-    /// It lacks the group.
     #[error("the certificate does not name the group {0:?}")]
     MissingGroup(String),
-    /// Its validity begins in the future.
     #[error("the certificate is not valid yet")]
     NotYetValid,
-    /// It has ended, or will within [`RENEW_BEFORE`].
+    /// The leaf has expired, or will within [`RENEW_BEFORE`].
     #[error("the certificate is valid only until {}", .0.date())]
     Ending(OffsetDateTime),
 }

@@ -27,10 +27,8 @@ pub enum Error {
     /// The function's address is not known.
     #[error(transparent)]
     Unlocated(Cause),
-    /// Something that the step needs cannot be read.
     #[error("cannot fetch {0}")]
     Unfetched(String, #[source] Cause),
-    /// None of the function's addresses answers.
     #[error("cannot reach it at {endpoint}: {cause}")]
     Unreachable {
         /// The function's host and port.
@@ -48,7 +46,6 @@ pub enum Error {
     /// The function answered with a gRPC error.
     #[error("it returned the error {0:?}: {1}")]
     Refused(Code, String),
-    /// A message is past the limit.
     #[error("its {what} has {size} bytes, and the limit is {limit} (--max-function-message-size)")]
     TooLarge {
         /// `request` or `response`.

@@ -2,75 +2,37 @@
 
 mod commands;
 mod credentials;
+mod error;
 mod launcher;
 mod peer;
 #[cfg(test)]
 mod tests;
 
-use std::io;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use kube::config::KubeconfigError;
-
+use self::commands::{API_SERVER, CONTROLLER_MANAGER, ETCD};
+pub use self::error::Error;
 use self::launcher::{Access, Launcher};
 pub use self::peer::{Peer, PeerOptions};
-use crate::files::{FileError, read_if_present, remove_if_present, write_private};
-use crate::process::{Exit, Process, SpawnError};
+use crate::files::{read_if_present, remove_if_present, write_private};
+use crate::process::Process;
 use crate::{ports, programs};
 
-const ETCD: &str = "etcd";
-const API_SERVER: &str = "kube-apiserver";
-const CONTROLLER_MANAGER: &str = "kube-controller-manager";
-
-/// Seconds are enough on an idle machine. This is for one that is overloaded.
-const START_TIMEOUT: Duration = Duration::from_mins(3);
 const STOP_GRACE: Duration = Duration::from_secs(5);
-
-/// Why a control plane did not start, or stopped.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// A program is not installed.
-    #[error(transparent)]
-    Missing(#[from] programs::Missing),
-    /// A file could not be used.
-    #[error(transparent)]
-    File(#[from] FileError),
-    /// A program could not be started.
-    #[error(transparent)]
-    Spawn(#[from] SpawnError),
-    /// The certificates are damaged, or could not be made.
-    #[error("cannot use the certificates in {}; remove that folder to get new ones", .0.display())]
-    Certificates(PathBuf, #[source] crossplane_pki::Error),
-    /// There is no port to listen on.
-    #[error("cannot find a free loopback port for the API server")]
-    Port(#[source] io::Error),
-    /// The kubeconfig could not be loaded.
-    #[error("cannot load the control plane's kubeconfig")]
-    Kubeconfig(#[from] KubeconfigError),
-    /// No client could be made.
-    #[error("cannot make a client for the control plane")]
-    Client(#[source] Box<kube::Error>),
-    /// A program ended unasked.
-    #[error("{0} ended: {1:#}")]
-    Exited(&'static str, Exit),
-    /// A program runs, but does not serve.
-    #[error("{0} was not ready within {START_TIMEOUT:?}; see its log in {logs}", logs = .1.display())]
-    NotReady(&'static str, PathBuf),
-}
 
 /// What to start, and where.
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// Where the data and the keys are kept. It is created, and closed to other users. Only one
-    /// control plane may use it at a time.
+    /// Where the data and the keys are kept. The folder is created, and closed to other users.
+    /// Only one control plane may use it at a time.
     pub dir: PathBuf,
     /// Where the programs' output goes.
     pub log_dir: PathBuf,
     /// Whether writes wait for the disk. Without that, a crash can damage the data.
     pub durable: bool,
-    /// More flags for the API server. They win over ours.
+    /// More flags for the API server. A flag here overrides the default of the same name.
     pub api_server_args: Vec<String>,
 }
 

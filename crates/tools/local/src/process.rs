@@ -25,17 +25,10 @@ const TAIL_LINES: usize = 8;
 /// A process could not be started.
 #[derive(Debug, thiserror::Error)]
 pub enum SpawnError {
-    /// Its log could not be opened.
     #[error(transparent)]
     Log(#[from] FileError),
-    /// Its program could not be run.
     #[error("cannot run {}", program.display())]
-    Run {
-        /// The program.
-        program: PathBuf,
-        /// The cause.
-        source: io::Error,
-    },
+    Run { program: PathBuf, source: io::Error },
 }
 
 /// A process group that is killed when this value is dropped or this process ends, however it ends.
@@ -49,7 +42,7 @@ pub(crate) struct Group {
 }
 
 impl Group {
-    /// Creates a group. The file `marker` is removed when it ends.
+    /// Creates a group. The file `marker` is removed when the group ends.
     pub(crate) fn new(marker: Option<&Path>) -> Result<Self, SpawnError> {
         let mut command = Command::new("/bin/sh");
         command

@@ -32,13 +32,10 @@ pub struct Missing(&'static str);
 /// Why the programs could not be installed.
 #[derive(Debug, thiserror::Error)]
 pub enum InstallError {
-    /// There is nowhere to put them.
     #[error("cannot tell where to install the programs; set HOME or XDG_CACHE_HOME")]
     NoHome,
-    /// The installer could not be run.
     #[error("cannot run /bin/sh")]
     Shell(#[source] io::Error),
-    /// The installer failed, and has said why.
     #[error("the programs could not be installed ({0})")]
     Failed(ExitStatus),
 }

@@ -9,7 +9,6 @@ use http::Request;
 use http::header::ACCEPT;
 use serde::Deserialize;
 use serde_json::Value;
-use tower::BoxError;
 
 use crate::Error;
 
@@ -18,6 +17,18 @@ const AGGREGATED: &str =
     "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
 const TIMEOUT: Duration = Duration::from_secs(32);
 const READS_AT_ONCE: usize = 16;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum FetchError {
+    #[error("no answer within {TIMEOUT:?}")]
+    Timeout,
+    #[error("it answered {0}: {1}")]
+    Refused(u16, String),
+    #[error(transparent)]
+    Request(#[from] http::Error),
+    #[error(transparent)]
+    Client(Box<kube::Error>),
+}
 
 /// One version of a kind, with its other names.
 #[derive(Clone, Debug)]
@@ -94,17 +105,17 @@ impl Served {
 pub struct Discovery(Vec<Served>);
 
 impl Discovery {
-    pub(crate) async fn fetch(client: &kube::Client) -> Result<Self, BoxError> {
-        let read = async |path: &str| -> Result<Value, BoxError> {
+    pub(crate) async fn fetch(client: &kube::Client) -> Result<Self, FetchError> {
+        let read = async |path: &str| -> Result<Value, FetchError> {
             let request = Request::get(path)
                 .header(ACCEPT, AGGREGATED)
                 .body(Vec::new())?;
             let answer = tokio::time::timeout(TIMEOUT, client.request(request)).await;
-            match answer.map_err(|_| format!("no answer within {TIMEOUT:?}"))? {
+            match answer.map_err(|_| FetchError::Timeout)? {
                 Err(kube::Error::Api(status)) => {
-                    Err(format!("it answered {}: {}", status.code, status.message).into())
+                    Err(FetchError::Refused(status.code, status.message))
                 }
-                answer => Ok(answer?),
+                answer => answer.map_err(|error| FetchError::Client(Box::new(error))),
             }
         };
         let (core, named) = tokio::try_join!(read("/api"), read("/apis"))?;

@@ -3,13 +3,11 @@
 /// Why a view cannot be opened, or cannot answer.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The kubeconfig's certificates or credentials cannot be used.
     #[error(transparent)]
     Connect(#[from] crossplane_runtime::ConnectError),
     /// The URL may hold a password, so it is not repeated.
     #[error("cannot use the proxy: its URL must begin with http://, https:// or socks5://")]
     Proxy,
-    /// The API server does not say what it serves.
     #[error("cannot ask {server} for its kinds")]
     Discovery {
         server: String,
@@ -18,10 +16,8 @@ pub enum Error {
     /// A read failed for another reason than rights.
     #[error(transparent)]
     Read(#[from] crossplane_runtime::Error),
-    /// No kind has this name.
     #[error("the cluster has no kind called {0:?}")]
     UnknownKind(String),
-    /// Several kinds have this name.
     #[error("{word:?} can mean several kinds; write one of {}", choices.join(", "))]
     AmbiguousKind {
         word: String,

@@ -43,7 +43,7 @@ impl View {
             .await
             .map_err(|source| Error::Discovery {
                 server: config.cluster_url.to_string(),
-                source,
+                source: source.into(),
             })?;
         Ok(Self {
             reader: Reader::new(client),

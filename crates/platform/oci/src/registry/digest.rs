@@ -16,7 +16,6 @@ pub struct Digest(String);
 pub struct InvalidDigest(pub(super) String);
 
 impl Digest {
-    /// The digest of `content`.
     pub fn of(content: &[u8]) -> Self {
         Self(hex::encode(digest(&SHA256, content)))
     }

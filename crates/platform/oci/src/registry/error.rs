@@ -17,19 +17,15 @@ pub enum Error {
     /// The extra roots are not PEM certificates.
     #[error(transparent)]
     Bundle(#[from] InvalidBundle),
-    /// A pull Secret cannot be understood.
     #[error("not a valid Docker configuration: {0}")]
     DockerConfig(String),
-    /// A host, repository, tag or digest is malformed.
     #[error("{text:?} is not a valid {what}")]
     Name { what: &'static str, text: String },
     /// There was no answer.
     #[error(transparent)]
     Http(#[from] crossplane_net::Error),
-    /// An answer began, but came too slowly.
     #[error("{host} timed out while sending {what}")]
     Stalled { host: String, what: String },
-    /// No credential gave access.
     #[error("{registry} refused {offered} for {path}{}", aside(.cloud_failure.as_deref()))]
     Refused {
         registry: String,
@@ -44,10 +40,8 @@ pub enum Error {
         status: StatusCode,
         retry_after: Option<Duration>,
     },
-    /// The repository lacks a tag, a manifest or a blob.
     #[error("{repository} has no {what}")]
     Missing { repository: String, what: String },
-    /// The registry does not have the repository.
     #[error("there is no repository {0}")]
     NoRepository(String),
     /// Any other unsuccessful status.
@@ -61,19 +55,16 @@ pub enum Error {
     /// The server broke the protocol, or asked for something unsafe.
     #[error("{host} {fault}")]
     Protocol { host: String, fault: String },
-    /// The content is not what its digest says.
     #[error("digest mismatch: what the registry sent as {what} {expected} is something else")]
     DigestMismatch {
         what: &'static str,
         expected: Digest,
     },
-    /// The content ended early.
     #[error("{what} is truncated")]
     Truncated { what: String },
     /// The content is known to be too large.
     #[error("{what} has {size} bytes, which is past the limit of {limit} bytes")]
     TooLarge { what: String, size: u64, limit: u64 },
-    /// The content did not end within a limit.
     #[error("{what} is past the limit of {limit} {unit}")]
     Endless {
         what: String,

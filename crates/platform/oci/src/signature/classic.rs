@@ -27,7 +27,7 @@ pub(crate) const LOG_ENTRY: &str = "dev.sigstore.cosign/bundle";
 pub(crate) fn signature(layer: &Layer) -> Result<Bundle, Rejection> {
     let signature = SignatureBytes::from_base64(annotation(layer, SIGNATURE).unwrap_or_default())
         .map_err(|error| Rejection::malformed("signature", &error))?;
-    // The library takes no other hash in the log entries of this layout.
+    // sigstore-verify takes no other hash in the log entries of this layout.
     let hash = sha256(&layer.content).as_slice().into();
     let signature = MessageSignature::new(signature)
         .with_message_digest(MessageDigest::new(HashAlgorithm::Sha2256, hash));

@@ -8,10 +8,8 @@ use sigstore_verify::{ArtifactBinding, TransparencyLogError};
 /// Why an image is not accepted.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The text is not a trusted root.
     #[error("the Sigstore trusted root is not usable: {0}")]
     TrustedRoot(String),
-    /// Nobody is trusted.
     #[error("no authority is given, so no signature can be trusted")]
     NoAuthorities,
     /// No authority is satisfied. The text gives the reasons of each.
@@ -86,7 +84,7 @@ impl From<sigstore_verify::Error> for Rejection {
             Cause::ArtifactMismatch {
                 binding: ArtifactBinding::StatementSubject,
             } => Self::OtherImage,
-            // The library's words for these two can hold the current time.
+            // sigstore-verify's words for these two can hold the current time.
             Cause::TransparencyLog(TransparencyLogError::IntegratedTimeInFuture { .. }) => {
                 Self::Future
             }

@@ -36,7 +36,7 @@ impl<'a> Evidence<'a> {
         }
     }
 
-    /// The library compares the statement's subjects with the artifact, which is the image.
+    /// sigstore-verify compares the statement's subjects with the artifact, which is the image.
     fn statement(bundle: Bundle, image: &Digest) -> Result<Self, Rejection> {
         let SignatureContent::DsseEnvelope(envelope) = &bundle.content else {
             return Err(Rejection::malformed("bundle", &"it holds no statement"));

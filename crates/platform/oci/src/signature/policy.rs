@@ -46,7 +46,7 @@ impl Policy {
                 identities,
                 ignore_sct,
             } => {
-                // The library knows no patterns, so `check` compares the names itself.
+                // sigstore-verify knows no patterns, so `check` compares the names itself.
                 let all = VerificationPolicy::any_identity();
                 Ok(Self::Keyless {
                     checks: if *ignore_sct { all.skip_sct() } else { all },
@@ -126,7 +126,7 @@ fn hash(name: &str) -> Result<HashAlgorithm, Misconfigured> {
     }
 }
 
-/// The hash that the library verifies with. None for keys, such as Ed25519, that leave no choice.
+/// The hash that sigstore-verify verifies with. None for keys, such as Ed25519, that leave no choice.
 fn signed_hash(key: KeyAlgorithm, content: &SignatureContent) -> Option<HashAlgorithm> {
     let usual = key.default_signing_scheme().hash_algorithm()?;
     match content {

@@ -6,7 +6,11 @@
 use std::path::Path;
 use std::process::Command;
 
-/// etcd asks for no credentials, so it listens only on sockets in our private folder. It wants
+pub(super) const ETCD: &str = "etcd";
+pub(super) const API_SERVER: &str = "kube-apiserver";
+pub(super) const CONTROLLER_MANAGER: &str = "kube-controller-manager";
+
+/// etcd asks for no credentials, so it listens only on sockets in our private folder. etcd wants
 /// their names to look like a host and a port.
 pub(super) const ETCD_SOCKET: &str = "etcd.sock:0";
 const PEER_SOCKET: &str = "etcd-peer.sock:0";
@@ -57,9 +61,9 @@ pub(super) fn api_server(program: &Path, dir: &Path, port: u16) -> Command {
         "--service-account-issuer=https://kubernetes.default.svc.cluster.local",
         "--service-account-key-file=pki/tokens.crt",
         "--service-account-signing-key-file=pki/tokens.key",
-        // Administrators are exempt from it, and setting it up delays the start.
+        // Administrators are exempt from flow control, and setting it up delays the start.
         "--enable-priority-and-fairness=false",
-        // With it, a watch that names no version fails on the etcd that conda-forge has.
+        // With WatchList, a watch that names no version fails on the etcd that conda-forge has.
         "--feature-gates=WatchList=false",
         // Otherwise one open watch holds up a shutdown for a minute.
         "--shutdown-watch-termination-grace-period=1s",

@@ -8,11 +8,14 @@ use std::time::Duration;
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use tokio::time::{sleep, timeout};
 
-use super::{API_SERVER, Error, START_TIMEOUT, commands, credentials};
+use super::commands::API_SERVER;
+use super::{Error, commands, credentials};
 use crate::files::{private_dir, write_private};
 use crate::ports;
 use crate::process::{Group, Process, SpawnError};
 
+/// Seconds are enough on an idle machine. This is for one that is overloaded.
+const START_TIMEOUT: Duration = Duration::from_mins(3);
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// How the administrator reaches one API server.
@@ -23,7 +26,7 @@ pub(super) struct Access {
     pub config: kube::Config,
 }
 
-/// What it has started ends when it is dropped.
+/// Dropping a launcher ends the programs that it has started.
 #[derive(Debug)]
 pub(super) struct Launcher {
     group: Group,
@@ -87,7 +90,11 @@ impl Launcher {
         });
         tokio::select! {
             exit = process.exited() => Err(Error::Exited(name, exit)),
-            ready = ready => ready.map_err(|_| Error::NotReady(name, self.log_dir.clone())),
+            ready = ready => ready.map_err(|_| Error::NotReady {
+                program: name,
+                timeout: START_TIMEOUT,
+                logs: self.log_dir.clone(),
+            }),
         }
     }
 }

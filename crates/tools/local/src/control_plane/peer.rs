@@ -3,8 +3,9 @@
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
+use super::Error;
+use super::commands::API_SERVER;
 use super::launcher::{Access, Launcher};
-use super::{API_SERVER, Error};
 use crate::process::Process;
 use crate::{ports, programs};
 
@@ -13,7 +14,7 @@ use crate::{ports, programs};
 pub struct PeerOptions {
     /// Another `kube-apiserver` than the installed one.
     pub program: Option<PathBuf>,
-    /// More flags. They win over ours.
+    /// More flags. A flag here overrides the default of the same name.
     pub args: Vec<String>,
 }
 
@@ -58,7 +59,7 @@ impl Peer {
         &self.access.config
     }
 
-    /// Where it listens.
+    /// Where this API server listens.
     pub fn address(&self) -> SocketAddr {
         self.access.address
     }

@@ -10,7 +10,8 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::health::{Health, Probe};
-use super::{Error, Webhooks, free_port};
+use super::listen_ports::free_port;
+use super::{Error, Webhooks};
 use crate::ports::loopback;
 
 /// How long a connection waits for a replica to be ready: the API server's default patience with a

@@ -38,7 +38,7 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    /// [`Self::keep`] starts the controller manager, once the first CRDs are there for it to find.
+    /// [`Self::run`] starts the controller manager, once the first CRDs are there for it to find.
     pub(super) async fn private(state: &StateDir) -> Result<Self, Error> {
         let plane = ControlPlane::start(Options {
             dir: state.control_plane_dir(),
@@ -75,10 +75,10 @@ impl Connection {
     }
 
     /// Looks after a private control plane until it fails.
-    pub(super) async fn keep(&mut self) -> Error {
+    pub(super) async fn run(&mut self) -> Error {
         match &mut self.plane {
             Some(plane) => {
-                let Err(error) = keep_collecting_garbage(plane, self.client.clone()).await;
+                let Err(error) = run_controller_manager(plane, self.client.clone()).await;
                 error.into()
             }
             None => pending().await,
@@ -94,7 +94,7 @@ impl Connection {
 
 /// Runs the controller manager, and restarts it when CRDs change, so that deleting an object of a
 /// new kind cascades at once. A change that this misses is found by its own slow polling.
-async fn keep_collecting_garbage(
+async fn run_controller_manager(
     plane: &mut ControlPlane,
     client: Client,
 ) -> Result<Infallible, control_plane::Error> {
@@ -119,7 +119,7 @@ async fn keep_collecting_garbage(
 }
 
 /// Passes on each state of the Lease.
-pub(super) async fn follow_lease(
+pub(super) async fn watch_lease(
     client: Client,
     lease: Option<&ObjectName>,
     changes: &mpsc::UnboundedSender<Change>,

@@ -9,7 +9,7 @@ use super::Replica;
 use crate::ports::loopback;
 use crate::process::Exit;
 
-/// Something worth a line on the terminal, which is how it displays.
+/// Something that the user should know. `Display` gives the line for the terminal.
 #[derive(Clone, Debug)]
 pub enum Event {
     /// The private control plane is starting, in this state folder.
@@ -23,21 +23,12 @@ pub enum Event {
     /// The kubeconfig to use.
     Kubeconfig(PathBuf),
     /// A replica runs. Each is announced when all are ready, and again when it is restarted.
-    ReplicaStarted {
-        /// The replica.
-        replica: Replica,
-        /// Its process.
-        pid: u32,
-    },
+    ReplicaStarted { replica: Replica, pid: u32 },
     /// A replica ended, and will be restarted.
     ReplicaExited {
-        /// The replica's number.
         number: usize,
-        /// The process that ended.
         pid: u32,
-        /// How it ended.
         exit: Exit,
-        /// How long until it is restarted.
         restart_in: Duration,
     },
     /// The replica with this number has stopped answering, and gets no webhook calls.
@@ -56,12 +47,7 @@ pub enum Event {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Leader {
     /// One of the supervised replicas.
-    Replica {
-        /// Its number.
-        number: usize,
-        /// Its process.
-        pid: u32,
-    },
+    Replica { number: usize, pid: u32 },
     /// Somebody else, by their identity.
     Other(String),
 }

@@ -11,10 +11,10 @@ use tokio::time::{Instant, sleep};
 
 use super::balancer::Backend;
 use super::health::{Health, Probe};
+use super::listen_ports::{free_port, port};
 use super::overview::Change;
 use super::state_dir::StateDir;
-use super::{Error, Replica, Settings, free_port};
-use crate::ports;
+use super::{Error, Replica, Settings};
 use crate::process::{Group, Process};
 
 const FIRST_DELAY: Duration = Duration::from_millis(100);
@@ -37,21 +37,6 @@ pub(super) fn plan(settings: &Settings, state: &StateDir) -> Result<Vec<Replica>
     (0..settings.replicas.get()).map(replica).collect()
 }
 
-fn port(purpose: &'static str, first: Option<u16>, index: usize) -> Result<u16, Error> {
-    // To the kernel, port 0 means any port too.
-    let Some(first) = first.filter(|port| *port != 0) else {
-        return free_port(purpose);
-    };
-    let port = u16::try_from(usize::from(first) + index);
-    let port = port.map_err(|_| Error::PortRange(purpose, first))?;
-    ports::check(port).map_err(|source| Error::Port {
-        purpose,
-        address: ports::loopback(port),
-        source,
-    })?;
-    Ok(port)
-}
-
 /// The replicas, of which there is at least one.
 pub(super) struct Fleet(Vec<Member>);
 
@@ -60,7 +45,7 @@ struct Member {
     log: PathBuf,
     probe: Probe,
     health: watch::Sender<Health>,
-    /// Kept here rather than in [`Member::keep`], so that cancelling that does not kill it.
+    /// Kept here rather than in [`Member::run`], so that cancelling that future does not kill the process.
     process: Option<Process>,
 }
 
@@ -86,15 +71,15 @@ impl Fleet {
     }
 
     /// Keeps the replicas running, until one turns out not to start at all.
-    pub(super) async fn keep(
+    pub(super) async fn run(
         &mut self,
         group: &Group,
         command: &impl Fn(&Replica) -> Command,
         changes: &mpsc::UnboundedSender<Change>,
     ) -> Error {
         let members = self.0.iter_mut();
-        let kept = members.map(|member| Box::pin(member.keep(group, command, changes)));
-        let (Err(error), ..) = select_all(kept).await;
+        let running = members.map(|member| Box::pin(member.run(group, command, changes)));
+        let (Err(error), ..) = select_all(running).await;
         error
     }
 
@@ -106,7 +91,7 @@ impl Fleet {
 }
 
 impl Member {
-    async fn keep(
+    async fn run(
         &mut self,
         group: &Group,
         command: &impl Fn(&Replica) -> Command,
@@ -166,11 +151,5 @@ mod tests {
             let [last, ran_for, expected] = [last, ran_for, expected].map(Duration::from_millis);
             assert_eq!(restart_delay(last, ran_for), expected);
         }
-    }
-
-    #[test]
-    fn ports_do_not_wrap_around() {
-        let error = port("metrics", Some(u16::MAX), 1).unwrap_err();
-        assert!(matches!(error, Error::PortRange("metrics", u16::MAX)));
     }
 }

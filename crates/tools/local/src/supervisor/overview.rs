@@ -26,8 +26,8 @@ struct Running {
     replica: Replica,
     pid: u32,
     ready: bool,
-    /// Whether the user was last told that it is away.
-    missed: bool,
+    /// Whether the user was last told that this replica is down.
+    reported_down: bool,
 }
 
 #[derive(Debug, Default)]
@@ -92,7 +92,7 @@ impl Overview {
                     replica,
                     pid,
                     ready: false,
-                    missed: self.announced,
+                    reported_down: self.announced,
                 };
                 let event = running.started();
                 self.running.insert(running.replica.number, running);
@@ -127,7 +127,8 @@ impl Overview {
         self.leader.clone().map(Event::Leader)
     }
 
-    /// A stranger counts only once it renews: it may be left over from a run that was killed.
+    /// A holder that is none of our replicas counts only once it renews, since the Lease may be
+    /// left over from a run that was killed.
     fn identify(&self, holder: &str, renewed: bool) -> Option<Leader> {
         let holds = |one: &&Running| holder.ends_with(&format!("_{}", one.pid));
         match self.running.values().find(holds) {
@@ -152,10 +153,12 @@ impl Running {
         self.ready = health == Health::Ready;
         let number = self.replica.number;
         match health {
-            Health::Ready => mem::take(&mut self.missed).then_some(Event::ReplicaBack(number)),
+            Health::Ready => {
+                mem::take(&mut self.reported_down).then_some(Event::ReplicaBack(number))
+            }
             Health::Unready => None,
             Health::Silent => {
-                self.missed = true;
+                self.reported_down = true;
                 Some(Event::ReplicaSilent(number))
             }
         }

@@ -40,7 +40,6 @@ pub fn default_state_dir() -> Option<PathBuf> {
 /// Why a folder cannot be the state folder.
 #[derive(Debug, thiserror::Error)]
 pub enum StateError {
-    /// Another supervisor uses it.
     #[error(
         "the state folder {} is in use by another supervisor{}; stop that one, or choose another \
          folder with --state-dir",
@@ -48,25 +47,23 @@ pub enum StateError {
         pid.map(|pid| format!(" (pid {pid})")).unwrap_or_default()
     )]
     Held {
-        /// The folder.
         dir: PathBuf,
         /// The other supervisor's process, if it has recorded it yet.
         pid: Option<u32>,
     },
-    /// It holds somebody else's file under a name that we would use.
+    /// The folder holds somebody else's file under a name that we would use.
     #[error(
         "{} is in the way, and is not ours to replace; choose an empty folder with --state-dir",
         .0.display()
     )]
     Occupied(PathBuf),
-    /// Another release, or another program, wrote it.
+    /// Another release, or another program, wrote the folder.
     #[error(
         "{} names a format that this release cannot read; use the release that wrote it, or choose \
          another folder with --state-dir",
         .0.display()
     )]
     Format(PathBuf),
-    /// A file could not be used.
     #[error(transparent)]
     File(#[from] FileError),
 }

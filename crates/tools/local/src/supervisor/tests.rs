@@ -2,7 +2,9 @@
 
 use std::cell::RefCell;
 use std::net::TcpListener;
+use std::num::NonZeroUsize;
 use std::path::Path;
+use std::process::Command;
 
 use k8s_openapi::api::coordination::v1 as coordination;
 use k8s_openapi::api::core::v1::ConfigMap;
@@ -13,6 +15,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::*;
+use crate::ports;
 use crate::testing::{eventually, shell};
 
 /// Runs a script as each replica, and answers its probes for it.

@@ -17,7 +17,7 @@ const PACKAGE: &[u8] = b"package.yaml";
 const WHITEOUT: &[u8] = b".wh.";
 const OPAQUE_WHITEOUT: &[u8] = b".wh..wh..opq";
 
-/// The library holds an entry's long name and attributes in memory, whatever their size.
+/// `tar` holds an entry's long name and attributes in memory, whatever their size.
 const LARGEST_HEADER: u64 = 1 << 20;
 const LONGEST_PATH: usize = 4096;
 /// In all the layers that are searched. Folders count, since each takes time.

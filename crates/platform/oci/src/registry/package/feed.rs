@@ -62,7 +62,7 @@ impl Read for Feed {
     }
 }
 
-/// Decodes any number of frames. The library's reader stops after one, and `zstd:chunked` has many.
+/// Decodes any number of frames. ruzstd's reader stops after one, and `zstd:chunked` has many.
 struct Zstd<R> {
     source: R,
     frame: FrameDecoder,
