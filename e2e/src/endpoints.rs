@@ -3,11 +3,8 @@
 use std::net::SocketAddr;
 
 use anyhow::{Context, Result, ensure};
-use bytes::Bytes;
+use crossplane_net::{Client, Request, Settings};
 use crossplane_testkit::eventually;
-use http_body_util::{BodyExt, Empty};
-use hyper_util::client::legacy::Client;
-use hyper_util::rt::TokioExecutor;
 use rustix::process::Signal;
 
 use crate::process::send_signal;
@@ -89,13 +86,14 @@ impl Endpoints {
 }
 
 async fn get(address: SocketAddr, path: &str) -> Result<(u16, String)> {
-    let client = Client::builder(TokioExecutor::new()).build_http::<Empty<Bytes>>();
-    let response = client
-        .get(format!("http://{address}{path}").parse()?)
-        .await?;
-    let status = response.status().as_u16();
-    let body = response.into_body().collect().await?.to_bytes();
-    Ok((status, String::from_utf8(body.into())?))
+    let client = Client::new(Settings {
+        timeout: None,
+        ..Settings::default()
+    });
+    let request = Request::get(format!("http://{address}{path}").parse()?);
+    let mut response = client.send(&request).await?;
+    let body = response.bytes(usize::MAX).await?;
+    Ok((response.status().as_u16(), String::from_utf8(body)?))
 }
 
 /// One scrape, in Prometheus' text format.

@@ -1,20 +1,14 @@
 //! Whether a provider answers where the API server will call it.
 
-use std::error::Error;
-use std::sync::Arc;
 use std::time::Duration;
 
 use crossplane_api::condition::{Condition, types};
+use crossplane_net::tls;
 use crossplane_object::{Unstructured, status};
 use crossplane_packages::runtime::{SERVICE_PORT, certificates};
 use jiff::{SignedDuration, Timestamp};
-use rustls::crypto::aws_lc_rs::default_provider;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName};
-use rustls::{ClientConfig, RootCertStore};
 use serde_json::Value;
 use tokio::net::TcpStream;
-use tokio_rustls::TlsConnector;
 
 const PATIENCE: Duration = Duration::from_secs(3);
 
@@ -30,23 +24,17 @@ pub async fn webhook(service: &Value, secret: &Value) -> Result<(), String> {
         service.namespace().unwrap_or_default()
     );
     let handshake = async {
-        let (mut roots, authorities) = (RootCertStore::empty(), certificates::authorities(secret));
-        roots.add_parsable_certificates(
-            CertificateDer::pem_slice_iter(authorities.as_bytes()).flatten(),
-        );
-        let config = ClientConfig::builder_with_provider(Arc::new(default_provider()))
-            .with_safe_default_protocol_versions()?
-            .with_root_certificates(roots)
-            .with_no_client_auth();
+        let config = tls::trusting_only(certificates::authorities(secret).as_bytes());
         let address = service.text(&["spec", "clusterIP"]).unwrap_or(&name);
         let stream = TcpStream::connect((address, SERVICE_PORT)).await?;
-        TlsConnector::from(Arc::new(config))
-            .connect(ServerName::try_from(name.clone())?, stream)
-            .await?;
-        Ok::<_, Box<dyn Error + Send + Sync>>(())
+        tls::handshake(stream, &name, config).await.map(drop)
     };
     let outcome = tokio::time::timeout(PATIENCE, handshake).await;
-    let outcome = outcome.unwrap_or_else(|_| Err(format!("no answer within {PATIENCE:?}").into()));
+    let outcome = outcome.unwrap_or_else(|_| {
+        Err(std::io::Error::other(format!(
+            "no answer within {PATIENCE:?}"
+        )))
+    });
     outcome.map_err(|error| format!("{name}:{SERVICE_PORT} ({error})"))
 }
 
