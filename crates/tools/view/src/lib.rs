@@ -1,7 +1,7 @@
 //! A read-only view of a cluster, with a person's own rights. Knows nothing of Crossplane.
 //!
-//! A read that those rights forbid is no error. Such a read is told apart from what is absent, and remembered, so
-//! that a command can say what it could not see.
+//! A read that those rights forbid is no error. Such a read is told apart from what is absent, and
+//! remembered, so that a command can say what it could not see.
 
 mod client;
 mod discovery;

@@ -6,7 +6,8 @@ use crossplane_runtime::{Key, Kind, Reader, Scope};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::{Discovery, Error, Served, client::client};
+use crate::client::client;
+use crate::{Discovery, Error, Served};
 
 /// What became of a read.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -12,7 +12,8 @@ use super::{ConnectError, Connection, Endpoint, Identify};
 
 /// How long a handshake may take when another address could have the call.
 const DIAL_TIMEOUT: Duration = Duration::from_secs(2);
-/// How long a handshake may take when no other address could. A pod that is short of processor time is better than no pod.
+/// How long a handshake may take when no other address could. A pod that is short of processor
+/// time is better than no pod.
 const LAST_DIAL_TIMEOUT: Duration = Duration::from_secs(8);
 /// How long an address may be silent during a call before a new handshake probes it.
 const PROBE_AFTER: Duration = Duration::from_secs(2);
@@ -214,7 +215,7 @@ impl Pick {
     }
 
     /// Returns when the server has gone silent and cannot shake hands either. That tells a pod that
-    /// has vanished from one that is merely slow. Later calls use the connection that the probe opens.
+    /// has vanished from one that is merely slow. Later calls use the probe's connection.
     pub(super) async fn until_dead(&self) -> ConnectError {
         loop {
             sleep(PROBE_AFTER).await;

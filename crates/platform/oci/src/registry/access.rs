@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crossplane_net::{Request, url};
 use http::StatusCode;
 use parking_lot::Mutex;
 
@@ -11,8 +12,6 @@ use crate::registry::clouds::IdentityError;
 use crate::registry::logins::Credential;
 use crate::registry::transport::Transport;
 use crate::registry::{Clouds, Error, Repository};
-use crossplane_net::Request;
-use crossplane_net::url;
 
 /// Sends requests to one repository with whatever authorization they need.
 pub(crate) struct Access {

@@ -3,6 +3,7 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use crossplane_net::url::UnsafeUrl;
+use crossplane_net::{Request, url};
 use http::Uri;
 use http_auth::{ChallengeParser, ChallengeRef};
 use serde::Deserialize;
@@ -11,8 +12,6 @@ use crate::registry::answer::Answer;
 use crate::registry::logins::Credential;
 use crate::registry::transport::Transport;
 use crate::registry::{Error, Repository};
-use crossplane_net::Request;
-use crossplane_net::url;
 
 const MOST_SCOPES: usize = 16;
 

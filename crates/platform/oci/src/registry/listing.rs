@@ -1,5 +1,6 @@
 //! Lists that come in pages: tags and referrers.
 
+use crossplane_net::url;
 use http::{Method, StatusCode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -8,7 +9,6 @@ use crate::registry::answer::Answer;
 use crate::registry::manifest::{INDEX, null_as_empty};
 use crate::registry::repository::check_tag;
 use crate::registry::{Descriptor, Digest, Error, Session};
-use crossplane_net::url;
 
 /// ECR refuses larger pages.
 const TAGS_ON_A_PAGE: usize = 1000;

@@ -3,6 +3,8 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use crossplane_net::url::same_origin;
+use crossplane_net::{Redirects, Request};
 use http::{Method, StatusCode, Uri};
 use tokio::time::timeout;
 
@@ -12,8 +14,6 @@ use crate::registry::download::{Download, Verifier};
 use crate::registry::manifest::ANY_MANIFEST;
 use crate::registry::repository::check_tag;
 use crate::registry::{Descriptor, Digest, Error, Manifest, Repository};
-use crossplane_net::url::same_origin;
-use crossplane_net::{Redirects, Request};
 
 /// Ends a transfer that trickles just fast enough never to stall.
 const LONGEST_TRANSFER: Duration = Duration::from_mins(15);

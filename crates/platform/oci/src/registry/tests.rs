@@ -15,13 +15,12 @@ use std::fmt::Debug;
 use std::io::Read;
 use std::sync::Arc;
 
+use crossplane_net::Proxy;
 use flate2::read::GzDecoder;
 use serde_json::{Value, json};
 
-use crate::registry::transport::TIMEOUT;
-use crate::registry::transport::Transport;
+use crate::registry::transport::{TIMEOUT, Transport};
 use crate::registry::{Clouds, Error, Logins, Registries, Repository, Session};
-use crossplane_net::Proxy;
 
 const PATH: &str = "acme/clay";
 const LIMIT: u64 = 1 << 24;

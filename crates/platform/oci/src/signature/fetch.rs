@@ -6,8 +6,7 @@ use std::time::Duration;
 use crate::registry::{Descriptor, Digest, Session};
 use crate::signature::Error;
 use crate::signature::claim::Claim;
-use crate::signature::layer::Layer;
-use crate::signature::layer::Place;
+use crate::signature::layer::{Layer, Place};
 
 /// For each place.
 const MAX_CANDIDATES: usize = 100;

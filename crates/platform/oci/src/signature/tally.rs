@@ -7,8 +7,7 @@ use crate::signature::Authority;
 use crate::signature::claim::Claim;
 use crate::signature::error::{Misconfigured, Rejection};
 use crate::signature::evidence::Evidence;
-use crate::signature::layer::Layer;
-use crate::signature::layer::Place;
+use crate::signature::layer::{Layer, Place};
 use crate::signature::policy::Policy;
 
 /// Reasons quote what a registry sent, and end up in a condition.

@@ -20,7 +20,8 @@ pub struct Settings {
     /// The Lease that says who leads, or `None` if the replicas elect nobody. Its holder's identity
     /// ends in `_<process id>`.
     pub lease: Option<ObjectName>,
-    /// The TLS Secret whose pair is kept in [`tls_dir`](super::Context::tls_dir), as a kubelet would mount it.
+    /// The TLS Secret whose pair is kept in [`tls_dir`](super::Context::tls_dir), as a kubelet
+    /// would mount it.
     pub certificate: Option<ObjectName>,
     /// How long a replica may take to stop before it is killed.
     pub stop_grace: Duration,

@@ -4,6 +4,7 @@ mod endpoint;
 mod keys;
 mod signature;
 
+use crossplane_net::{Request, url};
 use http::Method;
 use serde::Deserialize;
 
@@ -13,8 +14,6 @@ use super::environment::Environment;
 use super::error::Failure;
 use super::login::{Login, time_until};
 use crate::registry::logins::Credential;
-use crossplane_net::Request;
-use crossplane_net::url;
 
 const CONTENT_TYPE: &str = "application/x-amz-json-1.1";
 const TARGET: &str = "AmazonEC2ContainerRegistry_V20150921.GetAuthorizationToken";

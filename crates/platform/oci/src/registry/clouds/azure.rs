@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use crossplane_net::{Request, url};
 use http::Method;
 use serde::Deserialize;
 use serde_json::Value;
@@ -13,8 +14,6 @@ use super::environment::{Environment, METADATA_ADDRESS};
 use super::error::Failure;
 use super::login::{Login, time_until};
 use crate::registry::logins::Credential;
-use crossplane_net::Request;
-use crossplane_net::url;
 
 /// A token for this audience opens registries only, unlike one for Resource Manager.
 const AUDIENCE: &str = "https://containerregistry.azure.net";

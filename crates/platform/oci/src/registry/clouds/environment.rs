@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use crossplane_net::Request;
 use http::{Method, Uri};
 use serde::de::DeserializeOwned;
 
 use super::error::Failure;
 use crate::registry::transport::Transport;
-use crossplane_net::Request;
 
 /// Where all three clouds have their metadata server.
 pub(super) const METADATA_ADDRESS: &str = "169.254.169.254";

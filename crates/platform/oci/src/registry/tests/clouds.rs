@@ -5,6 +5,7 @@ mod azure;
 
 use std::io::Write;
 
+use crossplane_net::Request;
 use http::Method;
 use tempfile::NamedTempFile;
 
@@ -12,7 +13,6 @@ use super::server::{Reply, Seen, Server, challenge, ok, reply};
 use super::*;
 use crate::registry::access::Access;
 use crate::registry::logins::Credential;
-use crossplane_net::Request;
 
 /// Stands for the path of a file that holds `projected`.
 const FILE: &str = "FILE";

@@ -6,8 +6,7 @@ use super::sigstore::{By, Layout, Method};
 use super::world::World;
 use super::{assert_refused, decode, encode};
 use crate::signature::classic::{CERTIFICATE, LOG_ENTRY, SIGNATURE};
-use crate::signature::layer::Layer;
-use crate::signature::layer::Place;
+use crate::signature::layer::{Layer, Place};
 
 const ENTRY: &str = "/content/verificationMaterial/tlogEntries/0";
 

@@ -10,8 +10,7 @@ use super::sigstore::{By, Cosign, Method, Sigstore};
 use super::{ISSUER, SUBJECT, authority, key, keyless};
 use crate::registry::{Digest, Logins, Registries, Repository, Session, Settings};
 use crate::signature::fetch::Fetcher;
-use crate::signature::layer::Layer;
-use crate::signature::layer::Place;
+use crate::signature::layer::{Layer, Place};
 use crate::signature::{Authority, Error, Signer, Verifier};
 
 pub const PATH: &str = "team/package";

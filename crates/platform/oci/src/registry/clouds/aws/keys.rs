@@ -2,15 +2,14 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
+use crossplane_net::url::address;
+use crossplane_net::{Request, url};
 use http::{Method, Uri};
 use serde::Deserialize;
 
 use super::endpoint::endpoint;
 use crate::registry::clouds::environment::{Environment, METADATA_ADDRESS};
 use crate::registry::clouds::error::Failure;
-use crossplane_net::Request;
-use crossplane_net::url;
-use crossplane_net::url::address;
 
 const ECS_AGENT: Ipv4Addr = Ipv4Addr::new(169, 254, 170, 2);
 const AGENTS: [IpAddr; 3] = [
