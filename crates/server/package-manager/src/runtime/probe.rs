@@ -10,14 +10,22 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use tokio::net::TcpStream;
 
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 /// A pod with no readiness probe is available before its process listens.
 const TIME_TO_START: SignedDuration = SignedDuration::from_secs(15);
 
+#[derive(Debug, thiserror::Error)]
+#[error("{name}:{SERVICE_PORT} ({cause})")]
+pub struct Unreachable {
+    /// The Service's DNS name.
+    name: String,
+    cause: std::io::Error,
+}
+
 /// Shakes hands through the Service. On a node's own network something else may hold the port, so
 /// the certificate must be the provider's.
-pub async fn webhook(service: &Value, secret: &Value) -> Result<(), String> {
+pub async fn webhook(service: &Value, secret: &Value) -> Result<(), Unreachable> {
     let name = format!(
         "{}.{}.svc",
         service.name(),
@@ -29,17 +37,17 @@ pub async fn webhook(service: &Value, secret: &Value) -> Result<(), String> {
         let stream = TcpStream::connect((address, SERVICE_PORT)).await?;
         tls::handshake(stream, &name, config).await.map(drop)
     };
-    let outcome = tokio::time::timeout(PATIENCE, handshake).await;
+    let outcome = tokio::time::timeout(TIMEOUT, handshake).await;
     let outcome = outcome.unwrap_or_else(|_| {
         Err(std::io::Error::other(format!(
-            "no answer within {PATIENCE:?}"
+            "no answer within {TIMEOUT:?}"
         )))
     });
-    outcome.map_err(|error| format!("{name}:{SERVICE_PORT} ({error})"))
+    outcome.map_err(|cause| Unreachable { name, cause })
 }
 
 /// The condition for a webhook that did not answer, once its pods have had time to start.
-pub fn warning(deployment: &Value, failure: &str) -> Option<Condition> {
+pub fn warning(deployment: &Value, failure: &Unreachable) -> Option<Condition> {
     let since = status::find(&deployment["status"], "Available")?
         .last_transition_time?
         .0;
