@@ -31,7 +31,7 @@ pub async fn diff(flags: &DiffFlags) -> Result<ExitCode> {
         forwarder: forwarder(&flags.view.cluster),
         ..functions(&flags.calling, flags.endpoints(), identify)
     };
-    let settings = flags.claims.settings(view.namespace());
+    let settings = flags.core.settings(view.namespace());
     let source = Source::cluster(view);
     let diff = Box::pin(crossplane_preview::diff(
         &source, &documents, &settings, &functions,
@@ -56,7 +56,7 @@ pub async fn render(flags: &RenderFilesFlags) -> Result<ExitCode> {
     ensure!(!documents.is_empty(), NO_OBJECTS);
     let observed = read(&flags.observed)?;
     let functions = functions(&flags.calling, flags.endpoints(), identity_source::none());
-    let settings = flags.claims.settings(&flags.namespace);
+    let settings = flags.core.settings(&flags.namespace);
     let rendering =
         crossplane_preview::render(&documents, &observed, &settings, &functions, flags.trace);
     let rendering = Box::pin(rendering).await?;

@@ -27,7 +27,7 @@ pub struct DiffFlags {
     pub each: bool,
 
     #[command(flatten)]
-    pub claims: Claims,
+    pub core: CoreFlags,
 
     #[command(flatten)]
     pub calling: Reaching,
@@ -79,7 +79,7 @@ pub struct RenderFilesFlags {
     pub output: RenderOutput,
 
     #[command(flatten)]
-    pub claims: Claims,
+    pub core: CoreFlags,
 
     #[command(flatten)]
     pub calling: Reaching,
@@ -92,17 +92,22 @@ pub enum RenderOutput {
 }
 
 #[derive(Args)]
-pub struct Claims {
+pub struct CoreFlags {
     /// The value of this flag of core's, if it has one
     #[arg(long, value_name = "PATTERNS")]
     claim_only_metadata: Vec<Withheld>,
+
+    /// The value of this flag of core's, if it is not the default
+    #[arg(long, value_name = "LEVELS", default_value_t = crossplane_controllers::Settings::default().max_composite_depth)]
+    max_composite_depth: usize,
 }
 
-impl Claims {
+impl CoreFlags {
     pub fn settings(&self, namespace: &str) -> Settings {
         Settings {
             namespace: namespace.to_owned(),
             withheld: self.claim_only_metadata.iter().cloned().collect(),
+            max_composite_depth: self.max_composite_depth,
         }
     }
 }

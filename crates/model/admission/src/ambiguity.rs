@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crossplane_api::apiextensions::xrd::CompositeResourceScope as Scope;
-use crossplane_composition::composite::{Selector, machinery_path};
+use crossplane_composition::composite::{Selector, spec_path};
 use crossplane_object::status::enumerate;
 use crossplane_object::{LABELS, Reference, Unstructured};
 use serde::Deserialize;
@@ -65,7 +65,7 @@ pub struct Choice {
 impl Choice {
     /// Reads a composite resource whose XRD has this scope.
     pub fn of(composite: &Value, scope: Scope) -> Self {
-        let crossplane_spec = composite.at(machinery_path(scope));
+        let crossplane_spec = composite.at(spec_path(scope));
         Self {
             composite: Reference::to(composite).to_string(),
             composition: (crossplane_spec.text(&["compositionRef", "name"])).map(str::to_owned),

@@ -13,6 +13,7 @@ pub use self::binding::{
     Binding, Refusal, binding, candidates, check_request, composite_name, has_made, is_bound,
     marks, was_bound,
 };
+use crate::cause::Readiness;
 use crate::{cause, composed};
 
 mod binding;
@@ -159,23 +160,22 @@ pub fn mirror_status(own: &mut Value, xr: &Value, now: Timestamp) {
 }
 
 /// The claim's `Ready` condition. While it waits, it passes on why, since its user often cannot read the XR.
-pub fn readiness(xr: &Value) -> Condition {
-    let [ready, synced] =
-        [types::READY, types::SYNCED].map(|r#type| status::find(&xr["status"], r#type));
+pub fn readiness(xr: &Value) -> Readiness {
+    let ready = Readiness::of(&xr["status"]).map(|it| it.own);
     let is_ready = ready.as_ref().is_some_and(Condition::is_true);
-    let mut own = if is_ready {
+    let own = if is_ready {
         status::available()
     } else {
-        let detail = match (ready.as_ref().map(|it| cause::strip(&it.message)), synced) {
+        let detail = match (ready, status::find(&xr["status"], types::SYNCED)) {
             (_, Some(synced)) if !synced.is_true() => ", which is not synced".to_owned(),
-            (Some(unready), _) if !unready.is_empty() => format!(". {unready}"),
+            (Some(unready), _) if !unready.message.is_empty() => format!(". {}", unready.message),
             _ => String::new(),
         };
         let message = format!("Waiting for {} {}{detail}", xr.kind(), xr.name());
         Condition::new(types::READY, false, reasons::WAITING).with_message(message)
     };
-    if let Some(cause) = cause::of(xr, is_ready) {
-        cause::append(&mut own, &cause);
+    Readiness {
+        own,
+        failing: cause::of(xr, is_ready),
     }
-    own
 }

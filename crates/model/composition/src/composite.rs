@@ -16,25 +16,31 @@ use serde_json::{Value, json};
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct CrossplaneSpec {
-    /// Its Composition.
     pub composition_ref: Option<NameReference>,
-    /// How to find its Composition.
     pub composition_selector: Option<Selector>,
-    /// Its revision.
     pub composition_revision_ref: Option<NameReference>,
-    /// Which revisions it may follow.
     pub composition_revision_selector: Option<Selector>,
-    /// Whether it follows new revisions.
     pub composition_update_policy: Option<UpdatePolicy>,
-    /// What it has composed.
     pub resource_refs: Vec<Reference>,
 }
+
+/// The fields of an XR's or a claim's spec that core fills in, in any scope.
+pub(crate) const WRITTEN_BY_CORE: [&str; 9] = [
+    "claimRef",
+    "compositionRef",
+    "compositionRevisionRef",
+    "compositionRevisionSelector",
+    "crossplane",
+    "publishConnectionDetailsTo",
+    "resourceRef",
+    "resourceRefs",
+    "writeConnectionSecretToRef",
+];
 
 /// Labels that an object must all have.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Selector {
-    /// The labels.
     pub match_labels: BTreeMap<String, String>,
 }
 
@@ -102,10 +108,27 @@ impl Composite {
         Self { object, scope }
     }
 
-    /// The same XR as the API server has stored it.
-    #[must_use]
-    pub fn reloaded(self, object: Value) -> Self {
-        Self { object, ..self }
+    /// Drops the edits, and starts again from the XR as it is `stored`.
+    pub fn reload(&mut self, stored: &Value) {
+        self.object.clone_from(stored);
+    }
+
+    /// Takes back the finalizer that [`Self::new`] adds.
+    pub fn remove_finalizer(&mut self) {
+        self.object.remove_finalizer(finalizers::COMPOSITE);
+        let finalizers = self.object.items(&["metadata", "finalizers"]).to_vec();
+        self.object
+            .put_unless_empty(&["metadata", "finalizers"], finalizers);
+    }
+
+    /// Gives the XR the generation that it will have once its edits replace what is `stored`.
+    pub fn anticipate_generation(&mut self, stored: &Value) {
+        if let Some(generation) = stored.generation()
+            && self.object["spec"] != stored["spec"]
+        {
+            self.object
+                .put(&["metadata", "generation"], generation.saturating_add(1));
+        }
     }
 
     /// The XR with its edits.
@@ -113,12 +136,12 @@ impl Composite {
         &self.object
     }
 
-    /// Whether it can have claims and a connection Secret.
+    /// Whether the XR can have claims and a connection Secret.
     pub fn is_legacy(&self) -> bool {
         self.scope == Scope::LegacyCluster
     }
 
-    /// Its group, version and kind.
+    /// The XR's group, version and kind.
     pub fn type_reference(&self) -> TypeReference {
         TypeReference {
             api_version: self.object.api_version().to_owned(),
@@ -129,7 +152,7 @@ impl Composite {
     /// Crossplane's own fields. The references of a namespaced XR are to its own namespace, whatever they say.
     pub fn crossplane_spec(&self) -> Result<CrossplaneSpec, serde_json::Error> {
         let mut crossplane_spec =
-            Option::<CrossplaneSpec>::deserialize(self.object.at(machinery_path(self.scope)))?
+            Option::<CrossplaneSpec>::deserialize(self.object.at(spec_path(self.scope)))?
                 .unwrap_or_default();
         if let Some(namespace) = self.object.namespace() {
             for reference in &mut crossplane_spec.resource_refs {
@@ -142,15 +165,15 @@ impl Composite {
     /// Sets one of Crossplane's own fields.
     pub(crate) fn set(&mut self, field: &str, value: Value) {
         self.object
-            .put(&[machinery_path(self.scope), &[field]].concat(), value);
+            .put(&[spec_path(self.scope), &[field]].concat(), value);
     }
 
-    /// Records its Composition.
+    /// Records the XR's Composition.
     pub fn set_composition(&mut self, name: &str) {
         self.set("compositionRef", json!({"name": name}));
     }
 
-    /// Records what it has composed, or is about to.
+    /// Records what the XR has composed, or is about to.
     pub fn set_references(&mut self, mut references: Vec<Reference>) {
         if self.scope == Scope::Namespaced {
             for reference in &mut references {
@@ -160,10 +183,10 @@ impl Composite {
         self.set("resourceRefs", json!(references));
     }
 
-    /// Its `resourceRefs`, alone in an object of their own.
+    /// The XR's `resourceRefs`, alone in an object of their own.
     pub fn references_alone(&self) -> Value {
         let mut alone = json!({});
-        let path = [machinery_path(self.scope), &["resourceRefs"]].concat();
+        let path = [spec_path(self.scope), &["resourceRefs"]].concat();
         alone.copy_from(&self.object, &path);
         alone
     }
@@ -188,7 +211,7 @@ impl Composite {
         json_patch::merge(&mut self.object, &edits);
     }
 
-    /// The interval that its annotation asks for, if that is a positive duration.
+    /// The interval that the XR's annotation asks for, if that is a positive duration.
     pub fn poll_interval(&self) -> Option<Duration> {
         let interval = crossplane_gocompat::duration::parse(
             self.object.annotation(annotations::POLL_INTERVAL)?,
@@ -199,7 +222,7 @@ impl Composite {
 }
 
 /// Where an XR keeps its [`CrossplaneSpec`].
-pub fn machinery_path(scope: Scope) -> &'static [&'static str] {
+pub fn spec_path(scope: Scope) -> &'static [&'static str] {
     match scope {
         Scope::LegacyCluster => &["spec"],
         Scope::Cluster | Scope::Namespaced => &["spec", "crossplane"],

@@ -10,18 +10,7 @@ use crossplane_api::condition::types;
 use crossplane_object::{ANNOTATIONS, LABELS, Unstructured, generation, status};
 use serde_json::Value;
 
-use crate::pipeline::Run;
-
-/// The fields of a spec that core writes. A change of revision is told by itself.
-const WRITTEN_BY_CORE: [&str; 7] = [
-    "compositionRef",
-    "compositionRevisionRef",
-    "compositionRevisionSelector",
-    "crossplane",
-    "publishConnectionDetailsTo",
-    "resourceRefs",
-    "writeConnectionSecretToRef",
-];
+use crate::composite::WRITTEN_BY_CORE;
 
 /// The kinds of cause. Of several, the first counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +19,7 @@ pub enum Cause {
     Composite,
     /// The XR was edited.
     Spec,
-    /// It uses another revision.
+    /// The XR uses another revision.
     Revision,
     /// A function has been upgraded, or answers differently.
     Function,
@@ -41,7 +30,7 @@ pub enum Cause {
 }
 
 impl Cause {
-    /// Every one.
+    /// Every cause.
     pub const ALL: [Self; 6] = [
         Self::Composite,
         Self::Spec,
@@ -51,7 +40,7 @@ impl Cause {
         Self::Unknown,
     ];
 
-    /// Its name in logs and metrics.
+    /// The cause's name in logs and metrics.
     pub fn name(self) -> &'static str {
         match self {
             Self::Composite => "composite",
@@ -67,7 +56,6 @@ impl Cause {
 /// The cause of one deletion.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reason {
-    /// Its kind.
     pub cause: Cause,
     text: String,
 }
@@ -124,10 +112,10 @@ pub struct Inputs {
 }
 
 impl Inputs {
-    /// Those of a complete run.
-    pub fn of(xr: &Value, revision: &str, run: &Run) -> Self {
+    /// The inputs of a complete run.
+    pub fn of(xr: &Value, revision: &str, supplies: &Supplies) -> Self {
         Self {
-            supplies: Some(run.supplies().clone()),
+            supplies: Some(supplies.clone()),
             ..Self::without_run(xr, revision)
         }
     }
@@ -152,10 +140,11 @@ impl Inputs {
         }
     }
 
-    /// Why `run`, whose inputs these are, drops the resource `name` that was wanted `earlier`.
-    pub fn reason(&self, earlier: &Self, run: &Run, name: &str) -> Reason {
+    /// Why the run with these inputs drops the resource `name` that was wanted `earlier`.
+    /// `dropped_by` is the step that took it out, if an earlier step still wanted it.
+    pub fn reason(&self, earlier: &Self, name: &str, dropped_by: Option<&str>) -> Reason {
         let origin = (earlier.supplies.as_ref()).and_then(|it| lookup(&it.origins, name));
-        let what = match (run.dropped_by(name), origin) {
+        let what = match (dropped_by, origin) {
             (Some(step), _) => format!("pipeline step {step:?} drops it"),
             (None, Some(step)) => format!("pipeline step {step:?} no longer wants it"),
             (None, None) => "no pipeline step wants it".to_owned(),
@@ -227,6 +216,7 @@ fn changed<'a, T: PartialEq>(
 
 #[cfg(test)]
 mod tests {
+    use crate::pipeline::Run;
     use crossplane_api::protocol::function::{Resource, RunFunctionResponse, State};
     use crossplane_fuzz::recorded::typed;
     use serde_json::json;
@@ -286,7 +276,7 @@ mod tests {
                 run.take(&step, response).unwrap();
             }
             run.fetched("ConfigMap flags".to_owned(), self.config);
-            (Inputs::of(&self.xr(), self.revision, &run), run)
+            (Inputs::of(&self.xr(), self.revision, run.supplies()), run)
         }
     }
 
@@ -305,7 +295,7 @@ mod tests {
         ];
         for (scene, cause, ending) in table {
             let (inputs, run) = scene.play();
-            let reason = inputs.reason(&BEFORE.play().0, &run, "db");
+            let reason = inputs.reason(&BEFORE.play().0, "db", run.dropped_by("db"));
             assert_eq!(reason.cause, cause, "{reason}");
             assert!(reason.to_string().ends_with(ending), "{reason}");
         }
@@ -326,7 +316,10 @@ mod tests {
         ] {
             let (inputs, run) = scene.play();
             let earlier = Inputs::recalled(&scene.xr(), "r1");
-            assert_eq!(inputs.reason(&earlier, &run, "db").cause, cause);
+            assert_eq!(
+                inputs.reason(&earlier, "db", run.dropped_by("db")).cause,
+                cause
+            );
         }
     }
 }

@@ -1,14 +1,14 @@
 //! Connection Secrets, on their way from composed resources to an XR and on to its claim.
 
+mod details;
 mod publication;
-
-use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use crossplane_api::names::{CONNECTION_SECRET_TYPE, field_managers, labels};
 use crossplane_object::{ControlledByAnother, Reference, Unstructured, managers};
 use serde_json::{Value, json};
 
+pub use self::details::{Details, details, is_allowed};
 pub use self::publication::{Declared, Publication};
 use crate::claim;
 use crate::composite::Composite;
@@ -18,15 +18,10 @@ const REFERENCE: &str = "writeConnectionSecretToRef";
 /// In a status: the Secret that was last written.
 const WRITTEN: &[&str] = &["connectionDetails", "writtenTo"];
 
-/// Connection details by key. The values are secret.
-pub type Details = BTreeMap<String, Vec<u8>>;
-
 /// Where a Secret is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Address<'a> {
-    /// Its namespace.
     pub namespace: &'a str,
-    /// Its name.
     pub name: &'a str,
 }
 
@@ -86,9 +81,9 @@ pub fn former_address(object: &Value) -> Option<Address<'_>> {
     recorded_address(object).filter(|at| Some(*at) != address(object))
 }
 
-/// Records in a `status` that the Secret which `object` names is its only one.
-pub fn record_address(status: &mut Value, object: &Value) {
-    match address(object) {
+/// Records in a `status` that its object has this Secret, and no other.
+pub fn record_address(status: &mut Value, secret: Option<&Reference>) {
+    match secret {
         Some(at) => status.put(WRITTEN, json!({"namespace": at.namespace, "name": at.name})),
         None => status.unset(WRITTEN),
     }
@@ -122,21 +117,6 @@ pub fn assign(xr: &mut Composite, namespace: Option<&str>) {
             json!({"name": xr.object().uid(), "namespace": namespace}),
         );
     }
-}
-
-/// The data of a Secret.
-pub fn details(secret: &Value) -> Details {
-    let entries = secret["data"].as_object().into_iter().flatten();
-    entries
-        .filter_map(|(key, value)| {
-            Some((key.clone(), BASE64_STANDARD.decode(value.as_str()?).ok()?))
-        })
-        .collect()
-}
-
-/// Whether an XRD's `connectionSecretKeys` let a key into an XR's Secret. An empty list lets in all.
-pub fn is_allowed(key: &str, keys: &[String]) -> bool {
-    keys.is_empty() || keys.iter().any(|it| it == key)
 }
 
 /// An XR's Secret, with its `publication` and the keys that others have added.

@@ -20,15 +20,15 @@ use crate::hash::Hashes;
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(from = "Stored")]
 pub struct Candidate {
-    /// Its name.
     pub name: String,
-    /// Its UID.
     pub uid: String,
     /// The kind of XR that it is for.
     pub composite_type: TypeReference,
     labels: BTreeMap<String, String>,
     controller_uid: Option<String>,
     number: i64,
+    /// Whether its deletion has been asked for.
+    pub is_deleting: bool,
 }
 
 #[derive(Deserialize)]
@@ -57,6 +57,7 @@ impl From<Stored> for Candidate {
                 .find(|owner| owner.controller == Some(true))
                 .map(|owner| owner.uid),
             number: spec.revision,
+            is_deleting: metadata.deletion_timestamp.is_some(),
         }
     }
 }
@@ -67,9 +68,7 @@ pub enum Error {
     /// Nothing is named, and nothing matches.
     #[error("there is no Composition for {} in {}{selector}", r#type.kind, r#type.api_version)]
     NoMatch {
-        /// The XR's type.
         r#type: TypeReference,
-        /// Its selector.
         selector: Selector,
     },
     /// The Composition that is named does not exist.
@@ -81,7 +80,6 @@ pub enum Error {
     /// The Composition has no revision that the XR may follow.
     #[error("Composition {composition} has no revision{selector}")]
     NoRevision {
-        /// Its name.
         composition: String,
         /// The XR's selector of revisions.
         selector: Selector,
@@ -94,7 +92,6 @@ pub enum Error {
         "CompositionRevision {revision} is not a revision of Composition {composition}, which this composite resource has to use; pin one of its revisions, or set compositionUpdatePolicy to Automatic"
     )]
     OtherComposition {
-        /// Its name.
         revision: String,
         /// The XR's Composition, which its XRD may enforce.
         composition: String,
@@ -102,9 +99,7 @@ pub enum Error {
     /// The revision is for other XRs.
     #[error("CompositionRevision {revision} is for {} in {}, which this is not", r#type.kind, r#type.api_version)]
     OtherType {
-        /// Its name.
         revision: String,
-        /// What it is for.
         r#type: TypeReference,
     },
 }
@@ -112,17 +107,15 @@ pub enum Error {
 /// What an XR and its XRD ask for between them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SelectionRequest {
-    /// The Composition.
-    pub composition: CompositionWish,
-    /// Its revision.
-    pub revision: RevisionWish,
+    pub composition: CompositionRequest,
+    pub revision: RevisionRequest,
     /// The XRD's selector of revisions, if the XR is to take it over.
     default_selector: Option<Selector>,
 }
 
 /// How the Composition is found.
 #[derive(Clone, Debug, PartialEq)]
-pub enum CompositionWish {
+pub enum CompositionRequest {
     /// By this name.
     Named(String),
     /// With [`choose_composition`].
@@ -131,7 +124,7 @@ pub enum CompositionWish {
 
 /// How the revision is found.
 #[derive(Clone, Debug, PartialEq)]
-pub enum RevisionWish {
+pub enum RevisionRequest {
     /// By this name.
     Pinned(String),
     /// With [`choose_revision`].
@@ -151,14 +144,16 @@ impl SelectionRequest {
             .or(xr.composition_ref.as_ref())
             .or(default);
         let composition = match named {
-            Some(reference) => CompositionWish::Named(reference.name.clone()),
-            None => CompositionWish::Matching(xr.composition_selector.clone().unwrap_or_default()),
+            Some(reference) => CompositionRequest::Named(reference.name.clone()),
+            None => {
+                CompositionRequest::Matching(xr.composition_selector.clone().unwrap_or_default())
+            }
         };
 
-        let has_no_wish =
+        let is_undecided =
             xr.composition_revision_ref.is_none() && xr.composition_revision_selector.is_none();
         let default_selector = (definition.default_composition_revision_selector.as_ref())
-            .filter(|_| has_no_wish)
+            .filter(|_| is_undecided)
             .map(|selector| Selector {
                 match_labels: selector.match_labels.clone().unwrap_or_default(),
             });
@@ -168,18 +163,27 @@ impl SelectionRequest {
             .or(default_selector.as_ref());
         let revision = match (xr.composition_update_policy, &xr.composition_revision_ref) {
             (Some(UpdatePolicy::Manual), Some(reference)) => {
-                RevisionWish::Pinned(reference.name.clone())
+                RevisionRequest::Pinned(reference.name.clone())
             }
             (Some(UpdatePolicy::Automatic), _) => {
-                RevisionWish::Latest(selector.cloned().unwrap_or_default())
+                RevisionRequest::Latest(selector.cloned().unwrap_or_default())
             }
             // Upstream heeds the selector only under an explicit `Automatic`. To heed it here would move XRs.
-            _ => RevisionWish::Latest(Selector::default()),
+            _ => RevisionRequest::Latest(Selector::default()),
         };
         Self {
             composition,
             revision,
             default_selector,
+        }
+    }
+
+    /// A request for this revision of the named Composition.
+    pub fn within(composition: &str, revision: RevisionRequest) -> Self {
+        Self {
+            composition: CompositionRequest::Named(composition.to_owned()),
+            revision,
+            default_selector: None,
         }
     }
 
@@ -314,7 +318,7 @@ mod tests {
         }
     }
 
-    fn wish(xr: &Value, mut xrd: Value) -> SelectionRequest {
+    fn request(xr: &Value, mut xrd: Value) -> SelectionRequest {
         for (field, value) in [
             ("group", json!("g")),
             ("names", json!({"kind": "X", "plural": "xs"})),
@@ -340,7 +344,7 @@ mod tests {
 
     #[test]
     fn enforcement_beats_reference_beats_selector_beats_default() {
-        let named = |name: &str| CompositionWish::Named(name.to_owned());
+        let named = |name: &str| CompositionRequest::Named(name.to_owned());
         let default = json!({"defaultCompositionRef": {"name": "default"}});
         let both =
             json!({"compositionRef": {"name": "own"}, "compositionSelector": selector("gold")});
@@ -354,22 +358,22 @@ mod tests {
             (
                 json!({"compositionSelector": selector("gold")}),
                 default.clone(),
-                CompositionWish::Matching(selector("gold")),
+                CompositionRequest::Matching(selector("gold")),
             ),
             (json!({}), default, named("default")),
             (
                 json!({}),
                 json!({}),
-                CompositionWish::Matching(Selector::default()),
+                CompositionRequest::Matching(Selector::default()),
             ),
         ] {
-            assert_eq!(wish(&xr, xrd).composition, expected, "{xr}");
+            assert_eq!(request(&xr, xrd).composition, expected, "{xr}");
         }
     }
 
     #[test]
     fn the_policy_decides_between_the_pinned_revision_and_the_latest() {
-        use RevisionWish::{Latest, Pinned};
+        use RevisionRequest::{Latest, Pinned};
         let xrd = json!({"defaultCompositionRevisionSelector": selector("stable")});
         for (policy, reference, own_selector, expected) in [
             (Some("Manual"), Some("r1"), None, Pinned("r1".into())),
@@ -399,7 +403,7 @@ mod tests {
                 "compositionRevisionRef": reference.map(|name| json!({"name": name})),
                 "compositionRevisionSelector": own_selector.map(selector),
             });
-            assert_eq!(wish(&xr, xrd.clone()).revision, expected, "{xr}");
+            assert_eq!(request(&xr, xrd.clone()).revision, expected, "{xr}");
         }
     }
 

@@ -24,7 +24,7 @@ pub const DEFAULT: &str = "default";
 
 /// What an object's `publishConnectionDetailsTo` asks for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Target {
+pub struct Destination {
     /// The name of the StoreConfig.
     pub store: String,
     /// The name of the entry.
@@ -35,7 +35,7 @@ pub struct Target {
     secret_type: Option<String>,
 }
 
-impl Target {
+impl Destination {
     /// That of an XR, a claim or a composed resource, if it has one.
     pub fn of(object: &Value) -> Option<Self> {
         let asked = &object["spec"][FIELD];

@@ -9,18 +9,15 @@ use serde_json::Value;
 
 use crate::{Unstructured, status};
 
-/// Its name in a status.
+/// The field's name in a status.
 pub const FIELD: &str = "observedGeneration";
 
-/// Its description in a generated CRD, which tells it from a field of that name in the user's schema.
+/// The field's description in a generated CRD, which tells it from a field of that name in the user's schema.
 pub const DESCRIPTION: &str = "The latest `metadata.generation` that has taken effect, or -1. Crossplane maintains this field.";
 
 /// Whether the objects of a generated CRD have the field, and it is Crossplane's to write.
 pub fn is_kept_in(crd: &Value) -> bool {
-    crd.items(&["spec", "versions"]).iter().any(|version| {
-        let status = &version["schema"]["openAPIV3Schema"]["properties"]["status"];
-        status["properties"][FIELD]["description"] == DESCRIPTION
-    })
+    status::has_described_field(crd, FIELD, DESCRIPTION)
 }
 
 /// Gives the field to a status that was written without it, before its `Ready` condition is renewed.
@@ -34,7 +31,12 @@ pub fn begin(status: &mut Value) {
 
 /// Records that the object's present spec has taken effect.
 pub fn reach(status: &mut Value, object: &Value) {
-    status.put(&[FIELD], object.generation().unwrap_or(UNOBSERVED));
+    reach_at(status, object.generation());
+}
+
+/// The same for an object that is at this `generation`.
+pub fn reach_at(status: &mut Value, generation: Option<i64>) {
+    status.put(&[FIELD], generation.unwrap_or(UNOBSERVED));
 }
 
 /// Takes that back, for a kind that has no `Ready` condition to say that it has stopped working.

@@ -1,5 +1,6 @@
 //! Kubernetes objects whose kind is known only at run time: their fields, references, conditions and names.
 
+mod chain;
 pub mod fieldpath;
 pub mod generation;
 pub mod in_use;
@@ -11,6 +12,7 @@ pub mod status;
 pub mod text;
 mod unstructured;
 
+pub use self::chain::describe;
 pub use self::reference::Reference;
 pub use self::unstructured::{
     ANNOTATIONS, ControlledByAnother, LABELS, OWNERS, Unstructured, group_of, is_crossplanes,

@@ -4,7 +4,7 @@ mod rule;
 
 use sha2::{Digest, Sha256};
 
-pub use self::rule::Rule;
+pub use self::rule::{BadName, Rule};
 
 /// Kubernetes' own choice: without vowels, a suffix spells no word.
 const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";

@@ -13,12 +13,11 @@ use crate::{Unstructured, group_of};
 pub struct Reference {
     /// The resource's group and version.
     pub api_version: String,
-    /// Its kind.
     pub kind: String,
-    /// Its name. An entry without one only holds the place of a resource that does not exist yet.
+    /// An entry without a name only holds the place of a resource that does not exist yet.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub name: String,
-    /// Its namespace, if its kind has them.
+    /// Empty for a cluster-scoped kind.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub namespace: String,
 }
@@ -34,7 +33,7 @@ impl Reference {
         }
     }
 
-    /// Makes it say where its object is read: in a version that is served, and in a namespace only
+    /// Makes the reference say where its object is read: in a version that is served, and in a namespace only
     /// if its kind has them. Upstream stores one that a patch gave to a cluster-scoped resource.
     pub fn settle(&mut self, api_version: &str, kind_is_namespaced: bool) {
         api_version.clone_into(&mut self.api_version);
@@ -51,6 +50,11 @@ impl Reference {
             &self.namespace,
             &self.name,
         ]
+    }
+
+    /// The [identity](Self::identity), as a key that outlives the reference.
+    pub fn id(&self) -> [String; 4] {
+        self.identity().map(str::to_owned)
     }
 }
 

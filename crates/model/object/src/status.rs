@@ -14,6 +14,15 @@ pub const OWN_FIELDS: [&str; 3] = ["conditions", "connectionDetails", "claimCond
 /// How many resources a message names before it counts the rest.
 const NAMED_IN_MESSAGE: usize = 3;
 
+/// Whether a CRD's status has a field with this description. Crossplane tells its own fields from
+/// a user's by that.
+pub fn has_described_field(crd: &Value, field: &str, description: &str) -> bool {
+    crd.items(&["spec", "versions"]).iter().any(|version| {
+        let status = &version["schema"]["openAPIV3Schema"]["properties"]["status"];
+        status["properties"][field]["description"] == description
+    })
+}
+
 /// The condition of a type in a status.
 pub fn find(status: &Value, r#type: &str) -> Option<Condition> {
     let entry = status
@@ -38,6 +47,14 @@ pub fn set(status: &mut Value, condition: Condition, now: Timestamp) {
     }
 }
 
+/// Reports an object as paused. Returns what to tell its user, if its status did not say so already.
+pub fn set_paused(status: &mut Value, paused: Condition, now: Timestamp) -> Option<String> {
+    let is_news = find(status, &paused.r#type).is_none_or(|before| before.reason != paused.reason);
+    let message = is_news.then(|| paused.message.clone());
+    set(status, paused, now);
+    message
+}
+
 /// Takes the condition of a type out of a status.
 pub fn remove(status: &mut Value, r#type: &str) {
     let mut others = status.items(&["conditions"]).to_vec();
@@ -50,28 +67,33 @@ pub fn synced() -> Condition {
     Condition::new(types::SYNCED, true, reasons::RECONCILE_SUCCESS)
 }
 
-/// The last reconcile did not.
+/// The last reconcile failed, or waits for something.
 pub fn unsynced(message: &str) -> Condition {
     Condition::new(types::SYNCED, false, reasons::RECONCILE_ERROR).with_message(message)
 }
 
 /// Nothing is done for a paused object, not even its deletion.
 pub fn paused(object: &Value) -> Condition {
-    let consequence = if object.is_deleting() {
-        "holds up its deletion"
-    } else {
-        "stops its reconciles"
-    };
     Condition::new(types::SYNCED, false, reasons::RECONCILE_PAUSED)
-        .with_message(format!("The annotation crossplane.io/paused {consequence}"))
+        .with_message(format!("The {}", pause_effect(object)))
+        .with_observed_generation(object.generation())
 }
 
-/// It can be used.
+/// What a pause does to an object, as a sentence without its article.
+pub fn pause_effect(object: &Value) -> &'static str {
+    if object.is_deleting() {
+        "annotation crossplane.io/paused holds up its deletion"
+    } else {
+        "annotation crossplane.io/paused stops its reconciles"
+    }
+}
+
+/// The object is ready for use.
 pub fn available() -> Condition {
     Condition::new(types::READY, true, reasons::AVAILABLE)
 }
 
-/// It is on its way out.
+/// The object is being deleted.
 pub fn deleting() -> Condition {
     Condition::new(types::READY, false, reasons::DELETING)
 }

@@ -109,6 +109,14 @@ impl Palette {
     }
 }
 
+/// A text that is cut after `longest` bytes, with an ellipsis if it was.
+pub fn shortened(text: &str, longest: usize) -> String {
+    if text.len() <= longest {
+        return text.to_owned();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(longest)])
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -3,6 +3,7 @@
 mod injected;
 mod observed;
 mod root;
+mod state;
 #[cfg(test)]
 mod tests;
 mod unworkable;
@@ -208,6 +209,7 @@ fn spec(
     let versions = versions.map(|each| version(each, injected, &own));
     let mut versions = versions.collect::<Result<Vec<_>, _>>()?;
     observed::add(&mut versions);
+    state::add(&mut versions);
     Ok(CustomResourceDefinitionSpec {
         group: xrd.spec.group.clone(),
         names,

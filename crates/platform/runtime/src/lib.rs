@@ -33,8 +33,8 @@ pub use cache::{
 pub use connect::{ConnectError, connect, connect_through};
 pub use describe::describe;
 pub use driver::{
-    CircuitBreaker, Driver, DriverSettings, During, Event, Failure, Next, ReconcileContext,
-    Reconciler, Running, Spec, Subject,
+    CircuitBreaker, Confirmed, Driver, DriverSettings, During, Event, Failure, Next,
+    ReconcileContext, Reconciler, Running, Spec, Subject,
 };
 pub use error::Error;
 pub use json::{nesting, parse};

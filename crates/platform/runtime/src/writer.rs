@@ -79,10 +79,21 @@ impl Writer {
 
     /// Merges `patch` into an object. Lists are replaced, and fields that it leaves out stay.
     pub async fn merge(&self, cache: &Cache, live: Value, patch: &Value) -> Result<Value, Error> {
+        let stored = self.merge_if_changed(cache, &live, patch).await?;
+        Ok(stored.unwrap_or(live))
+    }
+
+    /// As [`Self::merge`], but gives nothing if no write was needed.
+    pub async fn merge_if_changed(
+        &self,
+        cache: &Cache,
+        live: &Value,
+        patch: &Value,
+    ) -> Result<Option<Value>, Error> {
         let is_done = |live: &Value| unchanged::by_merge(live, patch);
-        let call = || Call::merge(cache.kind(), &Key::of(&live), &Draft::pinned(patch, &live));
-        let stored = self.ensure(cache, &live, Part::Main, patch, is_done, call);
-        Ok(stored.await?.unwrap_or(live))
+        let call = || Call::merge(cache.kind(), &Key::of(live), &Draft::pinned(patch, live));
+        self.ensure(cache, live, Part::Main, patch, is_done, call)
+            .await
     }
 
     /// Replaces an object with `edited`, a changed copy of `live`.
@@ -102,7 +113,7 @@ impl Writer {
     }
 
     /// As [`Self::replace`], but returns `None` if no write was needed.
-    pub(crate) async fn replace_if_changed(
+    pub async fn replace_if_changed(
         &self,
         cache: &Cache,
         live: &Value,

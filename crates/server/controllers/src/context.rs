@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
+use crossplane_composition::tracking::Withheld;
+use crossplane_engine::Overlap;
 use crossplane_reconcile::CoreCaches;
 use crossplane_runtime::Driver;
 
-use crate::composite::{Cascades, Overlap, Trail};
+use crate::cascades::Cascades;
+use crate::deletion_log::DeletionLog;
+use crate::functions::Functions;
 use crate::gauges::CompositeGauges;
-use crate::stores::Sites;
-use crate::{Functions, Settings, Withheld};
+use crate::settings::Settings;
+use crate::stores::OpenStores;
 
 /// One term's means of starting controllers, and what those read.
 pub struct Context {
@@ -17,9 +21,9 @@ pub struct Context {
     pub settings: Settings,
     pub withheld: Withheld,
     pub functions: Functions,
-    pub stores: Option<Arc<Sites>>,
+    pub stores: Option<Arc<OpenStores>>,
     pub gauges: CompositeGauges,
-    pub trail: Trail,
+    pub deletion_log: DeletionLog,
     pub cascades: Cascades,
     pub overlap: Overlap,
 }

@@ -11,6 +11,7 @@ use crossplane_api::protocol::function::resource_selector::Match;
 use crossplane_api::protocol::function::{ResourceSelector, SchemaSelector};
 use crossplane_composition::pipeline::function::{Revision, Unusable};
 use crossplane_composition::pipeline::{Step, function, schema};
+use crossplane_engine::Freshness;
 use crossplane_functions::{Cause, Client, Endpoint, FunctionInputs, StepError, Target};
 use crossplane_reconcile::{CoreCaches, all_to_json, to_json};
 use crossplane_runtime::{
@@ -43,22 +44,13 @@ struct Shared {
 /// that a hundred workers make one.
 type KnownSchema = tokio::sync::Mutex<Option<(Instant, Option<Value>)>>;
 
-/// Where a reconcile takes what it reads from.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Reading {
-    /// From caches.
-    Cached,
-    /// From the API server, because what follows cannot be undone.
-    Live,
-}
-
 /// What one run of a pipeline sees of the cluster.
 pub struct InCluster<'a> {
     pub functions: &'a Functions,
     pub caches: &'a CoreCaches,
     /// The reconcile that is to come again when anything that was read changes, if any is.
     pub follower: Option<&'a ReconcileContext>,
-    pub reading: Reading,
+    pub freshness: Freshness,
     /// What the functions' packages must declare.
     pub capability: &'static str,
 }
@@ -105,9 +97,9 @@ impl InCluster<'_> {
         if let Some(ctx) = self.follower {
             ctx.follow(cache, key);
         }
-        to_json(match self.reading {
-            Reading::Cached => cache.read(key).await,
-            Reading::Live => cache.read_live(key).await,
+        to_json(match self.freshness {
+            Freshness::Cached | Freshness::ConfirmingAbsence => cache.read(key).await,
+            Freshness::Live => cache.read_live(key).await,
         })
     }
 
@@ -117,7 +109,7 @@ impl InCluster<'_> {
             Some(ctx) => ctx.list_indexed(cache, &label).await?,
             None => cache.list_indexed(&label).await?,
         };
-        if self.reading == Reading::Live {
+        if self.freshness == Freshness::Live {
             revisions = cache.list_indexed_live(&label).await?;
         }
         revisions
@@ -171,9 +163,11 @@ impl FunctionInputs for InCluster<'_> {
         if let Some(ctx) = self.follower {
             ctx.follow_selected(&cache, &selection);
         }
-        Ok(all_to_json(match self.reading {
-            Reading::Cached => cache.list_selected(&selection).await,
-            Reading::Live => cache.list_selected_live(&selection).await,
+        Ok(all_to_json(match self.freshness {
+            Freshness::Cached | Freshness::ConfirmingAbsence => {
+                cache.list_selected(&selection).await
+            }
+            Freshness::Live => cache.list_selected_live(&selection).await,
         })?)
     }
 
@@ -192,7 +186,7 @@ impl FunctionInputs for InCluster<'_> {
         };
         let mut known = entry.lock().await;
         if let Some((_, schema)) = known.as_ref().filter(is_fresh)
-            && self.reading == Reading::Cached
+            && self.freshness != Freshness::Live
         {
             return Ok(schema.clone());
         }

@@ -1,88 +1,46 @@
 //! The controllers that only the leader runs.
 //!
-//! Each one observes through `crossplane_cluster`, calls a decision of `crossplane_composition`
-//! or `crossplane_packages`, and applies it. The caches that they read are kept warm in every replica.
+//! Each one observes through `crossplane_runtime`, calls a decision of the model, and applies it. Those of
+//! XRs and claims call `crossplane_engine`. The caches that they read are kept warm in every replica.
 
+mod cascades;
 mod claim;
 mod composite;
 mod context;
 mod definition;
+mod deletion_log;
 mod functions;
 mod gauges;
-mod generation;
+mod live;
 mod operations;
 mod revision;
 mod rollout;
-mod secret;
+mod settings;
 mod stores;
 mod usage;
 mod validity;
 mod warm;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 pub use crossplane_composition::tracking::Withheld;
+use crossplane_engine::Overlap;
 use crossplane_leader::Term;
 use crossplane_reconcile::{CoreCaches, run_for};
 pub use crossplane_runtime::CircuitBreaker;
-use crossplane_runtime::{Driver, DriverSettings, Metrics};
+use crossplane_runtime::{Driver, Metrics};
 use prometheus_client::registry::Registry;
 
+use crate::cascades::Cascades;
 use crate::context::Context;
+use crate::deletion_log::DeletionLog;
 pub use crate::functions::Functions;
 use crate::gauges::CompositeGauges;
 pub use crate::operations::Operations;
 pub use crate::rollout::Rollouts;
+pub use crate::settings::Settings;
 pub use crate::stores::SecretStores;
 pub use crate::usage::Protection;
-
-/// How the controllers behave.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Settings {
-    /// How many objects each controller reconciles at once.
-    pub workers: usize,
-    /// How often an XR is reconciled when changes to its resources are not followed.
-    pub poll_interval: Duration,
-    /// The shortest interval that an XR's annotation may ask for.
-    pub min_poll_interval: Duration,
-    /// How often any object is reconciled when nothing changes.
-    pub sync_interval: Duration,
-    /// Whether a change to a composed resource brings a reconcile of its XR.
-    pub realtime_compositions: bool,
-    /// How many levels of XRs may compose one another.
-    pub max_composite_depth: usize,
-    /// Whether to record no events about cluster-scoped objects.
-    pub restrict_namespaced_events: bool,
-    /// When an object that keeps causing writes is slowed down.
-    pub circuit_breaker: CircuitBreaker,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            workers: 100,
-            poll_interval: Duration::from_mins(1),
-            min_poll_interval: Duration::from_secs(1),
-            sync_interval: Duration::from_hours(1),
-            realtime_compositions: true,
-            max_composite_depth: 8,
-            restrict_namespaced_events: false,
-            circuit_breaker: CircuitBreaker::default(),
-        }
-    }
-}
-
-impl From<Settings> for DriverSettings {
-    fn from(settings: Settings) -> Self {
-        Self {
-            workers: settings.workers,
-            sync_interval: settings.sync_interval,
-            circuit_breaker: settings.circuit_breaker,
-            namespaced_events_only: settings.restrict_namespaced_events,
-        }
-    }
-}
 
 /// A replica's readiness to lead. Cheap to clone.
 #[derive(Clone)]
@@ -94,7 +52,7 @@ pub struct Controllers {
     stores: Option<SecretStores>,
     functions: Functions,
     gauges: CompositeGauges,
-    trail: composite::Trail,
+    deletion_log: DeletionLog,
     settings: Settings,
     withheld: Withheld,
     metrics: Metrics,
@@ -116,7 +74,7 @@ impl Controllers {
             stores: None,
             functions,
             gauges: CompositeGauges::default(),
-            trail: composite::Trail::default(),
+            deletion_log: DeletionLog::default(),
             settings,
             withheld: Withheld::default(),
             metrics,
@@ -161,7 +119,7 @@ impl Controllers {
     /// Adds the counts of XRs, and of deletions, to the metrics.
     pub fn register(&self, registry: &mut Registry) {
         registry.register_collector(Box::new(self.gauges.clone()));
-        self.trail.register(registry);
+        self.deletion_log.register(registry);
     }
 
     /// Watches the kinds that XRDs define and XRs compose, so that a new leader lists nothing. Never returns.
@@ -177,12 +135,11 @@ impl Controllers {
             settings: self.settings,
             withheld: self.withheld.clone(),
             functions: self.functions.clone(),
-            stores: (self.stores.as_ref())
-                .map(|it| it.during(term, self.settings.workers, &self.metrics)),
+            stores: (self.stores.as_ref()).map(|it| it.during(term, &self.settings, &self.metrics)),
             gauges: self.gauges.clone(),
-            trail: self.trail.clone(),
-            cascades: composite::Cascades::default(),
-            overlap: composite::Overlap::default(),
+            deletion_log: self.deletion_log.clone(),
+            cascades: Cascades::default(),
+            overlap: Overlap::default(),
         });
         let mut running = vec![revision::start(&context), validity::start(&context)];
         running.extend(definition::start(&context));

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use crossplane_api::pkg::capability::COMPOSITION;
 use crossplane_composition::pipeline::{Step, function};
+use crossplane_engine::Freshness;
 use crossplane_object::{Unstructured, status};
 use crossplane_reconcile::{controller, set_condition};
 use crossplane_runtime::{During, Failure, Next, ReconcileContext, Reconciler, Running, Subject};
 use serde::Deserialize;
 
 use crate::context::Context;
-use crate::functions::{InCluster, Reading};
+use crate::functions::InCluster;
 
 const NAME: &str = "revision/compositionrevision.apiextensions.crossplane.io";
 const CHECK: &str = "CheckCapabilities";
@@ -41,7 +42,7 @@ impl Reconciler for Validity {
             functions: &self.0.functions,
             caches: &self.0.caches,
             follower: Some(ctx),
-            reading: Reading::Cached,
+            freshness: Freshness::Cached,
             capability: COMPOSITION,
         };
         let incapable = cluster.incapable(&steps).await.during(CHECK)?;

@@ -128,6 +128,26 @@ impl CoreCaches {
         }
     }
 
+    /// As [`Self::surviving`], but a kind that is still defined and serves no version is an error,
+    /// since its objects may well exist.
+    pub async fn recorded(
+        &self,
+        api_version: &str,
+        kind: &str,
+        view: View,
+    ) -> Result<Option<Cache>, Error> {
+        match self.surviving(api_version, kind, view).await? {
+            None if self.definition_of(api_version, kind).await?.is_some() => {
+                Err(Error::NotServed {
+                    api_version: api_version.to_owned(),
+                    kind: kind.to_owned(),
+                    remedy: self.list_in_the_way(api_version, kind),
+                })
+            }
+            found => Ok(found),
+        }
+    }
+
     async fn served_version(&self, api_version: &str, kind: &str) -> Result<Option<String>, Error> {
         let crd = self
             .definition_of(api_version, kind)

@@ -4,6 +4,7 @@ use crossplane_api::condition::Condition;
 use crossplane_object::{Unstructured, status};
 use crossplane_runtime::{Error, Key, ReconcileContext, Subject};
 use jiff::Timestamp;
+use serde_json::Value;
 
 /// Sets a condition, as observed for the subject's present generation.
 pub fn set_condition(subject: &mut Subject, condition: Condition) {
@@ -27,26 +28,23 @@ pub fn set_or_remove_condition(subject: &mut Subject, r#type: &str, condition: O
 pub fn honour_pause(ctx: &ReconcileContext, subject: &mut Subject) -> bool {
     let is_paused = subject.object().is_paused();
     if is_paused {
-        let condition = status::paused(subject.object());
-        if status::find(&subject.status, &condition.r#type)
-            .is_none_or(|before| before.reason != condition.reason)
-        {
-            ctx.inform("ReconciliationPaused", &condition.message);
+        let paused = status::paused(subject.object());
+        if let Some(message) = status::set_paused(&mut subject.status, paused, Timestamp::now()) {
+            ctx.inform("ReconciliationPaused", message);
         }
-        set_condition(subject, condition);
     }
     is_paused
 }
 
-/// Leaves the trail of an `object` that the subject has had deleted: a line in the log, and an event.
+/// Leaves the trail of an `object` that its `owner` has had deleted: a line in the log, and an event.
 pub fn tell_of_deletion(
     ctx: &ReconcileContext,
-    subject: &Subject,
+    owner: &Value,
     reason: &'static str,
     object: &str,
     cause: &str,
 ) {
-    let owner = format!("{} {}", subject.object().kind(), Key::of(subject.object()));
+    let owner = format!("{} {}", owner.kind(), Key::of(owner));
     tracing::info!(object, owner, cause, "deleted an object");
     ctx.record_deletion(
         reason,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use crossplane_composition::secret::Publication;
-use crossplane_composition::store::{Entry, Place, Standing, Target};
+use crossplane_composition::store::{Destination, Entry, Place, Standing};
 use crossplane_leader::Term;
 use crossplane_net::tls::Identity;
 use crossplane_pki::{Authority, Profile};
@@ -74,7 +74,7 @@ fn place(scope: &str, name: &str) -> Place {
 /// What the owner `me` would make of `live`.
 fn revised(store: &Store<'_>, live: Option<&Found>, key: &str, value: &[u8]) -> Option<Entry> {
     let asked = json!({"name": "", "metadata": {"labels": {"team": "a"}}});
-    let target = Target::of(&json!({"spec": {"publishConnectionDetailsTo": asked}}))?;
+    let target = Destination::of(&json!({"spec": {"publishConnectionDetailsTo": asked}}))?;
     let data = Publication::exactly([(key.to_owned(), value.to_vec())].into());
     let live = live.map(|it| &it.entry);
     Entry::revised(live, "me", &target, &data, store.has_secrets())

@@ -1,11 +1,12 @@
 //! Decisions about what to tell a person: why a resource is as it is, where its connection details
 //! go, and how the control plane stands.
 //!
-//! Each is a function of [`Facts`], and asks the controllers' own functions wherever they have the
+//! Each is a function of [`Facts`], and asks the engine wherever that has the
 //! answer. No result has a place for a Secret's value.
 
 pub mod facts;
 pub mod keys;
+mod reader;
 pub mod show;
 pub mod status;
 #[cfg(test)]

@@ -9,6 +9,8 @@ status:
   conditions:
     - {type: Synced, status: "True"}
     - {type: Ready, status: "False", reason: Waiting, message: "Waiting for XApp shop-x, which is not synced. Failing: Instance shop-instance: create failed: quota exceeded"}
+  crossplane:
+    failing: {apiVersion: cloud.io/v1, kind: Instance, name: shop-instance, message: "create failed: quota exceeded"}
 ---
 apiVersion: example.org/v1
 kind: XApp
@@ -30,6 +32,10 @@ status:
       reason: ReconcileError
       message: 'Unsynced resources: record. record: patches[0] (FromCompositeFieldPath) failed: "status.host" is not set, and policy.fromFieldPath is Required'
     - {type: Ready, status: "False", reason: Creating, message: "Unready resources: database, record. Failing: Instance shop-instance: create failed: quota exceeded"}
+  crossplane:
+    pendingResources: [{resourceName: record, operation: Create, reason: status.host is not set}]
+    unreadyResources: [database, record]
+    failing: {apiVersion: cloud.io/v1, kind: Instance, name: shop-instance, message: "create failed: quota exceeded"}
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -64,6 +70,9 @@ status:
   conditions:
     - {type: Synced, status: "True"}
     - {type: Ready, status: "False", reason: Creating, message: "Unready resources: instance. Failing: Instance shop-instance: create failed: quota exceeded"}
+  crossplane:
+    unreadyResources: [instance]
+    failing: {apiVersion: cloud.io/v1, kind: Instance, name: shop-instance, message: "create failed: quota exceeded"}
 ---
 apiVersion: cloud.io/v1
 kind: Instance

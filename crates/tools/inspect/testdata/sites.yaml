@@ -10,6 +10,7 @@ spec:
       - {apiVersion: retired.io/v1, kind: Counter, name: visits}
 status:
   conditions: [{type: Ready, status: "False", reason: Creating, message: "Unready resources: blog, visits"}]
+  crossplane: {unreadyResources: [blog, visits]}
 ---
 apiVersion: example.org/v1
 kind: XSite
@@ -24,6 +25,7 @@ spec:
       - {apiVersion: v1, kind: ConfigMap, name: blog-style}
 status:
   conditions: [{type: Ready, status: "False", reason: Creating, message: "Unready resources: page"}]
+  crossplane: {unreadyResources: [page]}
 ---
 apiVersion: cloud.io/v1
 kind: Bucket

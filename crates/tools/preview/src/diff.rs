@@ -4,25 +4,25 @@ mod change;
 mod reach;
 mod text;
 
-use crossplane_composition::composed::left_behind;
+use crossplane_engine::left_behind;
 use crossplane_object::Reference;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 
 use self::change::{Action, Change};
-use self::reach::{Family, LeftOut};
+use self::reach::{AffectedTree, LeftOut};
 pub use self::text::Detail;
-use crate::catalogue::Catalogue;
 use crate::fields::Baseline;
 use crate::finding;
-use crate::finding::{Finding, Gravity};
+use crate::finding::{Finding, Severity};
 use crate::functions::{CALLS_AT_ONCE, Functions};
 use crate::manifest::Document;
-use crate::rivals::{Holding, Rivals};
-use crate::source::{ReadError, Source};
+use crate::owner_conflicts::{Holding, OwnerConflicts};
+use crate::source::Source;
 use crate::stage::Stage;
 use crate::tree::{Reach, Tree};
-use crate::world::{Settings, World};
+use crate::world::{Settings, World, load_catalogue};
+use crossplane_engine::StoreError;
 
 /// The answer, with its secrets masked.
 #[derive(Debug, Default, Serialize)]
@@ -64,7 +64,7 @@ impl Diff {
     /// 0 for no change, 1 for changes, and 2 if anything would fail or could not be seen.
     pub fn exit_code(&self) -> u8 {
         match finding::worst(&self.findings) {
-            Some(Gravity::Unknown | Gravity::Error) => 2,
+            Some(Severity::Unknown | Severity::Error) => 2,
             _ => u8::from(!self.applied.is_empty() || !self.composites.is_empty()),
         }
     }
@@ -76,27 +76,27 @@ pub async fn diff(
     documents: &[Document],
     settings: &Settings,
     functions: &Functions,
-) -> Result<Diff, ReadError> {
-    let catalogue = Catalogue::load(source).await?;
+) -> Result<Diff, StoreError> {
+    let catalogue = load_catalogue(source).await?;
     let present = World::new(source, settings, catalogue.clone());
     let mut stage = Stage::new(World::new(source, settings, catalogue), documents).await?;
     let mut diff = Diff::default();
     if !stage.is_refused() {
         diff.applied = stage.applied.iter().filter_map(Change::of_file).collect();
-        let families = reach::families(&mut stage, &mut diff.left_out).await;
-        diff.summary.examined = families.len();
+        let affected_trees = reach::affected_trees(&mut stage, &mut diff.left_out).await;
+        diff.summary.examined = affected_trees.len();
         let previews =
-            stream::iter(families).map(|it| preview(it, &present, &stage.world, functions));
+            stream::iter(affected_trees).map(|it| preview(it, &present, &stage.world, functions));
         let previews: Vec<_> = previews.buffered(CALLS_AT_ONCE).try_collect().await?;
-        let mut rivals = Rivals::default();
+        let mut owner_conflicts = OwnerConflicts::default();
         for (affected, findings, holdings) in previews {
             diff.findings.extend(findings);
-            diff.findings.extend(rivals.enter(holdings));
+            diff.findings.extend(owner_conflicts.enter(holdings));
             (diff.composites).extend(Some(affected).filter(|it| !it.changes.is_empty()));
         }
     }
     diff.findings.splice(..0, stage.findings);
-    diff.findings.sort_by_key(|it| it.gravity);
+    diff.findings.sort_by_key(|it| it.severity);
 
     let changes = diff.composites.iter().flat_map(|it| &it.changes);
     let count = |action| changes.clone().filter(|it| it.action == action).count();
@@ -114,11 +114,11 @@ pub async fn diff(
 }
 
 async fn preview(
-    Family { root, seeds }: Family,
+    AffectedTree { root, seeds }: AffectedTree,
     present: &World<'_>,
     staged: &World<'_>,
     functions: &Functions,
-) -> Result<(Affected, Vec<Finding>, Vec<Holding>), ReadError> {
+) -> Result<(Affected, Vec<Finding>, Vec<Holding>), StoreError> {
     let tree = Box::pin(Tree::settle(
         staged.fork(),
         functions,
@@ -134,7 +134,7 @@ async fn preview(
     // What the same XRs do without the files tells the files' doing from what is so already.
     let is_needed = !edits.is_empty()
         || !held.is_empty()
-        || findings.iter().any(|it| it.gravity == Gravity::Error);
+        || findings.iter().any(|it| it.severity == Severity::Error);
     let members = tree.members.values().filter(|_| is_needed);
     let seeds = members.map(|it| it.reference.clone()).collect();
     let baseline = Box::pin(Tree::settle(
@@ -175,16 +175,16 @@ async fn preview(
     let claim = Reference::deserialize(&object["spec"]["claimRef"]).ok();
 
     let known = baseline.findings();
-    let mut secrets = tree.world.secrets.into_inner();
-    secrets.extend(&baseline.world.secrets.into_inner());
+    let mut secrets = tree.world.secrets().clone();
+    secrets.extend(&baseline.world.secrets());
     for field in changes.iter_mut().flat_map(|it| &mut it.fields) {
         secrets.field(field);
     }
     for finding in &mut findings {
         let is_same =
             |it: &Finding| (&it.subject, &it.message) == (&finding.subject, &finding.message);
-        if finding.gravity == Gravity::Error && is_comparable && known.iter().any(is_same) {
-            finding.gravity = Gravity::Warning;
+        if finding.severity == Severity::Error && is_comparable && known.iter().any(is_same) {
+            finding.severity = Severity::Warning;
             finding.message.insert_str(0, "as at present, ");
         }
         finding.message = secrets.text(&finding.message);

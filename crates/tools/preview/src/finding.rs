@@ -2,13 +2,14 @@
 
 use std::fmt;
 
+use crossplane_engine::{StoreError, StoreErrorKind};
 use crossplane_object::text::Tone;
 use serde::Serialize;
 
 /// How much a finding matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Gravity {
+pub enum Severity {
     /// Something could not be read or called, so the preview is incomplete.
     Unknown,
     /// Admission would refuse an object, or an XR would fail.
@@ -17,7 +18,15 @@ pub enum Gravity {
     Warning,
 }
 
-impl Gravity {
+impl Severity {
+    /// Whether a request would fail in the cluster too, or only cannot be made from here.
+    pub(crate) fn of(error: &StoreError) -> Self {
+        match error.kind {
+            StoreErrorKind::Invalid | StoreErrorKind::Refused => Self::Error,
+            StoreErrorKind::Conflict | StoreErrorKind::Unavailable => Self::Unknown,
+        }
+    }
+
     pub(crate) fn word(self) -> &'static str {
         match self {
             Self::Unknown => "cannot tell",
@@ -34,23 +43,22 @@ impl Gravity {
     }
 }
 
-/// One such thing.
+/// One thing that a person should know.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Finding {
-    /// How much it matters.
-    pub gravity: Gravity,
+    #[serde(rename = "gravity")]
+    pub severity: Severity,
     /// `FILE:LINE`, if a file is to blame.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub location: Option<String>,
-    /// The object that it is about.
+    /// The object that the finding is about.
     pub subject: String,
-    /// What it is.
     pub message: String,
 }
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: ", self.gravity.word())?;
+        write!(f, "{}: ", self.severity.word())?;
         if let Some(location) = &self.location {
             write!(f, "{location}: ")?;
         }
@@ -58,7 +66,7 @@ impl fmt::Display for Finding {
     }
 }
 
-/// The gravity of the worst of them.
-pub(crate) fn worst(findings: &[Finding]) -> Option<Gravity> {
-    findings.iter().map(|it| it.gravity).min()
+/// The severity of the worst finding.
+pub(crate) fn worst(findings: &[Finding]) -> Option<Severity> {
+    findings.iter().map(|it| it.severity).min()
 }

@@ -25,7 +25,6 @@ pub const CALLS_AT_ONCE: usize = 16;
 
 /// The means of calling functions.
 pub struct Functions {
-    /// What calls them.
     pub client: Client,
     /// A function that is among these is called there, whether or not it is installed.
     pub endpoints: BTreeMap<String, Endpoint>,
@@ -45,12 +44,12 @@ impl Functions {
     }
 }
 
-pub(crate) struct Around<'a> {
+pub(crate) struct PreviewInputs<'a> {
     pub functions: &'a Functions,
     pub world: &'a World<'a>,
 }
 
-impl Around<'_> {
+impl PreviewInputs<'_> {
     async fn installed(&self, name: &str) -> Result<Endpoint, Cause> {
         let source = self.world.source;
         if !source.is_cluster() {
@@ -72,7 +71,7 @@ impl Around<'_> {
     }
 }
 
-impl FunctionInputs for Around<'_> {
+impl FunctionInputs for PreviewInputs<'_> {
     async fn target(&self, name: &str) -> Result<Target, Cause> {
         let endpoint = match self.functions.endpoints.get(name) {
             Some(endpoint) => endpoint.clone(),
@@ -96,8 +95,9 @@ impl FunctionInputs for Around<'_> {
 
     async fn resources(&self, selector: &ResourceSelector) -> Result<Vec<Value>, Cause> {
         let (api_version, kind) = (&selector.api_version, &selector.kind);
-        let shape = self.world.shape(api_version, kind).await?;
-        let shape = shape.ok_or_else(|| crate::pass::not_served(api_version, kind))?;
+        let shape = self.world.store.shape(api_version, kind).await?;
+        let shape =
+            shape.ok_or_else(|| crossplane_engine::memory::not_served(api_version, kind))?;
         let mut selector = selector.clone();
         (selector.namespace).take_if(|it| it.is_empty() || shape.is_namespaced == Some(false));
         let candidates = if let Some(Match::MatchName(name)) = &selector.r#match {
@@ -111,12 +111,13 @@ impl FunctionInputs for Around<'_> {
         } else {
             (self
                 .world
+                .store
                 .list(api_version, kind, selector.namespace.as_deref()))
             .await?
         };
         Ok((candidates.iter())
-            .filter(|it| crate::internal::selects(&selector, it))
-            .inspect(|it| self.world.secrets.lock().learn(it))
+            .filter(|it| crate::selector::selects(&selector, it))
+            .inspect(|it| self.world.secrets().learn(it))
             .map(|it| Value::clone(it))
             .collect())
     }

@@ -1,11 +1,9 @@
 //! Shows what the controllers would do with some files, and writes nothing.
 //!
 //! The files are applied to a copy of a cluster, or of other files, that is held in memory. The
-//! controllers' own decisions then run on each affected composite resource (XR) until nothing
+//! engine then reconciles each affected composite resource (XR) until nothing
 //! changes any more. [`diff`] compares the copy with the cluster, and [`render`] prints it.
 
-mod apply;
-mod catalogue;
 mod diff;
 mod fields;
 mod finding;
@@ -15,10 +13,10 @@ pub mod internal;
 pub mod manifest;
 mod mask;
 mod memo;
-mod pass;
+mod owner_conflicts;
+mod reconcile;
 mod render;
-mod rivals;
-mod schema;
+mod selector;
 mod source;
 mod stage;
 #[cfg(test)]
@@ -28,9 +26,9 @@ mod tree;
 mod world;
 
 pub use crate::diff::{Detail, Diff, diff};
-pub use crate::finding::{Finding, Gravity};
+pub use crate::finding::{Finding, Severity};
 pub use crate::forward::Forwarder;
 pub use crate::functions::{CALLS_AT_ONCE, Functions};
 pub use crate::render::{Rendering, render};
-pub use crate::source::{ReadError, Source};
+pub use crate::source::Source;
 pub use crate::world::Settings;

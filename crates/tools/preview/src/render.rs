@@ -3,27 +3,31 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use crossplane_api::condition::types;
 use crossplane_api::names::annotations::COMPOSITION_RESOURCE_NAME;
+use crossplane_api::names::finalizers;
 use crossplane_api::pkg::package::UNOBSERVED;
 use crossplane_composition::composite::Composite;
+use crossplane_composition::state;
 use crossplane_gocompat::yaml;
 use crossplane_object::problem::Problem;
 use crossplane_object::text::{is_command, printable};
-use crossplane_object::{OWNERS, Reference, Unstructured, generation, owner_reference};
+use crossplane_object::{OWNERS, Reference, Unstructured, generation, owner_reference, status};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::catalogue::Catalogue;
 use crate::finding;
-use crate::finding::{Finding, Gravity};
+use crate::finding::{Finding, Severity};
 use crate::functions::Functions;
 use crate::manifest::Document;
-use crate::rivals::{Holding, Rivals};
-use crate::source::{Id, ReadError, Source, id};
+use crate::owner_conflicts::{Holding, OwnerConflicts};
+use crate::source::{Id, Source};
 use crate::stage::{BOOKKEEPING, Role, Stage};
 use crate::trace::Entry;
 use crate::tree::{Reach, Tree};
-use crate::world::{Settings, World, normalise};
+use crate::world::{Settings, World, load_catalogue};
+use crossplane_engine::StoreError;
+use crossplane_engine::memory::normalise;
 
 /// The answer, with its secrets masked.
 #[derive(Debug, Default, Serialize)]
@@ -41,7 +45,7 @@ pub struct Rendering {
     pub findings: Vec<Finding>,
 }
 
-/// The last pass of one XR.
+/// The last reconcile of one XR.
 #[derive(Debug, Serialize)]
 struct Trace {
     composite: Reference,
@@ -56,59 +60,63 @@ pub async fn render(
     settings: &Settings,
     functions: &Functions,
     is_traced: bool,
-) -> Result<Rendering, ReadError> {
+) -> Result<Rendering, StoreError> {
     let source = Source::files(observed.iter().map(|it| {
         let mut object = it.object.clone();
         normalise(&mut object);
         object
     }));
-    let world = World::new(&source, settings, Catalogue::load(&source).await?);
+    let world = World::new(&source, settings, load_catalogue(&source).await?);
     let mut stage = Stage::new(world, documents).await?;
     refuse_strays(&mut stage).await?;
     let mut rendering = Rendering::default();
     if !stage.is_refused() {
-        let subjects: HashSet<_> = stage.composites.iter().map(id).collect();
+        let subjects: HashSet<_> = stage.composites.iter().map(Reference::id).collect();
         for document in observed {
-            if !subjects.contains(&id(&Reference::to(&document.object))) {
+            if !subjects.contains(&Reference::to(&document.object).id()) {
                 adopt(&mut stage, document).await?;
             }
         }
-        let (mut shown, mut rivals) = (HashSet::new(), Rivals::default());
+        let (mut shown, mut owner_conflicts) = (HashSet::new(), OwnerConflicts::default());
         for xr in &stage.composites {
-            if shown.insert(id(xr)) {
+            if shown.insert(xr.id()) {
                 let reach = Reach::All { is_traced };
                 let tree = Tree::settle(stage.world.fork(), functions, vec![xr.clone()], reach);
                 let tree = Box::pin(tree).await;
-                (rendering.findings).extend(rivals.enter(Holding::all_in(&tree.world)));
+                (rendering.findings).extend(owner_conflicts.enter(Holding::all_in(&tree.world)));
                 rendering.add(tree, xr, &mut shown).await?;
             }
         }
     }
     rendering.findings.splice(..0, stage.findings);
-    rendering.findings.sort_by_key(|it| it.gravity);
+    rendering.findings.sort_by_key(|it| it.severity);
     Ok(rendering)
 }
 
 /// An object that was meant to be rendered, and is of no known kind, must not pass in silence.
-async fn refuse_strays(stage: &mut Stage<'_>) -> Result<(), ReadError> {
+async fn refuse_strays(stage: &mut Stage<'_>) -> Result<(), StoreError> {
     let others = stage.applied.iter().filter(|it| it.role == Role::Other);
     for document in others.map(|it| it.document).collect::<Vec<_>>() {
         let (api_version, kind) = (document.object.api_version(), document.object.kind());
-        let shape = stage.world.shape(api_version, kind).await?;
+        let shape = stage.world.store.shape(api_version, kind).await?;
         let is_meant =
             stage.composites.is_empty() || stage.world.catalogue().has_group(api_version);
         if is_meant && shape.is_some_and(|it| !it.is_known && !it.is_native) {
             let message = format!(
                 "no XRD, CRD or Composition among the files is for {kind} in {api_version}"
             );
-            stage.tell(Gravity::Error, document, &Problem::invalid("kind", message));
+            stage.tell(
+                Severity::Error,
+                document,
+                &Problem::invalid("kind", message),
+            );
         }
     }
     Ok(())
 }
 
 /// Ties an observed resource to the XR that its controller reference names, or else to the only one.
-async fn adopt(stage: &mut Stage<'_>, document: &Document) -> Result<(), ReadError> {
+async fn adopt(stage: &mut Stage<'_>, document: &Document) -> Result<(), StoreError> {
     let Some(stored) = stage.world.get(&Reference::to(&document.object)).await? else {
         return Ok(());
     };
@@ -133,7 +141,7 @@ async fn adopt(stage: &mut Stage<'_>, document: &Document) -> Result<(), ReadErr
     let Some((definition, owner)) = owner.as_ref().and_then(definition).zip(owner) else {
         let message = "name none of the composite resources, so none observes it";
         stage.tell(
-            Gravity::Warning,
+            Severity::Warning,
             document,
             &Problem::invalid("metadata.ownerReferences", message),
         );
@@ -158,12 +166,16 @@ async fn adopt(stage: &mut Stage<'_>, document: &Document) -> Result<(), ReadErr
     let mut xr = Composite::new(Value::clone(&owner), definition.xrd.spec.scope);
     let mut references = xr.crossplane_spec().unwrap_or_default().resource_refs;
     let reference = Reference::to(&resource);
-    if !references.iter().any(|it| id(it) == id(&reference)) {
+    if !references.iter().any(|it| it.id() == reference.id()) {
         references.push(reference);
     }
     xr.set_references(references);
-    stage.world.put(resource, None);
-    stage.world.put(xr.object().clone(), None);
+    let store = &stage.world.store;
+    store.put(
+        resource.clone(),
+        store.read(&Reference::to(&resource)).await?.as_deref(),
+    );
+    store.put(xr.object().clone(), Some(&owner));
     Ok(())
 }
 
@@ -173,7 +185,7 @@ impl Rendering {
         mut tree: Tree<'_>,
         root: &Reference,
         shown: &mut HashSet<Id>,
-    ) -> Result<(), ReadError> {
+    ) -> Result<(), StoreError> {
         let (mut objects, mut traces, mut next) = (Vec::new(), Vec::new(), vec![root.clone()]);
         let mut findings = tree.findings();
         (self.deleted_later).extend(tree.held().await.values().map(|it| Reference::to(it)));
@@ -182,19 +194,24 @@ impl Rendering {
                 continue;
             };
             let dependents = tree.world.dependents(&object).into_iter().rev();
-            next.extend(dependents.filter(|it| shown.insert(id(it))));
+            next.extend(dependents.filter(|it| shown.insert(it.id())));
             objects.push(presentable(&object));
-            let outcome = tree.members.remove(&id(&reference)).map(|it| it.outcome);
+            let outcome = tree.members.remove(&reference.id()).map(|it| it.outcome);
             traces.extend(outcome.filter(|it| !it.trace.is_empty()).map(|it| Trace {
                 composite: reference,
                 composition: it.composition.unwrap_or_default(),
                 entries: it.trace,
             }));
         }
-        let deleted = tree.world.written().filter(|it| it.object.is_none());
+        let deleted = tree
+            .world
+            .store
+            .written()
+            .into_iter()
+            .filter(|it| it.object.is_none());
         self.deleted.extend(deleted.map(|it| it.reference.clone()));
 
-        let secrets = tree.world.secrets.into_inner();
+        let secrets = tree.world.secrets().clone();
         for object in &mut objects {
             secrets.object(object);
         }
@@ -211,9 +228,9 @@ impl Rendering {
     /// 0 if all is well, 1 if anything would be refused or fail, and 2 if a function could not be run.
     pub fn exit_code(&self) -> u8 {
         match finding::worst(&self.findings) {
-            Some(Gravity::Unknown) => 2,
-            Some(Gravity::Error) => 1,
-            Some(Gravity::Warning) | None => 0,
+            Some(Severity::Unknown) => 2,
+            Some(Severity::Error) => 1,
+            Some(Severity::Warning) | None => 0,
         }
     }
 
@@ -253,11 +270,20 @@ fn document(object: &Value) -> String {
     )
 }
 
-/// An object without what a preview can only make up.
+/// An object without what a preview can only make up, and without what its findings say better.
 fn presentable(object: &Value) -> Value {
     let mut object = object.clone();
     for path in BOOKKEEPING.into_iter().chain([&["metadata", "uid"][..]]) {
         object.unset(path);
+    }
+    let is_composite = object.has_finalizer(finalizers::COMPOSITE);
+    if let Some(status) = object.get_mut("status").filter(|_| is_composite) {
+        for field in [generation::FIELD, state::FIELD, "connectionDetails"] {
+            status.unset(&[field]);
+        }
+        for r#type in [types::SYNCED, types::RESPONSIVE] {
+            status::remove(status, r#type);
+        }
     }
     if object["status"][generation::FIELD] == UNOBSERVED {
         object.unset(&["status", generation::FIELD]);
@@ -270,6 +296,9 @@ fn presentable(object: &Value) -> Value {
         .and_then(Value::as_array_mut);
     for condition in conditions.into_iter().flatten() {
         condition.unset(&["lastTransitionTime"]);
+        if is_composite {
+            condition.unset(&["observedGeneration"]);
+        }
     }
     object
 }

@@ -5,24 +5,16 @@ mod cluster;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crossplane_engine::StoreError;
 use crossplane_object::{Reference, Unstructured, group_of, is_native};
 use crossplane_view::View;
 use serde_json::Value;
 
 use self::cluster::Cluster;
-use crate::schema::Shape;
+use crossplane_engine::memory::Shape;
 
 /// The same for every version of an object: its group, kind, namespace and name.
 pub(crate) type Id = [String; 4];
-
-pub(crate) fn id(reference: &Reference) -> Id {
-    reference.identity().map(str::to_owned)
-}
-
-/// Why something cannot be read.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct ReadError(pub(crate) String);
 
 /// The objects that exist already.
 pub struct Source(Origin);
@@ -39,7 +31,7 @@ impl Source {
     }
 
     pub(crate) fn files(objects: impl IntoIterator<Item = Value>) -> Self {
-        let entry = |it| (id(&Reference::to(&it)), Arc::new(it));
+        let entry = |it| (Reference::to(&it).id(), Arc::new(it));
         Self(Origin::Files(objects.into_iter().map(entry).collect()))
     }
 
@@ -68,7 +60,7 @@ impl Source {
         &self,
         api_version: &str,
         kind: &str,
-    ) -> Result<Option<Shape>, ReadError> {
+    ) -> Result<Option<Shape>, StoreError> {
         let is_namespaced = self.is_namespaced(api_version, kind);
         let schema = match &self.0 {
             Origin::Files(_) => None,
@@ -83,16 +75,19 @@ impl Source {
         &self,
         api_version: &str,
         kind: &str,
-    ) -> Result<Option<Value>, ReadError> {
+    ) -> Result<Option<Value>, StoreError> {
         match &self.0 {
             Origin::Files(_) => Ok(None),
             Origin::Cluster(it) => it.schema(api_version, kind).await,
         }
     }
 
-    pub(crate) async fn get(&self, reference: &Reference) -> Result<Option<Arc<Value>>, ReadError> {
+    pub(crate) async fn get(
+        &self,
+        reference: &Reference,
+    ) -> Result<Option<Arc<Value>>, StoreError> {
         match &self.0 {
-            Origin::Files(all) => Ok(all.get(&id(reference)).cloned()),
+            Origin::Files(all) => Ok(all.get(&reference.id()).cloned()),
             Origin::Cluster(it) => it.get(reference).await,
         }
     }
@@ -103,7 +98,7 @@ impl Source {
         api_version: &str,
         kind: &str,
         namespace: Option<&str>,
-    ) -> Result<Vec<Arc<Value>>, ReadError> {
+    ) -> Result<Vec<Arc<Value>>, StoreError> {
         let mut objects: Vec<_> = match &self.0 {
             Origin::Files(all) => (all.iter())
                 .filter(|([group, name, ..], _)| group == group_of(api_version) && name == kind)

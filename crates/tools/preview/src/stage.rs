@@ -7,18 +7,20 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use crossplane_composition::revision;
-use crossplane_composition::revision::Step;
+use crossplane_engine::Error;
 use crossplane_object::problem::{Problem, Report};
-use crossplane_object::{Reference, Unstructured, group_of};
+use crossplane_object::{Reference, Unstructured, describe, group_of};
 use serde_json::Value;
 
-use crate::apply::{LAST_APPLIED, as_before};
-use crate::catalogue::{API_VERSION, COMPOSITION, CRD, REVISION, XRD};
-use crate::finding::{Finding, Gravity};
+use crate::finding::{Finding, Severity};
 use crate::manifest::Document;
-use crate::pass::{bind, not_served};
-use crate::source::{Id, ReadError, id};
+use crate::reconcile::bind;
+use crate::source::Id;
 use crate::world::World;
+use crossplane_engine::StoreError;
+use crossplane_engine::memory::not_served;
+use crossplane_engine::memory::{API_VERSION, COMPOSITION, CRD, REVISION, XRD};
+use crossplane_engine::memory::{LAST_APPLIED, as_before};
 
 /// What `kubectl get` adds to an object, and no apply sets.
 pub const BOOKKEEPING: [&[&str]; 6] = [
@@ -54,6 +56,25 @@ pub struct Applied<'a> {
     pub after: Arc<Value>,
 }
 
+/// Why an object of the files was not applied.
+enum Rejection {
+    /// The API server or a controller would refuse it.
+    Refused(Vec<Problem>),
+    Unreadable(StoreError),
+}
+
+impl From<StoreError> for Rejection {
+    fn from(error: StoreError) -> Self {
+        Self::Unreadable(error)
+    }
+}
+
+impl From<Problem> for Rejection {
+    fn from(problem: Problem) -> Self {
+        Self::Refused(vec![problem])
+    }
+}
+
 pub struct Stage<'a> {
     pub world: World<'a>,
     pub applied: Vec<Applied<'a>>,
@@ -78,7 +99,7 @@ fn role_of(object: &Value, world: &World) -> Role {
 }
 
 impl<'a> Stage<'a> {
-    pub async fn new(world: World<'a>, documents: &'a [Document]) -> Result<Self, ReadError> {
+    pub async fn new(world: World<'a>, documents: &'a [Document]) -> Result<Self, StoreError> {
         let mut stage = Self {
             world,
             applied: Vec::new(),
@@ -96,7 +117,7 @@ impl<'a> Stage<'a> {
             Role::Claim,
         ] {
             if role == Role::Revision {
-                stage.world.forget_shapes();
+                stage.world.store.forget_shapes();
             }
             // Without its XRD or its Composition, an XR would only be blamed for their faults.
             if role == Role::Other && stage.is_refused() {
@@ -104,27 +125,35 @@ impl<'a> Stage<'a> {
             }
             if role == Role::Other && !stage.world.source.is_cluster() {
                 stage.assume_definitions(documents);
-                stage.world.forget_shapes();
+                stage.world.store.forget_shapes();
             }
             for document in documents {
                 if role_of(&document.object, &stage.world) == role {
-                    Box::pin(stage.admit(document, role)).await?;
+                    match Box::pin(stage.admit(document, role)).await {
+                        Ok(()) => {}
+                        Err(Rejection::Refused(problems)) => {
+                            for problem in &problems {
+                                stage.tell(Severity::Error, document, problem);
+                            }
+                        }
+                        Err(Rejection::Unreadable(error)) => return Err(error),
+                    }
                 }
             }
         }
-        stage.world.news.clear();
+        stage.world.store.take_changed();
         Ok(stage)
     }
 
     pub fn is_refused(&self) -> bool {
         self.findings
             .iter()
-            .any(|it| it.gravity != Gravity::Warning)
+            .any(|it| it.severity != Severity::Warning)
     }
 
-    pub fn tell(&mut self, gravity: Gravity, document: &Document, problem: &Problem) {
+    pub fn tell(&mut self, severity: Severity, document: &Document, problem: &Problem) {
         self.findings.push(Finding {
-            gravity,
+            severity,
             location: Some(document.origin.locate(&problem.field)),
             subject: Reference::to(&document.object).to_string(),
             message: problem.to_string(),
@@ -133,34 +162,24 @@ impl<'a> Stage<'a> {
 
     /// Says whether the document has passed.
     fn report(&mut self, document: &Document, report: &Report) -> bool {
-        for (gravity, problems) in [
-            (Gravity::Error, &report.errors),
-            (Gravity::Warning, &report.warnings),
+        for (severity, problems) in [
+            (Severity::Error, &report.errors),
+            (Severity::Warning, &report.warnings),
         ] {
             for problem in problems {
-                self.tell(gravity, document, problem);
+                self.tell(severity, document, problem);
             }
         }
         report.errors.is_empty()
     }
 
-    async fn admit(&mut self, document: &'a Document, role: Role) -> Result<(), ReadError> {
-        let refusal = |errors| Report {
-            errors,
-            warnings: Vec::new(),
-        };
-        let applied = match self.store(document, role).await? {
-            Ok(applied) => applied,
-            Err(problems) => {
-                self.report(document, &refusal(problems));
-                return Ok(());
-            }
-        };
+    async fn admit(&mut self, document: &'a Document, role: Role) -> Result<(), Rejection> {
+        let applied = self.store(document, role).await?;
         let (object, reference) = (Arc::clone(&applied.after), Reference::to(&applied.after));
-        if !self.given.insert(id(&reference)) {
+        if !self.given.insert(reference.id()) {
             let problem =
                 Problem::invalid("metadata.name", "is given twice, and the later one counts");
-            self.tell(Gravity::Warning, document, &problem);
+            self.tell(Severity::Warning, document, &problem);
         }
         let report = match role {
             Role::Xrd => admission::xrd(&object),
@@ -170,11 +189,9 @@ impl<'a> Stage<'a> {
         if !self.report(document, &report) {
             return Ok(());
         }
-        if let Err(problem) = self.take_effect(&applied).await? {
-            self.report(document, &refusal(vec![Problem::invalid("spec", problem)]));
-        }
+        let outcome = self.take_effect(&applied).await;
         self.applied.push(applied);
-        Ok(())
+        outcome
     }
 
     /// The API server's part.
@@ -182,7 +199,7 @@ impl<'a> Stage<'a> {
         &mut self,
         document: &'a Document,
         role: Role,
-    ) -> Result<Result<Applied<'a>, Vec<Problem>>, ReadError> {
+    ) -> Result<Applied<'a>, Rejection> {
         let mut desired = document.object.clone();
         for path in BOOKKEEPING {
             desired.unset(path);
@@ -196,16 +213,10 @@ impl<'a> Stage<'a> {
             // `kubectl get` prints it as v2, in which it can be edited but not created.
             desired.put(&["apiVersion"], API_VERSION);
         }
-        if let Err(problem) = admission::to_referenceable(&mut desired, self.world.catalogue()) {
-            return Ok(Err(vec![problem]));
-        }
+        admission::to_referenceable(&mut desired, &self.world.catalogue())?;
         let (api_version, kind) = (desired.api_version(), desired.kind());
-        let Some(shape) = self.world.shape(api_version, kind).await? else {
-            return Ok(Err(vec![Problem::invalid(
-                "kind",
-                not_served(api_version, kind),
-            )]));
-        };
+        let shape = self.world.store.shape(api_version, kind).await?;
+        let shape = shape.ok_or_else(|| Problem::invalid("kind", not_served(api_version, kind)))?;
         let namespace = self.world.settings.namespace.as_str();
         match shape.is_namespaced {
             Some(true) => desired.put_default(&["metadata", "namespace"], namespace),
@@ -220,62 +231,49 @@ impl<'a> Stage<'a> {
                 object.copy_from(before, path);
             }
         }
-        match self.world.store(object, before.as_deref(), &shape) {
+        match self.world.store.store(object, before.as_deref(), &shape) {
             Ok(after) if problems.is_empty() => {
-                return Ok(Ok(Applied {
+                return Ok(Applied {
                     document,
                     role,
                     before,
                     after,
-                }));
+                });
             }
             Ok(_) => {}
             Err(more) => problems.extend(more),
         }
-        Ok(Err(problems))
+        Err(Rejection::Refused(problems))
     }
 
     /// The part of the controllers other than the XRs'.
-    async fn take_effect(
-        &mut self,
-        applied: &Applied<'_>,
-    ) -> Result<Result<(), String>, ReadError> {
+    async fn take_effect(&mut self, applied: &Applied<'_>) -> Result<(), Rejection> {
         let object = &applied.after;
-        if applied.role == Role::Composite {
-            self.composites.push(Reference::to(object));
-        } else if let Some(definition) = self
-            .world
-            .catalogue()
-            .claim(object.api_version(), object.kind())
-        {
-            match bind(&mut self.world, object, &definition).await {
+        match applied.role {
+            Role::Composite => self.composites.push(Reference::to(object)),
+            Role::Claim => match bind(&self.world, Arc::clone(object)).await {
                 Ok(xr) => self.composites.extend(xr),
-                Err(stop) if stop.gravity == Gravity::Unknown => {
-                    return Err(ReadError(stop.message));
+                Err(Error::Store(error)) if Severity::of(&error) == Severity::Unknown => {
+                    return Err(error.into());
                 }
-                Err(stop) => return Ok(Err(stop.message)),
+                Err(error) => return Err(Problem::invalid("spec", describe(&error)).into()),
+            },
+            Role::Composition => {
+                let origin = applied.document.origin.clone();
+                Arc::make_mut(&mut self.world.origins).insert(object.name().to_owned(), origin);
             }
+            Role::Crd | Role::Xrd | Role::Revision | Role::Other => {}
         }
-        Ok(self
-            .catalogue(applied)
-            .map_err(|error| crossplane_runtime::describe(&error)))
-    }
-
-    fn catalogue(&mut self, applied: &Applied) -> Result<(), revision::Error> {
-        let (object, catalogue) = (&applied.after, self.world.catalogue_mut());
-        catalogue.add(object)?;
-        if applied.role == Role::Composition {
-            catalogue.set_origin(object.name(), &applied.document.origin);
-            let revisions = catalogue.revisions_of(object.name());
-            let revisions: Vec<_> = revisions.map(|it| Value::clone(&it.object)).collect();
-            for step in revision::plan(object, &revisions)? {
-                let (Step::Create(revision)
-                | Step::Update {
-                    edited: revision, ..
-                }) = step;
-                catalogue.add(&Arc::new(revision))?;
-            }
-        }
-        Ok(())
+        let catalogued =
+            self.world
+                .store
+                .edit_catalogue(|catalogue| -> Result<(), revision::Error> {
+                    catalogue.add(object)?;
+                    if applied.role == Role::Composition {
+                        catalogue.revise(object)?;
+                    }
+                    Ok(())
+                });
+        Ok(catalogued.map_err(|error| Problem::invalid("spec", describe(&error)))?)
     }
 }

@@ -48,6 +48,7 @@ fn settings() -> crate::Settings {
     crate::Settings {
         namespace: "default".to_owned(),
         withheld: "gitops".parse().unwrap(),
+        max_composite_depth: 8,
     }
 }
 
@@ -61,7 +62,9 @@ async fn diff(source: &Source, files: &[Value]) -> Diff {
 async fn composed(files: &[Value]) -> Vec<Value> {
     let rendering = json!(render(&documents(files), &[]).await);
     let mut objects = rendering.items(&["objects"]).to_vec();
-    objects.iter_mut().for_each(crate::world::normalise);
+    objects
+        .iter_mut()
+        .for_each(crossplane_engine::memory::normalise);
     objects
 }
 
@@ -462,7 +465,10 @@ async fn an_xr_that_was_once_applied_with_its_uid_and_status_keeps_them() {
     files[2].put(&["status", "note"], "noted");
     let mut objects = composed(&files).await;
     objects[0].put(&["metadata", "uid"], "its-own");
-    objects[0].put(crate::apply::LAST_APPLIED, files[2].to_string());
+    objects[0].put(
+        crossplane_engine::memory::LAST_APPLIED,
+        files[2].to_string(),
+    );
     files[2] = composite("App", "a", "x");
     let answer = json!(diff(&Source::files(objects), &files).await);
     assert_eq!(

@@ -87,7 +87,7 @@ pub fn template(
         };
         let outcome = apply(target);
         let mut changes = fields::between(&before, target);
-        // The XR still has what earlier passes wrote, which would hide what this patch carries.
+        // The XR still has what earlier reconciles wrote, which would hide what this patch carries.
         let mut blank = json!({});
         if writes_xr && changes.is_empty() && apply(&mut blank).is_ok() {
             changes = fields::between(&json!({}), &blank);

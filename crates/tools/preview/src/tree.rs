@@ -1,21 +1,22 @@
-//! Passes over the XRs of one tree, until none of them changes anything.
+//! Reconciles the XRs of one tree, until none of them changes anything.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use crossplane_object::Reference;
+use crossplane_object::{Reference, describe};
 use serde_json::Value;
 
-use crate::finding::{Finding, Gravity};
+use crate::finding::{Finding, Severity};
 use crate::functions::Functions;
-use crate::pass::{Outcome, Pass, bind};
-use crate::source::{Id, id};
+use crate::reconcile::{Outcome, bind, reconcile, severity_of};
+use crate::source::Id;
 use crate::world::World;
 
-/// A value needs a pass for each step of its way up and down a tree.
-const MOST_PASSES: usize = 40;
-/// These two stop a Composition that composes its own kind.
+/// A value needs a reconcile for each step of its way up and down a tree.
+const MOST_RECONCILES: usize = 40;
+/// How far a walk goes up a tree, since owner references can form a circle.
 pub const DEEPEST: usize = 16;
+/// A Composition that composes several of its own kind is stopped here, before it reaches its depth.
 const MOST_COMPOSITES: usize = 2000;
 
 pub struct Tree<'a> {
@@ -25,16 +26,15 @@ pub struct Tree<'a> {
     queue: VecDeque<Reference>,
 }
 
-/// An XR that has had a pass, or is to have one.
+/// An XR that has been reconciled, or is about to be.
 pub struct Member {
     pub reference: Reference,
-    /// That of its last pass.
+    /// What came of the XR's last reconcile.
     pub outcome: Outcome,
-    passes: usize,
-    depth: usize,
+    reconciles: usize,
 }
 
-/// Which XRs get a pass, beside the first ones.
+/// Which XRs are reconciled, beside the first ones.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
     /// Those that a change comes to, as in a cluster.
@@ -57,66 +57,64 @@ impl<'a> Tree<'a> {
             queue: VecDeque::new(),
         };
         for seed in &seeds {
-            tree.enqueue(seed, 0);
+            tree.enqueue(seed);
         }
         while let Some(xr) = tree.queue.pop_front() {
             let is_traced = reach == Reach::All { is_traced: true };
-            let mut outcome = Pass::run(&mut tree.world, functions, &xr, is_traced).await;
+            let mut outcome = Box::pin(reconcile(&tree.world, functions, &xr, is_traced)).await;
             tree.events.append(&mut outcome.events);
-            let mut depth = 0;
-            if let Some(member) = tree.members.get_mut(&id(&xr)) {
-                (member.outcome, depth) = (outcome, member.depth);
+            if let Some(member) = tree.members.get_mut(&xr.id()) {
+                member.outcome = outcome;
             }
-            tree.follow(&xr, depth, reach).await;
+            tree.follow(&xr, reach).await;
         }
         for member in tree.members.values() {
             if let Ok(Some(xr)) = tree.world.get(&member.reference).await {
-                tree.world.secrets.lock().add_origins(&xr);
+                tree.world.secrets().add_origins(&xr);
             }
         }
         tree
     }
 
-    /// Queues the XRs that would be woken by what a pass of `xr` has changed.
-    async fn follow(&mut self, xr: &Reference, depth: usize, reach: Reach) {
-        let news = std::mem::take(&mut self.world.news);
+    /// Queues the XRs that would be woken by what a reconcile of `xr` has changed.
+    async fn follow(&mut self, xr: &Reference, reach: Reach) {
+        let changed = self.world.store.take_changed();
         let Ok(Some(object)) = self.world.get(xr).await else {
             return;
         };
-        let mut children = news.clone();
+        let mut children = changed.clone();
         if reach != Reach::Changed {
             let all = self.world.dependents(&object).into_iter();
-            children.extend(all.filter(|it| !self.members.contains_key(&id(it))));
+            children.extend(all.filter(|it| !self.members.contains_key(&it.id())));
         }
-        for child in children.iter().filter(|it| id(it) != id(xr)) {
-            let offered = self
+        for child in children.iter().filter(|it| it.id() != xr.id()) {
+            if self
                 .world
                 .catalogue()
-                .claim(&child.api_version, &child.kind);
-            let Some(definition) = offered else {
-                self.enqueue(child, depth + 1);
-                continue;
-            };
-            if let Ok(Some(claim)) = self.world.get(child).await {
-                match bind(&mut self.world, &claim, &definition).await {
-                    Ok(bound) => bound.iter().for_each(|it| self.enqueue(it, depth + 1)),
-                    Err(stop) => self.tell(stop.gravity, child, stop.message),
+                .claim(&child.api_version, &child.kind)
+                .is_none()
+            {
+                self.enqueue(child);
+            } else if let Ok(Some(claim)) = self.world.get(child).await {
+                match Box::pin(bind(&self.world, claim)).await {
+                    Ok(bound) => bound.iter().for_each(|it| self.enqueue(it)),
+                    Err(error) => self.tell(severity_of(&error), child, describe(&error)),
                 }
-                self.world.news.clear();
+                self.world.store.take_changed();
             }
         }
-        if !news.is_empty() {
-            self.enqueue(xr, depth);
+        if !changed.is_empty() {
+            self.enqueue(xr);
         }
-        if news.iter().any(|it| id(it) == id(xr))
+        if changed.iter().any(|it| it.id() == xr.id())
             && let Some(parent) = self.world.parent(&object)
         {
-            self.enqueue(&parent, depth.saturating_sub(1));
+            self.enqueue(&parent);
         }
     }
 
     /// Does nothing for an object that is no XR.
-    fn enqueue(&mut self, object: &Reference, depth: usize) {
+    fn enqueue(&mut self, object: &Reference) {
         let Some(definition) = self
             .world
             .catalogue()
@@ -129,32 +127,31 @@ impl<'a> Tree<'a> {
             return;
         }
         let is_full = self.members.len() >= MOST_COMPOSITES;
-        if !self.members.contains_key(&id(&xr)) && (depth > DEEPEST || is_full) {
-            let limits = format!("{DEEPEST} levels or {MOST_COMPOSITES} composite resources");
+        if !self.members.contains_key(&xr.id()) && is_full {
             let message = format!(
-                "its tree passes the limit of {limits}; does a Composition compose its own kind?"
+                "its tree passes the limit of {MOST_COMPOSITES} composite resources; does a Composition compose its own kind?"
             );
-            return self.tell(Gravity::Error, &xr, message);
+            return self.tell(Severity::Error, &xr, message);
         }
-        let member = self.members.entry(id(&xr)).or_insert_with(|| Member {
+        let member = self.members.entry(xr.id()).or_insert_with(|| Member {
             reference: xr.clone(),
             outcome: Outcome::default(),
-            passes: 0,
-            depth,
+            reconciles: 0,
         });
-        member.passes += 1;
-        if member.passes <= MOST_PASSES {
+        member.reconciles += 1;
+        if member.reconciles <= MOST_RECONCILES {
             self.queue.push_back(xr);
         } else {
-            let message =
-                format!("it still changes after {MOST_PASSES} passes, and may never settle");
-            self.tell(Gravity::Warning, &xr, message);
+            let message = format!(
+                "it still changes after {MOST_RECONCILES} reconciles, and may never settle"
+            );
+            self.tell(Severity::Warning, &xr, message);
         }
     }
 
-    fn tell(&mut self, gravity: Gravity, subject: &Reference, message: String) {
+    fn tell(&mut self, severity: Severity, subject: &Reference, message: String) {
         self.events.push(Finding {
-            gravity,
+            severity,
             location: None,
             subject: subject.to_string(),
             message,
@@ -166,7 +163,7 @@ impl<'a> Tree<'a> {
         let mut held = BTreeMap::new();
         for reference in self.members.values().flat_map(|it| &it.outcome.unwanted) {
             if let Ok(Some(object)) = self.world.get(reference).await {
-                held.insert(id(reference), object);
+                held.insert(reference.id(), object);
             }
         }
         held

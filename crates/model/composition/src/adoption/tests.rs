@@ -105,7 +105,7 @@ fn what_is_in_a_namespace_of_the_composites_own_needs_no_consent() {
         }
         let observed = Observed {
             reference: Reference::to(&namespace),
-            object: Some(namespace),
+            object: Some(namespace.into()),
         };
         let adoption = Adoption::new(&mine, "app", &[observed]);
         assert_eq!(verdict(&adoption, &account), expected);

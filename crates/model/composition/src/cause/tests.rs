@@ -13,10 +13,18 @@ fn disk(conditions: &[&str]) -> Value {
     json!({"kind": "Disk", "metadata": {"name": "d", "generation": 2}, "status": {"conditions": conditions}})
 }
 
+/// Gives a nested XR a cause from below, and an `operation` that is pending.
+fn with_state(mut xr: Value, operation: Option<&str>) -> Value {
+    let failing = json!({"kind": "Key", "name": "k", "message": "denied"});
+    let pending = operation.map(|it| json!({"operation": it, "reason": ""}));
+    xr["status"]["crossplane"] =
+        json!({"failing": failing, "pendingResources": Vec::from_iter(pending)});
+    xr
+}
+
 #[test]
 fn a_failure_is_a_cause_and_progress_is_not() {
-    let deeper = "Ready|False|Creating|Unready resources: a. Failing: Key k: denied";
-    let (own, inherited) = (Some("Disk d: no quota"), Some("Key k: denied"));
+    let own = Some("Disk d: no quota");
     for (conditions, if_unready, if_ready) in [
         (&[][..], None, None),
         (&["Ready|False|Creating|Unready resources: a"], None, None),
@@ -30,19 +38,37 @@ fn a_failure_is_a_cause_and_progress_is_not() {
             Some("Disk d: Unavailable"),
             None,
         ),
-        (&[deeper], inherited, inherited),
-        (&[deeper, "Synced|False|ReconcileError|no quota"], own, own),
         (
-            &[deeper, "Synced|False|ReconcileError|Unsynced resources: b"],
-            inherited,
-            inherited,
+            &["Ready|False|Creating|Failing: Key k: only words"],
+            None,
+            None,
         ),
     ] {
-        let found = [false, true].map(|is_ready| of(&disk(conditions), is_ready));
+        let found =
+            [false, true].map(|is_ready| Some(of(&disk(conditions), is_ready)?.to_string()));
         assert_eq!(
             found.each_ref().map(Option::as_deref),
             [if_unready, if_ready],
             "{conditions:?}"
+        );
+    }
+}
+
+#[test]
+fn a_cause_from_below_comes_first_unless_the_composite_fails_itself() {
+    let (own, inherited) = ("Disk d: no", "Key k: denied");
+    for (synced, pending, expected) in [
+        ("Synced|True|ReconcileSuccess|", None, inherited),
+        ("Synced|False|ReconcileError|no", None, own),
+        ("Synced|False|ReconcileError|no", Some("Create"), inherited),
+        ("Synced|False|ReconcileError|no", Some("Delete"), own),
+        ("Synced|False|ReconcilePaused|no", Some("Create"), own),
+    ] {
+        let xr = with_state(disk(&["Ready|False|Creating|", synced]), pending);
+        assert_eq!(
+            of(&xr, false).unwrap().to_string(),
+            expected,
+            "{synced} {pending:?}"
         );
     }
 }
@@ -54,27 +80,41 @@ fn a_failure_of_an_earlier_spec_is_no_cause() {
     assert_eq!(of(&resource, false), None);
 }
 
-fn ready_because(why: &str) -> Condition {
+fn ready_because(why: &str) -> Readiness {
     let failing = disk(&[&format!("Synced|False|ReconcileError|{why}")]);
-    let mut ready = status::available();
-    append(&mut ready, &of(&failing, false).unwrap());
-    ready
+    Readiness {
+        own: status::available().with_message("Its own words"),
+        failing: of(&failing, false),
+    }
+}
+
+fn status_with(readiness: &Readiness) -> Value {
+    let mut status = Value::Null;
+    status::set(&mut status, readiness.condition(), Timestamp::UNIX_EPOCH);
+    let failing = readiness.failing.clone();
+    State {
+        failing,
+        ..State::default()
+    }
+    .record(&mut status);
+    status
 }
 
 #[test]
 fn a_cause_does_not_grow_on_its_way_up() {
-    let first = ready_because(&"é".repeat(5000)).message;
-    assert!(first.len() <= MARK.len() + LONGEST_CAUSE && first.ends_with(CUT));
-    let parent = disk(&[&format!(
-        "Ready|False|Creating|Unready resources: a. {first}"
-    )]);
-    assert_eq!(of(&parent, false).as_deref(), first.strip_prefix(MARK));
+    let first = ready_because(&"é".repeat(5000));
+    let cause = first.failing.as_ref().unwrap().to_string();
+    assert!(cause.len() <= LONGEST_CAUSE && cause.ends_with(CUT));
+    let parent = json!({"status": status_with(&first)});
+    assert_eq!(of(&parent, false), first.failing);
+    assert_eq!(
+        Readiness::of(&parent["status"]).unwrap().own.message,
+        "Its own words"
+    );
 }
 
-fn is_rewritten(before: &Condition, after: Condition) -> bool {
-    let mut status = Value::Null;
-    status::set(&mut status, before.clone(), Timestamp::UNIX_EPOCH);
-    steady(after, &status) != *before
+fn is_rewritten(before: &Readiness, after: Readiness) -> bool {
+    after.steadied(&status_with(before)) != *before
 }
 
 #[test]
@@ -106,6 +146,10 @@ fn another_try_changes_no_message_and_another_cause_does() {
 
 #[test]
 fn another_resource_is_another_cause_however_it_is_named() {
-    let of_disk = |name| status::available().with_message(format!("{MARK}Disk {name}: denied"));
+    let of_disk = |name: &str| {
+        let mut readiness = ready_because("denied");
+        readiness.failing.as_mut().unwrap().resource.name = name.to_owned();
+        readiness
+    };
     assert!(is_rewritten(&of_disk("0123456789"), of_disk("9876543210")));
 }

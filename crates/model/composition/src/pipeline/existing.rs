@@ -1,6 +1,7 @@
 //! What an XR has composed, by the names under which functions know it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use crossplane_api::names::annotations::COMPOSITION_RESOURCE_NAME;
 use crossplane_api::names::labels;
@@ -16,31 +17,31 @@ use crate::secret::Details;
 /// Why functions cannot be shown one of an XR's resources. They would compose a second one.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unobservable {
-    /// It has no name in its Composition.
+    /// The resource has no name in its Composition.
     #[error(
         "{0} has no annotation {COMPOSITION_RESOURCE_NAME}, so no function can recognise it; set that to its name in the pipeline"
     )]
     Unnamed(Box<Reference>),
-    /// It has the XR's label, which is not enough. That of a nested XR counts once its parent is back.
+    /// The resource has the XR's label, which is not enough. That of a nested XR counts once its parent is back.
     #[error(transparent)]
     Refused(Refusal),
 }
 
 /// An XR's resources. Those that it may not have are not among them.
 #[derive(Debug)]
-pub struct Existing {
-    pub(super) observed: Vec<Observed>,
+pub struct Existing<'a> {
+    pub(super) observed: &'a [Observed],
     /// Positions in `observed`.
     named: BTreeMap<String, usize>,
-    adoption: Adoption,
+    adoption: &'a Adoption,
 }
 
-impl Existing {
+impl<'a> Existing<'a> {
     /// Sorts out the entries of the XR's `resourceRefs`.
     pub fn new(
         xr: &Value,
-        observed: Vec<Observed>,
-        adoption: Adoption,
+        observed: &'a [Observed],
+        adoption: &'a Adoption,
     ) -> Result<Self, Unobservable> {
         let mut named = BTreeMap::new();
         for (position, entry) in observed.iter().enumerate() {
@@ -74,33 +75,22 @@ impl Existing {
     }
 
     /// Fails unless the XR may write to this object.
-    pub fn check(&self, object: &Value) -> Result<(), Refusal> {
+    pub(super) fn check(&self, object: &Value) -> Result<(), Refusal> {
         self.adoption.check(object)
     }
 
     /// Each resource, with its name in the Composition.
-    pub fn resources(&self) -> impl Iterator<Item = (&str, &Value)> {
+    pub fn resources(&self) -> impl Iterator<Item = (&str, &'a Arc<Value>)> {
         (self.named.keys()).filter_map(|name| Some((name.as_str(), self.get(name)?)))
     }
 
-    /// What was observed of each entry of `resourceRefs`.
-    pub fn by_reference(&self) -> HashMap<&Reference, Option<&Value>> {
-        let entries = self.observed.iter();
-        entries
-            .map(|it| (&it.reference, it.object.as_ref()))
-            .collect()
-    }
-
-    pub(super) fn get(&self, name: &str) -> Option<&Value> {
+    pub(super) fn get(&self, name: &str) -> Option<&'a Arc<Value>> {
         self.observed.get(*self.named.get(name)?)?.object.as_ref()
     }
 
     /// The resources that a restore has left without an owner. One that was named after this very XR
     /// has not been restored, but detached by its user.
-    pub(super) fn restored<'a>(
-        &'a self,
-        xr: &'a Value,
-    ) -> impl Iterator<Item = (&'a str, &'a Value)> {
+    pub(super) fn restored(&self, xr: &Value) -> impl Iterator<Item = (&str, &'a Arc<Value>)> {
         self.resources().filter(|(name, object)| {
             object.controller().is_none()
                 && object.label(labels::COMPOSITE) == Some(stem(xr))
@@ -111,7 +101,7 @@ impl Existing {
     /// The object that is in the way of the resource `name`: one that an earlier XR of the same name
     /// still controls or, unless the function `chooses` a name, one in its reach that it may not have.
     pub(super) fn withheld(&self, xr: &Value, name: &str, chooses: bool) -> Option<&Value> {
-        let mut objects = self.observed.iter().filter_map(|it| it.object.as_ref());
+        let mut objects = self.observed.iter().filter_map(|it| it.object.as_deref());
         objects.find(|it| {
             it.annotation(COMPOSITION_RESOURCE_NAME) == Some(name)
                 && (it.is_controlled_by_namesake_of(xr)
@@ -124,10 +114,10 @@ impl Existing {
     }
 
     /// The XR's own objects whose name in the Composition has gone to another.
-    pub(super) fn superseded<'a>(&'a self, xr: &'a Value) -> impl Iterator<Item = &'a Reference> {
+    pub(super) fn superseded(&self, xr: &Value) -> impl Iterator<Item = &'a Reference> {
         let entries = self.observed.iter().enumerate();
         entries.filter_map(|(position, entry)| {
-            let object = entry.object.as_ref().filter(|it| it.is_controlled_by(xr))?;
+            let object = entry.controlled_by(xr)?;
             let holder = *self
                 .named
                 .get(object.annotation(COMPOSITION_RESOURCE_NAME)?)?;

@@ -1,13 +1,14 @@
 //! What the steps of one run have said so far.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::time::Duration;
 
 use crossplane_api::condition::{Condition, ConditionStatus, reasons, types};
 use crossplane_api::protocol::function::{
     Ready, RunFunctionRequest, RunFunctionResponse, Severity, State, Status, Target,
 };
-use crossplane_api::protocol::{Struct, function};
+use crossplane_api::protocol::{Struct, Unreadable, function};
 use crossplane_object::status::OWN_FIELDS;
 use crossplane_object::{Unstructured, status};
 use jiff::Timestamp;
@@ -16,6 +17,7 @@ use serde_json::{Map, Value};
 
 use super::Step;
 use crate::removal::Supplies;
+use crate::rendered::blame;
 use crate::secret::Details;
 
 /// Conditions that no function may set.
@@ -33,10 +35,10 @@ const LONGEST_MESSAGE: usize = 32_768;
 /// Why a step's response ends the run.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Ended {
-    /// Its function has given up.
+    /// The step's function has given up.
     #[error("it returned a fatal result: {0}")]
     Fatal(String),
-    /// Its function has not passed on what it was given.
+    /// The step's function has not passed on what it was given.
     #[error("it returned no desired state at all, though the steps before it want resources")]
     Blank,
 }
@@ -48,16 +50,24 @@ pub enum Ended {
 )]
 pub struct Blank(String);
 
+/// Why a desired resource is no object that could be applied.
+#[derive(Debug, thiserror::Error)]
+pub enum Malformed {
+    #[error(transparent)]
+    Unreadable(#[from] Unreadable),
+    #[error("it has no {0}")]
+    Lacks(&'static str),
+}
+
 /// Something that a function tells the user.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Note {
-    /// Whether it needs attention.
+    /// Whether the note needs attention.
     pub is_warning: bool,
     /// The function's word for it, if it gave one.
     pub reason: Option<String>,
     /// The step that said it.
     pub step: String,
-    /// What it said.
     pub message: String,
     /// Whether the XR's claim is told too.
     pub reaches_claim: bool,
@@ -73,26 +83,21 @@ impl Note {
 /// An object that the last step wants.
 #[derive(Debug)]
 pub struct Wanted<'a> {
-    /// Its name among the desired resources.
+    /// The resource's name among the desired resources.
     pub name: &'a str,
     /// The step that last changed it.
     pub author: &'a str,
     /// Whether a function has called it ready.
     pub is_ready: bool,
     /// The object, or why there is none to apply.
-    pub object: Result<Value, String>,
+    pub object: Result<Value, Malformed>,
 }
 
 impl Wanted<'_> {
-    /// A problem with it, and where it comes from.
-    pub fn blame(&self, problem: &str) -> String {
+    /// A problem with this resource, and where it comes from.
+    pub fn blame(&self, problem: impl Display) -> String {
         blame(self.author, &format!("{}: {problem}", self.name))
     }
-}
-
-/// A problem, and the step whose output has it.
-pub fn blame(step: &str, problem: &str) -> String {
-    format!("{problem} (from pipeline step {step:?})")
 }
 
 /// One run of a pipeline.
@@ -212,7 +217,8 @@ impl Run {
         fetched.push((what, digest));
     }
 
-    pub(crate) fn supplies(&self) -> &Supplies {
+    /// What the steps were given.
+    pub fn supplies(&self) -> &Supplies {
         &self.supplies
     }
 
@@ -263,7 +269,7 @@ impl Run {
     }
 
     /// Whether the XR is ready, if a function has said so outright.
-    pub(super) fn readiness(&self) -> Option<bool> {
+    pub fn readiness(&self) -> Option<bool> {
         match self.desired.composite.as_ref()?.ready() {
             Ready::Unspecified => None,
             verdict => Some(verdict == Ready::True),
@@ -284,7 +290,7 @@ impl Run {
     }
 
     /// Whether the functions have asked for nothing that the XR would keep, and show them next time.
-    pub(super) fn leaves_nothing_in_composite(&self) -> bool {
+    pub fn leaves_nothing_in_composite(&self) -> bool {
         self.conditions.is_empty()
             && self.connection_details().is_empty()
             && self.desired_status().is_empty()
@@ -355,14 +361,14 @@ fn composite(state: &State) -> Option<&Struct> {
     state.composite.as_ref()?.resource.as_ref()
 }
 
-fn object(resource: &function::Resource) -> Result<Value, String> {
+fn object(resource: &function::Resource) -> Result<Value, Malformed> {
     let tree = resource.resource.as_ref().map(Struct::to_json).transpose();
-    let tree = tree.map_err(|error| error.to_string())?.unwrap_or_default();
+    let tree = tree?.unwrap_or_default();
     match ["kind", "apiVersion"]
         .into_iter()
         .find(|field| tree.text(&[field]).is_none())
     {
-        Some(field) => Err(format!("it has no {field}")),
+        Some(field) => Err(Malformed::Lacks(field)),
         None => Ok(tree),
     }
 }

@@ -1,6 +1,7 @@
 //! Which existing resource belongs to which template.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use crossplane_api::apiextensions::composition::ComposedTemplate;
 use crossplane_api::names::annotations::COMPOSITION_RESOURCE_NAME;
@@ -15,13 +16,13 @@ pub(super) struct Association {
     /// The resource of each template.
     pub matched: Vec<Option<usize>>,
     /// The XR's own resources whose templates have gone.
-    pub garbage: Vec<usize>,
+    pub dropped: Vec<usize>,
     /// Its own resources whose templates have another, which comes before them.
     pub superseded: Vec<usize>,
 }
 
 pub(super) fn associate(
-    templates: &[ComposedTemplate],
+    templates: &[Arc<ComposedTemplate>],
     observed: &[Observed],
     xr: &Value,
 ) -> Association {
@@ -29,7 +30,7 @@ pub(super) fn associate(
         observed
             .iter()
             .enumerate()
-            .filter_map(|(index, entry)| Some((index, entry.object.as_ref()?)))
+            .filter_map(|(index, entry)| Some((index, entry.object.as_deref()?)))
     };
     let positions: Option<HashMap<&str, usize>> = templates
         .iter()
@@ -40,7 +41,7 @@ pub(super) fn associate(
         object.annotation(COMPOSITION_RESOURCE_NAME).is_none() && object.is_controlled_by(xr)
     };
 
-    // Without names, nothing tells a dropped template from a moved one, so nothing is garbage.
+    // Without names, nothing tells a dropped template from a moved one, so nothing counts as dropped.
     let Some(positions) =
         positions.filter(|_| !existing().any(|(_, object)| predates_names(object)))
     else {
@@ -48,14 +49,14 @@ pub(super) fn associate(
             (0..templates.len()).map(|position| (position < observed.len()).then_some(position));
         return Association {
             matched: matched.collect(),
-            garbage: Vec::new(),
+            dropped: Vec::new(),
             superseded: Vec::new(),
         };
     };
 
     let mut association = Association {
         matched: vec![None; templates.len()],
-        garbage: Vec::new(),
+        dropped: Vec::new(),
         superseded: Vec::new(),
     };
     // Of two objects for one template, the XR's own is the one.
@@ -72,7 +73,7 @@ pub(super) fn associate(
                     association.superseded.push(index);
                 }
             }
-            None if object.is_controlled_by(xr) => association.garbage.push(index),
+            None if object.is_controlled_by(xr) => association.dropped.push(index),
             None => {}
         }
     }

@@ -9,19 +9,7 @@ use crossplane_object::{Unstructured, fieldpath, is_crossplanes, managers, statu
 use serde_json::{Map, Value};
 
 use crate::composed;
-
-/// Fields of a spec that core fills in on an XR or a claim, under the same field manager.
-const MACHINERY: [&str; 9] = [
-    "claimRef",
-    "compositionRef",
-    "compositionRevisionRef",
-    "compositionRevisionSelector",
-    "crossplane",
-    "publishConnectionDetailsTo",
-    "resourceRef",
-    "resourceRefs",
-    "writeConnectionSecretToRef",
-];
+use crate::composite::WRITTEN_BY_CORE;
 
 /// Adds to `desired` a null for each key that core once wrote into a map that a patch writes, and
 /// that the map now lacks. The keys of other field managers, such as a provider's own tags, stay.
@@ -137,7 +125,9 @@ impl<'a> Search<'a, '_> {
         let is_cores = match path {
             ["metadata", "labels" | "annotations", key] => is_crossplanes(key),
             ["metadata", part, ..] => !matches!(*part, "labels" | "annotations"),
-            ["spec", field, ..] => composed::is_nested(self.live) && MACHINERY.contains(field),
+            ["spec", field, ..] => {
+                composed::is_nested(self.live) && WRITTEN_BY_CORE.contains(field)
+            }
             [first, ..] => *first == "status",
             [] => true,
         };

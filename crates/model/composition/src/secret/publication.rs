@@ -8,8 +8,7 @@ use std::collections::BTreeSet;
 use crossplane_object::Unstructured;
 use serde_json::{Value, json};
 
-use super::{Details, is_allowed};
-use crate::composed::Report;
+use super::details::{Details, is_allowed};
 
 /// In an XR's status: the keys that its functions returned when it was last ready, and with which revision.
 const RETURNED: &[&str] = &["connectionDetails", "returned"];
@@ -49,22 +48,22 @@ impl Declared {
     ///
     /// Functions do not say why they leave a key out. So one of theirs goes only if the revision before
     /// returned it to the last, and the XR is ready and synced with this one.
-    fn awaited(&self, xr: &Value, report: &Report) -> Awaited {
+    fn awaited(&self, xr: &Value, is_settled: bool) -> Awaited {
         if !self.is_partial {
             return Awaited::Only(self.keys.clone());
         }
         let returned = xr["status"].at(RETURNED);
-        let has_moved = report.is_settled() && returned["revision"] != self.revision;
+        let has_moved = is_settled && returned["revision"] != self.revision;
         let earlier = returned.items(&["keys"]).iter().filter_map(Value::as_str);
         let dropped = earlier.filter(|key| has_moved && !self.keys.contains(*key));
         Awaited::AllBut(dropped.map(str::to_owned).collect())
     }
 
     /// Records in an XR's status which keys its functions have returned.
-    pub fn record(&self, status: &mut Value, details: &Details, report: &Report) {
+    pub fn record(&self, status: &mut Value, details: &Details, is_settled: bool) {
         if !self.is_partial {
             status.unset(RETURNED);
-        } else if report.is_settled() {
+        } else if is_settled {
             let keys: Vec<_> = details.keys().collect();
             status.put(RETURNED, json!({"revision": self.revision, "keys": keys}));
         }
@@ -112,17 +111,19 @@ impl Publication {
     }
 
     /// An XR's details, as far as its XRD has `allowed` them. Keys that its revision has `declared` stay.
+    /// The XR `is_settled` if it is ready and synced.
     pub fn of_composite(
         details: &Details,
         allowed: &[String],
         declared: &Declared,
-        (xr, report): (&Value, &Report),
+        xr: &Value,
+        is_settled: bool,
     ) -> Self {
         let mut details = details.clone();
         details.retain(|key, _| is_allowed(key, allowed));
         Self {
             details,
-            awaited: declared.awaited(xr, report),
+            awaited: declared.awaited(xr, is_settled),
             allowed: allowed.to_vec(),
         }
     }
@@ -172,9 +173,8 @@ mod tests {
             let declared = Declared::of(&json!({"metadata": {"name": "new"}, "spec": spec}));
             let returned = json!({"revision": if has_moved { "old" } else { "new" }, "keys": all});
             let xr = json!({"status": {"connectionDetails": {"returned": returned}}});
-            let ready = Report::new(Vec::new(), Vec::new(), None);
             let details = [("given".to_owned(), Vec::new())].into();
-            let it = Publication::of_composite(&details, &allowed, &declared, (&xr, &ready));
+            let it = Publication::of_composite(&details, &allowed, &declared, &xr, true);
             let found: Vec<_> = all.into_iter().filter(|key| it.keeps(key)).collect();
             assert_eq!(found, kept, "{spec} {allowed:?} {has_moved}");
         }
@@ -183,25 +183,24 @@ mod tests {
     #[test]
     fn a_functions_key_goes_only_with_the_revision_that_returned_it_to_the_last() {
         let mut xr = json!({});
-        for (revision, unready, returned, kept) in [
-            ("r1", vec![], "once host", "once host"),
-            ("r1", vec![], "host", "once host"),
-            ("r2", vec!["db"], "", "once host"),
-            ("r2", vec![], "", "once"),
+        for (revision, is_settled, returned, kept) in [
+            ("r1", true, "once host", "once host"),
+            ("r1", true, "host", "once host"),
+            ("r2", false, "", "once host"),
+            ("r2", true, "", "once"),
         ] {
             let declared = Declared::of(&json!({"metadata": {"name": revision}}));
-            let report = Report::new(unready, Vec::new(), None);
             let details = (returned
                 .split_whitespace()
                 .map(|it| (it.into(), Vec::new())))
             .collect();
-            let it = Publication::of_composite(&details, &[], &declared, (&xr, &report));
+            let it = Publication::of_composite(&details, &[], &declared, &xr, is_settled);
             let found: Vec<_> = ["once", "host"]
                 .into_iter()
                 .filter(|key| it.keeps(key))
                 .collect();
             assert_eq!(found.join(" "), kept, "{xr}");
-            declared.record(&mut xr["status"], &details, &report);
+            declared.record(&mut xr["status"], &details, is_settled);
         }
     }
 }

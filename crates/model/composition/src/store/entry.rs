@@ -8,7 +8,7 @@ use crossplane_object::{ANNOTATIONS, LABELS, OWNERS, Unstructured, is_crossplane
 use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 
-use super::{Place, Target, texts};
+use super::{Destination, Place, texts};
 use crate::secret;
 use crate::secret::{Details, Publication};
 
@@ -138,7 +138,7 @@ impl Entry {
     pub fn revised(
         live: Option<&Self>,
         uid: &str,
-        target: &Target,
+        target: &Destination,
         publication: &Publication,
         is_secret: bool,
     ) -> Option<Self> {

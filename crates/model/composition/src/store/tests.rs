@@ -9,8 +9,8 @@ fn place(store: &str, scope: &str, name: &str) -> Place {
     Place { store, scope, name }
 }
 
-fn target(metadata: &Value) -> Target {
-    Target::of(&json!({"spec": {FIELD: {"name": "db", "metadata": metadata}}})).unwrap()
+fn target(metadata: &Value) -> Destination {
+    Destination::of(&json!({"spec": {FIELD: {"name": "db", "metadata": metadata}}})).unwrap()
 }
 
 fn password(value: &str) -> Publication {
@@ -32,7 +32,7 @@ fn a_name_cannot_leave_its_scope() {
     }
     let claim = json!({"metadata": {"namespace": "team"}, "spec": {FIELD: {"name": "db"}}});
     assert_eq!(
-        Target::of(&claim).unwrap().place("system"),
+        Destination::of(&claim).unwrap().place("system"),
         place(DEFAULT, "team", "db")
     );
 }
@@ -62,7 +62,7 @@ fn only_a_legacy_composite_without_an_entry_is_given_one() {
             &mut xr,
             &Revision::deserialize(json!({"spec": revision})).unwrap(),
         );
-        let given = Target::of(xr.object());
+        let given = Destination::of(xr.object());
         assert_eq!(given.as_ref().map(|it| (&*it.store, &*it.name)), expected);
     }
 }

@@ -20,6 +20,21 @@ pub struct Rule {
     needs_letter: bool,
 }
 
+/// A name that lacks the form which its kind asks for.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BadName {
+    #[error(
+        "{0:?} is not a name of up to {LONGEST_NAME} lower-case letters, digits, and inner hyphens and dots"
+    )]
+    Subdomain(String),
+    #[error(
+        "{0:?} is not a name of up to {LONGEST_LABEL} lower-case letters, digits and inner hyphens"
+    )]
+    DnsLabel(String),
+    #[error("{0:?} is not a name: none has a / or a %, or is . or ..")]
+    PathSegment(String),
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Form {
     Subdomain,
@@ -53,21 +68,16 @@ impl Rule {
         }
     }
 
-    /// Says what is wrong with a name that the kind cannot have.
-    pub fn check(self, name: &str) -> Result<(), String> {
+    /// Fails if the kind cannot have this name.
+    pub fn check(self, name: &str) -> Result<(), BadName> {
         if self.allows(name) {
             return Ok(());
         }
+        let name = name.to_owned();
         Err(match self.form {
-            Form::Subdomain => format!(
-                "{name:?} is not a name of up to {LONGEST_NAME} lower-case letters, digits, and inner hyphens and dots"
-            ),
-            Form::DnsLabel => format!(
-                "{name:?} is not a name of up to {LONGEST_LABEL} lower-case letters, digits and inner hyphens"
-            ),
-            Form::PathSegment => {
-                format!("{name:?} is not a name: none has a / or a %, or is . or ..")
-            }
+            Form::Subdomain => BadName::Subdomain(name),
+            Form::DnsLabel => BadName::DnsLabel(name),
+            Form::PathSegment => BadName::PathSegment(name),
         })
     }
 

@@ -332,7 +332,7 @@ fn reference_fields(parts: &[&str]) -> Fields {
         .collect()
 }
 
-fn object(description: &str, required: &[&str], properties: Fields) -> Schema {
+pub(super) fn object(description: &str, required: &[&str], properties: Fields) -> Schema {
     Schema {
         required: (!required.is_empty())
             .then(|| required.iter().map(|&name| name.into()).collect()),
@@ -341,7 +341,7 @@ fn object(description: &str, required: &[&str], properties: Fields) -> Schema {
     }
 }
 
-fn list(description: &str, list_type: &str, item: Schema) -> Schema {
+pub(super) fn list(description: &str, list_type: &str, item: Schema) -> Schema {
     Schema {
         items: Some(JSONSchemaPropsOrArray::Schema(Box::new(item))),
         x_kubernetes_list_type: Some(list_type.into()),
@@ -372,7 +372,7 @@ fn time(description: &str) -> Schema {
     }
 }
 
-fn string(description: &str) -> Schema {
+pub(super) fn string(description: &str) -> Schema {
     typed("string", description)
 }
 

@@ -47,7 +47,7 @@ fn strip_descriptions(schema: &mut Value) {
 
 /// Undoes the deliberate differences from the recorded CRDs: injected fields have descriptions of our
 /// own, legacy composite resources and claims keep `publishConnectionDetailsTo` and have
-/// more in `connectionDetails`, and a status has a generation.
+/// more in `connectionDetails`, and a status has a generation and a state.
 fn as_recorded(
     crd: &CustomResourceDefinition,
     xrd: &Xrd,
@@ -56,6 +56,7 @@ fn as_recorded(
     let mut crd = json!(crd);
     let has_generation = generation::is_kept_in(&crd);
     for root in root_schemas(&mut crd) {
+        root.unset(&["properties", "status", "properties", "crossplane"]);
         if has_generation {
             root.unset(&["properties", "status", "default"]);
             root.unset(&["properties", "status", "properties", generation::FIELD]);

@@ -6,6 +6,11 @@ use super::context::ReconcileContext;
 use crate::writer::identified;
 use crate::{Error, unchanged};
 
+/// The proof that the API server had a reconcile's subject exactly as that reconcile saw it. Only
+/// [`Subject::confirm`] makes one.
+#[derive(Debug)]
+pub struct Confirmed(());
+
 /// The object being reconciled.
 pub struct Subject {
     pub(super) stored: Value,
@@ -61,11 +66,11 @@ impl Subject {
 
     /// Fails with a conflict unless the API server has this very object. Call it before a step that
     /// cannot be undone.
-    pub async fn confirm(&self, ctx: &ReconcileContext) -> Result<(), Error> {
+    pub async fn confirm(&self, ctx: &ReconcileContext) -> Result<Confirmed, Error> {
         let live = ctx.own_cache().read_live(ctx.key()).await?;
         // The version does not tell: a watch prunes the fields that a CRD has only just gained.
         if live.map(|it| it.value()).transpose()?.as_ref() == Some(&self.stored) {
-            return Ok(());
+            return Ok(Confirmed(()));
         }
         Err(Error::Outdated {
             action: format!("rely on {} {}", ctx.own_cache().kind(), ctx.key()),
@@ -105,6 +110,7 @@ impl Subject {
             .as_object()
             .cloned()
             .unwrap_or_default();
+        status.retain(|name, _| !others.contains(&name.as_str()));
         status.extend(own);
         self.status = status.into();
         Ok(())

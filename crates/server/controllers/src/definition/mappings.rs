@@ -7,7 +7,7 @@ use crossplane_api::apiextensions::xrd::Xrd;
 use crossplane_composition::claim::awaited;
 use crossplane_composition::composite::Composite;
 use crossplane_composition::selection::{
-    Candidate, CompositionWish, RevisionWish, SelectionRequest, check_type,
+    Candidate, CompositionRequest, RevisionRequest, SelectionRequest, check_type,
 };
 use crossplane_object::Unstructured;
 use crossplane_runtime::{Cache, During, Error, Failure, Key, Object, ReconcileContext, describe};
@@ -77,10 +77,10 @@ impl Definitions {
         let caches = &self.context.caches;
         let wish = SelectionRequest::of(&xr.crossplane_spec().during(RENDER)?, &xrd.spec);
         let (cache, name) = match (&wish.revision, &wish.composition) {
-            (RevisionWish::Pinned(name), _) => (&caches.revisions, name),
-            (_, CompositionWish::Named(name)) => (&caches.compositions, name),
+            (RevisionRequest::Pinned(name), _) => (&caches.revisions, name),
+            (_, CompositionRequest::Named(name)) => (&caches.compositions, name),
             // A selector matches only Compositions for the XR's own version.
-            (_, CompositionWish::Matching(_)) => return Ok(None),
+            (_, CompositionRequest::Matching(_)) => return Ok(None),
         };
         let found = ctx.get_confirming_absence(cache, &Key::cluster(name)).await;
         let Some(found) = found.during(RENDER)? else {

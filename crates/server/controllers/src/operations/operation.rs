@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crossplane_api::pkg::capability::OPERATION;
 use crossplane_composition::pipeline::{Run, function};
+use crossplane_engine::Freshness;
 use crossplane_functions::Caller;
 use crossplane_object::{Reference, Unstructured};
 use crossplane_operations::operation;
@@ -20,7 +21,7 @@ use serde_json::Value;
 
 use crate::context::Context;
 use crate::functions;
-use crate::functions::{BUDGET, InCluster, Reading};
+use crate::functions::{BUDGET, InCluster};
 
 const INVALID_OUTPUT: &str = "InvalidOutput";
 const INVALID_PIPELINE: &str = "InvalidPipeline";
@@ -97,7 +98,7 @@ impl Runner {
             functions: &self.context.functions,
             caches: &self.context.caches,
             follower: None,
-            reading: Reading::Live,
+            freshness: Freshness::Live,
             capability: OPERATION,
         };
         let steps = operation::steps(subject.object()).during(INVALID_PIPELINE)?;
@@ -146,7 +147,7 @@ impl Runner {
         for wanted in run.wanted() {
             let outcome = match &wanted.object {
                 Ok(desired) => self.apply(ctx, &manager, desired.clone()).await,
-                Err(problem) => Err(Failure::because(INVALID_RESOURCE, problem)),
+                Err(problem) => Err(Failure::because(INVALID_RESOURCE, problem.to_string())),
             };
             match outcome {
                 Ok(reference) => applied.push(reference),

@@ -3,15 +3,15 @@
 mod ownership;
 
 use crossplane_composition::secret::{Details, Publication};
-use crossplane_composition::store::{Entry, Place, Standing, Target, Trail};
-use crossplane_object::{Unstructured, status};
-use crossplane_reconcile::{remove_finalizer, set_condition, tell_of_deletion};
+use crossplane_composition::store::{Destination, Entry, Place, Standing, Trail};
+use crossplane_object::Unstructured;
+use crossplane_reconcile::tell_of_deletion;
 use crossplane_runtime::{During, Failure, ReconcileContext, Subject};
 use crossplane_secret_stores::{Error, Found};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::Site;
+use super::open::OpenStore;
 use crate::context::Context;
 
 /// One reconcile's dealings with stores. Without `--enable-external-secret-stores` it only warns.
@@ -24,7 +24,7 @@ pub struct Publisher<'a> {
 
 /// An entry that the subject holds, and no longer wants.
 struct Unwanted<'a> {
-    site: Site<'a>,
+    opened: OpenStore<'a>,
     place: Place,
     live: Found,
 }
@@ -39,17 +39,17 @@ impl<'a> Publisher<'a> {
         }
     }
 
-    pub fn is_on(self) -> bool {
+    fn is_on(self) -> bool {
         self.context.stores.is_some()
     }
 
     /// What a composed resource's provider has published.
     pub async fn of_resource(self, resource: &Value) -> Result<Details, Failure> {
-        let Some(target) = Target::of(resource).filter(|_| self.is_on()) else {
+        let Some(target) = Destination::of(resource).filter(|_| self.is_on()) else {
             return Ok(Details::new());
         };
-        let (site, place) = self.locate(&target).await?;
-        let found = self.read(&site, &place).await?;
+        let (opened, place) = self.locate(&target).await?;
+        let found = self.read(&opened, &place).await?;
         Ok(found.map(|it| it.entry.data).unwrap_or_default())
     }
 
@@ -57,14 +57,14 @@ impl<'a> Publisher<'a> {
     /// that is another's, or that cannot be read at its old place, is an error.
     pub async fn of_composite(self, xr: &Value) -> Result<Details, Failure> {
         let mut details = Details::new();
-        let Some(target) = Target::of(xr).filter(|_| self.is_on()) else {
+        let Some(target) = Destination::of(xr).filter(|_| self.is_on()) else {
             return Ok(details);
         };
-        let (site, place) = self.locate(&target).await?;
-        if let Some(live) = self.read(&site, &place).await? {
+        let (opened, place) = self.locate(&target).await?;
+        if let Some(live) = self.read(&opened, &place).await? {
             // A restore leaves that Secret without an owner, until the XR next writes it.
-            if !site.is_connection_secret(&place, xr) {
-                self.check_owner(&site, &place, &live.entry, xr).await?;
+            if !opened.is_connection_secret(&place, xr) {
+                self.check_owner(&opened, &place, &live.entry, xr).await?;
             }
             return Ok(live.entry.data);
         }
@@ -79,11 +79,13 @@ impl<'a> Publisher<'a> {
     /// Gives a claim's entry the data of its XR's.
     pub async fn copy(self, subject: &mut Subject, xr: &Value) -> Result<(), Failure> {
         let mut publication = Publication::default();
-        if self.is_on() && Target::of(subject.object()).is_some() {
+        if self.is_on() && Destination::of(subject.object()).is_some() {
             let message = format!("{} {} has not published its entry", xr.kind(), xr.name());
             let awaited = Failure::because(self.reason, message);
-            let (site, place) = self.locate(&Target::of(xr).ok_or(awaited.clone())?).await?;
-            match self.read(&site, &place).await?.map(|it| it.entry) {
+            let (opened, place) = self
+                .locate(&Destination::of(xr).ok_or(awaited.clone())?)
+                .await?;
+            match self.read(&opened, &place).await?.map(|it| it.entry) {
                 Some(source) if source.standing(xr.uid()).is_own() => {
                     publication = Publication::exactly(source.data);
                 }
@@ -93,7 +95,7 @@ impl<'a> Publisher<'a> {
                 _ => return Err(awaited),
             }
         }
-        self.publish(subject, publication).await
+        Box::pin(self.publish(subject, publication)).await
     }
 
     /// Stores a publication in the subject's entry, and then deletes those that it had before.
@@ -102,21 +104,21 @@ impl<'a> Publisher<'a> {
         subject: &mut Subject,
         mut publication: Publication,
     ) -> Result<(), Failure> {
-        let Some(target) = Target::of(subject.object()).filter(|_| self.is_on()) else {
+        let Some(target) = Destination::of(subject.object()).filter(|_| self.is_on()) else {
             return self.unpublish(subject).await;
         };
         if target.asks_for_token() {
             let message = "spec.publishConnectionDetailsTo.metadata.type cannot be that of a ServiceAccount's token";
             return Err(Failure::because(self.reason, message));
         }
-        let (site, place) = self.locate(&target).await?;
-        let _hold = (site.store.hold(&place)).map_err(|it| self.failure("write", &place, &it))?;
-        let live = self.read(&site, &place).await?;
+        let (opened, place) = self.locate(&target).await?;
+        let _hold = (opened.store.hold(&place)).map_err(|it| self.failure("write", &place, &it))?;
+        let live = self.read(&opened, &place).await?;
         if let Some(Found { entry, .. }) = &live {
-            (self.check_owner(&site, &place, entry, subject.object())).await?;
+            (self.check_owner(&opened, &place, entry, subject.object())).await?;
             // A claim's Secret has exactly the keys of its XR's, and would lose any other again.
             if entry.standing(subject.object().uid()) == Standing::Shared
-                && site.is_connection_secret(&place, subject.object())
+                && opened.is_connection_secret(&place, subject.object())
             {
                 publication = Publication::default();
             }
@@ -128,12 +130,12 @@ impl<'a> Publisher<'a> {
             let present = before.map_or(const { &Details::new() }, |it| &it.data);
             publication.carry(&old.live.entry.data, present);
         }
-        let (uid, is_secret) = (subject.object().uid(), site.store.has_secrets());
+        let (uid, is_secret) = (subject.object().uid(), opened.store.has_secrets());
         let revised = Entry::revised(before, uid, &target, &publication, is_secret);
         let spare = (revised.as_ref().or(before)).filter(|_| !unwanted.is_empty());
         let spare = spare.cloned();
         if let Some(entry) = revised {
-            self.write(subject, &site, &place, live, entry).await?;
+            self.write(subject, &opened, &place, live, entry).await?;
         }
         for old in unwanted {
             if let Err(failure) = self.delete(subject, old).await {
@@ -142,9 +144,9 @@ impl<'a> Publisher<'a> {
         }
         // An old StoreConfig may have come to lead to the new entry, whose keys are nowhere else.
         if let Some(entry) = spare
-            && self.read(&site, &place).await?.is_none()
+            && self.read(&opened, &place).await?.is_none()
         {
-            self.write(subject, &site, &place, None, entry).await?;
+            self.write(subject, &opened, &place, None, entry).await?;
         }
         Ok(())
     }
@@ -152,14 +154,14 @@ impl<'a> Publisher<'a> {
     async fn write(
         self,
         subject: &mut Subject,
-        site: &Site<'_>,
+        opened: &OpenStore<'_>,
         place: &Place,
         live: Option<Found>,
         entry: Entry,
     ) -> Result<(), Failure> {
         // A late cache could bring back the entry of an object that has gone.
         subject.confirm(self.ctx).await.during(self.reason)?;
-        let written = site.store.write(place, live, entry).await;
+        let written = opened.store.write(place, live, entry).await;
         written.map_err(|it| self.failure("write", place, &it))?;
         let message = format!("Wrote the connection details to {place}");
         self.ctx.inform(self.reason, message);
@@ -169,30 +171,19 @@ impl<'a> Publisher<'a> {
         Ok(())
     }
 
-    /// Lets a deleted subject go, once its entries have gone.
-    pub async fn release(self, subject: &mut Subject, finalizer: &str) -> Result<(), Failure> {
-        if subject.object().has_finalizer(finalizer) {
-            let unpublished = Box::pin(self.unpublish(subject)).await;
-            unpublished.inspect_err(|_| set_condition(subject, status::deleting()))?;
-        }
-        remove_finalizer(self.ctx, subject, finalizer)
-            .await
-            .during(self.reason)
-    }
-
     /// Deletes every entry that the subject holds.
-    async fn unpublish(self, subject: &mut Subject) -> Result<(), Failure> {
+    pub async fn unpublish(self, subject: &mut Subject) -> Result<(), Failure> {
         let mut trail = Trail::of(&subject.status);
-        if let Some(target) = Target::of(subject.object()) {
+        if let Some(target) = Destination::of(subject.object()) {
             if !self.is_on() {
                 let message = format!(
                     "spec.publishConnectionDetailsTo has no effect without --enable-external-secret-stores: nothing in StoreConfig {:?} is written or deleted",
                     target.store
                 );
                 self.ctx.warn(self.reason, message);
-            } else if let Some(site) = self.open(&target.store).await? {
+            } else if let Some(opened) = self.open(&target.store).await? {
                 // v1.20 kept no trail, and a backup loses it.
-                trail.arrive(&target.place(&site.config.spec.default_scope), false);
+                trail.arrive(&target.place(&opened.config.spec.default_scope), false);
             }
         }
         for place in trail.places().iter().rev().filter(|_| self.is_on()) {
@@ -230,67 +221,82 @@ impl<'a> Publisher<'a> {
 
     /// The entry at a place, if it is `owner`'s to delete.
     async fn unwanted(self, place: &Place, owner: &Value) -> Result<Option<Unwanted<'a>>, Failure> {
-        let Some(site) = self.open(&place.store).await? else {
+        let Some(opened) = self.open(&place.store).await? else {
             let message = format!("Left {place} behind, since that StoreConfig does not exist");
             self.ctx.warn(self.reason, message);
             return Ok(None);
         };
-        if !site.store.can_have(place) {
+        if !opened.store.can_have(place) {
             return Ok(None);
         }
-        let live = self.read(&site, place).await?;
+        let live = self.read(&opened, place).await?;
         let live = live.filter(|it| it.entry.standing(owner.uid()) == Standing::Own);
         let place = place.clone();
-        Ok(live.map(|live| Unwanted { site, place, live }))
+        Ok(live.map(|live| Unwanted {
+            opened,
+            place,
+            live,
+        }))
     }
 
     async fn delete(self, subject: &mut Subject, unwanted: Unwanted<'_>) -> Result<(), Failure> {
-        let Unwanted { site, place, live } = unwanted;
+        let Unwanted {
+            opened,
+            place,
+            live,
+        } = unwanted;
         // The Secret of `writeConnectionSecretToRef` is still wanted. It stays on the trail until it
         // has an owner reference, or nothing would ever delete it.
-        if subject.object().is_deleting() || !site.is_connection_secret(&place, subject.object()) {
+        if subject.object().is_deleting() || !opened.is_connection_secret(&place, subject.object())
+        {
             subject.confirm(self.ctx).await.during(self.reason)?;
-            let deleted = site.store.delete(&place, live).await;
+            let deleted = opened.store.delete(&place, live).await;
             deleted.map_err(|it| self.failure("delete", &place, &it))?;
             let cause = if subject.object().is_deleting() {
                 "its owner is being deleted"
             } else {
                 "spec.publishConnectionDetailsTo no longer leads to it"
             };
-            tell_of_deletion(self.ctx, subject, self.reason, &place.to_string(), cause);
+            tell_of_deletion(
+                self.ctx,
+                subject.object(),
+                self.reason,
+                &place.to_string(),
+                cause,
+            );
             leave(subject, &place);
         }
         Ok(())
     }
 
     /// Trouble with a place that the subject has left must not keep it from using the new one.
-    pub fn put_off(self, failure: Failure) {
+    fn put_off(self, failure: Failure) {
         self.ctx.poll(self.context.settings.poll_interval);
         if let Failure::Error { reason, message } = failure {
             self.ctx.warn(reason, message);
         }
     }
 
-    async fn locate(self, target: &Target) -> Result<(Site<'a>, Place), Failure> {
+    async fn locate(self, target: &Destination) -> Result<(OpenStore<'a>, Place), Failure> {
         let absence = || {
             let message = format!("StoreConfig {:?} does not exist", target.store);
             Failure::because(self.reason, message)
         };
-        let site = self.open(&target.store).await?.ok_or_else(absence)?;
-        let place = target.place(&site.config.spec.default_scope);
-        Ok((site, place))
+        let opened = self.open(&target.store).await?.ok_or_else(absence)?;
+        let place = target.place(&opened.config.spec.default_scope);
+        Ok((opened, place))
     }
 
-    async fn open(self, name: &str) -> Result<Option<Site<'a>>, Failure> {
-        let Some(sites) = &self.context.stores else {
+    async fn open(self, name: &str) -> Result<Option<OpenStore<'a>>, Failure> {
+        let Some(stores) = &self.context.stores else {
             return Ok(None);
         };
-        let site = Box::pin(sites.open(self.ctx, self.context, name)).await;
-        site.map_err(|it| self.failure("use", &format_args!("StoreConfig {name:?}"), &it))
+        let opened = Box::pin(stores.open(self.ctx, &self.context.caches, name)).await;
+        opened.map_err(|it| self.failure("use", &format_args!("StoreConfig {name:?}"), &it))
     }
 
-    async fn read(self, site: &Site<'_>, place: &Place) -> Result<Option<Found>, Failure> {
-        let found = Box::pin(site.store.read(place)).await;
+    async fn read(self, opened: &OpenStore<'_>, place: &Place) -> Result<Option<Found>, Failure> {
+        let found = Box::pin(opened.store.read(place)).await;
         found.map_err(|it| self.failure("read", place, &it))
     }
 

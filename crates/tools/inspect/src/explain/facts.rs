@@ -3,13 +3,13 @@
 //! A decision cannot read a cluster. It runs on the facts so far, which note each question that they
 //! cannot answer. The caller finds the answers and runs it again, until no question is left.
 
-use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
 use crossplane_api::apiextensions::xrd::CompositeResourceDefinitionSpec as Definition;
 use crossplane_api::names::categories;
 use crossplane_composition::secret::Address;
 use crossplane_object::{Reference, Unstructured, group_of};
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -60,7 +60,6 @@ impl<'a> Lookup<'a> {
 pub struct KnownKind {
     /// The version that it prefers, with the group.
     pub api_version: String,
-    /// Its name.
     pub kind: String,
     /// `PLURAL.GROUP`, which is the name of its definition.
     pub full_name: String,
@@ -93,7 +92,7 @@ impl KnownKind {
 pub struct Facts {
     kinds: HashMap<(String, String), KnownKind>,
     answers: HashMap<Question, Answer>,
-    open: RefCell<HashSet<Question>>,
+    open: Mutex<HashSet<Question>>,
 }
 
 impl Facts {
@@ -103,7 +102,7 @@ impl Facts {
         Self {
             kinds: kinds.into_iter().map(keyed).collect(),
             answers: HashMap::new(),
-            open: RefCell::default(),
+            open: Mutex::default(),
         }
     }
 
@@ -130,7 +129,7 @@ impl Facts {
 
     fn ask(&self, question: Question) -> &Answer {
         self.answers.get(&question).unwrap_or_else(|| {
-            self.open.borrow_mut().insert(question);
+            self.open.lock().insert(question);
             &Answer::Forbidden
         })
     }

@@ -11,10 +11,10 @@ use serde_json::{Value, json};
 
 use crate::fields;
 use crate::fields::{Baseline, Field};
-use crate::source::{ReadError, id};
 use crate::stage::{Applied, BOOKKEEPING, NOT_APPLIED};
 use crate::tree::{DEEPEST, Tree};
 use crate::world::World;
+use crossplane_engine::StoreError;
 
 /// In the order in which they are shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -69,29 +69,30 @@ impl Change {
     }
 }
 
-/// An object as it is, and as a tree's passes have left it.
+/// An object as it is, and as a tree's reconciles have left it.
 pub struct Edit {
     pub reference: Reference,
     before: Option<Arc<Value>>,
     after: Option<Arc<Value>>,
 }
 
-pub async fn edits(tree: &Tree<'_>) -> Result<Vec<Edit>, ReadError> {
-    let written = tree.world.written().map(|it| &it.reference);
+pub async fn edits(tree: &Tree<'_>) -> Result<Vec<Edit>, StoreError> {
+    let written = tree.world.store.written();
+    let written = written.iter().map(|it| &it.reference);
     let all = tree.members.values().map(|it| &it.reference).chain(written);
     let mut edits = Vec::new();
     for reference in all
-        .map(|it| (id(it), it))
+        .map(|it| (it.id(), it))
         .collect::<BTreeMap<_, _>>()
         .into_values()
     {
-        // The pass of an XR that cannot be read has said so.
+        // The reconcile of an XR that cannot be read has said so.
         let Ok(after) = tree.world.get(reference).await else {
             continue;
         };
         let before = tree.world.source.get(reference).await?;
         if let Some(before) = &before {
-            tree.world.secrets.lock().learn(before);
+            tree.world.secrets().learn(before);
         }
         edits.push(Edit {
             reference: reference.clone(),
@@ -146,7 +147,7 @@ impl Edit {
 /// The deletions of a tree's resources that are in a namespace which it deletes.
 pub async fn swept(changes: &[Change], root: &Reference, present: &World<'_>) -> Vec<Change> {
     let deleted = changes.iter().filter(|it| it.action == Action::Delete);
-    let deleted: HashSet<_> = deleted.map(|it| id(&it.resource)).collect();
+    let deleted: HashSet<_> = deleted.map(|it| it.resource.id()).collect();
     let goes =
         |namespace: &str| deleted.contains(&["", "Namespace", "", namespace].map(String::from));
     let has_namespace = deleted.iter().any(|[_, kind, ..]| kind == "Namespace");
@@ -157,8 +158,8 @@ pub async fn swept(changes: &[Change], root: &Reference, present: &World<'_>) ->
             continue;
         };
         let dependents = present.dependents(&object).into_iter();
-        next.extend(dependents.filter(|it| seen.insert(id(it))));
-        if goes(&reference.namespace) && !deleted.contains(&id(&reference)) {
+        next.extend(dependents.filter(|it| seen.insert(it.id())));
+        if goes(&reference.namespace) && !deleted.contains(&reference.id()) {
             swept.push(Change {
                 action: Action::Delete,
                 caveat: Some("with its namespace"),

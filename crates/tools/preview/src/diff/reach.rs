@@ -6,22 +6,24 @@ use std::sync::Arc;
 use crossplane_api::apiextensions::xrd::CompositeResourceScope as Scope;
 use crossplane_composition::composite::Composite;
 use crossplane_composition::selection::SelectionRequest;
+use crossplane_engine::LeaderState;
+use crossplane_engine::select::{Choice, select};
 use crossplane_object::problem::Problem;
 use crossplane_object::{Reference, Unstructured};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::change::Change;
-use crate::catalogue::Definition;
-use crate::finding::Gravity;
+use crate::finding::Severity;
 use crate::manifest::Document;
-use crate::source::{Id, id};
+use crate::source::Id;
 use crate::stage::{Role, Stage};
 use crate::tree::DEEPEST;
 use crate::world::World;
+use crossplane_engine::memory::XrdEntry;
 
 /// The affected XRs of one tree.
-pub struct Family {
+pub struct AffectedTree {
     pub root: Reference,
     pub seeds: Vec<Reference>,
 }
@@ -33,7 +35,7 @@ pub struct LeftOut {
     pub paused: Vec<Reference>,
 }
 
-pub async fn families(stage: &mut Stage<'_>, left_out: &mut LeftOut) -> Vec<Family> {
+pub async fn affected_trees(stage: &mut Stage<'_>, left_out: &mut LeftOut) -> Vec<AffectedTree> {
     let mut seeds = stage.composites.clone();
     let applied = stage.applied.iter().map(|it| {
         let is_edited = Change::of_file(it).is_some();
@@ -41,7 +43,7 @@ pub async fn families(stage: &mut Stage<'_>, left_out: &mut LeftOut) -> Vec<Fami
     });
     for (document, role, object, is_edited) in applied.collect::<Vec<_>>() {
         if is_edited && let Some(doubt) = doubt(role, &object, &stage.world) {
-            stage.tell(Gravity::Warning, document, &doubt);
+            stage.tell(Severity::Warning, document, &doubt);
         }
         let spec = &object["spec"];
         let catalogue = stage.world.catalogue();
@@ -61,12 +63,7 @@ pub async fn families(stage: &mut Stage<'_>, left_out: &mut LeftOut) -> Vec<Fami
         };
         for stored in instances(stage, document, &definition).await {
             let reference = definition.reference(stored.namespace(), stored.name());
-            let xr = Composite::new(Value::clone(&stored), definition.xrd.spec.scope);
-            let wish = SelectionRequest::of(
-                &xr.crossplane_spec().unwrap_or_default(),
-                &definition.xrd.spec,
-            );
-            let choice = stage.world.catalogue().choose(&wish, &xr).ok();
+            let choice = choice_of(&stage.world, &definition, &stored).await;
             let list = match choice.filter(|it| it.composition == object.name()) {
                 _ if stored.is_deleting() => continue,
                 None if role == Role::Composition => continue,
@@ -82,18 +79,32 @@ pub async fn families(stage: &mut Stage<'_>, left_out: &mut LeftOut) -> Vec<Fami
 
     let mut seen = HashSet::new();
     for list in [&mut seeds, &mut left_out.pinned, &mut left_out.paused] {
-        list.retain(|it| seen.insert(id(it)));
+        list.retain(|it| seen.insert(it.id()));
     }
-    let mut families = BTreeMap::<Id, Family>::new();
+    let mut affected_trees = BTreeMap::<Id, AffectedTree>::new();
     for seed in seeds {
         let root = root_of(&stage.world, &seed).await;
-        let family = families.entry(id(&root)).or_insert(Family {
+        let tree = affected_trees.entry(root.id()).or_insert(AffectedTree {
             root,
             seeds: Vec::new(),
         });
-        family.seeds.push(seed);
+        tree.seeds.push(seed);
     }
-    families.into_values().collect()
+    affected_trees.into_values().collect()
+}
+
+/// What an XR would compose with, if anything.
+async fn choice_of(world: &World<'_>, definition: &XrdEntry, xr: &Value) -> Option<Choice> {
+    let xr = Composite::new(xr.clone(), definition.xrd.spec.scope);
+    let spec = xr.crossplane_spec().unwrap_or_default();
+    let request = SelectionRequest::of(&spec, &definition.xrd.spec);
+    let current = spec
+        .composition_revision_ref
+        .as_ref()
+        .map(|it| it.name.as_str());
+    let (leader_state, r#type) = (LeaderState::default(), xr.type_reference());
+    let selected = select(&world.store, &leader_state, &request, &r#type, current).await;
+    selected.ok().map(|it| it.choice)
 }
 
 /// What a preview cannot follow of an object's edit.
@@ -117,21 +128,25 @@ fn doubt(role: Role, object: &Value, world: &World) -> Option<Problem> {
 async fn instances(
     stage: &mut Stage<'_>,
     document: &Document,
-    definition: &Definition,
+    definition: &XrdEntry,
 ) -> Vec<Arc<Value>> {
     let namespace = stage.world.settings.namespace.as_str();
     let Reference {
         api_version, kind, ..
     } = &definition.reference(None, "");
-    let mut found = stage.world.list(api_version, kind, None).await;
+    let mut found = stage.world.store.list(api_version, kind, None).await;
     let mut gap =
-        (found.as_ref().err()).map(|unseen| format!("its XRs are not previewed: {unseen}"));
-    if let Err(unseen) = found.clone()
+        (found.as_ref().err()).map(|unreadable| format!("its XRs are not previewed: {unreadable}"));
+    if let Err(unreadable) = found.clone()
         && definition.xrd.spec.scope == Scope::Namespaced
-        && let Ok(some) = stage.world.list(api_version, kind, Some(namespace)).await
+        && let Ok(some) = stage
+            .world
+            .store
+            .list(api_version, kind, Some(namespace))
+            .await
     {
         gap = Some(format!(
-            "only the XRs in namespace {namespace} are previewed: {unseen}"
+            "only the XRs in namespace {namespace} are previewed: {unreadable}"
         ));
         found = Ok(some);
     }
@@ -143,7 +158,7 @@ async fn instances(
         found.clear();
     }
     if let Some(gap) = gap {
-        stage.tell(Gravity::Unknown, document, &Problem::invalid("spec", gap));
+        stage.tell(Severity::Unknown, document, &Problem::invalid("spec", gap));
     }
     found
 }

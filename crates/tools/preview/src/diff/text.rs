@@ -8,7 +8,7 @@ use crossplane_object::text::{Palette, Tone};
 use super::change::{Action, Change};
 use super::{Affected, Diff};
 use crate::finding;
-use crate::finding::{Finding, Gravity};
+use crate::finding::{Finding, Severity};
 
 /// How many members of a group are named. Deletions deserve more.
 const NAMED: usize = 3;
@@ -73,11 +73,11 @@ impl Diff {
         let composites = |count| counted(count, "composite resource", "composite resources");
         let mut lines = Vec::new();
         match finding::worst(&self.findings) {
-            Some(Gravity::Unknown) => lines.push((
+            Some(Severity::Unknown) => lines.push((
                 Tone::Bad,
                 "This preview is incomplete: see the end.".to_owned(),
             )),
-            Some(Gravity::Error) => {
+            Some(Severity::Error) => {
                 lines.push((Tone::Bad, "These files would fail: see the end.".to_owned()));
             }
             _ => {}
@@ -233,7 +233,7 @@ fn findings(all: &[Finding], detail: Detail) -> Vec<Line> {
     let mut positions = BTreeMap::new();
     for it in all {
         let key = (
-            it.gravity,
+            it.severity,
             &it.location,
             &it.message,
             (detail == Detail::Each).then_some(&it.subject),
@@ -255,7 +255,7 @@ fn findings(all: &[Finding], detail: Detail) -> Vec<Line> {
         if others > 0 {
             finding.subject = format!("{} and {others} more", finding.subject);
         }
-        (finding.gravity.tone(), finding.to_string())
+        (finding.severity.tone(), finding.to_string())
     };
     let lines = groups.into_iter().take(listed).map(line);
     lines.chain(rest.map(|it| (Tone::Faint, it))).collect()

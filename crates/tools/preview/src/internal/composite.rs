@@ -1,67 +1,47 @@
 //! One reconcile of an XR.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crossplane_api::apiextensions::composition::CompositionSpec;
 use crossplane_api::apiextensions::xrd::CompositeResourceScope as Scope;
-use crossplane_api::condition::Condition;
-use crossplane_api::protocol::Struct;
+use crossplane_api::condition::types;
+use crossplane_api::names::label_value;
+use crossplane_api::names::labels::COMPOSITION_NAME;
 use crossplane_api::protocol::render::{CompositeInput, CompositeOutput};
-use crossplane_composition::adoption::Adoption;
-use crossplane_composition::composed::Observed;
+use crossplane_composition::compiled::CompiledRevision;
 use crossplane_composition::composite::Composite;
-use crossplane_composition::method::CompiledRevision;
-use crossplane_composition::pipeline::{Existing, Part, Plan, Run};
-use crossplane_composition::secret::Details;
-use crossplane_composition::{composed, secret, selection};
-use crossplane_functions::{Caller, Client, StepError};
-use crossplane_object::{Reference, Unstructured, group_of, status};
-use jiff::Timestamp;
+use crossplane_engine::composite::{self, Outcome};
+use crossplane_engine::memory::{
+    self, API_VERSION, Catalogue, MemoryStore, MemorySubject, REVISION, XrdEntry, stable_uid,
+};
+use crossplane_engine::plan::Action;
+use crossplane_engine::reasons::COMPOSE;
+use crossplane_engine::{
+    Engine, LeaderState, NoSecretStores, Options, Overlap, Subject, UpstreamCli,
+};
+use crossplane_functions::{Client, StepError};
+use crossplane_object::{Reference, Unstructured, group_of};
+use parking_lot::Mutex;
 use serde::Deserialize;
-use serde_json::Value;
-use sha1::{Digest, Sha1};
+use serde_json::{Value, json};
 
-use crate::internal::given::Given;
-use crate::internal::{Error, describe, event, fatal_only, told, tree, trees};
-
-const COMPOSE: &str = "ComposeResources";
+use super::error::{Error, fatal_only};
+use super::given::Given;
+use super::messages::{all_to_json, describe, event, to_json};
+use super::session::{GivenObjects, Session};
 
 pub async fn render(
     client: &Client,
     input: CompositeInput,
     budget: Duration,
 ) -> Result<(CompositeOutput, Option<StepError>), Error> {
-    let composition = tree(input.composition.as_ref(), "Composition")?;
-    let spec = CompositionSpec::deserialize(&composition["spec"]);
-    let method =
-        CompiledRevision::new(&spec.map_err(|error| Error::Undecodable("Composition", error))?)?;
-    let CompiledRevision::Functions { steps, .. } = &method else {
-        return Err(Error::NoPipeline);
-    };
-    let mut xr = composite(&input)?;
-    if let Some(conditions) = standstill(xr.object()) {
-        let status = concluded(xr.object(), xr.object()["status"].clone(), conditions);
-        let composite_resource = Some(with_status(xr.object().clone(), status));
-        return Ok((
-            CompositeOutput {
-                composite_resource,
-                ..CompositeOutput::default()
-            },
-            None,
-        ));
-    }
-    let candidate = Deserialize::deserialize(&composition);
-    let candidate = candidate.map_err(|error| Error::Undecodable("Composition", error))?;
-    selection::check_kind(&candidate, &xr)?;
-    if xr.is_legacy() {
-        selection::check_type(&candidate, &xr)?;
-    }
-    xr.set_composition(composition.name());
-    secret::assign(&mut xr, method.secret_namespace());
-    let observed = trees(&input.observed_resources, "observed resources")?;
-    if !observed.is_empty() {
-        xr.set_references(observed.iter().map(Reference::to).collect());
-    }
+    let composition = to_json(input.composition.as_ref(), "Composition")?;
+    let mut catalogue = catalogue_with(&composition)?;
+    let observed = all_to_json(&input.observed_resources, "observed resources")?;
+    let (xr, scope) = composite_with(&input, &observed)?;
+    let assumed = XrdEntry::assumed(xr.api_version(), xr.kind(), scope);
+    catalogue.define(assumed.map_err(|error| Error::Undecodable("composite resource", error))?);
 
     let mut given = Given::new(
         &input.functions,
@@ -69,138 +49,95 @@ pub async fn render(
         &input.credentials,
         &input.required_schemas,
     )?;
+    let objects = GivenObjects::new(given.objects.iter().chain(&observed).chain([&xr]));
     given
         .objects
-        .splice(..0, observed.iter().chain([xr.object()]).cloned());
-    let existing = existing(xr.object(), observed)?;
-    let details = existing
-        .resources()
-        .map(|(name, it)| (name, given.published(it)));
-    let own = if xr.is_legacy() {
-        given.published(xr.object())
-    } else {
-        Details::new()
+        .splice(..0, observed.into_iter().chain([xr.clone()]));
+    let session = Session {
+        client,
+        given: &given,
+        budget,
+        transcript: Mutex::default(),
     };
-    let mut run = Run::new(Some(existing.state(xr.object(), own, details.collect())));
-    let caller = Caller::composite(xr.object(), composition.name(), budget).waiting();
-    let fatal = fatal_only(client.run(steps, &mut run, &caller, &given).await)?;
+    let options = Options {
+        upstream_cli: Some(UpstreamCli {
+            composition: composition.name(),
+        }),
+        ..Options::default()
+    };
+    let engine = Engine {
+        store: &MemoryStore::new(objects, catalogue),
+        functions: &session,
+        secret_stores: &NoSecretStores,
+        observer: &session,
+        leader_state: &LeaderState::default(),
+        overlap: &Overlap::default(),
+        options,
+    };
+    let mut subject = MemorySubject::from(Arc::new(xr.clone()));
+    let result = Box::pin(composite::reconcile(&engine, &mut subject)).await;
+    memory::finish(&mut subject, result.as_ref().err(), options);
 
-    let notes = run.notes().iter();
+    let transcript = session.transcript.into_inner();
+    let fatal = fatal_only(transcript.failed_step.map_or(Ok(()), Err))?;
     let mut output = CompositeOutput {
-        events: notes
-            .map(|it| told(it, it.reason.as_deref().unwrap_or(COMPOSE)))
-            .collect(),
+        events: [transcript.results, transcript.warnings].concat(),
         required_resources: given.asked_resources.into_inner(),
         required_schemas: given.asked_schemas.into_inner(),
         ..CompositeOutput::default()
     };
-    let mut status = xr.object()["status"].clone();
-    let (conditions, rendered) = if let Some(fatal) = &fatal {
-        output.events.push(event(true, COMPOSE, describe(fatal)));
+    let (mut rendered, mut status) = (xr.clone(), xr["status"].clone());
+    match (result, &fatal) {
+        (_, Some(fatal)) => output.events.push(event(true, COMPOSE, describe(fatal))),
+        (Err(failure), None) => return Err(Error::Reconcile(failure.error)),
+        (Ok(Outcome::Paused | Outcome::Deleting), None) => {}
         (
-            vec![status::unsynced(&describe(fatal))],
-            xr.object().clone(),
-        )
-    } else {
-        let before = std::mem::replace(&mut status, run.status_fields().into());
-        status.copy_from(&before, &["conditions"]);
-        let plan = Plan::new(xr.object(), existing, &run)?;
-        (carry_out(plan, &mut xr, &mut output)?, written_part(&xr))
-    };
-    status = concluded(xr.object(), status, vec![status::responsive(None)]);
-    run.set_conditions(
-        &mut status,
-        xr.is_legacy(),
-        fatal.is_none(),
-        Timestamp::now(),
-    );
-    output.composite_resource = Some(with_status(
-        rendered,
-        concluded(xr.object(), status, conditions),
-    ));
+            Ok(Outcome::Composed {
+                unsynced: Some(unsynced),
+                ..
+            }),
+            None,
+        ) => return Err(Error::Resources(unsynced.message)),
+        (Ok(Outcome::Composed { .. }), None) => {
+            for step in transcript.plan.iter().flat_map(|it| it.steps()) {
+                output
+                    .composed_resources
+                    .extend(step.action.change().map(|it| (&it.body).into()));
+                if let (Action::Delete { .. }, Some(live)) = (&step.action, &step.live) {
+                    output.deleted_resources.push((&**live).into());
+                }
+            }
+            (rendered, status) = (
+                written_part(subject.object(), scope),
+                transcript.status_fields.into(),
+            );
+        }
+    }
+    status.copy_from(subject.status(), &["claimConditionTypes"]);
+    status.put(&["conditions"], conditions(&xr, subject.status()));
+    rendered.put(&["status"], status);
+    output.composite_resource = Some((&rendered).into());
     Ok((output, fatal))
 }
 
-/// The conditions of an XR for which no function is called.
-fn standstill(xr: &Value) -> Option<Vec<Condition>> {
-    if xr.is_paused() {
-        return Some(vec![status::paused(xr)]);
-    }
-    xr.is_deleting()
-        .then(|| vec![status::synced(), status::deleting()])
+/// A catalogue with one revision, which has the Composition's name and content.
+fn catalogue_with(composition: &Value) -> Result<Catalogue, Error> {
+    let undecodable = |error| Error::Undecodable("Composition", error);
+    let spec = CompositionSpec::deserialize(&composition["spec"]).map_err(undecodable)?;
+    let CompiledRevision::Functions { .. } = CompiledRevision::new(&spec)? else {
+        return Err(Error::NoPipeline);
+    };
+    let metadata = json!({"name": composition.name(), "labels": {COMPOSITION_NAME: label_value(composition.name())}});
+    let mut revision = json!({"apiVersion": API_VERSION, "kind": REVISION, "metadata": metadata, "spec": composition["spec"]});
+    revision.put(&["spec", "revision"], 1);
+    let mut catalogue = Catalogue::default();
+    catalogue.add(&Arc::new(revision)).map_err(undecodable)?;
+    Ok(catalogue)
 }
 
-fn concluded(xr: &Value, mut status: Value, conditions: Vec<Condition>) -> Value {
-    let (generation, now) = (xr["metadata"]["generation"].as_i64(), Timestamp::now());
-    for condition in conditions {
-        status::set(
-            &mut status,
-            condition.with_observed_generation(generation),
-            now,
-        );
-    }
-    status
-}
-
-fn with_status(mut xr: Value, status: Value) -> Struct {
-    xr.put(&["status"], status);
-    (&xr).into()
-}
-
-/// The CLI prints no more of an XR than this and its status, unless it is asked for all of it.
-fn written_part(xr: &Composite) -> Value {
-    let mut part = xr.references_alone();
-    for path in [
-        &["apiVersion"][..],
-        &["kind"],
-        &["metadata", "name"],
-        &["metadata", "namespace"],
-    ] {
-        part.copy_from(xr.object(), path);
-    }
-    part
-}
-
-/// Puts what would be written into the output, and returns the XR's conditions.
-fn carry_out(
-    mut plan: Plan,
-    xr: &mut Composite,
-    output: &mut CompositeOutput,
-) -> Result<Vec<Condition>, Error> {
-    // Nothing here knows the scope of a kind, so each resource is taken at its word.
-    let is_namespaced = |it: &Value| Ok(it.namespace().or(xr.object().namespace()).is_some());
-    let overruled = plan.place(xr.object(), is_namespaced).into_iter();
-    output
-        .events
-        .extend(overruled.map(|it| event(true, "NamespaceOverridden", it)));
-    let abandoned = (plan.abandoned().into_iter().map(composed::left_behind))
-        .chain(plan.replaced().map(composed::superseded));
-    output
-        .events
-        .extend(abandoned.map(|it| event(true, COMPOSE, it)));
-
-    let report = plan.report();
-    if let Some((_, problems)) = report.unsynced {
-        return Err(Error::Resources(problems));
-    }
-    output.composed_resources = plan
-        .parts
-        .iter()
-        .filter_map(Part::resource)
-        .map(Into::into)
-        .collect();
-    output.deleted_resources = plan
-        .garbage()
-        .into_iter()
-        .flatten()
-        .map(Into::into)
-        .collect();
-    xr.set_references(plan.references_with(Vec::new()));
-    Ok([status::synced()].into_iter().chain(report.ready).collect())
-}
-
-fn composite(input: &CompositeInput) -> Result<Composite, Error> {
-    let mut object = tree(input.composite_resource.as_ref(), "composite resource")?;
+/// The XR as a cluster would have it, with references to the `observed` resources, and its scope.
+fn composite_with(input: &CompositeInput, observed: &[Value]) -> Result<(Value, Scope), Error> {
+    let mut object = to_json(input.composite_resource.as_ref(), "composite resource")?;
     if object.uid().is_empty() {
         let uid = stable_uid(&object);
         object.put(&["metadata", "uid"], uid);
@@ -209,7 +146,7 @@ fn composite(input: &CompositeInput) -> Result<Composite, Error> {
         .namespace()
         .map_or(Scope::Cluster, |_| Scope::Namespaced);
     if let Some(xrd) = &input.composite_resource_definition {
-        let xrd = tree(Some(xrd), "XRD")?;
+        let xrd = to_json(Some(xrd), "XRD")?;
         let field = |path| xrd.text(path).unwrap_or_default();
         let defined = format!(
             "{}.{}",
@@ -230,46 +167,56 @@ fn composite(input: &CompositeInput) -> Result<Composite, Error> {
             scope
         };
     }
-    // Nothing would ever remove a finalizer from a rendered XR.
-    let xr = Composite::new(object.clone(), scope);
-    let mut labelled = xr.object().clone();
-    labelled.copy_from(&object, &["metadata", "finalizers"]);
-    Ok(xr.reloaded(labelled))
-}
-
-/// The UID that upstream makes up. Generated names come from it, and users keep those in their tests.
-pub fn stable_uid(xr: &Value) -> String {
-    let namespace = xr.namespace().unwrap_or_default();
-    let name = format!(
-        "{}, Kind={}\0{namespace}\0{}",
-        xr.api_version(),
-        xr.kind(),
-        xr.name()
-    );
-    let hash = Sha1::new()
-        .chain_update(uuid::Uuid::nil())
-        .chain_update(name)
-        .finalize();
-    uuid::Builder::from_sha1_bytes(std::array::from_fn(|it| hash[it]))
-        .into_uuid()
-        .to_string()
-}
-
-fn existing(xr: &Value, observed: Vec<Value>) -> Result<Existing, Error> {
-    let entry = |object: Value| {
-        let reference = Reference::to(&object);
-        let flaw = if object.check_controllable_by(xr).is_err() {
+    for resource in observed {
+        let flaw = if resource.check_controllable_by(&object).is_err() {
             "has a controller other than the composite resource"
-        } else if xr.namespace().is_some() && xr.namespace() != object.namespace() {
+        } else if object.namespace().is_some() && object.namespace() != resource.namespace() {
             "is not in the composite resource's namespace"
         } else {
-            return Ok(Observed {
-                reference,
-                object: Some(object),
-            });
+            continue;
         };
-        Err(Error::Unobservable(Box::new(reference), flaw))
-    };
-    let entries = observed.into_iter().map(entry).collect::<Result<_, _>>()?;
-    Ok(Existing::new(xr, entries, Adoption::unconditional(xr))?)
+        return Err(Error::Unobservable(Box::new(Reference::to(resource)), flaw));
+    }
+    let mut xr = Composite::new(object.clone(), scope);
+    if !observed.is_empty() {
+        xr.set_references(observed.iter().map(Reference::to).collect());
+    }
+    let mut xr = xr.object().clone();
+    xr.copy_from(&object, &["metadata", "finalizers"]);
+    Ok((xr, scope))
+}
+
+/// The CLI prints no more of an XR than this and its status, unless it is asked for all of it.
+fn written_part(xr: &Value, scope: Scope) -> Value {
+    let mut part = Composite::new(xr.clone(), scope).references_alone();
+    for path in [
+        &["apiVersion"][..],
+        &["kind"],
+        &["metadata", "name"],
+        &["metadata", "namespace"],
+    ] {
+        part.copy_from(xr, path);
+    }
+    part
+}
+
+/// The conditions in a `status`, as upstream prints them for the `given` XR: at its generation, and
+/// in upstream's order. Users keep that output in their tests.
+fn conditions(given: &Value, status: &Value) -> Vec<Value> {
+    let before = given.items(&["status", "conditions"]);
+    let mut all = status.items(&["conditions"]).to_vec();
+    for condition in all
+        .iter_mut()
+        .filter(|it| !before.contains(it) && it.get("observedGeneration").is_some())
+    {
+        condition.put(&["observedGeneration"], given.generation());
+    }
+    all.sort_by_key(|condition| match condition.text(&["type"]) {
+        _ if before.iter().any(|it| it["type"] == condition["type"]) => 0,
+        Some(types::RESPONSIVE) => 1,
+        Some(types::SYNCED) => 3,
+        Some(types::READY) => 4,
+        _ => 2,
+    });
+    all
 }

@@ -4,18 +4,17 @@ use std::collections::{HashMap, HashSet};
 
 use crossplane_api::common::SecretReference;
 use crossplane_api::protocol::Struct;
-use crossplane_api::protocol::function::resource_selector::Match;
 use crossplane_api::protocol::function::{ResourceSelector, SchemaSelector};
 use crossplane_api::protocol::render::FunctionInput;
 use crossplane_composition::pipeline::schema;
-use crossplane_composition::secret;
-use crossplane_composition::secret::Details;
 use crossplane_functions::{Cause, Endpoint, FunctionInputs, Target};
 use crossplane_object::Unstructured;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::internal::{Error, trees};
+use super::error::Error;
+use super::messages::all_to_json;
+use crate::selector::selects;
 
 pub struct Given {
     endpoints: HashMap<String, Endpoint>,
@@ -38,8 +37,8 @@ impl Given {
                 Ok(endpoint) => Ok((name.clone(), endpoint.without_tls())),
                 Err(error) => Err(Error::Address(name.clone(), error)),
             };
-        let mut objects = trees(resources, "required resources")?;
-        for mut secret in trees(credentials, "credentials")? {
+        let mut objects = all_to_json(resources, "required resources")?;
+        for mut secret in all_to_json(credentials, "credentials")? {
             secret.put_default(&["apiVersion"], "v1");
             secret.put_default(&["kind"], "Secret");
             objects.push(secret);
@@ -47,16 +46,10 @@ impl Given {
         Ok(Self {
             endpoints: functions.iter().map(endpoint).collect::<Result<_, _>>()?,
             objects,
-            documents: trees(schemas, "required schemas")?,
+            documents: all_to_json(schemas, "required schemas")?,
             asked_resources: Mutex::default(),
             asked_schemas: Mutex::default(),
         })
-    }
-
-    /// The connection details that an object has published.
-    pub fn published(&self, object: &Value) -> Details {
-        let found = secret::address(object).and_then(|at| self.secret_at(at.namespace, at.name));
-        found.map(secret::details).unwrap_or_default()
     }
 
     fn secret_at(&self, namespace: &str, name: &str) -> Option<&Value> {
@@ -104,20 +97,6 @@ impl FunctionInputs for Given {
         remember(&self.asked_schemas, &selector.to_json());
         let of_kind = |document| schema::of_kind(document, &selector.api_version, &selector.kind);
         Ok(self.documents.iter().find_map(of_kind))
-    }
-}
-
-/// Whether a selector selects an object of its kind.
-pub fn selects(selector: &ResourceSelector, object: &Value) -> bool {
-    let namespace = selector.namespace.as_deref().filter(|it| !it.is_empty());
-    let in_scope = namespace.is_none() || object.namespace() == namespace;
-    match &selector.r#match {
-        Some(Match::MatchName(name)) => object.name() == name && object.namespace() == namespace,
-        Some(Match::MatchLabels(wanted)) => {
-            let label = |key| object.at(&["metadata", "labels", key]);
-            in_scope && wanted.labels.iter().all(|(key, value)| label(key) == value)
-        }
-        None => in_scope,
     }
 }
 

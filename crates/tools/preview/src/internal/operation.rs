@@ -15,15 +15,16 @@ use crossplane_operations::{cron, operation};
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::error::{Error, fatal_only};
+use super::messages::{describe, event, to_json, told};
 use crate::internal::given::Given;
-use crate::internal::{Error, describe, event, fatal_only, told, tree};
 
 pub async fn render(
     client: &Client,
     input: OperationInput,
     budget: Duration,
 ) -> Result<(OperationOutput, Option<StepError>), Error> {
-    let mut object = tree(input.operation.as_ref(), "Operation")?;
+    let mut object = to_json(input.operation.as_ref(), "Operation")?;
     let steps =
         operation::steps(&object).map_err(|error| Error::Undecodable("Operation", error))?;
     let (mut status, now) = (object["status"].clone(), Timestamp::now());
@@ -88,7 +89,7 @@ pub async fn render(
 }
 
 pub fn scheduled(input: &CronOperationInput) -> Result<CronOperationOutput, Error> {
-    let parent = tree(input.cron_operation.as_ref(), "CronOperation")?;
+    let parent = to_json(input.cron_operation.as_ref(), "CronOperation")?;
     let time = match input.scheduled_time {
         Some(time) => {
             Timestamp::from_second(time.seconds).or(Err(Error::ScheduledTime(time.seconds)))?
@@ -100,8 +101,11 @@ pub fn scheduled(input: &CronOperationInput) -> Result<CronOperationOutput, Erro
 }
 
 pub fn watching(input: &WatchOperationInput) -> Result<WatchOperationOutput, Error> {
-    let parent = tree(input.watch_operation.as_ref(), "WatchOperation")?;
-    let change = Change::to(&tree(input.watched_resource.as_ref(), "watched resource")?);
+    let parent = to_json(input.watch_operation.as_ref(), "WatchOperation")?;
+    let change = Change::to(&to_json(
+        input.watched_resource.as_ref(),
+        "watched resource",
+    )?);
     let operation = Some((&change.child(&parent)).into());
     Ok(WatchOperationOutput { operation })
 }

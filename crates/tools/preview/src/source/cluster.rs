@@ -9,33 +9,33 @@ use crossplane_runtime::{Key, Kind, Scope, describe};
 use crossplane_view::{Seen, View};
 use serde_json::Value;
 
-use super::ReadError;
-use crate::catalogue::CRD;
 use crate::memo::Memo;
+use crossplane_engine::StoreError;
+use crossplane_engine::memory::CRD;
 
 type Listed = Arc<BTreeMap<Key, Arc<Value>>>;
-type Read = Result<Option<Arc<Value>>, ReadError>;
+type Read = Result<Option<Arc<Value>>, StoreError>;
 
 pub struct Cluster {
     view: View,
     /// By kind and namespace. `None` is a list that is forbidden.
-    lists: Memo<(Kind, Option<String>), Result<Option<Listed>, ReadError>>,
+    lists: Memo<(Kind, Option<String>), Result<Option<Listed>, StoreError>>,
     singles: Memo<(Kind, Key), Read>,
     /// OpenAPI documents, by `apiVersion`.
     documents: Memo<String, Read>,
 }
 
-fn failed(error: &(dyn std::error::Error + 'static)) -> ReadError {
-    ReadError(describe(error))
+fn failed(error: &(dyn std::error::Error + 'static)) -> StoreError {
+    StoreError::unavailable(describe(error))
 }
 
-fn forbidden(verb: &str, kind: &Kind, namespace: Option<&str>) -> ReadError {
+fn forbidden(verb: &str, kind: &Kind, namespace: Option<&str>) -> StoreError {
     let place = match (kind.scope(), namespace) {
         (Scope::Cluster, _) => String::new(),
         (Scope::Namespaced, Some(namespace)) => format!(" in namespace {namespace}"),
         (Scope::Namespaced, None) => " in all namespaces".to_owned(),
     };
-    ReadError(format!("you may not {verb} the kind {kind}{place}"))
+    StoreError::unavailable(format!("you may not {verb} the kind {kind}{place}"))
 }
 
 impl Cluster {
@@ -60,7 +60,7 @@ impl Cluster {
         Some(self.served(api_version, kind)?.scope() == Scope::Namespaced)
     }
 
-    pub async fn schema(&self, api_version: &str, kind: &str) -> Result<Option<Value>, ReadError> {
+    pub async fn schema(&self, api_version: &str, kind: &str) -> Result<Option<Value>, StoreError> {
         let fetch = || async {
             let document = self.view.reader().openapi(api_version).await;
             Ok(document.map_err(|it| failed(&it))?.map(Arc::new))
@@ -98,7 +98,7 @@ impl Cluster {
         api_version: &str,
         kind: &str,
         namespace: Option<&str>,
-    ) -> Result<Vec<Arc<Value>>, ReadError> {
+    ) -> Result<Vec<Arc<Value>>, StoreError> {
         let Some(kind) = self.surviving(api_version, kind) else {
             return Ok(Vec::new());
         };
@@ -113,7 +113,7 @@ impl Cluster {
         &self,
         kind: &Kind,
         namespace: Option<&str>,
-    ) -> Result<Option<Listed>, ReadError> {
+    ) -> Result<Option<Listed>, StoreError> {
         let is_secret = kind.group().is_empty() && kind.name() == "Secret";
         if !is_secret && let Some(all) = self.listed(kind, None).await? {
             return Ok(Some(all));
@@ -125,7 +125,7 @@ impl Cluster {
         &self,
         kind: &Kind,
         namespace: Option<&str>,
-    ) -> Result<Option<Listed>, ReadError> {
+    ) -> Result<Option<Listed>, StoreError> {
         let fetch = || async {
             let seen = self.view.peek_list(kind, namespace, "").await;
             match seen.map_err(|it| failed(&it))? {

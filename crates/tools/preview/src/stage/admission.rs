@@ -10,11 +10,11 @@ use crossplane_schema::validation::{definitions, mappings};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::catalogue::Catalogue;
-use crate::pass::not_served;
-use crate::schema::structural;
-use crate::source::ReadError;
 use crate::world::World;
+use crossplane_engine::StoreError;
+use crossplane_engine::memory::Catalogue;
+use crossplane_engine::memory::not_served;
+use crossplane_engine::memory::structural;
 
 fn decode<K: DeserializeOwned>(object: &Value) -> Result<K, Invalid> {
     K::deserialize(object)
@@ -37,7 +37,7 @@ pub fn xrd(object: &Value) -> Report {
     check().unwrap_or_else(Report::from)
 }
 
-pub async fn composition(object: &Value, world: &World<'_>) -> Result<Report, ReadError> {
+pub async fn composition(object: &Value, world: &World<'_>) -> Result<Report, StoreError> {
     let well_formed = || {
         let composition: Composition = decode(object)?;
         structure(&composition.spec)?;
@@ -50,7 +50,7 @@ pub async fn composition(object: &Value, world: &World<'_>) -> Result<Report, Re
     };
     let mut served = Served::new();
     for kind in schemas::kinds(&spec) {
-        if let Some(shape) = world.shape(&kind.api_version, &kind.kind).await? {
+        if let Some(shape) = world.store.shape(&kind.api_version, &kind.kind).await? {
             let has_crd = shape.is_known && !shape.is_native;
             served.insert(kind, has_crd.then(|| shape.schema.clone()));
         }

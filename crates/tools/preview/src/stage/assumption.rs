@@ -1,15 +1,14 @@
 //! XRDs that stand in for those which the files lack, so that a Composition can be rendered alone.
 
-use crossplane_api::apiextensions::xrd::{CompositeResourceScope as Scope, Xrd};
+use crossplane_api::apiextensions::xrd::CompositeResourceScope as Scope;
 use crossplane_object::Unstructured;
 use crossplane_object::problem::Problem;
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Role, Stage};
-use crate::catalogue::Definition;
-use crate::finding::Gravity;
+use crate::finding::Severity;
 use crate::manifest::Document;
+use crossplane_engine::memory::XrdEntry;
 
 impl Stage<'_> {
     /// Makes up an XRD for each Composition that has none, with the scope that the XRs suggest.
@@ -46,21 +45,13 @@ impl Stage<'_> {
                 Some(xr) if xr["spec"].get("crossplane").is_some() => Scope::Cluster,
                 _ => Scope::LegacyCluster,
             };
-            let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
-            let version = json!({"name": version, "served": true, "referenceable": true});
-            let spec = json!({"group": group, "names": {"kind": kind, "plural": kind}, "scope": scope, "versions": [version]});
-            if let Ok(xrd) = Xrd::deserialize(
-                json!({"metadata": {"name": format!("{kind}.{group}")}, "spec": spec}),
-            ) {
-                self.world.catalogue_mut().define(Definition {
-                    xrd,
-                    is_assumed: true,
-                });
+            if let Ok(assumed) = XrdEntry::assumed(api_version, kind, scope) {
+                self.world.store.edit_catalogue(|it| it.define(assumed));
             }
             let message =
                 format!("no XRD is given for {kind}, so it gets no defaults and is not checked");
             self.tell(
-                Gravity::Warning,
+                Severity::Warning,
                 document,
                 &Problem::invalid("spec.compositeTypeRef", message),
             );

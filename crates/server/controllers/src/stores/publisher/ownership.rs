@@ -4,16 +4,16 @@ use crossplane_api::names::annotations::ADOPT_ORPHANS;
 use crossplane_composition::secret;
 use crossplane_composition::store::{Entry, Place, Standing};
 use crossplane_object::Unstructured;
-use crossplane_reconcile::all_to_json;
-use crossplane_runtime::{During, Error, Failure};
+use crossplane_reconcile::{all_to_json, to_json};
+use crossplane_runtime::{During, Error, Failure, Key};
 use crossplane_schema::definition::Api;
 use crossplane_secret_stores::Store;
 use kube::ResourceExt;
 use serde_json::Value;
 
-use super::{Publisher, Site};
+use super::{OpenStore, Publisher};
 
-impl Site<'_> {
+impl OpenStore<'_> {
     /// Whether the entry is the very Secret that `writeConnectionSecretToRef` names.
     pub(super) fn is_connection_secret(&self, place: &Place, owner: &Value) -> bool {
         matches!(self.store, Store::Local(..))
@@ -36,7 +36,7 @@ impl Publisher<'_> {
     /// Fails unless the entry is `owner`'s, or is an orphan that it may adopt.
     pub(super) async fn check_owner(
         self,
-        site: &Site<'_>,
+        opened: &OpenStore<'_>,
         place: &Place,
         entry: &Entry,
         owner: &Value,
@@ -48,7 +48,7 @@ impl Publisher<'_> {
                 Err(Failure::because(self.reason, message))
             }
             Standing::Held(holder) => {
-                let is_given_away = site.gives_away(place, holder);
+                let is_given_away = opened.gives_away(place, holder);
                 (self.check_holder(&place.to_string(), holder, is_given_away)).await
             }
         }
@@ -57,16 +57,17 @@ impl Publisher<'_> {
     /// Fails if `writeConnectionSecretToRef` names another's entry. That has no owner reference, and
     /// would pass for a connection Secret that is there to be adopted.
     pub async fn check_connection_secret(self, owner: &Value) -> Result<(), Failure> {
-        let (Some(sites), Some(at)) = (&self.context.stores, secret::address(owner)) else {
+        let (Some(stores), Some(at)) = (&self.context.stores, secret::address(owner)) else {
             return Ok(());
         };
-        let live = crate::secret::read(self.ctx, &self.context.caches.secrets, at).await;
+        let key = Key::namespaced(at.namespace, at.name);
+        let live = to_json(self.ctx.read(&self.context.caches.secrets, &key).await);
         let entry = Entry::of_secret(&live.during(self.reason)?.unwrap_or_default());
         let Standing::Held(holder) = entry.standing(owner.uid()) else {
             return Ok(());
         };
         // The Secret does not say through which StoreConfig it was written.
-        let configs = all_to_json(self.ctx.list(&sites.configs).await).during(self.reason)?;
+        let configs = all_to_json(self.ctx.list(&stores.configs).await).during(self.reason)?;
         let consents = |config: &Value| config.annotation(ADOPT_ORPHANS) == Some("true");
         let is_given_away = at.name == holder || configs.iter().any(consents);
         let what = format!("Secret {}/{}", at.namespace, at.name);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crossplane_api::secrets::{StoreConfigSpec, StoreType};
 use crossplane_composition::secret;
 use crossplane_composition::secret::{Address, Details};
-use crossplane_composition::store::Target;
+use crossplane_composition::store::Destination;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -29,7 +29,7 @@ impl<'a> Outlet<'a> {
             owner,
             at,
             secret: at.map_or(Lookup::Absent, |at| facts.secret(at)),
-            entry: Target::of(owner).map(|it| entry(facts, &it)),
+            entry: Destination::of(owner).map(|it| entry(facts, &it)),
         }
     }
 
@@ -44,7 +44,7 @@ impl<'a> Outlet<'a> {
 
     /// Whether an object names any, which takes no read to tell.
     pub fn is_named_by(owner: &Value) -> bool {
-        secret::address(owner).is_some() || Target::of(owner).is_some()
+        secret::address(owner).is_some() || Destination::of(owner).is_some()
     }
 
     /// With stores off, core neither reads nor writes an entry.
@@ -62,7 +62,8 @@ impl<'a> Outlet<'a> {
     }
 
     pub fn entry_title(self) -> Option<String> {
-        let Target { name, store, .. } = self.entry.and_then(|_| Target::of(self.owner))?;
+        let Destination { name, store, .. } =
+            self.entry.and_then(|_| Destination::of(self.owner))?;
         Some(format!("entry {name} of StoreConfig {store}"))
     }
 
@@ -101,7 +102,7 @@ impl<'a> Outlet<'a> {
 }
 
 /// Only a store in this cluster is read. Any other would take core's credentials.
-fn entry<'a>(facts: &'a Facts, target: &Target) -> Lookup<'a> {
+fn entry<'a>(facts: &'a Facts, target: &Destination) -> Lookup<'a> {
     let config = reference(
         "secrets.crossplane.io/v1alpha1",
         "StoreConfig",

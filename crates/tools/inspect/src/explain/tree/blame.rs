@@ -1,10 +1,12 @@
 //! Which object of a tree is blamed for what several of them report.
 
 use crossplane_composition::cause;
+use crossplane_composition::state::Failing;
 use serde_json::Value;
 
 use super::members::Member;
-use super::{Cause, Node, State, health, lag};
+use super::node::{Cause, Node, State};
+use super::{health, lag};
 use crate::explain::Facts;
 
 impl Node {
@@ -40,9 +42,11 @@ impl Node {
         }
     }
 
-    /// Takes in the `cause` at the end of its `Ready` message, if that is in a part that is hidden.
-    pub(super) fn hear_of(&mut self, cause: &str) {
-        let why = |node: &Self| cause.strip_prefix(&format!("{}: ", node.object));
+    /// Takes in the `cause` that the node's status has from below, if that is in a part that is hidden.
+    pub(super) fn hear_of(&mut self, cause: &Failing) {
+        let why = |node: &Self| {
+            (cause.resource.identity() == node.object.identity()).then_some(&cause.message)
+        };
         let is_hidden = |node: &Self| node.state == State::Hidden;
         let hearsay = Cause::Error.because(format!("further down, {cause}"));
         let is_shown = |node: &Self| why(node).is_some() || node.findings.contains(&hearsay);

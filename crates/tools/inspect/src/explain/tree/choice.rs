@@ -1,34 +1,30 @@
 //! Which Composition and revision an XR has, by which rule, and what else it could have had.
 
 use crossplane_api::apiextensions::xrd::CompositeResourceDefinitionSpec as Definition;
-use crossplane_api::names::{field_managers, label_value, labels};
+use crossplane_api::names::field_managers;
 use crossplane_composition::composite::{Composite, CrossplaneSpec, Selector};
-use crossplane_composition::selection;
 use crossplane_composition::selection::{
-    Candidate, CompositionWish, Error, RevisionWish, SelectionRequest,
+    self, Candidate, CompositionRequest, RevisionRequest, SelectionRequest,
 };
+use crossplane_engine::{Error, LeaderState, select};
 use crossplane_object::Unstructured;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use crate::explain::facts::{EXTENSIONS, Facts, Lookup, reference};
+use crate::explain::facts::{EXTENSIONS, Facts};
+use crate::explain::reader::FactsReader;
 
 /// What an XR composes with. Rules are left out where the XRD or the Compositions cannot be seen.
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Choice {
-    /// The Composition's name.
     pub composition: Option<String>,
-    /// Why that one.
     pub composition_rule: Option<CompositionRule>,
     /// The other Compositions for its kind, that match its selector if it has one.
     pub also_matched: Vec<String>,
     /// The one that it would get today if it had none, where that is another.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub otherwise: Option<String>,
-    /// The revision's name.
     pub revision: Option<String>,
-    /// Why that one.
     pub revision_rule: Option<RevisionRule>,
     /// The Composition's latest revision, where that is another.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -40,9 +36,9 @@ pub struct Choice {
 pub enum CompositionRule {
     /// The XRD's `enforcedCompositionRef`.
     Enforced,
-    /// Its own `compositionRef`.
+    /// The XR's own `compositionRef`.
     Reference,
-    /// Its `compositionSelector`.
+    /// The XR's `compositionSelector`.
     Selector,
     /// The XRD's `defaultCompositionRef`.
     Default,
@@ -55,113 +51,93 @@ pub enum CompositionRule {
 /// Why an XR has its revision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum RevisionRule {
-    /// Its update policy is `Manual`.
+    /// The XR's update policy is `Manual`.
     Pinned,
-    /// It follows the latest.
+    /// The XR follows the latest.
     Latest,
-    /// It follows the latest that its `compositionRevisionSelector` matches.
+    /// The XR follows the latest that its `compositionRevisionSelector` matches.
     Selector,
-    /// It follows the latest, since its selector counts only under an explicit `Automatic`.
+    /// The XR follows the latest, since its selector counts only under an explicit `Automatic`.
     SelectorIgnored,
-    /// It has yet to move to the one that it follows.
+    /// The XR has yet to move to the one that it follows.
     Behind,
 }
 
 /// The choice, and why there is nothing to compose with, if so.
-pub(super) fn of(
+pub(super) async fn of(
     facts: &Facts,
     xr: &Composite,
-    crossplane_spec: &CrossplaneSpec,
+    spec: &CrossplaneSpec,
     definition: Option<&Definition>,
-) -> (Choice, Option<Error>) {
+) -> (Choice, Option<selection::Error>) {
     let mut choice = Choice {
-        composition: crossplane_spec
-            .composition_ref
+        composition: spec.composition_ref.as_ref().map(|it| it.name.clone()),
+        revision: spec
+            .composition_revision_ref
             .as_ref()
             .map(|it| it.name.clone()),
-        revision: (crossplane_spec.composition_revision_ref.as_ref()).map(|it| it.name.clone()),
         ..Choice::default()
     };
-    let outcome = definition.map(|definition| {
-        choice.find_composition(facts, xr, crossplane_spec, definition)?;
-        choice.find_revision(
-            facts,
-            crossplane_spec,
-            &SelectionRequest::of(crossplane_spec, definition).revision,
-        )
-    });
-    (choice, outcome.and_then(Result::err))
-}
-
-fn candidates(objects: &[Value]) -> Vec<Candidate> {
-    objects
-        .iter()
-        .filter_map(|it| Candidate::deserialize(it).ok())
-        .collect()
-}
-
-/// The revisions of a Composition, if they can be seen.
-pub(super) fn revisions(facts: &Facts, composition: &str) -> Option<Vec<Candidate>> {
-    let label = label_value(composition);
-    let own = [(labels::COMPOSITION_NAME, &*label)];
-    (facts.list(EXTENSIONS, "CompositionRevision", "", &own)).map(candidates)
+    let Some(definition) = definition else {
+        return (choice, None);
+    };
+    let outcome = async {
+        choice.find_composition(facts, xr, spec, definition).await?;
+        choice.find_revision(facts, xr, spec, definition).await
+    };
+    // Any other error is a read that the person may not make, which leaves a rule out.
+    match outcome.await {
+        Err(Error::Selection(error)) => (choice, Some(error)),
+        _ => (choice, None),
+    }
 }
 
 impl Choice {
-    fn find_composition(
+    async fn find_composition(
         &mut self,
         facts: &Facts,
         xr: &Composite,
-        crossplane_spec: &CrossplaneSpec,
+        spec: &CrossplaneSpec,
         definition: &Definition,
     ) -> Result<(), Error> {
-        let Some(all) = facts
-            .list(EXTENSIONS, "Composition", "", &[])
-            .map(candidates)
-        else {
+        let Some(all) = facts.list(EXTENSIONS, "Composition", "", &[]) else {
             return Ok(());
         };
-        let r#type = xr.type_reference();
-        let choose = |crossplane_spec: &CrossplaneSpec| match SelectionRequest::of(
-            crossplane_spec,
-            definition,
-        )
-        .composition
-        {
-            CompositionWish::Named(name) => Ok((name, CompositionRule::Default)),
-            CompositionWish::Matching(selector) => {
-                let rule = if selector.match_labels.is_empty() {
-                    CompositionRule::Kind
-                } else {
-                    CompositionRule::Selector
-                };
-                selection::choose_composition(&r#type, &selector, &all)
-                    .map(|(name, _)| (name, rule))
-            }
-        };
-        let (chosen, _) = choose(crossplane_spec)?;
-        // The outcome is written into `compositionRef`, which then hides the rule that led to it.
-        let afresh = choose(&CrossplaneSpec {
-            composition_ref: None,
-            ..crossplane_spec.clone()
-        })
-        .ok();
-        let author = reference_author(xr);
-        self.composition_rule = Some(match &afresh {
-            _ if definition.enforced_composition_ref.is_some() => CompositionRule::Enforced,
-            Some((name, rule)) if *name == chosen && author != Some(Author::User) => *rule,
-            _ if author == Some(Author::Crossplane) => CompositionRule::Earlier,
-            _ => CompositionRule::Reference,
-        });
-        self.otherwise = afresh.map(|(name, _)| name).filter(|it| *it != chosen);
+        let (reader, r#type) = (FactsReader(facts), xr.type_reference());
+        let request = SelectionRequest::of(spec, definition).composition;
+        let (chosen, _) = select::composition(&reader, &request, &r#type).await?;
 
-        let selector = crossplane_spec
-            .composition_selector
-            .clone()
-            .unwrap_or_default();
-        let matching = selection::matching_compositions(&r#type, &selector, &all);
+        // The outcome is written into `compositionRef`, which then hides the rule that led to it.
+        let undecided = CrossplaneSpec {
+            composition_ref: None,
+            ..spec.clone()
+        };
+        let request = SelectionRequest::of(&undecided, definition).composition;
+        let afresh = select::composition(&reader, &request, &r#type)
+            .await
+            .ok()
+            .map(|(name, _)| name);
+        let author = reference_author(xr);
+        let is_by_rule = afresh.as_ref() == Some(&chosen) && author != Some(Author::User);
+        self.composition_rule = Some(match request {
+            _ if definition.enforced_composition_ref.is_some() => CompositionRule::Enforced,
+            _ if !is_by_rule && author == Some(Author::Crossplane) => CompositionRule::Earlier,
+            _ if !is_by_rule => CompositionRule::Reference,
+            CompositionRequest::Named(_) => CompositionRule::Default,
+            CompositionRequest::Matching(selector) if selector.match_labels.is_empty() => {
+                CompositionRule::Kind
+            }
+            CompositionRequest::Matching(_) => CompositionRule::Selector,
+        });
+        self.otherwise = afresh.filter(|it| *it != chosen);
+
+        let all: Vec<_> = all
+            .iter()
+            .filter_map(|it| Candidate::deserialize(it).ok())
+            .collect();
+        let selector = spec.composition_selector.clone().unwrap_or_default();
+        let matching = selection::matching_compositions(&r#type, &selector, &all).into_iter();
         self.also_matched = matching
-            .into_iter()
             .filter(|it| *it != chosen)
             .map(String::from)
             .collect();
@@ -170,50 +146,43 @@ impl Choice {
         Ok(())
     }
 
-    fn find_revision(
+    async fn find_revision(
         &mut self,
         facts: &Facts,
-        crossplane_spec: &CrossplaneSpec,
-        wish: &RevisionWish,
+        xr: &Composite,
+        spec: &CrossplaneSpec,
+        definition: &Definition,
     ) -> Result<(), Error> {
-        let (Some(name), Some(compositions)) = (
-            &self.composition,
-            facts.list(EXTENSIONS, "Composition", "", &[]),
-        ) else {
+        let Some(composition) = &self.composition else {
             return Ok(());
         };
-        let Some(revisions) = revisions(facts, name) else {
-            return Ok(());
+        let select = async |revision: RevisionRequest| {
+            let (request, r#type) = (
+                SelectionRequest::within(composition, revision),
+                xr.type_reference(),
+            );
+            let (reader, leader_state) = (FactsReader(facts), LeaderState::default());
+            let selected = select::select(&reader, &leader_state, &request, &r#type, None).await;
+            selected.map(|it| it.choice.revision.name.clone())
         };
-        let composition = candidates(compositions)
-            .into_iter()
-            .find(|it| it.name == *name);
-        let follow = |selector: &Selector| {
-            let composition = composition
-                .as_ref()
-                .ok_or_else(|| Error::NoComposition(name.clone()))?;
-            selection::choose_revision(composition, selector, &revisions)
-                .map(|it| revisions[it].name.clone())
-        };
-        self.latest_revision =
-            (follow(&Selector::default()).ok()).filter(|it| Some(it) != self.revision.as_ref());
-        self.revision_rule = Some(match wish {
-            RevisionWish::Pinned(pinned) => {
-                match facts.get(&reference(EXTENSIONS, "CompositionRevision", "", pinned)) {
-                    Lookup::Absent => return Err(Error::NoPinnedRevision(pinned.clone())),
-                    _ => RevisionRule::Pinned,
-                }
+        match select(RevisionRequest::Latest(Selector::default())).await {
+            Err(hidden @ Error::Store(_)) => return Err(hidden),
+            latest => {
+                self.latest_revision = latest.ok().filter(|it| Some(it) != self.revision.as_ref());
             }
-            RevisionWish::Latest(selector) if Some(follow(selector)?) != self.revision => {
-                RevisionRule::Behind
-            }
-            RevisionWish::Latest(selector) if !selector.match_labels.is_empty() => {
+        }
+        let request = SelectionRequest::of(spec, definition).revision;
+        let selected = select(request.clone()).await?;
+        self.revision_rule = Some(match request {
+            RevisionRequest::Pinned(_) => RevisionRule::Pinned,
+            RevisionRequest::Latest(_) if Some(selected) != self.revision => RevisionRule::Behind,
+            RevisionRequest::Latest(selector) if !selector.match_labels.is_empty() => {
                 RevisionRule::Selector
             }
-            RevisionWish::Latest(_) if crossplane_spec.composition_revision_selector.is_some() => {
+            RevisionRequest::Latest(_) if spec.composition_revision_selector.is_some() => {
                 RevisionRule::SelectorIgnored
             }
-            RevisionWish::Latest(_) => RevisionRule::Latest,
+            RevisionRequest::Latest(_) => RevisionRule::Latest,
         });
         Ok(())
     }

@@ -6,7 +6,7 @@ use crossplane_api::names::{annotations, finalizers, labels};
 use crossplane_object::Unstructured;
 use serde_json::Value;
 
-use super::{Cause, Finding};
+use super::node::{Cause, Finding};
 use crate::explain::Facts;
 
 const USAGE_KINDS: [(&str, &str); 3] = [

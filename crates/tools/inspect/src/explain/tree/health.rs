@@ -6,11 +6,25 @@ use crossplane_composition::{cause, readiness};
 use crossplane_object::{Unstructured, group_of, status};
 use serde_json::Value;
 
-use super::{Cause, Finding};
+use super::node::{Cause, Finding};
 use crate::explain::facts::{EXTENSIONS, PACKAGES, XRD};
 
-/// Ready, or why not.
-pub(super) type Verdict = Result<(), String>;
+/// Whether an object is ready.
+#[derive(PartialEq, Eq)]
+pub(super) enum Verdict {
+    Ready,
+    /// With the reason.
+    Unready(String),
+}
+
+impl Verdict {
+    pub fn complaint(self) -> Option<String> {
+        match self {
+            Self::Ready => None,
+            Self::Unready(why) => Some(why),
+        }
+    }
+}
 
 /// Conditions by which kinds that have no `Ready` say the same.
 const LIKE_READY: [&str; 4] = [
@@ -52,7 +66,7 @@ pub(super) fn decisive(object: &Value) -> Vec<&'static str> {
 /// Whether its conditions call it ready, if it has any that could.
 pub(super) fn by_conditions(object: &Value) -> Option<Verdict> {
     let decisive = decisive(object);
-    (!decisive.is_empty()).then(|| complaint(object).map_or(Ok(()), Err))
+    (!decisive.is_empty()).then(|| complaint(object).map_or(Verdict::Ready, Verdict::Unready))
 }
 
 /// Why its conditions do not call it ready.
@@ -104,21 +118,21 @@ pub(super) fn describe(object: &Value, r#type: &str) -> String {
 pub(super) fn by_checks(object: &Value, checks: &[ReadinessCheck]) -> Verdict {
     let passes = |checks| readiness::is_ready(object, checks);
     match passes(checks) {
-        Ok(true) => return Ok(()),
-        Err(error) => return Err(format!("{error}: {}", error.problem)),
+        Ok(true) => return Verdict::Ready,
+        Err(error) => return Verdict::Unready(format!("{error}: {}", error.problem)),
         Ok(false) => {}
     }
     let mut each = checks.chunks(1).enumerate();
     let Some((index, [check])) = each.find(|(_, check)| !passes(check).unwrap_or(false)) else {
-        return Err(describe(object, types::READY));
+        return Verdict::Unready(describe(object, types::READY));
     };
     // What the field holds instead is not shown: the resource may be a Secret.
     let wanted = match (check.r#type, &check.match_condition) {
         (Check::MatchCondition, Some(wanted)) if wanted.status == "True" => {
-            return Err(describe(object, &wanted.r#type));
+            return Verdict::Unready(describe(object, &wanted.r#type));
         }
         (Check::MatchCondition, Some(wanted)) => {
-            return Err(format!(
+            return Verdict::Unready(format!(
                 "readinessChecks[{index}] waits for the condition {} to be {}",
                 wanted.r#type, wanted.status
             ));
@@ -130,7 +144,7 @@ pub(super) fn by_checks(object: &Value, checks: &[ReadinessCheck]) -> Verdict {
         (Check::MatchFalse, _) => "false".into(),
         _ => "set".into(),
     };
-    Err(format!(
+    Verdict::Unready(format!(
         "readinessChecks[{index}] waits for {} to be {wanted}",
         check.field_path
     ))
@@ -165,9 +179,7 @@ pub(crate) fn package_warnings(object: &Value) -> Vec<String> {
 
 pub(super) fn pause(object: &Value) -> Option<Finding> {
     if object.is_paused() {
-        return Some(
-            Cause::Paused.because(status::paused(object).message.replacen("The", "the", 1)),
-        );
+        return Some(Cause::Paused.because(format!("the {}", status::pause_effect(object))));
     }
     // A managed resource is also paused by having no management policies.
     let synced = condition(object, types::SYNCED)?;

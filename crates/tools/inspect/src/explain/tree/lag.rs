@@ -1,17 +1,16 @@
 //! Why an object's present spec has yet to take effect, whatever its readiness says.
 
-use crossplane_api::apiextensions::composition::Composition;
-use crossplane_composition::hash::Hashes;
-use crossplane_composition::selection;
-use crossplane_composition::selection::{Candidate, Error};
+use crossplane_engine::{Error, select};
 use crossplane_object::{Unstructured, generation};
-use serde::Deserialize;
+use futures::FutureExt;
 use serde_json::Value;
 
-use super::{Choice, RevisionRule, choice, health};
-use crate::explain::facts::{EXTENSIONS, Facts, Role, reference};
+use super::choice::{Choice, RevisionRule};
+use super::health;
+use crate::explain::facts::{Facts, Role, reference};
+use crate::explain::reader::FactsReader;
 
-/// What its status says.
+/// What an object's status says.
 pub(super) fn by_status(facts: &Facts, object: &Value, is_ready: bool) -> Option<String> {
     let present = object.generation()?;
     if facts.role(object) == Role::Other && !health::is_crossplanes(object) {
@@ -49,10 +48,8 @@ pub(super) fn by_composition(facts: &Facts, chosen: &Choice) -> Option<String> {
         RevisionRule::Behind => return Some(format!("it has yet to take up an edit of {name}")),
         _ => {}
     }
-    let all = facts.list(EXTENSIONS, "Composition", "", &[])?;
-    let composition = all.iter().find(|it| it.name() == name)?;
-    let hashes = Hashes::of(&Composition::deserialize(composition).ok()?);
-    let own = Candidate::deserialize(composition).ok()?;
-    let is_settled = selection::is_settled(&own, &hashes, &choice::revisions(facts, name)?);
-    (!is_settled).then(|| Error::Unsettled(name.to_owned()).to_string())
+    match select::check_settled(&FactsReader(facts), name).now_or_never()? {
+        Err(Error::Selection(unsettled)) => Some(unsettled.to_string()),
+        _ => None,
+    }
 }

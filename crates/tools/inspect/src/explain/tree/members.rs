@@ -7,20 +7,29 @@ use crossplane_api::apiextensions::composition::{
 };
 use crossplane_api::condition::types;
 use crossplane_api::names::annotations::COMPOSITION_RESOURCE_NAME;
-use crossplane_composition::composed::{Observed, ResourceError, Severity, UNREADY};
+use crossplane_composition::adoption::Adoption;
+use crossplane_composition::compiled::CompiledRevision;
+use crossplane_composition::composed::{self, Observed};
 use crossplane_composition::composite::Composite;
-use crossplane_composition::method::CompiledRevision;
+use crossplane_composition::readiness;
+use crossplane_composition::rendered::MissingField;
 use crossplane_composition::resources::Templates;
-use crossplane_composition::{cause, patch, readiness};
+use crossplane_composition::state::State;
+use crossplane_engine::applied::{Applied, Deletions};
+use crossplane_engine::place::place;
+use crossplane_engine::plan::{self, Action, Plan, ReferenceOrder};
+use crossplane_engine::status::unsynced;
 use crossplane_object::{Reference, Unstructured};
+use futures::FutureExt;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::health::Verdict;
-use super::{Cause, Choice, Finding, choice, health};
+use super::choice::{self, Choice};
+use super::health::{self, Verdict};
+use super::node::{Cause, Finding};
 use crate::explain::facts::{EXTENSIONS, Facts, reference};
-use crate::explain::keys;
-use crate::explain::keys::Mode;
+use crate::explain::keys::{self, Mode};
+use crate::explain::reader::FactsReader;
 
 /// A place in the tree, as its parent sees it.
 pub(super) struct Member {
@@ -35,8 +44,8 @@ pub(super) struct Member {
 /// What decides whether a member is ready.
 enum Judge {
     Checks(Vec<ReadinessCheck>),
-    /// It cannot be written as its template says, and so is not ready whatever it reports.
-    ResourceError,
+    /// The member cannot be written as its template says, and so is not ready whatever it reports.
+    Unwritten,
     /// Its parent's functions have the last word, which shows in the parent's status, if at all.
     Parent(Option<bool>),
 }
@@ -71,11 +80,13 @@ impl Member {
     pub fn verdict(&self, object: &Value) -> Option<Verdict> {
         match &self.judge {
             Judge::Checks(checks) => Some(health::by_checks(object, checks)),
-            Judge::ResourceError => Some(Err(String::new())),
-            Judge::Parent(Some(true)) => health::by_conditions(object).or(Some(Ok(()))),
+            Judge::Unwritten => Some(Verdict::Unready(String::new())),
+            Judge::Parent(Some(true)) => health::by_conditions(object).or(Some(Verdict::Ready)),
             Judge::Parent(None) => health::by_conditions(object),
-            Judge::Parent(Some(false)) => Some(Err(health::complaint(object)
-                .unwrap_or_else(|| "its composite resource does not count it as ready".into()))),
+            Judge::Parent(Some(false)) => Some(Verdict::Unready(
+                health::complaint(object)
+                    .unwrap_or_else(|| "its composite resource does not count it as ready".into()),
+            )),
         }
     }
 }
@@ -87,10 +98,12 @@ pub(super) fn of(facts: &Facts, object: &Value) -> Makeup {
         .map_or_else(|| keys::apparent_scope(object), |it| it.scope);
     let xr = Composite::new(object.clone(), scope);
     let crossplane_spec = xr.crossplane_spec().unwrap_or_default();
-    let (choice, problem) = choice::of(facts, &xr, &crossplane_spec, definition.as_ref());
+    let (choice, problem) = choice::of(facts, &xr, &crossplane_spec, definition.as_ref())
+        .now_or_never()
+        .unwrap_or_default();
     let observed: Vec<_> = (crossplane_spec.resource_refs.into_iter())
         .map(|reference| Observed {
-            object: facts.get(&reference).found().cloned(),
+            object: facts.get(&reference).found().cloned().map(Into::into),
             reference,
         })
         .collect();
@@ -113,8 +126,11 @@ pub(super) fn of(facts: &Facts, object: &Value) -> Makeup {
         .as_ref()
         .map(|spec| (spec, CompiledRevision::new(spec)))
     {
-        Some((spec, Ok(CompiledRevision::Templates(recipe)))) => {
-            made.follow(spec, &recipe, &xr, &observed);
+        Some((_, Ok(CompiledRevision::Templates(templates)))) => {
+            let revision = made.choice.revision.as_deref().unwrap_or_default();
+            if let Some(plan) = plan_for(facts, xr.object(), &observed, &templates, revision) {
+                made.follow(plan, &observed);
+            }
         }
         Some((spec, Ok(CompiledRevision::Functions { .. }))) => {
             made.mode = Mode::Pipeline;
@@ -154,84 +170,130 @@ pub(super) fn of(facts: &Facts, object: &Value) -> Makeup {
         let resource = facts.get(&member.reference).found();
         if let Some(Err(taken)) = resource.map(|it| it.check_controllable_by(object)) {
             member.finding = Some(Cause::Error.because(taken.to_string()));
-            member.judge = Judge::ResourceError;
+            member.judge = Judge::Unwritten;
         }
     }
     made
 }
 
-/// What an XR's `Ready` says of one of its resources. It names only the first few that are not.
+/// What an XR's status says of one of its resources, if anything.
 fn counts_as_ready(xr: &Value, label: Option<&str>) -> Option<bool> {
-    let ready = health::condition(xr, types::READY)?;
-    if ready.is_true() {
+    if health::condition(xr, types::READY)?.is_true() {
         return Some(true);
     }
-    let names = cause::strip(&ready.message).strip_prefix(UNREADY)?;
-    (names.split(", "))
-        .any(|it| Some(it.trim_start_matches("and ")) == label)
+    let unready = State::of(&xr["status"]).unready_resources;
+    unready
+        .iter()
+        .any(|it| Some(it.as_str()) == label)
         .then_some(false)
 }
 
+/// Plans as the controller does. A pipeline cannot be planned here, since that takes its functions.
+fn plan_for(
+    facts: &Facts,
+    xr: &Value,
+    observed: &[Observed],
+    templates: &Templates,
+    revision: &str,
+) -> Option<Plan> {
+    let rendered = templates.render(xr, observed, revision).ok()?;
+    // The XR's own label names its tree, unless a tenant has forged it.
+    let adoption = Adoption::new(xr, composed::stem(xr), observed);
+    let placement = place(
+        &FactsReader(facts),
+        xr,
+        rendered.desired,
+        observed,
+        &adoption,
+    )
+    .now_or_never()?
+    .ok()?;
+    Some(plan::plan(plan::Inputs {
+        observed,
+        desired: placement.resources,
+        retained: rendered.retained,
+        dropped: rendered.dropped,
+        version_mismatch: None,
+        order: ReferenceOrder::Positional,
+    }))
+}
+
 impl Makeup {
-    /// Plans as the controller does, and writes nothing.
-    fn follow(
-        &mut self,
-        spec: &CompositionSpec,
-        recipe: &Templates,
-        xr: &Composite,
-        observed: &[Observed],
-    ) {
-        let (Ok(plan), Ok(templates)) = (
-            recipe.plan(xr, observed),
-            patch::inline_patch_sets(&spec.patch_sets, &spec.resources),
-        ) else {
-            return;
-        };
+    /// Takes one member from each step of the plan.
+    fn follow(&mut self, plan: Plan, observed: &[Observed]) {
+        let applied = Applied::assumed(plan);
         self.mode = Mode::Resources;
-        self.waiting_message = plan.report().ok().and_then(|it| Some(it.unsynced?.1));
-        let planned = plan.parts.iter().zip(&templates).zip(plan.references());
-        for (position, ((part, template), reference)) in planned.enumerate() {
-            // A plan knows a resource by its annotation. One that is gone or hidden still has its position.
-            let unseen = observed.get(position).filter(|it| {
-                reference.name.is_empty()
-                    && it.object.is_none()
-                    && it.reference.kind == reference.kind
-            });
-            let setback = part.rendered().err();
+        self.waiting_message = unsynced(&applied, &Deletions::default()).map(|it| it.message);
+        let templates: Vec<_> = applied
+            .resources()
+            .filter_map(|it| it.origin.template())
+            .collect();
+        for (position, step) in applied.plan.steps().iter().enumerate() {
+            let template = step.origin.as_ref().and_then(|it| it.template());
+            let checks = || {
+                Judge::Checks(
+                    template
+                        .map(|it| it.readiness_checks.clone())
+                        .unwrap_or_default(),
+                )
+            };
+            let (judge, finding) = match &step.action {
+                Action::Create(_) | Action::Update(_) | Action::Unchanged(_) => (checks(), None),
+                Action::Wait { on } => (Judge::Unwritten, Some(awaited(on, &templates))),
+                Action::Fail(error) => {
+                    (Judge::Unwritten, Some(Cause::Error.because(&error.message)))
+                }
+                Action::Delete { .. } | Action::Hold { .. } | Action::Release => (
+                    Judge::Parent(None),
+                    Some(Cause::Note.because("the revision has no template for it")),
+                ),
+            };
+            let mut reference = step.reference.clone();
+            if template.is_some() && step.live.is_none() && !matches!(step.action, Action::Fail(_))
+            {
+                // A plan knows a resource by its annotation. One that is gone or hidden still has its position.
+                let unseen = observed
+                    .get(position)
+                    .filter(|it| it.object.is_none() && it.reference.kind == reference.kind);
+                let unnamed = Reference {
+                    name: String::new(),
+                    namespace: String::new(),
+                    ..reference
+                };
+                reference = unseen.map_or(unnamed, |it| it.reference.clone());
+            }
+            let annotated = || {
+                Some(
+                    step.live
+                        .as_ref()?
+                        .annotation(COMPOSITION_RESOURCE_NAME)?
+                        .to_owned(),
+                )
+            };
             self.members.push(Member {
-                label: Some(part.label().to_owned()),
-                reference: unseen.map_or(reference, |it| it.reference.clone()),
-                judge: if setback.is_some() {
-                    Judge::ResourceError
-                } else {
-                    Judge::Checks(template.readiness_checks.clone())
-                },
-                finding: setback.map(|it| finding(it, template, &templates, xr.object())),
-                details: template.connection_details.clone(),
+                label: step
+                    .origin
+                    .as_ref()
+                    .map(|it| it.label.clone())
+                    .or_else(annotated),
+                reference,
+                finding,
+                details: template
+                    .map(|it| it.connection_details.clone())
+                    .unwrap_or_default(),
+                judge,
             });
         }
     }
 }
 
 /// Says of a required patch where its source would come from.
-fn finding(
-    setback: ResourceError,
-    template: &ComposedTemplate,
-    all: &[ComposedTemplate],
-    xr: &Value,
-) -> Finding {
-    let outcome = patch::apply_from_composite(&template.patches, xr, &mut template.base.clone());
-    let (
-        Severity::Waiting,
-        Err(patch::Error {
-            index,
-            problem: patch::Problem::Required(required),
-            ..
-        }),
-    ) = (setback.severity, outcome)
-    else {
-        return Cause::Error.because(setback.message);
-    };
+fn awaited(missing: &MissingField, all: &[&ComposedTemplate]) -> Finding {
+    let MissingField {
+        patch: index,
+        path: required,
+        ..
+    } = missing;
     let gives = |target: &str| {
         required
             .strip_prefix(target)

@@ -10,8 +10,10 @@ use crossplane_object::{Reference, Unstructured, group_of};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::health::Verdict;
 use super::members::Member;
-use super::{Cause, Finding, Node, State, deletion, health, members};
+use super::node::{Cause, Finding, Node, State};
+use super::{deletion, health, members};
 use crate::explain::facts::{Facts, Lookup, PACKAGES, Role, reference};
 use crate::explain::keys;
 
@@ -138,10 +140,11 @@ impl Walk<'_> {
             is_leaving,
             claim: None,
         };
-        let unreported =
-            || (role != Role::Other).then(|| Err(health::describe(object, types::READY)));
+        let unreported = || {
+            (role != Role::Other).then(|| Verdict::Unready(health::describe(object, types::READY)))
+        };
         let verdict = member.verdict(object).or_else(unreported);
-        node.ready = verdict.as_ref().map(Result::is_ok);
+        node.ready = verdict.as_ref().map(|it| *it == Verdict::Ready);
         let mut failure = health::failure(object, node.ready != Some(false));
         node.state = match node.ready {
             _ if object.is_deleting() => State::Deleting,
@@ -189,7 +192,7 @@ impl Walk<'_> {
                 self.facts,
                 member,
                 object,
-                verdict.and_then(Result::err),
+                verdict.and_then(Verdict::complaint),
                 is_top,
             );
         }

@@ -1,0 +1,72 @@
+//! All that one reconcile works with.
+
+use crossplane_object::{Unstructured, status};
+
+use crate::error::StoreError;
+use crate::event::{Event, Observer};
+use crate::functions::Functions;
+use crate::leader_state::LeaderState;
+use crate::options::Options;
+use crate::overlap::Overlap;
+use crate::reasons::PAUSED;
+use crate::secret_stores::SecretStores;
+use crate::status::Editor;
+use crate::store::{Store, Subject};
+
+/// The ports and the settings of one reconcile.
+pub struct Engine<'a, S: Store> {
+    pub store: &'a S,
+    pub functions: &'a dyn Functions,
+    pub secret_stores: &'a dyn SecretStores<S::Subject>,
+    pub observer: &'a dyn Observer,
+    pub leader_state: &'a LeaderState,
+    pub overlap: &'a Overlap,
+    pub options: Options<'a>,
+}
+
+impl<S: Store> Engine<'_, S> {
+    pub(crate) fn tell(&self, event: Event<'_>) {
+        self.observer.observe(event);
+    }
+
+    pub(crate) fn inform(&self, reason: &'static str, message: &str) {
+        self.tell(Event::Normal { reason, message });
+    }
+
+    pub(crate) fn warn(&self, reason: &'static str, message: &str) {
+        self.tell(Event::Warning { reason, message });
+    }
+
+    pub(crate) fn status<'s>(&'s self, subject: &'s mut S::Subject) -> Editor<'s> {
+        let generation = subject.object().generation();
+        Editor::new(subject.status_mut(), generation, self.options)
+    }
+
+    /// Whether the subject is paused. If so, its status is made to say that.
+    pub(crate) fn honour_pause(&self, subject: &mut S::Subject) -> bool {
+        if !subject.object().is_paused() {
+            return false;
+        }
+        let (paused, now) = (status::paused(subject.object()), (self.options.clock)());
+        if let Some(message) = status::set_paused(subject.status_mut(), paused, now) {
+            self.inform(PAUSED, &message);
+        }
+        true
+    }
+
+    /// Lets a deleted subject go, once its entries in secret stores have gone. Its Secret goes by its owner reference.
+    pub(crate) async fn remove_finalizer(
+        &self,
+        subject: &mut S::Subject,
+        finalizer: &str,
+    ) -> Result<(), StoreError> {
+        if !subject.object().has_finalizer(finalizer) {
+            return Ok(());
+        }
+        let unpublished = self.secret_stores.unpublish(subject).await;
+        unpublished.inspect_err(|_| self.status(subject).set(status::deleting()))?;
+        let mut released = subject.object().clone();
+        released.remove_finalizer(finalizer);
+        self.store.save(subject, &released).await
+    }
+}

@@ -1,0 +1,296 @@
+//! Stage 4: where each desired resource goes, what is there already, and what would be written to it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crossplane_api::names::annotations::COMPOSITION_RESOURCE_NAME;
+use crossplane_api::names::field_managers::COMPOSED_PREFIX;
+use crossplane_composition::adoption::Adoption;
+use crossplane_composition::composed::{self, NAME, Observed, ResourceError};
+use crossplane_composition::pipeline::naming::field_manager;
+use crossplane_composition::rendered::{Desired, Obstacle, Origin};
+use crossplane_composition::resources::merge_patch;
+use crossplane_object::{Reference, Unstructured, naming};
+use serde_json::Value;
+
+use crate::error::StoreError;
+use crate::reader::{Freshness, Reader, Role, Verb, Write};
+
+/// What is sent to make a resource as its Composition describes it.
+#[derive(Clone, Debug)]
+pub struct Change {
+    /// The object, or the merge patch for it.
+    pub body: Value,
+    /// The field manager that applies a function's resource server-side. A template's is merged.
+    pub manager: Option<Arc<str>>,
+    /// The merge patch to send first, if the resource comes from templates to a pipeline. It clears
+    /// the field managers, or a field would stay when the functions drop it.
+    pub handover: Option<Value>,
+}
+
+impl Change {
+    /// The write to the `live` object.
+    pub fn to<'a>(&'a self, live: Option<&'a Value>) -> Write<'a> {
+        Write {
+            role: Role::Composed,
+            live,
+            verb: self.manager.as_deref().map_or(Verb::Merge, Verb::Apply),
+            body: &self.body,
+        }
+    }
+}
+
+/// A desired resource, once it is known where it goes.
+#[derive(Debug)]
+pub struct Placed {
+    pub origin: Origin,
+    /// The entry for `resourceRefs`: the resource's place, or else the entry that it had.
+    pub reference: Reference,
+    /// The kind that is wanted, if no place was found for it.
+    pub unplaced_kind: Option<String>,
+    /// The object at that entry, if the XR may have it.
+    pub live: Option<Arc<Value>>,
+    pub change: Result<Change, Obstacle>,
+    /// Whether the live object is as the change would leave it.
+    pub is_current: bool,
+}
+
+/// All desired resources, in their order.
+#[derive(Debug, Default)]
+pub struct Placement {
+    pub resources: Vec<Placed>,
+    /// A warning for each resource that asked for another namespace than it may have.
+    pub overruled: Vec<String>,
+}
+
+/// Places each resource. A resource's error is its own, so this fails only with a conflict.
+pub async fn place(
+    reader: &impl Reader,
+    xr: &Value,
+    desired: Vec<Desired>,
+    observed: &[Observed],
+    adoption: &Adoption,
+) -> Result<Placement, StoreError> {
+    // What exists stays with the resource that has it, whatever else names it too.
+    let existing = desired.iter().filter(|it| it.existing.is_some());
+    let mut placer = Placer {
+        reader,
+        xr,
+        adoption,
+        observed: observed
+            .iter()
+            .map(|it| (&it.reference, it.object.as_ref()))
+            .collect(),
+        holders: existing
+            .map(|it| (it.before.id(), it.origin.label.clone()))
+            .collect(),
+        manager: None,
+        overruled: Vec::new(),
+    };
+    let mut resources = Vec::with_capacity(desired.len());
+    for resource in desired {
+        resources.push(placer.place(resource).await?);
+    }
+    Ok(Placement {
+        resources,
+        overruled: placer.overruled,
+    })
+}
+
+struct Placer<'a, R> {
+    reader: &'a R,
+    xr: &'a Value,
+    adoption: &'a Adoption,
+    observed: HashMap<&'a Reference, Option<&'a Arc<Value>>>,
+    /// The label of the resource that has each object.
+    holders: HashMap<[String; 4], String>,
+    manager: Option<Arc<str>>,
+    overruled: Vec<String>,
+}
+
+/// Why a resource has no place.
+enum Unplaced {
+    Resource(ResourceError),
+    Conflict(StoreError),
+}
+
+impl From<ResourceError> for Unplaced {
+    fn from(error: ResourceError) -> Self {
+        Self::Resource(error)
+    }
+}
+
+impl From<StoreError> for Unplaced {
+    fn from(error: StoreError) -> Self {
+        if error.is_conflict() {
+            Self::Conflict(error)
+        } else {
+            Self::Resource(error.into())
+        }
+    }
+}
+
+impl<R: Reader> Placer<'_, R> {
+    async fn place(&mut self, desired: Desired) -> Result<Placed, StoreError> {
+        let Desired {
+            origin,
+            kind,
+            before,
+            existing,
+            object,
+        } = desired;
+        let located = match object {
+            Ok(mut object) => match self.locate(&origin, &mut object).await {
+                Ok(live) => Ok((object, live)),
+                Err(Unplaced::Resource(error)) => Err(error.into()),
+                Err(Unplaced::Conflict(conflict)) => return Err(conflict),
+            },
+            Err(obstacle) => Err(obstacle),
+        };
+        let (reference, unplaced_kind, live, change) = match located {
+            // An entry for a place that cannot be read would fail every later reconcile.
+            Err(obstacle) => (before, Some(kind), existing, Err(obstacle)),
+            Ok((object, live)) => {
+                let reference = Reference::to(&object);
+                if let Some(Err(refusal)) = live.as_deref().map(|it| self.adoption.check(it)) {
+                    (
+                        reference,
+                        None,
+                        None,
+                        Err(ResourceError::from(refusal).into()),
+                    )
+                } else {
+                    let is_same = reference.identity() == before.identity();
+                    let change = self.change(&origin, object, live.as_deref(), is_same);
+                    (reference, None, live, change.map_err(Obstacle::from))
+                }
+            }
+        };
+        let is_current = change.as_ref().is_ok_and(|it| {
+            live.is_some()
+                && it.handover.is_none()
+                && !self.reader.would_change(it.to(live.as_deref()))
+        });
+        Ok(Placed {
+            origin,
+            reference,
+            unplaced_kind,
+            live,
+            change,
+            is_current,
+        })
+    }
+
+    /// Settles the object's namespace and name, and gives what is there.
+    async fn locate(
+        &mut self,
+        origin: &Origin,
+        object: &mut Value,
+    ) -> Result<Option<Arc<Value>>, Unplaced> {
+        let (xr, label) = (self.xr, &origin.label);
+        let kind = self
+            .reader
+            .kind(object.api_version(), object.kind())
+            .await?;
+        let is_namespaced = kind
+            .is_namespaced
+            .unwrap_or(object.namespace().or(xr.namespace()).is_some());
+        let remedy = match origin.template() {
+            Some(_) => "only a patch to metadata.namespace can give it one",
+            None => "has none",
+        };
+        if let Some(asked) = composed::place(object, xr, is_namespaced, remedy)? {
+            self.overruled.push(format!(
+                "{label} asks for namespace {asked}, but stays in that of its composite resource"
+            ));
+        }
+        if object.name().is_empty() {
+            return self.generate_name(label, object).await;
+        }
+        let place = Reference::to(object);
+        if let Some(holder) = self.holders.get(&place.id()).filter(|it| *it != label) {
+            return Err(
+                ResourceError::invalid(format!("{place} is already composed as {holder}")).into(),
+            );
+        }
+        let live = self.read(&place).await?;
+        self.holders.insert(place.id(), label.clone());
+        Ok(live)
+    }
+
+    /// Gives the object the first generated name that no other object has. The names are the same
+    /// every time, so a leader that died halfway and its successor create one object between them.
+    async fn generate_name(
+        &mut self,
+        label: &str,
+        object: &mut Value,
+    ) -> Result<Option<Arc<Value>>, Unplaced> {
+        let (xr, rule) = (self.xr, naming::Rule::of(object));
+        let mut place = Reference::to(object);
+        for name in naming::candidates(composed::stem(xr), xr.uid(), label) {
+            place.name = rule.mend(name);
+            if self.holders.get(&place.id()).is_some_and(|it| it != label) {
+                continue;
+            }
+            let live = self.read(&place).await?;
+            let is_itself = |live: &Value| {
+                live.is_controlled_by(xr)
+                    && live.annotation(COMPOSITION_RESOURCE_NAME)
+                        == object.annotation(COMPOSITION_RESOURCE_NAME)
+            };
+            if live.as_deref().is_none_or(is_itself) {
+                object.put(NAME, place.name.as_str());
+                self.holders.insert(place.id(), label.to_owned());
+                return Ok(live);
+            }
+        }
+        Err(
+            ResourceError::invalid(format!("the name of {place} is taken by another resource"))
+                .into(),
+        )
+    }
+
+    async fn read(&self, place: &Reference) -> Result<Option<Arc<Value>>, StoreError> {
+        match self.observed.get(place) {
+            Some(observed) => Ok(observed.cloned()),
+            // If the cache is wrong about an absence, the creation fails, and that corrects the cache.
+            None => {
+                self.reader
+                    .get(Role::Composed, place, Freshness::Cached)
+                    .await
+            }
+        }
+    }
+
+    /// `was_composed` says that the XR referred to the live object already. One that is only now
+    /// being adopted keeps its field managers.
+    fn change(
+        &mut self,
+        origin: &Origin,
+        object: Value,
+        live: Option<&Value>,
+        was_composed: bool,
+    ) -> Result<Change, ResourceError> {
+        let Some(template) = origin.template() else {
+            let manager = self
+                .manager
+                .get_or_insert_with(|| field_manager(self.xr).into());
+            let composed = live.filter(|_| was_composed);
+            return Ok(Change {
+                body: object,
+                manager: Some(Arc::clone(manager)),
+                handover: composed
+                    .and_then(|it| composed::field_manager_upgrade(it, COMPOSED_PREFIX)),
+            });
+        };
+        let body = match live {
+            Some(live) => merge_patch(template, self.xr, object, live)?,
+            None => object,
+        };
+        Ok(Change {
+            body,
+            manager: None,
+            handover: None,
+        })
+    }
+}

@@ -1,0 +1,13 @@
+//! The reasons of events, which name the step that a reconcile was in. They are upstream's.
+
+pub const BIND: &str = "BindCompositeResource";
+pub const COMPOSE: &str = "ComposeResources";
+pub const DELETE: &str = "DeleteCompositeResource";
+pub const NAMESPACE_OVERRIDDEN: &str = "NamespaceOverridden";
+pub const PAUSED: &str = "ReconciliationPaused";
+pub const PROPAGATE: &str = "PropagateConnectionSecret";
+pub const PUBLISH: &str = "PublishConnectionSecret";
+/// A failure to choose a Composition or a revision.
+pub const SELECT: &str = "SelectComposition";
+/// What was chosen.
+pub const SELECTION: &str = "CompositionSelection";

@@ -1,0 +1,208 @@
+//! Stage 3: what the revision wants, and later what it carries back from the resources to the XR.
+//!
+//! This is where `mode: Resources` and `mode: Pipeline` differ.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Instant;
+
+use crossplane_api::apiextensions::composition::CompositionRevision;
+use crossplane_composition::adoption::Adoption;
+use crossplane_composition::compiled::CompiledRevision;
+use crossplane_composition::composed::Observed;
+use crossplane_composition::composite::Composite;
+use crossplane_composition::pipeline::{self, Existing, Run, Step};
+use crossplane_composition::removal::Inputs;
+use crossplane_composition::rendered::Rendered;
+use crossplane_composition::secret::{Declared, Details};
+use crossplane_composition::{connection as extraction, resources, store};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::applied::{Applied, Outcome};
+use crate::connection;
+use crate::engine::Engine;
+use crate::error::Error;
+use crate::functions::Call;
+use crate::reader::{Freshness, Shared};
+use crate::select::{Choice, Selection};
+use crate::store::{Store, Subject};
+
+/// A revision that has been made ready for use, once for all of its XRs.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "Value")]
+struct Prepared {
+    compiled: Result<Arc<CompiledRevision>, Arc<resources::Error>>,
+    declared: Arc<Declared>,
+    store: Arc<store::Revision>,
+}
+
+impl TryFrom<Value> for Prepared {
+    type Error = serde_json::Error;
+
+    fn try_from(revision: Value) -> Result<Self, Self::Error> {
+        let content = CompositionRevision::deserialize(&revision)?.spec.content;
+        Ok(Self {
+            compiled: CompiledRevision::new(&content)
+                .map(Arc::new)
+                .map_err(Arc::new),
+            declared: Arc::new(Declared::of(&revision)),
+            store: Arc::new(store::Revision::deserialize(&revision)?),
+        })
+    }
+}
+
+/// Renders one revision for one XR, and keeps what its functions have said.
+pub struct Renderer {
+    pub compiled: Arc<CompiledRevision>,
+    /// The connection details that the revision names.
+    pub declared: Arc<Declared>,
+    /// The secret store of the revision's XRs.
+    pub store: Arc<store::Revision>,
+    choice: Choice,
+    /// The revision that the XR had before this reconcile.
+    previous: String,
+    began: Instant,
+    /// The last run of the functions, whole or not. Templates have none.
+    pub run: Option<Run>,
+    /// The inputs of that run, if it was whole.
+    pub inputs: Option<Inputs>,
+}
+
+impl Renderer {
+    pub fn new(selection: &Selection<impl Shared>, previous: Option<&str>) -> Result<Self, Error> {
+        let prepared = selection.object.decode::<Prepared>()?;
+        let name = &selection.choice.revision.name;
+        let compiled = prepared.compiled.clone();
+        let compiled = compiled.map_err(|error| Error::Revision(name.clone(), error))?;
+        Ok(Self {
+            run: matches!(*compiled, CompiledRevision::Functions { .. }).then(Run::default),
+            compiled,
+            declared: Arc::clone(&prepared.declared),
+            store: Arc::clone(&prepared.store),
+            choice: selection.choice.clone(),
+            previous: previous.unwrap_or(name).to_owned(),
+            began: Instant::now(),
+            inputs: None,
+        })
+    }
+
+    pub fn calls_functions(&self) -> bool {
+        self.run.is_some()
+    }
+
+    /// Whether the XR is ready, if a function has said so outright.
+    pub fn declared_readiness(&self) -> Option<bool> {
+        self.run.as_ref()?.readiness()
+    }
+
+    pub fn began(&self) -> Instant {
+        self.began
+    }
+
+    /// The inputs under which the functions last wanted all that the XR has. For an XR that is new
+    /// to this leader, they are recalled from the XR as it was stored before this reconcile.
+    pub fn last_wanted(&self, engine: &Engine<'_, impl Store>, xr: &Value) -> Arc<Inputs> {
+        let recall = || Inputs::recalled(xr, &self.previous);
+        engine.leader_state.last_wanted(xr, recall)
+    }
+
+    pub async fn render(
+        &mut self,
+        engine: &Engine<'_, impl Store>,
+        xr: &Composite,
+        (observed, adoption): (&[Observed], &Adoption),
+        freshness: Freshness,
+    ) -> Result<Rendered, Error> {
+        match &*Arc::clone(&self.compiled) {
+            CompiledRevision::Templates(templates) => {
+                Ok(templates.render(xr.object(), observed, &self.choice.revision.name)?)
+            }
+            CompiledRevision::Functions { steps, .. } => {
+                let existing = Existing::new(xr.object(), observed, adoption)?;
+                self.call(engine, xr, steps, &existing, freshness).await
+            }
+        }
+    }
+
+    async fn call(
+        &mut self,
+        engine: &Engine<'_, impl Store>,
+        xr: &Composite,
+        steps: &[Step],
+        existing: &Existing<'_>,
+        freshness: Freshness,
+    ) -> Result<Rendered, Error> {
+        let (composite, mut details) = (xr.object(), BTreeMap::new());
+        for (name, resource) in existing.resources().collect::<Vec<_>>() {
+            details.insert(
+                name,
+                connection::of_resource(engine, composite, resource, freshness).await?,
+            );
+        }
+        let own = connection::of_composite(engine, xr, freshness).await?;
+        let last_wanted = self.last_wanted(engine, composite);
+
+        let run = self
+            .run
+            .insert(Run::new(Some(existing.state(composite, own, details))));
+        let call = Call {
+            steps,
+            composite,
+            composition: &self.choice.composition,
+            freshness,
+            elapsed: self.began.elapsed(),
+        };
+        engine.functions.run(call, run).await?;
+        let inputs = Inputs::of(composite, &self.choice.revision.name, run.supplies());
+        let inputs = self.inputs.insert(inputs);
+        Ok(pipeline::render(
+            composite,
+            existing,
+            run,
+            inputs,
+            &last_wanted,
+        )?)
+    }
+
+    /// Lets templates patch the XR and its status from the written resources, and gives the XR's
+    /// connection details. Functions have done both already, from what they observed.
+    pub async fn feed_back<S: Store>(
+        &self,
+        engine: &Engine<'_, S>,
+        subject: &mut S::Subject,
+        xr: &mut Composite,
+        applied: &Applied,
+    ) -> Result<Details, Error> {
+        if let Some(run) = &self.run {
+            return Ok(run.connection_details());
+        }
+        let written: Vec<_> = applied
+            .resources()
+            .map(|it| (it.origin, Outcome::stored(it.outcome)))
+            .collect();
+        xr.reload(subject.object());
+        if resources::patch_composite(&written, xr, subject.status_mut())? {
+            subject.feeds_back();
+        }
+
+        let mut details = Details::new();
+        if !xr.is_legacy() || !connection::has_destination(engine, xr.object()) {
+            return Ok(details);
+        }
+        for (origin, stored) in written {
+            if let (Some(template), Some(resource)) = (origin.template(), stored)
+                && !template.connection_details.is_empty()
+            {
+                let published =
+                    connection::of_resource(engine, xr.object(), resource, Freshness::Cached)
+                        .await?;
+                let own = extraction::extract(resource, &published, &template.connection_details);
+                details.extend(
+                    own.map_err(|error| resources::Error::Connection(origin.label.clone(), error))?,
+                );
+            }
+        }
+        Ok(details)
+    }
+}

@@ -1,0 +1,137 @@
+//! Stage 7: what a reconcile means for the status of its XR or claim. These are pure functions.
+
+mod readiness;
+mod unsynced;
+
+use crossplane_api::condition::{Condition, types};
+use crossplane_composition::cause::Readiness;
+use crossplane_composition::state::{Pending, State};
+use crossplane_object::text::shortened;
+use crossplane_object::{generation, status};
+use serde_json::Value;
+
+pub use self::readiness::{Assessment, assess};
+pub use self::unsynced::{Unsynced, unsynced};
+use crate::applied::{Applied, Deletions};
+use crate::options::Options;
+
+/// Conditions are for people, and share an object's size limit with all else in it.
+const LONGEST_MESSAGE: usize = 4096;
+
+/// How an XR stands after its plan has been executed.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Summary {
+    assessment: Assessment,
+    pub unsynced: Option<Unsynced>,
+    pending: Vec<Pending>,
+}
+
+impl Summary {
+    pub fn new(assessment: Assessment, applied: &Applied, deletions: &Deletions) -> Self {
+        Self {
+            assessment,
+            unsynced: unsynced(applied, deletions),
+            pending: unsynced::pending(applied, deletions),
+        }
+    }
+
+    /// Whether the XR is ready, with every resource written.
+    pub fn is_settled(&self) -> bool {
+        let readiness = self.assessment.readiness.as_ref();
+        self.unsynced.is_none() && readiness.is_some_and(|it| it.own.is_true())
+    }
+
+    pub fn record(&self, editor: &mut Editor) {
+        // Until the spec has reached every resource, their readiness describes an earlier one.
+        if self.unsynced.is_none() && !self.assessment.is_behind {
+            editor.reach_generation();
+        }
+        editor.set_assessment(&self.assessment);
+        editor.set(match &self.unsynced {
+            Some(unsynced) => not_synced(&unsynced.message),
+            None => status::synced(),
+        });
+        editor.edit_state(|state| state.pending_resources.clone_from(&self.pending));
+    }
+}
+
+/// Edits the status of an object at one generation.
+pub struct Editor<'a> {
+    status: &'a mut Value,
+    generation: Option<i64>,
+    options: Options<'a>,
+}
+
+impl<'a> Editor<'a> {
+    pub fn new(status: &'a mut Value, generation: Option<i64>, options: Options<'a>) -> Self {
+        Self {
+            status,
+            generation,
+            options,
+        }
+    }
+
+    pub(crate) fn set(&mut self, condition: Condition) {
+        let condition = condition.with_observed_generation(self.generation);
+        status::set(self.status, condition, (self.options.clock)());
+    }
+
+    /// Gives the status the fields that every reconcile leaves in it.
+    pub(crate) fn begin(&mut self) {
+        if self.options.status_schema.has_generation && self.status[generation::FIELD].is_null() {
+            generation::begin(self.status);
+        }
+    }
+
+    /// Some tools judge an object by the first condition that they know, so `Synced` takes its place
+    /// before the others. A failure overwrites it.
+    pub(crate) fn reserve_synced(&mut self) {
+        if status::find(self.status, types::SYNCED).is_none() {
+            self.set(status::synced());
+        }
+    }
+
+    /// Records that the present spec has taken effect.
+    pub(crate) fn reach_generation(&mut self) {
+        if self.options.status_schema.has_generation {
+            generation::reach_at(self.status, self.generation);
+        }
+    }
+
+    /// Leaves `Ready` as it is if nothing can be told.
+    pub(crate) fn set_assessment(&mut self, assessment: &Assessment) {
+        if let Some(readiness) = assessment.readiness.clone() {
+            self.set_readiness(readiness.steadied(self.status));
+            self.edit_state(|state| state.unready_resources.clone_from(&assessment.unready));
+        }
+    }
+
+    pub(crate) fn set_readiness(&mut self, readiness: Readiness) {
+        self.set(readiness.condition());
+        self.edit_state(|state| state.failing = readiness.failing);
+    }
+
+    pub(crate) fn set_deleting(&mut self) {
+        self.set(status::synced());
+        self.set(status::deleting());
+        self.edit_state(|state| *state = State::default());
+    }
+
+    /// Records that a reconcile has failed as a whole, so that no single resource is to blame.
+    pub fn set_failed(&mut self, message: &str) {
+        self.set(not_synced(message));
+        self.edit_state(|state| state.pending_resources.clear());
+    }
+
+    pub(crate) fn edit_state(&mut self, edit: impl FnOnce(&mut State)) {
+        if self.options.status_schema.has_state {
+            let mut state = State::of(self.status);
+            edit(&mut state);
+            state.record(self.status);
+        }
+    }
+}
+
+fn not_synced(message: &str) -> Condition {
+    status::unsynced(&shortened(message, LONGEST_MESSAGE))
+}

@@ -1,0 +1,151 @@
+//! What a Composition wants of an XR's resources, in the same terms for templates and for functions.
+
+use std::sync::Arc;
+
+use crossplane_api::apiextensions::composition::ComposedTemplate;
+use crossplane_object::Reference;
+use serde_json::Value;
+
+use crate::composed::{Observed, ResourceError};
+use crate::removal::Reason;
+
+/// The resources that a Composition describes, and what it leaves over of those that the XR has.
+#[derive(Debug, Default)]
+pub struct Rendered {
+    /// In the order in which to write them.
+    pub desired: Vec<Desired>,
+    /// Entries of `resourceRefs` that stay although nothing describes them.
+    pub retained: Vec<(Reference, Retention)>,
+    /// The XR's own resources that the Composition no longer has.
+    pub dropped: Vec<Dropped>,
+    /// What the XR's user should know.
+    pub warnings: Vec<String>,
+}
+
+/// One resource that the Composition describes.
+#[derive(Debug)]
+pub struct Desired {
+    pub origin: Origin,
+    /// The kind that is wanted, as far as that is known.
+    pub kind: String,
+    /// The resource's entry in `resourceRefs` so far. That of a new resource has no name.
+    pub before: Reference,
+    /// The object that this entry leads to, if the XR may have it.
+    pub existing: Option<Arc<Value>>,
+    /// The object to write. Its namespace is not settled yet, and a template's may lack a name.
+    pub object: Result<Value, Obstacle>,
+}
+
+/// The part of the Composition that describes a resource.
+#[derive(Clone, Debug)]
+pub struct Origin {
+    /// What messages call the resource: its name in the Composition, or else its position.
+    pub label: String,
+    pub source: Source,
+}
+
+/// A template or a function.
+#[derive(Clone, Debug)]
+pub enum Source {
+    Template {
+        /// The template's position in `spec.resources`.
+        position: usize,
+        /// The template, with its patch sets written out.
+        template: Arc<ComposedTemplate>,
+    },
+    Function {
+        /// The pipeline step that last changed the resource.
+        step: String,
+        /// Whether a function has called the resource ready.
+        is_ready: bool,
+    },
+}
+
+impl Origin {
+    /// The resource's template, in `mode: Resources`.
+    pub fn template(&self) -> Option<&ComposedTemplate> {
+        match &self.source {
+            Source::Template { template, .. } => Some(template),
+            Source::Function { .. } => None,
+        }
+    }
+
+    /// Adds to an error the pipeline step whose output has caused it.
+    pub fn blame(&self, mut error: ResourceError) -> ResourceError {
+        if let Source::Function { step, .. } = &self.source {
+            error.message = blame(step, &error.message);
+        }
+        error
+    }
+}
+
+/// A problem, and the pipeline step whose output has it.
+pub fn blame(step: &str, problem: &str) -> String {
+    format!("{problem} (from pipeline step {step:?})")
+}
+
+/// Why a resource cannot be written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    Waiting(MissingField),
+    Failed(ResourceError),
+}
+
+impl From<ResourceError> for Obstacle {
+    fn from(error: ResourceError) -> Self {
+        Self::Failed(error)
+    }
+}
+
+/// A field of the XR that a patch requires and that has no value yet. This is how templates put
+/// resources in order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MissingField {
+    /// The patch's position in its template.
+    pub patch: usize,
+    pub path: String,
+    /// The same as a sentence.
+    pub message: String,
+}
+
+/// Why an entry stays in `resourceRefs` although nothing describes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Retention {
+    /// Its name in the Composition has gone to another object. Both may stand for one external resource.
+    Superseded,
+    /// A restore has left it without an owner. A function may only be missing a status that is yet
+    /// to come back, and without the entry it would then compose the resource a second time.
+    Restored,
+    /// Its object was not found, and may come back once its kind is served again.
+    KindNotServed,
+}
+
+/// A resource that the XR controls, and that the Composition no longer has.
+#[derive(Clone, Debug)]
+pub struct Dropped {
+    pub reference: Reference,
+    pub object: Arc<Value>,
+    pub reason: Reason,
+}
+
+impl Dropped {
+    /// `None` unless the entry leads to an object that `xr` controls.
+    pub fn of(entry: &Observed, xr: &Value, reason: Reason) -> Option<Self> {
+        Some(Self {
+            object: Arc::clone(entry.controlled_by(xr)?),
+            reference: entry.reference.clone(),
+            reason,
+        })
+    }
+}
+
+impl Rendered {
+    /// What is left of an XR that is being deleted: nothing is desired, and all that it controls is dropped.
+    pub fn nothing(xr: &Value, observed: &[Observed]) -> Self {
+        let dropped = |entry| Dropped::of(entry, xr, Reason::composite_deleted());
+        Self {
+            dropped: observed.iter().filter_map(dropped).collect(),
+            ..Self::default()
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! What a template writes to a resource that exists.
+
+use crossplane_api::apiextensions::composition::ComposedTemplate;
+use crossplane_object::{OWNERS, Unstructured};
+use serde_json::Value;
+
+use super::shrinking;
+use crate::composed::ResourceError;
+use crate::patch;
+
+/// The merge patch that makes the `live` object as the template has rendered it into `desired`.
+pub fn merge_patch(
+    template: &ComposedTemplate,
+    xr: &Value,
+    mut desired: Value,
+    live: &Value,
+) -> Result<Value, ResourceError> {
+    live.check_controllable_by(xr)
+        .map_err(|error| ResourceError::caused_by(&error))?;
+    patch::merge_with_live(&template.patches, xr, &mut desired, live)
+        .map_err(|error| ResourceError::caused_by(&error))?;
+    shrinking::remove_lost_keys(&template.patches, xr, &mut desired, live);
+    // A merge replaces lists, and others add owners too: a Usage is also owned by its user.
+    let wanted = desired.items(OWNERS).to_vec();
+    desired.copy_from(live, OWNERS);
+    for owner in wanted {
+        desired.add_owner(owner);
+    }
+    Ok(desired)
+}
