@@ -84,7 +84,8 @@ fn selection<'a>(cluster: &'a Inventory, deployment: &'a Value) -> Option<(&'a s
     let selector = &deployment["spec"]["selector"]["matchLabels"];
     let name = selected_revision(deployment)?;
     let mut revisions = cluster.all("ProviderRevision").iter();
-    (selector.text(&["pkg.crossplane.io/provider"])).zip(revisions.find(|it| it.name() == name))
+    let provider = selector.text(&["pkg.crossplane.io/provider"]);
+    provider.zip(revisions.find(|it| it.name() == name))
 }
 
 fn moved_ports(deployment: &Value) -> Option<String> {

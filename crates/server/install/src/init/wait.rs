@@ -13,7 +13,7 @@ use crate::init::secrets::{AUTHORITY, CERTIFICATE};
 use crate::init::{Error, registration};
 
 /// Another pod may have an image to pull, or a node to wait for.
-const PATIENCE: Duration = Duration::from_mins(5);
+const TIMEOUT: Duration = Duration::from_mins(5);
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 /// Waits until the API server serves a CRD.
@@ -72,12 +72,12 @@ async fn until(
     state: &str,
     holds: impl Fn(&Value) -> bool,
 ) -> Result<(), Error> {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     while !reader.get(kind, key).await?.as_ref().is_some_and(&holds) {
         if Instant::now() >= deadline {
             return Err(Error::Waited(
                 format!("{kind} {key} to be {state}"),
-                PATIENCE,
+                TIMEOUT,
             ));
         }
         sleep(POLL_INTERVAL).await;
