@@ -165,6 +165,7 @@ async fn work(writer: &Api<ConfigMap>) -> kube::Result<ConfigMap> {
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn of_three_candidates_for_a_free_lease_exactly_one_wins_500_times() -> Result<()> {
     let election = Election::new().await?;
     let client = || LeaseClient::new(election.server.config().clone(), &election.namespace, LEASE);
@@ -194,6 +195,7 @@ async fn of_three_candidates_for_a_free_lease_exactly_one_wins_500_times() -> Re
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn a_renewal_is_one_request_and_a_release_is_taken_up_without_waiting() -> Result<()> {
     let election = Election::new().await?;
     let leader = election.enter(LONG).await?;
@@ -218,6 +220,7 @@ async fn a_renewal_is_one_request_and_a_release_is_taken_up_without_waiting() ->
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn a_leader_that_cannot_renew_has_stopped_writing_before_a_successor_begins() -> Result<()> {
     let election = Election::new().await?;
     let leader = election.enter(SHORT).await?;
@@ -235,6 +238,7 @@ async fn a_leader_that_cannot_renew_has_stopped_writing_before_a_successor_begin
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn overwriting_the_holder_ends_the_term_and_its_tasks_but_not_the_campaign() -> Result<()> {
     let election = Election::new().await?;
     let leader = election.enter(LONG).await?;
@@ -254,6 +258,7 @@ async fn overwriting_the_holder_ends_the_term_and_its_tasks_but_not_the_campaign
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn a_holder_is_judged_by_its_changes_and_its_own_duration_never_by_its_clock() -> Result<()> {
     const STORED: Duration = Duration::from_secs(6);
     let election = Election::new().await?;
@@ -284,6 +289,7 @@ async fn a_holder_is_judged_by_its_changes_and_its_own_duration_never_by_its_clo
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn a_vanished_lease_is_waited_out() -> Result<()> {
     let election = Election::new().await?;
     election
@@ -307,6 +313,7 @@ async fn a_vanished_lease_is_waited_out() -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn on_an_api_server_slower_than_the_lease_a_candidate_lengthens_it_and_holds_on() -> Result<()>
 {
     let election = Election::new().await?;
@@ -329,6 +336,7 @@ async fn on_an_api_server_slower_than_the_lease_a_candidate_lengthens_it_and_hol
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn an_unanswered_lease_request_is_retried_on_a_new_connection_within_the_term() -> Result<()>
 {
     let election = Election::new().await?;
@@ -351,6 +359,7 @@ async fn an_unanswered_lease_request_is_retried_on_a_new_connection_within_the_t
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn a_shutdown_releases_the_lease_only_after_the_writes_in_flight() -> Result<()> {
     let election = Election::new().await?;
     let leader = election.enter(LONG).await?;
@@ -372,6 +381,7 @@ async fn a_shutdown_releases_the_lease_only_after_the_writes_in_flight() -> Resu
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn a_restarted_process_frees_its_predecessors_lease_only_with_proof_of_death() -> Result<()> {
     let (election, dir) = (Election::new().await?, tempfile::tempdir()?);
     let timings = Timings::new(LONG, LONG, RENEW, RENEW)?;

@@ -123,6 +123,7 @@ fn refusal<T>(outcome: Result<T>) -> String {
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn another_cluster_holds_secrets() -> Result<()> {
     let (bench, server) = (Bench::new()?, ApiServer::shared().await?);
     let kubeconfig = std::fs::read_to_string(server.kubeconfig())?;

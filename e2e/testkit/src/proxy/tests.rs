@@ -56,6 +56,7 @@ async fn next(
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn a_held_request_arrives_after_its_sender_has_gone_and_a_held_answer_after_its_effect()
 -> Result<()> {
     let Bench {
@@ -87,6 +88,7 @@ async fn a_held_request_arrives_after_its_sender_has_gone_and_a_held_answer_afte
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn a_dropped_or_refused_request_has_no_effect() -> Result<()> {
     let Bench { proxy, proxied, .. } = bench().await?;
     let _dropped = proxy.inject_once(Fault::Drop, Request::is_write);
@@ -103,6 +105,7 @@ async fn a_dropped_or_refused_request_has_no_effect() -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn faults_reach_a_watch_that_is_already_open() -> Result<()> {
     let Bench {
         proxy,

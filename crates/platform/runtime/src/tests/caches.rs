@@ -22,6 +22,7 @@ pub async fn until_holding(cache: &Cache, expected: &[&str]) -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn a_silent_watch_is_reopened() -> Result<()> {
     let bench = Bench::new().await?;
     let silence = bench.proxy.inject_once(Fault::Silence, Request::is_watch);
@@ -38,6 +39,7 @@ async fn a_silent_watch_is_reopened() -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn an_expired_watch_leads_to_a_fresh_list() -> Result<()> {
     let bench = Bench::new().await?;
     bench.put("old", "1").await?;
@@ -56,6 +58,7 @@ async fn an_expired_watch_leads_to_a_fresh_list() -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn a_watch_that_is_cut_again_and_again_comes_to_be_resumed_but_not_after_an_outage()
 -> Result<()> {
     let bench = Bench::new().await?;
@@ -90,6 +93,7 @@ async fn a_watch_that_is_cut_again_and_again_comes_to_be_resumed_but_not_after_a
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn churn_leaves_nothing_behind() -> Result<()> {
     let bench = Bench::new().await?;
     let cache = bench.config_maps();
@@ -109,6 +113,7 @@ async fn churn_leaves_nothing_behind() -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn requests_get_through_beside_more_watches_than_a_connection_carries() -> Result<()> {
     let client = connect(
         ApiServer::shared().await?.config(),
@@ -133,6 +138,7 @@ async fn requests_get_through_beside_more_watches_than_a_connection_carries() ->
 
 /// The API server goes on pruning by the old schema for a second, on the watches that were open.
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn a_field_that_a_crd_has_just_gained_is_neither_erased_nor_missed() -> Result<()> {
     use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
     use kube::api::{Patch, PatchParams};

@@ -6,6 +6,7 @@ use super::*;
 use crate::{Error, Selection};
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn hundreds_of_unknown_kinds_share_their_lookups() -> Result<()> {
     let bench = Bench::new().await?;
     let caches = Caches::new(Reader::new(bench.client.clone()), Duration::from_secs(1));
@@ -25,6 +26,7 @@ async fn hundreds_of_unknown_kinds_share_their_lookups() -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn a_scan_goes_page_by_page_and_stops_at_a_match_or_its_limit() -> Result<()> {
     let bench = Bench::new().await?;
     for number in 10..40 {

@@ -93,6 +93,7 @@ fn start(bench: &Bench, term: &Term, cache: Cache, reconciler: impl Reconciler) 
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn a_panic_is_the_failure_of_one_object() -> Result<()> {
     let (bench, term, touchy) = (Bench::new().await?, Term::unelected(), Touchy::default());
     let _running = start(&bench, &term, bench.config_maps(), touchy.clone());
@@ -106,6 +107,7 @@ async fn a_panic_is_the_failure_of_one_object() -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn a_pruned_copy_is_not_confirmed_by_its_version_but_replaced() -> Result<()> {
     let (bench, term) = (Bench::new().await?, Term::unelected());
     let (cache, key) = (bench.config_maps(), bench.key("pruned"));

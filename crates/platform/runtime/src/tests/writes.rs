@@ -21,6 +21,7 @@ fn variant(bench: &Bench, random: &mut fastrand::Rng) -> Value {
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn a_write_is_skipped_only_if_a_dry_run_changes_nothing() -> Result<()> {
     let bench = Bench::new().await?;
     let mut random = fastrand::Rng::with_seed(1);
@@ -75,6 +76,7 @@ async fn a_write_is_skipped_only_if_a_dry_run_changes_nothing() -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn a_value_that_the_server_rewrites_is_sent_once() -> Result<()> {
     let bench = Bench::new().await?;
     let (cache, writer) = (
@@ -91,6 +93,7 @@ async fn a_value_that_the_server_rewrites_is_sent_once() -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn no_write_lands_on_an_object_that_has_changed_since_it_was_read() -> Result<()> {
     let bench = Bench::new().await?;
     let (cache, writer, ours) = (
@@ -137,6 +140,7 @@ async fn no_write_lands_on_an_object_that_has_changed_since_it_was_read() -> Res
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn an_error_about_a_secret_does_not_quote_it() -> Result<()> {
     let bench = Bench::new().await?;
     let (cache, writer) = (

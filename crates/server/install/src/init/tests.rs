@@ -48,6 +48,7 @@ async fn put(secrets: &Api<Secret>, name: &str, data: serde_json::Value) -> Resu
 /// The first round also races for the namespace and the CRDs. The others find the empty Secrets
 /// that a Helm chart makes.
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn inits_that_race_all_succeed_and_agree_on_one_authority() -> Result<()> {
     let server = ApiServer::start().await?;
     let client = server.client()?;
@@ -106,6 +107,7 @@ async fn inits_that_race_all_succeed_and_agree_on_one_authority() -> Result<()> 
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn a_second_init_writes_nothing_and_needs_no_rights_that_it_does_not_use() -> Result<()> {
     let server = ApiServer::shared().await?;
     let mut settings = settings(&server.namespace().await?, Webhooks::Off);
@@ -125,6 +127,7 @@ async fn a_second_init_writes_nothing_and_needs_no_rights_that_it_does_not_use()
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn an_unreadable_authority_is_named_and_kept() -> Result<()> {
     let server = ApiServer::shared().await?;
     let namespace = server.namespace().await?;
@@ -150,6 +153,7 @@ async fn an_unreadable_authority_is_named_and_kept() -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn a_certificate_that_another_keeps_is_checked_and_never_written() -> Result<()> {
     let server = ApiServer::start().await?;
     let namespace = server.namespace().await?;

@@ -24,6 +24,7 @@ impl Bench {
 }
 
 #[tokio::test]
+#[ignore = "needs Vault"]
 async fn both_engines_hold_entries_as_the_vault_plugin_left_them() -> Result<()> {
     let (bench, vault) = (Bench::new()?, Vault::start().await?);
     let token = format!("\u{feff}{}\r\n", vault.token(json!({})).await?);
@@ -62,6 +63,7 @@ async fn both_engines_hold_entries_as_the_vault_plugin_left_them() -> Result<()>
 }
 
 #[tokio::test]
+#[ignore = "needs Vault"]
 async fn no_failure_of_vault_passes_for_an_absence() -> Result<()> {
     let (bench, vault) = (Bench::new()?, Vault::start().await?);
     let (token, at) = (vault.token(json!({})).await?, place("team", "db"));
@@ -93,6 +95,7 @@ async fn no_failure_of_vault_passes_for_an_absence() -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "needs Vault and an API server"]
 async fn tokens_are_renewed_and_a_service_account_logs_in_again() -> Result<()> {
     let (bench, vault) = (Bench::new()?, Vault::start().await?);
     let token = vault.token(json!({"period": "20s"})).await?;
@@ -129,6 +132,7 @@ async fn tokens_are_renewed_and_a_service_account_logs_in_again() -> Result<()> 
 
 /// Only Vault's paid editions have namespaces, so a standby of our own looks at the header.
 #[tokio::test]
+#[ignore = "needs Vault"]
 async fn a_request_names_its_namespace_and_follows_a_standby() -> Result<()> {
     let (bench, vault) = (Bench::new()?, Vault::start().await?);
     let listener = TcpListener::bind("127.0.0.1:0").await?;

@@ -211,6 +211,7 @@ fn composing(mode: &str, api_version: &str, kind: &str, from: &str) -> Value {
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn xrds_are_reviewed() -> Result<()> {
     const SIZE: &str = "spec.versions[0].schema.openAPIV3Schema.properties[spec].properties[size]";
     let cluster = Cluster::start().await?;
@@ -287,6 +288,7 @@ async fn xrds_are_reviewed() -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn a_survey_judges_an_xrd_whichever_version_it_was_written_in() -> Result<()> {
     let cluster = Cluster::start().await?;
     let caches = Caches::new(
@@ -311,6 +313,7 @@ async fn a_survey_judges_an_xrd_whichever_version_it_was_written_in() -> Result<
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn compositions_are_reviewed() -> Result<()> {
     const SOURCE: &str = "spec.resources[0].patches[0].fromFieldPath";
     const BASE: &str = "spec.resources[0].base";
@@ -408,6 +411,7 @@ async fn compositions_are_reviewed() -> Result<()> {
 
 /// Upstream's configuration has no match condition, so during a takeover every update arrives.
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn without_schemas_only_a_changed_structure_is_checked() -> Result<()> {
     let client = ApiServer::shared().await?.client()?;
     let options = Options {
@@ -443,6 +447,7 @@ async fn without_schemas_only_a_changed_structure_is_checked() -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn a_deletion_waits_until_its_guards_mode_is_known() -> Result<()> {
     let cluster = Cluster::start().await?;
     let xrd = sound_definition();

@@ -198,6 +198,7 @@ async fn deleting_a_new_kind_cascades(client: &Client) {
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn replicas_on_a_private_control_plane_are_announced_restarted_and_stopped() {
     let dir = tempfile::tempdir().unwrap();
     let settings = settings(dir.path(), Cluster::Private);

@@ -7,6 +7,7 @@ use super::{ISSUER, assert_refused, authority, key, unused_key};
 use crate::signature::{Identity, Signer};
 
 #[tokio::test]
+#[ignore = "needs cosign"]
 async fn every_way_to_sign_is_accepted_for_what_it_claims() {
     let world = World::with_key().await;
     for method in Method::all() {
@@ -28,6 +29,7 @@ async fn every_way_to_sign_is_accepted_for_what_it_claims() {
 }
 
 #[tokio::test]
+#[ignore = "needs cosign"]
 async fn an_rsa_key_is_accepted() {
     let world = World::start().await;
     let pair = KeyPair::generate_for(&rcgen::PKCS_RSA_SHA256).unwrap();
@@ -41,6 +43,7 @@ async fn an_rsa_key_is_accepted() {
 }
 
 #[tokio::test]
+#[ignore = "needs cosign"]
 async fn a_certificate_that_has_expired_since_it_was_logged_is_accepted() {
     let world = World::start().await;
     let workflow = "https://ci.example.org/team/package/release.yml@refs/tags/v1";
@@ -66,6 +69,7 @@ async fn a_certificate_that_has_expired_since_it_was_logged_is_accepted() {
 }
 
 #[tokio::test]
+#[ignore = "needs cosign"]
 async fn one_authority_and_one_signature_among_others_are_enough() {
     let world = World::with_key().await;
     let [first, second] = [By::Key, By::Keyless].map(|by| Method::new(Layout::Classic, by));
@@ -85,6 +89,7 @@ async fn one_authority_and_one_signature_among_others_are_enough() {
 }
 
 #[tokio::test]
+#[ignore = "needs cosign"]
 async fn short_names_mean_what_they_mean_to_cosign() {
     let world = World::start().await;
     let image = world.unsigned().await;

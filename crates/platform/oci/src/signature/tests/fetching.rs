@@ -39,6 +39,7 @@ fn assert_incomplete(outcome: Result<(), Error>, problem: &str) {
 }
 
 #[tokio::test]
+#[ignore = "needs cosign"]
 async fn bundles_are_found_without_the_referrers_api() {
     let world = World::start().await;
     world.registry.set_referrers_api(false);
@@ -52,6 +53,7 @@ async fn bundles_are_found_without_the_referrers_api() {
 }
 
 #[tokio::test]
+#[ignore = "needs cosign"]
 async fn a_signature_counts_only_for_its_image_and_within_the_limits() {
     let world = World::start().await;
     let method = Method::new(Layout::Classic, By::Keyless);

@@ -30,6 +30,7 @@ async fn an_unsigned_image_is_refused_with_the_reason_of_each_authority() {
 }
 
 #[tokio::test]
+#[ignore = "needs cosign"]
 async fn other_signers_and_other_roots_are_refused() {
     let world = World::with_key().await;
     let stranger = Sigstore::start().await.trusted_root();
@@ -85,6 +86,7 @@ async fn other_signers_and_other_roots_are_refused() {
 }
 
 #[tokio::test]
+#[ignore = "needs cosign"]
 async fn what_was_never_logged_is_refused() {
     let world = World::with_key().await;
     for mut method in Method::signatures() {
@@ -96,6 +98,7 @@ async fn what_was_never_logged_is_refused() {
 }
 
 #[tokio::test]
+#[ignore = "needs cosign"]
 async fn a_certificate_without_an_sct_is_refused_unless_that_is_ignored() {
     let world = World::start().await;
     world.sigstore.conduct.lock().omits_sct = true;
@@ -113,6 +116,7 @@ async fn a_certificate_without_an_sct_is_refused_unless_that_is_ignored() {
 }
 
 #[tokio::test]
+#[ignore = "needs cosign"]
 async fn an_entry_from_the_wrong_time_is_refused_in_the_same_words_each_time() {
     let world = World::start().await;
     // cosign itself turns these down when it writes a bundle.
@@ -136,6 +140,7 @@ async fn an_entry_from_the_wrong_time_is_refused_in_the_same_words_each_time() {
 }
 
 #[tokio::test]
+#[ignore = "needs cosign"]
 async fn one_authority_must_have_attested_every_type() {
     let world = World::with_key().await;
     for layout in [Layout::Classic, Layout::Bundle] {

@@ -11,6 +11,7 @@ use crate::signature::layer::{Layer, Place};
 const ENTRY: &str = "/content/verificationMaterial/tlogEntries/0";
 
 #[tokio::test]
+#[ignore = "needs cosign"]
 async fn no_part_can_be_changed_or_borrowed() {
     let world = World::with_key().await;
     for method in Method::all() {
@@ -57,6 +58,7 @@ async fn no_part_can_be_changed_or_borrowed() {
 }
 
 #[tokio::test]
+#[ignore = "needs cosign"]
 async fn the_proofs_of_a_bundle_can_be_repeated_only_within_the_limits() {
     let world = World::start().await;
     let method = Method::new(Layout::Bundle, By::Keyless);

@@ -61,6 +61,7 @@ async fn ensure_stored_anew(objects: &Objects, before: &[Value]) -> Result<()> {
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn an_old_stored_version_is_migrated_by_three_inits_at_once() -> Result<()> {
     let server = ApiServer::start().await?;
     let (client, objects) = (server.client()?, Objects::new(server.client()?));
@@ -72,6 +73,7 @@ async fn an_old_stored_version_is_migrated_by_three_inits_at_once() -> Result<()
 }
 
 #[tokio::test]
+#[ignore = "needs an API server"]
 async fn an_unknown_version_stops_no_start_and_stays_until_nothing_is_stored_in_it() -> Result<()> {
     let server = ApiServer::start().await?;
     let objects = Objects::new(server.client()?);
