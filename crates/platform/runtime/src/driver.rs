@@ -26,7 +26,7 @@ pub use event::Event;
 pub use failure::{During, Failure};
 pub use reconciler::{Next, Reconciler};
 pub use settings::{DriverSettings, Spec};
-pub use subject::{Confirmed, Subject};
+pub use subject::Subject;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::controller::Controller;

@@ -7,6 +7,7 @@
 mod blocking;
 mod cache;
 mod call;
+mod confirmed;
 mod connect;
 mod describe;
 mod draft;
@@ -30,11 +31,12 @@ pub use blocking::off_thread;
 pub use cache::{
     Abridge, Cache, Caches, Change, Health, Notice, Object, Selection, Subscription, View,
 };
+pub use confirmed::Confirmed;
 pub use connect::{ConnectError, connect, connect_through};
 pub use describe::describe;
 pub use driver::{
-    CircuitBreaker, Confirmed, Driver, DriverSettings, During, Event, Failure, Next,
-    ReconcileContext, Reconciler, Running, Spec, Subject,
+    CircuitBreaker, Driver, DriverSettings, During, Event, Failure, Next, ReconcileContext,
+    Reconciler, Running, Spec, Subject,
 };
 pub use error::Error;
 pub use json::{nesting, parse};

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::cache::{Normalised, Origin};
 use crate::call::Call;
 use crate::draft::Draft;
-use crate::{Cache, Error, Key, emptied, unchanged};
+use crate::{Cache, Confirmed, Error, Key, emptied, unchanged};
 
 /// What becomes of the objects that a deleted object owns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -311,6 +311,7 @@ impl Writer {
     /// Deletes exactly the object that was read as `live`. It is no error if it has gone already.
     pub async fn delete(
         &self,
+        _: &Confirmed,
         cache: &Cache,
         live: &Value,
         propagation: Propagation,

@@ -19,7 +19,7 @@ use crossplane_webhooks::Rules;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ConfigMap;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::context::Context;
 
@@ -69,30 +69,31 @@ impl Stager {
     async fn count(
         &self,
         ctx: &ReconcileContext,
-        uid: &str,
+        subject: &Subject,
         counted: &[String],
         rules: &mut [RuleStatus],
     ) -> Result<Vec<String>, Error> {
-        let reports = &self.rollouts.reports;
+        let (reports, uid) = (&self.rollouts.reports, subject.object().uid());
         // A cache that lags could show one whose name has been dropped, or lack one that still needs it.
         let cached = ctx.list_indexed(reports, uid).await?;
         if cached.is_empty() && counted.is_empty() {
             return Ok(Vec::new());
         }
-        let mut fresh = Vec::new();
-        for record in all_to_json(reports.list_indexed_live(uid).await)? {
-            if counted.iter().any(|name| name == record.name()) {
-                ctx.writer()
-                    .delete(reports, &record, Propagation::Background)
+        let records = all_to_json(reports.list_indexed_live(uid).await)?;
+        let is_counted = |record: &&Value| counted.iter().any(|name| name == record.name());
+        let (old, fresh): (Vec<_>, Vec<_>) = records.iter().partition(is_counted);
+        if !old.is_empty() {
+            let (confirmed, writer) = (subject.confirm(ctx).await?, ctx.writer());
+            for record in old {
+                writer
+                    .delete(&confirmed, reports, record, Propagation::Background)
                     .await?;
-            } else {
-                if let Some(report) = Report::read(&record) {
-                    report.add_to(rules);
-                }
-                fresh.push(record.name().to_owned());
             }
         }
-        Ok(fresh)
+        for report in fresh.iter().copied().filter_map(Report::read) {
+            report.add_to(rules);
+        }
+        Ok(fresh.iter().map(|it| it.name().to_owned()).collect())
     }
 
     /// Nobody must take a rule for enforced when no API server asks about it.
@@ -151,10 +152,7 @@ impl Reconciler for Stager {
         ctx: &ReconcileContext,
         subject: &mut Subject,
     ) -> Result<Next, Failure> {
-        let (own, uid) = (
-            staging::read(subject.object()),
-            subject.object().uid().to_owned(),
-        );
+        let own = staging::read(subject.object());
         let own =
             own.map_err(|broken| Failure::because(STAGE, format!("no rule is staged: {broken}")))?;
         let all = all_to_json(ctx.list(&self.rollouts.all).await).during(STAGE)?;
@@ -169,7 +167,7 @@ impl Reconciler for Stager {
         let resume = |it: &&Staged| progress::resume(&it.plan, &stored.rules, Timestamp::now());
         let mut rules: Vec<_> = held.iter().map(resume).collect();
         let counted = self
-            .count(ctx, &uid, &stored.counted_reports, &mut rules)
+            .count(ctx, subject, &stored.counted_reports, &mut rules)
             .await
             .during(COUNT)?;
 

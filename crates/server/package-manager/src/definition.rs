@@ -13,12 +13,11 @@ use crossplane_object::{Unstructured, status};
 use crossplane_packages::filter::seal::Phase;
 use crossplane_packages::filter::{filter_of, is_unwanted};
 use crossplane_packages::managed;
-use crossplane_reconcile::{honour_pause, housekeeping, kind_served, set_condition, to_json};
+use crossplane_reconcile::{delete_and_log, honour_pause, kind_served, set_condition, to_json};
 use crossplane_runtime::{
     During, Failure, Health, Key, Kind, Next, ReconcileContext, Reconciler, Subject, View,
 };
 use crossplane_schema::definition::Served;
-use serde_json::Value;
 
 use self::crd::CrdWriter;
 use self::removal::Removal;
@@ -79,7 +78,7 @@ impl Reconciler for DefinitionReconciler {
         set_condition(subject, managed::established(&mrd, crd.as_ref()));
         if let Some(served) = crd.as_ref().and_then(Served::by) {
             subject.explained();
-            self.protect(ctx, &mrd, &served).await?;
+            self.protect(ctx, subject, &served).await?;
         }
         Ok(next)
     }
@@ -127,9 +126,10 @@ impl DefinitionReconciler {
     async fn protect(
         &self,
         ctx: &ReconcileContext,
-        mrd: &Value,
+        subject: &Subject,
         served: &Served,
     ) -> Result<(), Failure> {
+        let mrd = subject.object();
         let Some(usage) = managed::protection_of(mrd) else {
             return Ok(());
         };
@@ -161,17 +161,15 @@ impl DefinitionReconciler {
                 .apply(&usages, live, field_managers::MANAGED_PROTECTION, &usage)
                 .await
                 .during(PROTECT)?;
-        } else if let Some(live) = live.filter(|it| !is_in_use && !it.is_deleting())
-            && caches
-                .reader()
-                .count(resources.kind())
-                .await
-                .during(PROTECT)?
-                == 0
-        {
-            let cause = format!("{} has no objects left", mrd.name());
-            let deleted = housekeeping::delete(ctx, &usages, &live, &cause).await;
-            deleted.during(PROTECT)?;
+        } else if let Some(live) = live.filter(|it| !is_in_use && !it.is_deleting()) {
+            let confirmed = subject.confirm(ctx).await.during(PROTECT)?;
+            // The count comes last, so that an object has the least time to appear after it.
+            let count = caches.reader().count(resources.kind()).await;
+            if count.during(PROTECT)? == 0 {
+                let cause = format!("{} has no objects left", mrd.name());
+                let deleted = delete_and_log(ctx, &confirmed, &usages, &live, &cause).await;
+                deleted.during(PROTECT)?;
+            }
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use crossplane_object::Unstructured;
 use crossplane_packages::establish::{Installer, withdrawn};
-use crossplane_reconcile::{CoreCaches, housekeeping, to_json};
+use crossplane_reconcile::{CoreCaches, delete_and_log, to_json};
 use crossplane_runtime::{During, Failure, Key, ReconcileContext, Subject};
 use serde_json::Value;
 
@@ -22,10 +22,10 @@ pub async fn delete(
         let key = Key::cluster(entry.text(&["name"]).unwrap_or_default());
         let live = to_json(ctx.read(&cache, &key).await).during(SYNC)?;
         if let Some(live) = live.filter(|it| installer.is_abandoned(it, revisions)) {
-            subject.confirm(ctx).await.during(SYNC)?;
+            let confirmed = subject.confirm(ctx).await.during(SYNC)?;
             let (kind, name) = (subject.object().kind(), subject.object().name());
             let cause = format!("the package of {kind} {name} no longer has it");
-            match housekeeping::delete(ctx, &cache, &live, &cause)
+            match delete_and_log(ctx, &confirmed, &cache, &live, &cause)
                 .await
                 .during(SYNC)
             {

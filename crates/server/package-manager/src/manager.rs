@@ -15,7 +15,7 @@ use crossplane_packages::install::FetchError;
 use crossplane_packages::names::friendly_id;
 use crossplane_packages::{conditions, history};
 use crossplane_reconcile::{
-    all_to_json, honour_pause, housekeeping, set_condition, set_or_remove_condition,
+    all_to_json, delete_and_log, honour_pause, set_condition, set_or_remove_condition,
 };
 use crossplane_runtime::{During, Failure, Key, Next, ReconcileContext, Reconciler, Subject};
 use serde_json::{Value, json};
@@ -187,7 +187,7 @@ impl PackageReconciler {
             return Ok(cached);
         }
         // From a late cache, this would roll the package back.
-        subject.confirm(ctx).await.during(INSTALL)?;
+        let confirmed = subject.confirm(ctx).await.during(INSTALL)?;
         let cache = self.shared.caches.revisions(self.package_type);
         let label = label_value(history.package.name());
         let mut revisions = all_to_json(cache.list_indexed_live(&label).await).during(INSTALL)?;
@@ -210,7 +210,7 @@ impl PackageReconciler {
                 Step::Delete(old) => {
                     let (kind, name) = (history.package.kind(), history.package.name());
                     let cause = format!("it is past the revisionHistoryLimit of {kind} {name}");
-                    housekeeping::delete(ctx, cache, &old, &cause)
+                    delete_and_log(ctx, &confirmed, cache, &old, &cause)
                         .await
                         .during("GarbageCollect")?;
                     continue;

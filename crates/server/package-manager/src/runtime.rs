@@ -17,7 +17,7 @@ use crossplane_packages::establish::Installer;
 use crossplane_packages::filter::Offer;
 use crossplane_packages::runtime::{Runtime, certificates, selected_revision};
 use crossplane_packages::webhooks::WebhookService;
-use crossplane_reconcile::{housekeeping, require, to_json};
+use crossplane_reconcile::{delete_and_log, require, to_json};
 use crossplane_runtime::{During, Failure, Key, Next, ReconcileContext, Subject};
 use serde_json::{Value, json};
 
@@ -172,13 +172,13 @@ pub async fn stop(
         }
         let deployment = object.value().during(SYNC)?;
         if deployment.is_controlled_by(revision) && !deployment.is_deleting() {
-            subject.confirm(ctx).await.during(SYNC)?;
+            let confirmed = subject.confirm(ctx).await.during(SYNC)?;
             let (kind, name) = (revision.kind(), revision.name());
             let cause = match except {
                 Some(kept) => format!("{kind} {name} now runs as Deployment {kept}"),
                 None => format!("{kind} {name} is inactive"),
             };
-            let deleted = housekeeping::delete(ctx, cache, &deployment, &cause).await;
+            let deleted = delete_and_log(ctx, &confirmed, cache, &deployment, &cause).await;
             deleted.during(SYNC)?;
         }
     }

@@ -1,7 +1,7 @@
 //! What the controllers of core and of packages share: their caches, and their edits to the object that they reconcile.
 
 mod caches;
-pub mod housekeeping;
+mod deletion;
 mod subject;
 
 use std::sync::Arc;
@@ -14,9 +14,9 @@ use crossplane_runtime::{
 use serde_json::Value;
 
 pub use self::caches::{COMPOSED, CoreCaches, kind_served};
+pub use self::deletion::{delete_and_log, log_deletion, tell_of_deletion};
 pub use self::subject::{
     add_finalizer, honour_pause, remove_finalizer, set_condition, set_or_remove_condition,
-    tell_of_deletion,
 };
 
 /// The longest pause between the tries of a reconcile that keeps failing.
@@ -41,12 +41,12 @@ pub fn run_for(term: &Term, running: Vec<Running>) {
     });
 }
 
-/// The tree of an object that may be absent.
+/// The JSON of an object that may be absent.
 pub fn to_json(object: Result<Option<Arc<Object>>, Error>) -> Result<Option<Value>, Error> {
     object?.map(|object| object.value()).transpose()
 }
 
-/// The trees of some objects.
+/// The JSON of each of some objects.
 pub fn all_to_json(objects: Result<Vec<Arc<Object>>, Error>) -> Result<Vec<Value>, Error> {
     objects?.iter().map(|object| object.value()).collect()
 }

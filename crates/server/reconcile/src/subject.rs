@@ -2,9 +2,8 @@
 
 use crossplane_api::condition::Condition;
 use crossplane_object::{Unstructured, status};
-use crossplane_runtime::{Error, Key, ReconcileContext, Subject};
+use crossplane_runtime::{Error, ReconcileContext, Subject};
 use jiff::Timestamp;
-use serde_json::Value;
 
 /// Sets a condition, as observed for the subject's present generation.
 pub fn set_condition(subject: &mut Subject, condition: Condition) {
@@ -24,7 +23,7 @@ pub fn set_or_remove_condition(subject: &mut Subject, r#type: &str, condition: O
     }
 }
 
-/// Whether the subject is paused. If so, it is made to say that.
+/// Whether the subject is paused. If so, its `Synced` condition is set to say that.
 pub fn honour_pause(ctx: &ReconcileContext, subject: &mut Subject) -> bool {
     let is_paused = subject.object().is_paused();
     if is_paused {
@@ -36,40 +35,23 @@ pub fn honour_pause(ctx: &ReconcileContext, subject: &mut Subject) -> bool {
     is_paused
 }
 
-/// Leaves the trail of an `object` that its `owner` has had deleted: a line in the log, and an event.
-pub fn tell_of_deletion(
-    ctx: &ReconcileContext,
-    owner: &Value,
-    reason: &'static str,
-    object: &str,
-    cause: &str,
-) {
-    let owner = format!("{} {}", owner.kind(), Key::of(owner));
-    tracing::info!(object, owner, cause, "deleted an object");
-    ctx.record_deletion(
-        reason,
-        format!("Deleted {object} of {owner}, because {cause}"),
-    );
-}
-
-/// Keeps the subject from going before it is [released](release).
+/// Keeps the subject from going until [`remove_finalizer`] is called.
 pub async fn add_finalizer(
     ctx: &ReconcileContext,
     subject: &mut Subject,
     finalizer: &str,
 ) -> Result<(), Error> {
-    let mut held = subject.object().clone();
-    held.add_finalizer(finalizer);
-    subject.save(ctx, &held).await
+    let mut edited = subject.object().clone();
+    edited.add_finalizer(finalizer);
+    subject.save(ctx, &edited).await
 }
 
-/// Lets the subject go.
 pub async fn remove_finalizer(
     ctx: &ReconcileContext,
     subject: &mut Subject,
     finalizer: &str,
 ) -> Result<(), Error> {
-    let mut released = subject.object().clone();
-    released.remove_finalizer(finalizer);
-    subject.save(ctx, &released).await
+    let mut edited = subject.object().clone();
+    edited.remove_finalizer(finalizer);
+    subject.save(ctx, &edited).await
 }

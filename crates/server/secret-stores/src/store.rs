@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crossplane_composition::store::{Entry, Place};
-use crossplane_runtime::{Cache, Propagation, ReconcileContext};
+use crossplane_runtime::{Cache, Confirmed, Propagation, ReconcileContext};
 
 use crate::{Error, Found, Hold, Outside, kubernetes};
 
@@ -70,11 +70,18 @@ impl Store<'_> {
     }
 
     /// Deletes the `live` entry.
-    pub async fn delete(&self, place: &Place, live: Found) -> Result<(), Error> {
+    pub async fn delete(
+        &self,
+        confirmed: &Confirmed,
+        place: &Place,
+        live: Found,
+    ) -> Result<(), Error> {
         match self {
             Self::Local(ctx, secrets) => {
                 let writer = ctx.writer();
-                Ok((writer.delete(secrets, &live.raw, Propagation::Background)).await?)
+                let deletion =
+                    writer.delete(confirmed, secrets, &live.raw, Propagation::Background);
+                Ok(deletion.await?)
             }
             Self::Outside(store) => store.delete(place, live).await,
         }

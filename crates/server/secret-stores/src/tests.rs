@@ -90,6 +90,14 @@ async fn publish(store: &Store<'_>, at: &Place, password: &str) -> Result<bool> 
     Ok(true)
 }
 
+/// These tests have no reconcile whose subject they could confirm.
+async fn delete(store: &Store<'_>, at: &Place, live: Found) -> Result<(), Error> {
+    let Store::Outside(store) = store else {
+        panic!("the store is this cluster");
+    };
+    store.delete(at, live).await
+}
+
 async fn life_cycle(store: &Store<'_>, at: &Place) -> Result<()> {
     let dropped = revised(store, None, "dropped", b"soon").context("no change")?;
     store.write(at, None, dropped).await?;
@@ -100,7 +108,7 @@ async fn life_cycle(store: &Store<'_>, at: &Place) -> Result<()> {
     assert_eq!(live.entry.data["password"], "twö\n".as_bytes());
     assert_eq!((live.entry.data.len(), live.entry.labels.len()), (1, 2));
     assert_eq!(live.entry.standing("me"), Standing::Own);
-    store.delete(at, live).await?;
+    delete(store, at, live).await?;
     assert!(store.read(at).await?.is_none());
     Ok(())
 }
@@ -136,7 +144,7 @@ async fn another_cluster_holds_secrets() -> Result<()> {
 
     let stale = store.read(&at).await?.context("it is absent")?;
     publish(&store, &at, "three").await?;
-    assert_eq!(store.delete(&at, stale).await, Err(Error::Outdated));
+    assert_eq!(delete(&store, &at, stale).await, Err(Error::Outdated));
     Ok(())
 }
 
@@ -247,7 +255,7 @@ async fn a_plugin_is_called_with_mutual_tls_and_only_during_the_term() -> Result
 
     bench.term.end();
     let live = store.read(&at).await?.context("it is absent")?;
-    assert_eq!(store.delete(&at, live).await, Err(Error::Deposed));
+    assert_eq!(delete(&store, &at, live).await, Err(Error::Deposed));
     assert!(refusal(publish(&store, &at, "two").await).contains("no longer leads"));
     assert_eq!(plugin.writes(), 6);
     Ok(())

@@ -164,12 +164,21 @@ impl ReconcileContext {
 
     /// Records that an object was deleted. No other Events of the subject can crowd this one out.
     pub fn record_deletion(&self, reason: &'static str, message: impl Into<String>) {
+        self.push_deletion(None, reason, message.into());
+    }
+
+    /// [`Self::record_deletion`] on the `deleted` object, for users who may not see the subject's Events.
+    pub fn record_deletion_on(&self, deleted: Arc<Object>, reason: &'static str, message: String) {
+        self.push_deletion(Some(deleted), reason, message);
+    }
+
+    fn push_deletion(&self, other: Option<Arc<Object>>, reason: &'static str, message: String) {
         let event = Event {
             warning: false,
             reason: reason.to_owned(),
-            message: message.into(),
+            message,
         };
-        self.push(None, Class::Deletion, event);
+        self.push(other, Class::Deletion, event);
     }
 
     fn push(&self, other: Option<Arc<Object>>, class: Class, mut event: Event) {

@@ -4,12 +4,7 @@ use serde_json::{Map, Value};
 
 use super::context::ReconcileContext;
 use crate::writer::identified;
-use crate::{Error, unchanged};
-
-/// The proof that the API server had a reconcile's subject exactly as that reconcile saw it. Only
-/// [`Subject::confirm`] makes one.
-#[derive(Debug)]
-pub struct Confirmed(());
+use crate::{Confirmed, Error, Propagation, unchanged};
 
 /// The object being reconciled.
 pub struct Subject {
@@ -75,6 +70,15 @@ impl Subject {
         Err(Error::Outdated {
             action: format!("rely on {} {}", ctx.own_cache().kind(), ctx.key()),
         })
+    }
+
+    /// Deletes the subject itself. That needs no [confirmation](Self::confirm), since the request's
+    /// preconditions name the very version that this reconcile saw.
+    pub async fn delete(&self, ctx: &ReconcileContext) -> Result<(), Error> {
+        let (writer, cache) = (ctx.writer(), ctx.own_cache());
+        writer
+            .delete(&Confirmed(()), cache, &self.stored, Propagation::Background)
+            .await
     }
 
     /// Makes `manager` own exactly these `fields` of the status, so that those which it had before

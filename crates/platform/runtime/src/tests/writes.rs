@@ -2,7 +2,7 @@ use k8s_openapi::api::core::v1::{ResourceQuota, Secret};
 use kube::api::{Patch, PatchParams};
 
 use super::*;
-use crate::{Propagation, describe, unchanged};
+use crate::{Confirmed, Propagation, describe, unchanged};
 
 /// A ConfigMap with a random few of its maps' keys, its set's members and its keyed list's items.
 fn variant(bench: &Bench, random: &mut fastrand::Rng) -> Value {
@@ -115,7 +115,9 @@ async fn no_write_lands_on_an_object_that_has_changed_since_it_was_read() -> Res
             .await
             .map(drop),
         writer.apply(&cache, None, "ours", &ours).await.map(drop),
-        writer.delete(&cache, &read, Propagation::Background).await,
+        writer
+            .delete(&Confirmed(()), &cache, &read, Propagation::Background)
+            .await,
     ] {
         assert!(
             outcome.as_ref().is_err_and(crate::Error::is_conflict),

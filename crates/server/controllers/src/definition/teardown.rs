@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crossplane_object::Unstructured;
-use crossplane_reconcile::{remove_finalizer, set_condition, to_json};
+use crossplane_reconcile::{delete_and_log, remove_finalizer, set_condition, to_json};
 use crossplane_runtime::{
-    Cache, During, Error, Event, Failure, Key, Object, Propagation, ReconcileContext, Subject,
+    Cache, Confirmed, During, Error, Failure, Key, Object, ReconcileContext, Subject,
 };
 use crossplane_schema::definition::Teardown;
 use serde_json::Value;
@@ -51,8 +51,8 @@ impl Definitions {
         crd: &Value,
         instances: Option<Cache>,
     ) -> Result<String, Error> {
-        let mut doomed = remaining(ctx, crd, instances.as_ref()).await?;
-        let Some(cache) = instances.filter(|_| !doomed.is_empty()) else {
+        let mut objects = remaining(ctx, crd, instances.as_ref()).await?;
+        let Some(cache) = instances.filter(|_| !objects.is_empty()) else {
             let context = &self.context;
             if let Some(left) = context.cascades.uncollected(&context.caches, crd).await? {
                 ctx.poll(COLLECTION_POLL);
@@ -62,25 +62,16 @@ impl Definitions {
             }
             return self.delete_crd(ctx, subject, crd).await;
         };
-        doomed.retain(|object| !object.is_deleting());
-        if !doomed.is_empty() {
-            self.confirm_control(ctx, subject, crd).await?;
-        }
-        let (kind, xrd) = (cache.kind(), subject.object().name());
-        for object in doomed {
-            let writer = ctx.writer();
-            (writer.delete(&cache, &object.truncated()?, Propagation::Background)).await?;
-            let message = format!(
-                "Deleted {kind} {}, since XRD {xrd} is being deleted",
-                object.key()
-            );
-            tracing::info!("{message}");
-            let event = Event {
-                warning: false,
-                reason: self.names.terminate.to_owned(),
-                message,
-            };
-            ctx.record(Some(object), event);
+        objects.retain(|object| !object.is_deleting());
+        let kind = cache.kind();
+        if !objects.is_empty() {
+            let confirmed = self.confirm_control(ctx, subject, crd).await?;
+            let cause = format!("XRD {} is being deleted", subject.object().name());
+            for object in objects {
+                delete_and_log(ctx, &confirmed, &cache, &object.truncated()?, &cause).await?;
+                let message = format!("Deleted {kind} {}, since {cause}", object.key());
+                ctx.record_deletion_on(object, self.names.terminate, message);
+            }
         }
         Ok(format!("Waiting for the objects of kind {kind} to go"))
     }
@@ -93,13 +84,9 @@ impl Definitions {
         crd: &Value,
     ) -> Result<String, Error> {
         if !crd.is_deleting() {
-            self.confirm_control(ctx, subject, crd).await?;
-            let crds = &self.context.caches.crds;
-            (ctx.writer().delete(crds, crd, Propagation::Background)).await?;
-            tracing::info!(
-                crd = crd.name(),
-                "Deleted a CRD that its XRD no longer defines"
-            );
+            let confirmed = self.confirm_control(ctx, subject, crd).await?;
+            let cause = format!("XRD {} no longer defines it", subject.object().name());
+            delete_and_log(ctx, &confirmed, &self.context.caches.crds, crd, &cause).await?;
         }
         Ok("Waiting for the CRD to go".to_owned())
     }
@@ -110,11 +97,11 @@ impl Definitions {
         ctx: &ReconcileContext,
         subject: &Subject,
         crd: &Value,
-    ) -> Result<(), Error> {
-        subject.confirm(ctx).await?;
+    ) -> Result<Confirmed, Error> {
+        let confirmed = subject.confirm(ctx).await?;
         let live = to_json(self.context.caches.crds.read_live(&Key::of(crd)).await)?;
         if live.is_some_and(|live| live.is_controlled_by(subject.object())) {
-            return Ok(());
+            return Ok(confirmed);
         }
         Err(Error::Outdated {
             action: format!("rely on CRD {}", crd.name()),

@@ -155,7 +155,11 @@ impl<'a> Store for LiveStore<'a> {
         subject.0.confirm(self.ctx).await.for_engine()
     }
 
-    async fn delete(&self, _: &Confirmed, deletion: Deletion<'_>) -> Result<(), StoreError> {
+    async fn delete(
+        &self,
+        confirmed: &Confirmed,
+        deletion: Deletion<'_>,
+    ) -> Result<(), StoreError> {
         let object = deletion.object();
         let cache = self
             .cache(deletion.role(), object.api_version(), object.kind())
@@ -167,7 +171,7 @@ impl<'a> Store for LiveStore<'a> {
         };
         self.ctx
             .writer()
-            .delete(&cache, object, propagation)
+            .delete(confirmed, &cache, object, propagation)
             .await
             .for_engine()
     }

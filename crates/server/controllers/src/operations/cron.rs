@@ -40,27 +40,36 @@ impl Reconciler for Scheduler {
                 &mut subject.status,
                 Timestamp::now(),
             );
-            let turn =
-                turn.map_err(|error| format!("cannot read the schedule: {}", describe(&error)));
-            set_condition(
-                subject,
-                turn.as_ref()
-                    .map_or_else(|it| cron::invalid(it), |_| cron::active()),
-            );
-            turn.map_err(|message| Failure::because(INVALID, message))
+            match turn {
+                Ok(turn) => {
+                    set_condition(subject, cron::active());
+                    Ok(turn)
+                }
+                Err(error) => {
+                    let message = format!("cannot read the schedule: {}", describe(&error));
+                    set_condition(subject, cron::invalid(&message));
+                    Err(Failure::because(INVALID, message))
+                }
+            }
         };
 
         let mut children = self.0.cached(ctx, subject).await?;
         let mut turn = decide(&children, subject)?;
+        let mut confirmed = None;
         if let Turn::Start(_) = turn {
-            children = self.0.live(ctx, subject).await?;
+            let (live, proof) = self.0.live(ctx, subject).await?;
+            (children, confirmed) = (live, Some(proof));
             turn = decide(&children, subject)?;
         }
         set_condition(subject, status::synced());
-        if let Turn::Start(scheduled) = turn {
+        if let Some(confirmed) = &confirmed
+            && let Turn::Start(scheduled) = turn
+        {
             let child = cron::child(&parent, scheduled);
-            self.0.start(ctx, &spec.runs, &children, &child).await?;
-            // The next reconcile records it, and finds the time after it.
+            self.0
+                .start(ctx, confirmed, &spec.runs, &children, &child)
+                .await?;
+            // The next reconcile records the new Operation, and finds the next scheduled time.
             subject.feeds_back();
         }
         self.0

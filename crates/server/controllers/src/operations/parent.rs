@@ -4,8 +4,8 @@ use crossplane_api::names::label_value;
 use crossplane_api::ops::{ConcurrencyPolicy, Runs};
 use crossplane_object::Unstructured;
 use crossplane_operations::Children;
-use crossplane_reconcile::{all_to_json, housekeeping};
-use crossplane_runtime::{Cache, During, Failure, ReconcileContext, Subject};
+use crossplane_reconcile::{all_to_json, delete_and_log};
+use crossplane_runtime::{Cache, Confirmed, During, Failure, ReconcileContext, Subject};
 use serde_json::Value;
 
 pub const CREATE: &str = "CreateOperation";
@@ -34,18 +34,19 @@ impl OperationsByParent {
         &self,
         ctx: &ReconcileContext,
         subject: &Subject,
-    ) -> Result<Children, Failure> {
+    ) -> Result<(Children, Confirmed), Failure> {
         let parent = subject.object();
         let labelled = all_to_json(self.0.list_indexed_live(&label_value(parent.name())).await)
             .during(LIST)?;
-        subject.confirm(ctx).await.during(LIST)?;
-        Ok(Children::new(parent, labelled))
+        let confirmed = subject.confirm(ctx).await.during(LIST)?;
+        Ok((Children::new(parent, labelled), confirmed))
     }
 
     /// Creates an Operation, in the place of those that are running if that is the policy.
     pub async fn start(
         &self,
         ctx: &ReconcileContext,
+        confirmed: &Confirmed,
         runs: &Runs,
         children: &Children,
         child: &Value,
@@ -53,8 +54,9 @@ impl OperationsByParent {
         if runs.concurrency_policy == ConcurrencyPolicy::Replace {
             for running in children.running() {
                 let cause = format!("{} replaces it, by concurrencyPolicy Replace", child.name());
-                (housekeeping::delete(ctx, &self.0, running, &cause).await).during(REPLACE)?;
-                ctx.inform(
+                let deleted = delete_and_log(ctx, confirmed, &self.0, running, &cause).await;
+                deleted.during(REPLACE)?;
+                ctx.record_deletion(
                     REPLACE,
                     format!(
                         "Deleted Operation {}, which had not finished",
@@ -78,16 +80,22 @@ impl OperationsByParent {
     ) -> Result<(), Failure> {
         let mut surplus = children.surplus(subject.object(), runs);
         surplus.retain(|child| !is_needed(child));
+        if surplus.is_empty() {
+            return Ok(());
+        }
         let stored = &subject.object()["status"];
         let times = ["lastScheduleTime", "lastSuccessfulTime"];
-        if !surplus.is_empty() && times.iter().any(|it| stored[it] != subject.status[it]) {
+        if times.iter().any(|it| stored[it] != subject.status[it]) {
             subject.feeds_back();
             return Ok(());
         }
+        // A cached parent may have limits that have been raised since.
+        let confirmed = subject.confirm(ctx).await.during(COLLECT)?;
         let (kind, name) = (subject.object().kind(), subject.object().name());
         for child in surplus {
             let cause = format!("it is past the history limit of {kind} {name}");
-            (housekeeping::delete(ctx, &self.0, child, &cause).await).during(COLLECT)?;
+            let deleted = delete_and_log(ctx, &confirmed, &self.0, child, &cause).await;
+            deleted.during(COLLECT)?;
         }
         Ok(())
     }

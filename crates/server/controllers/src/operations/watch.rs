@@ -1,6 +1,6 @@
 //! The controller of WatchOperations.
 //!
-//! It compares the watched objects with its ledger, and does not count on seeing each event. So a
+//! The controller compares the watched objects with its ledger, and does not count on seeing each event. So a
 //! change that came while nobody led is found like any other.
 
 mod watched;
@@ -17,8 +17,8 @@ use crossplane_reconcile::{
     CoreCaches, add_finalizer, all_to_json, honour_pause, remove_finalizer, set_condition,
 };
 use crossplane_runtime::{
-    Cache, During, Failure, Health, Key, Next, ReconcileContext, Reconciler, Selection, Subject,
-    describe,
+    Cache, During, Error, Failure, Health, Key, Next, ReconcileContext, Reconciler, Selection,
+    Subject, describe,
 };
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -29,6 +29,15 @@ use super::parent::{CREATE, OperationsByParent, create};
 
 const ESTABLISH: &str = "EstablishWatched";
 const TERMINATE: &str = "TerminateWatched";
+
+/// Why the objects that `spec.watch` names cannot be watched.
+#[derive(Debug, thiserror::Error)]
+enum WatchError {
+    #[error(transparent)]
+    Discovery(#[from] Error),
+    #[error("cannot watch the kind {kind}: {why}")]
+    Refused { kind: String, why: String },
+}
 
 pub struct Watcher {
     pub caches: CoreCaches,
@@ -67,14 +76,17 @@ impl Reconciler for Watcher {
         let watched = match self.establish(ctx, Key::of(&parent), &spec.watch).await {
             Ok(Some(watched)) => watched,
             Ok(None) => return Ok(Next::OnChange),
-            Err(message) => {
+            Err(error) => {
+                let message = describe(&error);
                 set_condition(subject, watch::failed(&message));
                 return Err(Failure::because(ESTABLISH, message));
             }
         };
         set_condition(subject, status::synced());
         set_condition(subject, watch::active());
-        (subject.status).put_unless_empty(&["watchingResources"], watched.count());
+        subject
+            .status
+            .put_unless_empty(&["watchingResources"], watched.count());
 
         let children = self.brood.cached(ctx, subject).await?;
         children.record(&mut subject.status);
@@ -109,14 +121,14 @@ impl Watcher {
         ctx: &ReconcileContext,
         parent: Key,
         watch: &Watch,
-    ) -> Result<Option<Watched>, String> {
-        let cache = self.caches.any(&watch.api_version, &watch.kind).await;
-        let cache = cache.map_err(|error| describe(&error))?;
+    ) -> Result<Option<Watched>, WatchError> {
+        let cache = self.caches.any(&watch.api_version, &watch.kind).await?;
         let labels = watch.match_labels.clone();
         let selection = Selection::new(cache.kind(), watch.namespace.as_deref(), labels);
         ctx.follow_selected(&cache, &selection);
         if let Health::Refused(why) = ctx.health(&cache) {
-            return Err(format!("cannot watch the kind {}: {why}", watch.kind));
+            let (kind, why) = (watch.kind.clone(), why.to_string());
+            return Err(WatchError::Refused { kind, why });
         }
         let mut lookouts = self.lookouts.lock();
         let lookout = (lookouts.remove(&parent))
@@ -134,7 +146,7 @@ impl Watcher {
         WatchOperationSpec { runs, .. }: &WatchOperationSpec,
         watched: &Watched,
     ) -> Result<(), Failure> {
-        let children = self.brood.live(ctx, subject).await?;
+        let (children, confirmed) = self.brood.live(ctx, subject).await?;
         let parent = subject.object();
         let label = label_value(parent.name());
         let pages = all_to_json(self.pages.list_indexed_live(&label).await).during(CREATE)?;
@@ -143,7 +155,9 @@ impl Watcher {
         let (changes, settled) = watched.changes(&mut ledger, room).await.during(CREATE)?;
 
         for child in watch::to_start(parent, runs.concurrency_policy, &children, &changes) {
-            self.brood.start(ctx, runs, &children, &child).await?;
+            self.brood
+                .start(ctx, &confirmed, runs, &children, &child)
+                .await?;
         }
         for change in &changes {
             ledger.record(change);

@@ -249,8 +249,8 @@ impl<'a> Publisher<'a> {
         // has an owner reference, or nothing would ever delete it.
         if subject.object().is_deleting() || !opened.is_connection_secret(&place, subject.object())
         {
-            subject.confirm(self.ctx).await.during(self.reason)?;
-            let deleted = opened.store.delete(&place, live).await;
+            let confirmed = subject.confirm(self.ctx).await.during(self.reason)?;
+            let deleted = opened.store.delete(&confirmed, &place, live).await;
             deleted.map_err(|it| self.failure("delete", &place, &it))?;
             let cause = if subject.object().is_deleting() {
                 "its owner is being deleted"

@@ -12,7 +12,7 @@ use crossplane_runtime::{
     Cache, Driver, During, Error, Failure, Key, Next, Propagation, ReconcileContext, Reconciler,
     Running, Subject,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::shared::{Shared, to_shallow_json};
 
@@ -44,7 +44,9 @@ impl Reconciler for AttemptReconciler {
             .await
             .during(NOTE)?
         {
-            self.settle(ctx, &attempt, location).await.during(NOTE)?;
+            self.settle(ctx, subject, &attempt, location)
+                .await
+                .during(NOTE)?;
         }
         Ok(Next::OnChange)
     }
@@ -90,21 +92,34 @@ impl AttemptReconciler {
     async fn settle(
         &self,
         ctx: &ReconcileContext,
+        subject: &Subject,
         attempt: &Attempt,
         location: Option<(Cache, Key)>,
     ) -> Result<(), Error> {
         let _lock = self.0.locks.lock(&attempt.name).await;
         let (own, writer) = (&self.0.attempts, ctx.writer());
         let (mut records, attempts) = own.about(&attempt.uid).await?;
-        let kept = match location.filter(|_| !records.is_empty()) {
+        let is_subject = |record: &Value| record.uid() == subject.object().uid();
+        if !records.iter().any(is_subject) {
+            // The subject has been settled and deleted. Each newer record has a reconcile of its own.
+            return Ok(());
+        }
+        let kept = match location {
             Some((cache, key)) => self.note(ctx, &cache, &key, &attempts).await?,
             None => None,
         };
         let kept = kept.map(|position| records.remove(position));
-        for record in &records {
-            writer
-                .delete(&own.cache, record, Propagation::Background)
-                .await?;
+        match records.as_slice() {
+            [] => {}
+            [only] if is_subject(only) => subject.delete(ctx).await?,
+            obsolete => {
+                let confirmed = subject.confirm(ctx).await?;
+                for record in obsolete {
+                    writer
+                        .delete(&confirmed, &own.cache, record, Propagation::Background)
+                        .await?;
+                }
+            }
         }
         if let Some(record) = kept {
             let pending = json!({"data": {"state": State::Pending}});

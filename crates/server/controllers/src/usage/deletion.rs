@@ -36,13 +36,30 @@ pub async fn finalize(
             }
             Step::ReleaseFormer(former) => {
                 let _lock = shared.locks.lock(former.identity().name).await;
-                release(shared, ctx, &usage, former, Trigger::NoLongerProtected).await?;
+                let confirmed = subject.confirm(ctx).await.during(FINISH)?;
+                release(
+                    shared,
+                    ctx,
+                    &confirmed,
+                    &usage,
+                    former,
+                    Trigger::NoLongerProtected,
+                )
+                .await?;
                 observed.is_former_released = true;
             }
             Step::Finish => {
                 let _lock = shared.locks.lock(usage.of.identity().name).await;
-                subject.confirm(ctx).await.during(FINISH)?;
-                release(shared, ctx, &usage, &usage.of, Trigger::UsageDeleted).await?;
+                let confirmed = subject.confirm(ctx).await.during(FINISH)?;
+                release(
+                    shared,
+                    ctx,
+                    &confirmed,
+                    &usage,
+                    &usage.of,
+                    Trigger::UsageDeleted,
+                )
+                .await?;
                 let removed = remove_finalizer(ctx, subject, finalizers::USAGE).await;
                 return removed.during(FINISH);
             }

@@ -241,8 +241,16 @@ impl Shared {
         usage: &Usage,
         resource: &Resource,
     ) -> Result<(), Failure> {
-        subject.confirm(ctx).await.during(SAVE)?;
-        release(self, ctx, usage, resource, Trigger::NoLongerProtected).await?;
+        let confirmed = subject.confirm(ctx).await.during(SAVE)?;
+        release(
+            self,
+            ctx,
+            &confirmed,
+            usage,
+            resource,
+            Trigger::NoLongerProtected,
+        )
+        .await?;
         let mut edited = subject.object().clone();
         set_labelled(&mut edited, None);
         subject.save(ctx, &edited).await.during(SAVE)

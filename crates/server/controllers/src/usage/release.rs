@@ -4,7 +4,10 @@ use crossplane_admission::usage::attempt::Policy;
 use crossplane_admission::usage::release::{Observed, Owner, Step, Trigger, next_step};
 use crossplane_admission::usage::{Identity, Resource, Usage};
 use crossplane_object::Unstructured;
-use crossplane_runtime::{Cache, During, Error, Failure, Propagation, ReconcileContext, describe};
+use crossplane_reconcile::log_deletion;
+use crossplane_runtime::{
+    Cache, Confirmed, During, Error, Failure, Propagation, ReconcileContext, describe,
+};
 use serde_json::Value;
 
 use super::reasons::{FIND, GET_USED, REPLAY, UNMARK};
@@ -17,6 +20,7 @@ const FINAL_REFUSALS: [u16; 4] = [400, 403, 405, 422];
 pub async fn release(
     shared: &Shared,
     ctx: &ReconcileContext,
+    confirmed: &Confirmed,
     usage: &Usage,
     resource: &Resource,
     trigger: Trigger,
@@ -50,7 +54,7 @@ pub async fn release(
                 observed.owners.push(owner.during(REPLAY)?);
             }
             Step::Delete { policy, cause } => {
-                match delete(ctx, &cache, object, policy, cause).await {
+                match delete(ctx, confirmed, &cache, object, policy, cause).await {
                     Err(error) if FINAL_REFUSALS.iter().any(|code| error.has_code(*code)) => {
                         ctx.warn(REPLAY, describe(&error));
                         observed.is_deletion_denied = true;
@@ -110,6 +114,7 @@ async fn read_owner(
 /// Deletes exactly this version of `used`, and leaves a log line and an event.
 async fn delete(
     ctx: &ReconcileContext,
+    confirmed: &Confirmed,
     cache: &Cache,
     used: &Value,
     policy: Policy,
@@ -120,13 +125,15 @@ async fn delete(
         Policy::Foreground => Propagation::Foreground,
         Policy::Orphan => Propagation::Orphan,
     };
-    ctx.writer().delete(cache, used, propagation).await?;
+    ctx.writer()
+        .delete(confirmed, cache, used, propagation)
+        .await?;
     let object = Identity::of(used);
     let controller = used.controller().map(|it| {
         let name = it.text(&["name"]).unwrap_or_default();
         format!("{} {name}", it.kind())
     });
-    tracing::info!(resource = %object, owner = controller, cause, "Replayed a deletion");
+    log_deletion(&object.to_string(), controller.as_deref(), cause);
     let of = controller.map(|it| format!(" of {it}")).unwrap_or_default();
     ctx.record_deletion(REPLAY, format!("Deleted {object}{of}: {cause}"));
     Ok(())

@@ -9,9 +9,9 @@ use crossplane_packages::filter::removal::{Observed, Step, next_step};
 use crossplane_packages::filter::seal::{Form, Phase};
 use crossplane_packages::filter::{Api, seal};
 use crossplane_packages::managed::{STATE, is_active};
-use crossplane_reconcile::{housekeeping, to_json};
+use crossplane_reconcile::{delete_and_log, to_json};
 use crossplane_runtime::{
-    During, Failure, Key, Kind, Next, ReconcileContext, Scope, Subject, View,
+    Confirmed, During, Failure, Key, Kind, Next, ReconcileContext, Scope, Subject, View,
 };
 use serde_json::Value;
 
@@ -83,6 +83,7 @@ impl Removal<'_> {
         };
         let mut observed =
             Observed::new(form, self.filter.stub, is_active(subject.object()), delay);
+        let mut confirmed = None;
         loop {
             let mrd = subject.object();
             match next_step(&observed) {
@@ -104,7 +105,7 @@ impl Removal<'_> {
                     observed.live_provider_agrees = Some(self.provider_agrees_live(mrd).await?);
                 }
                 Step::ConfirmDefinition => {
-                    subject.confirm(self.ctx).await.during(REMOVE)?;
+                    confirmed = Some(subject.confirm(self.ctx).await.during(REMOVE)?);
                     observed.is_definition_confirmed = true;
                 }
                 Step::Report(Phase::Foreign) => return Ok(Progress::at(Phase::Foreign, None)),
@@ -130,7 +131,9 @@ impl Removal<'_> {
                     return Ok(Progress::at(Phase::Stubbed, None));
                 }
                 Step::Delete => {
-                    self.delete(mrd, crd).await?;
+                    // `next_step` asks for the confirmation before it asks for this step.
+                    let confirmed = confirmed.ok_or(Failure::Conflict)?;
+                    self.delete(&confirmed, mrd, crd).await?;
                     return Ok(Progress::at(Phase::Sealed, live));
                 }
             }
@@ -207,14 +210,15 @@ impl Removal<'_> {
         Ok(Progress::at(Phase::InUse, Some(crd)))
     }
 
-    async fn delete(&self, mrd: &Value, crd: &Value) -> Result<(), Failure> {
+    async fn delete(&self, confirmed: &Confirmed, mrd: &Value, crd: &Value) -> Result<(), Failure> {
         self.crds.check_controller(mrd, crd).await?;
         let provider = &self.filter.provider;
         let cause = format!("the lists of Provider {provider} leave it out, and it has no objects");
-        let deleted = housekeeping::delete(self.ctx, &self.shared.caches.crds, crd, &cause).await;
+        let crds = &self.shared.caches.crds;
+        let deleted = delete_and_log(self.ctx, confirmed, crds, crd, &cause).await;
         deleted.during(REMOVE)?;
         self.ctx
-            .inform(REMOVE, "Deleted its CRD, which had no objects");
+            .record_deletion(REMOVE, "Deleted its CRD, which had no objects");
         Ok(())
     }
 }

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use crossplane_object::{OWNERS, Unstructured, owner_reference};
 use crossplane_packages::contents::Meta;
 use crossplane_packages::runtime::{leftovers, selected_revision};
-use crossplane_reconcile::{all_to_json, housekeeping, require};
+use crossplane_reconcile::{all_to_json, delete_and_log, require};
 use crossplane_runtime::{During, Failure, Key, Subject, off_thread};
 use serde_json::{Value, json};
 
@@ -36,10 +36,10 @@ impl PreparedRuntime<'_> {
         let kept = self.service.name();
         for service in all_to_json(cache.list().await).during(SYNC)? {
             if service.name() != kept && leftovers::is_made_for(&service, revision) {
-                subject.confirm(self.ctx).await.during(SYNC)?;
+                let confirmed = subject.confirm(self.ctx).await.during(SYNC)?;
                 let (kind, name) = (revision.kind(), revision.name());
                 let cause = format!("{kind} {name} now has Service {kept}");
-                let deleted = housekeeping::delete(self.ctx, cache, &service, &cause).await;
+                let deleted = delete_and_log(self.ctx, &confirmed, cache, &service, &cause).await;
                 deleted.during(SYNC)?;
             }
         }
