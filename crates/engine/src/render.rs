@@ -154,7 +154,7 @@ impl Renderer {
             elapsed: self.began.elapsed(),
         };
         engine.functions.run(call, run).await?;
-        let inputs = Inputs::of(composite, &self.choice.revision.name, run.supplies());
+        let inputs = Inputs::of(composite, &self.choice.revision.name, run.provenance());
         let inputs = self.inputs.insert(inputs);
         Ok(pipeline::render(
             composite,

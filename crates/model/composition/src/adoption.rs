@@ -19,16 +19,16 @@ use crate::pipeline::naming::{field_manager, is_suffix};
 /// Why an XR may not have an object.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
-    /// Another object controls it.
+    /// Another object controls the resource.
     #[error(transparent)]
     Controlled(#[from] ControlledByAnother),
-    /// It is the XR of a claim.
+    /// The resource is the XR of a claim.
     #[error("{0} belongs to a claim")]
     Claimed(Box<Reference>),
-    /// It is not in the namespace of a namespaced XR.
+    /// The resource is not in the namespace of a namespaced XR.
     #[error("{0} is outside the namespace of this composite resource")]
     Outside(Box<Reference>),
-    /// It has no controller, and nothing on it names the XR.
+    /// The resource has no controller, and nothing on it names the XR.
     #[error(
         "{0} exists and was not composed for this composite resource; to hand it over, annotate it with {ALLOW_ADOPTION}={1}"
     )]

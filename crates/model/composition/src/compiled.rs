@@ -8,7 +8,6 @@ use crate::resources::{Error, Templates};
 /// A revision that has been checked and made ready for use, once for all of its XRs.
 #[derive(Debug)]
 pub enum CompiledRevision {
-    /// `mode: Resources`.
     Templates(Templates),
     /// `mode: Pipeline`.
     Functions {

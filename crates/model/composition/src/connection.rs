@@ -11,11 +11,9 @@ use serde_json::Value;
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("connectionDetails[{index}] ({kind:?}) needs {field}")]
 pub struct Error {
-    /// Its position in the template.
     pub index: usize,
-    /// Its type, given or implied.
     pub kind: Type,
-    /// The field that it lacks.
+    /// The field that the connection detail lacks.
     pub field: &'static str,
 }
 

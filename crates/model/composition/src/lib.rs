@@ -20,6 +20,7 @@ pub mod resources;
 pub mod revision;
 pub mod secret;
 pub mod selection;
+pub mod spec_refs;
 pub mod state;
 pub mod store;
 pub mod tracking;

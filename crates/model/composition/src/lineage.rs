@@ -5,15 +5,16 @@ use crossplane_object::{Reference, group_of};
 use kube_core::ObjectMeta;
 use serde::Deserialize;
 
-/// As much of an XR or a claim as it takes to find its place in a tree.
+use crate::spec_refs::SpecRefs;
+
+/// As much of an XR or a claim as it takes to find its place in a tree of nested XRs.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(from = "Stored")]
 pub struct Member {
-    /// Its type and name.
     pub reference: Reference,
-    /// What has composed it or claimed it.
+    /// What has composed or claimed the member.
     pub parent: Option<Parent>,
-    /// Its `resourceRefs`, as they are stored.
+    /// The member's `resourceRefs`, as they are stored.
     pub resources: Vec<Reference>,
     uid: String,
     is_deleting: bool,
@@ -22,9 +23,8 @@ pub struct Member {
 /// What a member says is above it.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Parent {
-    /// Its controller, which has this UID. The reference has the member's own namespace.
+    /// The member's controller, which has this UID. The reference has the member's own namespace.
     Controller(Reference, String),
-    /// Its claim.
     Claim(Reference),
 }
 
@@ -35,32 +35,7 @@ struct Stored {
     kind: String,
     metadata: ObjectMeta,
     #[serde(default)]
-    spec: Spec,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Spec {
-    claim_ref: Option<Lenient<Reference>>,
-    resource_refs: Option<Lenient<Vec<Reference>>>,
-    crossplane: Option<Lenient<Box<Spec>>>,
-}
-
-/// A field that is Crossplane's in one scope may be the user's, with any type, in another.
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum Lenient<T> {
-    Ours(T),
-    Theirs(serde::de::IgnoredAny),
-}
-
-impl<T> Lenient<T> {
-    fn ours(self) -> Option<T> {
-        match self {
-            Self::Ours(value) => Some(value),
-            Self::Theirs(_) => None,
-        }
-    }
+    spec: SpecRefs,
 }
 
 impl From<Stored> for Member {
@@ -83,14 +58,12 @@ impl From<Stored> for Member {
             };
             Parent::Controller(reference, it.uid)
         });
-        let claim = (spec.claim_ref.and_then(Lenient::ours)).filter(|_| namespace.is_empty());
-        let nested = spec.crossplane.and_then(Lenient::ours);
-        let resources = (nested.and_then(|it| it.resource_refs)).or(spec.resource_refs);
+        let claim = spec.claim.filter(|_| namespace.is_empty());
         Self {
             parent: controller.or(claim.map(Parent::Claim)),
             uid: metadata.uid.unwrap_or_default(),
             is_deleting: metadata.deletion_timestamp.is_some(),
-            resources: resources.and_then(Lenient::ours).unwrap_or_default(),
+            resources: spec.resources,
             reference: Reference {
                 api_version,
                 kind,

@@ -3,98 +3,27 @@
 //! Each function takes all of a template's patches, with sets inlined, and applies those of its own
 //! direction in order. After an error, the target holds the work of the patches before it.
 
+mod error;
+mod output;
 mod sets;
-mod target;
 #[cfg(test)]
 mod tests;
 
 use crossplane_api::apiextensions::composition::{
     CombineStrategy, FromFieldPathPolicy, Patch, PatchType,
 };
-use crossplane_gocompat::fmt::{TooLong, sprintf};
+use crossplane_gocompat::Any;
+use crossplane_gocompat::fmt::sprintf;
 use crossplane_gocompat::json::normalize_numbers;
-use crossplane_gocompat::{Any, NotFinite};
 use crossplane_object::fieldpath;
 use crossplane_object::fieldpath::{Append, Merge};
 use serde_json::Value;
 
+pub use self::error::{Error, MAX_WRITTEN, Problem};
+use self::output::Output;
+pub(crate) use self::output::weight;
 pub use self::sets::{MAX_INLINED, PatchSetError, inline_patch_sets};
-pub use self::target::MAX_WRITTEN;
-use self::target::Target;
-pub(crate) use self::target::weight;
 use crate::transform;
-
-/// A patch that failed.
-#[derive(Debug, thiserror::Error)]
-#[error("patches[{index}] ({kind:?}) failed")]
-pub struct Error {
-    /// Its position among the patches that were given, so counted with sets inlined.
-    pub index: usize,
-    /// Its type.
-    pub kind: PatchType,
-    /// What went wrong.
-    #[source]
-    pub problem: Problem,
-}
-
-/// What is wrong with a patch or its objects. Values may be secret, so none is shown.
-#[derive(Debug, thiserror::Error)]
-pub enum Problem {
-    /// The patch lacks a field that its type needs.
-    #[error("{0} is required")]
-    Missing(&'static str),
-    /// The source is absent, and the policy is `Required`.
-    #[error("{0:?} is not set, and policy.fromFieldPath is Required")]
-    Required(String),
-    /// The source path is malformed or does not fit the object.
-    #[error("cannot read {path:?}")]
-    Read {
-        /// The source path.
-        path: String,
-        /// Why not.
-        source: fieldpath::Error,
-    },
-    /// Combining the variables gives too long a text.
-    #[error("cannot combine the variables")]
-    Combine(#[from] TooLong),
-    /// A transform failed.
-    #[error("cannot transform the value for {path:?}")]
-    Transform {
-        /// The target path.
-        path: String,
-        /// Which one, and why.
-        source: transform::Error,
-    },
-    /// The transformed value has no JSON form.
-    #[error(transparent)]
-    NotFinite(#[from] NotFinite),
-    /// The target path is malformed or does not fit the object.
-    #[error("cannot write {path:?}")]
-    Write {
-        /// The target path.
-        path: String,
-        /// Why not.
-        source: fieldpath::Error,
-    },
-    /// A target with a wildcard matches nothing.
-    #[error("{0:?} matches nothing; a wildcard only writes to fields that exist")]
-    NoMatch(String),
-    /// The patch took the object's kind away.
-    #[error("kind must stay a string that is not empty")]
-    Kind,
-    /// The patches exceed [`MAX_WRITTEN`].
-    #[error("the patches write {0} bytes, and the limit is {MAX_WRITTEN}")]
-    TooLarge(usize),
-}
-
-impl Problem {
-    fn write(path: &str, source: fieldpath::Error) -> Self {
-        Self::Write {
-            path: path.to_owned(),
-            source,
-        }
-    }
-}
 
 #[derive(Clone, Copy)]
 enum Direction {
@@ -115,12 +44,12 @@ impl Direction {
         self,
         patches: &[Patch],
         object: &mut Value,
-        step: impl Fn(&Patch, &mut Target) -> Result<(), Problem>,
+        step: impl Fn(&Patch, &mut Output) -> Result<(), Problem>,
     ) -> Result<(), Error> {
         let has_kind =
             |object: &Value| object["kind"].as_str().is_some_and(|kind| !kind.is_empty());
         let started_with_kind = has_kind(object);
-        let mut target = Target::new(object);
+        let mut output = Output::new(object);
         for (index, patch) in patches.iter().enumerate() {
             if !self.has(patch) {
                 continue;
@@ -130,8 +59,8 @@ impl Direction {
                 kind: patch.r#type,
                 problem,
             };
-            step(patch, &mut target).map_err(failed)?;
-            if started_with_kind && !has_kind(target.object()) {
+            step(patch, &mut output).map_err(failed)?;
+            if started_with_kind && !has_kind(output.object()) {
                 return Err(failed(Problem::Kind));
             }
         }
@@ -145,8 +74,8 @@ pub fn apply_from_composite(
     xr: &Value,
     composed: &mut Value,
 ) -> Result<(), Error> {
-    Direction::FromComposite.each(patches, composed, |patch, target| {
-        apply(patch, xr, target, Append::NewItemsAtTop)
+    Direction::FromComposite.each(patches, composed, |patch, output| {
+        apply(patch, xr, output, Append::NewItemsAtTop)
     })
 }
 
@@ -158,8 +87,8 @@ pub fn apply_to_composite(
     xr: &mut Value,
     composed: &Value,
 ) -> Result<(), Error> {
-    Direction::ToComposite.each(patches, xr, |patch, target| {
-        apply(patch, composed, target, Append::NewItems)
+    Direction::ToComposite.each(patches, xr, |patch, output| {
+        apply(patch, composed, output, Append::NewItems)
     })
 }
 
@@ -173,8 +102,8 @@ pub fn merge_with_live(
     desired: &mut Value,
     live: &Value,
 ) -> Result<(), Error> {
-    Direction::FromComposite.each(patches, desired, |patch, target| {
-        merge_live(patch, xr, target, live, Append::NewNames)
+    Direction::FromComposite.each(patches, desired, |patch, output| {
+        merge_live(patch, xr, output, live, Append::NewNames)
     })
 }
 
@@ -186,8 +115,8 @@ pub fn merge_with_live_composite(
     live: &Value,
 ) -> Result<(), Error> {
     let source = composed.unwrap_or(&Value::Null);
-    Direction::ToComposite.each(patches, desired, |patch, target| {
-        merge_live(patch, source, target, live, Append::NewItems)
+    Direction::ToComposite.each(patches, desired, |patch, output| {
+        merge_live(patch, source, output, live, Append::NewItems)
     })
 }
 
@@ -212,11 +141,11 @@ fn is_idle(patch: &Patch, source: &Value) -> bool {
 fn apply(
     patch: &Patch,
     source: &Value,
-    target: &mut Target,
+    output: &mut Output,
     append: Append,
 ) -> Result<(), Problem> {
     if combines(patch) {
-        return combine(patch, source, target, append);
+        return combine(patch, source, output, append);
     }
     let from = patch
         .from_field_path
@@ -228,9 +157,9 @@ fn apply(
     };
     let value = transformed(patch, Any::from_object(input), to, append)?;
     if to.contains("[*]") {
-        target.write_each(to, &value, merge_of(patch, append))
+        output.write_each(to, &value, merge_of(patch, append))
     } else {
-        target.write(to, value, merge_of(patch, append))
+        output.write(to, value, merge_of(patch, append))
     }
 }
 
@@ -238,7 +167,7 @@ fn apply(
 fn combine(
     patch: &Patch,
     source: &Value,
-    target: &mut Target,
+    output: &mut Output,
     append: Append,
 ) -> Result<(), Problem> {
     let combine = patch.combine.as_ref().ok_or(Problem::Missing("combine"))?;
@@ -254,7 +183,7 @@ fn combine(
         let Some(value) = read(patch, source, &variable.from_field_path)? else {
             return Ok(());
         };
-        target.account_for(value)?;
+        output.account_for(value)?;
         variables.push(Any::from_object(value));
     }
     let text = match combine.strategy {
@@ -268,7 +197,7 @@ fn combine(
     };
     let value = transformed(patch, text, to, append)?;
     let merge = merge_of(patch, append).filter(|_| value.is_object() || value.is_array());
-    target.write(to, value, merge)
+    output.write(to, value, merge)
 }
 
 /// `None` if the source is absent and may be.
@@ -289,12 +218,12 @@ fn read<'a>(patch: &Patch, source: &'a Value, from: &str) -> Result<Option<&'a V
 }
 
 fn transformed(patch: &Patch, input: Any, to: &str, append: Append) -> Result<Value, Problem> {
-    let output =
+    let transformed =
         transform::apply(&patch.transforms, input).map_err(|source| Problem::Transform {
             path: to.to_owned(),
             source,
         })?;
-    let mut value = output.into_json()?;
+    let mut value = transformed.into_json()?;
     if append == Append::NewItems {
         // A transform's 1.0 must be recognised in the 1 that was stored for it last time.
         normalize_numbers(&mut value);
@@ -317,7 +246,7 @@ fn merge_of(patch: &Patch, append: Append) -> Option<Merge> {
 fn merge_live(
     patch: &Patch,
     source: &Value,
-    target: &mut Target,
+    output: &mut Output,
     live: &Value,
     append: Append,
 ) -> Result<(), Problem> {
@@ -332,7 +261,7 @@ fn merge_live(
             .filter(|value| !value.is_null())
             .cloned()
     };
-    let merged = match (at(live), at(target.object()), merge_of(patch, append)) {
+    let merged = match (at(live), at(output.object()), merge_of(patch, append)) {
         // A map that has been removed from the spec is to go.
         (Some(Value::Object(_)), None, None)
             if (patch.from_field_path.as_ref()).is_some_and(|it| it.starts_with("spec")) =>
@@ -354,5 +283,5 @@ fn merge_live(
             .map_err(|error| Problem::write(to, error.into()))?,
         _ => return Ok(()),
     };
-    target.write(to, merged, None)
+    output.write(to, merged, None)
 }

@@ -8,11 +8,8 @@ use serde_json::Value;
 #[derive(Debug, thiserror::Error)]
 #[error("readinessChecks[{index}] ({kind:?}) failed")]
 pub struct Error {
-    /// Its position in the template.
     pub index: usize,
-    /// Its type.
     pub kind: Type,
-    /// What went wrong.
     #[source]
     pub problem: Problem,
 }
@@ -26,19 +23,16 @@ pub enum Problem {
     /// The path is malformed or does not fit the resource.
     #[error("cannot read {path:?}")]
     Read {
-        /// The check's path.
         path: String,
-        /// Why not.
         source: fieldpath::Error,
     },
     /// The field cannot be compared with what the check wants.
     #[error("{path:?} is {found}, not {expected}")]
     Type {
-        /// The check's path.
         path: String,
-        /// What is there.
+        /// The type that the field has.
         found: &'static str,
-        /// What the check compares.
+        /// The type that the check compares.
         expected: &'static str,
     },
 }

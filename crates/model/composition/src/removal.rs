@@ -30,7 +30,6 @@ pub enum Cause {
 }
 
 impl Cause {
-    /// Every cause.
     pub const ALL: [Self; 6] = [
         Self::Composite,
         Self::Spec,
@@ -91,7 +90,7 @@ pub fn digest(value: impl Hash) -> u64 {
 
 /// What the steps of one run were given, apart from the XR and its resources.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Supplies {
+pub struct Provenance {
     /// The package of each step's function, by the step's name.
     pub(crate) packages: Vec<(String, String)>,
     /// A digest of each thing that was fetched, by its description.
@@ -108,14 +107,14 @@ pub struct Inputs {
     metadata: u64,
     revision: String,
     /// `None` for a run that another replica made.
-    supplies: Option<Supplies>,
+    provenance: Option<Provenance>,
 }
 
 impl Inputs {
     /// The inputs of a complete run.
-    pub fn of(xr: &Value, revision: &str, supplies: &Supplies) -> Self {
+    pub fn of(xr: &Value, revision: &str, provenance: &Provenance) -> Self {
         Self {
-            supplies: Some(supplies.clone()),
+            provenance: Some(provenance.clone()),
             ..Self::without_run(xr, revision)
         }
     }
@@ -136,14 +135,14 @@ impl Inputs {
             spec: Some(digest(spec.collect::<Vec<_>>())),
             metadata: digest([xr.at(LABELS), xr.at(ANNOTATIONS)]),
             revision: revision.to_owned(),
-            supplies: None,
+            provenance: None,
         }
     }
 
     /// Why the run with these inputs drops the resource `name` that was wanted `earlier`.
     /// `dropped_by` is the step that took it out, if an earlier step still wanted it.
     pub fn reason(&self, earlier: &Self, name: &str, dropped_by: Option<&str>) -> Reason {
-        let origin = (earlier.supplies.as_ref()).and_then(|it| lookup(&it.origins, name));
+        let origin = (earlier.provenance.as_ref()).and_then(|it| lookup(&it.origins, name));
         let what = match (dropped_by, origin) {
             (Some(step), _) => format!("pipeline step {step:?} drops it"),
             (None, Some(step)) => format!("pipeline step {step:?} no longer wants it"),
@@ -152,7 +151,7 @@ impl Inputs {
         let (causes, changes): (Vec<_>, Vec<_>) = self.changes_since(earlier).into_iter().unzip();
         let (cause, why) = match causes.first() {
             Some(&cause) => (cause, format!("after {}", changes.join(", and "))),
-            None if earlier.supplies.is_some() => (
+            None if earlier.provenance.is_some() => (
                 Cause::Function,
                 "though the spec, the revision and what the steps require are unchanged".to_owned(),
             ),
@@ -179,7 +178,7 @@ impl Inputs {
                 format!("the move to CompositionRevision {revision}"),
             ));
         }
-        if let Some((now, then)) = self.supplies.as_ref().zip(earlier.supplies.as_ref()) {
+        if let Some((now, then)) = self.provenance.as_ref().zip(earlier.provenance.as_ref()) {
             changes.extend(
                 changed(&now.packages, &then.packages).map(|(step, package)| {
                     let text = format!("the function of step {step:?} became {package}");
@@ -216,12 +215,12 @@ fn changed<'a, T: PartialEq>(
 
 #[cfg(test)]
 mod tests {
-    use crate::pipeline::Run;
     use crossplane_api::protocol::function::{Resource, RunFunctionResponse, State};
     use crossplane_fuzz::recorded::typed;
     use serde_json::json;
 
     use super::*;
+    use crate::pipeline::Run;
     use crate::pipeline::Step;
 
     #[derive(Clone, Copy)]
@@ -276,7 +275,7 @@ mod tests {
                 run.take(&step, response).unwrap();
             }
             run.fetched("ConfigMap flags".to_owned(), self.config);
-            (Inputs::of(&self.xr(), self.revision, run.supplies()), run)
+            (Inputs::of(&self.xr(), self.revision, run.provenance()), run)
         }
     }
 

@@ -111,12 +111,12 @@ pub struct MissingField {
 /// Why an entry stays in `resourceRefs` although nothing describes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Retention {
-    /// Its name in the Composition has gone to another object. Both may stand for one external resource.
+    /// The resource's name in the Composition has gone to another object. Both may stand for one external resource.
     Superseded,
     /// A restore has left it without an owner. A function may only be missing a status that is yet
     /// to come back, and without the entry it would then compose the resource a second time.
     Restored,
-    /// Its object was not found, and may come back once its kind is served again.
+    /// The object was not found, and may come back once its kind is served again.
     KindNotServed,
 }
 

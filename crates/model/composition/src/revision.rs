@@ -19,12 +19,7 @@ pub enum Step {
     /// The Composition's content is new.
     Create(Value),
     /// A revision has lost its owner, as in a restore, or is the latest again.
-    Update {
-        /// The revision as it is.
-        live: Value,
-        /// The revision as it should be.
-        edited: Value,
-    },
+    Update { live: Value, edited: Value },
 }
 
 /// Why a Composition cannot get its revision.

@@ -12,7 +12,7 @@ pub use self::details::{Details, details, is_allowed};
 pub use self::publication::{Declared, Publication};
 use crate::claim;
 use crate::composite::Composite;
-use crate::store::Trail;
+use crate::store::PublishedTo;
 
 const REFERENCE: &str = "writeConnectionSecretToRef";
 /// In a status: the Secret that was last written.
@@ -40,20 +40,20 @@ impl Address<'_> {
 /// Why a connection Secret is not written.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
-    /// It is another object's.
+    /// Another object controls the Secret.
     #[error(transparent)]
     Taken(#[from] ControlledByAnother),
-    /// It is somebody's own.
+    /// The Secret exists, and was not made for connection details.
     #[error(
         "Secret {0} exists and is not a connection Secret; delete it, or name another in spec.{REFERENCE}"
     )]
     Foreign(String),
-    /// It has lost its owner, and nothing suggests that this was the claim.
+    /// The Secret has lost its owner, and nothing suggests that this was the claim.
     #[error(
         "Secret {0} holds connection details that this claim did not write; delete it, or name another in spec.{REFERENCE}"
     )]
     Orphaned(String),
-    /// Copying it would let a claim read any Secret that its XR names.
+    /// Copying that Secret would let a claim read any Secret that its XR names.
     #[error("Secret {0} is not controlled by the composite resource, so it is not copied")]
     NotPublished(String),
 }
@@ -101,8 +101,8 @@ pub(crate) fn is_composed(secret: &Value) -> bool {
 
 /// Whether a Secret may also be `owner`'s entry in a secret store.
 pub fn is_entry_of(secret: &Value, owner: &Value) -> bool {
-    let trail = Trail::of(&owner["status"]);
-    (trail.places().iter())
+    let published_to = PublishedTo::of(&owner["status"]);
+    (published_to.places().iter())
         .any(|it| Some(&*it.scope) == secret.namespace() && it.name == secret.name())
 }
 

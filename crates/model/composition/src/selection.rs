@@ -22,12 +22,12 @@ use crate::hash::Hashes;
 pub struct Candidate {
     pub name: String,
     pub uid: String,
-    /// The kind of XR that it is for.
+    /// The kind of XR that the candidate composes.
     pub composite_type: TypeReference,
     labels: BTreeMap<String, String>,
     controller_uid: Option<String>,
     number: i64,
-    /// Whether its deletion has been asked for.
+    /// Whether the candidate has a `deletionTimestamp`.
     pub is_deleting: bool,
 }
 

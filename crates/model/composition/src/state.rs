@@ -58,7 +58,6 @@ pub enum Operation {
 pub struct Failing {
     #[serde(flatten)]
     pub resource: Reference,
-    /// What the resource reports.
     pub message: String,
 }
 

@@ -1,9 +1,9 @@
 //! Entries of external secret stores: where an object's is, whose it is, and what it should hold.
 
 mod entry;
+mod published_to;
 #[cfg(test)]
 mod tests;
-mod trail;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -13,8 +13,8 @@ use crossplane_object::Unstructured;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub use self::entry::{Entry, Standing};
-pub use self::trail::Trail;
+pub use self::entry::{Entry, Ownership};
+pub use self::published_to::PublishedTo;
 use crate::composite::Composite;
 
 const FIELD: &str = "publishConnectionDetailsTo";
@@ -81,7 +81,6 @@ pub struct Place {
     pub store: String,
     /// A namespace, or a parent path.
     pub scope: String,
-    /// The entry's name.
     pub name: String,
 }
 

@@ -37,9 +37,7 @@ impl Reason {
 pub struct Problem {
     /// The path to the field, such as `spec.resources[0].name`.
     pub field: String,
-    /// The sort of problem.
     pub reason: Reason,
-    /// What is wrong.
     pub message: String,
 }
 
@@ -126,7 +124,7 @@ impl std::error::Error for Invalid {}
 pub struct Report {
     /// Reasons to refuse the object.
     pub errors: Vec<Problem>,
-    /// What its author should know even if it is accepted.
+    /// What the author should know even if the object is accepted.
     pub warnings: Vec<Problem>,
 }
 

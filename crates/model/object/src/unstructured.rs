@@ -102,17 +102,16 @@ pub trait Unstructured {
         self.text(&["metadata", "annotations", key])
     }
 
-    /// Whether its deletion has been asked for.
+    /// Whether the object has a `deletionTimestamp`.
     fn is_deleting(&self) -> bool {
         self.text(&["metadata", "deletionTimestamp"]).is_some()
     }
 
-    /// Whether its user has asked controllers to leave it alone.
+    /// Whether a user has asked controllers to leave the object alone.
     fn is_paused(&self) -> bool {
         self.annotation(annotations::PAUSED) == Some("true")
     }
 
-    /// Whether it has this finalizer.
     fn has_finalizer(&self, finalizer: &str) -> bool {
         self.items(FINALIZERS).iter().any(|held| held == finalizer)
     }
@@ -151,7 +150,7 @@ pub trait Unstructured {
             .is_some_and(|controller| controller["uid"] == owner.uid())
     }
 
-    /// Whether its controller has the kind and the name of `owner`, but another UID.
+    /// Whether the object's controller has the kind and the name of `owner`, but another UID.
     fn is_controlled_by_namesake_of(&self, owner: &Value) -> bool {
         self.controller().is_some_and(|it| {
             it["uid"] != owner.uid()
@@ -267,7 +266,7 @@ pub fn is_crossplanes(key: &str) -> bool {
         .is_some_and(|(domain, _)| domain == "crossplane.io" || domain.ends_with(".crossplane.io"))
 }
 
-/// Whether a kind is built into Kubernetes. A few CRDs pass for that.
+/// Whether a kind is built into Kubernetes. A few CRDs are mistaken for that.
 pub fn is_native(api_version: &str) -> bool {
     let group = group_of(api_version);
     !group.contains('.') || group.ends_with(".k8s.io")

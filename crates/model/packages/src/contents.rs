@@ -51,7 +51,7 @@ pub struct Rules {
     pub package_type: PackageType,
     /// Whether a provider's CRDs become ManagedResourceDefinitions.
     pub converts_crds: bool,
-    /// The most bytes that it may unpack to.
+    /// The most bytes that a package may unpack to.
     pub size_limit: u64,
 }
 

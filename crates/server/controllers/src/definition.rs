@@ -1,11 +1,11 @@
 //! The two controllers of XRDs. Each keeps one CRD, and runs the controller of that CRD's objects.
 
+mod controller;
 mod mappings;
 mod teardown;
 mod trials;
 mod withdrawal;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use crossplane_api::apiextensions::xrd::Xrd;
@@ -13,29 +13,18 @@ use crossplane_api::names::annotations::ALLOW_REMOVAL;
 use crossplane_object::Unstructured;
 use crossplane_reconcile::{add_finalizer, controller, set_condition, to_json};
 use crossplane_runtime::{
-    Cache, During, Failure, Health, Key, Next, ReconcileContext, Reconciler, Running, Subject,
-    describe,
+    During, Failure, Health, Key, Next, ReconcileContext, Reconciler, Running, Subject, describe,
 };
 use crossplane_schema::definition::removal::Removal;
-use crossplane_schema::definition::{Api, Served, name_conflict};
+use crossplane_schema::definition::{Api, name_conflict};
 use crossplane_webhooks::find_users;
-use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use self::controller::{Definitions, RENDER};
 use self::trials::Trials;
-use self::withdrawal::is_restored;
+use self::withdrawal::{is_restored, no_type};
 use crate::context::Context;
-use crate::{claim, composite};
-
-const RENDER: &str = "RenderCRD";
-
-/// What upstream calls one of the controllers, and its steps in events.
-struct Names {
-    controller: &'static str,
-    establish: &'static str,
-    terminate: &'static str,
-}
 
 pub fn start(context: &Arc<Context>) -> [Running; 2] {
     let trials = Arc::default();
@@ -43,49 +32,9 @@ pub fn start(context: &Arc<Context>) -> [Running; 2] {
 }
 
 fn start_for(api: Api, context: &Arc<Context>, trials: &Arc<Trials>) -> Running {
-    let names = match api {
-        Api::Composite => Names {
-            controller: "defined/compositeresourcedefinition.apiextensions.crossplane.io",
-            establish: "EstablishComposite",
-            terminate: "TerminateComposite",
-        },
-        Api::Claim => Names {
-            controller: "offered/compositeresourcedefinition.apiextensions.crossplane.io",
-            establish: "OfferClaim",
-            terminate: "RedactClaim",
-        },
-    };
-    let spec = controller(names.controller, &context.caches.xrds);
-    context.driver.start(
-        spec,
-        Definitions {
-            api,
-            names,
-            context: Arc::clone(context),
-            children: Mutex::default(),
-            trials: Arc::clone(trials),
-        },
-    )
-}
-
-/// How upstream reports that an XRD offers no claim.
-fn no_type() -> Value {
-    json!({"apiVersion": "", "kind": ""})
-}
-
-struct Definitions {
-    api: Api,
-    names: Names,
-    context: Arc<Context>,
-    /// By XRD.
-    children: Mutex<HashMap<Key, Child>>,
-    trials: Arc<Trials>,
-}
-
-/// The controller of one CRD's objects.
-struct Child {
-    cache: Cache,
-    _running: Running,
+    let definitions = Definitions::new(api, Arc::clone(context), Arc::clone(trials));
+    let spec = controller(definitions.names.controller, &context.caches.xrds);
+    context.driver.start(spec, definitions)
 }
 
 impl Reconciler for Definitions {
@@ -134,7 +83,8 @@ impl Reconciler for Definitions {
             let endpoint = endpoint.during(RENDER)?;
             let xrd = subject.object();
             let trial = self.trials.of(xrd).await;
-            let desired = (self.api)
+            let desired = self
+                .api
                 .crd(xrd, crd.as_ref(), &trial, endpoint.as_ref())
                 .during(RENDER)?;
             if let Some((live, instances)) = crd.as_ref().zip(instances) {
@@ -250,45 +200,5 @@ impl Definitions {
             }
         }
         Ok(())
-    }
-
-    fn stop_child(&self, xrd: &Key) {
-        self.children.lock().remove(xrd);
-    }
-
-    /// Makes the XRD's child run for what its CRD serves, or not at all if that is nothing.
-    fn run_child(&self, xrd: &Value, crd: Option<&Value>) -> Option<(Served, Cache)> {
-        let key = Key::of(xrd);
-        let Some(served) = crd
-            .filter(|crd| crd.is_controlled_by(xrd))
-            .and_then(Served::by)
-        else {
-            self.stop_child(&key);
-            return None;
-        };
-        let cache = self.context.caches.instances(&served);
-        let mut children = self.children.lock();
-        if children.get(&key).is_none_or(|child| child.cache != cache) {
-            children.remove(&key);
-            let start = match self.api {
-                Api::Composite => composite::start,
-                Api::Claim => claim::start,
-            };
-            let running =
-                start(&self.context, &key, cache.clone(), self.names.controller).transient();
-            tracing::info!(
-                kind = served.kind,
-                version = served.version,
-                "Started a controller"
-            );
-            children.insert(
-                key,
-                Child {
-                    cache: cache.clone(),
-                    _running: running,
-                },
-            );
-        }
-        Some((served, cache))
     }
 }

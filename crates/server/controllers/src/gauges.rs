@@ -74,7 +74,7 @@ impl Collector for CompositeGauges {
 
 impl fmt::Debug for CompositeGauges {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Census")
+        f.write_str("CompositeGauges")
     }
 }
 

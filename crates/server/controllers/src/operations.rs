@@ -55,19 +55,19 @@ impl Operations {
             ),
             driver.start(
                 controller("ops/cronoperation.ops.crossplane.io", &self.crons),
-                cron::Scheduler(OperationsByParent(self.all.clone())),
+                cron::CronOperationReconciler(OperationsByParent(self.all.clone())),
             ),
             driver.start(
                 controller(
                     "watchoperation/watchoperation.ops.crossplane.io",
                     &self.watches,
                 ),
-                watch::Watcher {
+                watch::WatchOperationReconciler {
                     caches: context.caches.clone(),
-                    brood: OperationsByParent(self.of_watches.clone()),
+                    operations: OperationsByParent(self.of_watches.clone()),
                     pages: self.pages.clone(),
                     namespace: self.namespace.clone(),
-                    lookouts: Mutex::default(),
+                    trackers: Mutex::default(),
                 },
             ),
         ]

@@ -50,20 +50,22 @@ impl Rollouts {
     }
 
     pub(crate) fn start(&self, context: &Context) -> Running {
-        let stager = Stager {
+        let reconciler = RolloutReconciler {
             rollouts: self.clone(),
             caches: context.caches.clone(),
         };
-        context.driver.start(controller(NAME, &self.all), stager)
+        context
+            .driver
+            .start(controller(NAME, &self.all), reconciler)
     }
 }
 
-struct Stager {
+struct RolloutReconciler {
     rollouts: Rollouts,
     caches: CoreCaches,
 }
 
-impl Stager {
+impl RolloutReconciler {
     /// Counts each report once: its name is stored with the counts, and only then is it deleted.
     /// Returns the names to store.
     async fn count(
@@ -144,7 +146,7 @@ impl Stager {
     }
 }
 
-impl Reconciler for Stager {
+impl Reconciler for RolloutReconciler {
     const BYPASS_CIRCUIT_BREAKER: bool = true;
 
     async fn reconcile(

@@ -30,7 +30,7 @@ impl Reconciler for Validity {
         subject: &mut Subject,
     ) -> Result<Next, Failure> {
         let pipeline = subject.object().items(&["spec", "pipeline"]);
-        // Upstream v2 would take a valid revision without steps as a wish to delete everything.
+        // Upstream v2 would take a valid revision without steps as an instruction to delete everything.
         if pipeline.is_empty() || subject.object().is_deleting() {
             return Ok(Next::OnChange);
         }

@@ -9,8 +9,7 @@ use std::time::Duration;
 
 use crossplane_api::apiextensions::composition::TypeReference;
 use crossplane_api::names::annotations;
-use crossplane_composition::composite::CrossplaneSpec;
-use crossplane_object::Reference;
+use crossplane_composition::spec_refs::SpecRefs;
 use crossplane_reconcile::CoreCaches;
 use crossplane_runtime::{Cache, Error, Notice, Object, Subscription, describe};
 use crossplane_schema::definition::Api;
@@ -143,21 +142,13 @@ async fn watch_composed(
 #[derive(Deserialize)]
 struct Outline {
     metadata: Metadata,
-    spec: Spec,
+    spec: SpecRefs,
 }
 
 #[derive(Deserialize)]
 struct Metadata {
     #[serde(default)]
     annotations: HashMap<String, String>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Spec {
-    crossplane: Option<CrossplaneSpec>,
-    #[serde(default)]
-    resource_refs: Vec<Reference>,
 }
 
 /// The types of an XR's resources. A paused XR reads none. A wrong guess costs a watch and no more.
@@ -167,10 +158,7 @@ fn composed_types(Outline { metadata, spec }: Outline) -> HashSet<TypeReference>
     if paused.is_some_and(|it| it == "true") {
         return types;
     }
-    let references = spec
-        .crossplane
-        .map(|crossplane_spec| crossplane_spec.resource_refs);
-    for reference in references.unwrap_or(spec.resource_refs) {
+    for reference in spec.resources {
         if !reference.name.is_empty() && types.len() < MOST_TYPES_OF_ONE_XR {
             types.insert(TypeReference {
                 api_version: reference.api_version,

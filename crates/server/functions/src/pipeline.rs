@@ -11,7 +11,7 @@ use crossplane_api::protocol::function::{
     RunFunctionRequest, Schema, SchemaSelector,
 };
 use crossplane_api::protocol::inspector::StepMeta;
-use crossplane_composition::pipeline::{Dialogue, Run, Step};
+use crossplane_composition::pipeline::{RequirementsLoop, Run, Step};
 use crossplane_composition::removal::digest;
 use crossplane_composition::secret;
 use crossplane_object::Unstructured;
@@ -104,7 +104,7 @@ impl<S: FunctionInputs> Runner<'_, S> {
         run.calls(step, &target.package);
         request.credentials = self.credentials(step, run).await?;
         self.supply(&mut request, &step.requirements, run).await?;
-        let mut dialogue = Dialogue::default();
+        let mut requirements_loop = RequirementsLoop::default();
         loop {
             let tag = message::seal(&mut request, client.limits.message_size)?;
             let time_left = caller.budget.saturating_sub(self.began.elapsed());
@@ -117,7 +117,7 @@ impl<S: FunctionInputs> Runner<'_, S> {
                         span_id: inspector::new_id(),
                         step_index: index,
                         step_name: step.name.clone(),
-                        iteration: dialogue.calls().into(),
+                        iteration: requirements_loop.calls().into(),
                         function_name: step.function.clone(),
                         context: Some(caller.subject.clone()),
                         timestamp: None,
@@ -125,12 +125,12 @@ impl<S: FunctionInputs> Runner<'_, S> {
                     inspector.around(meta, &request, call).await?
                 }
             };
-            let Some(requirements) = dialogue.hear(step, &response)? else {
+            let Some(requirements) = requirements_loop.advance(step, &response)? else {
                 // A function may give up for want of something, and should run again when that comes.
                 if let Some(last) = response
                     .requirements
                     .as_ref()
-                    .filter(|it| !dialogue.has_supplied(it))
+                    .filter(|it| !requirements_loop.has_supplied(it))
                 {
                     self.supply(&mut request, last, run).await.ok();
                 }

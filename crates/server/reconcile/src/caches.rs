@@ -28,9 +28,7 @@ pub const COMPOSED: View = View::Labelled(labels::COMPOSITE);
 #[derive(Clone)]
 pub struct CoreCaches {
     all: Caches,
-    /// All XRDs.
     pub xrds: Cache,
-    /// All Compositions.
     pub compositions: Cache,
     /// Indexed by the name of their Composition.
     pub revisions: Cache,

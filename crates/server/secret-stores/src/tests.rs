@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use crossplane_composition::secret::Publication;
-use crossplane_composition::store::{Destination, Entry, Place, Standing};
+use crossplane_composition::store::{Destination, Entry, Ownership, Place};
 use crossplane_leader::Term;
 use crossplane_net::tls::Identity;
 use crossplane_pki::{Authority, Profile};
@@ -107,7 +107,7 @@ async fn life_cycle(store: &Store<'_>, at: &Place) -> Result<()> {
     let live = store.read(at).await?.context("it is absent")?;
     assert_eq!(live.entry.data["password"], "twö\n".as_bytes());
     assert_eq!((live.entry.data.len(), live.entry.labels.len()), (1, 2));
-    assert_eq!(live.entry.standing("me"), Standing::Own);
+    assert_eq!(live.entry.ownership("me"), Ownership::Own);
     delete(store, at, live).await?;
     assert!(store.read(at).await?.is_none());
     Ok(())

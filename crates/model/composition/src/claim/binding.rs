@@ -9,7 +9,7 @@ use serde_json::Value;
 /// Whose an XR is, seen from a claim.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Binding {
-    /// The claim's.
+    /// The XR is the claim's own.
     Own,
     /// No claim's. It may still be somebody's database, or part of an XR that is being restored.
     Free,
@@ -20,20 +20,19 @@ pub enum Binding {
 /// Why a claim does not get the XR that its `resourceRef` names.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
-    /// It is another's.
+    /// The XR belongs to another claim, or has a controller.
     #[error("{composite} belongs to {holder}; remove spec.resourceRef to get a new one")]
     Taken {
-        /// The XR.
         composite: String,
-        /// Its claim or its controller.
+        /// The XR's claim or controller.
         holder: String,
     },
-    /// Nobody has given it to the claim.
+    /// Nobody has given the XR to the claim.
     #[error(
         "{0} does not name this claim; have its spec.claimRef set, or remove spec.resourceRef to get a second one with resources of its own"
     )]
     NotOffered(String),
-    /// Making it would let a tenant take any name, such as one that a Composition is going to use.
+    /// Creating the XR would let a tenant take any name, such as one that a Composition is going to use.
     #[error(
         "{0} does not exist, and a claim cannot choose the name of a new one; have it created with spec.claimRef, or remove spec.resourceRef"
     )]

@@ -18,7 +18,7 @@ pub enum PatchSetError {
     Unnamed {
         /// The template's position.
         resource: usize,
-        /// The patch's position in it.
+        /// The patch's position in the template.
         patch: usize,
     },
     /// A patch names a set that does not exist.
@@ -28,12 +28,10 @@ pub enum PatchSetError {
     Unknown {
         /// The template's position.
         resource: usize,
-        /// The patch's position in it.
+        /// The patch's position in the template.
         patch: usize,
-        /// The name that it gives.
         name: String,
     },
-    /// The copies exceed [`MAX_INLINED`].
     #[error("inlined patch sets reach {0} bytes, and the limit is {MAX_INLINED}")]
     TooLarge(usize),
 }

@@ -63,7 +63,7 @@ impl<'a> Existing<'a> {
                 (Err(refusal @ Refusal::NoConsent(..)), Some(_)) if has_label => {
                     return Err(Unobservable::Refused(refusal));
                 }
-                // It is somebody else's, or a function has named it and it has not been adopted yet.
+                // The resource is somebody else's, or a function has named it and it has not been adopted yet.
                 _ => {}
             }
         }

@@ -30,13 +30,13 @@ struct Status {
 /// Why a function cannot be called.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unusable {
-    /// No revision of it is active.
+    /// The Function has no active revision.
     #[error("it is not installed, or has no active revision")]
     NotInstalled,
-    /// Its revision has no address yet.
+    /// The active revision has no address yet.
     #[error("its active revision has no endpoint yet; the Function's conditions say why")]
     NotRunning,
-    /// It is for other work.
+    /// The function lacks the capability for this work.
     #[error("its package does not declare the capability {0:?}")]
     Incapable(&'static str),
 }

@@ -16,7 +16,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::Step;
-use crate::removal::Supplies;
+use crate::removal::Provenance;
 use crate::rendered::blame;
 use crate::secret::Details;
 
@@ -64,9 +64,8 @@ pub enum Malformed {
 pub struct Note {
     /// Whether the note needs attention.
     pub is_warning: bool,
-    /// The function's word for it, if it gave one.
+    /// The function's own reason, if it gave one.
     pub reason: Option<String>,
-    /// The step that said it.
     pub step: String,
     pub message: String,
     /// Whether the XR's claim is told too.
@@ -85,9 +84,9 @@ impl Note {
 pub struct Wanted<'a> {
     /// The resource's name among the desired resources.
     pub name: &'a str,
-    /// The step that last changed it.
+    /// The step that last changed the resource.
     pub author: &'a str,
-    /// Whether a function has called it ready.
+    /// Whether a function has called the resource ready.
     pub is_ready: bool,
     /// The object, or why there is none to apply.
     pub object: Result<Value, Malformed>,
@@ -117,7 +116,7 @@ pub struct Run {
     ttl: Option<Duration>,
     /// The last step that returned no desired state.
     blank: Option<String>,
-    supplies: Supplies,
+    provenance: Provenance,
 }
 
 impl Run {
@@ -179,7 +178,7 @@ impl Run {
             if before.is_none_or(|before| before.resource != after.resource)
                 && (self.authors.insert(name.clone(), step.name.clone())).is_none()
             {
-                (self.supplies.origins).push((name.clone(), step.name.clone()));
+                (self.provenance.origins).push((name.clone(), step.name.clone()));
             }
         }
         for name in self.desired.resources.keys() {
@@ -207,19 +206,19 @@ impl Run {
 
     /// Takes note of the package whose function a step calls.
     pub fn calls(&mut self, step: &Step, package: &str) {
-        (self.supplies.packages).push((step.name.clone(), package.to_owned()));
+        (self.provenance.packages).push((step.name.clone(), package.to_owned()));
     }
 
     /// Takes note of something that a step was given, and of a digest of its content.
     pub fn fetched(&mut self, what: String, digest: u64) {
-        let fetched = &mut self.supplies.fetched;
+        let fetched = &mut self.provenance.fetched;
         fetched.retain(|(earlier, _)| *earlier != what);
         fetched.push((what, digest));
     }
 
     /// What the steps were given.
-    pub fn supplies(&self) -> &Supplies {
-        &self.supplies
+    pub fn provenance(&self) -> &Provenance {
+        &self.provenance
     }
 
     /// The step that took out a resource which an earlier step wanted.
@@ -297,8 +296,8 @@ impl Run {
     }
 
     fn desired_status(&self) -> Map<String, Value> {
-        let tree = composite(&self.desired).and_then(|it| it.to_json().ok());
-        (tree.and_then(|it| it["status"].as_object().cloned())).unwrap_or_default()
+        let json = composite(&self.desired).and_then(|it| it.to_json().ok());
+        (json.and_then(|it| it["status"].as_object().cloned())).unwrap_or_default()
     }
 
     /// Sets the functions' conditions in an XR's status. If the run did not `complete`, those that
@@ -362,14 +361,14 @@ fn composite(state: &State) -> Option<&Struct> {
 }
 
 fn object(resource: &function::Resource) -> Result<Value, Malformed> {
-    let tree = resource.resource.as_ref().map(Struct::to_json).transpose();
-    let tree = tree?.unwrap_or_default();
+    let json = resource.resource.as_ref().map(Struct::to_json).transpose();
+    let json = json?.unwrap_or_default();
     match ["kind", "apiVersion"]
         .into_iter()
-        .find(|field| tree.text(&[field]).is_none())
+        .find(|field| json.text(&[field]).is_none())
     {
         Some(field) => Err(Malformed::Lacks(field)),
-        None => Ok(tree),
+        None => Ok(json),
     }
 }
 

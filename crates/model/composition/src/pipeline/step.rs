@@ -16,9 +16,7 @@ const MOST_CALLS: u8 = 6;
 /// A step, ready to be sent.
 #[derive(Debug)]
 pub struct Step {
-    /// Its name.
     pub name: String,
-    /// The Function that it calls.
     pub function: String,
     /// The Secrets to send, each with the name under which the function finds it.
     pub credentials: Vec<(String, SecretReference)>,
@@ -72,15 +70,15 @@ fn selector(required: RequiredResourceSelector) -> (String, ResourceSelector) {
 #[error("its requirements were still changing after {MOST_CALLS} calls")]
 pub struct Unsettled;
 
-/// The calls of one step.
+/// Calls one step's function again until its requirements stop changing.
 #[derive(Debug, Default)]
-pub struct Dialogue {
+pub struct RequirementsLoop {
     calls: u8,
     asked: Option<Requirements>,
 }
 
-impl Dialogue {
-    /// How many responses it has heard.
+impl RequirementsLoop {
+    /// How many responses there have been.
     pub fn calls(&self) -> u8 {
         self.calls
     }
@@ -90,8 +88,8 @@ impl Dialogue {
         self.asked.as_ref() == Some(requirements)
     }
 
-    /// What to fetch for another call, or `None` if this response is the step's last word.
-    pub fn hear(
+    /// What to fetch for another call, or `None` if this response is the step's last.
+    pub fn advance(
         &mut self,
         step: &Step,
         response: &RunFunctionResponse,

@@ -165,11 +165,12 @@ fn a_step_is_called_until_its_requirements_repeat() {
         ("a b c d e e", Ok(6)),
         ("a b c d e f", Err(Unsettled)),
     ] {
-        let mut dialogue = Dialogue::default();
-        let mut heard = (asked.split(' '))
-            .map(|kind| dialogue.hear(&step("s"), &asking((kind != "-").then_some(kind))));
+        let mut requirements_loop = RequirementsLoop::default();
+        let mut heard = (asked.split(' ')).map(|kind| {
+            requirements_loop.advance(&step("s"), &asking((kind != "-").then_some(kind)))
+        });
         let end = heard.find(|it| !matches!(it, Ok(Some(_)))).unwrap();
-        assert_eq!(end.map(|_| dialogue.calls()), expected, "{asked}");
+        assert_eq!(end.map(|_| requirements_loop.calls()), expected, "{asked}");
     }
 }
 

@@ -17,7 +17,7 @@ pub(super) struct Association {
     pub matched: Vec<Option<usize>>,
     /// The XR's own resources whose templates have gone.
     pub dropped: Vec<usize>,
-    /// Its own resources whose templates have another, which comes before them.
+    /// The XR's own resources whose templates have another resource, which comes before them.
     pub superseded: Vec<usize>,
 }
 

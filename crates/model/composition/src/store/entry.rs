@@ -15,9 +15,8 @@ use crate::secret::{Details, Publication};
 /// An entry of any store. It is not `Debug`, since its values are secret.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Entry {
-    /// The connection details.
     pub data: Details,
-    /// Its labels, of which one names its owner.
+    /// One of the labels names the entry's owner.
     pub labels: BTreeMap<String, String>,
     /// What only a Kubernetes store has.
     secret: SecretFields,
@@ -29,19 +28,19 @@ struct SecretFields {
     r#type: Option<String>,
     /// The UID in its owner reference, which counts before the label.
     owner: Option<String>,
-    /// The keys that others have put into it.
+    /// The keys that others have added.
     added: BTreeSet<String>,
     /// The labels and annotations that an earlier target asked for.
     asked_labels: BTreeSet<String>,
     asked_annotations: BTreeSet<String>,
 }
 
-/// Whose an entry is, seen from an XR or a claim.
+/// Who owns an entry, seen from an XR or a claim.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing<'a> {
-    /// Its own.
+pub enum Ownership<'a> {
+    /// The entry is the object's own.
     Own,
-    /// Its own, as the Secret of its `writeConnectionSecretToRef`. That is Kubernetes' to delete.
+    /// The entry is also the Secret of the object's `writeConnectionSecretToRef`, which is Kubernetes' to delete.
     Shared,
     /// Published by the object with this UID.
     Held(&'a str),
@@ -49,8 +48,8 @@ pub enum Standing<'a> {
     Foreign,
 }
 
-impl Standing<'_> {
-    /// Whether it is the object's own, in either way.
+impl Ownership<'_> {
+    /// Whether the entry is the object's own, in either way.
     pub fn is_own(self) -> bool {
         matches!(self, Self::Own | Self::Shared)
     }
@@ -122,13 +121,13 @@ impl Entry {
         secret
     }
 
-    /// Whose it is, seen from the object with this UID.
-    pub fn standing(&self, uid: &str) -> Standing<'_> {
+    /// Whose the entry is, seen from the object with this UID.
+    pub fn ownership(&self, uid: &str) -> Ownership<'_> {
         match (&self.secret.owner, self.labels.get(OWNER_UID)) {
-            (Some(owner), _) if owner == uid => Standing::Shared,
-            (None, Some(holder)) if holder == uid => Standing::Own,
-            (None, Some(holder)) if !holder.is_empty() => Standing::Held(holder),
-            _ => Standing::Foreign,
+            (Some(owner), _) if owner == uid => Ownership::Shared,
+            (None, Some(holder)) if holder == uid => Ownership::Own,
+            (None, Some(holder)) if !holder.is_empty() => Ownership::Held(holder),
+            _ => Ownership::Foreign,
         }
     }
 

@@ -69,17 +69,17 @@ fn only_a_legacy_composite_without_an_entry_is_given_one() {
 
 #[test]
 fn an_owner_reference_counts_before_the_label() {
-    for (label, reference, standing) in [
-        (Some("me"), None, Standing::Own),
-        (Some("you"), None, Standing::Held("you")),
-        (Some("you"), Some("me"), Standing::Shared),
-        (Some("me"), Some("you"), Standing::Foreign),
-        (Some(""), None, Standing::Foreign),
-        (None, None, Standing::Foreign),
+    for (label, reference, ownership) in [
+        (Some("me"), None, Ownership::Own),
+        (Some("you"), None, Ownership::Held("you")),
+        (Some("you"), Some("me"), Ownership::Shared),
+        (Some("me"), Some("you"), Ownership::Foreign),
+        (Some(""), None, Ownership::Foreign),
+        (None, None, Ownership::Foreign),
     ] {
         let owners = Vec::from_iter(reference.map(|uid| json!({"uid": uid})));
         let secret = json!({"metadata": {"labels": {OWNER_UID: label}, "ownerReferences": owners}});
-        assert_eq!(Entry::of_secret(&secret).standing("me"), standing);
+        assert_eq!(Entry::of_secret(&secret).ownership("me"), ownership);
     }
 }
 
@@ -148,7 +148,7 @@ fn revising_loses_no_key_keeps_the_owner_and_settles() {
             };
             let mut before = live.iter().flat_map(|it| it.data.keys());
             assert!(before.all(|key| stored.data.contains_key(key)));
-            assert_eq!(stored.standing("me"), Standing::Own);
+            assert_eq!(stored.ownership("me"), Ownership::Own);
             assert!(Entry::revised(Some(&stored), "me", &asked, &data, is_secret).is_none());
             live = Some(stored);
         }
@@ -164,16 +164,16 @@ fn an_old_place_that_may_be_the_new_one_is_not_kept_for_deletion() {
         (place("vault", "team", "db"), false, false),
         (place("plugin", "team", "other"), true, false),
     ] {
-        let (mut trail, mut status) = (Trail::default(), Value::Null);
-        trail.arrive(&old, false);
+        let (mut published_to, mut status) = (PublishedTo::default(), Value::Null);
+        published_to.arrive(&old, false);
         assert_eq!(
-            trail.arrive(&new, is_occupied).len(),
+            published_to.arrive(&new, is_occupied).len(),
             usize::from(is_spared)
         );
         // Once it is written, the new place is occupied, and that says nothing of the old.
-        assert_eq!(trail.arrive(&new, true), []);
-        trail.record(&mut status);
-        assert_eq!(Trail::of(&status).places().contains(&old), !is_spared);
-        assert_eq!(Trail::of(&status).places().last(), Some(&new));
+        assert_eq!(published_to.arrive(&new, true), []);
+        published_to.record(&mut status);
+        assert_eq!(PublishedTo::of(&status).places().contains(&old), !is_spared);
+        assert_eq!(PublishedTo::of(&status).places().last(), Some(&new));
     }
 }

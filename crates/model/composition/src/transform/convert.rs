@@ -7,7 +7,7 @@ use crossplane_gocompat::strconv::{format_float, parse_bool, parse_float};
 use crossplane_gocompat::{Any, quantity, strings};
 use serde_json::Value;
 
-use super::{Problem, type_of, wrong_input};
+use super::error::{Problem, type_of, wrong_input};
 
 pub(super) fn apply(transform: &ConvertTransform, input: Any) -> Result<Any, Problem> {
     let (to, format) = (transform.to_type, transform.format.unwrap_or_default());

@@ -11,7 +11,8 @@ use crossplane_gocompat::{Any, json};
 use sha1::Sha1;
 use sha2::{Digest, Sha256, Sha512};
 
-use super::{Patterns, Problem, needed, wrong_input};
+use super::error::{Problem, needed, wrong_input};
+use super::patterns::Patterns;
 
 /// Go ignores the spare bits of the last character.
 const GO_BASE64: GeneralPurpose = GeneralPurpose::new(

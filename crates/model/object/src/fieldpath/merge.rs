@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value};
 
-use super::type_of;
+use super::shape::type_of;
 
 /// How a new value is merged into an old one. Objects are always merged key by key.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

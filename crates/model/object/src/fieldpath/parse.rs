@@ -2,26 +2,8 @@
 
 use std::fmt;
 
-use super::{MAX_DEPTH, Path, Segment};
-
-/// Why a text is not a field path.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum SyntaxError {
-    /// A dot or bracket is out of place.
-    #[error("unexpected {character:?} at position {position}")]
-    Unexpected {
-        /// The dot or bracket.
-        character: char,
-        /// Its offset in bytes.
-        position: usize,
-    },
-    /// A bracket is left open.
-    #[error("the '[' at position {0} is never closed")]
-    Unclosed(usize),
-    /// No object is nested as deeply as the path is long.
-    #[error("the path has more than {MAX_DEPTH} segments")]
-    TooDeep,
-}
+use super::error::{MAX_DEPTH, SyntaxError};
+use super::path::{Path, Segment};
 
 impl Path {
     /// Parses a path such as `spec.rules[0].ports[*]` or `metadata.labels[example.org/team]`.

@@ -21,9 +21,7 @@ const LARGEST_ANNOTATION: usize = 256 << 10;
 /// What a package says about itself.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Meta {
-    /// Labels for the revision.
     pub labels: Value,
-    /// Annotations for the revision.
     pub annotations: Value,
     pub dependencies: Vec<Dependency>,
     /// What the package can do, such as `safe-start`.

@@ -177,10 +177,10 @@ fn the_version_is_the_highest_for_a_new_package_and_the_nearest_for_an_installed
 }
 
 #[test]
-fn a_package_with_a_tag_and_a_digest_meets_a_wish_for_either() {
+fn a_package_with_a_tag_and_a_digest_meets_a_constraint_for_either() {
     let [one, two] = ["1", "2"].map(|digit| format!("sha256:{}", digit.repeat(64)));
     let pinned = format!("a.org/cc:v1.0.0@{one}");
-    for (wish, is_met) in [
+    for (constraint, is_met) in [
         ("a.org/cc=^1", true),
         ("cc=^1", true),
         (&format!("a.org/cc={one}"), true),
@@ -191,9 +191,9 @@ fn a_package_with_a_tag_and_a_digest_meets_a_wish_for_either() {
         (&format!("a.org/cc={two}"), false),
         (&format!("a.org/cc@{two}=^1"), false),
     ] {
-        let entries = lock(&[&format!("aa:1 {wish}"), &pinned]);
+        let entries = lock(&[&format!("aa:1 {constraint}"), &pinned]);
         let graph = Graph::of(&entries, "a.org");
-        assert_eq!(graph.needs().is_empty(), is_met, "{wish}");
+        assert_eq!(graph.needs().is_empty(), is_met, "{constraint}");
         assert_eq!(graph.status_of(&entries[0], "").problems.is_empty(), is_met);
     }
     let second = format!("a.org/cc:v2.0.0@{two}");

@@ -18,7 +18,7 @@ use crossplane_schema::conversion::{Change, Failure as Unconvertible};
 use crossplane_schema::definition::Api;
 use serde_json::Value;
 
-use super::{Definitions, RENDER};
+use super::controller::{Definitions, RENDER};
 
 impl Definitions {
     /// Fails if the objects of the `live` CRD are not ready for the `desired` one.
@@ -75,8 +75,8 @@ impl Definitions {
             return Ok(Some(format!("waits for its claim, {claim}")));
         }
         let caches = &self.context.caches;
-        let wish = SelectionRequest::of(&xr.crossplane_spec().during(RENDER)?, &xrd.spec);
-        let (cache, name) = match (&wish.revision, &wish.composition) {
+        let request = SelectionRequest::of(&xr.crossplane_spec().during(RENDER)?, &xrd.spec);
+        let (cache, name) = match (&request.revision, &request.composition) {
             (RevisionRequest::Pinned(name), _) => (&caches.revisions, name),
             (_, CompositionRequest::Named(name)) => (&caches.compositions, name),
             // A selector matches only Compositions for the XR's own version.

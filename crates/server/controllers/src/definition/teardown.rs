@@ -11,7 +11,7 @@ use crossplane_runtime::{
 use crossplane_schema::definition::Teardown;
 use serde_json::Value;
 
-use super::Definitions;
+use super::controller::Definitions;
 
 /// How often to look for what the garbage collector has yet to delete.
 const COLLECTION_POLL: Duration = Duration::from_secs(2);

@@ -12,8 +12,13 @@ use crossplane_runtime::{Cache, During, Error, Failure, Key, ReconcileContext, S
 use crossplane_schema::definition::{Api, Served};
 use serde_json::{Value, json};
 
+use super::controller::Definitions;
 use super::teardown::remaining;
-use super::{Definitions, no_type};
+
+/// How upstream reports that an XRD offers no claim.
+pub(super) fn no_type() -> Value {
+    json!({"apiVersion": "", "kind": ""})
+}
 
 impl Definitions {
     /// Says whether the XRD has claims that it no longer names, and notes their plural on it. Without

@@ -13,9 +13,9 @@ use super::parent::{CREATE, OperationsByParent};
 
 const INVALID: &str = "InvalidSchedule";
 
-pub struct Scheduler(pub OperationsByParent);
+pub struct CronOperationReconciler(pub OperationsByParent);
 
-impl Reconciler for Scheduler {
+impl Reconciler for CronOperationReconciler {
     const BYPASS_CIRCUIT_BREAKER: bool = true;
 
     async fn reconcile(

@@ -126,7 +126,7 @@ impl Runner {
         operation::record_outputs(&mut subject.status, run.outputs()).during(INVALID_OUTPUT)?;
         outcome.map_err(|stopped| functions::failure(FAILURE_REASON, &stopped))?;
 
-        // It may have been replaced meanwhile. An edit of its labels is no reason to run it again.
+        // The Operation may have been replaced meanwhile. An edit of its labels is no reason to run it again.
         let live = to_json(self.operations.read_live(&Key::of(subject.object())).await);
         let is_wanted = |live: Value| live.uid() == subject.object().uid() && !live.is_deleting();
         if !live.during(INVALID_RESOURCE)?.is_some_and(is_wanted) {

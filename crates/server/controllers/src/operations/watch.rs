@@ -24,7 +24,7 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 
-use self::watched::{Lookout, Watched};
+use self::watched::{DeletionTracker, Watched};
 use super::parent::{CREATE, OperationsByParent, create};
 
 const ESTABLISH: &str = "EstablishWatched";
@@ -39,16 +39,16 @@ enum WatchError {
     Refused { kind: String, why: String },
 }
 
-pub struct Watcher {
+pub struct WatchOperationReconciler {
     pub caches: CoreCaches,
-    pub brood: OperationsByParent,
+    pub operations: OperationsByParent,
     pub pages: Cache,
     pub namespace: String,
     /// By WatchOperation.
-    pub lookouts: Mutex<HashMap<Key, Arc<Lookout>>>,
+    pub trackers: Mutex<HashMap<Key, Arc<DeletionTracker>>>,
 }
 
-impl Reconciler for Watcher {
+impl Reconciler for WatchOperationReconciler {
     const BYPASS_CIRCUIT_BREAKER: bool = true;
 
     async fn reconcile(
@@ -88,7 +88,7 @@ impl Reconciler for Watcher {
             .status
             .put_unless_empty(&["watchingResources"], watched.count());
 
-        let children = self.brood.cached(ctx, subject).await?;
+        let children = self.operations.cached(ctx, subject).await?;
         children.record(&mut subject.status);
         let label = label_value(parent.name());
         let pages = all_to_json(ctx.list_indexed(&self.pages, &label).await).during(CREATE)?;
@@ -99,7 +99,7 @@ impl Reconciler for Watcher {
         }
         let is_needed =
             |child: &Value| ledger.is_behind(child, |namespace, name| watched.has(namespace, name));
-        self.brood
+        self.operations
             .prune(ctx, subject, &spec.runs, &children, is_needed)
             .await?;
         Ok(Next::OnChange)
@@ -110,11 +110,11 @@ impl Reconciler for Watcher {
     }
 
     fn forget(&self, key: &Key) {
-        self.lookouts.lock().remove(key);
+        self.trackers.lock().remove(key);
     }
 }
 
-impl Watcher {
+impl WatchOperationReconciler {
     /// Follows the watched objects. `None` until they have been listed.
     async fn establish(
         &self,
@@ -127,15 +127,15 @@ impl Watcher {
         let selection = Selection::new(cache.kind(), watch.namespace.as_deref(), labels);
         ctx.follow_selected(&cache, &selection);
         if let Health::Refused(why) = ctx.health(&cache) {
-            let (kind, why) = (watch.kind.clone(), why.to_string());
+            let kind = watch.kind.clone();
             return Err(WatchError::Refused { kind, why });
         }
-        let mut lookouts = self.lookouts.lock();
-        let lookout = (lookouts.remove(&parent))
+        let mut trackers = self.trackers.lock();
+        let tracker = (trackers.remove(&parent))
             .filter(|it| it.is_for(&cache, &selection))
-            .unwrap_or_else(|| Lookout::new(cache, selection, &self.namespace));
-        lookouts.insert(parent, Arc::clone(&lookout));
-        Ok(lookout.look())
+            .unwrap_or_else(|| DeletionTracker::new(cache, selection, &self.namespace));
+        trackers.insert(parent, Arc::clone(&tracker));
+        Ok(tracker.snapshot())
     }
 
     /// Starts Operations for what the API server shows to have changed, and then records that.
@@ -146,7 +146,7 @@ impl Watcher {
         WatchOperationSpec { runs, .. }: &WatchOperationSpec,
         watched: &Watched,
     ) -> Result<(), Failure> {
-        let (children, confirmed) = self.brood.live(ctx, subject).await?;
+        let (children, confirmed) = self.operations.live(ctx, subject).await?;
         let parent = subject.object();
         let label = label_value(parent.name());
         let pages = all_to_json(self.pages.list_indexed_live(&label).await).during(CREATE)?;
@@ -155,7 +155,7 @@ impl Watcher {
         let (changes, settled) = watched.changes(&mut ledger, room).await.during(CREATE)?;
 
         for child in watch::to_start(parent, runs.concurrency_policy, &children, &changes) {
-            self.brood
+            self.operations
                 .start(ctx, &confirmed, runs, &children, &child)
                 .await?;
         }

@@ -3,7 +3,7 @@
 mod ownership;
 
 use crossplane_composition::secret::{Details, Publication};
-use crossplane_composition::store::{Destination, Entry, Place, Standing, Trail};
+use crossplane_composition::store::{Destination, Entry, Ownership, Place, PublishedTo};
 use crossplane_object::Unstructured;
 use crossplane_reconcile::tell_of_deletion;
 use crossplane_runtime::{During, Failure, ReconcileContext, Subject};
@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::open::OpenStore;
 use crate::context::Context;
 
-/// One reconcile's dealings with stores. Without `--enable-external-secret-stores` it only warns.
+/// One reconcile's dealings with stores. Without `--enable-external-secret-stores` a publisher only warns.
 #[derive(Clone, Copy)]
 pub struct Publisher<'a> {
     pub ctx: &'a ReconcileContext,
@@ -68,7 +68,7 @@ impl<'a> Publisher<'a> {
             }
             return Ok(live.entry.data);
         }
-        for old in Trail::of(&xr["status"]).places() {
+        for old in PublishedTo::of(&xr["status"]).places() {
             if let Some(unwanted) = self.unwanted(old, xr).await? {
                 details.extend(unwanted.live.entry.data);
             }
@@ -86,11 +86,11 @@ impl<'a> Publisher<'a> {
                 .locate(&Destination::of(xr).ok_or(awaited.clone())?)
                 .await?;
             match self.read(&opened, &place).await?.map(|it| it.entry) {
-                Some(source) if source.standing(xr.uid()).is_own() => {
+                Some(source) if source.ownership(xr.uid()).is_own() => {
                     publication = Publication::exactly(source.data);
                 }
-                // It had nothing to publish.
-                None if Trail::of(&xr["status"]).places().last() == Some(&place) => {}
+                // The XR had nothing to publish.
+                None if PublishedTo::of(&xr["status"]).places().last() == Some(&place) => {}
                 // Copying another's would let a claim read any entry that its XR names.
                 _ => return Err(awaited),
             }
@@ -117,7 +117,7 @@ impl<'a> Publisher<'a> {
         if let Some(Found { entry, .. }) = &live {
             (self.check_owner(&opened, &place, entry, subject.object())).await?;
             // A claim's Secret has exactly the keys of its XR's, and would lose any other again.
-            if entry.standing(subject.object().uid()) == Standing::Shared
+            if entry.ownership(subject.object().uid()) == Ownership::Shared
                 && opened.is_connection_secret(&place, subject.object())
             {
                 publication = Publication::default();
@@ -173,7 +173,7 @@ impl<'a> Publisher<'a> {
 
     /// Deletes every entry that the subject holds.
     pub async fn unpublish(self, subject: &mut Subject) -> Result<(), Failure> {
-        let mut trail = Trail::of(&subject.status);
+        let mut published_to = PublishedTo::of(&subject.status);
         if let Some(target) = Destination::of(subject.object()) {
             if !self.is_on() {
                 let message = format!(
@@ -182,11 +182,11 @@ impl<'a> Publisher<'a> {
                 );
                 self.ctx.warn(self.reason, message);
             } else if let Some(opened) = self.open(&target.store).await? {
-                // v1.20 kept no trail, and a backup loses it.
-                trail.arrive(&target.place(&opened.config.spec.default_scope), false);
+                // v1.20 kept no `publishedTo`, and a backup loses that status field.
+                published_to.arrive(&target.place(&opened.config.spec.default_scope), false);
             }
         }
-        for place in trail.places().iter().rev().filter(|_| self.is_on()) {
+        for place in published_to.places().iter().rev().filter(|_| self.is_on()) {
             match self.unwanted(place, subject.object()).await? {
                 Some(unwanted) => self.delete(subject, unwanted).await?,
                 None => leave(subject, place),
@@ -202,14 +202,14 @@ impl<'a> Publisher<'a> {
         place: &Place,
         is_occupied: bool,
     ) -> Vec<Unwanted<'a>> {
-        let mut trail = Trail::of(&subject.status);
-        for old in trail.arrive(place, is_occupied) {
+        let mut published_to = PublishedTo::of(&subject.status);
+        for old in published_to.arrive(place, is_occupied) {
             let message = format!("Left {old} alone, since it may be the same as {place}");
             self.ctx.inform(self.reason, message);
         }
-        trail.record(&mut subject.status);
+        published_to.record(&mut subject.status);
         let mut unwanted = Vec::new();
-        for old in trail.places().iter().filter(|it| *it != place) {
+        for old in published_to.places().iter().filter(|it| *it != place) {
             match self.unwanted(old, subject.object()).await {
                 Ok(Some(entry)) => unwanted.push(entry),
                 Ok(None) => leave(subject, old),
@@ -230,7 +230,7 @@ impl<'a> Publisher<'a> {
             return Ok(None);
         }
         let live = self.read(&opened, place).await?;
-        let live = live.filter(|it| it.entry.standing(owner.uid()) == Standing::Own);
+        let live = live.filter(|it| it.entry.ownership(owner.uid()) == Ownership::Own);
         let place = place.clone();
         Ok(live.map(|live| Unwanted {
             opened,
@@ -245,7 +245,7 @@ impl<'a> Publisher<'a> {
             place,
             live,
         } = unwanted;
-        // The Secret of `writeConnectionSecretToRef` is still wanted. It stays on the trail until it
+        // The Secret of `writeConnectionSecretToRef` is still wanted. It stays in `publishedTo` until it
         // has an owner reference, or nothing would ever delete it.
         if subject.object().is_deleting() || !opened.is_connection_secret(&place, subject.object())
         {
@@ -309,7 +309,7 @@ impl<'a> Publisher<'a> {
 }
 
 fn leave(subject: &mut Subject, place: &Place) {
-    let mut trail = Trail::of(&subject.status);
-    trail.leave(place);
-    trail.record(&mut subject.status);
+    let mut published_to = PublishedTo::of(&subject.status);
+    published_to.leave(place);
+    published_to.record(&mut subject.status);
 }

@@ -52,7 +52,7 @@ async fn both_engines_hold_entries_as_the_vault_plugin_left_them() -> Result<()>
     vault.write("v2/metadata/team/old", &labels).await?;
     for version in [1, 2] {
         let live = store.read(&old).await?.context("it is absent")?;
-        assert_eq!(live.entry.standing("me"), Standing::Own);
+        assert_eq!(live.entry.ownership("me"), Ownership::Own);
         assert!(publish(&store, &old, "one").await? && !publish(&store, &old, "one").await?);
         let stored = vault.read("v2/data/team/old").await?;
         assert_eq!(stored["data"], json!({"password": "one"}));

@@ -58,12 +58,12 @@ impl<'a> Lookup<'a> {
 /// A kind that the cluster serves.
 #[derive(Clone, Debug)]
 pub struct KnownKind {
-    /// The version that it prefers, with the group.
+    /// The preferred version, with the group.
     pub api_version: String,
     pub kind: String,
     /// `PLURAL.GROUP`, which is the name of its definition.
     pub full_name: String,
-    /// The categories that it is in.
+    /// Such as `composite` or `claim`.
     pub categories: Vec<String>,
 }
 
@@ -200,4 +200,12 @@ pub(crate) fn reference(api_version: &str, kind: &str, namespace: &str, name: &s
         namespace: namespace.to_owned(),
         name: name.to_owned(),
     }
+}
+
+/// Those of the objects that exist, unless any cannot be seen.
+pub(super) fn existing(lookups: Vec<Lookup<'_>>) -> Option<Vec<&Value>> {
+    let are_seen = lookups
+        .iter()
+        .all(|it| matches!(it, Lookup::Found(_) | Lookup::Absent));
+    are_seen.then(|| lookups.into_iter().filter_map(Lookup::found).collect())
 }

@@ -1,6 +1,7 @@
 //! Connection details by name: where each key comes from, and how far it gets.
 
 mod catalogue;
+mod connection;
 mod contributor;
 mod flow;
 mod outlet;
@@ -15,8 +16,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use self::catalogue::{Catalogue, Entry, Section, of_definition, of_kind};
+pub use self::connection::{Connection, Key};
 pub(crate) use self::contributor::Contributor;
-pub use self::flow::{Connection, Key};
 pub(crate) use self::flow::{of_composite, of_lone_claim, of_resource};
 
 const NO_SECRET_IN_SCOPE: &str = "only composite resources of scope LegacyCluster have a connection Secret; compose a Secret instead";
@@ -28,9 +29,7 @@ const STORES_OFF: &str =
 /// Whether a key is, or will be, in a Secret.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum Reach {
-    /// It is.
     Yes,
-    /// It is not.
     No,
     /// That cannot be told.
     Unknown,

@@ -2,32 +2,24 @@
 
 mod graph;
 mod keys;
+mod page;
 mod status;
 mod tree;
 
 use std::collections::BTreeMap;
 
-use crossplane_object::text::{Palette, Tone};
+use crossplane_object::text::Tone;
 
 pub use self::graph::{dot, mermaid};
 pub use self::keys::catalogue;
+pub use self::page::Style;
+use self::page::{LONG, Page};
 pub use self::status::status;
 pub use self::tree::{explanation, progress};
 use crate::explain::tree::{Node, Problem, State};
 
-/// A list that is longer than this is cut short, unless all is asked for.
-const LONG: usize = 25;
 /// How many of an XR's resources are shown in each state, once it has too many.
 const SAMPLE: usize = 5;
-
-/// How to show it.
-#[derive(Clone, Copy)]
-pub struct Style {
-    /// With colour or without.
-    pub palette: Palette,
-    /// Whether long lists are shown whole.
-    pub all: bool,
-}
 
 /// What the person's rights and the API server have kept from an answer.
 pub fn unseen(lines: &[String], style: Style) -> String {
@@ -43,74 +35,6 @@ pub fn unseen(lines: &[String], style: Style) -> String {
         page.remark(&format!("and {rest} more"));
     }
     page.text
-}
-
-/// Text that grows a harmless line at a time.
-struct Page {
-    style: Style,
-    text: String,
-}
-
-impl Page {
-    fn new(style: Style) -> Self {
-        Self {
-            style,
-            text: String::new(),
-        }
-    }
-
-    fn line(&mut self, spans: &[(Tone, &str)]) {
-        for (tone, span) in spans.iter().filter(|(_, span)| !span.is_empty()) {
-            self.text += &self.style.palette.paint(*tone, span);
-        }
-        self.text.push('\n');
-    }
-
-    fn section(&mut self, title: &str) {
-        self.line(&[]);
-        self.line(&[(Tone::Heading, title)]);
-    }
-
-    fn remark(&mut self, text: &str) {
-        self.line(&[(Tone::Plain, "  "), (Tone::Plain, text)]);
-    }
-
-    fn table<const COLUMNS: usize>(
-        &mut self,
-        heading: [&str; COLUMNS],
-        rows: impl IntoIterator<Item = [(Tone, String); COLUMNS]>,
-    ) {
-        for row in self.style.palette.table(heading, rows).lines() {
-            self.text.extend(["  ", row, "\n"]);
-        }
-    }
-
-    /// What to show of a list, and how much that leaves out.
-    fn shorten<'a, T>(&self, list: &'a [T]) -> (&'a [T], usize) {
-        let shown = if self.style.all {
-            list.len()
-        } else {
-            list.len().min(LONG)
-        };
-        (&list[..shown], list.len() - shown)
-    }
-
-    fn more(&mut self, count: usize) {
-        if count > 0 {
-            self.line(&[(
-                Tone::Faint,
-                &format!("  and {count} more; --all shows them"),
-            )]);
-        }
-    }
-}
-
-fn plain(text: impl Into<String>) -> (Tone, String) {
-    (Tone::Plain, text.into())
-}
-
-fn or_dash(text: Option<&str>) -> (Tone, String) {
-    plain(text.filter(|it| !it.is_empty()).unwrap_or("-"))
 }
 
 impl State {

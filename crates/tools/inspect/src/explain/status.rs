@@ -1,5 +1,6 @@
-//! How a control plane stands.
+//! The health of a control plane.
 
+mod installation;
 mod replicas;
 mod webhooks;
 
@@ -12,67 +13,51 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
+pub use self::installation::Installation;
 pub use self::replicas::{Leader, Replica, Workload};
 pub use self::webhooks::{Certificate, Registration};
-use crate::explain::facts::{Facts, KnownKind, Lookup, PACKAGES, Role};
+use crate::explain::facts::{Facts, KnownKind, PACKAGES, Role};
 use crate::explain::tree::{State, complaint, condition, package_warnings};
 
 /// How many of a kind's unhealthy objects are named.
 const NAMED: usize = 3;
-const POD: &[&str] = &["spec", "template", "spec"];
-
-/// The names under which Crossplane is installed.
-pub struct Installation<'a> {
-    /// Its namespace, if the person has named it.
-    pub namespace: Option<&'a str>,
-    /// Core's Lease, and then any other.
-    pub leases: &'a [&'a str],
-    /// Its ValidatingWebhookConfigurations.
-    pub webhooks: &'a [&'a str],
-    /// The one of those that the API server judges by its match conditions, and never calls.
-    pub uncalled: &'a str,
-    /// Its MutatingWebhookConfigurations.
-    pub mutating: &'a [&'a str],
-}
 
 /// A control plane. A part that cannot be seen is `None`.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Status {
-    /// Where it is installed.
+    /// Where Crossplane is installed.
     pub namespace: String,
-    /// What is wrong with it or its packages. Its users' resources do not count.
+    /// What is wrong with Crossplane or its packages. Users' resources do not count.
     pub problems: Vec<String>,
-    /// Its Deployments. There are none where a supervisor runs the replicas.
+    /// The Deployments. There are none where a supervisor runs the replicas.
     pub workloads: Option<Vec<Workload>>,
-    /// Its Leases.
     pub leaders: Option<Vec<Leader>>,
     /// The webhook configurations that are registered.
     pub webhooks: Option<Vec<Registration>>,
-    /// The certificates in its Secrets.
+    /// The certificates in Crossplane's Secrets.
     pub certificates: Option<Vec<Certificate>>,
     /// Providers, Functions and Configurations.
     pub packages: Option<Vec<Package>>,
     /// The kinds of XR and claim that can be seen.
-    pub composites: Vec<Census>,
+    pub composites: Vec<KindSummary>,
 }
 
 /// A Provider, Function or Configuration.
 #[derive(Debug, Serialize)]
 pub struct Package {
-    /// Which of those.
+    /// `Provider`, `Function` or `Configuration`.
     pub kind: String,
-    /// Its name.
     pub name: String,
-    /// Its image.
+    /// The image, as `spec.package` names it.
     pub package: String,
-    /// Why it is not installed, healthy and rolled out.
+    /// Why the package is not installed, healthy and rolled out.
     pub problem: Option<String>,
 }
 
 /// The objects of one kind, each counted once.
 #[derive(Debug, Serialize)]
-pub struct Census {
+pub struct KindSummary {
     /// `PLURAL.GROUP`.
     pub kind: String,
     /// How many there are in each state that any is in.
@@ -82,7 +67,7 @@ pub struct Census {
 }
 
 impl Status {
-    /// Sums up. `now` is the reader's clock.
+    /// `now` is the reader's clock.
     pub fn of(facts: &Facts, installation: &Installation, now: Timestamp) -> Self {
         let configurations = webhooks::configurations(facts, installation);
         let namespace = (installation.namespace)
@@ -111,7 +96,7 @@ impl Status {
             packages: packages(facts),
             composites: kinds
                 .into_iter()
-                .filter_map(|it| census(facts, it))
+                .filter_map(|it| summarise(facts, it))
                 .collect(),
         };
         status.problems = if facts.kind(PACKAGES, "Provider").is_some() {
@@ -184,14 +169,6 @@ impl Status {
     }
 }
 
-/// Those of the objects that exist, unless any cannot be seen.
-fn existing(lookups: Vec<Lookup<'_>>) -> Option<Vec<&Value>> {
-    let are_seen = lookups
-        .iter()
-        .all(|it| matches!(it, Lookup::Found(_) | Lookup::Absent));
-    are_seen.then(|| lookups.into_iter().filter_map(Lookup::found).collect())
-}
-
 fn packages(facts: &Facts) -> Option<Vec<Package>> {
     let lists =
         ["Provider", "Function", "Configuration"].map(|kind| facts.list(PACKAGES, kind, "", &[]));
@@ -208,7 +185,7 @@ fn packages(facts: &Facts) -> Option<Vec<Package>> {
         .then(|| seen.map(read).collect())
 }
 
-fn census(facts: &Facts, kind: &KnownKind) -> Option<Census> {
+fn summarise(facts: &Facts, kind: &KnownKind) -> Option<KindSummary> {
     let state = |object: &Value| {
         let is_ready = condition(object, types::READY).is_some_and(|it| it.is_true());
         match is_ready {
@@ -232,7 +209,7 @@ fn census(facts: &Facts, kind: &KnownKind) -> Option<Census> {
         .into_iter()
         .take(NAMED)
         .map(|(_, it)| Reference::to(it));
-    Some(Census {
+    Some(KindSummary {
         kind: kind.full_name.clone(),
         counts,
         examples: examples.collect(),

@@ -30,9 +30,9 @@ pub struct Explanation {
     /// The claim that it is bound to, or else its controller.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<Reference>,
-    /// It, and what it is made of.
+    /// The object, and what it is made of.
     pub tree: Node,
-    /// Whether it is ready, and its present spec has taken effect.
+    /// Whether the object is ready, and its present spec has taken effect.
     #[serde(rename = "settled")]
     pub is_settled: bool,
 }
@@ -40,10 +40,9 @@ pub struct Explanation {
 /// A finding that is more than a note, and where it is.
 #[derive(Debug, Serialize)]
 pub struct Problem {
-    /// The names in Compositions that lead down to it.
+    /// The names in Compositions that lead down to the object.
     pub path: Vec<String>,
     pub object: Reference,
-    /// What is the matter.
     #[serde(flatten)]
     pub finding: Finding,
     /// Whether the top waits for it, and for all between the two.

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 const MOST_GONE: usize = 10_000;
 
 /// Notes deletions between reconciles. An object that comes and goes in that time leaves no other trace.
-pub struct Lookout {
+pub struct DeletionTracker {
     cache: Cache,
     selection: Selection,
     /// The namespace of the ledgers.
@@ -24,12 +24,12 @@ pub struct Lookout {
 
 /// The watched objects at one moment.
 pub struct Watched {
-    lookout: Arc<Lookout>,
+    tracker: Arc<DeletionTracker>,
     /// No more than their names and versions.
     outlines: HashMap<Key, Arc<Object>>,
 }
 
-impl Lookout {
+impl DeletionTracker {
     pub fn new(cache: Cache, selection: Selection, home: &str) -> Arc<Self> {
         let gone = Arc::<Mutex<BTreeMap<_, _>>>::default();
         let (noted, selected, namespace) = (Arc::clone(&gone), selection.clone(), home.to_owned());
@@ -59,12 +59,12 @@ impl Lookout {
     }
 
     /// `None` until the objects have been listed.
-    pub fn look(self: Arc<Self>) -> Option<Watched> {
+    pub fn snapshot(self: Arc<Self>) -> Option<Watched> {
         let outlines = self.cache.outlines(&self.selection)?.into_iter();
         let outlines = outlines.filter(|it| !is_page(it, &self.home));
         Some(Watched {
             outlines: outlines.map(|it| (it.key().clone(), it)).collect(),
-            lookout: self,
+            tracker: self,
         })
     }
 }
@@ -87,7 +87,7 @@ impl Watched {
             .collect();
         changed.sort_by_key(|it| it.version());
         let mut missing: Vec<_> = self
-            .lookout
+            .tracker
             .gone
             .lock()
             .keys()
@@ -112,12 +112,12 @@ impl Watched {
         ledger: &mut Ledger,
         room: usize,
     ) -> Result<(Vec<Change>, Vec<Key>), Error> {
-        let Lookout {
+        let DeletionTracker {
             cache,
             selection,
             gone,
             ..
-        } = &*self.lookout;
+        } = &*self.tracker;
         let (mut changes, mut settled) = (Vec::new(), Vec::new());
         for key in self.suspects(ledger) {
             if changes.len() >= room {
@@ -153,7 +153,7 @@ impl Watched {
 
     /// Forgets the deletions that have been dealt with.
     pub fn dismiss(&self, settled: &[Key]) {
-        let mut gone = self.lookout.gone.lock();
+        let mut gone = self.tracker.gone.lock();
         for key in settled {
             gone.remove(key);
         }

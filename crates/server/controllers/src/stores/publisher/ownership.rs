@@ -2,7 +2,7 @@
 
 use crossplane_api::names::annotations::ADOPT_ORPHANS;
 use crossplane_composition::secret;
-use crossplane_composition::store::{Entry, Place, Standing};
+use crossplane_composition::store::{Entry, Ownership, Place};
 use crossplane_object::Unstructured;
 use crossplane_reconcile::{all_to_json, to_json};
 use crossplane_runtime::{During, Error, Failure, Key};
@@ -41,13 +41,13 @@ impl Publisher<'_> {
         entry: &Entry,
         owner: &Value,
     ) -> Result<(), Failure> {
-        match entry.standing(owner.uid()) {
-            Standing::Own | Standing::Shared => Ok(()),
-            Standing::Foreign => {
+        match entry.ownership(owner.uid()) {
+            Ownership::Own | Ownership::Shared => Ok(()),
+            Ownership::Foreign => {
                 let message = format!("{place} is somebody else's; delete it, or name another");
                 Err(Failure::because(self.reason, message))
             }
-            Standing::Held(holder) => {
+            Ownership::Held(holder) => {
                 let is_given_away = opened.gives_away(place, holder);
                 (self.check_holder(&place.to_string(), holder, is_given_away)).await
             }
@@ -63,7 +63,7 @@ impl Publisher<'_> {
         let key = Key::namespaced(at.namespace, at.name);
         let live = to_json(self.ctx.read(&self.context.caches.secrets, &key).await);
         let entry = Entry::of_secret(&live.during(self.reason)?.unwrap_or_default());
-        let Standing::Held(holder) = entry.standing(owner.uid()) else {
+        let Ownership::Held(holder) = entry.ownership(owner.uid()) else {
             return Ok(());
         };
         // The Secret does not say through which StoreConfig it was written.

@@ -2,6 +2,7 @@
 
 mod composed;
 mod managed;
+mod section;
 
 use crossplane_object::{Unstructured, group_of, is_native};
 use serde::Serialize;
@@ -9,7 +10,7 @@ use serde_json::Value;
 
 use self::composed::{composition, xrd};
 use self::managed::{MRD, managed};
-use super::Reach;
+pub use self::section::{Entry, Section};
 use crate::explain::facts::{EXTENSIONS, Facts, KnownKind, Role, XRD, reference};
 
 /// Keys, by what would publish them.
@@ -17,45 +18,6 @@ use crate::explain::facts::{EXTENSIONS, Facts, KnownKind, Role, XRD, reference};
 pub struct Catalogue {
     /// One for each Composition, or for the kind.
     pub sections: Vec<Section>,
-}
-
-/// The keys of one Composition or kind.
-#[derive(Debug, Serialize)]
-pub struct Section {
-    /// What it is about.
-    pub subject: String,
-    /// The keys, in order.
-    pub keys: Vec<Entry>,
-    /// What the list cannot tell, and what holds for all of it.
-    pub notes: Vec<String>,
-}
-
-/// One key.
-#[derive(Debug, Serialize)]
-#[serde(untagged, rename_all_fields = "camelCase")]
-pub enum Entry {
-    /// Of a Composition.
-    Composed {
-        /// Its name.
-        name: String,
-        /// The template that gives it.
-        resource: Option<String>,
-        /// Where that resource has it.
-        source: Option<String>,
-        /// Whether it will be in the XR's Secret.
-        published: Reach,
-        /// Why not, or why that is in doubt.
-        missing_link: Option<String>,
-    },
-    /// Of a managed kind.
-    Managed {
-        /// Its name.
-        name: String,
-        /// What the definition says of it, if that declares it.
-        description: Option<String>,
-        /// In how many live resources' Secrets it is.
-        seen_on: usize,
-    },
 }
 
 /// The catalogue of a Composition, a revision, an XRD or a ManagedResourceDefinition. Other objects have none.

@@ -17,7 +17,7 @@ pub(crate) struct Contributor<'a> {
     pub label: String,
     pub object: Lookup<'a>,
     pub details: &'a [ConnectionDetail],
-    /// Its own, if it is an XR.
+    /// The resource's own connection details, if it is an XR.
     pub nested: Option<&'a Connection>,
 }
 

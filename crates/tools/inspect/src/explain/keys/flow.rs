@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use crossplane_api::apiextensions::xrd::CompositeResourceScope as Scope;
 use crossplane_composition::secret;
 use crossplane_composition::secret::is_allowed;
-use crossplane_composition::store::Trail;
+use crossplane_composition::store::PublishedTo;
 use crossplane_object::Unstructured;
-use serde::Serialize;
 use serde_json::Value;
 
+use super::connection::{Connection, Key};
 use super::outlet::Outlet;
 use super::{
     Contributor, Mode, NO_SECRET_IN_SCOPE, NO_TEMPLATE, NOT_ALLOWED, Reach, STORES_OFF,
@@ -19,73 +19,6 @@ use crate::explain::facts::{Facts, Lookup};
 
 const NO_SECRET: &str =
     "the composite resource has no Secret: set the Composition's writeConnectionSecretsToNamespace";
-
-/// The connection details of one object.
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Connection {
-    /// The XR's Secret, or a plain resource's own.
-    pub secret: Option<String>,
-    /// The claim's Secret.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub claim_secret: Option<String>,
-    /// The XR's or the resource's entry in an external secret store.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub entry: Option<String>,
-    /// The claim's.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub claim_entry: Option<String>,
-    /// Those that are meant to be published, and then those that resources have and nothing asks for.
-    pub keys: Vec<Key>,
-}
-
-/// One key.
-#[derive(Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Key {
-    /// Its name.
-    pub name: String,
-    /// The resource that it comes from, through any nested XRs, by names in Compositions.
-    pub resource: Vec<String>,
-    /// Where that resource has it.
-    pub source: Option<String>,
-    /// Whether it is in the XR's Secret or, if that has none, in its entry.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub in_composite: Option<Reach>,
-    /// Whether it is in the claim's, if there is a claim.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub in_claim: Option<Reach>,
-    /// The first link of the chain that does not hold.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub missing_link: Option<String>,
-}
-
-impl Key {
-    pub(super) fn new(name: &str) -> Self {
-        Self {
-            name: name.to_owned(),
-            resource: Vec::new(),
-            source: None,
-            in_composite: None,
-            in_claim: None,
-            missing_link: None,
-        }
-    }
-}
-
-impl Connection {
-    /// There is none where there is neither a key nor a place for one.
-    fn new(own: Option<Outlet>, claim: Option<Outlet>, keys: Vec<Key>) -> Option<Self> {
-        let has_place = own.into_iter().chain(claim).any(Outlet::exists);
-        (has_place || !keys.is_empty()).then(|| Self {
-            secret: own.and_then(Outlet::secret_title),
-            claim_secret: claim.and_then(Outlet::secret_title),
-            entry: own.and_then(Outlet::entry_title),
-            claim_entry: claim.and_then(Outlet::entry_title),
-            keys,
-        })
-    }
-}
 
 /// The keys that a plain resource publishes.
 pub(crate) fn of_resource(facts: &Facts, resource: &Value) -> Option<Connection> {
@@ -123,7 +56,7 @@ pub(crate) fn of_composite(
         Outlet::none(xr)
     };
     // With stores on, every legacy XR records where it publishes. Upstream's only have the entry.
-    let has_stores = !Trail::of(&xr["status"]).places().is_empty()
+    let has_stores = !PublishedTo::of(&xr["status"]).places().is_empty()
         || matches!(composite.entry, Some(Lookup::Found(_)));
     let composite = composite.with_stores(has_stores);
     let chain = Chain {

@@ -15,10 +15,10 @@ use crate::explain::facts::{Facts, Lookup, reference};
 #[derive(Clone, Copy)]
 pub(super) struct Outlet<'a> {
     pub owner: &'a Value,
-    /// The Secret that it names.
+    /// The Secret that the owner names.
     pub at: Option<Address<'a>>,
     pub secret: Lookup<'a>,
-    /// The entry that it names, as a Secret.
+    /// The entry that the owner names, as a Secret.
     pub entry: Option<Lookup<'a>>,
 }
 

@@ -2,7 +2,7 @@
 
 use crossplane_object::text::Tone;
 
-use super::{Page, Style, or_dash, plain};
+use super::page::{Page, Style, or_dash, plain};
 use crate::explain::keys::{Catalogue, Connection, Entry, Key, Reach};
 
 fn reach(reach: Option<Reach>) -> (Tone, String) {

@@ -3,9 +3,9 @@
 use crossplane_object::text::Tone;
 use jiff::Timestamp;
 
-use super::{Page, Style, or_dash, plain};
+use super::page::{Page, Style, or_dash, plain};
 use crate::explain::status::{
-    Census, Certificate, Leader, Package, Registration, Status, Workload,
+    Certificate, KindSummary, Leader, Package, Registration, Status, Workload,
 };
 use crate::explain::tree::State;
 
@@ -103,7 +103,7 @@ pub fn status(status: &Status, now: Timestamp, style: Style) -> String {
                 "DELETING",
                 "LOOK AT",
             ];
-            page.table(heading, all.iter().copied().map(census));
+            page.table(heading, all.iter().copied().map(summary_row));
         },
     );
     page.text
@@ -213,19 +213,19 @@ fn registration(it: &Registration, now: Timestamp) -> [(Tone, String); 5] {
     ]
 }
 
-fn census(census: &Census) -> [(Tone, String); 7] {
+fn summary_row(summary: &KindSummary) -> [(Tone, String); 7] {
     let count = |state: State| {
-        census
+        summary
             .counts
             .get(&state)
             .map_or(plain("0"), |it| (state.tone(), it.to_string()))
     };
-    let names = census.examples.iter().map(|it| match &*it.namespace {
+    let names = summary.examples.iter().map(|it| match &*it.namespace {
         "" => it.name.clone(),
         namespace => format!("{namespace}/{}", it.name),
     });
     [
-        plain(&census.kind),
+        plain(&summary.kind),
         count(State::Ready),
         count(State::NotReady),
         count(State::Failing),

@@ -3,7 +3,7 @@
 use crossplane_object::status::enumerate;
 use crossplane_object::text::Tone;
 
-use super::{Page, Style};
+use super::page::{Page, Style};
 use crate::explain::tree::{
     Cause, Choice, CompositionRule, Explanation, Node, Problem, RevisionRule, State,
 };

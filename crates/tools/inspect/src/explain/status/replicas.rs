@@ -5,23 +5,20 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{POD, existing};
-use crate::explain::facts::{Facts, reference};
+use crate::explain::facts::{Facts, existing, reference};
 use crate::explain::tree::complaint;
 
+pub(super) const POD: &[&str] = &["spec", "template", "spec"];
 /// A Lease has its holder's time, and is judged here by the reader's.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(10);
 
 /// A Deployment of core, its webhooks or the RBAC manager.
 #[derive(Debug, Serialize)]
 pub struct Workload {
-    /// Its name.
     pub name: String,
-    /// How many replicas it asks for.
     pub wanted: u64,
-    /// How many are ready.
     pub ready: u64,
-    /// Its pods, as far as they can be seen.
+    /// The pods, as far as they can be seen.
     pub replicas: Vec<Replica>,
     #[serde(skip)]
     pub(super) elects: bool,
@@ -32,13 +29,11 @@ pub struct Workload {
 /// A pod.
 #[derive(Debug, Serialize)]
 pub struct Replica {
-    /// Its name.
     pub name: String,
-    /// Its node.
     pub node: Option<String>,
-    /// How often its containers have been restarted.
+    /// The sum over the pod's containers.
     pub restarts: u64,
-    /// Why it is not ready.
+    /// Why the pod is not ready.
     pub problem: Option<String>,
 }
 
@@ -46,13 +41,12 @@ pub struct Replica {
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Leader {
-    /// Its name.
     pub lease: String,
-    /// Its holder, unless it has been released.
+    /// `None` once the Lease has been released.
     pub holder: Option<String>,
-    /// When that took it.
+    /// When the holder took the Lease.
     pub since: Option<Timestamp>,
-    /// When it was last renewed.
+    /// When the Lease was last renewed.
     pub renewed: Option<Timestamp>,
     /// Whether that was too long ago.
     pub expired: bool,

@@ -10,8 +10,9 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Installation, POD, existing};
-use crate::explain::facts::{Facts, reference};
+use super::installation::Installation;
+use super::replicas::POD;
+use crate::explain::facts::{Facts, existing, reference};
 
 const SECRETS: [&str; 3] = [
     "crossplane-root-ca",
@@ -25,9 +26,7 @@ const ALARMINGLY_SOON: SignedDuration = SignedDuration::from_hours(7 * 24);
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Registration {
-    /// Its name.
     pub name: String,
-    /// How many webhooks it has.
     pub hooks: usize,
     /// How many of them refuse a request that they cannot answer.
     pub failing_closed: usize,
@@ -40,9 +39,8 @@ pub struct Registration {
 /// The certificate in a Secret.
 #[derive(Debug, Serialize)]
 pub struct Certificate {
-    /// The Secret's name.
     pub secret: String,
-    /// When it expires, if it can be read.
+    /// `None` if the certificate cannot be read.
     pub expires: Option<Timestamp>,
 }
 

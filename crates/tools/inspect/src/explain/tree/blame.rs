@@ -10,7 +10,7 @@ use super::{health, lag};
 use crate::explain::Facts;
 
 impl Node {
-    /// Says that it is unready or behind, unless a finding in it or below it says why.
+    /// Says that the node is unready or behind, unless a finding in it or below it says why.
     pub(super) fn account_for_delay(
         &mut self,
         facts: &Facts,

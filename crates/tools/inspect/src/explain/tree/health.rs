@@ -63,13 +63,13 @@ pub(super) fn decisive(object: &Value) -> Vec<&'static str> {
     }
 }
 
-/// Whether its conditions call it ready, if it has any that could.
+/// Whether an object's conditions call it ready, if it has any that could.
 pub(super) fn by_conditions(object: &Value) -> Option<Verdict> {
     let decisive = decisive(object);
     (!decisive.is_empty()).then(|| complaint(object).map_or(Verdict::Ready, Verdict::Unready))
 }
 
-/// Why its conditions do not call it ready.
+/// Why an object's conditions do not call it ready.
 pub(crate) fn complaint(object: &Value) -> Option<String> {
     let is_unmet = |r#type: &&str| !condition(object, r#type).is_some_and(|it| it.is_true());
     let unmet = decisive(object).into_iter().find(is_unmet)?;
@@ -114,7 +114,7 @@ pub(super) fn describe(object: &Value, r#type: &str) -> String {
     format!("{type} is {status:?}{reason}{colon}{message}")
 }
 
-/// Whether it passes its template's checks, as its XR's controller runs them.
+/// Whether an object passes its template's checks, as its XR's controller runs them.
 pub(super) fn by_checks(object: &Value, checks: &[ReadinessCheck]) -> Verdict {
     let passes = |checks| readiness::is_ready(object, checks);
     match passes(checks) {

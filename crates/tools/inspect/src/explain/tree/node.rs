@@ -10,29 +10,27 @@ use crate::explain::keys::Connection;
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Node {
-    /// Its name in its parent's Composition.
+    /// The object's name in its parent's Composition.
     #[serde(rename = "resourceName", skip_serializing_if = "Option::is_none")]
     pub label: Option<String>,
-    /// Which object it is. One that has yet to be created may have no name.
+    /// An object that has yet to be created may have no name.
     #[serde(flatten)]
     pub object: Reference,
-    /// How it stands, in a word.
     pub state: State,
-    /// Whether it counts as ready, if that can be told.
+    /// Whether the object counts as ready, if that can be told.
     pub ready: Option<bool>,
-    /// Whether its present spec has yet to take effect, and that is waited for.
+    /// Whether the present spec has yet to take effect, and that is waited for.
     #[serde(rename = "behind", skip_serializing_if = "std::ops::Not::not")]
     pub is_behind: bool,
-    /// What is the matter with it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
     /// What an XR composes with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub choice: Option<Choice>,
-    /// Where its connection details come from, and how far they get.
+    /// Where the object's connection details come from, and how far they get.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub connection: Option<Connection>,
-    /// What it is made of.
+    /// The resources that the object is made of.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub children: Vec<Node>,
 }
@@ -40,56 +38,55 @@ pub struct Node {
 /// How an object stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum State {
-    /// It can be used.
     Ready,
-    /// It exists, and nothing says whether it is ready.
+    /// The object exists, and nothing says whether it is ready.
     Exists,
-    /// It cannot be used yet.
+    /// The object cannot be used yet.
     NotReady,
-    /// Its last reconcile failed, or it cannot be read.
+    /// The last reconcile failed, or the object cannot be read.
     Failing,
-    /// Nothing is done for it.
+    /// The object is not being reconciled.
     Paused,
-    /// It is on its way out.
+    /// The object has a `deletionTimestamp`.
     Deleting,
-    /// It is not created until a field has a value.
+    /// The object is not created until a field has a value.
     Waiting,
-    /// It should exist, and does not.
+    /// The object should exist, and does not.
     Missing,
-    /// It has been deleted with what it was part of.
+    /// The object has been deleted with its parent.
     Gone,
-    /// The person may not read it.
+    /// The user may not read the object.
     Hidden,
-    /// It is elsewhere in the tree too, and is described there.
+    /// The object is elsewhere in the tree too, and is described there.
     Repeated,
 }
 
 /// The kinds of finding, in the order in which they are suspected: each tends to bring about those after it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum Cause {
-    /// It has the annotation that pauses it.
+    /// The object has the annotation `crossplane.io/paused`.
     Paused,
-    /// It is part of itself, or is nested beyond reason.
+    /// The object is part of itself, or is nested beyond reason.
     Cycle,
-    /// A Usage refuses its deletion.
+    /// A Usage refuses the object's deletion.
     InUse,
-    /// It has no Composition or revision that it can use.
+    /// The XR has no Composition or revision that it can use.
     NoComposition,
     /// A reconcile or a read fails.
     Error,
-    /// A finalizer keeps it.
+    /// A finalizer keeps the object.
     Finalizer,
     /// A required patch has no source, and no resource would give it one.
     RequiredPatch,
-    /// It says that it is not ready, for another reason than being on its way.
+    /// The object reports that it is not ready, for another reason than being on its way.
     Unavailable,
-    /// It does not exist.
+    /// The object does not exist.
     Missing,
-    /// It is on its way, or does not pass a check.
+    /// The object is on its way, or fails a readiness check.
     NotReady,
-    /// It waits for another object of the tree.
+    /// The object waits for another object of the tree.
     Waiting,
-    /// Its present spec has not taken effect.
+    /// The present spec has not taken effect.
     Outdated,
     /// Nothing is wrong, but this is good to know.
     Note,

@@ -29,7 +29,7 @@ struct Walk<'a> {
 /// What the objects above one mean for it.
 #[derive(Clone, Copy, Default)]
 struct Above<'a> {
-    /// Its deletion follows from theirs.
+    /// Whether an ancestor's deletion implies the object's.
     is_leaving: bool,
     /// The claim, if it is an XR that was reached through one.
     claim: Option<&'a Value>,

@@ -14,7 +14,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::managed::{declarations, mrd};
-use super::{Entry, Section};
+use super::section::{Entry, Section};
 use crate::explain::facts::{EXTENSIONS, Facts, Role, XRD};
 use crate::explain::keys::{
     NO_SECRET_IN_SCOPE, NO_TEMPLATE, NOT_ALLOWED, Reach, describe, has_templates, templates,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crossplane_object::Unstructured;
 use serde_json::Value;
 
-use super::{Entry, Section};
+use super::section::{Entry, Section};
 use crate::explain::facts::{Facts, Lookup, reference};
 use crate::explain::keys::outlet::Outlet;
 

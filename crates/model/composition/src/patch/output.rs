@@ -5,19 +5,13 @@ use crossplane_object::fieldpath;
 use crossplane_object::fieldpath::{Merge, Path};
 use serde_json::Value;
 
-use super::Problem;
-
-/// The most that one list of patches may write, in bytes of memory.
-///
-/// Wildcards and repeated patches multiply a value's size. The API server would refuse the result
-/// long before this, but only after we had built it.
-pub const MAX_WRITTEN: usize = 64 << 20;
+use super::error::{MAX_WRITTEN, Problem};
 
 /// A map takes a whole node of a B-tree for its first key.
 const MAP_WEIGHT: usize = 640;
 
 /// An object, and an account of what has been written to it.
-pub(super) struct Target<'a> {
+pub(super) struct Output<'a> {
     object: &'a mut Value,
     written: usize,
 }
@@ -34,7 +28,7 @@ impl From<fieldpath::Error> for Stop {
     }
 }
 
-impl<'a> Target<'a> {
+impl<'a> Output<'a> {
     pub fn new(object: &'a mut Value) -> Self {
         Self { object, written: 0 }
     }

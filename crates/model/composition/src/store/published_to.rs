@@ -8,12 +8,11 @@ use super::Place;
 
 const PATH: &[&str] = &["connectionDetails", "publishedTo"];
 
-/// The places in an object's status. The present one is the last.
+/// The places in `status.connectionDetails.publishedTo`. The present one is the last.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Trail(Vec<Place>);
+pub struct PublishedTo(Vec<Place>);
 
-impl Trail {
-    /// Reads it from a status.
+impl PublishedTo {
     pub fn of(status: &Value) -> Self {
         Self(
             status
@@ -24,12 +23,12 @@ impl Trail {
         )
     }
 
-    /// Writes it to a status.
+    /// Writes the places to a status.
     pub fn record(&self, status: &mut Value) {
         status.put_unless_empty(PATH, json!(self.0));
     }
 
-    /// All its places, oldest first.
+    /// Oldest first.
     pub fn places(&self) -> &[Place] {
         &self.0
     }
@@ -49,7 +48,6 @@ impl Trail {
         spared
     }
 
-    /// Forgets a place.
     pub fn leave(&mut self, place: &Place) {
         self.0.retain(|it| it != place);
     }
