@@ -12,6 +12,7 @@ fn settled() -> World {
         object.put(GENERATION, 2);
         object.put(OBSERVED, 2);
         object.put(CONDITIONS, vec![said("Synced"), said("Ready")]);
+        object.unset(&["status", "crossplane", "failing"]);
     }
     world.edit("CompositionRevision", "app-2")["spec"]["resources"]
         .as_array_mut()

@@ -48,13 +48,13 @@ impl Node {
             (cause.resource.identity() == node.object.identity()).then_some(&cause.message)
         };
         let is_hidden = |node: &Self| node.state == State::Hidden;
-        let hearsay = Cause::Error.because(format!("further down, {cause}"));
-        let is_shown = |node: &Self| why(node).is_some() || node.findings.contains(&hearsay);
+        let indirect = Cause::Error.because(format!("further down, {cause}"));
+        let is_shown = |node: &Self| why(node).is_some() || node.findings.contains(&indirect);
         let mut hidden = self.children.iter_mut().filter(|it| is_hidden(it));
         if let Some((why, child)) = hidden.find_map(|it| Some((why(it)?, it))) {
             child.findings.push(Cause::Error.because(why));
         } else if self.children.iter().any(is_hidden) && !self.all().into_iter().any(is_shown) {
-            self.findings.push(hearsay);
+            self.findings.push(indirect);
         }
     }
 }

@@ -150,7 +150,7 @@ pub(super) fn by_checks(object: &Value, checks: &[ReadinessCheck]) -> Verdict {
     ))
 }
 
-/// The failure of its own that it reports.
+/// The failure that an object reports of itself.
 pub(super) fn failure(object: &Value, is_ready: bool) -> Option<String> {
     let alarm = cause::alarm(object, is_ready)?;
     // A package's health is its readiness, and has its cause further down.
