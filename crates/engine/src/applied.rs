@@ -8,7 +8,7 @@ use crossplane_composition::rendered::{MissingField, Origin};
 use crossplane_object::Reference;
 use serde_json::Value;
 
-use crate::plan::{Action, Plan, Step};
+use crate::plan::{Action, Hold, Plan, Step};
 
 /// The answer to one step's write.
 pub(crate) type Answer = Result<Arc<Value>, ResourceError>;
@@ -107,4 +107,6 @@ pub struct Deletions {
     pub done: HashSet<Reference>,
     /// The resources whose deletion was refused, as it is while a Usage protects one.
     pub refused: Vec<(Reference, String)>,
+    /// Why none was tried, if none was.
+    pub held: Option<Hold>,
 }

@@ -4,6 +4,7 @@ mod binding;
 mod lookup;
 
 use crossplane_api::names::finalizers;
+use crossplane_composition::state::State;
 use crossplane_composition::tracking::Withheld;
 use crossplane_composition::{claim, state};
 use crossplane_object::{Unstructured, generation, status};
@@ -83,13 +84,12 @@ async fn conclude<S: Store>(
     let (schema, before) = (engine.options.status_schema, subject.status().clone());
     let status = subject.status_mut();
     claim::mirror_status(status, xr, (engine.options.clock)());
-    for (is_own, field) in [
-        (schema.has_generation, generation::FIELD),
-        (schema.has_state, state::FIELD),
-    ] {
-        if is_own {
-            status.copy_from(&before, &[field]);
-        }
+    if schema.has_generation {
+        status.copy_from(&before, &[generation::FIELD]);
+    }
+    // An XR's state names its resources, which the claim's user may not be allowed to see.
+    if schema.has_state || State::of(status) != State::default() {
+        status.copy_from(&before, &[state::FIELD]);
     }
 
     let readiness = claim::readiness(xr).steadied(&before);

@@ -90,10 +90,6 @@ async fn converge<S: Store>(
 ) -> Result<(Summary, Details), Failure> {
     let store = engine.store;
     if composing.renderer.calls_functions() {
-        // This recalls the last inputs while the XR still shows them, before the save changes it.
-        composing
-            .renderer
-            .last_wanted(engine, composing.xr.object());
         // Functions are shown the XR as it is stored, and its status and resources are their input.
         store
             .save(subject, composing.xr.object())

@@ -15,7 +15,7 @@ use crate::engine::Engine;
 use crate::error::{During, Error, Failure, StoreError};
 use crate::event::Event;
 use crate::place::Change;
-use crate::plan::{Action, Hold, Plan, ReferenceOrder, Step};
+use crate::plan::{Action, Hold, Plan, ReferenceOrder, Step, hold_after_writes};
 use crate::reader::{Role, Verb, Write};
 use crate::reasons::{COMPOSE, SELECT};
 use crate::select::{self, Selection, StillSelected};
@@ -99,8 +99,11 @@ pub async fn delete<S: Store>(
     selection: &Selection<S::Shared>,
     applied: &Applied,
 ) -> Result<Deletions, Failure> {
-    let mut deletions = Deletions::default();
-    if !applied.plan.deletes() || applied.has_failure() {
+    let mut deletions = Deletions {
+        held: hold_after_writes(applied.has_failure()),
+        ..Deletions::default()
+    };
+    if !applied.plan.deletes() || deletions.held.is_some() {
         return Ok(deletions);
     }
     let confirmed = engine.store.confirm(subject).await.during(COMPOSE)?;

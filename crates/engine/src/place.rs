@@ -14,7 +14,7 @@ use crossplane_object::{Reference, Unstructured, naming};
 use serde_json::Value;
 
 use crate::error::StoreError;
-use crate::reader::{Freshness, Reader, Role, Verb, Write};
+use crate::reader::{Freshness, Reader, Role, ServedKind, Verb, Write};
 
 /// What is sent to make a resource as its Composition describes it.
 #[derive(Clone, Debug)]
@@ -84,6 +84,7 @@ pub async fn place(
         holders: existing
             .map(|it| (it.before.id(), it.origin.label.clone()))
             .collect(),
+        unserved: HashMap::new(),
         manager: None,
         overruled: Vec::new(),
     };
@@ -104,6 +105,8 @@ struct Placer<'a, R> {
     observed: HashMap<&'a Reference, Option<&'a Arc<Value>>>,
     /// The label of the resource that has each object.
     holders: HashMap<[String; 4], String>,
+    /// The kinds whose look-up has failed, by `apiVersion` and name. Each try is a request.
+    unserved: HashMap<[String; 2], StoreError>,
     manager: Option<Arc<str>>,
     overruled: Vec<String>,
 }
@@ -188,10 +191,7 @@ impl<R: Reader> Placer<'_, R> {
         object: &mut Value,
     ) -> Result<Option<Arc<Value>>, Unplaced> {
         let (xr, label) = (self.xr, &origin.label);
-        let kind = self
-            .reader
-            .kind(object.api_version(), object.kind())
-            .await?;
+        let kind = self.kind_of(object).await?;
         let is_namespaced = kind
             .is_namespaced
             .unwrap_or(object.namespace().or(xr.namespace()).is_some());
@@ -216,6 +216,15 @@ impl<R: Reader> Placer<'_, R> {
         let live = self.read(&place).await?;
         self.holders.insert(place.id(), label.clone());
         Ok(live)
+    }
+
+    async fn kind_of(&mut self, object: &Value) -> Result<ServedKind, StoreError> {
+        let key = [object.api_version(), object.kind()].map(str::to_owned);
+        if let Some(error) = self.unserved.get(&key) {
+            return Err(error.clone());
+        }
+        let found = self.reader.kind(object.api_version(), object.kind()).await;
+        found.inspect_err(|error| _ = self.unserved.insert(key, error.clone()))
     }
 
     /// Gives the object the first generated name that no other object has. The names are the same

@@ -12,6 +12,7 @@ use crossplane_object::Reference;
 
 pub use self::action::{Action, Hold, Step};
 use self::deletion::Circumstances;
+pub(crate) use self::deletion::hold_after_writes;
 use crate::place::Placed;
 
 /// All that a plan is made of.

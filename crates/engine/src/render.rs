@@ -1,6 +1,6 @@
 //! Stage 3: what the revision wants, and later what it carries back from the resources to the XR.
 //!
-//! This is where `mode: Resources` and `mode: Pipeline` differ.
+//! Templates are rendered in place. A pipeline is shown the XR, its resources and their connection details.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -24,6 +24,7 @@ use crate::connection;
 use crate::engine::Engine;
 use crate::error::Error;
 use crate::functions::Call;
+use crate::leader_state::LeaderState;
 use crate::reader::{Freshness, Shared};
 use crate::select::{Choice, Selection};
 use crate::store::{Store, Subject};
@@ -60,8 +61,8 @@ pub struct Renderer {
     /// The secret store of the revision's XRs.
     pub store: Arc<store::Revision>,
     choice: Choice,
-    /// The revision that the XR had before this reconcile.
-    previous: String,
+    /// The inputs under which the functions last wanted all that the XR has.
+    last_wanted: Option<Arc<Inputs>>,
     began: Instant,
     /// The last run of the functions, whole or not. Templates have none.
     pub run: Option<Run>,
@@ -70,18 +71,26 @@ pub struct Renderer {
 }
 
 impl Renderer {
-    pub fn new(selection: &Selection<impl Shared>, previous: Option<&str>) -> Result<Self, Error> {
+    /// `xr` is as it was before this reconcile, when it had the `previous` revision.
+    pub fn new(
+        selection: &Selection<impl Shared>,
+        leader_state: &LeaderState,
+        xr: &Value,
+        previous: Option<&str>,
+    ) -> Result<Self, Error> {
         let prepared = selection.object.decode::<Prepared>()?;
         let name = &selection.choice.revision.name;
         let compiled = prepared.compiled.clone();
         let compiled = compiled.map_err(|error| Error::Revision(name.clone(), error))?;
+        let calls_functions = matches!(*compiled, CompiledRevision::Functions { .. });
+        let recall = || Inputs::recalled(xr, previous.unwrap_or(name));
         Ok(Self {
-            run: matches!(*compiled, CompiledRevision::Functions { .. }).then(Run::default),
+            run: calls_functions.then(Run::default),
             compiled,
             declared: Arc::clone(&prepared.declared),
             store: Arc::clone(&prepared.store),
             choice: selection.choice.clone(),
-            previous: previous.unwrap_or(name).to_owned(),
+            last_wanted: calls_functions.then(|| leader_state.last_wanted(xr, recall)),
             began: Instant::now(),
             inputs: None,
         })
@@ -98,13 +107,6 @@ impl Renderer {
 
     pub fn began(&self) -> Instant {
         self.began
-    }
-
-    /// The inputs under which the functions last wanted all that the XR has. For an XR that is new
-    /// to this leader, they are recalled from the XR as it was stored before this reconcile.
-    pub fn last_wanted(&self, engine: &Engine<'_, impl Store>, xr: &Value) -> Arc<Inputs> {
-        let recall = || Inputs::recalled(xr, &self.previous);
-        engine.leader_state.last_wanted(xr, recall)
     }
 
     pub async fn render(
@@ -141,7 +143,6 @@ impl Renderer {
             );
         }
         let own = connection::of_composite(engine, xr, freshness).await?;
-        let last_wanted = self.last_wanted(engine, composite);
 
         let run = self
             .run
@@ -155,13 +156,14 @@ impl Renderer {
         };
         engine.functions.run(call, run).await?;
         let inputs = Inputs::of(composite, &self.choice.revision.name, run.provenance());
-        let inputs = self.inputs.insert(inputs);
+        let inputs = &*self.inputs.insert(inputs);
+        let last_wanted = self.last_wanted.as_deref().unwrap_or(inputs);
         Ok(pipeline::render(
             composite,
             existing,
             run,
             inputs,
-            &last_wanted,
+            last_wanted,
         )?)
     }
 

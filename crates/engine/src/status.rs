@@ -4,7 +4,7 @@ mod readiness;
 mod unsynced;
 
 use crossplane_api::condition::{Condition, types};
-use crossplane_composition::cause::Readiness;
+use crossplane_composition::cause::{Readiness, is_retry};
 use crossplane_composition::state::{Pending, State};
 use crossplane_object::text::shortened;
 use crossplane_object::{generation, status};
@@ -107,7 +107,16 @@ impl<'a> Editor<'a> {
     }
 
     pub(crate) fn set_readiness(&mut self, readiness: Readiness) {
-        self.set(readiness.condition());
+        let mut ready = readiness.condition();
+        // A status without the state has only its last message to tell a provider's retry by.
+        if !self.options.status_schema.has_state
+            && readiness.failing.is_some()
+            && let Some(held) = status::find(self.status, types::READY)
+            && is_retry(&ready.message, &held.message)
+        {
+            ready.message = held.message;
+        }
+        self.set(ready);
         self.edit_state(|state| state.failing = readiness.failing);
     }
 

@@ -9,6 +9,7 @@ mod claims;
 mod composites;
 mod conversion;
 mod definitions;
+mod engine;
 mod examples;
 mod explain;
 mod faults;

@@ -69,7 +69,8 @@ pub async fn prepare<S: Store>(
         ..
     } = &selection.choice;
     let version_mismatch = check_version(engine, &definition, &xr, &selection.choice).await?;
-    let renderer = Renderer::new(&selection, previous).during(COMPOSE)?;
+    let renderer =
+        Renderer::new(&selection, engine.leader_state, xr.object(), previous).during(COMPOSE)?;
 
     if options.marks_composite() {
         request.record(&mut xr, composition, &revision.name);

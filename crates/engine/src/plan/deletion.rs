@@ -1,8 +1,8 @@
 //! The one place that decides whether a composed resource is deleted.
 //!
 //! Only a [`Dropped`] resource gets here: one that the XR controls, and that its Composition no
-//! longer describes. `execute` carries out an [`Action::Delete`] only after every other write has
-//! succeeded, and after the XR and its revision have been confirmed by live reads.
+//! longer describes. `execute` carries out an [`Action::Delete`] after all other writes, and only
+//! once the XR and its revision have been confirmed by live reads.
 
 use crossplane_api::apiextensions::composition::Patch;
 use crossplane_composition::rendered::Dropped;
@@ -71,4 +71,9 @@ pub fn decide(dropped: Dropped, circumstances: &Circumstances) -> Step {
         live: Some(dropped.object),
         action,
     }
+}
+
+/// Why a plan's deletions are held after all, now that its writes have been tried.
+pub fn hold_after_writes(has_failure: bool) -> Option<Hold> {
+    has_failure.then_some(Hold::OthersFail)
 }

@@ -106,7 +106,7 @@ pub fn pending(applied: &Applied, deletions: &Deletions) -> Vec<Pending> {
         let reason = match (&step.action, refusal) {
             (_, Some((_, refusal))) => refusal.clone(),
             (Action::Hold { why }, None) => why.to_string(),
-            (_, None) => Hold::OthersFail.to_string(),
+            (_, None) => deletions.held.iter().map(Hold::to_string).collect(),
         };
         let name = step
             .live

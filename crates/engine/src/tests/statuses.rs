@@ -43,7 +43,7 @@ fn what_waits_is_in_the_status_until_it_is_written() {
     cluster.patch(&cluster.xr(), &json!({"spec": {"host": "h"}}));
     cluster.settle();
     let xr = cluster.xr();
-    assert_eq!(xr["status"].get("crossplane"), None);
+    assert_eq!(xr["status"]["crossplane"], json!({}));
     assert_eq!(
         xr["status"]["observedGeneration"],
         xr["metadata"]["generation"]

@@ -10,7 +10,8 @@ use crossplane_object::generation::is_outdated;
 use crossplane_object::{Reference, Unstructured, status};
 use serde_json::Value;
 
-use self::retry::{CUT, is_retry};
+use self::retry::CUT;
+pub use self::retry::is_retry;
 use crate::state::{Failing, Operation, State};
 
 /// In bytes, with the resource's name, however deep the cause comes from.

@@ -1,7 +1,7 @@
 //! `status.crossplane`: what an XR's conditions say in words, as data.
 //!
-//! A parent XR, a claim and `explain` read this, so that no code has to parse a message. An XR that
-//! is ready and synced has no such field.
+//! A parent XR, a claim and `explain` read this, so that no code has to parse a message. For an XR
+//! that is ready and synced, the field is absent or empty.
 
 use std::fmt;
 
@@ -70,14 +70,16 @@ impl fmt::Display for Failing {
 impl State {
     /// Reads the field from a status. One that is absent or has another shape reads as empty.
     pub fn of(status: &Value) -> Self {
-        Self::deserialize(&status[FIELD]).unwrap_or_default()
+        let field = status.get(FIELD);
+        field
+            .and_then(|it| Self::deserialize(it).ok())
+            .unwrap_or_default()
     }
 
-    /// Writes the field into a status, or removes it if there is nothing to say.
+    /// Writes the field into a status. One that is no longer needed is emptied and not removed: a
+    /// pipeline applies its status, and an apply cannot remove what another field manager wrote.
     pub fn record(&self, status: &mut Value) {
-        if *self == Self::default() {
-            status.unset(&[FIELD]);
-        } else {
+        if *self != Self::default() || !status[FIELD].is_null() {
             status.put(&[FIELD], json!(self));
         }
     }

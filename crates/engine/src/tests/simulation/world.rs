@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::Query;
 use crate::tests::cluster::truth;
-use crate::tests::fixtures::{API_VERSION, Mode, claim, composition, label_of, references};
+use crate::tests::fixtures::{Mode, claim, composition, label_of, references};
 use crate::tests::replica::Truth;
 
 const LABELS: [&str; 3] = ["a", "b", "c"];
@@ -67,16 +67,12 @@ impl World {
     }
 
     pub fn all(&self, kind: &str) -> Vec<Arc<Value>> {
-        let api_version = if kind.ends_with("App") {
-            API_VERSION
-        } else {
-            "p.io/v1"
-        };
-        self.truth
-            .list(api_version, kind, None)
-            .now_or_never()
-            .unwrap()
-            .unwrap()
+        let objects = self
+            .truth
+            .written()
+            .into_iter()
+            .filter(|it| it.reference.kind == kind);
+        objects.filter_map(|it| it.object).collect()
     }
 
     fn compose(&self, labels: Vec<&'static str>) {

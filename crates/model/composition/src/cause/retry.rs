@@ -3,7 +3,8 @@
 /// Ends a message that was cut short.
 pub(super) const CUT: char = '…';
 
-pub(super) fn is_retry(one: &str, other: &str) -> bool {
+/// Whether two messages differ only in request IDs, times, durations, addresses and counts of tries.
+pub fn is_retry(one: &str, other: &str) -> bool {
     let is_cut = one.ends_with(CUT) || other.ends_with(CUT);
     let [mut one, mut other] = [one, other].map(lasting_words);
     if is_cut {

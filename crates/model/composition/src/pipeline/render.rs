@@ -96,7 +96,7 @@ fn describe(wanted: Wanted, existing: &Existing, xr: &Value) -> Desired {
     };
     let source = Source::Function {
         step: wanted.author.to_owned(),
-        is_ready: wanted.is_ready,
+        is_ready: wanted.is_ready && !found.is_some_and(Unstructured::is_deleting),
     };
     Desired {
         origin: Origin {

@@ -12,6 +12,7 @@ use std::fmt;
 
 use crossplane_api::apiextensions::xrd::Xrd;
 use crossplane_api::names::annotations::ALLOW_REMOVAL;
+use crossplane_composition::state;
 use crossplane_object::fieldpath::Segment;
 use crossplane_object::{ANNOTATIONS, Reference, Unstructured, generation};
 use serde_json::Value;
@@ -77,6 +78,7 @@ impl Removal {
         let others = [&["metadata"][..], &["status", generation::FIELD]];
         let fields = |path: &[&str]| path.iter().map(|&it| Segment::Field(it.into())).collect();
         own.extend(others.map(fields));
+        own.extend(state::is_kept_in(live).then(|| fields(&["status", state::FIELD])));
 
         let stored = live.items(&["status", "storedVersions"]);
         let mut probes = Vec::new();

@@ -71,7 +71,7 @@ fn schema() -> Schema {
         ("failing", failing),
     ]);
     Schema {
-        // One manager then owns all of the field, so an apply can remove it whole.
+        // An apply then replaces all of the field, whichever manager wrote it before.
         x_kubernetes_map_type: Some("atomic".into()),
         ..object(DESCRIPTION, &[], own)
     }

@@ -35,8 +35,9 @@ pub async fn status_schema(
     })?;
     let Seen(schema, since) = *seen;
     let lacks = |field: &str| status[field].is_null();
-    let has_only_words =
-        || status::find(status, types::READY).is_some_and(|it| !it.message.is_empty());
+    let has_message =
+        |r#type| status::find(status, r#type).is_some_and(|it| !it.message.is_empty());
+    let has_only_words = || has_message(types::READY) || has_message(types::SYNCED);
     if since.elapsed() < SCHEMA_DELAY
         && ((schema.has_generation && lacks(generation::FIELD))
             || (schema.has_state && lacks(state::FIELD) && has_only_words()))
