@@ -127,6 +127,7 @@ async fn converge<S: Store>(
         .feed_back(engine, subject, xr, &applied)
         .await
         .during(COMPOSE)?;
+    engine.tell(Event::ConnectionDetails(&details));
     let assessment = assess(&applied, renderer.declared_readiness()).during(COMPOSE)?;
     let deletions = execute::delete(engine, subject, selection, &applied).await?;
 

@@ -4,16 +4,19 @@ use std::sync::Arc;
 
 use crossplane_composition::pipeline::Note;
 use crossplane_composition::removal::Reason;
+use crossplane_composition::secret::Details;
 use crossplane_object::Reference;
 use serde_json::Value;
 
 use crate::applied::Applied;
+use crate::error::StoreError;
 use crate::plan::Plan;
 use crate::select::Choice;
 
 /// Something that has happened. The controller makes Kubernetes events, logs and metrics of these,
 /// and a preview makes its findings and its trace.
-#[derive(Clone, Copy, Debug)]
+/// It is not `Debug`, since connection details are secret.
+#[derive(Clone, Copy)]
 pub enum Event<'a> {
     /// Something was done.
     Normal {
@@ -28,7 +31,7 @@ pub enum Event<'a> {
     /// A failure that must not stop the reconcile, and that is to be tried again later.
     Postponed {
         reason: &'static str,
-        error: &'a crate::error::StoreError,
+        error: &'a StoreError,
     },
     /// A revision was chosen for an XR that had the `previous` one.
     Selected {
@@ -41,6 +44,8 @@ pub enum Event<'a> {
     Planned(&'a Arc<Plan>),
     /// Its creations and updates have been tried, for this XR.
     Applied { xr: &'a Value, applied: &'a Applied },
+    /// The XR has these connection details, whether or not they get published.
+    ConnectionDetails(&'a Details),
     /// An XR is about to lose its finalizer, and Kubernetes will delete these along with it.
     TearingDown(&'a [Reference]),
     /// Resources of an XR have been deleted, all for one reason.

@@ -74,6 +74,11 @@ impl Options<'_> {
         self.upstream_cli.is_none()
     }
 
+    /// The CLI lists what a Composition for another version of the XR would delete, and does not warn.
+    pub(crate) fn minds_other_version(&self) -> bool {
+        self.upstream_cli.is_none()
+    }
+
     /// The CLI prints what one run of the functions wants.
     pub(crate) fn may_run_again(&self) -> bool {
         self.upstream_cli.is_none()

@@ -133,11 +133,17 @@ async fn check_version(
     if (mismatch.is_some() || awaited.is_some()) && !is_mapped(spec, None) {
         crd = engine.store.crd(definition.name()).await.during(SELECT)?;
     }
-    if let Some(mismatch) = &mismatch {
-        if insists_on_type(spec, crd.as_deref()) {
-            return Err(Failure::new(SELECT, mismatch.clone()));
-        }
-        engine.warn(SELECT, &mismatch.to_string());
+    if let Some(mismatch) = mismatch
+        .clone()
+        .filter(|_| insists_on_type(spec, crd.as_deref()))
+    {
+        return Err(Failure::new(SELECT, mismatch));
+    }
+    let mismatch = mismatch
+        .filter(|_| engine.options.minds_other_version())
+        .map(|it| it.to_string());
+    if let Some(warning) = &mismatch {
+        engine.warn(SELECT, warning);
     }
     if let Some(claim) = awaited.filter(|_| is_mapped(spec, crd.as_deref())) {
         let version = xr.object().api_version().to_owned();
@@ -146,5 +152,5 @@ async fn check_version(
             Error::AwaitingClaim { claim, version },
         ));
     }
-    Ok(mismatch.map(|it| it.to_string()))
+    Ok(mismatch)
 }

@@ -35,6 +35,7 @@ pub struct Catalogue {
     revisions: BTreeMap<String, SharedObject>,
     /// The names of each Composition's revisions.
     histories: HashMap<String, BTreeSet<String>>,
+    lacks_own_kinds: bool,
 }
 
 /// An XRD in the catalogue.
@@ -72,6 +73,14 @@ impl XrdEntry {
 }
 
 impl Catalogue {
+    /// A catalogue that does not know Crossplane's own CRDs, as every other does.
+    pub fn without_own_kinds() -> Self {
+        Self {
+            lacks_own_kinds: true,
+            ..Self::default()
+        }
+    }
+
     /// Takes in an object, if it is of a kind that matters here.
     pub fn add(&mut self, object: &Arc<Value>) -> Result<(), serde_json::Error> {
         let name = object.name().to_owned();
@@ -178,7 +187,8 @@ impl Catalogue {
             let defines = |it: &&Arc<Value>| {
                 it["spec"]["group"] == group_of(api_version) && it["spec"]["names"]["kind"] == kind
             };
-            (self.crds.iter().find(defines).cloned()).or_else(|| own_crd(api_version, kind))?
+            let own = || own_crd(api_version, kind).filter(|_| !self.lacks_own_kinds);
+            self.crds.iter().find(defines).cloned().or_else(own)?
         };
         let (_, version) = api_version.split_once('/')?;
         let mut versions = crd.items(&["spec", "versions"]).iter();

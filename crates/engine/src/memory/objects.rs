@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::backing::Backing;
 use super::catalogue::Catalogue;
-use super::object::{normalise, stable_uid};
+use super::object::{SharedObject, normalise, stable_uid};
 use super::shape::Shape;
 use crate::error::StoreError;
 
@@ -50,6 +50,8 @@ struct State {
     versions: u64,
     changed: Vec<Reference>,
     skipped: Vec<StoreError>,
+    /// The version of each parent that was last read, since thousands of XRs may have one parent.
+    parents: HashMap<Id, SharedObject>,
 }
 
 /// See [the module](crate::memory).
@@ -127,6 +129,18 @@ impl<B: Backing> MemoryStore<B> {
     /// than core, so such a Secret counts as absent, and is not written.
     pub fn take_skipped(&self) -> Vec<StoreError> {
         std::mem::take(&mut self.state.lock().skipped)
+    }
+
+    /// A parent XR or a claim, with what has been decoded of this version of it.
+    pub(super) fn parent(&self, object: &Arc<Value>) -> SharedObject {
+        let (parents, new) = (&mut self.state.lock().parents, || Arc::clone(object).into());
+        let known = parents
+            .entry(Reference::to(object).id())
+            .or_insert_with(new);
+        if !Arc::ptr_eq(&known.object, object) {
+            *known = new();
+        }
+        known.clone()
     }
 
     pub(super) fn skip(&self, error: StoreError) {
@@ -288,8 +302,11 @@ impl<B: Backing> MemoryStore<B> {
         }
         state.versions += 1;
         stamp(&mut object, live, state.versions);
-        let is_finalized =
-            object.is_deleting() && object.items(&["metadata", "finalizers"]).is_empty();
+        // A Namespace or a Pod can be terminating with no finalizer, and a write does not end that.
+        let has_finalizers = |it: &Value| !it.items(&["metadata", "finalizers"]).is_empty();
+        let is_finalized = object.is_deleting()
+            && !has_finalizers(&object)
+            && live.is_some_and(|it| !it.is_deleting() || has_finalizers(it));
         let object = Arc::new(object);
         let layer = Arc::make_mut(&mut state.own);
         add_to_index(&mut layer.claimed, &object);

@@ -4,12 +4,10 @@ use std::sync::Arc;
 
 use crossplane_api::apiextensions::composition::TypeReference;
 use crossplane_composition::claim;
-use crossplane_composition::lineage::Member;
 use crossplane_gocompat::json::normalize_numbers;
 use crossplane_object::problem::{Invalid, Problem};
 use crossplane_object::{Reference, Unstructured};
 use crossplane_schema::definition::Api;
-use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::apply::{Manager, server_side};
@@ -20,7 +18,7 @@ use super::object::{SharedObject, normalise};
 use super::objects::{MemoryStore, not_served};
 use super::shape::Shape;
 use crate::error::{StoreError, StoreErrorKind};
-use crate::reader::{Freshness, Query, Reader, Role, ServedKind, Verb, Write};
+use crate::reader::{Freshness, Query, Reader, Role, ServedKind, Shared, Verb, Write};
 use crate::store::{Ancestor, Definition, Deletion, Store};
 
 /// The time at which everything is deleted, so that a preview repeats.
@@ -134,8 +132,10 @@ impl<B: Backing> Store for MemoryStore<B> {
             return Ok(Ancestor::Unknown);
         };
         Ok(match self.read(&reference).await {
-            Ok(Some(object)) => Member::deserialize(&*object)
-                .map_or(Ancestor::Unknown, |it| Ancestor::Found(Arc::new(it))),
+            Ok(Some(object)) => self
+                .parent(&object)
+                .decode()
+                .map_or(Ancestor::Unknown, Ancestor::Found),
             Ok(None) if self.backing().is_complete() => Ancestor::Missing,
             Ok(None) | Err(_) => Ancestor::Unknown,
         })

@@ -25,6 +25,7 @@ pub fn known_kind(served: &Served) -> KnownKind {
         kind: served.kind.name().to_owned(),
         full_name: served.full_name(),
         categories: served.categories.clone(),
+        is_namespaced: served.kind.scope() == Scope::Namespaced,
     }
 }
 

@@ -2,25 +2,31 @@
 
 mod calls;
 mod deletion;
+mod failure;
 mod notebook;
+mod subject;
 mod templates;
 
 use std::sync::Arc;
 
+use crossplane_api::condition::types;
 use crossplane_composition::composed::ErrorKind;
-use crossplane_composition::{resources, selection};
+use crossplane_composition::{resources, selection, state};
 use crossplane_engine::applied::{self, Applied};
 use crossplane_engine::composite;
 use crossplane_engine::memory::{self, MemorySubject};
 use crossplane_engine::{
-    Engine, Error, LeaderState, NoSecretStores, Options, Overlap, Store, StoreError, claim,
+    Engine, Error, LeaderState, NoSecretStores, Options, Overlap, Store, StoreError, Subject, claim,
 };
-use crossplane_object::{Reference, Unstructured, describe};
+use crossplane_object::{Reference, Unstructured, describe, generation, status};
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use self::calls::{Calls, NoCalls};
+pub use self::failure::severity_of;
+use self::failure::{report, severity_of_writes};
 use self::notebook::Notebook;
+use self::subject::{as_read, mask_failure, substance};
 pub use self::notebook::Outcome;
 use crate::finding::Severity;
 use crate::functions::Functions;
@@ -32,14 +38,6 @@ fn options(world: &World) -> Options<'static> {
         // A preview repeats only if its conditions have the same time.
         clock: || Timestamp::UNIX_EPOCH,
         ..Options::default()
-    }
-}
-
-/// Whether an error would happen in the cluster too, or only keeps the preview from telling.
-pub fn severity_of(error: &Error) -> Severity {
-    match error {
-        Error::Store(error) => Severity::of(error),
-        _ => Severity::Error,
     }
 }
 
@@ -110,11 +108,7 @@ async fn run(
         );
         return Ok(());
     };
-    // An edited schema applies its defaults to what is stored already.
-    let mut object = Value::clone(&stored);
-    object.put(&["apiVersion"], xr.api_version.as_str());
-    shape.conform(&mut object);
-    let mut subject = MemorySubject::from(store.put(object, Some(&stored)));
+    let mut subject = MemorySubject::from(store.put(as_read(xr, &stored, &shape), Some(&stored)));
 
     let options = Options {
         status_schema: shape.status_schema,
@@ -170,40 +164,19 @@ async fn run(
         return Ok(());
     }
     if let Some(failure) = &failure {
-        report(notebook, &failure.error);
+        report(
+            notebook,
+            &failure.error,
+            progress.applied.as_ref().map(|(_, it)| it),
+        );
     }
     if memory::finish(&mut subject, failure.as_ref(), options) {
+        mask_failure(world, subject.status_mut());
         store.save_status(&subject).await?;
     }
+    let after = world.get(xr).await?.unwrap_or_default();
+    notebook
+        .edit_outcome(|it| it.has_changed = substance(world, &stored) != substance(world, &after));
     Ok(())
 }
 
-/// Tells of what has stopped a whole reconcile, at the field of the Composition that is to blame.
-fn report(notebook: &Notebook, error: &Error) {
-    let message = describe(error);
-    match (error, notebook.failed_step()) {
-        (_, Some((severity, field))) => notebook.note(severity, Some(&field), message),
-        // The resources exist by now, and in a cluster their controllers go on to report the value.
-        (Error::Templates(error), _) if error.is_wait() => {
-            notebook.warn(format!("it waits for a resource's controller: {message}"));
-        }
-        (
-            Error::Templates(resources::Error::KindChanged { .. } | resources::Error::TooLarge(_)),
-            _,
-        ) => {
-            notebook.note(Severity::Error, Some("spec.resources"), message);
-        }
-        _ => notebook.note(severity_of(error), None, message),
-    }
-}
-
-fn severity_of_writes(applied: &Applied) -> Severity {
-    let mut outcomes = applied.resources().map(|it| it.outcome);
-    if outcomes.any(
-        |it| matches!(it, applied::Outcome::Failed(error) if error.kind == ErrorKind::Unavailable),
-    ) {
-        Severity::Unknown
-    } else {
-        Severity::Error
-    }
-}

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use crossplane_api::condition::types;
 use crossplane_api::names::annotations::COMPOSITION_RESOURCE_NAME;
-use crossplane_api::names::finalizers;
 use crossplane_api::pkg::package::UNOBSERVED;
 use crossplane_composition::composite::Composite;
 use crossplane_composition::state;
@@ -26,8 +25,8 @@ use crate::stage::{BOOKKEEPING, Role, Stage};
 use crate::trace::Entry;
 use crate::tree::{Reach, Tree};
 use crate::world::{Settings, World, load_catalogue};
-use crossplane_engine::StoreError;
 use crossplane_engine::memory::normalise;
+use crossplane_engine::{StatusSchema, StoreError};
 
 /// The answer, with its secrets masked.
 #[derive(Debug, Default, Serialize)]
@@ -195,7 +194,16 @@ impl Rendering {
             };
             let dependents = tree.world.dependents(&object).into_iter().rev();
             next.extend(dependents.filter(|it| shown.insert(it.id())));
-            objects.push(presentable(&object));
+            let is_composite = tree.members.contains_key(&reference.id());
+            let shape = tree
+                .world
+                .store
+                .shape(object.api_version(), object.kind())
+                .await?;
+            objects.push(presentable(
+                &object,
+                shape.filter(|_| is_composite).map(|it| it.status_schema),
+            ));
             let outcome = tree.members.remove(&reference.id()).map(|it| it.outcome);
             traces.extend(outcome.filter(|it| !it.trace.is_empty()).map(|it| Trace {
                 composite: reference,
@@ -271,14 +279,19 @@ fn document(object: &Value) -> String {
 }
 
 /// An object without what a preview can only make up, and without what its findings say better.
-fn presentable(object: &Value) -> Value {
+/// An XR comes with the `schema` of its status.
+fn presentable(object: &Value, schema: Option<StatusSchema>) -> Value {
     let mut object = object.clone();
     for path in BOOKKEEPING.into_iter().chain([&["metadata", "uid"][..]]) {
         object.unset(path);
     }
-    let is_composite = object.has_finalizer(finalizers::COMPOSITE);
-    if let Some(status) = object.get_mut("status").filter(|_| is_composite) {
-        for field in [generation::FIELD, state::FIELD, "connectionDetails"] {
+    if let Some((status, schema)) = object.get_mut("status").zip(schema) {
+        let own = [
+            (generation::FIELD, schema.has_generation),
+            (state::FIELD, schema.has_state),
+            ("connectionDetails", true),
+        ];
+        for (field, _) in own.into_iter().filter(|(_, is_own)| *is_own) {
             status.unset(&[field]);
         }
         for r#type in [types::SYNCED, types::RESPONSIVE] {
@@ -296,7 +309,7 @@ fn presentable(object: &Value) -> Value {
         .and_then(Value::as_array_mut);
     for condition in conditions.into_iter().flatten() {
         condition.unset(&["lastTransitionTime"]);
-        if is_composite {
+        if schema.is_some() {
             condition.unset(&["observedGeneration"]);
         }
     }

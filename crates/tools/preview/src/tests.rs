@@ -465,6 +465,7 @@ async fn an_xr_that_was_once_applied_with_its_uid_and_status_keeps_them() {
     files[2].put(&["status", "note"], "noted");
     let mut objects = composed(&files).await;
     objects[0].put(&["metadata", "uid"], "its-own");
+    objects[0].unset(&["status", "conditions"]);
     objects[0].put(
         crossplane_engine::memory::LAST_APPLIED,
         files[2].to_string(),
@@ -542,4 +543,52 @@ async fn a_composition_for_another_version_stops_an_xr_while_its_crd_keeps_mappi
         );
         assert_eq!(diff.exit_code(), code, "{answer}");
     }
+}
+
+#[tokio::test]
+async fn a_required_patch_to_the_xr_waits_for_a_new_resource_and_fails_for_a_ready_one() {
+    let mut back = required("status.id", "status.note");
+    back["type"] = "ToCompositeFieldPath".into();
+    let files = documents(&[
+        xrd("App"),
+        composition("App", &[template("map", "ConfigMap", &[back])]),
+        composite("App", "a", "x"),
+    ]);
+    let rendering = render(&files, &[]).await;
+    assert!(findings(&rendering).contains("it waits for a resource's controller"));
+    assert_eq!(rendering.exit_code(), 0);
+
+    let mut ready = json!(rendering)["objects"][1].clone();
+    ready["status"] = json!({"conditions": [{"type": "Ready", "status": "True"}]});
+    assert_eq!(render(&files, &[ready]).await.exit_code(), 1);
+}
+
+#[tokio::test]
+async fn a_connection_detail_is_masked_even_if_the_xrd_keeps_it_out_of_the_secret() {
+    let mut files = example();
+    files[0]["spec"]["connectionSecretKeys"] = json!(["other"]);
+    files[1]["spec"]["writeConnectionSecretsToNamespace"] = "system".into();
+    let first = &mut files[1]["spec"]["resources"][0];
+    first["base"]["metadata"]["annotations"] = json!({"token": "hunter2"});
+    first["connectionDetails"] = json!([{"name": "token", "type": "FromFieldPath", "fromFieldPath": "metadata.annotations.token"}]);
+    let yaml = render(&documents(&files), &[]).await.yaml();
+    assert!(
+        yaml.contains("token: (secret)") && !yaml.contains("hunter2"),
+        "{yaml}"
+    );
+}
+
+#[tokio::test]
+async fn an_edit_of_a_terminating_namespace_is_no_deletion() {
+    let mut files = example();
+    let mut objects = composed(&files).await;
+    let namespace = objects
+        .iter_mut()
+        .find(|it| it.kind() == "Namespace")
+        .unwrap();
+    namespace.put(&["metadata", "deletionTimestamp"], "2026-01-01T00:00:00Z");
+    let source = Source::files(objects.into_iter().chain([files[0].clone()]));
+    files[1]["spec"]["resources"][0]["base"]["metadata"]["labels"] = json!({"new": "label"});
+    let summary = &json!(diff(&source, &files).await)["summary"];
+    assert_eq!([&summary["deleted"], &summary["changed"]], [0, 1]);
 }

@@ -63,10 +63,11 @@ impl<'a> Tree<'a> {
             let is_traced = reach == Reach::All { is_traced: true };
             let mut outcome = Box::pin(reconcile(&tree.world, functions, &xr, is_traced)).await;
             tree.events.append(&mut outcome.events);
+            let has_changed = outcome.has_changed;
             if let Some(member) = tree.members.get_mut(&xr.id()) {
                 member.outcome = outcome;
             }
-            tree.follow(&xr, reach).await;
+            tree.follow(&xr, has_changed, reach).await;
         }
         for member in tree.members.values() {
             if let Ok(Some(xr)) = tree.world.get(&member.reference).await {
@@ -77,8 +78,9 @@ impl<'a> Tree<'a> {
     }
 
     /// Queues the XRs that would be woken by what a reconcile of `xr` has changed.
-    async fn follow(&mut self, xr: &Reference, reach: Reach) {
-        let changed = self.world.store.take_changed();
+    async fn follow(&mut self, xr: &Reference, has_changed: bool, reach: Reach) {
+        let mut changed = self.world.store.take_changed();
+        changed.retain(|it| it.identity() != xr.identity());
         let Ok(Some(object)) = self.world.get(xr).await else {
             return;
         };
@@ -88,6 +90,10 @@ impl<'a> Tree<'a> {
             children.extend(all.filter(|it| !self.members.contains_key(&it.id())));
         }
         for child in children.iter().filter(|it| it.id() != xr.id()) {
+            let found = self.world.get(child).await;
+            if matches!(found, Ok(None)) {
+                continue;
+            }
             if self
                 .world
                 .catalogue()
@@ -95,7 +101,7 @@ impl<'a> Tree<'a> {
                 .is_none()
             {
                 self.enqueue(child);
-            } else if let Ok(Some(claim)) = self.world.get(child).await {
+            } else if let Ok(Some(claim)) = found {
                 match Box::pin(bind(&self.world, claim)).await {
                     Ok(bound) => bound.iter().for_each(|it| self.enqueue(it)),
                     Err(error) => self.tell(severity_of(&error), child, describe(&error)),
@@ -103,12 +109,10 @@ impl<'a> Tree<'a> {
                 self.world.store.take_changed();
             }
         }
-        if !changed.is_empty() {
+        if has_changed || !changed.is_empty() {
             self.enqueue(xr);
         }
-        if changed.iter().any(|it| it.id() == xr.id())
-            && let Some(parent) = self.world.parent(&object)
-        {
+        if has_changed && let Some(parent) = self.world.parent(&object) {
             self.enqueue(&parent);
         }
     }

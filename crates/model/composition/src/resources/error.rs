@@ -45,9 +45,14 @@ pub enum Error {
 }
 
 impl Error {
-    /// Whether a patch to the XR only lacks a value that a resource's controller has yet to report.
-    pub fn is_wait(&self) -> bool {
-        matches!(self, Self::Patch(_, error) if matches!(error.problem, patch::Problem::Required(_)))
+    /// The resource from which a patch to the XR requires a field that has no value, if that is the error.
+    pub fn awaited(&self) -> Option<&str> {
+        match self {
+            Self::Patch(label, error) if matches!(error.problem, patch::Problem::Required(_)) => {
+                Some(label)
+            }
+            _ => None,
+        }
     }
 }
 

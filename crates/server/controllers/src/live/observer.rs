@@ -112,7 +112,7 @@ impl Observer for Recorder<'_> {
                     self.for_claim.lock().push(event(note.message.clone()));
                 }
             }
-            Event::Planned(_) | Event::Applied { .. } => {}
+            Event::Planned(_) | Event::Applied { .. } | Event::ConnectionDetails(_) => {}
             Event::TearingDown(resources) => context.cascades.begin(self.xrd.name(), resources),
             Event::DeletedResources {
                 xr,

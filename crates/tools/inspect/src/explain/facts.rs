@@ -65,6 +65,7 @@ pub struct KnownKind {
     pub full_name: String,
     /// Such as `composite` or `claim`.
     pub categories: Vec<String>,
+    pub is_namespaced: bool,
 }
 
 /// What a kind is to Crossplane.

@@ -55,10 +55,10 @@ impl<'a> Reader for FactsReader<'a> {
     }
 
     /// The tree says itself which kinds are not served, at each of their resources.
-    async fn kind(&self, api_version: &str, _: &str) -> Result<ServedKind, StoreError> {
+    async fn kind(&self, api_version: &str, kind: &str) -> Result<ServedKind, StoreError> {
         Ok(ServedKind {
             api_version: api_version.to_owned(),
-            is_namespaced: None,
+            is_namespaced: self.0.kind(api_version, kind).map(|it| it.is_namespaced),
         })
     }
 

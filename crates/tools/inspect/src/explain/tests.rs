@@ -96,6 +96,11 @@ impl World {
             kind: kind.to_owned(),
             full_name: format!("{}s.{}", kind.to_lowercase(), group_of(api_version)),
             categories: vec![category.to_owned()],
+            is_namespaced: kind == "ConfigMap"
+                || self
+                    .objects
+                    .iter()
+                    .any(|it| it.kind() == kind && it.namespace().is_some()),
         };
         let always = [
             ("v1", "ConfigMap"),

@@ -11,6 +11,7 @@ use crossplane_api::names::labels::COMPOSITION_NAME;
 use crossplane_api::protocol::render::{CompositeInput, CompositeOutput};
 use crossplane_composition::compiled::CompiledRevision;
 use crossplane_composition::composite::Composite;
+use crossplane_composition::secret;
 use crossplane_engine::composite::{self, Outcome};
 use crossplane_engine::memory::{
     self, API_VERSION, Catalogue, MemoryStore, MemorySubject, REVISION, XrdEntry, stable_uid,
@@ -37,9 +38,9 @@ pub async fn render(
     budget: Duration,
 ) -> Result<(CompositeOutput, Option<StepError>), Error> {
     let composition = to_json(input.composition.as_ref(), "Composition")?;
-    let mut catalogue = catalogue_with(&composition)?;
+    let (mut catalogue, compiled) = catalogue_with(&composition)?;
     let observed = all_to_json(&input.observed_resources, "observed resources")?;
-    let (xr, scope) = composite_with(&input, &observed)?;
+    let (xr, scope) = composite_with(&input, &observed, (composition.name(), &compiled))?;
     let assumed = XrdEntry::assumed(xr.api_version(), xr.kind(), scope);
     catalogue.define(assumed.map_err(|error| Error::Undecodable("composite resource", error))?);
 
@@ -121,22 +122,26 @@ pub async fn render(
 }
 
 /// A catalogue with one revision, which has the Composition's name and content.
-fn catalogue_with(composition: &Value) -> Result<Catalogue, Error> {
+fn catalogue_with(composition: &Value) -> Result<(Catalogue, CompiledRevision), Error> {
     let undecodable = |error| Error::Undecodable("Composition", error);
     let spec = CompositionSpec::deserialize(&composition["spec"]).map_err(undecodable)?;
-    let CompiledRevision::Functions { .. } = CompiledRevision::new(&spec)? else {
+    let compiled @ CompiledRevision::Functions { .. } = CompiledRevision::new(&spec)? else {
         return Err(Error::NoPipeline);
     };
     let metadata = json!({"name": composition.name(), "labels": {COMPOSITION_NAME: label_value(composition.name())}});
     let mut revision = json!({"apiVersion": API_VERSION, "kind": REVISION, "metadata": metadata, "spec": composition["spec"]});
     revision.put(&["spec", "revision"], 1);
-    let mut catalogue = Catalogue::default();
+    let mut catalogue = Catalogue::without_own_kinds();
     catalogue.add(&Arc::new(revision)).map_err(undecodable)?;
-    Ok(catalogue)
+    Ok((catalogue, compiled))
 }
 
 /// The XR as a cluster would have it, with references to the `observed` resources, and its scope.
-fn composite_with(input: &CompositeInput, observed: &[Value]) -> Result<(Value, Scope), Error> {
+fn composite_with(
+    input: &CompositeInput,
+    observed: &[Value],
+    (composition, compiled): (&str, &CompiledRevision),
+) -> Result<(Value, Scope), Error> {
     let mut object = to_json(input.composite_resource.as_ref(), "composite resource")?;
     if object.uid().is_empty() {
         let uid = stable_uid(&object);
@@ -168,7 +173,9 @@ fn composite_with(input: &CompositeInput, observed: &[Value]) -> Result<(Value, 
         };
     }
     for resource in observed {
-        let flaw = if resource.check_controllable_by(&object).is_err() {
+        let flaw = if resource.name().is_empty() {
+            "has no metadata.name"
+        } else if resource.check_controllable_by(&object).is_err() {
             "has a controller other than the composite resource"
         } else if object.namespace().is_some() && object.namespace() != resource.namespace() {
             "is not in the composite resource's namespace"
@@ -178,6 +185,9 @@ fn composite_with(input: &CompositeInput, observed: &[Value]) -> Result<(Value, 
         return Err(Error::Unobservable(Box::new(Reference::to(resource)), flaw));
     }
     let mut xr = Composite::new(object.clone(), scope);
+    // With these edits made already, no write comes before the functions see the XR.
+    xr.set_composition(composition);
+    secret::assign(&mut xr, compiled.secret_namespace());
     if !observed.is_empty() {
         xr.set_references(observed.iter().map(Reference::to).collect());
     }

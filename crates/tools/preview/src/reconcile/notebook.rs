@@ -28,6 +28,8 @@ pub struct Outcome {
     /// What the Composition no longer has, with all that goes with it, whether or not it could be deleted.
     pub unwanted: Vec<Reference>,
     pub trace: Vec<Entry>,
+    /// Whether the XR itself has changed in a way that it or its parent could act on.
+    pub has_changed: bool,
 }
 
 /// How far the engine got.
@@ -151,6 +153,9 @@ impl Observer for Notebook<'_> {
                 let mut pages = self.pages.lock();
                 pages.outcome.composition = Some(choice.composition.clone());
                 pages.choice = Some(choice.clone());
+            }
+            Event::ConnectionDetails(details) => {
+                for value in details.values() { self.world.secrets().add(value); }
             }
             Event::Planned(plan) => self.pages.lock().progress.plan = Some(Arc::clone(plan)),
             Event::Applied { xr, applied } => {

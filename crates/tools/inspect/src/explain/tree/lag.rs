@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::choice::{Choice, RevisionRule};
 use super::health;
-use crate::explain::facts::{Facts, Role, reference};
+use crate::explain::facts::{EXTENSIONS, Facts, Role, reference};
 use crate::explain::reader::FactsReader;
 
 /// What an object's status says.
@@ -48,6 +48,10 @@ pub(super) fn by_composition(facts: &Facts, chosen: &Choice) -> Option<String> {
         RevisionRule::Behind => return Some(format!("it has yet to take up an edit of {name}")),
         _ => {}
     }
+    // A Composition that is being deleted brings no further edit.
+    let all = facts.list(EXTENSIONS, "Composition", "", &[])?;
+    all.iter()
+        .find(|it| it.name() == name && !it.is_deleting())?;
     match select::check_settled(&FactsReader(facts), name).now_or_never()? {
         Err(Error::Selection(unsettled)) => Some(unsettled.to_string()),
         _ => None,

@@ -1,6 +1,6 @@
 //! What an XR is made of, each resource under its name in the Composition.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crossplane_api::apiextensions::composition::{
     ComposedTemplate, CompositionSpec, ConnectionDetail, ReadinessCheck,
@@ -228,6 +228,10 @@ impl Makeup {
             .resources()
             .filter_map(|it| it.origin.template())
             .collect();
+        let objects: HashMap<_, _> = observed
+            .iter()
+            .filter_map(|it| Some((&it.reference, it.object.as_ref()?)))
+            .collect();
         for (position, step) in applied.plan.steps().iter().enumerate() {
             let template = step.origin.as_ref().and_then(|it| it.template());
             let checks = || {
@@ -249,8 +253,9 @@ impl Makeup {
                 ),
             };
             let mut reference = step.reference.clone();
-            if template.is_some() && step.live.is_none() && !matches!(step.action, Action::Fail(_))
-            {
+            let is_refused_place =
+                matches!(step.action, Action::Fail(_)) && !reference.name.is_empty();
+            if template.is_some() && step.live.is_none() && !is_refused_place {
                 // A plan knows a resource by its annotation. One that is gone or hidden still has its position.
                 let unseen = observed
                     .get(position)
@@ -264,8 +269,8 @@ impl Makeup {
             }
             let annotated = || {
                 Some(
-                    step.live
-                        .as_ref()?
+                    objects
+                        .get(&step.reference)?
                         .annotation(COMPOSITION_RESOURCE_NAME)?
                         .to_owned(),
                 )
