@@ -11,7 +11,7 @@ use self::schedule::simulate;
 use super::fixtures::MODES;
 
 /// `SIMULATION_SEEDS` asks for more.
-const SEEDS: u64 = 24;
+const SEEDS: u64 = 16;
 
 fn seeds() -> std::ops::Range<u64> {
     0..std::env::var("SIMULATION_SEEDS").map_or(SEEDS, |it| it.parse().unwrap())

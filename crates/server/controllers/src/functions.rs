@@ -12,7 +12,7 @@ use crossplane_api::protocol::function::{ResourceSelector, SchemaSelector};
 use crossplane_composition::pipeline::function::{Revision, Unusable};
 use crossplane_composition::pipeline::{Step, function, schema};
 use crossplane_engine::Freshness;
-use crossplane_functions::{Cause, Client, Endpoint, FunctionInputs, StepError, Target};
+use crossplane_functions::{Cause, Client, Endpoint, FunctionInputs, ResolvedFunction, StepError};
 use crossplane_reconcile::{CoreCaches, all_to_json, to_json};
 use crossplane_runtime::{
     Cache, Caches, Error, Failure, Key, Kind, Object, ReconcileContext, Scope, Selection, View,
@@ -120,7 +120,7 @@ impl InCluster<'_> {
 }
 
 impl FunctionInputs for InCluster<'_> {
-    async fn target(&self, name: &str) -> Result<Target, Cause> {
+    async fn target(&self, name: &str) -> Result<ResolvedFunction, Cause> {
         let (endpoint, package) = if let Some(endpoint) = self.functions.0.endpoints.get(name) {
             (endpoint.clone(), String::new())
         } else {
@@ -129,7 +129,7 @@ impl FunctionInputs for InCluster<'_> {
                 function::locate(revisions.iter().map(Arc::as_ref), self.capability)?;
             (Endpoint::parse(endpoint)?, package.to_owned())
         };
-        Ok(Target {
+        Ok(ResolvedFunction {
             function: name.to_owned(),
             package,
             endpoint,

@@ -19,7 +19,7 @@ use sha2::{Digest, Sha256};
 use tokio::task::spawn_blocking;
 
 use crate::metrics::{Counters, Histograms, counters, histograms};
-use crate::{Target, message};
+use crate::{ResolvedFunction, message};
 
 const SWEEP_INTERVAL: Duration = Duration::from_mins(1);
 const KEY_LENGTH: usize = 64;
@@ -68,7 +68,11 @@ impl Cache {
     }
 
     /// The kept response, with what is left of its TTL.
-    pub async fn read(self: &Arc<Self>, target: &Target, tag: &str) -> Option<RunFunctionResponse> {
+    pub async fn read(
+        self: &Arc<Self>,
+        target: &ResolvedFunction,
+        tag: &str,
+    ) -> Option<RunFunctionResponse> {
         let (path, began) = (self.path(target, tag)?, Instant::now());
         let loaded = spawn_blocking(move || load(&path)).await.ok()?;
         let series = of(&target.function);
@@ -92,7 +96,7 @@ impl Cache {
     /// Keeps a response that has a TTL. A fatal one is not kept, since its cause may be transient.
     pub async fn write(
         self: &Arc<Self>,
-        target: &Target,
+        target: &ResolvedFunction,
         tag: &str,
         response: &RunFunctionResponse,
     ) {
@@ -127,7 +131,7 @@ impl Cache {
     }
 
     /// The key has the package in it, so an upgraded function is asked again.
-    fn path(&self, target: &Target, tag: &str) -> Option<PathBuf> {
+    fn path(&self, target: &ResolvedFunction, tag: &str) -> Option<PathBuf> {
         let name = Path::new(&target.function);
         let key = hex::encode(Sha256::digest([tag, &target.package].concat()));
         (name.file_name() == Some(name.as_os_str()))

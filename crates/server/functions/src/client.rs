@@ -17,7 +17,7 @@ use tonic::{Code, Status};
 use crate::cache::Cache;
 use crate::inspector::Inspector;
 use crate::metrics::Calls;
-use crate::{Caller, Error, Limits, Settings, Target, message};
+use crate::{Caller, Error, Limits, ResolvedFunction, Settings, message};
 
 const V1: &str = "/apiextensions.fn.proto.v1.FunctionRunnerService/RunFunction";
 const V1BETA1: &str = "/apiextensions.fn.proto.v1beta1.FunctionRunnerService/RunFunction";
@@ -37,7 +37,7 @@ pub struct Client {
 }
 
 struct Function {
-    target: Target,
+    target: ResolvedFunction,
     channel: Channel,
     bulkhead: Bulkhead,
     speaks_beta: AtomicBool,
@@ -65,7 +65,7 @@ impl Client {
     /// Gives the function's response to a request that has been [sealed](message::seal) with `tag`.
     pub(crate) async fn call(
         &self,
-        target: &Target,
+        target: &ResolvedFunction,
         (tag, request): (&str, &RunFunctionRequest),
         caller: &Caller,
         time_left: Duration,
@@ -112,7 +112,7 @@ impl Client {
         Ok(response)
     }
 
-    fn function(&self, target: &Target) -> Arc<Function> {
+    fn function(&self, target: &ResolvedFunction) -> Arc<Function> {
         let (mut functions, now) = (self.functions.lock(), Instant::now());
         functions.retain(|name, (known, used)| {
             now - *used < IDLE_LIMIT && (*name != target.function || known.target == *target)

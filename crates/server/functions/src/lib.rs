@@ -12,8 +12,8 @@ mod inspector;
 mod message;
 mod metrics;
 mod pipeline;
+mod resolved;
 mod settings;
-mod target;
 #[cfg(test)]
 mod tests;
 
@@ -24,5 +24,5 @@ pub use crossplane_net::grpc::{BadAddress, Endpoint, Identify};
 pub use crossplane_net::tls::Identity;
 pub use error::{Cause, Error, StepError};
 pub use pipeline::FunctionInputs;
+pub use resolved::ResolvedFunction;
 pub use settings::{Limits, Settings};
-pub use target::Target;

@@ -10,7 +10,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 use tonic::Code;
 
-use crate::{Error, Target, message};
+use crate::{Error, ResolvedFunction, message};
 
 /// The default buckets of Prometheus' Go client, in seconds.
 const BUCKETS: [f64; 11] = [
@@ -47,13 +47,13 @@ impl Calls {
         }
     }
 
-    pub fn requested(&self, target: &Target, method: &str) {
+    pub fn requested(&self, target: &ResolvedFunction, method: &str) {
         self.requests.get_or_create(&of_call(target, method)).inc();
     }
 
     pub fn answered(
         &self,
-        target: &Target,
+        target: &ResolvedFunction,
         method: &str,
         outcome: &Result<RunFunctionResponse, Error>,
         took: Duration,
@@ -75,7 +75,7 @@ impl Calls {
     }
 }
 
-fn of_call(target: &Target, method: &str) -> Labels {
+fn of_call(target: &ResolvedFunction, method: &str) -> Labels {
     labels(&[
         ("function_name", &target.function),
         ("function_package", &target.package),

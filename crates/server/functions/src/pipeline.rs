@@ -18,7 +18,7 @@ use crossplane_object::Unstructured;
 use serde_json::Value;
 use tokio::time::Instant;
 
-use crate::{Caller, Cause, Client, Error, StepError, Target, inspector, message};
+use crate::{Caller, Cause, Client, Error, ResolvedFunction, StepError, inspector, message};
 
 /// Schemas cannot be watched, so one that is missing is looked for this often.
 const SCHEMA_POLL: Duration = Duration::from_mins(1);
@@ -26,7 +26,10 @@ const SCHEMA_POLL: Duration = Duration::from_mins(1);
 /// Where a pipeline finds its functions, and what they ask for.
 pub trait FunctionInputs: Sync {
     /// Where to call a function.
-    fn target(&self, function: &str) -> impl Future<Output = Result<Target, Cause>> + Send;
+    fn target(
+        &self,
+        function: &str,
+    ) -> impl Future<Output = Result<ResolvedFunction, Cause>> + Send;
 
     /// A Secret, if it exists.
     fn secret(
@@ -96,7 +99,7 @@ impl<S: FunctionInputs> Runner<'_, S> {
         &self,
         index: i32,
         step: &Step,
-        target: &Target,
+        target: &ResolvedFunction,
         run: &mut Run,
     ) -> Result<(), Error> {
         let Self { client, caller, .. } = *self;

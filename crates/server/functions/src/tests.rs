@@ -112,8 +112,8 @@ impl World {
 }
 
 impl FunctionInputs for World {
-    async fn target(&self, function: &str) -> Result<Target, Cause> {
-        Ok(Target {
+    async fn target(&self, function: &str) -> Result<ResolvedFunction, Cause> {
+        Ok(ResolvedFunction {
             function: function.to_owned(),
             package: (*self.package.lock()).to_owned(),
             endpoint: Endpoint::parse(&format!("dns:///{NAME}:9443"))?,

@@ -11,7 +11,7 @@ use crossplane_api::protocol::function::{ResourceSelector, SchemaSelector};
 use crossplane_composition::pipeline::function;
 use crossplane_composition::pipeline::function::Revision;
 use crossplane_composition::secret::Address;
-use crossplane_functions::{Cause, Client, Endpoint, FunctionInputs, Target};
+use crossplane_functions::{Cause, Client, Endpoint, FunctionInputs, ResolvedFunction};
 use crossplane_object::{Reference, Unstructured};
 use serde::Deserialize;
 use serde_json::Value;
@@ -72,12 +72,12 @@ impl PreviewInputs<'_> {
 }
 
 impl FunctionInputs for PreviewInputs<'_> {
-    async fn target(&self, name: &str) -> Result<Target, Cause> {
+    async fn target(&self, name: &str) -> Result<ResolvedFunction, Cause> {
         let endpoint = match self.functions.endpoints.get(name) {
             Some(endpoint) => endpoint.clone(),
             None => self.installed(name).await?,
         };
-        Ok(Target {
+        Ok(ResolvedFunction {
             function: name.to_owned(),
             package: String::new(),
             endpoint,

@@ -9,25 +9,22 @@ mod templates;
 
 use std::sync::Arc;
 
-use crossplane_api::condition::types;
-use crossplane_composition::composed::ErrorKind;
-use crossplane_composition::{resources, selection, state};
-use crossplane_engine::applied::{self, Applied};
+use crossplane_composition::selection;
 use crossplane_engine::composite;
 use crossplane_engine::memory::{self, MemorySubject};
 use crossplane_engine::{
     Engine, Error, LeaderState, NoSecretStores, Options, Overlap, Store, StoreError, Subject, claim,
 };
-use crossplane_object::{Reference, Unstructured, describe, generation, status};
+use crossplane_object::{Reference, Unstructured};
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use self::calls::{Calls, NoCalls};
 pub use self::failure::severity_of;
 use self::failure::{report, severity_of_writes};
 use self::notebook::Notebook;
-use self::subject::{as_read, mask_failure, substance};
 pub use self::notebook::Outcome;
+use self::subject::{as_read, mask_failure, substance};
 use crate::finding::Severity;
 use crate::functions::Functions;
 use crate::world::World;
@@ -179,4 +176,3 @@ async fn run(
         .edit_outcome(|it| it.has_changed = substance(world, &stored) != substance(world, &after));
     Ok(())
 }
-

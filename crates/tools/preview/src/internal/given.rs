@@ -7,7 +7,7 @@ use crossplane_api::protocol::Struct;
 use crossplane_api::protocol::function::{ResourceSelector, SchemaSelector};
 use crossplane_api::protocol::render::FunctionInput;
 use crossplane_composition::pipeline::schema;
-use crossplane_functions::{Cause, Endpoint, FunctionInputs, Target};
+use crossplane_functions::{Cause, Endpoint, FunctionInputs, ResolvedFunction};
 use crossplane_object::Unstructured;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -65,9 +65,9 @@ impl Given {
 }
 
 impl FunctionInputs for Given {
-    async fn target(&self, function: &str) -> Result<Target, Cause> {
+    async fn target(&self, function: &str) -> Result<ResolvedFunction, Cause> {
         let endpoint = self.endpoints.get(function);
-        Ok(Target {
+        Ok(ResolvedFunction {
             function: function.to_owned(),
             package: String::new(),
             endpoint: endpoint

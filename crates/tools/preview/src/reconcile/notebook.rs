@@ -155,7 +155,9 @@ impl Observer for Notebook<'_> {
                 pages.choice = Some(choice.clone());
             }
             Event::ConnectionDetails(details) => {
-                for value in details.values() { self.world.secrets().add(value); }
+                for value in details.values() {
+                    self.world.secrets().add(value);
+                }
             }
             Event::Planned(plan) => self.pages.lock().progress.plan = Some(Arc::clone(plan)),
             Event::Applied { xr, applied } => {

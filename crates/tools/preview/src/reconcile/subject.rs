@@ -25,19 +25,17 @@ pub fn as_read(xr: &Reference, stored: &Value, shape: &Shape) -> Value {
 /// Masks the message of `Synced`. A parent quotes it on one line and cut short, where the mask
 /// would no longer know a secret in it.
 pub fn mask_failure(world: &World, status: &mut Value) {
-        let conditions = status
-            .get_mut("conditions")
-            .and_then(Value::as_array_mut);
-        for condition in conditions
-            .into_iter()
-            .flatten()
-            .filter(|it| it["type"] == types::SYNCED)
-        {
-            let masked = condition
-                .text(&["message"])
-                .map(|it| world.secrets().text(it));
-            condition.copy_from(&json!({"message": masked}), &["message"]);
-        }
+    let conditions = status.get_mut("conditions").and_then(Value::as_array_mut);
+    for condition in conditions
+        .into_iter()
+        .flatten()
+        .filter(|it| it["type"] == types::SYNCED)
+    {
+        let masked = condition
+            .text(&["message"])
+            .map(|it| world.secrets().text(it));
+        condition.copy_from(&json!({"message": masked}), &["message"]);
+    }
 }
 
 /// An XR without what only says how its controller fares. Another wording of the same state would

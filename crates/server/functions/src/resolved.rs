@@ -4,7 +4,7 @@ use crossplane_net::grpc::Endpoint;
 
 /// A function, and where to call it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Target {
+pub struct ResolvedFunction {
     /// The name of the Function.
     pub function: String,
     /// The image that the function runs. Empty if that is not known.
