@@ -187,7 +187,7 @@ spec:
   compositeTypeRef: {apiVersion: example.org/v1, kind: XApp}
   resources:
     - name: settings
-      base: {apiVersion: v1, kind: ConfigMap}
+      base: {apiVersion: v1, kind: ConfigMap, metadata: {namespace: team}}
       patches: [{fromFieldPath: spec.region, toFieldPath: data.region, policy: {fromFieldPath: Required}}]
       readinessChecks: [{type: None}]
     - name: database
@@ -198,7 +198,7 @@ spec:
         - fromConnectionSecretKey: host
         - fromConnectionSecretKey: port
     - name: record
-      base: {apiVersion: v1, kind: ConfigMap}
+      base: {apiVersion: v1, kind: ConfigMap, metadata: {namespace: team}}
       patches: [{fromFieldPath: status.host, toFieldPath: data.host, policy: {fromFieldPath: Required}}]
       readinessChecks: [{type: None}]
 ---
