@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
 use crossplane_e2e::{Cluster, ObjectExt, Ref, Rig, Role, merged, shared};
-use crossplane_testkit::eventually;
 use crossplane_testkit::function::{Function, RequestExt, ResponseExt};
+use crossplane_testkit::{Fault, eventually};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -132,6 +132,45 @@ async fn a_schedule_survives_its_leader_with_the_run_that_fell_into_the_gap() ->
         format!("nightly-{}", last.as_second() + 2)
     );
     assert_eq!(function.requests().len(), all.len() + 1);
+    Ok(())
+}
+
+#[tokio::test]
+async fn history_is_not_pruned_by_a_limit_that_has_since_been_raised() -> Result<()> {
+    let (rig, function) = (Rig::start().await?, Function::start().await?);
+    let flags = [&function.flag("f"), "--enable-operations"];
+    let leader = rig.leader(&flags).await?;
+    function.answer(|request| Ok(request.reply()));
+    // The refusal keeps the leader trying to prune.
+    let refusal = (leader.proxy).inject(Fault::Refuse(500), |it| it.method == "DELETE");
+    touch(&rig, "raised", "watched", "1").await?;
+    let no_history = json!({"successfulHistoryLimit": 0});
+    let watch = rig
+        .apply(&watching("raised", &calling("f"), &no_history))
+        .await?;
+    refusal.struck().await?;
+
+    let deaf = (leader.proxy).inject(Fault::HoldAnswer, |it| {
+        it.is_watch() && it.resource() == "watchoperations"
+    });
+    rig.patch(&watch, json!({"spec": {"successfulHistoryLimit": 1}}))
+        .await?;
+    leader.proxy.clear();
+    eventually("a live read of the WatchOperation", || async {
+        let requests = leader.proxy.requests();
+        ensure!(
+            requests
+                .iter()
+                .any(|it| { it.method == "GET" && it.path().ends_with("/watchoperations/raised") })
+        );
+        Ok(())
+    })
+    .await?;
+    refusal.lift();
+    deaf.lift();
+    rig.until_condition(&watch, "Synced", "True/ReconcileSuccess")
+        .await?;
+    assert_eq!(rig.list(API, "Operation").await?.len(), 1);
     Ok(())
 }
 
