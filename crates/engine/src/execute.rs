@@ -204,6 +204,6 @@ pub fn left_behind(resource: &Reference) -> String {
 
 fn superseded(old: &Reference) -> String {
     format!(
-        "{old} has been replaced by a resource of another kind, and stays until you delete it, since both may stand for one external resource"
+        "{old} has been replaced by another resource, such as one of another kind, and stays until you delete it, since both may stand for one external resource"
     )
 }

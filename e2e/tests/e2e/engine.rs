@@ -174,9 +174,10 @@ async fn the_store_in_memory_and_an_api_server_come_to_the_same_objects() -> Res
         "a",
         json!({"type": "ToCompositeFieldPath", "fromFieldPath": "data.value", "toFieldPath": "status.note"}),
     );
-    let invalid = merged(
-        map("invalid"),
-        &json!({"base": {"metadata": {"labels": {"a": "not a label"}}}}),
+    let no_label = json!([{"type": "string", "string": {"fmt": "%s is no label"}}]);
+    let invalid = with_patch(
+        "invalid",
+        json!({"fromFieldPath": "kind", "toFieldPath": "metadata.labels.a", "transforms": no_label}),
     );
     let templates = |all: &[Value]| Some(platform.composition("main", all.to_vec()));
 

@@ -305,6 +305,21 @@ async fn fleet() -> (Source, Vec<Value>) {
 }
 
 #[tokio::test]
+async fn what_render_prints_can_be_given_back_as_observed() {
+    let files = [
+        xrd("App"),
+        xrd("Store"),
+        composition("App", &[template("db", "Store", &[])]),
+        composition("Store", &[]),
+        composite("App", "shop", "1"),
+    ];
+    let first = json!(render(&documents(&files), &[]).await);
+    let again = render(&documents(&files), first.items(&["objects"])).await;
+    assert_eq!(findings(&again), "");
+    assert_eq!(json!(again)["objects"], first["objects"]);
+}
+
+#[tokio::test]
 async fn like_changes_are_grouped_and_a_deleted_xr_takes_its_resources_along() {
     let (source, mut files) = fleet().await;
     files[2] = composition(

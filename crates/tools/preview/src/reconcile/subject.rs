@@ -4,6 +4,7 @@ use crossplane_api::condition::types;
 use crossplane_composition::state;
 use crossplane_engine::memory::Shape;
 use crossplane_object::{Reference, Unstructured, generation, status};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::world::World;
@@ -18,6 +19,15 @@ pub fn as_read(xr: &Reference, stored: &Value, shape: &Shape) -> Value {
     // keys that only an edit takes out of a patched map would show as the files' doing.
     if let Some(status) = object.get_mut("status") {
         status::remove(status, types::SYNCED);
+    }
+    // The schema asks for a time, which conditions in files lack, even those that `render` prints.
+    let conditions = object.pointer_mut("/status/conditions");
+    for condition in conditions
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
+    {
+        condition.put_default(&["lastTransitionTime"], json!(Timestamp::UNIX_EPOCH));
     }
     object
 }
