@@ -187,8 +187,10 @@ spec:
   compositeTypeRef: {apiVersion: example.org/v1, kind: XApp}
   resources:
     - name: settings
-      base: {apiVersion: v1, kind: ConfigMap, metadata: {namespace: team}}
-      patches: [{fromFieldPath: spec.region, toFieldPath: data.region, policy: {fromFieldPath: Required}}]
+      base: {apiVersion: v1, kind: ConfigMap}
+      patches:
+        - {fromFieldPath: spec.region, toFieldPath: data.region, policy: {fromFieldPath: Required}}
+        - {fromFieldPath: spec.claimRef.namespace, toFieldPath: metadata.namespace}
       readinessChecks: [{type: None}]
     - name: database
       base: {apiVersion: example.org/v1, kind: XDatabase}
@@ -198,7 +200,7 @@ spec:
         - fromConnectionSecretKey: host
         - fromConnectionSecretKey: port
     - name: record
-      base: {apiVersion: v1, kind: ConfigMap, metadata: {namespace: team}}
+      base: {apiVersion: v1, kind: ConfigMap}
       patches: [{fromFieldPath: status.host, toFieldPath: data.host, policy: {fromFieldPath: Required}}]
       readinessChecks: [{type: None}]
 ---

@@ -309,8 +309,15 @@ async fn what_render_prints_can_be_given_back_as_observed() {
     let files = [
         xrd("App"),
         xrd("Store"),
-        composition("App", &[template("db", "Store", &[])]),
-        composition("Store", &[]),
+        composition(
+            "App",
+            &[template(
+                "db",
+                "Store",
+                &[patch("spec.value", "spec.value", "%s")],
+            )],
+        ),
+        composition("Store", &[template("disk", "ConfigMap", &[])]),
         composite("App", "shop", "1"),
     ];
     let first = json!(render(&documents(&files), &[]).await);
