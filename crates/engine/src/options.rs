@@ -10,6 +10,11 @@ use serde_json::Value;
 pub struct Options<'a> {
     /// How many levels of XRs may compose one another.
     pub max_composite_depth: usize,
+    /// How many XRs of one Composition may lose resources within an hour without consent. A caller
+    /// that sees only a part of a cluster has no brake.
+    pub brake_threshold: Option<usize>,
+    /// Whether a Composition's `deletionPolicy` is recorded and followed.
+    pub follows_deletion_policy: bool,
     pub status_schema: StatusSchema,
     /// While the circuit breaker slows the subject down, what keeps it busy.
     pub slowed_by: Option<&'a str>,
@@ -22,12 +27,16 @@ pub struct Options<'a> {
 impl Options<'_> {
     /// The default of [`Self::max_composite_depth`].
     pub const MAX_COMPOSITE_DEPTH: usize = 8;
+    /// The [`Self::brake_threshold`] of a cluster whose flags do not set it.
+    pub const BRAKE_THRESHOLD: usize = 3;
 }
 
 impl Default for Options<'_> {
     fn default() -> Self {
         Self {
             max_composite_depth: Self::MAX_COMPOSITE_DEPTH,
+            brake_threshold: None,
+            follows_deletion_policy: false,
             status_schema: StatusSchema::default(),
             slowed_by: None,
             clock: Timestamp::now,

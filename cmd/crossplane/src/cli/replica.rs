@@ -117,6 +117,15 @@ pub struct Reconciling {
     #[arg(long, default_value = "8", value_name = "N")]
     max_composite_depth: NonZeroUsize,
 
+    /// How many composite resources of one Composition may lose resources within an hour, though their
+    /// users did not ask for it. Beyond that, and always with 0, such deletions need consent
+    #[arg(long, default_value_t = crossplane_controllers::Settings::default().deletion_brake_threshold, value_name = "N")]
+    deletion_brake_threshold: usize,
+
+    /// Follow a Composition's `deletionPolicy`
+    #[arg(long)]
+    enable_function_controlled_deletion: bool,
+
     /// Labels and annotations that are not copied from a claim to its composite resource, as patterns
     /// between commas. `gitops` stands for those of Argo CD, Flux and Helm
     #[arg(long, value_name = "PATTERNS")]
@@ -164,6 +173,8 @@ impl Reconciling {
             sync_interval: self.sync_interval,
             realtime_compositions: self.enable_realtime_compositions,
             max_composite_depth: self.max_composite_depth.get(),
+            deletion_brake_threshold: self.deletion_brake_threshold,
+            function_controlled_deletion: self.enable_function_controlled_deletion,
             restrict_namespaced_events: self.restrict_namespaced_events,
             circuit_breaker: CircuitBreaker {
                 burst: self.circuit_breaker_burst,

@@ -79,6 +79,9 @@ pub fn pending(applied: &Applied, deletions: &Deletions) -> Vec<Pending> {
         resource: step.reference.clone(),
         operation,
         reason: shortened(reason, LONGEST_REASON),
+        depends_on: Vec::new(),
+        deadlocked: false,
+        held_by: None,
     };
     let writes = applied.resources().filter_map(|it| {
         let operation = it

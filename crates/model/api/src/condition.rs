@@ -70,6 +70,8 @@ pub mod reasons {
     pub const RECONCILE_ERROR: &str = "ReconcileError";
     /// `Synced=False`: the object has the pause annotation.
     pub const RECONCILE_PAUSED: &str = "ReconcilePaused";
+    /// `Synced=False`: a deletion waits for a person.
+    pub const DELETION_HELD: &str = "DeletionHeld";
     /// `Responsive=True`.
     pub const WATCH_CIRCUIT_CLOSED: &str = "WatchCircuitClosed";
     /// `Responsive=False`: the object changes so often that it is being slowed down.

@@ -64,7 +64,23 @@ pub mod annotations {
     /// On an object that has no controller: the `KIND/NAME` of the composite resource that may take it.
     pub const ALLOW_ADOPTION: &str = "crossplane.io/allow-adoption";
     /// On an XRD: the fields, versions and `claimNames` that an edit may drop though they are in use.
+    /// On a Composition or a composite resource: patterns for the resources that the brake lets go.
     pub const ALLOW_REMOVAL: &str = "crossplane.io/allow-removal";
+    /// With any value but `false`, nobody deletes the object, or what would take it along.
+    pub const PREVENT_DESTROY: &str = "crossplane.io/prevent-destroy";
+    /// On a composed resource: `Keep` has it released where it would be deleted.
+    pub const ON_REMOVAL: &str = "crossplane.io/on-removal";
+    /// On a composed resource: the names that it had in its Composition before, separated by commas.
+    pub const RENAMED_FROM: &str = "crossplane.io/renamed-from";
+    /// On a composed resource: the names of those that it needs, separated by commas.
+    pub const DEPENDS_ON: &str = "crossplane.io/depends-on";
+    /// Core puts `"true"` on a composed resource that another depends on, until it is its turn to go.
+    pub const DEPENDED_ON: &str = "crossplane.io/depended-on";
+    /// Core puts on a resource that it has released the UID of the composite resource that had it.
+    pub const RELEASED_BY: &str = "crossplane.io/released-by";
+    /// Core gives this a new value with each change to a nested composite resource or claim that the
+    /// user of the one above did not ask for.
+    pub const UNREQUESTED_CHANGE: &str = "crossplane.io/unrequested-change";
     /// On an XRD that has lost its `claimNames`: the plural of the claims, until their CRD has gone.
     pub const WITHDRAWN_CLAIMS: &str = "crossplane.io/withdrawn-claims";
     /// On a composite resource: how often to reconcile it, as a Go duration.

@@ -10,6 +10,7 @@ pub mod composed;
 pub mod composite;
 pub mod connection;
 pub mod hash;
+pub mod lifecycle;
 pub mod lineage;
 pub mod patch;
 pub mod pipeline;

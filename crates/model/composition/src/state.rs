@@ -1,11 +1,14 @@
-//! `status.crossplane`: what an XR's conditions say in words, as data.
+//! `status.crossplane`: what an XR's conditions say in words, as data, and what the next reconcile
+//! has to know about the last.
 //!
-//! A parent XR, a claim and `explain` read this, so that no code has to parse a message. For an XR
-//! that is ready and synced, the field is absent or empty.
+//! A parent XR, a claim, the webhooks and `explain` read this, so that no code has to parse a message.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
+use crossplane_api::apiextensions::composition::DeletionPolicy;
 use crossplane_object::{Reference, Unstructured};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -14,7 +17,7 @@ pub const FIELD: &str = "crossplane";
 
 /// The field's description in a generated CRD, which tells it from a field of that name in the user's schema.
 pub const DESCRIPTION: &str =
-    "What keeps this resource from being ready and synced. Crossplane maintains this field.";
+    "What this resource waits for, and how it is deleted. Crossplane maintains this field.";
 
 /// The content of the field.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,6 +32,17 @@ pub struct State {
     /// The descendant that the `Ready` message names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failing: Option<Failing>,
+    /// The objects at any depth that are marked `prevent-destroy`, and would go with this one. Of
+    /// those in one namespace only the first is listed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub protected_resources: Vec<Reference>,
+    /// The policy of the XR's revision. Its deletion follows this record.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deletion_policy: Option<DeletionPolicy>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_composed: Option<Fingerprint>,
+    #[serde(skip_serializing_if = "Removals::is_empty")]
+    pub removals: Removals,
 }
 
 /// One write or deletion that has not been made.
@@ -43,6 +57,81 @@ pub struct Pending {
     pub operation: Operation,
     /// Why not, for a person.
     pub reason: String,
+    /// The names in the Composition of the resources that it waits for: to be ready, or to be gone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub depends_on: Vec<String>,
+    /// Whether that wait cannot end by itself.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub deadlocked: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held_by: Option<Holder>,
+}
+
+/// What holds a deletion until a person acts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Holder {
+    /// `allow-removal` ends the hold.
+    Brake,
+    /// The resource is marked, or one below it.
+    PreventDestroy,
+}
+
+/// What an XR was last composed from. It tells a new leader whether a user has edited the XR since.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Fingerprint {
+    pub generation: i64,
+    pub revision: String,
+    /// A digest of the user's fields in the spec.
+    pub spec: String,
+    /// A digest of how the XR chooses its Composition and its revision.
+    pub selection: String,
+    /// A digest of what changes those two without the user.
+    pub platform: String,
+}
+
+/// How the brake stands for one XR.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Removals {
+    /// The names of the dropped resources that the XR's user asked to lose, or that the brake has let go.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub approved: BTreeSet<String>,
+    /// The names of the other dropped resources.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub unrequested: BTreeSet<String>,
+    /// How many XRs the deletion of those would take resources from: this one, and the nested ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub affected: Option<usize>,
+    /// Why they need consent, once they do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held: Option<BrakeReason>,
+    /// The last deletion that the brake let go, for as long as it counts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_loss: Option<Loss>,
+}
+
+impl Removals {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+/// Why the brake holds an XR's deletions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum BrakeReason {
+    /// Too many XRs of its Composition would lose resources within an hour.
+    Burst,
+    /// The XR would lose all that it has.
+    Everything,
+}
+
+/// A deletion that nobody asked for or consented to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Loss {
+    pub time: Timestamp,
+    /// How many XRs it took resources from.
+    pub affected: usize,
 }
 
 /// What is pending for a resource.

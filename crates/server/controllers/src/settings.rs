@@ -20,6 +20,10 @@ pub struct Settings {
     pub realtime_compositions: bool,
     /// How many levels of XRs may compose one another.
     pub max_composite_depth: usize,
+    /// How many XRs of one Composition may lose resources within an hour without consent.
+    pub deletion_brake_threshold: usize,
+    /// Whether a Composition's `deletionPolicy` is followed.
+    pub function_controlled_deletion: bool,
     /// Whether to record no events about cluster-scoped objects.
     pub restrict_namespaced_events: bool,
     /// When an object that keeps causing writes is slowed down.
@@ -35,6 +39,8 @@ impl Default for Settings {
             sync_interval: Duration::from_hours(1),
             realtime_compositions: true,
             max_composite_depth: Options::MAX_COMPOSITE_DEPTH,
+            deletion_brake_threshold: Options::BRAKE_THRESHOLD,
+            function_controlled_deletion: false,
             restrict_namespaced_events: false,
             circuit_breaker: CircuitBreaker::default(),
         }

@@ -61,6 +61,11 @@ pub struct CompositionSpec {
     /// if it does not name one itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub publish_connection_details_with_store_config_ref: Option<NameReference>,
+    /// What happens to a composite resource's resources when it is deleted. The default is
+    /// `Background`. This is an alpha field, which needs `--enable-function-controlled-deletion` and
+    /// has no effect on LegacyCluster composite resources.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deletion_policy: Option<DeletionPolicy>,
 }
 
 impl CompositionSpec {
@@ -100,6 +105,17 @@ pub enum CompositionMode {
     /// Render the templates in `resources` and patch them.
     Resources,
     /// Run the functions in `pipeline`.
+    Pipeline,
+}
+
+/// How the resources of a deleted composite resource go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum DeletionPolicy {
+    /// The composite resource goes at once, and Kubernetes deletes its resources afterwards.
+    Background,
+    /// Crossplane deletes the resources, and keeps the composite resource until they have gone.
+    Foreground,
+    /// The pipeline goes on running, until it wants no resource and none is left.
     Pipeline,
 }
 

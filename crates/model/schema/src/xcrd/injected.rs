@@ -161,11 +161,18 @@ fn resource_refs(scope: Scope) -> Schema {
         Scope::Namespaced => &["apiVersion", "kind", "name"],
         Scope::Cluster | Scope::LegacyCluster => &["apiVersion", "kind", "name", "namespace"],
     };
-    let item = object(
-        "A composed resource.",
-        &["apiVersion", "kind"],
-        reference_fields(parts),
-    );
+    let mut properties = reference_fields(parts);
+    properties.extend(fields([
+        (
+            "resourceName",
+            string("The resource's name in the Composition, if the resources have an order."),
+        ),
+        (
+            "dependsOn",
+            names("The resources that are deleted after this one."),
+        ),
+    ]));
+    let item = object("A composed resource.", &["apiVersion", "kind"], properties);
     list(
         "The resources that are composed. Crossplane maintains this list.",
         "atomic",
@@ -349,6 +356,11 @@ pub(super) fn list(description: &str, list_type: &str, item: Schema) -> Schema {
     }
 }
 
+/// A list of resources, by their names in the Composition.
+pub(super) fn names(description: &str) -> Schema {
+    list(description, "atomic", string("A name in the Composition."))
+}
+
 fn string_map(description: &str) -> Schema {
     let value = Box::new(string("The key's value."));
     Schema {
@@ -365,7 +377,7 @@ fn choice(description: &str, values: [&str; 2], default: Option<impl Serialize>)
     }
 }
 
-fn time(description: &str) -> Schema {
+pub(super) fn time(description: &str) -> Schema {
     Schema {
         format: Some("date-time".into()),
         ..string(description)
@@ -376,7 +388,7 @@ pub(super) fn string(description: &str) -> Schema {
     typed("string", description)
 }
 
-fn typed(type_: &str, description: &str) -> Schema {
+pub(super) fn typed(type_: &str, description: &str) -> Schema {
     Schema {
         type_: Some(type_.into()),
         description: Some(description.into()),

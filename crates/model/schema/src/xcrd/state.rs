@@ -5,7 +5,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinitionVersion as Version, JSONSchemaProps as Schema,
 };
 
-use super::injected::{fields, list, object, string};
+use super::injected::{fields, list, names, object, string, time, typed};
 
 /// A field of that name in any version is the user's, and then no version gets Crossplane's.
 pub(super) fn add(versions: &mut [Version]) {
@@ -25,54 +25,126 @@ pub(super) fn add(versions: &mut [Version]) {
 }
 
 fn schema() -> Schema {
-    let about_a_resource = |description, own: &[(&str, &str)]| {
-        let reference = [
-            ("apiVersion", "The resource's group and version."),
-            ("kind", "The resource's kind."),
-            ("name", "The resource's name, once it has one."),
-            (
-                "namespace",
-                "The resource's namespace, if its kind has them.",
-            ),
-        ];
-        let all = reference.iter().chain(own);
-        object(
-            description,
-            &[],
-            all.map(|&(name, text)| (name.to_owned(), string(text)))
-                .collect(),
-        )
-    };
     let pending = about_a_resource(
         "One write or deletion.",
-        &[
-            ("resourceName", "The resource's name in the Composition."),
-            ("operation", "`Create`, `Update` or `Delete`."),
-            ("reason", "Why it has not been made."),
+        [
+            (
+                "resourceName",
+                string("The resource's name in the Composition."),
+            ),
+            ("operation", string("`Create`, `Update` or `Delete`.")),
+            ("reason", string("Why it has not been made.")),
+            (
+                "dependsOn",
+                names("The resources that must first be ready, or be gone."),
+            ),
+            (
+                "deadlocked",
+                typed("boolean", "Whether that wait cannot end by itself."),
+            ),
+            (
+                "heldBy",
+                string("`Brake` or `PreventDestroy`, if a deletion waits for a person."),
+            ),
         ],
-    );
-    let failing = about_a_resource(
-        "The resource, at any depth, whose failure the `Ready` message names.",
-        &[("message", "What the resource reports.")],
     );
     let pending = list(
         "The writes and deletions that the last reconcile could not make.",
         "atomic",
         pending,
     );
-    let unready = list(
-        "The resources that do not count as ready.",
+    let failing = about_a_resource(
+        "The resource, at any depth, whose failure the `Ready` message names.",
+        [("message", string("What the resource reports."))],
+    );
+    let protected = list(
+        "The objects at any depth whose `crossplane.io/prevent-destroy` keeps this one from being deleted, one for each namespace.",
         "atomic",
-        string("A name in the Composition."),
+        about_a_resource("A marked object.", []),
     );
     let own = fields([
         ("pendingResources", pending),
-        ("unreadyResources", unready),
+        (
+            "unreadyResources",
+            names("The resources that do not count as ready."),
+        ),
         ("failing", failing),
+        ("protectedResources", protected),
+        (
+            "deletionPolicy",
+            string("The Composition's `deletionPolicy`, which a deletion follows."),
+        ),
+        ("lastComposed", last_composed()),
+        ("removals", removals()),
     ]);
     Schema {
         // An apply then replaces all of the field, whichever manager wrote it before.
         x_kubernetes_map_type: Some("atomic".into()),
         ..object(DESCRIPTION, &[], own)
     }
+}
+
+fn about_a_resource<const N: usize>(description: &str, own: [(&str, Schema); N]) -> Schema {
+    let mut all = fields([
+        ("apiVersion", string("The resource's group and version.")),
+        ("kind", string("The resource's kind.")),
+        ("name", string("The resource's name, once it has one.")),
+        (
+            "namespace",
+            string("The resource's namespace, if its kind has them."),
+        ),
+    ]);
+    all.extend(fields(own));
+    object(description, &[], all)
+}
+
+fn last_composed() -> Schema {
+    let own = fields([
+        ("generation", typed("integer", "The `metadata.generation`.")),
+        ("revision", string("The CompositionRevision.")),
+        ("spec", string("A digest of the user's fields in the spec.")),
+        (
+            "selection",
+            string("A digest of how the Composition and the revision are chosen."),
+        ),
+        (
+            "platform",
+            string("A digest of what changes those two without the user."),
+        ),
+    ]);
+    object(
+        "What was last composed from. It tells whether a user has asked for a deletion.",
+        &[],
+        own,
+    )
+}
+
+fn removals() -> Schema {
+    let affected = || {
+        typed(
+            "integer",
+            "How many composite resources lose resources: this one, and the nested ones.",
+        )
+    };
+    let last_loss = object(
+        "The last deletion that the brake let go, for an hour.",
+        &[],
+        fields([("time", time("When it did.")), ("affected", affected())]),
+    );
+    let own = fields([
+        (
+            "approved",
+            names(
+                "The dropped resources whose deletion a user asked for, or the brake has let go.",
+            ),
+        ),
+        ("unrequested", names("The other dropped resources.")),
+        ("affected", affected()),
+        (
+            "held",
+            string("`Burst` or `Everything`, once those need consent."),
+        ),
+        ("lastLoss", last_loss),
+    ]);
+    object("How the brake on deletions stands.", &[], own)
 }

@@ -47,7 +47,7 @@ fn strip_descriptions(schema: &mut Value) {
 
 /// Undoes the deliberate differences from the recorded CRDs: injected fields have descriptions of our
 /// own, legacy composite resources and claims keep `publishConnectionDetailsTo` and have
-/// more in `connectionDetails`, and a status has a generation and a state.
+/// more in `connectionDetails`, `resourceRefs` has an order, and a status has a generation and a state.
 fn as_recorded(
     crd: &CustomResourceDefinition,
     xrd: &Xrd,
@@ -57,6 +57,20 @@ fn as_recorded(
     let has_generation = generation::is_kept_in(&crd);
     for root in root_schemas(&mut crd) {
         root.unset(&["properties", "status", "properties", "crossplane"]);
+        for parent in [
+            &["properties", "spec"][..],
+            &["properties", "spec", "properties", "crossplane"],
+        ] {
+            for field in ["resourceName", "dependsOn"] {
+                root.unset(
+                    &[
+                        parent,
+                        &["properties", "resourceRefs", "items", "properties", field],
+                    ]
+                    .concat(),
+                );
+            }
+        }
         if has_generation {
             root.unset(&["properties", "status", "default"]);
             root.unset(&["properties", "status", "properties", generation::FIELD]);

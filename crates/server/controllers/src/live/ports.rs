@@ -44,6 +44,8 @@ impl<'a> Ports<'a> {
             overlap: &context.overlap,
             options: Options {
                 max_composite_depth: context.settings.max_composite_depth,
+                brake_threshold: Some(context.settings.deletion_brake_threshold),
+                follows_deletion_policy: context.settings.function_controlled_deletion,
                 status_schema,
                 slowed_by: ctx.slowed_by(),
                 ..Options::default()
