@@ -1,5 +1,6 @@
 //! The guards against deletions and ambiguous selectors.
 
+mod lifecycle;
 mod removal;
 
 use anyhow::{Result, ensure};

@@ -1,6 +1,7 @@
 //! A replica of core: webhooks and warm caches always, and controllers while it leads.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 use crossplane_admission::configuration::{IN_USE_LABEL_PATH, PROVIDER_PATH, USAGE_PATH};
@@ -14,7 +15,9 @@ use crossplane_reconcile::CoreCaches;
 use crossplane_runtime::kubeconfig;
 use crossplane_runtime::{Caches, Driver, DriverSettings, Key, Metrics, Reader, connect};
 use crossplane_webhooks::protection::Usages;
-use crossplane_webhooks::{Certificates, Deletions, LabelRemovals, Providers, Rules, Server};
+use crossplane_webhooks::{
+    Certificates, Deletions, LabelRemovals, Marks, Providers, Rules, Server,
+};
 use tokio::net::TcpListener;
 use tracing::warn;
 
@@ -65,14 +68,13 @@ pub async fn start(flags: &StartFlags) -> Result<Replica> {
         .take()
         .zip(flags.tls_server_certs_dir.clone())
     {
-        let providers = Providers::new(definitions, for_reviews.client.clone());
         assembly = serve(
             assembly,
             flags,
             listener,
             folder,
             for_reviews,
-            providers,
+            definitions,
             &rules,
         );
     }
@@ -97,7 +99,7 @@ fn serve(
     listener: TcpListener,
     folder: PathBuf,
     Access { client, caches }: Access,
-    providers: Providers,
+    definitions: &Caches,
     rules: &Rules,
 ) -> Assembly {
     let metrics = crossplane_webhooks::Metrics::register(&mut assembly.registry);
@@ -106,6 +108,13 @@ fn serve(
     let admission = &flags.replica.admission;
     let usages = Usages::watch(&caches);
     let namespace = &flags.installation.namespace;
+    let providers = Providers::new(definitions, client.clone());
+    let marks = Arc::new(if flags.webhooks_only {
+        Marks::abridged(definitions)
+    } else {
+        Marks::whole(definitions)
+    });
+    assembly.spawn("marks", Arc::clone(&marks).keep_warm());
     let deletions = Deletions::new(usages.clone(), client, namespace.clone());
     rules.register(&mut assembly.registry);
     assembly.spawn(
@@ -117,6 +126,7 @@ fn serve(
         .with(IN_USE_LABEL_PATH, LabelRemovals(usages))
         .with(PROVIDER_PATH, providers);
     let routes = crossplane_webhooks::with_owners(routes, caches.reader());
+    let routes = crossplane_webhooks::with_lifecycle(routes, caches.reader(), &marks);
     let routes = crossplane_webhooks::conversion::serve(routes, &caches);
     assembly.serving(Server::new(
         listener,

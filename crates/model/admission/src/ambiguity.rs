@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use crossplane_api::apiextensions::composition::DeletionPolicy;
 use crossplane_api::apiextensions::xrd::CompositeResourceScope as Scope;
 use crossplane_composition::composite::{Selector, spec_path};
+use crossplane_composition::state::State;
 use crossplane_object::status::enumerate;
 use crossplane_object::{LABELS, Reference, Unstructured};
 use serde::Deserialize;
@@ -57,8 +59,8 @@ pub struct Choice {
     pub composition: Option<String>,
     /// The name of the selected revision.
     pub revision: Option<String>,
-    /// A composite resource that is being deleted will not be composed again.
-    pub is_deleting: bool,
+    /// Whether it will not be composed again: it is being deleted, and not by its pipeline.
+    pub is_finished: bool,
     selector: Selector,
 }
 
@@ -71,7 +73,9 @@ impl Choice {
             composition: (crossplane_spec.text(&["compositionRef", "name"])).map(str::to_owned),
             revision: (crossplane_spec.text(&["compositionRevisionRef", "name"]))
                 .map(str::to_owned),
-            is_deleting: composite.is_deleting(),
+            is_finished: composite.is_deleting()
+                && State::of(&composite["status"]).deletion_policy
+                    != Some(DeletionPolicy::Pipeline),
             selector: Selector::deserialize(&crossplane_spec["compositionSelector"])
                 .unwrap_or_default(),
         }
@@ -122,6 +126,23 @@ mod tests {
 
     use super::*;
     use crate::testing::composition;
+
+    #[test]
+    fn a_deleted_composite_needs_its_composition_only_if_its_pipeline_goes_on() {
+        for (deleted, policy, expected) in [
+            (None, None, false),
+            (Some("2025-01-01T00:00:00Z"), None, true),
+            (Some("2025-01-01T00:00:00Z"), Some("Foreground"), true),
+            (Some("2025-01-01T00:00:00Z"), Some("Pipeline"), false),
+        ] {
+            let xr = json!({"metadata": {"deletionTimestamp": deleted}, "status": {"crossplane": {"deletionPolicy": policy}}});
+            assert_eq!(
+                Choice::of(&xr, Scope::Cluster).is_finished,
+                expected,
+                "{xr}"
+            );
+        }
+    }
 
     #[test]
     fn only_a_selector_that_gains_a_second_match_is_objected_to() {

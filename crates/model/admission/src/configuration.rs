@@ -6,6 +6,7 @@
 mod endpoint;
 mod entry;
 mod guards;
+mod lifecycle;
 mod names;
 mod owners;
 

@@ -5,6 +5,7 @@
 //! leader adds the reports up and makes [`progress`].
 
 pub mod ambiguity;
+pub mod cascade;
 pub mod cohort;
 pub mod configuration;
 pub mod definition;
@@ -12,6 +13,7 @@ pub mod deletion;
 pub mod namespace;
 pub mod owners;
 pub mod plan;
+pub mod prevent_destroy;
 pub mod progress;
 pub mod report;
 pub mod rule;

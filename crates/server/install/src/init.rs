@@ -29,6 +29,7 @@ use serde_json::json;
 pub use self::error::Error;
 use self::objects::Objects;
 pub use self::reconciler::InstallationReconciler;
+use self::registration::HeldNamespaces;
 pub use self::rollback::RollbackGuard;
 pub use self::settings::{SecretNames, Settings};
 use self::trust::Phase;
@@ -50,7 +51,7 @@ pub async fn run(client: kube::Client, settings: &Settings) -> Result<(), Error>
     }
     let installed = crds::install(&objects).await?;
     rollback::arm(&objects, &settings.namespace).await;
-    registration::register(&objects, settings, Phase::Init, None).await?;
+    registration::register(&objects, settings, Phase::Init, &HeldNamespaces::default()).await?;
     stored_versions::migrate(&objects, &installed).await;
     defaults::create(&objects, settings).await?;
     for (package_type, reference) in &settings.packages {

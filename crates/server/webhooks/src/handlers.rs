@@ -7,6 +7,7 @@ mod ask;
 mod checks;
 mod composition;
 mod guards;
+mod lifecycle;
 mod lookup;
 mod owners;
 mod provider;
@@ -32,6 +33,7 @@ use serde_json::Value;
 
 pub(crate) use self::checks::Checks;
 pub use self::guards::Holds;
+pub use self::lifecycle::with_lifecycle;
 pub use self::owners::with_owners;
 pub use self::provider::Providers;
 pub use self::staged::routes;
@@ -110,6 +112,11 @@ fn verdict<K: Resource>(name: &str, report: Report) -> Verdict {
         warnings: warnings.collect(),
         ..Verdict::allow()
     }
+}
+
+/// Refuses a deletion. The code is 403, since clients take 409 for a race and retry silently.
+fn forbidden(message: &str) -> Verdict {
+    Verdict::refuse(Status::failure(message, "Forbidden").with_code(403))
 }
 
 /// Tells the client to try again.

@@ -6,6 +6,7 @@
 pub mod certificates;
 pub mod conversion;
 mod handlers;
+mod marks;
 mod memory;
 mod metrics;
 pub mod protection;
@@ -19,8 +20,10 @@ mod weight;
 
 pub use certificates::Certificates;
 pub use handlers::{
-    Deletions, Holds, LabelRemovals, Options, Providers, find_users, routes, with_owners,
+    Deletions, Holds, LabelRemovals, Options, Providers, find_users, routes, with_lifecycle,
+    with_owners,
 };
+pub use marks::{MarkedNamespaces, Marks};
 pub use metrics::Metrics;
 pub use review::{Request, Verdict};
 pub use routes::{Handler, Routes};

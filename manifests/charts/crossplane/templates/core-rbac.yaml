@@ -22,6 +22,10 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, update, patch, delete]
+  {{- /* The webhooks keep the order of deletions in a namespace that is terminating. */}}
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
   {{- range $group, $resources := dict
     "" (list "secrets" "configmaps")
     "apps" (list "deployments")

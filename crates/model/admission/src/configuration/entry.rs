@@ -1,5 +1,8 @@
 //! The parts from which the entries of a webhook configuration are built.
 
+use std::collections::BTreeSet;
+
+use crossplane_api::names::annotations;
 use k8s_openapi::api::admissionregistration::v1::{
     MatchCondition, RuleWithOperations, ValidatingWebhook, ValidatingWebhookConfiguration,
     WebhookClientConfig,
@@ -15,6 +18,23 @@ pub const TIMEOUT_SECONDS: u8 = 10;
 
 /// For entries that see objects which are not Crossplane's, and hold them up while a replica hangs.
 pub(super) const SHORT_TIMEOUT_SECONDS: u8 = 3;
+
+/// The label that the API server gives every namespace.
+pub(super) const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
+
+pub(super) const NOT_DELETING: &str = "!has(oldObject.metadata.deletionTimestamp)";
+
+/// No composite resource is of a built-in kind.
+pub(super) const IS_CUSTOM_OWNER: &str =
+    "owner.apiVersion.contains('.') && !owner.apiVersion.contains('.k8s.io/')";
+
+/// The API server checks the annotation itself, so that the override works while no replica is up.
+pub(super) fn not_let_go() -> String {
+    format!(
+        "{NOT_DELETING} && oldObject.metadata.?annotations[?'{}'].orValue('') != 'true'",
+        annotations::ALLOW_DELETION
+    )
+}
 
 pub(super) fn named(
     name: &str,
@@ -51,6 +71,25 @@ pub(super) fn requiring(key: &str, operator: &str, values: Vec<String>) -> Label
     LabelSelector {
         match_expressions: Some(vec![requirement]),
         match_labels: None,
+    }
+}
+
+/// Selects these namespaces, and all others.
+pub(super) fn namespace_selectors(names: &BTreeSet<String>) -> [LabelSelector; 2] {
+    if names.is_empty() {
+        let none = requiring(NAMESPACE_NAME, "DoesNotExist", Vec::new());
+        return [none, LabelSelector::default()];
+    }
+    let names = || names.iter().cloned().collect();
+    ["In", "NotIn"].map(|operator| requiring(NAMESPACE_NAME, operator, names()))
+}
+
+/// `entry`, failing open and soon.
+pub(super) fn optional(entry: ValidatingWebhook) -> ValidatingWebhook {
+    ValidatingWebhook {
+        failure_policy: Some(failure_policy(false)),
+        timeout_seconds: Some(SHORT_TIMEOUT_SECONDS.into()),
+        ..entry
     }
 }
 

@@ -2,56 +2,58 @@
 
 use std::collections::BTreeSet;
 
-use crossplane_api::names::annotations;
 use k8s_openapi::api::admissionregistration::v1::{
     ValidatingWebhook, ValidatingWebhookConfiguration,
 };
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::json;
 
 use super::endpoint::Endpoint;
 use super::entry::{
-    self, GROUP, PACKAGES_GROUP, SHORT_TIMEOUT_SECONDS, conditions, failure_policy, named, plain,
-    requiring,
+    self, GROUP, NAMESPACE_NAME, PACKAGES_GROUP, conditions, failure_policy, named,
+    namespace_selectors, not_let_go, optional, plain,
 };
-use super::names::{DELETION_PATH, GUARDS_NAME, LABELS_PATH};
+use super::lifecycle;
+use super::names::{DELETION_PATH, GUARDS_NAME, LABELS_PATH, MARKED_NAMESPACE_WEBHOOK};
 use crate::deletion::{CORE_CRDS, PROVIDER_CRD_OWNERS, XRD_CRD_OWNERS};
 use crate::{Rule, rule};
 
 const LABELS_CHANGED: &str = "has(object.metadata.labels) && (oldObject == null || !has(oldObject.metadata.labels) || object.metadata.labels != oldObject.metadata.labels)";
-
-/// The label that the API server gives every namespace.
-const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 
 /// What the guards refuse while no replica answers.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Closed {
     /// The rules that are enforced for every object.
     pub rules: Vec<Rule>,
-    /// The namespaces that have a protected object. No other may depend on a replica being up.
+    /// The namespaces that a Usage holds. No other may depend on a replica being up.
     pub namespaces: BTreeSet<String>,
+    /// The namespaces that an object marked `prevent-destroy` holds.
+    pub marked_namespaces: BTreeSet<String>,
+    /// Whether the deletions of those, and of resources that others depend on, are refused.
+    pub lifecycle: bool,
 }
 
 impl Closed {
-    /// The namespaces that stored entries are closed for.
-    pub fn namespaces_of(entries: &[ValidatingWebhook]) -> BTreeSet<String> {
-        let selectors = entries.iter().flat_map(|it| &it.object_selector);
-        let requirements = selectors.flat_map(|it| it.match_expressions.iter().flatten());
-        let of_name = requirements.filter(|it| it.key == NAMESPACE_NAME);
-        of_name
-            .flat_map(|it| it.values.iter().flatten().cloned())
-            .collect()
-    }
-
-    /// Selects the namespaces that have a protected object, and all others.
-    fn selectors(&self) -> [LabelSelector; 2] {
-        if self.namespaces.is_empty() {
-            let none = requiring(NAMESPACE_NAME, "DoesNotExist", Vec::new());
-            return [none, LabelSelector::default()];
+    /// The namespaces that stored entries list, and nothing else.
+    pub fn namespaces_of(entries: &[ValidatingWebhook]) -> Self {
+        let listed_by = |name: &str| {
+            let entry = entries.iter().filter(|it| it.name == name);
+            let selectors = entry.flat_map(|it| &it.object_selector);
+            let requirements = selectors.flat_map(|it| it.match_expressions.iter().flatten());
+            let of_name = requirements.filter(|it| it.key == NAMESPACE_NAME);
+            of_name
+                .flat_map(|it| it.values.iter().flatten().cloned())
+                .collect()
+        };
+        Self {
+            namespaces: listed_by(&entry_name(Rule::NamespaceDeletion)),
+            marked_namespaces: listed_by(MARKED_NAMESPACE_WEBHOOK),
+            ..Self::default()
         }
-        let names = || self.namespaces.iter().cloned().collect();
-        ["In", "NotIn"].map(|operator| requiring(NAMESPACE_NAME, operator, names()))
     }
+}
+
+fn entry_name(guard: Rule) -> String {
+    format!("{}.guards.crossplane.io", rule::name(guard).to_lowercase())
 }
 
 /// The configuration that sends what the guards review to `endpoint`, with an entry for each.
@@ -61,17 +63,13 @@ pub fn guarding(
     closed: &Closed,
 ) -> ValidatingWebhookConfiguration {
     let entry = |guard, path, rules, all: &[(&str, &str)]| ValidatingWebhook {
-        name: format!("{}.guards.crossplane.io", rule::name(guard).to_lowercase()),
+        name: entry_name(guard),
         failure_policy: Some(failure_policy(closed.rules.contains(&guard))),
         rules: Some(rules),
         match_conditions: Some(conditions(all)),
         ..plain(endpoint.client_config(path, ca_bundle))
     };
-    // The API server checks the annotation itself, so that the override works while no replica is up.
-    let held = format!(
-        "!has(oldObject.metadata.deletionTimestamp) && oldObject.metadata.?annotations[?'{}'].orValue('') != 'true'",
-        annotations::ALLOW_DELETION
-    );
+    let held = not_let_go();
     let held = ("not-let-go", held.as_str());
     let of = |group, version, resource| entry::rule(group, version, resource, &["DELETE"]);
     let crds = || of("apiextensions.k8s.io", "v1", "customresourcedefinitions");
@@ -97,8 +95,8 @@ pub fn guarding(
         json!(CORE_CRDS.map(|(name, _)| name))
     );
     let namespaces = deleting(Rule::NamespaceDeletion, "", "namespaces");
-    let [protected, others] = closed.selectors();
-    let webhooks = vec![
+    let [protected, others] = namespace_selectors(&closed.namespaces);
+    let mut webhooks = vec![
         deleting_with_crds(
             Rule::XrdDeletion,
             "v1",
@@ -134,13 +132,11 @@ pub fn guarding(
             ..namespaces.clone()
         },
         // A Usage holds its namespace at once, and not only when the leader has listed it above.
-        ValidatingWebhook {
+        optional(ValidatingWebhook {
             name: format!("other.{}", namespaces.name),
             object_selector: Some(others),
-            failure_policy: Some(failure_policy(false)),
-            timeout_seconds: Some(SHORT_TIMEOUT_SECONDS.into()),
             ..namespaces
-        },
+        }),
         entry(
             Rule::AmbiguousSelector,
             LABELS_PATH,
@@ -153,5 +149,11 @@ pub fn guarding(
             &[("labels-changed", LABELS_CHANGED)],
         ),
     ];
+    webhooks.extend(lifecycle::entries(
+        endpoint,
+        ca_bundle,
+        closed.lifecycle,
+        &closed.marked_namespaces,
+    ));
     named(GUARDS_NAME, webhooks)
 }

@@ -19,6 +19,22 @@ pub const OWNERS_PATH: &str = "/mutate-owners";
 pub const LABELLED_OWNERS_PATH: &str = "/mutate-owners-of-labelled";
 /// Where the guards review deletions.
 pub const DELETION_PATH: &str = "/validate-deletion";
+/// Where the deletions of objects marked `prevent-destroy`, and of the XRs and claims above them, are reviewed.
+pub const PREVENT_DESTROY_PATH: &str = "/validate-prevent-destroy";
+/// The name of the webhook that reviews those deletions.
+pub const PREVENT_DESTROY_WEBHOOK: &str = "preventdestroy.lifecycle.crossplane.io";
+/// Where the deletions of namespaces that are known to have a marked object are reviewed.
+pub const MARKED_NAMESPACE_PATH: &str = "/validate-marked-namespace";
+/// The name of the webhook that lists those namespaces.
+pub const MARKED_NAMESPACE_WEBHOOK: &str = "namespaces.lifecycle.crossplane.io";
+/// Where all other namespaces are searched for a marked object as they are deleted.
+pub const OTHER_NAMESPACE_PATH: &str = "/validate-other-namespace";
+/// Where the garbage collector's deletions of resources with `on-removal: Keep` are reviewed.
+pub const KEEP_PATH: &str = "/validate-on-removal";
+/// The name of the webhook that reviews those deletions.
+pub const KEEP_WEBHOOK: &str = "keep.lifecycle.crossplane.io";
+/// Where the deletions of resources that others depend on are reviewed.
+pub const ORDER_PATH: &str = "/validate-deletion-order";
 /// Where the labels of Compositions are reviewed.
 pub const LABELS_PATH: &str = "/validate-composition-labels";
 /// Where Providers are reviewed.

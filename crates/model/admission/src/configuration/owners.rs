@@ -12,8 +12,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 
 use super::endpoint::Endpoint;
 use super::entry::{
-    GROUP, PACKAGES_GROUP, SHORT_TIMEOUT_SECONDS, conditions, failure_policy, plain, requiring,
-    rule,
+    GROUP, IS_CUSTOM_OWNER, PACKAGES_GROUP, SHORT_TIMEOUT_SECONDS, conditions, failure_policy,
+    plain, requiring, rule,
 };
 use super::names::{LABELLED_OWNERS_PATH, OWNERS_NAME, OWNERS_PATH};
 
@@ -21,9 +21,6 @@ use super::names::{LABELLED_OWNERS_PATH, OWNERS_NAME, OWNERS_PATH};
 const GAINS_OWNER: &str = "object.metadata.?ownerReferences.orValue([]).exists(owner, oldObject == null || !oldObject.metadata.?ownerReferences.orValue([]).exists(old, old.uid == owner.uid))";
 
 const OWNED_BY_CORE: &str = "object.metadata.?ownerReferences.orValue([]).exists(owner, owner.apiVersion.matches('^(apiextensions|ops|pkg)[.]crossplane[.]io/'))";
-
-/// No composite resource is of a built-in kind, and Pods often have its label by way of a template.
-const OWNED_BY_CUSTOM_KIND: &str = "object.metadata.?ownerReferences.orValue([]).exists(owner, owner.apiVersion.contains('.') && !owner.apiVersion.contains('.k8s.io/'))";
 
 /// The configuration that sends these writes to `endpoint`. Unless it `may_close`, every entry fails open.
 pub fn disowning(
@@ -67,6 +64,9 @@ pub fn disowning(
         "object.metadata.?finalizers.orValue([]).exists(it, it.endsWith('.crossplane.io')) || '{}' in object.metadata.?annotations.orValue({{}})",
         annotations::EXTERNAL_NAME
     );
+    // Pods often have a composite resource's label by way of a template.
+    let owned_by_custom_kind =
+        format!("object.metadata.?ownerReferences.orValue([]).exists(owner, {IS_CUSTOM_OWNER})");
     let webhooks = vec![
         entry(
             "managed",
@@ -80,7 +80,7 @@ pub fn disowning(
             LABELLED_OWNERS_PATH,
             writes(&[("*", "*")]),
             labelled(),
-            &format!("!({is_managed}) && {OWNED_BY_CUSTOM_KIND}"),
+            &format!("!({is_managed}) && {owned_by_custom_kind}"),
         )),
         entry(
             "definitions",

@@ -1,11 +1,13 @@
 //! Our webhook configurations, as an API server takes them from a file.
 //!
 //! A file is in force before any replica runs and after the last has gone, and the API cannot
-//! remove it. So only the hook for objects in use fails closed: it sees nothing but the deletion of
-//! a labelled object, and no hook sees the edit that removes the label.
+//! remove it. So only the hooks for objects that are in use, marked or kept fail closed: they see nothing
+//! but the deletions that a label or an annotation forbids, and no hook sees the edit that removes it.
 
 use crossplane_admission::configuration;
-use crossplane_admission::configuration::{Endpoint, IN_USE_LABEL_WEBHOOK, USAGE_NAME};
+use crossplane_admission::configuration::{
+    Endpoint, IN_USE_LABEL_WEBHOOK, KEEP_WEBHOOK, PREVENT_DESTROY_WEBHOOK, USAGE_NAME,
+};
 use crossplane_pki::Bundle;
 use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration as Configuration;
 
@@ -65,10 +67,10 @@ fn for_a_file(mut configuration: Configuration) -> Configuration {
         entries.retain(|entry| entry.name != IN_USE_LABEL_WEBHOOK);
     }
     for entry in configuration.webhooks.iter_mut().flatten() {
-        entry.name.push_str(SUFFIX);
-        if fails_open {
+        if fails_open && ![PREVENT_DESTROY_WEBHOOK, KEEP_WEBHOOK].contains(&entry.name.as_str()) {
             entry.failure_policy = Some("Ignore".into());
         }
+        entry.name.push_str(SUFFIX);
     }
     configuration
 }
@@ -118,15 +120,25 @@ mod tests {
     }
 
     #[test]
-    fn only_the_deletion_of_a_labelled_object_fails_closed() {
+    fn only_the_deletion_of_a_labelled_or_marked_object_fails_closed() {
         let (all, usages) = (manifest(Hooks::All), manifest(Hooks::Usages));
-        for manifest in [&all, &usages] {
-            let closed = entries(&manifest.0)
+        let in_use = "nousages.protection.crossplane.io";
+        for (manifest, expected) in [
+            (&all, &[in_use, PREVENT_DESTROY_WEBHOOK, KEEP_WEBHOOK][..]),
+            (&usages, &[in_use]),
+        ] {
+            let closed: Vec<_> = entries(&manifest.0)
                 .filter(|entry| entry.failure_policy.as_deref() != Some("Ignore"))
-                .map(|entry| json!(entry))
-                .map(|entry| json!([entry["rules"][0]["operations"], entry["objectSelector"]]));
+                .collect();
+            let names = closed.iter().map(|it| it.name.trim_end_matches(SUFFIX));
+            assert_eq!(names.collect::<Vec<_>>(), expected);
             let labelled = json!({"matchLabels": {"crossplane.io/in-use": "true"}});
-            assert_eq!(closed.collect::<Vec<_>>(), [json!([["DELETE"], labelled])]);
+            for entry in closed {
+                assert_eq!(json!(entry.rules)[0]["operations"], json!(["DELETE"]));
+                assert!(
+                    json!(entry.object_selector) == labelled || entry.match_conditions.is_some()
+                );
+            }
         }
         assert_eq!(entries(&usages.0).count(), 1);
     }

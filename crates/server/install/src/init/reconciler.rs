@@ -11,12 +11,13 @@ use crossplane_admission::staging::fully_enforced;
 use crossplane_api::apiextensions::admission::AdmissionRollout;
 use crossplane_leader::Term;
 use crossplane_runtime::{Cache, Caches, Key, Kind, Notice, View, describe};
-use crossplane_webhooks::Holds;
+use crossplane_webhooks::{Holds, Marks};
 use k8s_openapi::api::core::v1::Secret;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::init::registration::HeldNamespaces;
 use crate::init::trust::Phase;
 use crate::init::{Error, Objects, SecretNames, Settings, Webhooks, certificates, registration};
 
@@ -33,6 +34,7 @@ pub struct InstallationReconciler {
     watched: Vec<(Cache, Vec<Key>)>,
     rollouts: Cache,
     holds: Holds,
+    caches: Caches,
 }
 
 impl InstallationReconciler {
@@ -67,6 +69,7 @@ impl InstallationReconciler {
             watched,
             rollouts: caches.watch(&Kind::cluster::<AdmissionRollout>(), View::Whole),
             holds: Holds::watch(caches),
+            caches: caches.clone(),
         }
     }
 
@@ -90,16 +93,20 @@ impl InstallationReconciler {
         };
         let _subscriptions: Vec<_> = self.watched.iter().map(subscribe).collect();
 
+        let marks = Arc::new(Marks::whole(&self.caches));
         let guards = follow_guards(
             self.rollouts.clone(),
             self.holds.clone(),
+            Arc::clone(&marks),
             Arc::clone(&changed),
         );
         let _guards = AbortOnDropHandle::new(tokio::spawn(guards));
 
         let (mut quiet_since, mut seen, mut reported) = (Instant::now(), Vec::new(), None);
         loop {
-            let outcome = self.reconcile(&objects, &mut seen, &mut quiet_since).await;
+            let outcome = self
+                .reconcile(&objects, &marks, &mut seen, &mut quiet_since)
+                .await;
             let failure = outcome.err().map(|error| describe(&error));
             if let Some(error) = failure.as_ref().filter(|_| failure != reported) {
                 tracing::warn!(error, "Cannot keep the certificates and webhooks right");
@@ -117,6 +124,7 @@ impl InstallationReconciler {
     async fn reconcile(
         &mut self,
         objects: &Objects,
+        marks: &Marks,
         seen: &mut Vec<Option<u64>>,
         quiet_since: &mut Instant,
     ) -> Result<(), Error> {
@@ -126,7 +134,7 @@ impl InstallationReconciler {
         }
         // Trouble with the authority must not leave objects unprotected.
         let filled = certificates::fill(objects, &self.settings, Phase::Repair).await;
-        filled.and(self.register(objects, Phase::Repair).await)?;
+        filled.and(self.register(objects, marks, Phase::Repair).await)?;
 
         let versions = self.versions().await?;
         if versions != *seen {
@@ -134,20 +142,21 @@ impl InstallationReconciler {
         } else if quiet_since.elapsed() >= self.overlap {
             *quiet_since = Instant::now();
             certificates::fill(objects, &self.settings, Phase::Quiet).await?;
-            self.register(objects, Phase::Quiet).await?;
+            self.register(objects, marks, Phase::Quiet).await?;
         }
         Ok(())
     }
 
-    async fn register(&self, objects: &Objects, phase: Phase) -> Result<(), Error> {
-        registration::register(objects, &self.settings, phase, self.holds.namespaces()).await
+    async fn register(&self, objects: &Objects, marks: &Marks, phase: Phase) -> Result<(), Error> {
+        let held = held_namespaces(&self.holds, marks);
+        registration::register(objects, &self.settings, phase, &held).await
     }
 
     /// Reads the resource versions live, since a lagging watch would look like a quiet period.
     async fn versions(&self) -> Result<Vec<Option<u64>>, Error> {
         let mut versions = Vec::new();
         for (cache, keys) in &self.watched {
-            // The guards' configuration changes with tenants' Usages, which must not hold up a rotation.
+            // The guards' configuration changes with tenants' Usages and marks, which must not hold up a rotation.
             for key in keys.iter().filter(|it| it.name() != GUARDS_NAME) {
                 versions.push(
                     cache
@@ -161,9 +170,16 @@ impl InstallationReconciler {
     }
 }
 
+fn held_namespaces(holds: &Holds, marks: &Marks) -> HeldNamespaces {
+    HeldNamespaces {
+        by_usages: holds.namespaces(),
+        by_marks: marks.namespaces(),
+    }
+}
+
 /// Notifies `changed` when the set of enforced rules or of protected namespaces changes.
-/// AdmissionRollouts and Usages change far more often than those sets.
-async fn follow_guards(rollouts: Cache, holds: Holds, changed: Arc<Notify>) {
+/// AdmissionRollouts, Usages and XRs change far more often than those sets.
+async fn follow_guards(rollouts: Cache, holds: Holds, marks: Arc<Marks>, changed: Arc<Notify>) {
     let touched = Arc::new(Notify::new());
     let _subscriptions = [&rollouts, holds.cache()].map(|cache| {
         let touched = Arc::clone(&touched);
@@ -172,12 +188,15 @@ async fn follow_guards(rollouts: Cache, holds: Holds, changed: Arc<Notify>) {
     let mut known = None;
     loop {
         let held: Vec<_> = rollouts.held().iter().flat_map(|it| it.value()).collect();
-        let closed = Some((fully_enforced(&held), holds.namespaces()));
+        let closed = Some((fully_enforced(&held), held_namespaces(&holds, &marks)));
         if closed != known {
             known = closed;
             changed.notify_one();
         }
         sleep(PAUSE).await;
-        touched.notified().await;
+        tokio::select! {
+            () = touched.notified() => {}
+            () = marks.changed() => {}
+        }
     }
 }

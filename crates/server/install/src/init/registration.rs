@@ -2,8 +2,6 @@
 
 mod decision;
 
-use std::collections::BTreeSet;
-
 use crossplane_admission::Rule;
 use crossplane_admission::configuration::{
     GUARDS_NAME, NAME, OWNERS_NAME, PACKAGES_NAME, USAGE_NAME,
@@ -19,7 +17,7 @@ use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::api::rbac::v1::ClusterRole;
 use kube::Resource;
 
-pub(crate) use self::decision::bundle_of;
+pub(crate) use self::decision::{HeldNamespaces, bundle_of};
 use self::decision::{Registration, our_address, withdrawn};
 use crate::init::secrets::{AUTHORITY, CERTIFICATE, text};
 use crate::init::trust::Phase;
@@ -43,13 +41,11 @@ pub(crate) fn kind_of(name: &str) -> Kind {
 }
 
 /// Points the configurations at the webhooks, or withdraws what leads nowhere.
-///
-/// `protected` has the namespaces that Usages hold. If they are not known, those that are registered stay.
 pub(crate) async fn register(
     objects: &Objects,
     settings: &Settings,
     phase: Phase,
-    protected: Option<BTreeSet<String>>,
+    held: &HeldNamespaces,
 ) -> Result<(), Error> {
     let Some(endpoint) = settings.webhooks.endpoint() else {
         return withdraw(objects, settings).await;
@@ -85,7 +81,7 @@ pub(crate) async fn register(
                 GUARDS_NAME => enforced(objects).await?,
                 _ => Vec::new(),
             },
-            protected: protected.clone(),
+            held: held.clone(),
         };
         let decide = |present: &_| Ok(registration.configuration(present));
         objects

@@ -23,14 +23,13 @@ use crossplane_packages::contents::abridge;
 use crossplane_runtime::{Abridge, Cache, Caches, Error, Key, Kind, Scope, View};
 use k8s_openapi::Resource as _;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube_core::Status;
 use serde_json::Value;
 
 use self::counter::ObjectCounter;
 pub use self::namespaces::Holds;
 use super::ask::ask;
 use super::lookup::owners_of;
-use super::{crds, derived, name_of, unavailable, unchecked, verdict};
+use super::{crds, derived, forbidden, name_of, unavailable, unchecked, verdict};
 use crate::{Request, Verdict};
 
 pub(crate) struct Guards {
@@ -101,10 +100,7 @@ impl Guards {
             .unwrap_or_else(|why| Dependents::unknown(Doubt::Unanswered(why.to_string())));
         match deletion::decide(rule, object, dependents) {
             Decision::Allow => Verdict::allow(),
-            // The code is 403, since clients take 409 for a race and retry silently.
-            Decision::Refuse(message) => {
-                Verdict::refuse(Status::failure(&message, "Forbidden").with_code(403))
-            }
+            Decision::Refuse(message) => forbidden(&message),
             Decision::Unknown(message) => unavailable(&message),
         }
     }
@@ -245,7 +241,7 @@ impl Guards {
     }
 
     /// The composite resources that use any of these Compositions or revisions. One that is being
-    /// deleted needs neither.
+    /// deleted needs neither, unless its pipeline deletes it.
     async fn users(&self, compositions: &[&Value]) -> Result<Dependents, Error> {
         let used: HashSet<_> = compositions
             .iter()
@@ -256,7 +252,7 @@ impl Guards {
                 name.as_deref()
                     .is_some_and(|name| used.contains(&(kind, name)))
             };
-            !choice.is_deleting
+            !choice.is_finished
                 && (has(Composition::KIND, &choice.composition)
                     || has(CompositionRevision::KIND, &choice.revision))
         };

@@ -8,7 +8,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use crossplane_admission::configuration::{CONVERSION_PATH, DELETION_PATH, USAGE_PATH};
+use crossplane_admission::configuration::{
+    CONVERSION_PATH, DELETION_PATH, KEEP_PATH, MARKED_NAMESPACE_PATH, ORDER_PATH,
+    OTHER_NAMESPACE_PATH, PREVENT_DESTROY_PATH, USAGE_PATH,
+};
 use crossplane_runtime::off_thread;
 use futures::FutureExt;
 use http::header::{ALLOW, CONTENT_TYPE, RETRY_AFTER};
@@ -194,7 +197,12 @@ async fn admit(
     let (route, nesting) = (Arc::clone(route), shared.settings.limits.nesting);
     let parse = move |body: &[u8]| route(body, nesting).map_err(Rejection::Review);
     let pool = match path {
-        DELETION_PATH => &shared.guards,
+        DELETION_PATH
+        | PREVENT_DESTROY_PATH
+        | MARKED_NAMESPACE_PATH
+        | OTHER_NAMESPACE_PATH
+        | KEEP_PATH
+        | ORDER_PATH => &shared.guards,
         USAGE_PATH => &shared.usages,
         _ => &shared.writes,
     };

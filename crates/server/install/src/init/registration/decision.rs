@@ -9,6 +9,7 @@ use crossplane_admission::configuration::{
 };
 use crossplane_object::{OWNERS, Unstructured};
 use crossplane_pki::Bundle;
+use crossplane_webhooks::MarkedNamespaces;
 use k8s_openapi::api::admissionregistration::v1::WebhookClientConfig;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use serde::Deserialize;
@@ -19,6 +20,13 @@ use crate::init::{Webhooks, trust};
 
 const ENTRIES: &[&str] = &["webhooks"];
 
+/// The namespaces that may not be deleted. As far as they are not known, those that are registered stay.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct HeldNamespaces {
+    pub by_usages: Option<BTreeSet<String>>,
+    pub by_marks: MarkedNamespaces,
+}
+
 pub(super) struct Registration {
     pub endpoint: Endpoint,
     pub trusted: Bundle,
@@ -26,8 +34,7 @@ pub(super) struct Registration {
     pub phase: Phase,
     /// The guards that are enforced for every object.
     pub enforced: Vec<Rule>,
-    /// The namespaces that Usages hold, if they are known.
-    pub protected: Option<BTreeSet<String>>,
+    pub held: HeldNamespaces,
 }
 
 impl Registration {
@@ -49,20 +56,28 @@ impl Registration {
         (wanted != *present).then_some(wanted)
     }
 
-    /// What fails closed among the webhooks that upstream does not serve. Nothing does in a
-    /// configuration that would be left behind, and lead to upstream's pods or to a deleted Service.
+    /// What fails closed among the webhooks that upstream does not serve. Only those for a user's own
+    /// marks do in a configuration that would be left behind, and lead to upstream's pods or to a deleted Service.
     fn closed(&self, configuration: &Value) -> Option<Closed> {
         let is_behind_service = matches!(self.endpoint, Endpoint::Service { .. });
         if is_behind_service && configuration.items(OWNERS).is_empty() {
             return None;
         }
-        let registered = || {
-            let entries = Vec::deserialize(configuration.at(ENTRIES)).unwrap_or_default();
-            Closed::namespaces_of(&entries)
-        };
+        let entries = Vec::deserialize(configuration.at(ENTRIES)).unwrap_or_default();
+        let registered = Closed::namespaces_of(&entries);
+        let HeldNamespaces {
+            by_usages,
+            by_marks,
+        } = self.held.clone();
+        let mut marked_namespaces = by_marks.names;
+        if !by_marks.is_complete {
+            marked_namespaces.extend(registered.marked_namespaces);
+        }
         Some(Closed {
             rules: self.enforced.clone(),
-            namespaces: self.protected.clone().unwrap_or_else(registered),
+            namespaces: by_usages.unwrap_or(registered.namespaces),
+            marked_namespaces,
+            lifecycle: true,
         })
     }
 }
@@ -125,6 +140,7 @@ fn split(present: &Value) -> (Vec<Value>, Vec<Value>) {
 
 #[cfg(test)]
 mod tests {
+    use crossplane_admission::configuration::{KEEP_WEBHOOK, PREVENT_DESTROY_WEBHOOK};
     use crossplane_pki::Authority;
 
     use super::*;
@@ -144,7 +160,7 @@ mod tests {
             owner: Some(OwnerReference::default()),
             phase,
             enforced: crossplane_admission::rule::DELETIONS.into(),
-            protected: None,
+            held: HeldNamespaces::default(),
         }
     }
 
@@ -183,7 +199,7 @@ mod tests {
     }
 
     #[test]
-    fn what_an_uninstall_would_leave_behind_never_fails_closed() {
+    fn what_an_uninstall_would_leave_behind_fails_closed_only_for_marked_objects() {
         let owned = registration(&bundle(), Phase::Repair);
         let unowned = Registration {
             owner: None,
@@ -192,6 +208,7 @@ mod tests {
         let fails_closed = |it: &Value| {
             it.items(ENTRIES)
                 .iter()
+                .filter(|it| it["name"] != PREVENT_DESTROY_WEBHOOK && it["name"] != KEEP_WEBHOOK)
                 .any(|it| it["failurePolicy"] == "Fail")
         };
         for name in [GUARDS_NAME, OWNERS_NAME] {
@@ -206,7 +223,10 @@ mod tests {
     fn protected_namespaces_stay_registered_until_they_are_known_to_be_free() {
         let trusted = bundle();
         let knowing = |protected: Option<&[&str]>| Registration {
-            protected: protected.map(|all| all.iter().map(ToString::to_string).collect()),
+            held: HeldNamespaces {
+                by_usages: protected.map(|all| all.iter().map(ToString::to_string).collect()),
+                ..HeldNamespaces::default()
+            },
             ..registration(&trusted, Phase::Repair)
         };
         let free = knowing(None)
@@ -215,6 +235,26 @@ mod tests {
         let held = knowing(Some(&["a", "b"])).configuration(&free).unwrap();
         assert_eq!(knowing(None).configuration(&held), None);
         assert_eq!(knowing(Some(&[])).configuration(&held), Some(free));
+    }
+
+    #[test]
+    fn marked_namespaces_are_added_at_once_and_dropped_when_all_kinds_are_listed() {
+        let mut registration = registration(&bundle(), Phase::Repair);
+        let mut stored = holding(GUARDS_NAME, &[]);
+        for (found, is_complete, expected) in [
+            (&["a"][..], true, &["a"][..]),
+            (&[], false, &["a"]),
+            (&["b"], false, &["a", "b"]),
+            (&["b"], true, &["b"]),
+            (&[], true, &[]),
+        ] {
+            let names = found.iter().map(ToString::to_string).collect();
+            registration.held.by_marks = MarkedNamespaces { names, is_complete };
+            stored = registration.configuration(&stored).unwrap_or(stored);
+            let listed = Closed::namespaces_of(&Vec::deserialize(stored.at(ENTRIES)).unwrap());
+            assert_eq!(Vec::from_iter(listed.marked_namespaces), expected);
+            assert!(listed.namespaces.is_empty());
+        }
     }
 
     #[test]
