@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use crossplane_composition::composed::ResourceError;
-use crossplane_composition::rendered::{MissingField, Origin};
+use crossplane_composition::rendered::{Awaited, Origin};
 use crossplane_object::Reference;
 use serde_json::Value;
 
@@ -34,7 +34,7 @@ pub struct Resource<'a> {
 pub enum Outcome<'a> {
     /// It is as described, and this is the object.
     Stored(&'a Value),
-    Waiting(&'a MissingField),
+    Waiting(&'a Awaited),
     /// It could not be planned, or its write was refused.
     Failed(&'a ResourceError),
 }
@@ -48,11 +48,11 @@ impl<'a> Outcome<'a> {
     }
 
     /// Why the resource was not written, for a person.
-    pub fn obstacle(self) -> Option<&'a str> {
+    pub fn obstacle(self) -> Option<String> {
         match self {
             Self::Stored(_) => None,
-            Self::Waiting(missing) => Some(&missing.message),
-            Self::Failed(error) => Some(&error.message),
+            Self::Waiting(on) => Some(on.to_string()),
+            Self::Failed(error) => Some(error.message.clone()),
         }
     }
 }
@@ -93,6 +93,16 @@ impl Applied {
         })
     }
 
+    /// Each object that the XR has, in its latest known form.
+    pub fn objects(&self) -> impl Iterator<Item = &Value> {
+        let steps = self.plan.steps().iter().zip(&self.answers);
+        steps.filter_map(|(step, answer)| match answer {
+            Some(Ok(stored)) => Some(&**stored),
+            _ if matches!(step.action, Action::Unlist) => None,
+            _ => step.live.as_deref(),
+        })
+    }
+
     /// Whether any resource has an error. One that only waits has none.
     pub fn has_failure(&self) -> bool {
         self.resources()
@@ -100,12 +110,13 @@ impl Applied {
     }
 }
 
-/// What came of a plan's deletions.
+/// What came of a plan's deletions and releases.
 #[derive(Clone, Debug, Default)]
 pub struct Deletions {
-    /// The resources that have been deleted, or were being deleted already.
-    pub done: HashSet<Reference>,
-    /// The resources whose deletion was refused, as it is while a Usage protects one.
+    /// The resources whose deletion has been asked for.
+    pub deleted: HashSet<Reference>,
+    pub released: HashSet<Reference>,
+    /// The resources whose deletion or release was refused, as it is while a Usage protects one.
     pub refused: Vec<(Reference, String)>,
     /// Why none was tried, if none was.
     pub held: Option<Hold>,

@@ -63,7 +63,7 @@ pub async fn reconcile<S: Store>(
                 .await
                 .during(DELETE)?;
         }
-        engine.status(subject).set_deleting();
+        engine.status(subject).set_deleted();
         return Ok(());
     }
     let xr = bind(engine, subject, &definition, withheld)
@@ -91,6 +91,11 @@ async fn conclude<S: Store>(
     if schema.has_state || State::of(status) != State::default() {
         status.copy_from(&before, &[state::FIELD]);
     }
+
+    let protected = Vec::from_iter(claim::protected_below(xr));
+    engine
+        .status(subject)
+        .edit_state(|state| state.protected_resources = protected);
 
     let readiness = claim::readiness(xr).steadied(&before);
     connection::propagate(

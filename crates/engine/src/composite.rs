@@ -6,44 +6,32 @@ mod prepare;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crossplane_api::apiextensions::composition::DeletionPolicy;
 use crossplane_composition::adoption::Adoption;
 use crossplane_composition::pipeline::Run;
+use crossplane_composition::removal::Reason;
 use crossplane_composition::secret::Details;
 use crossplane_object::{Unstructured, status};
 
-use self::conclude::conclude;
+use self::conclude::{conclude, remember};
 use self::prepare::{Composing, prepare};
 use crate::applied::Applied;
+use crate::draft::{Draft, Situation, draft};
 use crate::engine::Engine;
 use crate::error::{During, Error, Failure};
 use crate::event::Event;
 use crate::observe::observe;
-use crate::place::place;
-use crate::plan::{self, Plan, ReferenceOrder};
+use crate::outcome::Outcome;
+use crate::plan::{Action, Plan, ReferenceOrder};
 use crate::reader::Freshness;
 use crate::reasons::{COMPOSE, DELETE, NAMESPACE_OVERRIDDEN};
-use crate::status::{Summary, Unsynced, assess};
+use crate::status::{Summary, assess};
 use crate::store::{Store, Subject};
-use crate::teardown::tear_down;
-use crate::{execute, invariants};
+use crate::teardown::{runs_pipeline, tear_down};
+use crate::{brake, execute, protection, remove};
 
 /// A new XR's first run is followed by a second at once, unless it has taken longer than this.
 const QUICK_RUN: Duration = Duration::from_secs(5);
-
-/// How a reconcile ended that did not fail as a whole.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    Paused,
-    Deleting,
-    Composed {
-        /// What is left undone, which the status says already.
-        unsynced: Option<Unsynced>,
-        /// The interval that the XR's annotation asks for.
-        poll_interval: Option<Duration>,
-        /// How long the functions' answers hold.
-        ttl: Option<Duration>,
-    },
-}
 
 /// Reconciles an XR. The caller stores the subject's status afterwards, also after a failure.
 pub async fn reconcile<S: Store>(
@@ -52,33 +40,66 @@ pub async fn reconcile<S: Store>(
 ) -> Result<Outcome, Failure> {
     engine.status(subject).begin();
     if engine.honour_pause(subject) {
+        Box::pin(protection::record_cached(engine, subject)).await;
         return Ok(Outcome::Paused);
     }
     if subject.object().is_deleting() {
-        Box::pin(tear_down(engine, subject)).await.during(DELETE)?;
-        return Ok(Outcome::Deleting);
+        return Box::pin(delete(engine, subject)).await;
     }
     engine.status(subject).reserve_synced();
-    let outcome = compose(engine, subject).await;
+    let outcome = match prepare(engine, subject).await {
+        Ok(mut composing) => compose(engine, subject, &mut composing).await,
+        Err(conflict) if conflict.is_conflict() => Err(conflict),
+        Err(failure) => {
+            Box::pin(protection::record_cached(engine, subject)).await;
+            Err(failure)
+        }
+    };
     engine
         .status(subject)
         .set(status::responsive(engine.options.slowed_by));
     outcome
 }
 
-async fn compose<S: Store>(
+/// Under `deletionPolicy: Pipeline` an XR is composed as ever, until nothing is wanted or left.
+async fn delete<S: Store>(
     engine: &Engine<'_, S>,
     subject: &mut S::Subject,
 ) -> Result<Outcome, Failure> {
-    let mut composing = prepare(engine, subject).await?;
+    if runs_pipeline(engine, subject).await.during(DELETE)? {
+        engine.status(subject).begin_deleting();
+        let mut composing = prepare(engine, subject).await?;
+        // A revision without the policy is the way out for a pipeline that never lets go.
+        if composing.renderer.deletion_policy == Some(DeletionPolicy::Pipeline) {
+            let outcome = compose(engine, subject, &mut composing).await?;
+            let mut steps = composing.applied.iter().flat_map(|it| it.plan.steps());
+            if steps.any(|it| {
+                it.origin.is_some()
+                    || it.action.is_removal()
+                    || matches!(it.action, Action::Terminating)
+            }) {
+                return Ok(outcome);
+            }
+        }
+    }
+    tear_down(engine, subject).await.during(DELETE)
+}
+
+async fn compose<S: Store>(
+    engine: &Engine<'_, S>,
+    subject: &mut S::Subject,
+    composing: &mut Composing<S>,
+) -> Result<Outcome, Failure> {
     let poll_interval = composing.xr.poll_interval();
-    let converged = converge(engine, subject, &mut composing).await;
-    tell_function_results(engine, &composing);
-    let summary = conclude(engine, subject, &composing, converged).await?;
-    Ok(Outcome::Composed {
+    let converged = converge(engine, subject, composing).await;
+    tell_function_results(engine, composing);
+    remember(engine, subject, composing);
+    let summary = conclude(engine, subject, composing, converged).await?;
+    Ok(Outcome::Reconciled {
         unsynced: summary.unsynced,
         poll_interval,
         ttl: composing.renderer.run.as_ref().and_then(Run::ttl),
+        brake_due: composing.brake_due,
     })
 }
 
@@ -110,7 +131,7 @@ async fn converge<S: Store>(
     let mut applied = plan_and_write(engine, subject, composing)
         .await
         .during(COMPOSE)?;
-    if is_new && is_only_a_start(engine, composing, &applied) {
+    if is_new && !subject.object().is_deleting() && is_only_a_start(engine, composing, &applied) {
         applied = Box::pin(run_again(engine, subject, composing, &applied))
             .await
             .during(COMPOSE)?;
@@ -129,22 +150,31 @@ async fn converge<S: Store>(
         .during(COMPOSE)?;
     engine.tell(Event::ConnectionDetails(&details));
     let assessment = assess(&applied, renderer.declared_readiness()).during(COMPOSE)?;
-    let deletions = execute::delete(engine, subject, selection, &applied).await?;
+    let deletions = remove::dropped(engine, subject, selection, &applied).await?;
 
-    let mut removals = applied
-        .plan
-        .steps()
-        .iter()
-        .filter(|it| it.action.is_removal());
-    if removals.all(|it| deletions.done.contains(&it.reference))
-        && let Some(inputs) = renderer.inputs.take()
-    {
-        engine.leader_state.set_last_wanted(xr.object(), inputs);
+    let steps = applied.plan.steps();
+    if let Some(inputs) = renderer.inputs.take() {
+        let wants_all = steps
+            .iter()
+            .all(|it| !it.action.is_removal() || deletions.deleted.contains(&it.reference));
+        engine.leader_state.note_run(xr.object(), inputs, wants_all);
     }
-    execute::store_references(store, subject, xr, &applied.plan, &deletions.done)
+    let mut left = deletions.released.clone();
+    if !engine.options.awaits_deletions() {
+        let going = steps
+            .iter()
+            .filter(|it| matches!(it.action, Action::Delete { .. } | Action::Terminating));
+        left.extend(going.map(|it| it.reference.clone()));
+    }
+    execute::store_references(store, subject, xr, &applied.plan, &left)
         .await
         .during(COMPOSE)?;
-    Ok((Summary::new(assessment, &applied, &deletions), details))
+    let summary = if subject.object().is_deleting() {
+        Summary::of_teardown(&applied, &deletions)
+    } else {
+        Summary::new(assessment, &applied, &deletions)
+    };
+    Ok((summary, details))
 }
 
 async fn plan_and_write<S: Store>(
@@ -152,70 +182,81 @@ async fn plan_and_write<S: Store>(
     subject: &mut S::Subject,
     composing: &mut Composing<S>,
 ) -> Result<Applied, Error> {
-    let mut plan = make_plan(engine, composing, Freshness::Cached).await?;
-    if S::HAS_CACHES && plan.deletes() && composing.renderer.calls_functions() {
+    let mut plan = make_plan(engine, subject, composing, Freshness::Cached).await?;
+    if S::HAS_CACHES && plan.removes() && composing.renderer.calls_functions() {
         // A function drops a resource when it misses what that depends on, which a late cache may hide.
         engine.store.confirm(subject).await?;
-        plan = Box::pin(make_plan(engine, composing, Freshness::Live)).await?;
+        plan = Box::pin(make_plan(engine, subject, composing, Freshness::Live)).await?;
     }
     let plan = Arc::new(plan);
     engine.tell(Event::Planned(&plan));
+    if plan.awaits_resources() {
+        // A resource may be ready as soon as it is written, and no watch reports our own writes.
+        subject.feeds_back();
+    }
     let applied = execute::write(engine, subject, &mut composing.xr, plan).await?;
     engine.tell(Event::Applied {
         xr: subject.object(),
         applied: &applied,
     });
+    if applied.plan.is_progress() && !applied.has_failure() {
+        engine.tell(Event::Progressed);
+    }
+    composing.applied = Some(applied.clone());
     Ok(applied)
 }
 
-/// observe → render → place → plan. Nothing is written.
+/// observe → render → place → plan. Nothing is written but the brake's record.
 async fn make_plan<S: Store>(
     engine: &Engine<'_, S>,
+    subject: &mut S::Subject,
     composing: &mut Composing<S>,
     freshness: Freshness,
 ) -> Result<Plan, Error> {
     let Composing {
-        xr,
-        renderer,
-        root,
-        version_mismatch,
-        ..
+        xr, renderer, tree, ..
     } = composing;
     let references = xr.crossplane_spec()?.resource_refs;
     let observed = observe(engine.store, references, &renderer.compiled, freshness).await?;
     let adoption = if engine.options.trusts_observed() {
         Adoption::unconditional(xr.object())
     } else {
-        Adoption::new(xr.object(), root, &observed)
+        Adoption::new(xr.object(), &tree.root, &observed)
     };
-
     let rendered = renderer
         .render(engine, xr, (&observed, &adoption), freshness)
-        .await?;
+        .await;
+    composing.observed = Some(observed.clone());
+    let mut rendered = rendered?;
     for warning in &rendered.warnings {
         engine.warn(COMPOSE, warning);
     }
-    let placement = place(
-        engine.store,
-        xr.object(),
-        rendered.desired,
-        &observed,
-        &adoption,
-    )
-    .await?;
-    for warning in &placement.overruled {
-        engine.warn(NAMESPACE_OVERRIDDEN, warning);
+    if subject.object().is_deleting() {
+        for dropped in &mut rendered.dropped {
+            dropped.reason = Reason::composite_deleted();
+        }
     }
 
-    let plan = plan::plan(plan::Inputs {
+    let is_requested = composing.is_requested();
+    let situation = Situation {
+        xr: &composing.xr,
         observed: &observed,
-        desired: placement.resources,
-        retained: rendered.retained,
-        dropped: rendered.dropped,
-        version_mismatch: version_mismatch.as_deref(),
-        order: ReferenceOrder::of(&renderer.compiled),
-    });
-    debug_assert_eq!(invariants::check(&plan, xr.object(), &observed), Ok(()));
+        adoption: &adoption,
+        version_mismatch: composing.version_mismatch.as_deref(),
+        reference_order: ReferenceOrder::of(&composing.renderer.compiled),
+        is_unrequested: !is_requested && engine.options.brake_threshold.is_some(),
+    };
+    let Draft { plan, overruled } = draft(engine.store, rendered, situation).await?;
+    for warning in &overruled {
+        engine.warn(NAMESPACE_OVERRIDDEN, warning);
+    }
+    let context = brake::Context {
+        composition: &composing.selection.choice.composition,
+        ancestors: &composing.tree.ancestors,
+        is_requested,
+    };
+    let (plan, due) = Box::pin(brake::apply(engine, subject, plan, context)).await?;
+    composing.brake_due = due;
     Ok(plan)
 }
 

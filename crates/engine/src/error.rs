@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use crossplane_api::names::annotations::PREVENT_DESTROY;
 use crossplane_composition::composed::{ErrorKind, ResourceError};
 use crossplane_composition::composite::TooMany;
 use crossplane_composition::pipeline::{Blank, Unobservable};
 use crossplane_composition::{claim, lineage, resources, secret, selection};
-use crossplane_object::describe;
+use crossplane_object::{Reference, describe};
 
 /// A read, a write or a call of a function has failed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -99,6 +100,8 @@ pub enum Error {
     Binding(#[from] claim::Refusal),
     #[error("several composite resources name this claim ({0}); name one in spec.resourceRef")]
     SeveralComposites(String),
+    #[error("{0} is marked {PREVENT_DESTROY}, and would be deleted with this claim")]
+    Protected(Box<Reference>),
     #[error("every name that was tried for the composite resource is taken")]
     NoFreeName,
     #[error("XRD {0} has not established its composite resource")]

@@ -44,6 +44,8 @@ pub enum Event<'a> {
     Planned(&'a Arc<Plan>),
     /// Its creations and updates have been tried, for this XR.
     Applied { xr: &'a Value, applied: &'a Applied },
+    /// One more resource has been created or deleted in its order.
+    Progressed,
     /// The XR has these connection details, whether or not they get published.
     ConnectionDetails(&'a Details),
     /// An XR is about to lose its finalizer, and Kubernetes will delete these along with it.

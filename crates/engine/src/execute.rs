@@ -1,25 +1,23 @@
-//! Stage 6: carrying a plan out. Names are stored first, then resources are written, and deletions come last.
+//! Stage 6: carrying a plan out. Names are stored first, then resources are written, and
+//! [removals](crate::remove) come last.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use crossplane_api::names::field_managers;
-use crossplane_composition::composed::disowned;
 use crossplane_composition::composite::{Composite, check_count};
 use crossplane_composition::rendered::Retention;
-use crossplane_object::{Reference, Unstructured};
+use crossplane_object::Reference;
 use serde_json::Value;
 
-use crate::applied::{Applied, Deletions};
+use crate::applied::Applied;
 use crate::engine::Engine;
-use crate::error::{During, Error, Failure, StoreError};
-use crate::event::Event;
+use crate::error::{Error, StoreError};
 use crate::place::Change;
-use crate::plan::{Action, Hold, Plan, ReferenceOrder, Step, hold_after_writes};
-use crate::reader::{Role, Verb, Write};
-use crate::reasons::{COMPOSE, SELECT};
-use crate::select::{self, Selection, StillSelected};
-use crate::store::{Deletion, Store, Subject};
+use crate::plan::{Action, Hold, Plan, ReferenceOrder};
+use crate::reader::{Verb, Write};
+use crate::reasons::COMPOSE;
+use crate::store::{Store, Subject};
 
 /// Stores the plan's references, and then makes its creations and updates.
 pub async fn write<S: Store>(
@@ -49,7 +47,7 @@ pub async fn write<S: Store>(
                 positions.push(position);
                 writes.push((step.live.is_some(), send(store, change, step.live.clone())));
             }
-            Action::Release => engine.warn(COMPOSE, &left_behind(&step.reference)),
+            Action::Unlist => engine.warn(COMPOSE, &left_behind(&step.reference)),
             Action::Hold {
                 why: Hold::Retained(Retention::Superseded),
             } => engine.warn(COMPOSE, &superseded(&step.reference)),
@@ -57,7 +55,9 @@ pub async fn write<S: Store>(
             | Action::Wait { .. }
             | Action::Fail(_)
             | Action::Delete { .. }
-            | Action::Hold { .. } => {}
+            | Action::Terminating
+            | Action::Hold { .. }
+            | Action::Release => {}
         }
     }
     // One resource's conflict or error does not keep the others from being written.
@@ -91,81 +91,7 @@ async fn send(
     Ok(store.write(change.to(live.as_deref())).await?.or(live))
 }
 
-/// Makes the plan's deletions, if all of its writes have succeeded, and if live reads show that the
-/// XR and its revision are still the ones that it was planned for.
-pub async fn delete<S: Store>(
-    engine: &Engine<'_, S>,
-    subject: &S::Subject,
-    selection: &Selection<S::Shared>,
-    applied: &Applied,
-) -> Result<Deletions, Failure> {
-    let mut deletions = Deletions {
-        held: hold_after_writes(applied.has_failure()),
-        ..Deletions::default()
-    };
-    if !applied.plan.deletes() || deletions.held.is_some() {
-        return Ok(deletions);
-    }
-    let confirmed = engine.store.confirm(subject).await.during(COMPOSE)?;
-    let still_selected = select::confirm(engine.store, selection)
-        .await
-        .during(SELECT)?;
-
-    for step in applied.plan.steps() {
-        let Step {
-            reference,
-            live: Some(live),
-            action: Action::Delete { why },
-            ..
-        } = step
-        else {
-            continue;
-        };
-        if !live.is_deleting() {
-            match delete_one(engine.store, &confirmed, &still_selected, live).await {
-                Ok(()) => engine.tell(Event::DeletedResources {
-                    xr: subject.object(),
-                    resources: std::slice::from_ref(reference),
-                    reason: why,
-                }),
-                Err(conflict) if conflict.is_conflict() => {
-                    return Err(Failure::new(COMPOSE, conflict));
-                }
-                // A refused deletion may be waiting for a later one, such as that of its Usage.
-                Err(refusal) => {
-                    deletions.refused.push((reference.clone(), refusal.message));
-                    continue;
-                }
-            }
-        }
-        deletions.done.insert(reference.clone());
-    }
-    Ok(deletions)
-}
-
-async fn delete_one<S: Store>(
-    store: &S,
-    confirmed: &S::Confirmed,
-    still_selected: &StillSelected,
-    live: &Value,
-) -> Result<(), StoreError> {
-    let mut edited = None;
-    if let Some(body) = &disowned(live) {
-        let write = Write {
-            role: Role::Composed,
-            live: Some(live),
-            verb: Verb::Replace,
-            body,
-        };
-        edited = store.write(write).await?;
-    }
-    let latest = edited.as_deref().unwrap_or(live);
-    store
-        .delete(confirmed, Deletion::Resource(latest, still_selected))
-        .await
-}
-
-/// Stores the XR's `resourceRefs` without the resources that have been `deleted`.
+/// Stores the XR's `resourceRefs` without the resources that have `left`.
 ///
 /// With templates, the XR's other edits go along. A pipeline has stored those before its functions
 /// ran, and applies the references alone, under the field manager that upstream uses.
@@ -174,11 +100,11 @@ pub async fn store_references<S: Store>(
     subject: &mut S::Subject,
     xr: &mut Composite,
     plan: &Plan,
-    deleted: &HashSet<Reference>,
+    left: &HashSet<Reference>,
 ) -> Result<(), Error> {
-    let references = plan.references(deleted);
-    check_count(&references)?;
-    match plan.order() {
+    let references = plan.entries(left);
+    check_count(references.iter().map(|it| &it.reference))?;
+    match plan.reference_order() {
         ReferenceOrder::Positional => {
             xr.set_references(references);
             store.save(subject, xr.object()).await?;
@@ -197,7 +123,7 @@ pub async fn store_references<S: Store>(
     Ok(())
 }
 
-/// The warning for a resource that is [released](Action::Release).
+/// The warning for a resource that is [unlisted](Action::Unlist).
 pub fn left_behind(resource: &Reference) -> String {
     format!("{resource} is no longer part of this composite resource, and was left as it is")
 }

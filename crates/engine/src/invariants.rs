@@ -4,6 +4,7 @@
 use std::collections::HashSet;
 
 use crossplane_composition::composed::Observed;
+use crossplane_composition::lifecycle::{is_kept, protected_within};
 use crossplane_object::{Reference, Unstructured};
 use serde_json::Value;
 
@@ -16,19 +17,32 @@ pub enum Violation {
     CreatedUnnamed(Reference),
     #[error("{0} would be written by two steps, or be both wanted and removed")]
     TwoActions(Reference),
-    #[error("{0} would be deleted, and the composite resource does not control it")]
+    #[error("{0} would be deleted or released, and the composite resource does not control it")]
     DeletesForeign(Reference),
     #[error("{0} would be deleted although another resource has an error")]
     DeletesAfterError(Reference),
-    #[error("{0} exists, and would leave resourceRefs without being released")]
+    #[error("{0} would be deleted although it is marked to be kept or protected")]
+    DeletesMarked(Reference),
+    #[error("{0} would be deleted before a resource that depends on it")]
+    DeletesOutOfOrder(Reference),
+    #[error("{0} exists, and would leave resourceRefs unannounced")]
     Forgotten(Reference),
 }
 
 /// Checks the plan for an XR whose `resourceRefs` were `observed`.
 pub fn check(plan: &Plan, xr: &Value, observed: &[Observed]) -> Result<(), Violation> {
-    let references = plan.references(&HashSet::new());
-    let mut accounted: HashSet<_> = references.iter().map(Reference::identity).collect();
+    let entries = plan.entries(&HashSet::new());
+    let mut accounted: HashSet<_> = entries.iter().map(|it| it.reference.identity()).collect();
     let steps = plan.steps();
+    let staying = steps.iter().filter(|it| {
+        it.live.is_some() && !matches!(it.action, Action::Release | Action::Terminating)
+    });
+    let staying: HashSet<_> = staying.map(|it| it.reference.identity()).collect();
+    let dependents = entries
+        .iter()
+        .filter(|it| staying.contains(&it.reference.identity()));
+    let needed: HashSet<_> = dependents.flat_map(|it| &it.depends_on).collect();
+    let is_marked = |it: &Value| is_kept(it) || !protected_within(it).is_empty();
     let has_failure = steps.iter().any(|it| matches!(it.action, Action::Fail(_)));
     let unwritten = steps
         .iter()
@@ -53,12 +67,18 @@ pub fn check(plan: &Plan, xr: &Value, observed: &[Observed]) -> Result<(), Viola
             Action::Delete { .. } if has_failure => {
                 return Err(Violation::DeletesAfterError(reference()));
             }
-            Action::Delete { .. }
+            Action::Delete { .. } | Action::Release
                 if !step.live.as_ref().is_some_and(|it| it.is_controlled_by(xr)) =>
             {
                 return Err(Violation::DeletesForeign(reference()));
             }
-            Action::Release => _ = accounted.insert(identity),
+            Action::Delete { .. } if step.live.as_deref().is_some_and(is_marked) => {
+                return Err(Violation::DeletesMarked(reference()));
+            }
+            Action::Delete { .. } if needed.contains(&step.name) => {
+                return Err(Violation::DeletesOutOfOrder(reference()));
+            }
+            Action::Unlist => _ = accounted.insert(identity),
             _ => {}
         }
     }

@@ -1,9 +1,11 @@
-//! What a leader remembers between reconciles. No decision to delete depends on it.
+//! What a leader remembers between reconciles. A leader that lacks it deletes no more, and only later.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use crossplane_composition::brake::{Key, Ledger};
 use crossplane_composition::removal::Inputs;
+use crossplane_composition::state::Fingerprint;
 use crossplane_object::Unstructured;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -14,29 +16,54 @@ pub struct LeaderState {
     /// The Compositions whose revisions were listed live in this term. Since then only this process
     /// has written them, and its cache has its own writes.
     pub(crate) caught_up: Mutex<HashSet<String>>,
-    /// By namespace and name: the inputs under which an XR's pipeline last wanted all that the XR
-    /// has. A deletion is blamed on what has changed since.
-    last_wanted: Mutex<HashMap<[String; 2], Arc<Inputs>>>,
+    pub ledger: Mutex<Ledger>,
+    runs: Mutex<HashMap<Key, Runs>>,
+    /// For the XRs whose status has no room for theirs.
+    pub(crate) fingerprints: Mutex<HashMap<Key, Fingerprint>>,
+}
+
+/// The inputs of an XR's earlier runs of its pipeline.
+#[derive(Clone, Debug)]
+pub(crate) struct Runs {
+    pub last: Arc<Inputs>,
+    /// Of the last that wanted all that the XR has. A deletion is blamed on what has changed since.
+    pub last_wanted: Arc<Inputs>,
 }
 
 impl LeaderState {
-    pub(crate) fn last_wanted(&self, xr: &Value, recall: impl FnOnce() -> Inputs) -> Arc<Inputs> {
-        let mut all = self.last_wanted.lock();
-        let known = all.entry(key(xr.namespace(), xr.name()));
-        Arc::clone(known.or_insert_with(|| Arc::new(recall())))
+    pub(crate) fn runs(&self, xr: &Value, recall: impl FnOnce() -> Inputs) -> Runs {
+        let recalled = || {
+            let last = Arc::new(recall());
+            Runs {
+                last_wanted: Arc::clone(&last),
+                last,
+            }
+        };
+        self.runs
+            .lock()
+            .entry(key(xr))
+            .or_insert_with(recalled)
+            .clone()
     }
 
-    pub(crate) fn set_last_wanted(&self, xr: &Value, inputs: Inputs) {
-        let key = key(xr.namespace(), xr.name());
-        self.last_wanted.lock().insert(key, Arc::new(inputs));
+    pub(crate) fn note_run(&self, xr: &Value, inputs: Inputs, wants_all: bool) {
+        if let Some(runs) = self.runs.lock().get_mut(&key(xr)) {
+            runs.last = Arc::new(inputs);
+            if wants_all {
+                runs.last_wanted = Arc::clone(&runs.last);
+            }
+        }
     }
 
     /// Lets go of an XR that no longer exists.
     pub fn forget(&self, namespace: Option<&str>, name: &str) {
-        self.last_wanted.lock().remove(&key(namespace, name));
+        let key = [namespace.unwrap_or_default(), name].map(str::to_owned);
+        self.runs.lock().remove(&key);
+        self.fingerprints.lock().remove(&key);
+        self.ledger.lock().forget(&key);
     }
 }
 
-fn key(namespace: Option<&str>, name: &str) -> [String; 2] {
-    [namespace.unwrap_or_default(), name].map(str::to_owned)
+pub(crate) fn key(xr: &Value) -> Key {
+    [xr.namespace().unwrap_or_default(), xr.name()].map(str::to_owned)
 }

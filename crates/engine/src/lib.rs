@@ -11,9 +11,11 @@
 //! and that of previews and tests is in [`memory`]. Nothing here needs a runtime or a client.
 
 pub mod applied;
+mod brake;
 pub mod claim;
 pub mod composite;
 mod connection;
+pub mod draft;
 mod engine;
 mod error;
 mod event;
@@ -25,19 +27,23 @@ mod lineage;
 pub mod memory;
 pub mod observe;
 mod options;
+mod outcome;
 mod overlap;
 pub mod place;
 pub mod plan;
+mod protection;
 mod reader;
 pub mod reasons;
+mod remove;
 mod render;
 mod secret_stores;
 pub mod select;
 pub mod status;
 mod store;
-mod teardown;
+pub mod teardown;
 #[cfg(test)]
 mod tests;
+mod warrant;
 
 pub use self::engine::Engine;
 pub use self::error::{Error, Failure, StoreError, StoreErrorKind};
@@ -46,7 +52,9 @@ pub use self::execute::left_behind;
 pub use self::functions::{Call, Functions};
 pub use self::leader_state::LeaderState;
 pub use self::options::{Options, StatusSchema, UpstreamCli};
+pub use self::outcome::Outcome;
 pub use self::overlap::Overlap;
 pub use self::reader::{Freshness, Query, Reader, Role, ServedKind, Shared, Verb, Write};
 pub use self::secret_stores::{NoSecretStores, SecretStores};
-pub use self::store::{Ancestor, Definition, Deletion, Propagation, Store, Subject};
+pub use self::store::{Ancestor, Definition, Deletion, Propagation, Sibling, Store, Subject};
+pub use self::warrant::Warrant;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crossplane_composition::lineage::{Lineage, Member, Parent};
+use crossplane_object::Reference;
 use crossplane_schema::definition::Api;
 use serde::Deserialize;
 use serde_json::Value;
@@ -10,10 +11,19 @@ use serde_json::Value;
 use crate::error::Error;
 use crate::store::{Ancestor, Store};
 
-/// The name of the XR's tree. Fails if the XR is nested too deeply, or is new in a tree that is being deleted.
-pub async fn root(store: &impl Store, xr: &Value, deepest: usize) -> Result<String, Error> {
+/// What is above an XR.
+#[derive(Debug)]
+pub struct Tree {
+    /// The name of the tree, as its resources' label has it.
+    pub root: String,
+    /// The XRs above, the nearest first.
+    pub ancestors: Vec<Reference>,
+}
+
+/// Fails if the XR is nested too deeply, or is new in a tree that is being deleted.
+pub async fn climb(store: &impl Store, xr: &Value, deepest: usize) -> Result<Tree, Error> {
     let mut child = Arc::new(Member::deserialize(xr)?);
-    let mut lineage = Lineage::of(&child);
+    let (mut lineage, mut ancestors) = (Lineage::of(&child), Vec::new());
     // Owner references can form a circle, and each level may have a claim beside its XR.
     for _ in 0..=deepest.saturating_mul(2) {
         let (api, reference) = match &child.parent {
@@ -30,8 +40,12 @@ pub async fn root(store: &impl Store, xr: &Value, deepest: usize) -> Result<Stri
         let Some(parent) = found.filter(|_| goes_on) else {
             break;
         };
+        ancestors.extend((api == Api::Composite).then(|| parent.reference.clone()));
         child = parent;
     }
     lineage.check(deepest)?;
-    Ok(lineage.root())
+    Ok(Tree {
+        root: lineage.root(),
+        ancestors,
+    })
 }

@@ -93,6 +93,11 @@ impl Options<'_> {
         self.upstream_cli.is_none()
     }
 
+    /// The CLI prints an XR without the resources that it lists as deleted.
+    pub(crate) fn awaits_deletions(&self) -> bool {
+        self.upstream_cli.is_none()
+    }
+
     /// The CLI has no place for an XR's connection Secret.
     pub(crate) fn publishes_details(&self) -> bool {
         self.upstream_cli.is_none()

@@ -3,15 +3,18 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crossplane_api::names::annotations::COMPOSITION_RESOURCE_NAME;
+use crossplane_api::names::annotations::{
+    COMPOSITION_RESOURCE_NAME, RELEASED_BY, UNREQUESTED_CHANGE,
+};
 use crossplane_api::names::field_managers::COMPOSED_PREFIX;
 use crossplane_composition::adoption::Adoption;
 use crossplane_composition::composed::{self, NAME, Observed, ResourceError};
+use crossplane_composition::lifecycle::{self, annotation_path};
 use crossplane_composition::pipeline::naming::field_manager;
 use crossplane_composition::rendered::{Desired, Obstacle, Origin};
 use crossplane_composition::resources::merge_patch;
 use crossplane_object::{Reference, Unstructured, naming};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::error::StoreError;
 use crate::reader::{Freshness, Reader, Role, ServedKind, Verb, Write};
@@ -23,8 +26,9 @@ pub struct Change {
     pub body: Value,
     /// The field manager that applies a function's resource server-side. A template's is merged.
     pub manager: Option<Arc<str>>,
-    /// The merge patch to send first, if the resource comes from templates to a pipeline. It clears
-    /// the field managers, or a field would stay when the functions drop it.
+    /// The merge patch to send first, if the resource changes hands. One that comes from templates
+    /// to a pipeline loses its field managers, or a field would stay when the functions drop it. One
+    /// that was released loses `released-by`.
     pub handover: Option<Value>,
 }
 
@@ -64,12 +68,14 @@ pub struct Placement {
 }
 
 /// Places each resource. A resource's error is its own, so this fails only with a conflict.
-pub async fn place(
+/// `is_unrequested` says that what changes is not the doing of the XR's user.
+pub(crate) async fn place(
     reader: &impl Reader,
     xr: &Value,
     desired: Vec<Desired>,
     observed: &[Observed],
     adoption: &Adoption,
+    is_unrequested: bool,
 ) -> Result<Placement, StoreError> {
     // What exists stays with the resource that has it, whatever else names it too.
     let existing = desired.iter().filter(|it| it.existing.is_some());
@@ -77,6 +83,7 @@ pub async fn place(
         reader,
         xr,
         adoption,
+        is_unrequested,
         observed: observed
             .iter()
             .map(|it| (&it.reference, it.object.as_ref()))
@@ -102,6 +109,7 @@ struct Placer<'a, R> {
     reader: &'a R,
     xr: &'a Value,
     adoption: &'a Adoption,
+    is_unrequested: bool,
     observed: HashMap<&'a Reference, Option<&'a Arc<Value>>>,
     /// The label of the resource that has each object.
     holders: HashMap<[String; 4], String>,
@@ -150,38 +158,49 @@ impl<R: Reader> Placer<'_, R> {
             },
             Err(obstacle) => Err(obstacle),
         };
-        let (reference, unplaced_kind, live, change) = match located {
+        let (object, live) = match located {
+            Ok(found) => found,
             // An entry for a place that cannot be read would fail every later reconcile.
-            Err(obstacle) => (before, Some(kind), existing, Err(obstacle)),
-            Ok((object, live)) => {
-                let reference = Reference::to(&object);
-                if let Some(Err(refusal)) = live.as_deref().map(|it| self.adoption.check(it)) {
-                    (
-                        reference,
-                        None,
-                        None,
-                        Err(ResourceError::from(refusal).into()),
-                    )
-                } else {
-                    let is_same = reference.identity() == before.identity();
-                    let change = self.change(&origin, object, live.as_deref(), is_same);
-                    (reference, None, live, change.map_err(Obstacle::from))
-                }
+            Err(obstacle) => {
+                return Ok(Placed {
+                    origin,
+                    reference: before,
+                    unplaced_kind: matches!(obstacle, Obstacle::Failed(_)).then_some(kind),
+                    live: existing,
+                    change: Err(obstacle),
+                    is_current: false,
+                });
             }
         };
-        let is_current = change.as_ref().is_ok_and(|it| {
-            live.is_some()
-                && it.handover.is_none()
-                && !self.reader.would_change(it.to(live.as_deref()))
-        });
-        Ok(Placed {
+        let reference = Reference::to(&object);
+        let allowed = live.as_deref().map_or(Ok(()), |it| self.adoption.check(it));
+        let (live, is_same) = (
+            live.filter(|_| allowed.is_ok()),
+            reference.identity() == before.identity(),
+        );
+        let change = allowed
+            .map_err(ResourceError::from)
+            .and_then(|()| self.change(&origin, object, live.as_deref(), is_same));
+        let mut placed = Placed {
             origin,
             reference,
-            unplaced_kind,
+            unplaced_kind: None,
             live,
-            change,
-            is_current,
-        })
+            change: change.map_err(Obstacle::from),
+            is_current: false,
+        };
+        if let (Ok(change), Some(live)) = (&mut placed.change, placed.live.as_deref()) {
+            placed.is_current =
+                change.handover.is_none() && !self.reader.would_change(change.to(Some(live)));
+            if !placed.is_current && self.is_unrequested && composed::is_nested(live) {
+                // The nested XR would take this for an edit by its user, which the brake never holds.
+                change.body.put(
+                    &annotation_path(UNREQUESTED_CHANGE),
+                    live["metadata"]["resourceVersion"].clone(),
+                );
+            }
+        }
+        Ok(placed)
     }
 
     /// Settles the object's namespace and name, and gives what is there.
@@ -243,7 +262,9 @@ impl<R: Reader> Placer<'_, R> {
             }
             let live = self.read(&place).await?;
             let is_itself = |live: &Value| {
-                live.is_controlled_by(xr)
+                (live.is_controlled_by(xr)
+                    || (live.controller().is_none()
+                        && live.annotation(RELEASED_BY) == Some(xr.uid())))
                     && live.annotation(COMPOSITION_RESOURCE_NAME)
                         == object.annotation(COMPOSITION_RESOURCE_NAME)
             };
@@ -276,22 +297,28 @@ impl<R: Reader> Placer<'_, R> {
     fn change(
         &mut self,
         origin: &Origin,
-        object: Value,
+        mut object: Value,
         live: Option<&Value>,
         was_composed: bool,
     ) -> Result<Change, ResourceError> {
+        let is_released = live.is_some_and(|it| it.annotation(RELEASED_BY).is_some());
+        let mut handover =
+            is_released.then(|| json!({"metadata": {"annotations": {RELEASED_BY: null}}}));
         let Some(template) = origin.template() else {
             let manager = self
                 .manager
                 .get_or_insert_with(|| field_manager(self.xr).into());
-            let composed = live.filter(|_| was_composed);
+            lifecycle::carry_over(&mut object, live, Some(manager));
+            if was_composed && !is_released {
+                handover = live.and_then(|it| composed::field_manager_upgrade(it, COMPOSED_PREFIX));
+            }
             return Ok(Change {
                 body: object,
                 manager: Some(Arc::clone(manager)),
-                handover: composed
-                    .and_then(|it| composed::field_manager_upgrade(it, COMPOSED_PREFIX)),
+                handover,
             });
         };
+        lifecycle::carry_over(&mut object, live, None);
         let body = match live {
             Some(live) => merge_patch(template, self.xr, object, live)?,
             None => object,
@@ -299,7 +326,7 @@ impl<R: Reader> Placer<'_, R> {
         Ok(Change {
             body,
             manager: None,
-            handover: None,
+            handover,
         })
     }
 }

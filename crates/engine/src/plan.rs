@@ -3,28 +3,34 @@
 mod action;
 mod deletion;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 
+use crossplane_api::names::annotations::{COMPOSITION_RESOURCE_NAME, DEPENDED_ON};
 use crossplane_composition::compiled::CompiledRevision;
 use crossplane_composition::composed::{Observed, is_nested};
-use crossplane_composition::rendered::{Dropped, Obstacle, Retention};
-use crossplane_object::Reference;
+use crossplane_composition::lifecycle::is_kept;
+use crossplane_composition::order::{Entry, Order};
+use crossplane_composition::rendered::{Awaited, Dropped, Obstacle, Retention};
+use crossplane_object::{Reference, Unstructured};
+use serde_json::Value;
 
 pub use self::action::{Action, Hold, Step};
-use self::deletion::Circumstances;
 pub(crate) use self::deletion::hold_after_writes;
 use crate::place::Placed;
 
 /// All that a plan is made of.
 #[derive(Debug)]
 pub struct Inputs<'a> {
+    pub xr: &'a Value,
     pub observed: &'a [Observed],
     pub desired: Vec<Placed>,
     pub retained: Vec<(Reference, Retention)>,
     pub dropped: Vec<Dropped>,
     /// Why the revision is not for this version of the XR, if it is not.
     pub version_mismatch: Option<&'a str>,
-    pub order: ReferenceOrder,
+    pub order: Order,
+    pub reference_order: ReferenceOrder,
 }
 
 /// How `resourceRefs` is ordered. Both orders are upstream's.
@@ -49,40 +55,58 @@ impl ReferenceOrder {
 #[derive(Debug)]
 pub struct Plan {
     steps: Vec<Step>,
-    order: ReferenceOrder,
+    order: Order,
+    reference_order: ReferenceOrder,
+    is_progress: bool,
 }
 
 /// Gives an action to each resource that is desired, and to each that the XR has.
 pub fn plan(inputs: Inputs) -> Plan {
     let Inputs {
+        xr,
         observed,
         desired,
         retained,
         dropped,
         version_mismatch,
         order,
+        reference_order,
     } = inputs;
     let unplaced: HashSet<_> = desired
         .iter()
         .filter_map(|it| it.unplaced_kind.clone())
         .collect();
     let mut steps: Vec<_> = desired.into_iter().map(write).collect();
+    let objects: HashMap<_, _> = observed
+        .iter()
+        .map(|it| (it.reference.identity(), it.controlled_by(xr)))
+        .collect();
+    let undesired = |reference: Reference, action| {
+        let live = objects
+            .get(&reference.identity())
+            .copied()
+            .flatten()
+            .map(Arc::clone);
+        let name = live
+            .as_ref()
+            .and_then(|it| it.annotation(COMPOSITION_RESOURCE_NAME));
+        Step {
+            name: name.unwrap_or_default().to_owned(),
+            reference,
+            origin: None,
+            live,
+            action,
+        }
+    };
 
     // An object gets the first step that claims it. So one that is desired, even under a new name
     // in the Composition, is neither held nor deleted.
     let mut claimed: HashSet<_> = steps.iter().map(|it| it.reference.id()).collect();
     let mut claim = |reference: &Reference| claimed.insert(reference.id());
-    let undesired = |reference, action| Step {
-        reference,
-        origin: None,
-        live: None,
-        action,
-    };
-    let mut others = Vec::new();
     for (reference, why) in retained {
         let applies = why != Retention::KindNotServed || unplaced.contains(&reference.kind);
         if applies && claim(&reference) {
-            others.push(undesired(
+            steps.push(undesired(
                 reference,
                 Action::Hold {
                     why: Hold::Retained(why),
@@ -90,19 +114,43 @@ pub fn plan(inputs: Inputs) -> Plan {
             ));
         }
     }
-    let circumstances = Circumstances::new(&steps, version_mismatch);
-    for resource in dropped {
-        if claim(&resource.reference) {
-            others.push(deletion::decide(resource, &circumstances));
-        }
-    }
+    let dropped = dropped
+        .into_iter()
+        .filter(|it| claim(&it.reference))
+        .collect();
+    let mut removals = deletion::decide(dropped, &steps, (xr, &order), version_mismatch);
+    steps.append(&mut removals);
     for entry in observed {
         if entry.object.is_some() && claim(&entry.reference) {
-            others.push(undesired(entry.reference.clone(), Action::Release));
+            let is_kept = entry.controlled_by(xr).is_some_and(|it| is_kept(it));
+            steps.push(undesired(
+                entry.reference.clone(),
+                if is_kept {
+                    Action::Release
+                } else {
+                    Action::Unlist
+                },
+            ));
         }
     }
-    steps.append(&mut others);
-    Plan { steps, order }
+
+    // A resource that somebody keeps deleting is made again under an entry that the XR has already.
+    let has_dependencies = |step: &Step| order.dependencies(&step.name).next().is_some();
+    let is_progress = steps.iter().any(|step| match (&step.action, &step.live) {
+        (Action::Create(_), _) => {
+            has_dependencies(step) && !objects.contains_key(&step.reference.identity())
+        }
+        (Action::Delete { .. }, Some(live)) => {
+            has_dependencies(step) || live.annotation(DEPENDED_ON).is_some()
+        }
+        _ => false,
+    });
+    Plan {
+        steps,
+        order,
+        reference_order,
+        is_progress,
+    }
 }
 
 fn write(placed: Placed) -> Step {
@@ -114,6 +162,7 @@ fn write(placed: Placed) -> Step {
         Err(Obstacle::Failed(error)) => Action::Fail(placed.origin.blame(error)),
     };
     Step {
+        name: placed.origin.label.clone(),
         reference: placed.reference,
         origin: Some(placed.origin),
         live: placed.live,
@@ -127,8 +176,35 @@ impl Plan {
         &self.steps
     }
 
-    pub fn order(&self) -> ReferenceOrder {
-        self.order
+    pub fn reference_order(&self) -> ReferenceOrder {
+        self.reference_order
+    }
+
+    /// The plan, with the deletions of these resources held by the brake.
+    #[must_use]
+    pub(crate) fn braked(mut self, names: &BTreeSet<String>, hold: &Hold) -> Self {
+        for step in self.steps.iter_mut().filter(|it| names.contains(&it.name)) {
+            deletion::brake(&mut step.action, hold);
+        }
+        self.is_progress &= self.creates() || self.removes();
+        self
+    }
+
+    /// Whether the plan creates or deletes one more resource in its order.
+    pub fn is_progress(&self) -> bool {
+        self.is_progress
+    }
+
+    /// Whether a resource waits for others to be ready.
+    pub fn awaits_resources(&self) -> bool {
+        self.steps.iter().any(|it| {
+            matches!(
+                it.action,
+                Action::Wait {
+                    on: Awaited::Resources(_)
+                }
+            )
+        })
     }
 
     pub fn creates(&self) -> bool {
@@ -137,10 +213,11 @@ impl Plan {
             .any(|it| matches!(it.action, Action::Create(_)))
     }
 
-    pub fn deletes(&self) -> bool {
+    /// Whether a resource is deleted or released.
+    pub fn removes(&self) -> bool {
         self.steps
             .iter()
-            .any(|it| matches!(it.action, Action::Delete { .. }))
+            .any(|it| matches!(it.action, Action::Delete { .. } | Action::Release))
     }
 
     /// Whether a nested XR or claim is changed, which can make that one delete resources of its own.
@@ -152,13 +229,13 @@ impl Plan {
             .any(|it| it.live.as_deref().is_some_and(is_nested))
     }
 
-    /// The XR's `resourceRefs`, once the resources in `deleted` have been deleted.
-    pub fn references(&self, deleted: &HashSet<Reference>) -> Vec<Reference> {
+    /// The XR's `resourceRefs`, without the resources that have `left`.
+    pub fn entries(&self, left: &HashSet<Reference>) -> Vec<Entry> {
         let stays = |step: &&Step| {
-            !matches!(step.action, Action::Release) && !deleted.contains(&step.reference)
+            !matches!(step.action, Action::Unlist) && !left.contains(&step.reference)
         };
         let mut steps: Vec<_> = self.steps.iter().filter(stays).collect();
-        if self.order == ReferenceOrder::Sorted {
+        if self.reference_order == ReferenceOrder::Sorted {
             steps.retain(|it| !it.reference.name.is_empty());
             // Of two objects with one name in the pipeline, the later counts. So the superseded come first.
             let superseded = Hold::Retained(Retention::Superseded);
@@ -175,6 +252,20 @@ impl Plan {
                 },
             );
         }
-        steps.into_iter().map(|it| it.reference.clone()).collect()
+        let named = steps.iter().filter(|it| !it.reference.name.is_empty());
+        let order = self
+            .order
+            .among(&named.map(|it| it.name.as_str()).collect());
+        let entry = |step: &Step| {
+            let mut entry = Entry::from(step.reference.clone());
+            if !order.is_empty() {
+                entry.resource_name.clone_from(&step.name);
+                entry
+                    .depends_on
+                    .extend(order.dependencies(&step.name).map(str::to_owned));
+            }
+            entry
+        };
+        steps.into_iter().map(entry).collect()
     }
 }

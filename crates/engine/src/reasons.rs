@@ -1,8 +1,11 @@
-//! The reasons of events, which name the step that a reconcile was in. They are upstream's.
+//! The reasons of events, which name the step that a reconcile was in. Most are upstream's.
 
 pub const BIND: &str = "BindCompositeResource";
 pub const COMPOSE: &str = "ComposeResources";
 pub const DELETE: &str = "DeleteCompositeResource";
+/// This one and the next are our own.
+pub const DELETION_HELD: &str = "DeletionHeld";
+pub const RELEASE: &str = "ReleaseComposedResource";
 pub const NAMESPACE_OVERRIDDEN: &str = "NamespaceOverridden";
 pub const PAUSED: &str = "ReconciliationPaused";
 pub const PROPAGATE: &str = "PropagateConnectionSecret";

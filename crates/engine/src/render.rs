@@ -6,13 +6,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
-use crossplane_api::apiextensions::composition::CompositionRevision;
+use crossplane_api::apiextensions::composition::{CompositionRevision, DeletionPolicy};
 use crossplane_composition::adoption::Adoption;
 use crossplane_composition::compiled::CompiledRevision;
 use crossplane_composition::composed::Observed;
 use crossplane_composition::composite::Composite;
 use crossplane_composition::pipeline::{self, Existing, Run, Step};
 use crossplane_composition::removal::Inputs;
+use crossplane_composition::rename::Renames;
 use crossplane_composition::rendered::Rendered;
 use crossplane_composition::secret::{Declared, Details};
 use crossplane_composition::{connection as extraction, resources, store};
@@ -24,7 +25,7 @@ use crate::connection;
 use crate::engine::Engine;
 use crate::error::Error;
 use crate::functions::Call;
-use crate::leader_state::LeaderState;
+use crate::leader_state::{LeaderState, Runs};
 use crate::reader::{Freshness, Shared};
 use crate::select::{Choice, Selection};
 use crate::store::{Store, Subject};
@@ -36,6 +37,7 @@ struct Prepared {
     compiled: Result<Arc<CompiledRevision>, Arc<resources::Error>>,
     declared: Arc<Declared>,
     store: Arc<store::Revision>,
+    deletion_policy: Option<DeletionPolicy>,
 }
 
 impl TryFrom<Value> for Prepared {
@@ -49,6 +51,7 @@ impl TryFrom<Value> for Prepared {
                 .map_err(Arc::new),
             declared: Arc::new(Declared::of(&revision)),
             store: Arc::new(store::Revision::deserialize(&revision)?),
+            deletion_policy: content.deletion_policy,
         })
     }
 }
@@ -60,9 +63,9 @@ pub struct Renderer {
     pub declared: Arc<Declared>,
     /// The secret store of the revision's XRs.
     pub store: Arc<store::Revision>,
+    pub deletion_policy: Option<DeletionPolicy>,
     choice: Choice,
-    /// The inputs under which the functions last wanted all that the XR has.
-    last_wanted: Option<Arc<Inputs>>,
+    earlier: Option<Runs>,
     began: Instant,
     /// The last run of the functions, whole or not. Templates have none.
     pub run: Option<Run>,
@@ -90,7 +93,12 @@ impl Renderer {
             declared: Arc::clone(&prepared.declared),
             store: Arc::clone(&prepared.store),
             choice: selection.choice.clone(),
-            last_wanted: calls_functions.then(|| leader_state.last_wanted(xr, recall)),
+            // Templates would want their resources for ever.
+            deletion_policy: prepared.deletion_policy.map(|it| match it {
+                DeletionPolicy::Pipeline if !calls_functions => DeletionPolicy::Foreground,
+                other => other,
+            }),
+            earlier: calls_functions.then(|| leader_state.runs(xr, recall)),
             began: Instant::now(),
             inputs: None,
         })
@@ -109,7 +117,34 @@ impl Renderer {
         self.began
     }
 
+    /// Whether a function, or something that one requires, is known to have changed since the last reconcile.
+    pub fn has_outside_change(&self) -> bool {
+        let both = self.inputs.as_ref().zip(self.earlier.as_ref());
+        both.is_some_and(|(now, earlier)| now.has_outside_change(&earlier.last))
+    }
+
+    /// Only what is rendered tells of a rename. It is then rendered again, so that functions see the
+    /// object under its new name, and do not describe a resource that has yet to be created.
     pub async fn render(
+        &mut self,
+        engine: &Engine<'_, impl Store>,
+        xr: &Composite,
+        (observed, adoption): (&[Observed], &Adoption),
+        freshness: Freshness,
+    ) -> Result<Rendered, Error> {
+        let mut rendered = self
+            .render_once(engine, xr, (observed, adoption), freshness)
+            .await?;
+        let renames = Renames::of(&rendered.desired, xr.object(), observed);
+        if let Some(renamed) = renames.view(observed) {
+            rendered =
+                Box::pin(self.render_once(engine, xr, (&renamed, adoption), freshness)).await?;
+        }
+        renames.finish(&mut rendered);
+        Ok(rendered)
+    }
+
+    async fn render_once(
         &mut self,
         engine: &Engine<'_, impl Store>,
         xr: &Composite,
@@ -157,7 +192,7 @@ impl Renderer {
         engine.functions.run(call, run).await?;
         let inputs = Inputs::of(composite, &self.choice.revision.name, run.provenance());
         let inputs = &*self.inputs.insert(inputs);
-        let last_wanted = self.last_wanted.as_deref().unwrap_or(inputs);
+        let last_wanted = self.earlier.as_ref().map_or(inputs, |it| &it.last_wanted);
         Ok(pipeline::render(
             composite,
             existing,

@@ -1,11 +1,13 @@
 //! Stage 7: what a reconcile means for the status of its XR or claim. These are pure functions.
 
+mod pending;
 mod readiness;
 mod unsynced;
 
-use crossplane_api::condition::{Condition, types};
+use crossplane_api::condition::{Condition, reasons, types};
 use crossplane_composition::cause::{Readiness, is_retry};
-use crossplane_composition::state::{Pending, State};
+use crossplane_composition::state::{Pending, Removals, State};
+use crossplane_object::status::enumerate;
 use crossplane_object::text::shortened;
 use crossplane_object::{generation, status};
 use serde_json::Value;
@@ -14,6 +16,7 @@ pub use self::readiness::{Assessment, assess};
 pub use self::unsynced::{Unsynced, unsynced};
 use crate::applied::{Applied, Deletions};
 use crate::options::Options;
+use crate::plan::Action;
 
 /// Conditions are for people, and share an object's size limit with all else in it.
 const LONGEST_MESSAGE: usize = 4096;
@@ -21,33 +24,98 @@ const LONGEST_MESSAGE: usize = 4096;
 /// How an XR stands after its plan has been executed.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Summary {
-    assessment: Assessment,
+    standing: Standing,
     pub unsynced: Option<Unsynced>,
     pending: Vec<Pending>,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+enum Standing {
+    Composed {
+        assessment: Box<Assessment>,
+        /// Whether a creation or a deletion has yet to begin.
+        is_behind: bool,
+    },
+    /// The XR is being deleted, and waits for the resources of these names.
+    Deleting(Vec<String>),
+}
+
 impl Summary {
     pub fn new(assessment: Assessment, applied: &Applied, deletions: &Deletions) -> Self {
+        let mut steps = applied.plan.steps().iter();
+        let is_behind = assessment.is_behind
+            || applied.plan.awaits_resources()
+            || steps.any(|it| it.action.is_removal() && !deletions.deleted.contains(&it.reference));
+        Self::with(
+            Standing::Composed {
+                assessment: Box::new(assessment),
+                is_behind,
+            },
+            applied,
+            deletions,
+        )
+    }
+
+    pub fn of_teardown(applied: &Applied, deletions: &Deletions) -> Self {
+        let steps = applied.plan.steps().iter();
+        let left = steps.filter(|it| {
+            !matches!(it.action, Action::Unlist) && !deletions.released.contains(&it.reference)
+        });
+        let names = left.map(|it| {
+            if it.name.is_empty() {
+                it.reference.to_string()
+            } else {
+                it.name.clone()
+            }
+        });
+        Self::with(Standing::Deleting(names.collect()), applied, deletions)
+    }
+
+    fn with(standing: Standing, applied: &Applied, deletions: &Deletions) -> Self {
         Self {
-            assessment,
+            standing,
             unsynced: unsynced(applied, deletions),
-            pending: unsynced::pending(applied, deletions),
+            pending: pending::pending(applied, deletions),
         }
     }
 
     /// Whether the XR is ready, with every resource written.
     pub fn is_settled(&self) -> bool {
-        let readiness = self.assessment.readiness.as_ref();
-        self.unsynced.is_none() && readiness.is_some_and(|it| it.own.is_true())
+        let Standing::Composed { assessment, .. } = &self.standing else {
+            return false;
+        };
+        self.unsynced.is_none()
+            && assessment
+                .readiness
+                .as_ref()
+                .is_some_and(|it| it.own.is_true())
     }
 
     pub fn record(&self, editor: &mut Editor) {
-        // Until the spec has reached every resource, their readiness describes an earlier one.
-        if self.unsynced.is_none() && !self.assessment.is_behind {
-            editor.reach_generation();
+        match &self.standing {
+            Standing::Composed {
+                assessment,
+                is_behind,
+            } => {
+                // Until the spec has reached every resource, their readiness describes an earlier one.
+                if self.unsynced.is_none() && !is_behind {
+                    editor.reach_generation();
+                }
+                editor.set_assessment(assessment);
+            }
+            Standing::Deleting(names) => {
+                let names = enumerate(names.iter().map(String::as_str).collect());
+                editor.set(status::deleting().with_message(shortened(
+                    &format!("Remaining resources: {names}"),
+                    LONGEST_MESSAGE,
+                )));
+            }
         }
-        editor.set_assessment(&self.assessment);
         editor.set(match &self.unsynced {
+            Some(unsynced) if unsynced.is_held => Condition {
+                reason: reasons::DELETION_HELD.to_owned(),
+                ..not_synced(&unsynced.message)
+            },
             Some(unsynced) => not_synced(&unsynced.message),
             None => status::synced(),
         });
@@ -120,16 +188,33 @@ impl<'a> Editor<'a> {
         self.edit_state(|state| state.failing = readiness.failing);
     }
 
-    pub(crate) fn set_deleting(&mut self) {
+    /// Records that an XR is being deleted, and that core has work to do for that.
+    pub(crate) fn begin_deleting(&mut self) {
+        if status::find(self.status, types::READY).is_none_or(|it| it.reason != reasons::DELETING) {
+            self.set(status::deleting());
+        }
+        self.edit_state(|state| {
+            state.unready_resources.clear();
+            state.failing = None;
+            state.removals = Removals {
+                last_loss: state.removals.last_loss,
+                ..Removals::default()
+            };
+        });
+    }
+
+    /// Records that core has nothing left to do but wait.
+    pub(crate) fn set_deleted(&mut self) {
         self.set(status::synced());
         self.set(status::deleting());
         self.edit_state(|state| *state = State::default());
     }
 
-    /// Records that a reconcile has failed as a whole, so that no single resource is to blame.
+    /// Records that a reconcile has failed as a whole, so that no single resource is to blame. A held
+    /// deletion is still held.
     pub fn set_failed(&mut self, message: &str) {
         self.set(not_synced(message));
-        self.edit_state(|state| state.pending_resources.clear());
+        self.edit_state(|state| state.pending_resources.retain(|it| it.held_by.is_some()));
     }
 
     pub(crate) fn edit_state(&mut self, edit: impl FnOnce(&mut State)) {

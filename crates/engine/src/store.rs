@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use crossplane_api::apiextensions::composition::TypeReference;
 use crossplane_api::apiextensions::xrd::Xrd;
+use crossplane_composition::lifecycle::waits_for_its_resources;
 use crossplane_composition::lineage::Member;
+use crossplane_composition::state::Removals;
 use crossplane_object::Reference;
 use crossplane_schema::definition::Api;
 use serde_json::{Map, Value};
 
 use crate::error::StoreError;
 use crate::reader::{Freshness, Reader, Role, Write};
-use crate::select::StillSelected;
+use crate::warrant::Warrant;
 
 /// The XR or claim that is being reconciled.
 pub trait Subject: Send + Sync {
@@ -51,6 +53,14 @@ pub enum Ancestor {
     Unknown,
 }
 
+/// Another XR of the same Composition.
+#[derive(Clone, Debug)]
+pub struct Sibling {
+    /// The XR's namespace and name.
+    pub key: [String; 2],
+    pub removals: Removals,
+}
+
 /// What becomes of the objects that a deleted object owns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Propagation {
@@ -63,9 +73,8 @@ pub enum Propagation {
 /// Everything that the engine ever deletes. Each object is the version that was read.
 #[derive(Clone, Copy, Debug)]
 pub enum Deletion<'a> {
-    /// A resource that its Composition has dropped. A late cache could show the wrong revision, so
-    /// this takes a live confirmation of the revision too.
-    Resource(&'a Value, &'a StillSelected),
+    /// A resource that its Composition has dropped, or whose XR is being deleted.
+    Resource(&'a Value, &'a Warrant),
     /// A connection Secret that its owner no longer names.
     Secret(&'a Value),
     /// The XR of a claim that is being deleted.
@@ -88,6 +97,7 @@ impl Deletion<'_> {
 
     pub fn propagation(&self) -> Propagation {
         match *self {
+            Self::Resource(object, _) if waits_for_its_resources(object) => Propagation::Background,
             Self::Resource(..) => Propagation::Foreground,
             Self::Secret(_) => Propagation::Background,
             Self::Composite(_, propagation) => propagation,
@@ -134,6 +144,12 @@ pub trait Store: Reader {
         freshness: Freshness,
     ) -> impl Future<Output = Result<Vec<Arc<Value>>, StoreError>> + Send;
 
+    /// The XRs of the subject's kind that use this Composition. Each is then reconciled soon.
+    fn survey(
+        &self,
+        composition: &str,
+    ) -> impl Future<Output = Result<Vec<Sibling>, StoreError>> + Send;
+
     /// Gives the object as it is then stored, or `None` if no write was needed.
     fn write(
         &self,
@@ -163,6 +179,13 @@ pub trait Store: Reader {
         manager: &str,
         fields: &Map<String, Value>,
         others: &[&str],
+    ) -> impl Future<Output = Result<(), StoreError>> + Send;
+
+    /// Stores this `status` now, and leaves [`Subject::status`] as it is.
+    fn write_status(
+        &self,
+        subject: &mut Self::Subject,
+        status: &Value,
     ) -> impl Future<Output = Result<(), StoreError>> + Send;
 
     /// Fails with a conflict unless a live read gives this very subject.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crossplane_api::apiextensions::composition::TypeReference;
 use crossplane_api::names::field_managers;
 use crossplane_composition::claim;
+use crossplane_composition::lifecycle::protected_within;
 use crossplane_composition::tracking::Withheld;
 use crossplane_object::{Reference, Unstructured};
 use serde_json::Value;
@@ -107,7 +108,7 @@ pub async fn delete_composite<S: Store>(
     engine: &Engine<'_, S>,
     subject: &S::Subject,
     r#type: &TypeReference,
-) -> Result<bool, StoreError> {
+) -> Result<bool, Error> {
     let claim = subject.object();
     let lookup = Lookup {
         engine,
@@ -119,6 +120,11 @@ pub async fn delete_composite<S: Store>(
     };
     let waits = claim::deletes_in_foreground(claim);
     if !xr.is_deleting() {
+        // A claim may be deleted right after its mark has been lifted, before that has reached the XR.
+        let xr = merge(engine.store, xr, |xr| claim::lifted_mark(claim, xr)).await?;
+        if let Some(marked) = protected_within(&xr).into_iter().next() {
+            return Err(Error::Protected(Box::new(marked)));
+        }
         let propagation = if waits {
             Propagation::Foreground
         } else {

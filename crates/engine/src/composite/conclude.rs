@@ -9,12 +9,47 @@ use crossplane_object::status::OWN_FIELDS;
 use crossplane_object::{Unstructured, generation, status};
 
 use super::prepare::Composing;
-use crate::connection;
 use crate::engine::Engine;
 use crate::error::{During, Error, Failure, StoreErrorKind};
+use crate::leader_state::key;
 use crate::reasons::{COMPOSE, PUBLISH};
 use crate::status::Summary;
 use crate::store::{Store, Subject};
+use crate::{connection, protection};
+
+/// Records what the next reconcile, and the webhook, have to know of this one, however it ends.
+pub fn remember<S: Store>(
+    engine: &Engine<'_, S>,
+    subject: &mut S::Subject,
+    composing: &Composing<S>,
+) {
+    let Some(applied) = &composing.applied else {
+        if let Some(observed) = &composing.observed {
+            protection::record(
+                engine,
+                subject,
+                observed.iter().filter_map(|it| it.object.as_deref()),
+            );
+        }
+        return;
+    };
+    protection::record(engine, subject, applied.objects());
+    if engine.options.brake_threshold.is_none() {
+        return;
+    }
+    let fingerprint = composing.fingerprint(subject.object());
+    if engine.options.status_schema.has_state {
+        engine
+            .status(subject)
+            .edit_state(|state| state.last_composed = Some(fingerprint));
+    } else {
+        engine
+            .leader_state
+            .fingerprints
+            .lock()
+            .insert(key(subject.object()), fingerprint);
+    }
+}
 
 /// Publishes the details and records the summary, or else the failure that came before them.
 pub async fn conclude<S: Store>(

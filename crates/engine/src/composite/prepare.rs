@@ -1,16 +1,24 @@
 //! What comes before an XR's resources: its place in its tree, its revision, and its own edits.
 
+use std::time::Duration;
+
 use crossplane_api::names::finalizers;
+use crossplane_composition::composed::Observed;
 use crossplane_composition::composite::{Composite, check_count};
+use crossplane_composition::intent::{self, Intent};
 use crossplane_composition::selection::{self, RevisionRequest, SelectionRequest};
+use crossplane_composition::state::{Fingerprint, State};
 use crossplane_composition::{claim, secret, store};
 use crossplane_object::Unstructured;
 use crossplane_schema::conversion::crd::{insists_on_type, is_mapped};
+use serde_json::Value;
 
+use crate::applied::Applied;
 use crate::engine::Engine;
 use crate::error::{During, Error, Failure};
 use crate::event::Event;
-use crate::lineage;
+use crate::leader_state::key;
+use crate::lineage::{self, Tree};
 use crate::reasons::{COMPOSE, SELECT, SELECTION};
 use crate::render::Renderer;
 use crate::select::{self, Choice, Selection};
@@ -21,12 +29,41 @@ pub struct Composing<S: Store> {
     pub definition: Definition,
     /// The XR with the edits that are yet to be stored.
     pub xr: Composite,
-    /// The name of the XR's tree, as its resources' label has it.
-    pub root: String,
+    pub tree: Tree,
     pub selection: Selection<S::Shared>,
     /// Why the revision is not for this version of the XR, if it is used all the same.
     pub version_mismatch: Option<String>,
     pub renderer: Renderer,
+    /// What the XR's user has done since the last reconcile.
+    pub intent: Intent,
+    /// The resources as they were last read.
+    pub observed: Option<Vec<Observed>>,
+    /// The last plan whose writes have been tried.
+    pub applied: Option<Applied>,
+    /// When the brake has to be asked again.
+    pub brake_due: Option<Duration>,
+}
+
+impl<S: Store> Composing<S> {
+    /// Whether what the revision wants differently is the doing of the XR's own user.
+    pub fn is_requested(&self) -> bool {
+        match self.intent {
+            Intent::Moved => true,
+            Intent::Edited => !self.renderer.has_outside_change(),
+            Intent::None => false,
+        }
+    }
+
+    /// What the XR is composed from, given how it is `stored` now.
+    pub fn fingerprint(&self, stored: &Value) -> Fingerprint {
+        let revision = &self.selection.choice.revision.name;
+        intent::fingerprint(
+            &self.xr,
+            stored.generation(),
+            revision,
+            &self.definition.xrd.spec,
+        )
+    }
 }
 
 pub async fn prepare<S: Store>(
@@ -37,8 +74,8 @@ pub async fn prepare<S: Store>(
     let definition = store.definition(subject.object()).await.during(SELECT)?;
     let mut xr = Composite::new(subject.object().clone(), definition.xrd.spec.scope);
     let spec = xr.crossplane_spec().during(SELECT)?;
-    check_count(&spec.resource_refs).during(COMPOSE)?;
-    let root = lineage::root(store, xr.object(), options.max_composite_depth)
+    check_count(spec.resource_refs.iter()).during(COMPOSE)?;
+    let tree = lineage::climb(store, xr.object(), options.max_composite_depth)
         .await
         .during(COMPOSE)?;
 
@@ -82,14 +119,49 @@ pub async fn prepare<S: Store>(
     if engine.secret_stores.is_enabled() {
         store::assign(&mut xr, &renderer.store);
     }
-    Ok(Composing {
+    if !xr.is_legacy() {
+        record_deletion_policy(engine, subject, &renderer, previous != Some(&revision.name));
+    }
+    let mut composing = Composing {
         definition,
         xr,
-        root,
+        tree,
         selection,
         version_mismatch,
         renderer,
-    })
+        intent: Intent::None,
+        observed: None,
+        applied: None,
+        brake_due: None,
+    };
+    let last = if options.status_schema.has_state {
+        State::of(subject.status()).last_composed
+    } else {
+        engine
+            .leader_state
+            .fingerprints
+            .lock()
+            .get(&key(subject.object()))
+            .cloned()
+    };
+    composing.intent = intent::since(last.as_ref(), &composing.fingerprint(subject.object()));
+    Ok(composing)
+}
+
+fn record_deletion_policy<S: Store>(
+    engine: &Engine<'_, S>,
+    subject: &mut S::Subject,
+    renderer: &Renderer,
+    is_new_revision: bool,
+) {
+    let policy = renderer.deletion_policy;
+    if engine.options.follows_deletion_policy {
+        engine
+            .status(subject)
+            .edit_state(|state| state.deletion_policy = policy);
+    } else if policy.is_some() && is_new_revision {
+        engine.warn(SELECTION, "The Composition's deletionPolicy has no effect without --enable-function-controlled-deletion");
+    }
 }
 
 /// Selects, and fails unless the XR may use the result. A tenant can name any Composition and any revision.

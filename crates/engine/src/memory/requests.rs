@@ -19,7 +19,7 @@ use super::objects::{MemoryStore, not_served};
 use super::shape::Shape;
 use crate::error::{StoreError, StoreErrorKind};
 use crate::reader::{Freshness, Query, Reader, Role, ServedKind, Shared, Verb, Write};
-use crate::store::{Ancestor, Definition, Deletion, Store};
+use crate::store::{Ancestor, Definition, Deletion, Sibling, Store};
 
 /// The time at which everything is deleted, so that a preview repeats.
 const DELETED_AT: &str = "1970-01-01T00:00:00Z";
@@ -162,6 +162,11 @@ impl<B: Backing> Store for MemoryStore<B> {
         Ok(all)
     }
 
+    /// A caller in memory reconciles all XRs that it cares about with one [`LeaderState`](crate::LeaderState).
+    async fn survey(&self, _: &str) -> Result<Vec<Sibling>, StoreError> {
+        Ok(Vec::new())
+    }
+
     async fn write(&self, write: Write<'_>) -> Result<Option<Arc<Value>>, StoreError> {
         self.backing().inspect(write.body);
         let target = write.target();
@@ -223,6 +228,17 @@ impl<B: Backing> Store for MemoryStore<B> {
         Ok(())
     }
 
+    async fn write_status(
+        &self,
+        subject: &mut MemorySubject,
+        status: &Value,
+    ) -> Result<(), StoreError> {
+        let mut object = Value::clone(&subject.stored);
+        object.put(&["status"], status.clone());
+        subject.stored = self.replace(object, &subject.stored).await?;
+        Ok(())
+    }
+
     async fn confirm(&self, subject: &MemorySubject) -> Result<Confirmed, StoreError> {
         self.check_version(&Reference::to(&subject.stored), Some(&subject.stored))
             .await?;
@@ -238,9 +254,8 @@ impl<B: Backing> MemoryStore<B> {
     /// Stores the status that a reconcile has left in its subject.
     pub async fn save_status(&self, subject: &MemorySubject) -> Result<(), StoreError> {
         if subject.stored["status"] != subject.status {
-            let mut object = Value::clone(&subject.stored);
-            object.put(&["status"], subject.status.clone());
-            self.replace(object, &subject.stored).await?;
+            self.write_status(&mut subject.clone(), &subject.status)
+                .await?;
         }
         Ok(())
     }

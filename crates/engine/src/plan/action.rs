@@ -4,10 +4,13 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crossplane_api::names::annotations::PREVENT_DESTROY;
 use crossplane_composition::composed::ResourceError;
 use crossplane_composition::removal::Reason;
-use crossplane_composition::rendered::{MissingField, Origin, Retention};
+use crossplane_composition::rendered::{Awaited, Origin, Retention};
+use crossplane_composition::state::{BrakeReason, Holder};
 use crossplane_object::Reference;
+use crossplane_object::status::enumerate;
 use serde_json::Value;
 
 use crate::place::Change;
@@ -15,11 +18,13 @@ use crate::place::Change;
 /// One resource, and what happens to it.
 #[derive(Clone, Debug)]
 pub struct Step {
+    /// The resource's name in the Composition, now or before it was dropped.
+    pub name: String,
     /// The resource's entry in `resourceRefs`. One that has no place yet has no name.
     pub reference: Reference,
     /// What describes the resource, unless the Composition no longer does.
     pub origin: Option<Origin>,
-    /// The object as it was read, if it exists and the action concerns it.
+    /// The object as it was read, if it exists and the XR may have it.
     pub live: Option<Arc<Value>>,
     pub action: Action,
 }
@@ -31,9 +36,9 @@ pub enum Action {
     Update(Change),
     /// The resource is as this change would leave it, so nothing is sent.
     Unchanged(Change),
-    /// The resource is not written until a field of the XR has a value.
+    /// The resource is not written until a field of the XR has a value, or others are ready.
     Wait {
-        on: MissingField,
+        on: Awaited,
     },
     /// The resource cannot be written. The others go ahead, but nothing is deleted.
     Fail(ResourceError),
@@ -41,12 +46,17 @@ pub enum Action {
     Delete {
         why: Reason,
     },
+    /// The resource's deletion has begun. It stays in `resourceRefs` until it has gone.
+    Terminating,
     /// Nothing describes the resource, but it stays, and stays in `resourceRefs`.
     Hold {
         why: Hold,
     },
-    /// The resource leaves `resourceRefs`, and its object is left as it is.
+    /// The resource is marked `on-removal: Keep`. It loses its owner, and then leaves `resourceRefs`.
     Release,
+    /// The entry leaves `resourceRefs`, and its object is left as it is. That is not the XR's, or its
+    /// template had no name.
+    Unlist,
 }
 
 /// Why a resource that nothing describes is not deleted.
@@ -60,6 +70,21 @@ pub enum Hold {
     OthersFail,
     /// A template that waits may turn out to name this very object.
     MayBeRenamed,
+    /// This object is marked `prevent-destroy`: the resource itself, one below it or, in a teardown, any.
+    Protected(Reference),
+    /// The resources of these names depend on it, and have yet to go.
+    Dependents {
+        names: Vec<String>,
+        /// Whether the Composition still wants one of them.
+        is_deadlocked: bool,
+    },
+    /// The brake waits to see whether other XRs lose resources too.
+    Settling,
+    /// The brake holds it until somebody consents.
+    Braked {
+        reason: BrakeReason,
+        composition: String,
+    },
 }
 
 impl Hold {
@@ -67,21 +92,45 @@ impl Hold {
     pub fn delays_deletion(&self) -> bool {
         !matches!(self, Self::Retained(_))
     }
+
+    /// What holds the deletion, if a person has to end that.
+    pub fn holder(&self) -> Option<Holder> {
+        match self {
+            Self::Protected(_) => Some(Holder::PreventDestroy),
+            Self::Braked { .. } => Some(Holder::Brake),
+            Self::Retained(_)
+            | Self::OtherVersion(_)
+            | Self::OthersFail
+            | Self::MayBeRenamed
+            | Self::Dependents { .. }
+            | Self::Settling => None,
+        }
+    }
 }
 
 /// Reads as the end of a sentence that begins "It is not deleted, since".
 impl fmt::Display for Hold {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Retained(Retention::Superseded) => {
-                "it may stand for the same external resource as the one that has replaced it"
+        match self {
+            Self::Retained(Retention::Superseded) => f.write_str("it may stand for the same external resource as the one that has replaced it"),
+            Self::Retained(Retention::Restored) => f.write_str("it has been restored, and has no owner yet"),
+            Self::Retained(Retention::KindNotServed) => f.write_str("its kind is not served"),
+            Self::OtherVersion(mismatch) => f.write_str(mismatch),
+            Self::OthersFail => f.write_str("another resource cannot be written"),
+            Self::MayBeRenamed => f.write_str("a template that waits may come to name it"),
+            Self::Protected(marked) => write!(f, "{marked} is marked {PREVENT_DESTROY}"),
+            Self::Dependents { names, is_deadlocked } => {
+                let names = enumerate(names.iter().map(String::as_str).collect());
+                let wanted = if *is_deadlocked { ", which the Composition does not ask for" } else { "" };
+                write!(f, "{names} must go first{wanted}")
             }
-            Self::Retained(Retention::Restored) => "it has been restored, and has no owner yet",
-            Self::Retained(Retention::KindNotServed) => "its kind is not served",
-            Self::OtherVersion(mismatch) => mismatch,
-            Self::OthersFail => "another resource cannot be written",
-            Self::MayBeRenamed => "a template that waits may come to name it",
-        })
+            Self::Settling => f.write_str("the brake waits a few seconds to see whether other composite resources lose resources too"),
+            Self::Braked { reason: BrakeReason::Burst, composition } => write!(
+                f,
+                "more composite resources of Composition {composition} would lose resources within an hour than the brake allows"
+            ),
+            Self::Braked { reason: BrakeReason::Everything, .. } => f.write_str("the composite resource would lose all that it has"),
+        }
     }
 }
 
@@ -93,12 +142,14 @@ impl Action {
             Self::Wait { .. }
             | Self::Fail(_)
             | Self::Delete { .. }
+            | Self::Terminating
             | Self::Hold { .. }
-            | Self::Release => None,
+            | Self::Release
+            | Self::Unlist => None,
         }
     }
 
-    /// Whether the Composition has dropped the resource, so that it goes now or later.
+    /// Whether the Composition has dropped the resource, and its deletion has yet to begin.
     pub fn is_removal(&self) -> bool {
         match self {
             Self::Delete { .. } => true,
@@ -108,7 +159,9 @@ impl Action {
             | Self::Unchanged(_)
             | Self::Wait { .. }
             | Self::Fail(_)
-            | Self::Release => false,
+            | Self::Terminating
+            | Self::Release
+            | Self::Unlist => false,
         }
     }
 }

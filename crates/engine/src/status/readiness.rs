@@ -52,7 +52,7 @@ pub fn assess(applied: &Applied, declared: Option<bool>) -> Result<Assessment, r
     let is_losing_one = all
         .iter()
         .any(|it| it.object.is_some_and(Unstructured::is_deleting));
-    if declared == Some(true) && !is_losing_one {
+    if declared == Some(true) && !is_losing_one && !applied.plan.awaits_resources() {
         unready.clear();
     }
     let own = match (unready.is_empty(), declared) {
@@ -82,7 +82,10 @@ fn judge(
     }: Resource<'_>,
 ) -> Result<Judged<'_>, resources::Error> {
     let (is_ready, is_awaited) = match (&origin.source, outcome.stored()) {
-        (Source::Function { is_ready, .. }, _) => (*is_ready, true),
+        (Source::Function { ready, .. }, _) => (
+            *ready == Some(true) && !matches!(outcome, Outcome::Waiting(_)),
+            true,
+        ),
         (Source::Template { template, .. }, Some(stored)) => {
             let checks = &template.readiness_checks;
             let passes = readiness::is_ready(stored, checks);

@@ -1,17 +1,15 @@
-//! What a reconcile has left undone, in words and as data.
+//! What a reconcile has left undone, in words.
 
-use crossplane_api::names::annotations::COMPOSITION_RESOURCE_NAME;
-use crossplane_composition::state::{Operation, Pending};
-use crossplane_object::Unstructured;
+use crossplane_api::names::annotations::ALLOW_REMOVAL;
+use crossplane_composition::brake::Consent;
+use crossplane_composition::rendered::Awaited;
 use crossplane_object::status::enumerate;
-use crossplane_object::text::shortened;
 
 use crate::applied::{Applied, Deletions, Outcome};
-use crate::plan::{Action, Hold, Step};
+use crate::plan::{Action, Hold, Plan, Step};
 
-/// These two keep the list far below the size that an object may have.
-const MOST_PENDING: usize = 100;
-const LONGEST_REASON: usize = 512;
+/// How many different holds the message names. `pendingResources` has the others.
+const MOST_HOLDS: usize = 5;
 
 /// Why an XR is not synced.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,9 +18,12 @@ pub struct Unsynced {
     pub message: String,
     /// Whether resources only wait for a change, so that trying again sooner would not help.
     pub is_waiting: bool,
+    /// Whether a deletion waits for a person, and nothing has failed.
+    pub is_held: bool,
 }
 
-/// `None` if the plan has been carried out in full, as far as the XR's user needs to know.
+/// `None` if the plan has been carried out in full, as far as the XR's user needs to know. To
+/// wait for one's turn in the order is no fault.
 pub fn unsynced(applied: &Applied, deletions: &Deletions) -> Option<Unsynced> {
     let mut sentences: Vec<_> = deletions
         .refused
@@ -33,7 +34,7 @@ pub fn unsynced(applied: &Applied, deletions: &Deletions) -> Option<Unsynced> {
         .plan
         .steps()
         .iter()
-        .find(|it| it.action.is_removal());
+        .find(|it| it.action.is_removal() && !needs_a_person(it));
     if let Some(Step {
         reference,
         action: Action::Hold {
@@ -45,10 +46,18 @@ pub fn unsynced(applied: &Applied, deletions: &Deletions) -> Option<Unsynced> {
         sentences.push(format!("{reference} is not deleted, since {why}"));
     }
     let is_waiting = sentences.is_empty() && !applied.has_failure();
+    let holds = holds(&applied.plan);
+    let is_held = is_waiting && !holds.is_empty();
+    sentences.extend(holds);
 
     let mut unwritten: Vec<_> = applied
         .resources()
-        .filter(|it| it.outcome.stored().is_none())
+        .filter(|it| {
+            !matches!(
+                it.outcome,
+                Outcome::Stored(_) | Outcome::Waiting(Awaited::Resources(_))
+            )
+        })
         .collect();
     if !unwritten.is_empty() {
         let labels = unwritten
@@ -69,57 +78,39 @@ pub fn unsynced(applied: &Applied, deletions: &Deletions) -> Option<Unsynced> {
     (!sentences.is_empty()).then(|| Unsynced {
         message: sentences.join(". "),
         is_waiting,
+        is_held,
     })
 }
 
-/// The writes and deletions that have not been made, sorted.
-pub fn pending(applied: &Applied, deletions: &Deletions) -> Vec<Pending> {
-    let entry = |step: &Step, name: &str, operation, reason: &str| Pending {
-        resource_name: name.to_owned(),
-        resource: step.reference.clone(),
-        operation,
-        reason: shortened(reason, LONGEST_REASON),
-        depends_on: Vec::new(),
-        deadlocked: false,
-        held_by: None,
-    };
-    let writes = applied.resources().filter_map(|it| {
-        let operation = it
-            .step
-            .live
-            .as_ref()
-            .map_or(Operation::Create, |_| Operation::Update);
-        Some(entry(
-            it.step,
-            &it.origin.label,
-            operation,
-            it.outcome.obstacle()?,
-        ))
-    });
-    let removals = applied
-        .plan
-        .steps()
-        .iter()
-        .filter(|it| it.action.is_removal() && !deletions.done.contains(&it.reference));
-    let removals = removals.map(|step| {
-        let refusal = deletions
-            .refused
-            .iter()
-            .find(|(it, _)| *it == step.reference);
-        let reason = match (&step.action, refusal) {
-            (_, Some((_, refusal))) => refusal.clone(),
-            (Action::Hold { why }, None) => why.to_string(),
-            (_, None) => deletions.held.iter().map(Hold::to_string).collect(),
+fn needs_a_person(step: &Step) -> bool {
+    matches!(&step.action, Action::Hold { why } if why.holder().is_some() || matches!(why, Hold::Dependents { is_deadlocked: true, .. }))
+}
+
+/// One sentence for each hold that does not end by itself, with its remedy.
+fn holds(plan: &Plan) -> Vec<String> {
+    let mut groups: Vec<(&Hold, Vec<&Step>)> = Vec::new();
+    for step in plan.steps().iter().filter(|it| needs_a_person(it)) {
+        let Action::Hold { why } = &step.action else {
+            continue;
         };
-        let name = step
-            .live
-            .as_ref()
-            .and_then(|it| it.annotation(COMPOSITION_RESOURCE_NAME));
-        entry(step, name.unwrap_or_default(), Operation::Delete, &reason)
-    });
-    let mut all: Vec<_> = writes.chain(removals).take(MOST_PENDING).collect();
-    all.sort_by(|one, other| {
-        (one.operation, &one.resource_name).cmp(&(other.operation, &other.resource_name))
-    });
-    all
+        let has_room = groups.len() < MOST_HOLDS;
+        match groups.iter_mut().find(|(hold, _)| *hold == why) {
+            Some((_, steps)) => steps.push(step),
+            None if has_room => groups.push((why, vec![step])),
+            None => {}
+        }
+    }
+    let sentence = |(hold, steps): (&Hold, Vec<&Step>)| {
+        let resources: Vec<_> = steps.iter().map(|it| it.reference.to_string()).collect();
+        let resources = enumerate(resources.iter().map(String::as_str).collect());
+        let mut sentence = format!("The deletion of {resources} is held, since {hold}");
+        if let Hold::Braked { composition, .. } = hold {
+            let names = Consent::covering(steps.iter().map(|it| it.name.as_str()));
+            sentence = format!(
+                "{sentence}; to consent, annotate Composition {composition} or this composite resource with {ALLOW_REMOVAL}={names}"
+            );
+        }
+        sentence
+    };
+    groups.into_iter().map(sentence).collect()
 }

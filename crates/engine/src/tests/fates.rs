@@ -34,7 +34,9 @@ fn fates(cluster: &Cluster) -> String {
                 why: Hold::Retained(Retention::KindNotServed),
             } => "unserved",
             Action::Hold { .. } => "hold",
+            Action::Terminating => "terminating",
             Action::Release => "release",
+            Action::Unlist => "unlist",
         };
         format!("{action}:{}", short(&step.reference.name))
     });
@@ -92,13 +94,13 @@ fn both_modes_give_a_resource_the_same_fate() {
             "dropped, and another's",
             vec![template("b")],
             vec![disk("a", Some("a"), Some("other")), own("b")],
-            "keep:b release:a",
+            "keep:b unlist:a",
         ),
         (
             "dropped, and nobody's",
             vec![template("b")],
             vec![disk("a", Some("a"), None), own("b")],
-            "keep:b release:a",
+            "keep:b unlist:a",
         ),
         (
             "restored from a backup",
@@ -116,7 +118,7 @@ fn both_modes_give_a_resource_the_same_fate() {
             "an impostor",
             vec![template("a")],
             vec![disk("i", Some("a"), None), own("a")],
-            "keep:a release:i",
+            "keep:a unlist:i",
         ),
         (
             "an earlier namesake's",
@@ -188,19 +190,19 @@ fn templates_find_their_resources_by_name_or_else_by_position() {
             "unnamed",
             vec![unnamed(), unnamed()],
             vec![plain("a"), gone("b"), plain("c")],
-            "keep:a create:b release:c",
+            "keep:a create:b unlist:c",
         ),
         (
             "newly named",
             vec![template("x"), template("y")],
             vec![plain("a"), plain("b"), plain("c")],
-            "keep:a keep:b release:c",
+            "keep:a keep:b unlist:c",
         ),
         (
             "no longer named",
             vec![unnamed()],
             vec![own("a"), own("b")],
-            "keep:a release:b",
+            "keep:a unlist:b",
         ),
         (
             "of another group",
@@ -250,7 +252,7 @@ fn a_pipeline_keeps_what_it_may_only_be_missing() {
             "restored",
             vec![],
             vec![restored("a", "a"), detached],
-            "restored:a release:+",
+            "restored:a unlist:+",
         ),
         (
             "of another kind",
@@ -286,7 +288,7 @@ fn a_pipeline_keeps_what_it_may_only_be_missing() {
             "named beside a neighbour's",
             vec![named("a", "mine")],
             vec![disk("theirs", Some("a"), None)],
-            "create:mine release:theirs",
+            "create:mine unlist:theirs",
         ),
     ] {
         let cluster = Cluster::new(&composition_of(Mode::Pipeline, &templates), &resources);
@@ -348,7 +350,8 @@ fn only_the_composites_own_unwanted_resources_are_deleted_and_none_is_lost_in_si
                     resource.is_controlled_by(&xr()) && !wanted.contains(&label_of(resource)),
                     "{round}"
                 );
-                assert!(!after.contains(&reference), "{round}");
+                cluster.reconcile();
+                assert!(!references(&cluster.xr()).contains(&reference), "{round}");
                 deletions += 1;
             } else if !after.contains(&reference) {
                 assert!(!resource.is_controlled_by(&xr()), "{round}");

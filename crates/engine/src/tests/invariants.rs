@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crossplane_composition::composed::Observed;
+use crossplane_composition::order::Order;
 use crossplane_composition::removal::Reason;
 use crossplane_composition::rendered::{Dropped, Origin, Source};
 use crossplane_object::Reference;
@@ -16,7 +17,7 @@ use crate::plan::{self, Action, Hold, Plan, ReferenceOrder};
 fn creating(body: &Value, reference: &Value) -> Placed {
     let source = Source::Function {
         step: "s".to_owned(),
-        is_ready: false,
+        ready: None,
     };
     Placed {
         origin: Origin {
@@ -37,17 +38,20 @@ fn creating(body: &Value, reference: &Value) -> Placed {
 
 fn plan_of(desired: Vec<Placed>, dropped: &[Value], version_mismatch: Option<&str>) -> Plan {
     let dropped = dropped.iter().map(|it| Dropped {
+        name: it["metadata"]["name"].as_str().unwrap().to_owned(),
         reference: Reference::to(it),
         object: Arc::new(it.clone()),
         reason: Reason::no_template("r1"),
     });
     plan::plan(plan::Inputs {
+        xr: &xr(),
         observed: &[],
         desired,
         retained: Vec::new(),
         dropped: dropped.collect(),
         version_mismatch,
-        order: ReferenceOrder::Sorted,
+        order: Order::default(),
+        reference_order: ReferenceOrder::Sorted,
     })
 }
 

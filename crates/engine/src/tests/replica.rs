@@ -6,16 +6,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crossplane_api::apiextensions::composition::TypeReference;
 use crossplane_composition::claim;
+use crossplane_composition::state::State;
 use crossplane_object::{Reference, Unstructured};
 use crossplane_schema::definition::Api;
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
 use super::yield_now;
+use crate::leader_state::key;
 use crate::memory::{Catalogue, Empty, MemoryStore, MemorySubject, SharedObject};
 use crate::{
-    Ancestor, Definition, Deletion, Freshness, Query, Reader, Role, ServedKind, Store, StoreError,
-    Subject, Write,
+    Ancestor, Definition, Deletion, Freshness, Query, Reader, Role, ServedKind, Sibling, Store,
+    StoreError, Subject, Write,
 };
 
 pub type Truth = MemoryStore<Empty>;
@@ -225,6 +227,16 @@ impl Store for Replica<'_> {
         Ok(bound.cloned().collect())
     }
 
+    async fn survey(&self, _: &str) -> Result<Vec<Sibling>, StoreError> {
+        let cache = self.cache.lock();
+        let composites = cache.objects.values().filter(|it| it.kind() == "XApp");
+        let sibling = |xr: &Arc<Value>| Sibling {
+            key: key(xr),
+            removals: State::of(&xr["status"]).removals,
+        };
+        Ok(composites.map(sibling).collect())
+    }
+
     async fn write(&self, write: Write<'_>) -> Result<Option<Arc<Value>>, StoreError> {
         if !self.would_change(write) {
             return Ok(None);
@@ -292,6 +304,22 @@ impl Store for Replica<'_> {
         let (mut copy, about) = (subject.clone(), Reference::to(subject.object()));
         let work = self.truth.apply_status(&mut copy, manager, fields, others);
         self.exchange(Request::Status, about, work).await?;
+        *subject = copy;
+        Ok(())
+    }
+
+    async fn write_status(
+        &self,
+        subject: &mut MemorySubject,
+        status: &Value,
+    ) -> Result<(), StoreError> {
+        let (mut copy, about) = (subject.clone(), Reference::to(subject.object()));
+        self.exchange(
+            Request::Status,
+            about,
+            self.truth.write_status(&mut copy, status),
+        )
+        .await?;
         *subject = copy;
         Ok(())
     }

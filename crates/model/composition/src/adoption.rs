@@ -7,7 +7,7 @@
 use std::collections::HashSet;
 
 use crossplane_api::names::CONNECTION_SECRET_TYPE;
-use crossplane_api::names::annotations::{ALLOW_ADOPTION, COMPOSITION_RESOURCE_NAME};
+use crossplane_api::names::annotations::{ALLOW_ADOPTION, COMPOSITION_RESOURCE_NAME, RELEASED_BY};
 use crossplane_api::names::field_managers::COMPOSED_PREFIX;
 use crossplane_api::names::labels::{CLAIM_NAME, CLAIM_NAMESPACE, COMPOSITE};
 use crossplane_object::{ControlledByAnother, LABELS, Reference, Unstructured, is_native, naming};
@@ -122,9 +122,13 @@ impl Adoption {
         claim[1].is_some() && !is_copy && !is_native(object.api_version())
     }
 
-    /// Whether an object bears the marks of this XR, as one does that comes back from a backup.
+    /// Whether an object bears the marks of this XR, as one does that comes back from a backup, or
+    /// that this very XR has released.
     fn has_composed(&self, object: &Value, root: &str) -> bool {
         let xr = &self.xr;
+        if let Some(uid) = object.annotation(RELEASED_BY) {
+            return uid == xr.uid();
+        }
         if object.label(CLAIM_NAMESPACE) != xr.label(CLAIM_NAMESPACE) {
             return false;
         }

@@ -5,7 +5,7 @@ use crossplane_api::apiextensions::xrd::CompositeResourceDefinitionSpec as Defin
 use crossplane_api::condition::{Condition, reasons, types};
 use crossplane_api::names::{annotations, field_managers, finalizers, labels};
 use crossplane_object::status::OWN_FIELDS;
-use crossplane_object::{Unstructured, managers, status};
+use crossplane_object::{Reference, Unstructured, managers, status};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -14,7 +14,8 @@ pub use self::binding::{
     marks, was_bound,
 };
 use crate::cause::Readiness;
-use crate::{cause, composed};
+use crate::state::State;
+use crate::{cause, composed, lifecycle};
 
 mod binding;
 mod choices;
@@ -22,6 +23,7 @@ mod choices;
 mod tests;
 
 const EXTERNAL_NAME: &[&str] = &["metadata", "annotations", annotations::EXTERNAL_NAME];
+const PREVENT_DESTROY: &[&str] = &["metadata", "annotations", annotations::PREVENT_DESTROY];
 
 /// Fields of a claim's spec that never reach the XR. Through `resourceRefs`, a tenant could make an
 /// XR take over any object in the cluster.
@@ -34,8 +36,9 @@ const OWN_SPEC: [&str; 5] = [
 ];
 
 /// Labels and annotations that core acts on. Through them, a tenant could make an XR pass for a part
-/// of another, open it to Usages, or take away the protection of one.
-const TRUSTED_KEYS: [&str; 7] = [
+/// of another, open it to Usages, or take away the protection of one. Those about a composed
+/// resource's life describe the object that bears them.
+const TRUSTED_KEYS: [&str; 12] = [
     labels::COMPOSITE,
     labels::IN_USE,
     annotations::ALLOW_ADOPTION,
@@ -43,6 +46,11 @@ const TRUSTED_KEYS: [&str; 7] = [
     annotations::COMPOSITION_RESOURCE_NAME,
     annotations::DELETION_ATTEMPT,
     annotations::DELETION_ATTEMPT_OF,
+    annotations::DEPENDED_ON,
+    annotations::DEPENDS_ON,
+    annotations::ON_REMOVAL,
+    annotations::RELEASED_BY,
+    annotations::RENAMED_FROM,
 ];
 
 /// Whether the claim stays until its XR and all that it composed have gone.
@@ -109,6 +117,10 @@ pub fn pair(
             }
         }
     }
+    if lifecycle::is_protected(xr) && !is_marked_by_claim(xr) {
+        // The platform has marked the XR, and a tenant must not overrule that.
+        composite.unset(PREVENT_DESTROY);
+    }
     for (key, value) in marks(&claim) {
         composite.put(&["metadata", "labels", &key], value);
     }
@@ -127,6 +139,29 @@ pub fn pair(
         composite,
         handover,
     }
+}
+
+/// Whether an XR's `prevent-destroy` is only the copy of its claim's.
+fn is_marked_by_claim(xr: &Value) -> bool {
+    managers::has_alone(xr, field_managers::CLAIM, PREVENT_DESTROY)
+}
+
+/// A marked object that would go with the XR's claim, apart from the claim itself.
+pub fn protected_below(xr: &Value) -> Option<Reference> {
+    let is_marked = lifecycle::is_protected(xr) && !is_marked_by_claim(xr);
+    let below = || {
+        State::of(&xr["status"])
+            .protected_resources
+            .into_iter()
+            .next()
+    };
+    is_marked.then(|| Reference::to(xr)).or_else(below)
+}
+
+/// The merge patch, if one is needed, that takes from an XR a mark that its claim no longer has.
+pub fn lifted_mark(claim: &Value, xr: &Value) -> Option<Value> {
+    (lifecycle::is_protected(xr) && is_marked_by_claim(xr) && !lifecycle::is_protected(claim))
+        .then(|| json!({"metadata": {"annotations": {annotations::PREVENT_DESTROY: null}}}))
 }
 
 /// Kubernetes' own labels and annotations describe the object that bears them.

@@ -12,7 +12,7 @@ pub const NAME: &[&str] = &["metadata", "name"];
 pub(crate) const NAMESPACE: &[&str] = &["metadata", "namespace"];
 
 /// The labels that tie a resource to its XR and its claim.
-const INHERITED_LABELS: [&str; 3] = [
+pub(crate) const INHERITED_LABELS: [&str; 3] = [
     labels::COMPOSITE,
     labels::CLAIM_NAME,
     labels::CLAIM_NAMESPACE,
@@ -138,19 +138,6 @@ pub fn place(
         }
     }
     Ok(None)
-}
-
-/// What a dropped resource must become before it is deleted, if anything. A Usage loses the labels
-/// that tie it to its XR, so that it does not wait for a user that is staying. Anything else stays
-/// as it is, since its deletion may be refused.
-pub fn disowned(resource: &Value) -> Option<Value> {
-    resource.has_finalizer(finalizers::USAGE).then(|| {
-        let mut disowned = resource.clone();
-        for key in INHERITED_LABELS {
-            disowned.unset(&["metadata", "labels", key]);
-        }
-        disowned
-    })
 }
 
 /// The merge patch, if one is needed, that leaves a manager with this prefix as the only one of its fields.

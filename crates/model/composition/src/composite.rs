@@ -12,6 +12,8 @@ use crossplane_object::{Reference, Unstructured};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::order::{Entry, Order};
+
 /// The fields of an XR's spec that are Crossplane's and not its user's schema's.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -80,9 +82,11 @@ pub struct TooMany {
 }
 
 /// Fails if these are too many for one XR's `resourceRefs`.
-pub fn check_count(references: &[Reference]) -> Result<(), TooMany> {
-    let kinds = references.iter().map(|it| (&it.api_version, &it.kind));
-    let (entries, kinds) = (references.len(), kinds.collect::<HashSet<_>>().len());
+pub fn check_count<'a>(
+    references: impl ExactSizeIterator<Item = &'a Reference>,
+) -> Result<(), TooMany> {
+    let kinds = references.map(|it| (&it.api_version, &it.kind));
+    let (entries, kinds) = (kinds.len(), kinds.collect::<HashSet<_>>().len());
     if entries > MOST_REFERENCES || kinds > MOST_KINDS {
         return Err(TooMany { entries, kinds });
     }
@@ -105,6 +109,21 @@ impl Composite {
             let name = object.name().to_owned();
             object.put(&["metadata", "labels", labels::COMPOSITE], name);
         }
+        Self { object, scope }
+    }
+
+    /// Takes up an XR as it is. Its deletion must not depend on its XRD, so its scope is told from its shape.
+    pub fn as_stored(object: Value) -> Self {
+        let scope = match object.namespace() {
+            Some(_) => Scope::Namespaced,
+            None if object
+                .at(&["spec", "crossplane", "resourceRefs"])
+                .is_array() =>
+            {
+                Scope::Cluster
+            }
+            None => Scope::LegacyCluster,
+        };
         Self { object, scope }
     }
 
@@ -149,17 +168,43 @@ impl Composite {
         }
     }
 
+    /// The part of the spec that has Crossplane's own fields.
+    pub(crate) fn own_fields(&self) -> &Value {
+        self.object.at(spec_path(self.scope))
+    }
+
     /// Crossplane's own fields. The references of a namespaced XR are to its own namespace, whatever they say.
     pub fn crossplane_spec(&self) -> Result<CrossplaneSpec, serde_json::Error> {
         let mut crossplane_spec =
-            Option::<CrossplaneSpec>::deserialize(self.object.at(spec_path(self.scope)))?
-                .unwrap_or_default();
+            Option::<CrossplaneSpec>::deserialize(self.own_fields())?.unwrap_or_default();
         if let Some(namespace) = self.object.namespace() {
             for reference in &mut crossplane_spec.resource_refs {
                 namespace.clone_into(&mut reference.namespace);
             }
         }
         Ok(crossplane_spec)
+    }
+
+    /// The entries of `resourceRefs`, but for any that cannot be read. Like [`Self::crossplane_spec`],
+    /// this overrules their namespaces.
+    pub fn entries(&self) -> Vec<Entry> {
+        let stored = self.own_fields().items(&["resourceRefs"]);
+        let mut entries: Vec<_> = stored.iter().flat_map(Entry::deserialize).collect();
+        if let Some(namespace) = self.object.namespace() {
+            for entry in &mut entries {
+                namespace.clone_into(&mut entry.reference.namespace);
+            }
+        }
+        entries
+    }
+
+    /// The order in `resourceRefs`.
+    pub fn order(&self) -> Order {
+        let stored = self.own_fields().items(&["resourceRefs"]);
+        if stored.iter().all(|it| it["dependsOn"].is_null()) {
+            return Order::default();
+        }
+        Order::stored(&self.entries())
     }
 
     /// Sets one of Crossplane's own fields.
@@ -174,13 +219,13 @@ impl Composite {
     }
 
     /// Records what the XR has composed, or is about to.
-    pub fn set_references(&mut self, mut references: Vec<Reference>) {
+    pub fn set_references(&mut self, mut entries: Vec<Entry>) {
         if self.scope == Scope::Namespaced {
-            for reference in &mut references {
-                reference.namespace.clear();
+            for entry in &mut entries {
+                entry.reference.namespace.clear();
             }
         }
-        self.set("resourceRefs", json!(references));
+        self.set("resourceRefs", json!(entries));
     }
 
     /// The XR's `resourceRefs`, alone in an object of their own.
@@ -240,7 +285,7 @@ mod tests {
         let mut composite = Composite::new(object, Scope::Namespaced);
         let references = composite.crossplane_spec().unwrap().resource_refs;
         assert_eq!(references[0].to_string(), "Secret team/a");
-        composite.set_references(references);
+        composite.set_references(references.into_iter().map(Entry::from).collect());
         let stored = &composite.object()["spec"]["crossplane"]["resourceRefs"];
         assert_eq!(
             *stored,
@@ -257,7 +302,7 @@ mod tests {
             };
             let references: Vec<_> = (0..entries).map(reference).collect();
             let expected = (!fits).then_some(TooMany { entries, kinds });
-            assert_eq!(check_count(&references).err(), expected);
+            assert_eq!(check_count(references.iter()).err(), expected);
         }
     }
 

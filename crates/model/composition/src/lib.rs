@@ -3,6 +3,8 @@
 //! Everything here is a synchronous function of plain values. Time and randomness are arguments.
 
 pub mod adoption;
+pub mod arrange;
+pub mod brake;
 pub mod cause;
 pub mod claim;
 pub mod compiled;
@@ -10,12 +12,15 @@ pub mod composed;
 pub mod composite;
 pub mod connection;
 pub mod hash;
+pub mod intent;
 pub mod lifecycle;
 pub mod lineage;
+pub mod order;
 pub mod patch;
 pub mod pipeline;
 pub mod readiness;
 pub mod removal;
+pub mod rename;
 pub mod rendered;
 pub mod resources;
 pub mod revision;

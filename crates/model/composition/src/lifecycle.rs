@@ -2,12 +2,35 @@
 //!
 //! A mark that protects is read generously, so that a misspelt value never leads to a deletion.
 
-use crossplane_api::names::annotations::{ON_REMOVAL, PREVENT_DESTROY};
-use crossplane_object::{Reference, Unstructured};
+use std::collections::HashSet;
+
+use crossplane_api::apiextensions::composition::DeletionPolicy;
+use crossplane_api::names::annotations::{
+    DEPENDED_ON, ON_REMOVAL, PREVENT_DESTROY, RELEASED_BY, UNREQUESTED_CHANGE,
+};
+use crossplane_api::names::finalizers;
+use crossplane_object::{OWNERS, Reference, Unstructured, managers};
 use serde_json::Value;
 
-use crate::composed::is_nested;
+use crate::composed::{INHERITED_LABELS, is_nested};
+use crate::composite::Composite;
 use crate::state::State;
+
+/// How many marked objects an XR's status lists.
+const MOST_PROTECTED: usize = 100;
+
+/// A Composition gives `on-removal` a value that it does not have.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{ON_REMOVAL} must be Keep or Delete")]
+pub struct UnknownOnRemoval;
+
+/// Fails if a desired resource's marks are misspelt.
+pub fn check(object: &Value) -> Result<(), UnknownOnRemoval> {
+    match object.annotation(ON_REMOVAL) {
+        None | Some("Keep" | "Delete") => Ok(()),
+        Some(_) => Err(UnknownOnRemoval),
+    }
+}
 
 /// Whether the object itself is marked `prevent-destroy`.
 pub fn is_protected(object: &Value) -> bool {
@@ -32,7 +55,101 @@ pub fn protected_within(object: &Value) -> Vec<Reference> {
     all
 }
 
+/// Whether an XR outlasts its resources even if it is deleted in the background, since core deletes them.
+pub fn waits_for_its_resources(xr: &Value) -> bool {
+    let policy = || State::of(&xr["status"]).deletion_policy;
+    xr.has_finalizer(finalizers::COMPOSITE)
+        && (policy().is_some_and(|it| it != DeletionPolicy::Background)
+            || !Composite::as_stored(xr.clone()).order().is_empty())
+}
+
 /// The names in an annotation that lists them between commas.
 pub fn names(list: &str) -> impl Iterator<Item = &str> {
     list.split(',').map(str::trim).filter(|it| !it.is_empty())
+}
+
+/// The path of one annotation.
+pub fn annotation_path(key: &str) -> [&str; 3] {
+    ["metadata", "annotations", key]
+}
+
+/// The marked objects that would go with an XR that has these resources, for its status.
+pub fn protected_below<'a>(
+    xr: &Value,
+    resources: impl IntoIterator<Item = &'a Value>,
+) -> Vec<Reference> {
+    let going = resources
+        .into_iter()
+        .filter(|it| it.is_controlled_by(xr) && !is_kept(it) && !it.is_deleting());
+    let mut all: Vec<_> = going.flat_map(protected_within).collect();
+    all.sort_by_cached_key(Reference::id);
+    let mut namespaces = HashSet::new();
+    all.retain(|it| namespaces.insert(it.namespace.clone()));
+    all.truncate(MOST_PROTECTED);
+    all
+}
+
+/// Gives a `desired` object the annotations that must outlast their Composition's say. `manager`
+/// applies the object. Without one it is merged.
+pub fn carry_over(desired: &mut Value, live: Option<&Value>, manager: Option<&str>) {
+    // A Composition that copies its XR's annotations must not pass core's own on.
+    for key in [RELEASED_BY, UNREQUESTED_CHANGE] {
+        desired.unset(&annotation_path(key));
+    }
+    let Some(live) = live else { return };
+    let marks = [
+        (PREVENT_DESTROY, is_protected(live)),
+        (ON_REMOVAL, is_kept(live)),
+        (
+            UNREQUESTED_CHANGE,
+            live.annotation(UNREQUESTED_CHANGE).is_some(),
+        ),
+    ];
+    for (key, is_set) in marks {
+        // An apply removes only what its own manager wrote.
+        let path = annotation_path(key);
+        if is_set
+            && desired.annotation(key).is_none()
+            && manager.is_none_or(|it| managers::has(live, it, &path))
+        {
+            desired.copy_from(live, &path);
+        }
+    }
+}
+
+/// A kept resource once `xr` has let go of it. Without the XR's labels and with `released-by`, no
+/// other XR takes it for its own, not even a later one of the same name.
+pub fn released(resource: &Value, xr: &Value) -> Value {
+    let mut released = resource.clone();
+    let owners = resource
+        .items(OWNERS)
+        .iter()
+        .filter(|it| it["uid"] != xr.uid());
+    released.put_unless_empty(OWNERS, owners.cloned().collect::<Vec<_>>());
+    remove_inherited_labels(&mut released);
+    released.unset(&annotation_path(DEPENDED_ON));
+    released.put(&annotation_path(RELEASED_BY), xr.uid());
+    released
+}
+
+/// What a resource of `xr` must become before it is deleted, if anything.
+///
+/// The webhook refuses to delete one that has `depended-on`. A dropped Usage loses the labels that
+/// tie it to its XR, so that it does not wait for a user that is staying.
+pub fn cleared_for_deletion(resource: &Value, xr: &Value) -> Option<Value> {
+    let is_dropped_usage = resource.has_finalizer(finalizers::USAGE) && !xr.is_deleting();
+    (is_dropped_usage || resource.annotation(DEPENDED_ON).is_some()).then(|| {
+        let mut cleared = resource.clone();
+        cleared.unset(&annotation_path(DEPENDED_ON));
+        if is_dropped_usage {
+            remove_inherited_labels(&mut cleared);
+        }
+        cleared
+    })
+}
+
+fn remove_inherited_labels(resource: &mut Value) {
+    for key in INHERITED_LABELS {
+        resource.unset(&["metadata", "labels", key]);
+    }
 }

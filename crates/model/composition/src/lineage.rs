@@ -119,7 +119,7 @@ impl Lineage {
             root: xr.reference.name.clone(),
             is_confirmed: true,
             leaving: None,
-            is_new: xr.resources.is_empty(),
+            is_new: xr.resources.is_empty() && !xr.is_deleting,
         }
     }
 

@@ -166,6 +166,14 @@ impl Inputs {
         }
     }
 
+    /// Whether a function, or something that one requires, has changed since the `earlier` run.
+    pub fn has_outside_change(&self, earlier: &Self) -> bool {
+        let changes = self.changes_since(earlier);
+        changes
+            .iter()
+            .any(|(cause, _)| matches!(cause, Cause::Function | Cause::Input))
+    }
+
     fn changes_since(&self, earlier: &Self) -> Vec<(Cause, String)> {
         let mut changes = Vec::new();
         if self.spec != earlier.spec {

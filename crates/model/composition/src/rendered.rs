@@ -1,9 +1,13 @@
 //! What a Composition wants of an XR's resources, in the same terms for templates and for functions.
 
+use std::error::Error;
+use std::fmt;
 use std::sync::Arc;
 
 use crossplane_api::apiextensions::composition::ComposedTemplate;
-use crossplane_object::Reference;
+use crossplane_api::names::annotations::COMPOSITION_RESOURCE_NAME;
+use crossplane_object::status::enumerate;
+use crossplane_object::{Reference, Unstructured};
 use serde_json::Value;
 
 use crate::composed::{Observed, ResourceError};
@@ -36,6 +40,18 @@ pub struct Desired {
     pub object: Result<Value, Obstacle>,
 }
 
+impl Desired {
+    /// An annotation that the resource is to have. For a template that cannot be rendered, that of its base.
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        let base = || self.origin.template().map(|it| &it.base);
+        self.object.as_ref().ok().or_else(base)?.annotation(key)
+    }
+
+    pub(crate) fn fail(&mut self, error: &(dyn Error + 'static)) {
+        self.object = Err(ResourceError::caused_by(error).into());
+    }
+}
+
 /// The part of the Composition that describes a resource.
 #[derive(Clone, Debug)]
 pub struct Origin {
@@ -56,8 +72,8 @@ pub enum Source {
     Function {
         /// The pipeline step that last changed the resource.
         step: String,
-        /// Whether a function has called the resource ready.
-        is_ready: bool,
+        /// Whether the resource is ready, if a function has said.
+        ready: Option<bool>,
     },
 }
 
@@ -87,7 +103,7 @@ pub fn blame(step: &str, problem: &str) -> String {
 /// Why a resource cannot be written.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Obstacle {
-    Waiting(MissingField),
+    Waiting(Awaited),
     Failed(ResourceError),
 }
 
@@ -97,8 +113,27 @@ impl From<ResourceError> for Obstacle {
     }
 }
 
-/// A field of the XR that a patch requires and that has no value yet. This is how templates put
-/// resources in order.
+/// What a resource waits for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Awaited {
+    Field(MissingField),
+    /// The names of its dependencies that are not ready, sorted.
+    Resources(Vec<String>),
+}
+
+impl fmt::Display for Awaited {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Field(missing) => f.write_str(&missing.message),
+            Self::Resources(names) => {
+                let names = enumerate(names.iter().map(String::as_str).collect());
+                write!(f, "it waits for {names} to be ready")
+            }
+        }
+    }
+}
+
+/// A field of the XR that a patch requires and that has no value yet.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MissingField {
     /// The patch's position in its template.
@@ -123,6 +158,8 @@ pub enum Retention {
 /// A resource that the XR controls, and that the Composition no longer has.
 #[derive(Clone, Debug)]
 pub struct Dropped {
+    /// The name that the resource had in the Composition, if any.
+    pub name: String,
     pub reference: Reference,
     pub object: Arc<Value>,
     pub reason: Reason,
@@ -131,21 +168,15 @@ pub struct Dropped {
 impl Dropped {
     /// `None` unless the entry leads to an object that `xr` controls.
     pub fn of(entry: &Observed, xr: &Value, reason: Reason) -> Option<Self> {
+        let object = Arc::clone(entry.controlled_by(xr)?);
         Some(Self {
-            object: Arc::clone(entry.controlled_by(xr)?),
+            name: object
+                .annotation(COMPOSITION_RESOURCE_NAME)
+                .unwrap_or_default()
+                .to_owned(),
+            object,
             reference: entry.reference.clone(),
             reason,
         })
-    }
-}
-
-impl Rendered {
-    /// What is left of an XR that is being deleted: nothing is desired, and all that it controls is dropped.
-    pub fn nothing(xr: &Value, observed: &[Observed]) -> Self {
-        let dropped = |entry| Dropped::of(entry, xr, Reason::composite_deleted());
-        Self {
-            dropped: observed.iter().filter_map(dropped).collect(),
-            ..Self::default()
-        }
     }
 }

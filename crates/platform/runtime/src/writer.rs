@@ -166,7 +166,7 @@ impl Writer {
         cache: &Cache,
         live: &Value,
         status: &Value,
-    ) -> Result<(), Error> {
+    ) -> Result<Option<Value>, Error> {
         let is_done = |live: &Value| live["status"] == *status;
         let call = || {
             let call = if cache.is_abridged() {
@@ -180,8 +180,8 @@ impl Writer {
             };
             call.map(Call::of_status)
         };
-        let stored = self.ensure(cache, live, Part::Status, status, is_done, call);
-        stored.await.map(drop)
+        self.ensure(cache, live, Part::Status, status, is_done, call)
+            .await
     }
 
     /// Sends only what differs in the status, so `live` need not be the whole object.

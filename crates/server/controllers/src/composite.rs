@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use crossplane_api::condition::types;
 use crossplane_api::names::labels;
-use crossplane_engine::composite::{self, Outcome};
-use crossplane_engine::{LeaderState, reasons};
+use crossplane_composition::state::State;
+use crossplane_engine::{LeaderState, Outcome, composite, reasons};
 use crossplane_object::{generation, status};
 use crossplane_reconcile::role_of;
 use crossplane_runtime::{
@@ -69,17 +69,24 @@ impl Reconciler for Composites {
         ports.recorder.tell_claim(subject.object()).await;
 
         match outcome.map_err(|it| live::driver_failure(&it))? {
-            Outcome::Paused | Outcome::Deleting => Ok(Next::OnChange),
-            Outcome::Composed {
+            Outcome::Paused | Outcome::Deleted => Ok(Next::OnChange),
+            Outcome::Reconciled {
                 unsynced: Some(unsynced),
                 ..
             } if !unsynced.is_waiting => {
                 subject.explained();
                 Err(Failure::because(reasons::COMPOSE, unsynced.message))
             }
-            Outcome::Composed {
-                poll_interval, ttl, ..
-            } => Ok(self.next(subject, poll_interval, ttl)),
+            Outcome::Reconciled {
+                poll_interval,
+                ttl,
+                brake_due,
+                ..
+            } => Ok(match (self.next(subject, poll_interval, ttl), brake_due) {
+                (Next::After(sooner), Some(due)) if sooner < due => Next::After(sooner),
+                (_, Some(due)) => Next::Punctually(due),
+                (next, None) => next,
+            }),
         }
     }
 
@@ -105,6 +112,10 @@ impl Composites {
         let interval = asked.unwrap_or(settings.poll_interval);
         if status::find(&subject.status, types::READY).is_some_and(|it| it.is_true())
             && !generation::is_pending(&subject.status, subject.object())
+            && State::of(&subject.status)
+                .pending_resources
+                .iter()
+                .all(|it| it.held_by.is_some())
         {
             Next::After(interval)
         } else {

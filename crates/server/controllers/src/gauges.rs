@@ -1,10 +1,11 @@
-//! How many XRs of each kind exist, are ready and are synced.
+//! How many XRs of each kind exist, are ready, are synced, and have a deletion held.
 
 use std::fmt;
 use std::sync::{Arc, Weak};
 
-use crossplane_api::condition;
-use crossplane_api::condition::{ConditionedStatus, types};
+use crossplane_api::condition::{reasons, types};
+use crossplane_composition::state::State;
+use crossplane_object::status;
 use crossplane_runtime::probes::labels;
 use crossplane_runtime::{Cache, Object};
 use parking_lot::Mutex;
@@ -12,8 +13,9 @@ use prometheus_client::collector::Collector;
 use prometheus_client::encoding::DescriptorEncoder;
 use prometheus_client::metrics::MetricType;
 use serde::Deserialize;
+use serde_json::Value;
 
-const GAUGES: [(&str, &str); 3] = [
+const GAUGES: [(&str, &str); 4] = [
     (
         "crossplane_composite_resource_exists",
         "Composite resources.",
@@ -26,6 +28,10 @@ const GAUGES: [(&str, &str); 3] = [
         "crossplane_composite_resource_synced",
         "Composite resources that are synced.",
     ),
+    (
+        "crossplane_composite_resource_deletions_held",
+        "Composite resources with a deletion that waits for a person.",
+    ),
 ];
 
 /// Counts the kinds whose controllers run. Only the leader has any, so a sum over replicas is right.
@@ -33,7 +39,7 @@ const GAUGES: [(&str, &str); 3] = [
 pub struct CompositeGauges(Arc<Mutex<Vec<Weak<Cache>>>>);
 
 /// What one XR adds to each of the gauges.
-struct Tally([bool; 3]);
+struct Tally([bool; 4]);
 
 impl CompositeGauges {
     /// Counts a kind for as long as the returned value lives.
@@ -81,14 +87,16 @@ impl fmt::Debug for CompositeGauges {
 fn tally(xr: &Object) -> Tally {
     #[derive(Deserialize)]
     struct Outline {
-        status: ConditionedStatus,
+        status: Value,
     }
 
-    let conditions = xr
-        .decode()
-        .map(|it: Outline| it.status.conditions)
-        .unwrap_or_default();
-    let is =
-        |r#type| condition::find(&conditions, r#type).is_some_and(condition::Condition::is_true);
-    Tally([true, is(types::READY), is(types::SYNCED)])
+    let status = xr.decode().map(|it: Outline| it.status).unwrap_or_default();
+    let find = |r#type| status::find(&status, r#type);
+    let is = |r#type| find(r#type).is_some_and(|it| it.is_true());
+    let is_held = find(types::SYNCED).is_some_and(|it| it.reason == reasons::DELETION_HELD)
+        || State::of(&status)
+            .pending_resources
+            .iter()
+            .any(|it| it.held_by.is_some());
+    Tally([true, is(types::READY), is(types::SYNCED), is_held])
 }

@@ -133,7 +133,7 @@ async fn run(
     }
     if let Some((xr, applied)) = &progress.applied {
         templates::account_for(world, notebook, xr, applied, is_traced).await?;
-        if let Ok(composite::Outcome::Composed {
+        if let Ok(crossplane_engine::Outcome::Reconciled {
             unsynced: Some(unsynced),
             ..
         }) = &result

@@ -168,7 +168,7 @@ async fn adopt(stage: &mut Stage<'_>, document: &Document) -> Result<(), StoreEr
     if !references.iter().any(|it| it.id() == reference.id()) {
         references.push(reference);
     }
-    xr.set_references(references);
+    xr.set_references(references.into_iter().map(Into::into).collect());
     let store = &stage.world.store;
     store.put(
         resource.clone(),

@@ -165,7 +165,7 @@ pub fn desired(run: &Run) -> Value {
     let mut wanted = BTreeMap::new();
     for it in run.wanted() {
         let mut object = it.object.unwrap_or_default();
-        if it.is_ready {
+        if it.ready == Some(true) {
             object.put(&["(ready)"], true);
         }
         wanted.insert(it.name, object);

@@ -40,6 +40,7 @@ pub fn render(
     let own = existing.resources();
     let unwanted = own.filter(|(name, it)| !names.contains(name) && it.is_controlled_by(xr));
     let dropped = unwanted.map(|(name, object)| Dropped {
+        name: name.to_owned(),
         reference: Reference::to(object),
         object: Arc::clone(object),
         reason: inputs.reason(last_wanted, name, run.dropped_by(name)),
@@ -96,7 +97,11 @@ fn describe(wanted: Wanted, existing: &Existing, xr: &Value) -> Desired {
     };
     let source = Source::Function {
         step: wanted.author.to_owned(),
-        is_ready: wanted.is_ready && !found.is_some_and(Unstructured::is_deleting),
+        ready: if found.is_some_and(Unstructured::is_deleting) {
+            Some(false)
+        } else {
+            wanted.ready
+        },
     };
     Desired {
         origin: Origin {

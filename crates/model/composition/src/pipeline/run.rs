@@ -86,8 +86,8 @@ pub struct Wanted<'a> {
     pub name: &'a str,
     /// The step that last changed the resource.
     pub author: &'a str,
-    /// Whether a function has called the resource ready.
-    pub is_ready: bool,
+    /// Whether the resource is ready, if a function has said.
+    pub ready: Option<bool>,
     /// The object, or why there is none to apply.
     pub object: Result<Value, Malformed>,
 }
@@ -258,7 +258,7 @@ impl Run {
             .map(|(name, resource)| Wanted {
                 name,
                 author: self.authors.get(name).map_or("", String::as_str),
-                is_ready: resource.ready() == Ready::True,
+                ready: verdict(resource),
                 object: object(resource),
             })
             .collect();
@@ -269,10 +269,7 @@ impl Run {
 
     /// Whether the XR is ready, if a function has said so outright.
     pub fn readiness(&self) -> Option<bool> {
-        match self.desired.composite.as_ref()?.ready() {
-            Ready::Unspecified => None,
-            verdict => Some(verdict == Ready::True),
-        }
+        verdict(self.desired.composite.as_ref()?)
     }
 
     /// The connection details that the XR is to publish.
@@ -353,6 +350,13 @@ impl Run {
             }
             status::set(status, condition.with_observed_generation(None), now);
         }
+    }
+}
+
+fn verdict(resource: &function::Resource) -> Option<bool> {
+    match resource.ready() {
+        Ready::Unspecified => None,
+        verdict => Some(verdict == Ready::True),
     }
 }
 

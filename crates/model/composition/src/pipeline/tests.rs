@@ -335,7 +335,7 @@ fn only_a_usage_is_changed_before_it_is_deleted() {
         ("other", false),
     ] {
         let resource = json!({"metadata": {"labels": labels, "finalizers": [finalizer]}});
-        let disowned = crate::composed::disowned(&resource);
+        let disowned = crate::lifecycle::cleared_for_deletion(&resource, &json!({}));
         assert_eq!(disowned.is_some_and(|it| it != resource), is_changed);
     }
 }

@@ -1,11 +1,13 @@
 //! What a template writes to a resource that exists.
 
 use crossplane_api::apiextensions::composition::ComposedTemplate;
+use crossplane_api::names::annotations::DEPENDED_ON;
 use crossplane_object::{OWNERS, Unstructured};
 use serde_json::Value;
 
 use super::shrinking;
 use crate::composed::ResourceError;
+use crate::lifecycle::annotation_path;
 use crate::patch;
 
 /// The merge patch that makes the `live` object as the template has rendered it into `desired`.
@@ -20,6 +22,9 @@ pub fn merge_patch(
     patch::merge_with_live(&template.patches, xr, &mut desired, live)
         .map_err(|error| ResourceError::caused_by(&error))?;
     shrinking::remove_lost_keys(&template.patches, xr, &mut desired, live);
+    if live.annotation(DEPENDED_ON).is_some() {
+        desired.put_default(&annotation_path(DEPENDED_ON), Value::Null);
+    }
     // A merge replaces lists, and others add owners too: a Usage is also owned by its user.
     let wanted = desired.items(OWNERS).to_vec();
     desired.copy_from(live, OWNERS);

@@ -14,7 +14,7 @@ use crate::composed::{self, NAME, NAMESPACE, Observed, ResourceError, stem};
 use crate::patch;
 use crate::removal::Reason;
 use crate::rendered::{
-    Desired, Dropped, MissingField, Obstacle, Origin, Rendered, Retention, Source,
+    Awaited, Desired, Dropped, MissingField, Obstacle, Origin, Rendered, Retention, Source,
 };
 
 impl Templates {
@@ -136,11 +136,11 @@ fn render_template(
     }
     if let Err(error) = patch::apply_from_composite(&template.patches, xr, &mut resource) {
         return Err(match &error.problem {
-            patch::Problem::Required(path) => Obstacle::Waiting(MissingField {
+            patch::Problem::Required(path) => Obstacle::Waiting(Awaited::Field(MissingField {
                 patch: error.index,
                 path: path.clone(),
                 message: describe(&error),
-            }),
+            })),
             _ => ResourceError::caused_by(&error).into(),
         });
     }

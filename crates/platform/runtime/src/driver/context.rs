@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::Deserialize;
+use tokio::time::Instant;
 
 use super::controller::Controller;
 use super::dependencies::{Dependency, Interest};
 use super::event::{Class, Event};
 use super::failure::shortened;
-use super::schedule::{COUNTED_ASIDE, COUNTED_FOR, Turn};
+use super::schedule::{COUNTED_ASIDE, COUNTED_FOR, Priority, Turn};
 use crate::{Cache, Error, Health, Key, Object, Selection, Writer};
 
 /// An Event that is recorded when the reconcile ends.
@@ -119,6 +120,20 @@ impl ReconcileContext {
         *shortest = Some(shortest.map_or(interval, |it| it.min(interval)));
     }
 
+    /// Says that this reconcile has taken a step of a long task, so that its writes are no fight.
+    pub fn made_progress(&self) {
+        self.controller.schedule.lock().reset_breaker(&self.key);
+    }
+
+    /// Queues another object of this controller, as a resync would.
+    pub fn requeue(&self, key: &Key) {
+        self.controller
+            .schedule
+            .lock()
+            .enqueue(key, Priority::Routine, Instant::now());
+        self.controller.wake.notify_one();
+    }
+
     /// Waits for something other than the API server. If that is slow, the object meanwhile leaves
     /// its place in its namespace's share of the workers to another.
     pub async fn aside<T>(&self, work: impl Future<Output = T>) -> T {
@@ -194,7 +209,8 @@ impl ReconcileContext {
         &self.key
     }
 
-    pub(super) fn own_cache(&self) -> &Cache {
+    /// The cache of the objects that this controller reconciles.
+    pub fn own_cache(&self) -> &Cache {
         &self.controller.spec.cache
     }
 

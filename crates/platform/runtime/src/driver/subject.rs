@@ -59,6 +59,21 @@ impl Subject {
         Ok(())
     }
 
+    /// Stores this `status` now, for a record that must come before other writes. [`Self::status`] stays as it is.
+    pub async fn save_status(
+        &mut self,
+        ctx: &ReconcileContext,
+        status: &Value,
+    ) -> Result<(), Error> {
+        let write = ctx
+            .writer()
+            .replace_status(ctx.own_cache(), &self.stored, status);
+        if let Some(stored) = write.await? {
+            self.stored = stored;
+        }
+        Ok(())
+    }
+
     /// Fails with a conflict unless the API server has this very object. Call it before a step that
     /// cannot be undone.
     pub async fn confirm(&self, ctx: &ReconcileContext) -> Result<Confirmed, Error> {

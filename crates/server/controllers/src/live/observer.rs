@@ -113,6 +113,7 @@ impl Observer for Recorder<'_> {
                 }
             }
             Event::Planned(_) | Event::Applied { .. } | Event::ConnectionDetails(_) => {}
+            Event::Progressed => ctx.made_progress(),
             Event::TearingDown(resources) => context.cascades.begin(self.xrd.name(), resources),
             Event::DeletedResources {
                 xr,

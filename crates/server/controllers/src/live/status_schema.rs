@@ -37,10 +37,11 @@ pub async fn status_schema(
     let lacks = |field: &str| status[field].is_null();
     let has_message =
         |r#type| status::find(status, r#type).is_some_and(|it| !it.message.is_empty());
-    let has_only_words = || has_message(types::READY) || has_message(types::SYNCED);
+    let is_composed = || status::find(status, types::RESPONSIVE).is_some();
+    let gains_state = || is_composed() || has_message(types::READY) || has_message(types::SYNCED);
     if since.elapsed() < SCHEMA_DELAY
         && ((schema.has_generation && lacks(generation::FIELD))
-            || (schema.has_state && lacks(state::FIELD) && has_only_words()))
+            || (schema.has_state && lacks(state::FIELD) && gains_state()))
     {
         sleep_until(since + SCHEMA_DELAY).await;
     }

@@ -4,13 +4,16 @@ use std::sync::Arc;
 
 use crossplane_api::apiextensions::composition::TypeReference;
 use crossplane_composition::claim;
+use crossplane_composition::state::State;
 use crossplane_engine::{
-    Ancestor, Definition, Deletion, Freshness, Role, Store, StoreError, Verb, Write, reasons,
+    Ancestor, Definition, Deletion, Freshness, Role, Sibling, Store, StoreError, Verb, Write,
+    reasons,
 };
 use crossplane_object::{Reference, Unstructured, group_of};
 use crossplane_reconcile::{CoreCaches, to_json};
 use crossplane_runtime::{Cache, Confirmed, Error, Key, Object, Propagation, Scope, Selection};
 use crossplane_schema::definition::{Api, Served};
+use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::errors::ForEngine;
@@ -94,6 +97,25 @@ impl<'a> Store for LiveStore<'a> {
         found.for_engine()?.iter().map(followed).collect()
     }
 
+    async fn survey(&self, composition: &str) -> Result<Vec<Sibling>, StoreError> {
+        let mut siblings = Vec::new();
+        for xr in self.ctx.own_cache().list().await.for_engine()? {
+            let Ok(Outline { spec, status }) = xr.decode() else {
+                continue;
+            };
+            let uses = |fields: &Value| fields["compositionRef"]["name"] == composition;
+            if uses(&spec) || uses(&spec["crossplane"]) {
+                let key = xr.key();
+                self.ctx.requeue(key);
+                siblings.push(Sibling {
+                    key: [key.namespace().unwrap_or_default(), key.name()].map(str::to_owned),
+                    removals: State::of(&status).removals,
+                });
+            }
+        }
+        Ok(siblings)
+    }
+
     async fn write(&self, write: Write<'_>) -> Result<Option<Arc<Value>>, StoreError> {
         let Write {
             role,
@@ -151,6 +173,14 @@ impl<'a> Store for LiveStore<'a> {
             .for_engine()
     }
 
+    async fn write_status(
+        &self,
+        subject: &mut LiveSubject<'a>,
+        status: &Value,
+    ) -> Result<(), StoreError> {
+        subject.0.save_status(self.ctx, status).await.for_engine()
+    }
+
     async fn confirm(&self, subject: &LiveSubject<'a>) -> Result<Confirmed, StoreError> {
         subject.0.confirm(self.ctx).await.for_engine()
     }
@@ -175,6 +205,14 @@ impl<'a> Store for LiveStore<'a> {
             .await
             .for_engine()
     }
+}
+
+/// An XR without its metadata, which is most of it.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Outline {
+    spec: Value,
+    status: Value,
 }
 
 /// Kept with an XRD: the kinds that are reconciled for it.

@@ -12,7 +12,6 @@ use crossplane_api::protocol::render::{CompositeInput, CompositeOutput};
 use crossplane_composition::compiled::CompiledRevision;
 use crossplane_composition::composite::Composite;
 use crossplane_composition::secret;
-use crossplane_engine::composite::{self, Outcome};
 use crossplane_engine::memory::{
     self, API_VERSION, Catalogue, MemoryStore, MemorySubject, REVISION, XrdEntry, stable_uid,
 };
@@ -21,6 +20,7 @@ use crossplane_engine::reasons::COMPOSE;
 use crossplane_engine::{
     Engine, LeaderState, NoSecretStores, Options, Overlap, Subject, UpstreamCli,
 };
+use crossplane_engine::{Outcome, composite};
 use crossplane_functions::{Client, StepError};
 use crossplane_object::{Reference, Unstructured, group_of};
 use parking_lot::Mutex;
@@ -91,20 +91,22 @@ pub async fn render(
     match (result, &fatal) {
         (_, Some(fatal)) => output.events.push(event(true, COMPOSE, describe(fatal))),
         (Err(failure), None) => return Err(Error::Reconcile(failure.error)),
-        (Ok(Outcome::Paused | Outcome::Deleting), None) => {}
+        (Ok(Outcome::Paused | Outcome::Deleted), None) => {}
         (
-            Ok(Outcome::Composed {
+            Ok(Outcome::Reconciled {
                 unsynced: Some(unsynced),
                 ..
             }),
             None,
         ) => return Err(Error::Resources(unsynced.message)),
-        (Ok(Outcome::Composed { .. }), None) => {
+        (Ok(Outcome::Reconciled { .. }), None) => {
             for step in transcript.plan.iter().flat_map(|it| it.steps()) {
                 output
                     .composed_resources
                     .extend(step.action.change().map(|it| (&it.body).into()));
-                if let (Action::Delete { .. }, Some(live)) = (&step.action, &step.live) {
+                if let (Action::Delete { .. } | Action::Terminating, Some(live)) =
+                    (&step.action, &step.live)
+                {
                     output.deleted_resources.push((&**live).into());
                 }
             }
@@ -189,7 +191,7 @@ fn composite_with(
     xr.set_composition(composition);
     secret::assign(&mut xr, compiled.secret_namespace());
     if !observed.is_empty() {
-        xr.set_references(observed.iter().map(Reference::to).collect());
+        xr.set_references(observed.iter().map(|it| Reference::to(it).into()).collect());
     }
     let mut xr = xr.object().clone();
     xr.copy_from(&object, &["metadata", "finalizers"]);

@@ -173,6 +173,7 @@ impl Observer for Notebook<'_> {
             // rest shows in the store.
             Event::FunctionResult(_)
             | Event::Normal { .. }
+            | Event::Progressed
             | Event::TearingDown(_)
             | Event::Deleted { .. } => {}
         }

@@ -80,17 +80,17 @@ fn follow_patches(
     let entries = trace::template(content, (position, label), xr, stored, &mut secrets);
     let obstacle = match resource.outcome {
         Outcome::Stored(_) => None,
-        Outcome::Waiting(missing) => Some((Severity::Warning, "waits", &missing.message)),
+        Outcome::Waiting(on) => Some((Severity::Warning, "waits", on.to_string())),
         Outcome::Failed(error) if error.kind == ErrorKind::Unavailable => {
             notebook.note(Severity::Unknown, None, error.message.clone());
             None
         }
-        Outcome::Failed(error) => Some((Severity::Error, "fails", &error.message)),
+        Outcome::Failed(error) => Some((Severity::Error, "fails", error.message.clone())),
     };
     if let Some((severity, verb, message)) = obstacle {
         let blamed = entries.last().filter(|it| it.has_failed);
         let field = blamed.map_or(format!("spec.resources[{position}]"), |it| it.field.clone());
-        let cause = blamed.and_then(|it| it.remarks.first()).unwrap_or(message);
+        let cause = blamed.and_then(|it| it.remarks.first()).unwrap_or(&message);
         notebook.note(
             severity,
             Some(&field),

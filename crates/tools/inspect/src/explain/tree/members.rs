@@ -12,12 +12,13 @@ use crossplane_composition::compiled::CompiledRevision;
 use crossplane_composition::composed::{self, Observed};
 use crossplane_composition::composite::Composite;
 use crossplane_composition::readiness;
-use crossplane_composition::rendered::MissingField;
+use crossplane_composition::rename::Renames;
+use crossplane_composition::rendered::{Awaited, MissingField};
 use crossplane_composition::resources::Templates;
 use crossplane_composition::state::State;
 use crossplane_engine::applied::{Applied, Deletions};
-use crossplane_engine::place::place;
-use crossplane_engine::plan::{self, Action, Plan, ReferenceOrder};
+use crossplane_engine::draft::{Situation, draft};
+use crossplane_engine::plan::{Action, Plan, ReferenceOrder};
 use crossplane_engine::status::unsynced;
 use crossplane_object::{Reference, Unstructured};
 use futures::FutureExt;
@@ -128,7 +129,7 @@ pub(super) fn of(facts: &Facts, object: &Value) -> Makeup {
     {
         Some((_, Ok(CompiledRevision::Templates(templates)))) => {
             let revision = made.choice.revision.as_deref().unwrap_or_default();
-            if let Some(plan) = plan_for(facts, xr.object(), &observed, &templates, revision) {
+            if let Some(plan) = plan_for(facts, &xr, &observed, &templates, revision) {
                 made.follow(plan, &observed);
             }
         }
@@ -191,31 +192,29 @@ fn counts_as_ready(xr: &Value, label: Option<&str>) -> Option<bool> {
 /// Plans as the controller does. A pipeline cannot be planned here, since that takes its functions.
 fn plan_for(
     facts: &Facts,
-    xr: &Value,
+    composite: &Composite,
     observed: &[Observed],
     templates: &Templates,
     revision: &str,
 ) -> Option<Plan> {
-    let rendered = templates.render(xr, observed, revision).ok()?;
-    // The XR's own label names its tree, unless a tenant has forged it.
-    let adoption = Adoption::new(xr, composed::stem(xr), observed);
-    let placement = place(
-        &FactsReader(facts),
-        xr,
-        rendered.desired,
+    let xr = composite.object();
+    let mut rendered = templates.render(xr, observed, revision).ok()?;
+    let renames = Renames::of(&rendered.desired, xr, observed);
+    if let Some(renamed) = renames.view(observed) {
+        rendered = templates.render(xr, &renamed, revision).ok()?;
+    }
+    renames.finish(&mut rendered);
+    let situation = Situation {
+        xr: composite,
         observed,
-        &adoption,
-    )
-    .now_or_never()?
-    .ok()?;
-    Some(plan::plan(plan::Inputs {
-        observed,
-        desired: placement.resources,
-        retained: rendered.retained,
-        dropped: rendered.dropped,
+        // The XR's own label names its tree, unless a tenant has forged it.
+        adoption: &Adoption::new(xr, composed::stem(xr), observed),
         version_mismatch: None,
-        order: ReferenceOrder::Positional,
-    }))
+        reference_order: ReferenceOrder::Positional,
+        is_unrequested: false,
+    };
+    let drafted = draft(&FactsReader(facts), rendered, situation).now_or_never()?;
+    Some(drafted.ok()?.plan)
 }
 
 impl Makeup {
@@ -243,11 +242,20 @@ impl Makeup {
             };
             let (judge, finding) = match &step.action {
                 Action::Create(_) | Action::Update(_) | Action::Unchanged(_) => (checks(), None),
-                Action::Wait { on } => (Judge::Unwritten, Some(awaited(on, &templates))),
+                Action::Wait {
+                    on: Awaited::Field(on),
+                } => (Judge::Unwritten, Some(awaited(on, &templates))),
+                Action::Wait { on } => {
+                    (Judge::Unwritten, Some(Cause::Note.because(on.to_string())))
+                }
                 Action::Fail(error) => {
                     (Judge::Unwritten, Some(Cause::Error.because(&error.message)))
                 }
-                Action::Delete { .. } | Action::Hold { .. } | Action::Release => (
+                Action::Delete { .. }
+                | Action::Terminating
+                | Action::Hold { .. }
+                | Action::Release
+                | Action::Unlist => (
                     Judge::Parent(None),
                     Some(Cause::Note.because("the revision has no template for it")),
                 ),
