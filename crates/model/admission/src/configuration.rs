@@ -10,7 +10,7 @@ mod lifecycle;
 mod names;
 mod owners;
 
-use crossplane_api::names::labels;
+use crossplane_api::names::{annotations, labels};
 use k8s_openapi::api::admissionregistration::v1::{
     MatchCondition, ValidatingWebhook, ValidatingWebhookConfiguration, WebhookClientConfig,
 };
@@ -48,11 +48,29 @@ pub fn validating(
     ca_bundle: &[u8],
     backends: Backends,
 ) -> ValidatingWebhookConfiguration {
+    let consent = |object| {
+        format!(
+            "{object}.metadata.?annotations[?'{}'].orValue('')",
+            annotations::ALLOW_REMOVAL
+        )
+    };
+    let or_consent = format!(
+        "{SPEC_CHANGED} || !({} in ['', {}])",
+        consent("object"),
+        consent("oldObject")
+    );
     let webhooks = [
-        ("compositeresourcedefinitions", XRD_PATH),
-        ("compositions", COMPOSITION_PATH),
+        ("compositeresourcedefinitions", XRD_PATH, SPEC_CHANGED),
+        ("compositions", COMPOSITION_PATH, &or_consent),
     ]
-    .map(|(resource, path)| webhook(resource, endpoint.client_config(path, ca_bundle), backends));
+    .map(|(resource, path, condition)| {
+        webhook(
+            resource,
+            condition,
+            endpoint.client_config(path, ca_bundle),
+            backends,
+        )
+    });
     named(NAME, webhooks.into())
 }
 
@@ -166,6 +184,7 @@ pub fn all(endpoint: &Endpoint, ca_bundle: &[u8]) -> Vec<ValidatingWebhookConfig
 
 fn webhook(
     resource: &str,
+    condition: &str,
     client_config: WebhookClientConfig,
     backends: Backends,
 ) -> ValidatingWebhook {
@@ -175,7 +194,7 @@ fn webhook(
         rules: Some(vec![rule(GROUP, "v1", resource, &["CREATE", "UPDATE"])]),
         match_conditions: Some(vec![MatchCondition {
             name: "spec-changed".into(),
-            expression: SPEC_CHANGED.into(),
+            expression: condition.into(),
         }]),
         ..plain(client_config)
     }

@@ -320,3 +320,23 @@ async fn no_inherited_annotation_needs_a_replica(cluster: &Cluster) -> Result<()
     assert_eq!(answer, Answer::Allowed);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_composition_with_a_cycle_or_malformed_consent_is_refused() -> Result<()> {
+    let (cluster, platform) = (shared().await?, Platform::new("flawed-life"));
+    platform.install(&cluster).await?;
+    let base = json!({"base": annotated("crossplane.io/depends-on", "db")});
+    let cyclic = platform.composition("main", [merged(platform.config_map("db"), &base)]);
+    let answer = cluster.try_create(&cyclic, "dryRun=All").await?;
+    assert!(
+        matches!(&answer, Answer::Refused(it) if it.contains("db -> db")),
+        "{answer:?}"
+    );
+
+    let sound = platform.composition("main", [platform.config_map("db")]);
+    let sound = cluster.apply(&sound).await?;
+    let consent = |list| cluster.patch(&sound, annotated("crossplane.io/allow-removal", list));
+    let failure = format!("{:?}", consent("job-[").await);
+    assert!(failure.contains("is malformed"), "{failure}");
+    consent("job-*").await.map(drop)
+}

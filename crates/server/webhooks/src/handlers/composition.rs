@@ -1,8 +1,8 @@
 //! Reviews Compositions: their structure, and their paths and types.
 
 use crossplane_api::apiextensions::composition::Composition;
-use crossplane_composition::validation::schemas;
 use crossplane_composition::validation::schemas::Mode;
+use crossplane_composition::validation::{consent, lifecycle, schemas};
 use crossplane_object::problem::Invalid;
 use crossplane_runtime::{Reader, off_thread};
 
@@ -16,9 +16,17 @@ pub(super) struct Compositions {
     pub options: Options,
 }
 
+/// Consent can be given to a Composition whose spec would no longer be accepted.
 pub(super) async fn review_structure(submission: &Submission) -> Verdict {
-    match submission.composition().await {
-        Ok(_) => Verdict::allow(),
+    let check = async {
+        if submission.changes_spec() {
+            let composition = submission.composition().await?;
+            off_thread(move || lifecycle(&composition.spec)).await?;
+        }
+        consent(&submission.request.object)
+    };
+    match check.await {
+        Ok(()) => Verdict::allow(),
         Err(invalid) => verdict::<Composition>(&name_of(&submission.request), invalid.into()),
     }
 }

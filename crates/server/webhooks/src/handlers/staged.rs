@@ -2,7 +2,8 @@
 
 use crossplane_admission::configuration::{COMPOSITION_PATH, DELETION_PATH, LABELS_PATH, XRD_PATH};
 use crossplane_admission::{Rule, deletion};
-use kube_core::admission::Operation;
+use crossplane_api::names::annotations::ALLOW_REMOVAL;
+use crossplane_object::Unstructured;
 
 use super::Submission;
 use crate::{Handler, Request, Routes, Rules, Verdict};
@@ -16,45 +17,33 @@ pub fn routes(rules: &Rules) -> Routes {
     Routes::default()
         .with(
             XRD_PATH,
-            applying(|request| on_spec(request, &[Rule::XrdValidation])),
+            applying(|it| Vec::from_iter(it.changes_spec().then_some(Rule::XrdValidation))),
         )
-        .with(
-            COMPOSITION_PATH,
-            applying(|request| {
-                on_spec(
-                    request,
-                    &[Rule::CompositionStructure, Rule::CompositionSchemas],
-                )
-            }),
-        )
+        .with(COMPOSITION_PATH, applying(of_composition))
         .with(LABELS_PATH, applying(|_| vec![Rule::AmbiguousSelector]))
         .with(
             DELETION_PATH,
-            applying(|request| Vec::from_iter(deletion::guard(&request.old_object))),
+            applying(|it| Vec::from_iter(deletion::guard(&it.request.old_object))),
         )
 }
 
-fn on_spec(request: &Request, rules: &[Rule]) -> Vec<Rule> {
-    if changes_spec(request) {
-        rules.to_vec()
+fn of_composition(submission: &Submission) -> Vec<Rule> {
+    let Request {
+        object, old_object, ..
+    } = &submission.request;
+    let consent = object.annotation(ALLOW_REMOVAL);
+    if submission.changes_spec() {
+        vec![Rule::CompositionStructure, Rule::CompositionSchemas]
+    } else if consent.is_some() && consent != old_object.annotation(ALLOW_REMOVAL) {
+        vec![Rule::CompositionStructure]
     } else {
         Vec::new()
     }
 }
 
-/// An object that was stored before the checks existed, or whose kinds have gone, must still be
-/// able to lose a finalizer or gain a label.
-fn changes_spec(request: &Request) -> bool {
-    match request.operation {
-        Operation::Create => true,
-        Operation::Update => request.object["spec"] != request.old_object["spec"],
-        Operation::Delete | Operation::Connect => false,
-    }
-}
-
 struct Staged {
     rules: Rules,
-    select: fn(&Request) -> Vec<Rule>,
+    select: fn(&Submission) -> Vec<Rule>,
 }
 
 impl Handler for Staged {
@@ -62,7 +51,7 @@ impl Handler for Staged {
 
     async fn review(&self, request: Request) -> Verdict {
         let (submission, mut all) = (Submission::new(request), Verdict::allow());
-        for rule in (self.select)(&submission.request) {
+        for rule in (self.select)(&submission) {
             let Verdict {
                 refusal, warnings, ..
             } = self.rules.apply(rule, &submission).await;

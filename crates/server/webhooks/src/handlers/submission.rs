@@ -6,6 +6,7 @@ use crossplane_api::apiextensions::composition::Composition;
 use crossplane_composition::validation::structure;
 use crossplane_object::problem::Invalid;
 use crossplane_runtime::off_thread;
+use kube_core::admission::Operation;
 use tokio::sync::OnceCell;
 
 use super::decode;
@@ -22,6 +23,17 @@ impl Submission {
         Self {
             request,
             composition: OnceCell::new(),
+        }
+    }
+
+    /// An object that was stored before the checks existed, or whose kinds have gone, must still be
+    /// able to lose a finalizer or gain a label.
+    pub fn changes_spec(&self) -> bool {
+        let request = &self.request;
+        match request.operation {
+            Operation::Create => true,
+            Operation::Update => request.object["spec"] != request.old_object["spec"],
+            Operation::Delete | Operation::Connect => false,
         }
     }
 

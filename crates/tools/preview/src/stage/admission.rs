@@ -3,7 +3,7 @@
 use crossplane_api::apiextensions::composition::Composition;
 use crossplane_api::apiextensions::xrd::Xrd;
 use crossplane_composition::validation::schemas::{Mode, Served};
-use crossplane_composition::validation::{schemas, structure};
+use crossplane_composition::validation::{consent, lifecycle, schemas, structure};
 use crossplane_object::Unstructured;
 use crossplane_object::problem::{Invalid, Problem, Report};
 use crossplane_schema::validation::{definitions, mappings};
@@ -41,6 +41,8 @@ pub async fn composition(object: &Value, world: &World<'_>) -> Result<Report, St
     let well_formed = || {
         let composition: Composition = decode(object)?;
         structure(&composition.spec)?;
+        lifecycle(&composition.spec)?;
+        consent(object)?;
         Ok::<_, Invalid>((Mode::of(&composition)?, composition.spec))
     };
     let (mode, spec) = match well_formed() {
