@@ -32,11 +32,10 @@ pub fn check(object: &Value) -> Result<(), UnknownOnRemoval> {
     }
 }
 
-/// Whether the object itself is marked `prevent-destroy`.
+/// Whether the object itself is marked `prevent-destroy`. An empty value is a mark too.
 pub fn is_protected(object: &Value) -> bool {
-    object
-        .annotation(PREVENT_DESTROY)
-        .is_some_and(|it| it != "false")
+    let mark = object.at(&annotation_path(PREVENT_DESTROY)).as_str();
+    mark.is_some_and(|it| it != "false")
 }
 
 /// Whether the object is released where it would otherwise be deleted.

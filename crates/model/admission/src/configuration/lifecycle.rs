@@ -107,8 +107,8 @@ fn protected() -> String {
 /// The garbage collector may be deleting an object that is to outlive its XR.
 fn kept() -> String {
     format!(
-        "{} != 'Delete' && {NOT_DELETING} && request.?options.?preconditions.?uid.hasValue() && ({} || (!{} && {} != ''))",
-        annotation(ON_REMOVAL, "Delete"),
+        "!({} in ['', 'Delete']) && {NOT_DELETING} && request.?options.?preconditions.?uid.hasValue() && ({} || (!{} && {} != ''))",
+        annotation(ON_REMOVAL, ""),
         has_controller(IS_CUSTOM_OWNER),
         has_controller("true"),
         annotation(RELEASED_BY, "")
