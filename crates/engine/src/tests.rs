@@ -1,10 +1,14 @@
 //! Whole reconciles on the store in memory.
 
+mod brake;
 mod claims;
+mod clock;
 mod cluster;
 mod fates;
 mod fixtures;
 mod invariants;
+mod marks;
+mod order;
 mod replica;
 mod sequence;
 mod simulation;

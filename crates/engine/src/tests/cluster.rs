@@ -6,21 +6,25 @@ use std::sync::atomic::AtomicBool;
 use crossplane_api::condition::Condition;
 use crossplane_api::protocol::function::{RunFunctionRequest, RunFunctionResponse};
 use crossplane_composition::pipeline::Run;
+use crossplane_composition::state::State;
 use crossplane_composition::tracking::Withheld;
 use crossplane_object::{Reference, Unstructured, status};
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::block_on;
-use super::fixtures::{bases, xr, xrd};
+use super::fixtures::{bases, label_of, xr, xrd};
 use super::replica::{Cache, Fate, Replica, Request, Truth};
+use super::{block_on, clock};
 use crate::memory::{self, Catalogue, Empty, MemoryStore, MemorySubject};
 use crate::plan::Plan;
 use crate::{
     Call, Engine, Event, Failure, Functions, LeaderState, NoSecretStores, Observer, Options,
     Overlap, StatusSchema, StoreError, claim, composite,
 };
+
+/// Enough for three levels of resources.
+const ROUNDS_TO_SETTLE: usize = 5;
 
 /// A store that has the XRD.
 pub fn truth() -> Truth {
@@ -38,7 +42,7 @@ pub fn truth() -> Truth {
 pub async fn drive(
     replica: &Replica<'_>,
     (functions, observer): (&dyn Functions, &dyn Observer),
-    leader_state: &LeaderState,
+    (leader_state, brake_threshold): (&LeaderState, Option<usize>),
     object: Arc<Value>,
 ) -> Result<(), Failure> {
     let options = Options {
@@ -46,6 +50,8 @@ pub async fn drive(
             has_generation: true,
             has_state: true,
         },
+        brake_threshold,
+        clock: clock::now,
         ..Options::default()
     };
     let overlap = &Overlap::default();
@@ -86,6 +92,7 @@ pub struct Trace {
     pub warnings: Vec<String>,
     /// Each deleted resource's name, with the reason.
     pub deletions: Vec<String>,
+    pub is_progress: bool,
     pub failure: Option<Failure>,
 }
 
@@ -115,6 +122,7 @@ impl Observer for Mutex<Trace> {
         let mut trace = self.lock();
         match event {
             Event::Planned(plan) => trace.plan = Some(Arc::clone(plan)),
+            Event::Progressed => trace.is_progress = true,
             Event::Warning { message, .. } => trace.warnings.push(message.to_owned()),
             Event::DeletedResources {
                 resources, reason, ..
@@ -135,6 +143,7 @@ pub struct Cluster {
     pub truth: Truth,
     pub function: Function,
     pub refusals: Refusals,
+    pub brake_threshold: Option<usize>,
     cache: Mutex<Cache>,
     leader_state: LeaderState,
 }
@@ -161,6 +170,7 @@ impl Cluster {
             truth: truth(),
             function: Box::new(|request| bases(request, |_| true)),
             refusals: Box::new(|_| None),
+            brake_threshold: None,
             cache: Mutex::default(),
             leader_state: LeaderState::default(),
         };
@@ -212,6 +222,36 @@ impl Cluster {
         block_on(self.truth.request_deletion(&self.find(object).unwrap())).unwrap();
     }
 
+    /// Forgets all that the leader knew.
+    pub fn fail_over(&mut self) {
+        self.leader_state = LeaderState::default();
+    }
+
+    /// The disk that bears this name from a Composition.
+    pub fn disk(&self, label: &str) -> Option<Arc<Value>> {
+        self.all("p.io/v1", "Disk")
+            .into_iter()
+            .find(|it| label_of(it) == label)
+    }
+
+    /// The names in the Composition of all disks, sorted.
+    pub fn labels(&self) -> String {
+        let disks = self.all("p.io/v1", "Disk");
+        let mut labels: Vec<_> = disks.iter().map(|it| label_of(it)).collect();
+        labels.sort_unstable();
+        labels.join(" ")
+    }
+
+    /// Sets one of Crossplane's annotations, or removes it.
+    pub fn annotate(&self, object: &Value, name: &str, value: impl Into<Value>) {
+        let annotations = json!({format!("crossplane.io/{name}"): value.into()});
+        self.patch(object, &json!({"metadata": {"annotations": annotations}}));
+    }
+
+    pub fn state(&self) -> State {
+        State::of(&self.xr()["status"])
+    }
+
     /// Delivers every change to the leader's cache.
     pub fn sync(&self) {
         let objects = self.truth.written().into_iter();
@@ -245,7 +285,13 @@ impl Cluster {
             confirms_nothing: false,
         };
         let cached = Arc::clone(&self.cache.lock().objects[&Reference::to(object).id()]);
-        let failure = block_on(drive(&replica, (self, &trace), &self.leader_state, cached)).err();
+        let failure = block_on(drive(
+            &replica,
+            (self, &trace),
+            (&self.leader_state, self.brake_threshold),
+            cached,
+        ))
+        .err();
         Trace {
             failure,
             ..trace.into_inner()
@@ -254,8 +300,9 @@ impl Cluster {
 
     /// Reconciles the XR until it is at rest, and fails unless planning again then changes nothing.
     pub fn settle(&self) {
-        self.reconcile();
-        self.reconcile();
+        for _ in 0..ROUNDS_TO_SETTLE {
+            self.reconcile();
+        }
         let writes = self
             .reconcile()
             .requests

@@ -39,6 +39,24 @@ pub fn template(name: &str) -> Value {
     json!({"name": name, "base": {"apiVersion": "p.io/v1", "kind": "Disk"}, "readinessChecks": [{"type": "None"}]})
 }
 
+/// Reads `db:depends-on=net,subnet:on-removal=Keep`.
+fn annotated(text: &str) -> Value {
+    let mut parts = text.split(':');
+    let mut template = template(parts.next().unwrap());
+    for (key, value) in parts.filter_map(|it| it.split_once('=')) {
+        template.put(
+            &[
+                "base",
+                "metadata",
+                "annotations",
+                &format!("crossplane.io/{key}"),
+            ],
+            value,
+        );
+    }
+    template
+}
+
 /// A Composition of these templates. A pipeline has them as the input of its one step.
 pub fn composition_of(mode: Mode, templates: &[Value]) -> Value {
     let input = json!({"apiVersion": "f.io/v1", "kind": "Input", "resources": templates});
@@ -52,11 +70,11 @@ pub fn composition_of(mode: Mode, templates: &[Value]) -> Value {
     json!({"apiVersion": "apiextensions.crossplane.io/v1", "kind": "Composition", "metadata": {"name": "main", "uid": "main"}, "spec": spec})
 }
 
-/// A Composition of one disk for each of these names.
+/// A Composition of one disk for each of these names, which may have [annotations](annotated).
 pub fn composition(mode: Mode, names: &str) -> Value {
     composition_of(
         mode,
-        &names.split_whitespace().map(template).collect::<Vec<_>>(),
+        &names.split_whitespace().map(annotated).collect::<Vec<_>>(),
     )
 }
 

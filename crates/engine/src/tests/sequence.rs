@@ -36,12 +36,12 @@ fn a_deletion_comes_last_and_after_live_reads_of_the_composite_and_its_revision(
     for (mode, expected, reason) in [
         (
             Mode::Resources,
-            "save create:+ confirm read read delete:old save status",
+            "save create:+ confirm read read delete:old status",
             "has no template for it",
         ),
         (
             Mode::Pipeline,
-            "save confirm read read save create:+ confirm read read delete:old save status",
+            "save confirm read read save create:+ confirm read read delete:old status",
             "after the move to CompositionRevision",
         ),
     ] {

@@ -7,7 +7,10 @@
 mod schedule;
 mod world;
 
+use std::collections::BTreeSet;
+
 use self::schedule::simulate;
+use self::world::Setting;
 use super::fixtures::MODES;
 
 /// `SIMULATION_SEEDS` asks for more.
@@ -22,8 +25,9 @@ fn nothing_is_lost_duplicated_or_wrongly_deleted() {
     for mode in MODES {
         let mut deletions = 0;
         for seed in seeds() {
-            deletions += simulate(seed, mode, false)
-                .unwrap_or_else(|harm| panic!("{mode:?} with seed {seed}: {harm:?}"));
+            deletions += simulate(seed, Setting::plain(mode), false)
+                .unwrap_or_else(|harm| panic!("{mode:?} with seed {seed}: {harm:?}"))
+                .deletions;
         }
         assert!(
             deletions > 2 * SEEDS,
@@ -33,11 +37,43 @@ fn nothing_is_lost_duplicated_or_wrongly_deleted() {
 }
 
 #[test]
+fn marks_order_and_the_brake_hold_too() {
+    for mode in MODES {
+        let mut seen = BTreeSet::new();
+        for seed in seeds() {
+            let setting = Setting {
+                mode,
+                has_marks: true,
+                brake_threshold: Some(usize::from(seed % 2 == 0)),
+            };
+            let report = simulate(seed, setting, false);
+            seen.extend(
+                report
+                    .unwrap_or_else(|harm| panic!("{setting:?} with seed {seed}: {harm:?}"))
+                    .actions,
+            );
+        }
+        let expected = [
+            "braked",
+            "delete",
+            "dependents",
+            "protected",
+            "release",
+            "rename",
+            "settling",
+            "terminating",
+            "wait",
+        ];
+        assert_eq!(Vec::from_iter(seen), expected, "{mode:?}");
+    }
+}
+
+#[test]
 fn without_its_confirmations_the_engine_deletes_what_is_wanted() {
     for mode in MODES {
         let is_harmed = |seed| {
             matches!(
-                simulate(seed, mode, true),
+                simulate(seed, Setting::plain(mode), true),
                 Err(world::Harm::WronglyDeleted(_))
             )
         };

@@ -1,5 +1,6 @@
 //! Who takes the next step: a user, a watch, a new leader, or one of the reconciles that are under way.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
@@ -11,16 +12,18 @@ use futures::future::{BoxFuture, LocalBoxFuture};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::world::{Harm, World, allows, settings};
+use super::world::{Harm, Setting, World, allows, settings};
+use crate::plan::{Action, Hold, Step};
+use crate::tests::clock;
 use crate::tests::cluster::{Trace, drive};
-use crate::tests::fixtures::{Mode, bases};
+use crate::tests::fixtures::{bases, label_of};
 use crate::tests::replica::{Cache, Fate, Replica, Request};
 use crate::{Call, Functions, LeaderState, Reader, Role, StoreError};
 
 const STEPS: u64 = 1_500;
 const KINDS: [&str; 4] = ["App", "XApp", "Disk", "Settings"];
 /// A change of a claim needs a few rounds to reach its resources and come back.
-const ROUNDS_TO_SETTLE: usize = 6;
+const ROUNDS_TO_SETTLE: usize = 12;
 
 /// The function wants what its input, its XR and the object that it requires all allow.
 impl Functions for Replica<'_> {
@@ -59,7 +62,7 @@ struct Simulation {
     confirms_nothing: bool,
     has_faults: AtomicBool,
     harm: Mutex<Option<Harm>>,
-    deletions: AtomicU64,
+    report: Mutex<Report>,
     writes: AtomicU64,
 }
 
@@ -69,17 +72,48 @@ struct Reconcile<'a> {
     future: LocalBoxFuture<'a, ()>,
 }
 
-/// Runs one simulation, and returns how many objects the engine has deleted in it.
-pub fn simulate(seed: u64, mode: Mode, confirms_nothing: bool) -> Result<u64, Harm> {
+/// What has happened in a simulation, so that a test can tell that enough has.
+#[derive(Debug, Default)]
+pub struct Report {
+    pub deletions: u64,
+    pub actions: BTreeSet<&'static str>,
+}
+
+/// A word for a step, if it is one that a [`Report`] lists.
+fn notable(step: &Step) -> Option<&'static str> {
+    Some(match &step.action {
+        Action::Update(_) if step.live.as_deref().map(label_of) != Some(&step.name) => "rename",
+        Action::Wait { .. } => "wait",
+        Action::Delete { .. } => "delete",
+        Action::Terminating => "terminating",
+        Action::Release => "release",
+        Action::Hold {
+            why: Hold::Protected(_),
+        } => "protected",
+        Action::Hold {
+            why: Hold::Dependents { .. },
+        } => "dependents",
+        Action::Hold {
+            why: Hold::Settling,
+        } => "settling",
+        Action::Hold {
+            why: Hold::Braked { .. },
+        } => "braked",
+        _ => return None,
+    })
+}
+
+/// Runs one simulation.
+pub fn simulate(seed: u64, setting: Setting, confirms_nothing: bool) -> Result<Report, Harm> {
     let mut random = Rng::with_seed(seed);
     let simulation = Simulation {
-        world: World::new(mode),
+        world: World::new(setting),
         caches: Default::default(),
         random: Mutex::new(random.fork()),
         confirms_nothing,
         has_faults: AtomicBool::new(true),
         harm: Mutex::default(),
-        deletions: AtomicU64::new(0),
+        report: Mutex::default(),
         writes: AtomicU64::new(0),
     };
     (0..2).for_each(|replica| simulation.deliver_all(replica));
@@ -93,7 +127,10 @@ pub fn simulate(seed: u64, mode: Mode, confirms_nothing: bool) -> Result<u64, Ha
                 simulation.caches[term.replica].lock().revisions =
                     simulation.world.truth.catalogue();
             }
-            11..=12 => simulation.world.collect(),
+            11..=12 => {
+                simulation.world.collect();
+                clock::advance(5);
+            }
             13..=30 => simulation.deliver(random.usize(..2), random.usize(..KINDS.len() + 2)),
             31 => {
                 term.is_fenced.store(true, Ordering::Relaxed);
@@ -127,7 +164,7 @@ pub fn simulate(seed: u64, mode: Mode, confirms_nothing: bool) -> Result<u64, Ha
     term.is_fenced.store(true, Ordering::Relaxed);
     drop(running);
     simulation.settle()?;
-    Ok(simulation.deletions.into_inner())
+    Ok(simulation.report.into_inner())
 }
 
 impl Simulation {
@@ -180,11 +217,16 @@ impl Simulation {
             drive(
                 &replica,
                 (&replica, &observer),
-                &own_term.leader_state,
+                (&own_term.leader_state, self.world.setting.brake_threshold),
                 object,
             )
             .await
             .ok();
+            let plan = observer.into_inner().plan;
+            self.report
+                .lock()
+                .actions
+                .extend(plan.iter().flat_map(|it| it.steps()).filter_map(notable));
         };
         Reconcile {
             term: Arc::clone(term),
@@ -205,7 +247,7 @@ impl Simulation {
             self.writes.fetch_add(1, Ordering::Relaxed);
         }
         if let Request::Delete(reference) = request {
-            self.deletions.fetch_add(1, Ordering::Relaxed);
+            self.report.lock().deletions += 1;
             self.suspect(reference, began);
         }
         if luck == Some(1) {
@@ -221,10 +263,11 @@ impl Simulation {
     }
 
     fn check(&self, step: u64) -> Result<(), Harm> {
-        if let Some(Harm::WronglyDeleted(reference)) = self.harm.lock().take() {
+        if let Some(harm) = self.harm.lock().take() {
+            let reference = harm.object();
             let stays = |it: &Arc<Value>| it.name() == reference.name && !it.is_deleting();
             if !self.world.all(&reference.kind).iter().any(stays) {
-                return Err(Harm::WronglyDeleted(reference));
+                return Err(harm);
             }
         }
         self.world.check(step)
@@ -233,6 +276,7 @@ impl Simulation {
     /// Ends the faults, and checks that one more leader brings everything to rest.
     fn settle(&self) -> Result<(), Harm> {
         self.has_faults.store(false, Ordering::Relaxed);
+        self.world.lift_holds();
         self.world.revise();
         let (term, mut step) = (Arc::<Term>::default(), STEPS);
         for round in 0..=ROUNDS_TO_SETTLE {
