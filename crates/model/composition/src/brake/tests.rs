@@ -171,6 +171,8 @@ fn consent_goes_by_patterns() {
         (&Consent::covering(odd), odd[0], true),
         (&Consent::covering(odd), odd[1], true),
         (&Consent::covering(odd), odd[2], true),
+        (&Consent::covering(["*"]), "*", true),
+        (&Consent::covering(["*"]), "db", false),
     ] {
         let mut consent = Consent::default();
         consent.add(list);
