@@ -3,9 +3,11 @@
 mod arguments;
 mod command;
 mod composing;
+mod concern;
 mod definitions;
 mod installation;
 mod inventory;
+mod lifecycle;
 mod packages;
 mod report;
 mod runtimes;
@@ -24,6 +26,7 @@ use crate::Release;
 pub fn assess(cluster: &Inventory, to: Release, dry_run: DryRun) -> Report {
     let mut findings = Findings::default();
     composing::check(cluster, to, &mut findings);
+    lifecycle::check(cluster, to, &mut findings);
     definitions::check(cluster, to, &mut findings);
     stores::check(cluster, to, &mut findings);
     packages::check(cluster, to, &mut findings);

@@ -25,6 +25,8 @@ const CORE_OF_V1: &str = "enable-composition-functions enable-composition-functi
     r registry";
 const RBAC_OF_BOTH: &str = "d debug l leader-election max-reconcile-rate poll-interval profile \
     provider-clusterrole s sync-interval";
+/// Our chart passes these from its values, and upstream's chart takes its place.
+const OF_OUR_CHART: &str = "deletion-brake-threshold replicas";
 
 /// What a release's flag parser makes of a command.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -121,7 +123,7 @@ fn acceptance_by_upstream(command: Command, to: Release) -> Acceptance {
     let flags = command.flags().into_iter().filter(|&(name, value)| {
         let is_accepted = known.iter().any(|names| has(names, name))
             || has(known_if_off, name) && value.is_some_and(|it| !is_true(it))
-            || name == "replicas" && command.is_of_our_chart();
+            || has(OF_OUR_CHART, name) && command.is_of_our_chart();
         !is_accepted
     });
     let mut refused: Vec<_> = flags

@@ -178,6 +178,9 @@ fn is_hashed_otherwise(cluster: &Inventory, composition: &Value, to: Release) ->
     };
     // The Composition as the target release's schema shows it, so that a new revision's hash is that release's own.
     let mut seen = composition.clone();
+    if to != Release::Ours {
+        seen.unset(&["spec", "deletionPolicy"]);
+    }
     match to {
         Release::Ours => {}
         Release::V1 => seen.put_default(STORE, json!({"name": "default"})),

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::command::Command;
+use super::concern::{self, Concern};
 use super::{Subject, Unseen};
 use crate::Release;
 use crate::guard::{XRD_CRD, release_that_wrote};
@@ -45,6 +46,8 @@ pub struct Inventory {
     /// The claims of all XRDs.
     pub claims: Vec<Instance>,
     pub(super) uncontrolled: Vec<Reference>,
+    /// The concerns of composed resources.
+    marked: Vec<(Concern, Subject)>,
     /// The API server's version, such as `v1.34.0`.
     pub kubernetes: Option<String>,
     /// Core's certificate authority.
@@ -73,12 +76,18 @@ impl Inventory {
 
     /// Takes in the composed resources of one kind.
     pub fn add_composed(&mut self, api_version: &str, kind: &str, objects: Vec<Composed>) {
-        let uncontrolled = objects.into_iter().filter_map(|it| it.0);
-        self.uncontrolled.extend(uncontrolled.map(|it| Reference {
-            api_version: api_version.to_owned(),
-            kind: kind.to_owned(),
-            ..it
-        }));
+        // The items of a built-in kind's list do not state their kind.
+        for Composed { orphan, concerns } in objects {
+            self.uncontrolled.extend(orphan.map(|it| Reference {
+                api_version: api_version.to_owned(),
+                kind: kind.to_owned(),
+                ..it
+            }));
+            for (concern, mut subject) in concerns {
+                kind.clone_into(&mut subject.kind);
+                self.marked.push((concern, subject));
+            }
+        }
     }
 
     pub fn all(&self, kind: &str) -> &[Value] {
@@ -118,6 +127,16 @@ impl Inventory {
         kinds.iter().flat_map(|kind| self.all(kind))
     }
 
+    pub(super) fn every_object(&self) -> impl Iterator<Item = &Value> {
+        self.objects.values().flatten()
+    }
+
+    /// The concerns of claims, composite resources and composed resources.
+    pub(super) fn concerns(&self) -> impl Iterator<Item = &(Concern, Subject)> {
+        let instances = self.every_composite().chain(&self.claims);
+        instances.flat_map(|it| &it.concerns).chain(&self.marked)
+    }
+
     pub(super) fn every_composite(&self) -> impl Iterator<Item = &Instance> {
         self.composites.values().flatten()
     }
@@ -133,6 +152,7 @@ pub struct Instance {
     pub(super) store: Option<String>,
     pub(super) has_poll_interval: bool,
     pub(super) composed: Vec<Reference>,
+    concerns: Vec<(Concern, Subject)>,
 }
 
 impl From<Value> for Instance {
@@ -141,8 +161,11 @@ impl From<Value> for Instance {
         let store = publishing.text(&["configRef", "name"]).unwrap_or("default");
         let modern = object.items(&["spec", "crossplane", "resourceRefs"]);
         let references = modern.iter().chain(object.items(&["spec", "resourceRefs"]));
+        let mut concerns = concern::of_marks(&object);
+        concerns.append(&mut concern::of_state(&object, references.clone()));
         let references = references.filter_map(|it| Reference::deserialize(it).ok());
         Self {
+            concerns,
             composed: references.filter(|it| !it.name.is_empty()).collect(),
             subject: Subject::of(&object),
             revision: RevisionRef::of(&object).0,
@@ -152,15 +175,22 @@ impl From<Value> for Instance {
     }
 }
 
-/// What matters of a composed resource: its reference, if it has no controller and is not being deleted.
+/// What matters of a composed resource.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "Value")]
-pub struct Composed(Option<Reference>);
+pub struct Composed {
+    /// Its reference, if it has no controller and is not being deleted.
+    orphan: Option<Reference>,
+    concerns: Vec<(Concern, Subject)>,
+}
 
 impl From<Value> for Composed {
     fn from(object: Value) -> Self {
         let is_orphan = object.controller().is_none() && !object.is_deleting();
-        Self(is_orphan.then(|| Reference::to(&object)))
+        Self {
+            orphan: is_orphan.then(|| Reference::to(&object)),
+            concerns: concern::of_marks(&object),
+        }
     }
 }
 

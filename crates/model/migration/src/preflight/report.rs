@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crossplane_object::Unstructured;
+use crossplane_object::{Reference, Unstructured};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -48,7 +48,7 @@ pub struct Finding {
 }
 
 /// An object that a finding is about.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Subject {
     pub kind: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -65,6 +65,15 @@ impl Subject {
             kind: object.kind().to_owned(),
             namespace: object.namespace().map(str::to_owned),
             name: object.name().to_owned(),
+            detail: None,
+        }
+    }
+
+    pub(super) fn at(reference: &Reference) -> Self {
+        Self {
+            kind: reference.kind.clone(),
+            namespace: Some(reference.namespace.clone()).filter(|it| !it.is_empty()),
+            name: reference.name.clone(),
             detail: None,
         }
     }

@@ -1,5 +1,7 @@
 //! Each check, on the least that sets it off.
 
+mod lifecycle;
+
 use crossplane_api::apiextensions::composition::Composition;
 use crossplane_composition::hash::Hashes;
 use crossplane_object::Unstructured;
@@ -180,6 +182,10 @@ fn a_revision_is_minted_only_by_the_release_that_hashes_otherwise() {
             json!({"metadata": {"labels": labels}}),
         )
     };
+    let mut with_policy = of_v2.clone();
+    with_policy["spec"]["deletionPolicy"] = "Background".into();
+    let both = [revision(&with_policy), with_policy];
+    leaving(&both, "new-revision", "new-revision");
     for stored in [&of_v1, &of_v2] {
         leaving(&[stored.clone(), revision(&of_v2)], "", "new-revision");
         leaving(&[stored.clone(), revision(&of_v1)], "new-revision", "");
@@ -376,6 +382,14 @@ fn arguments() {
             "core start --package-runtime=External;Function=Deployment",
             ["this value of --package-runtime"; 2],
         ),
+        (
+            "core start --deletion-brake-threshold 0",
+            ["--deletion-brake-threshold"; 2],
+        ),
+        (
+            "core start --enable-function-controlled-deletion",
+            ["--enable-function-controlled-deletion"; 2],
+        ),
         ("--debug core start --ours", ["--ours"; 2]),
         (
             "core start --replicas=3 --ours=secret",
@@ -404,7 +418,13 @@ fn arguments() {
 #[test]
 fn the_installation() {
     let charted = deployment(
-        &["core", "start", "-l", "--replicas=3"],
+        &[
+            "core",
+            "start",
+            "-l",
+            "--replicas=3",
+            "--deletion-brake-threshold=3",
+        ],
         &[("POD_DEPLOYMENT", "it")],
     );
     leaving(&[charted], "chart", "chart metric-names");

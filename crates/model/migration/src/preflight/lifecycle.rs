@@ -1,0 +1,95 @@
+//! Checks of what only this core does about a resource's end: holds, order, marks and policies.
+
+use crossplane_api::names::annotations::{
+    ALLOW_ADOPTION, ALLOW_REMOVAL, DEPENDS_ON, ON_REMOVAL, PREVENT_DESTROY, RENAMED_FROM,
+};
+use crossplane_object::Unstructured;
+use serde_json::Value;
+
+use super::Inventory;
+use super::concern::{self, Concern};
+use super::report::{Findings, detailed, listed};
+use crate::Release;
+
+/// The annotations that users write, and that mean nothing to upstream.
+const OURS: [&str; 6] = [
+    ALLOW_ADOPTION,
+    ALLOW_REMOVAL,
+    DEPENDS_ON,
+    ON_REMOVAL,
+    PREVENT_DESTROY,
+    RENAMED_FROM,
+];
+
+pub(super) fn check(cluster: &Inventory, to: Release, findings: &mut Findings) {
+    // Between two of upstream's releases there is nothing of this to lose.
+    if to == Release::Ours || cluster.release().is_some_and(|it| it != Release::Ours) {
+        return;
+    }
+    // A revision has a copy of its Composition's annotations, which has no effect.
+    let others = cluster
+        .every_object()
+        .filter(|it| it.kind() != "CompositionRevision");
+    let others: Vec<_> = others.flat_map(concern::of_marks).collect();
+    let with = |wanted: Concern| {
+        let all = cluster.concerns().chain(&others);
+        let mut subjects: Vec<_> = all
+            .filter(|(concern, _)| *concern == wanted)
+            .map(|(_, subject)| subject.clone())
+            .collect();
+        subjects.sort();
+        subjects.dedup();
+        subjects
+    };
+
+    findings.breaks(
+        "held-deletions",
+        with(Concern::Held),
+        "These composite resources have deletions that are held, or that the brake has yet to judge. Upstream deletes those resources at once.",
+        "Have the Composition describe them again, or consent and wait until they have gone. `core status` lists the holds.",
+    );
+    findings.breaks(
+        "ordered-resources",
+        with(Concern::Ordered),
+        &format!("Upstream ignores {DEPENDS_ON} and drops the stored order, so it creates and deletes these resources all at once."),
+        "Put a Usage in the place of each dependency that matters, and take the annotation out of the Compositions and functions.",
+    );
+    findings.breaks(
+        "protected-resources",
+        with(Concern::Protected),
+        &format!("Upstream ignores {PREVENT_DESTROY}, so nothing would keep these objects from being deleted."),
+        "Protect them with Usages. Then set the annotation to \"false\", where it comes from.",
+    );
+    findings.breaks(
+        "kept-resources",
+        with(Concern::Kept),
+        &format!("Upstream ignores {ON_REMOVAL}, so it deletes these objects when they are dropped or their composite resources go."),
+        "Release them first, or have their providers orphan the external resources. Then set the annotation to Delete, where it comes from.",
+    );
+    let compositions = cluster.all("Composition");
+    findings.breaks(
+        "deletion-policy",
+        [detailed(compositions, policy), with(Concern::Policy)].concat(),
+        &format!("There is no `deletionPolicy` in {to}. A deleted composite resource would go at once, and no function would run before its resources are deleted."),
+        "Remove the field, and move each composite resource to a revision without it.",
+    );
+    findings.changes(
+        "ignored-annotations",
+        [detailed(compositions, mentions), with(Concern::Ignored)].concat(),
+        &format!("Upstream ignores these annotations, and has no brake on deletions. A resource with {RENAMED_FROM} is deleted and created anew in each composite resource that has yet to take up its new name."),
+        Some("Move composite resources that are pinned to a revision from before a rename."),
+    );
+}
+
+/// `Background` is what upstream does anyway.
+fn policy(composition: &Value) -> Option<String> {
+    let policy = composition.text(&["spec", "deletionPolicy"])?;
+    (policy != "Background").then(|| policy.to_owned())
+}
+
+/// A function's input may hold its templates in any shape, also as one text.
+fn mentions(composition: &Value) -> Option<String> {
+    let spec = composition["spec"].to_string();
+    let keys = listed(OURS.into_iter().filter(|it| spec.contains(it)))?;
+    Some(format!("its spec has {keys}"))
+}
