@@ -16,7 +16,7 @@ use crossplane_composition::rendered::Dropped;
 use crossplane_object::{Reference, Unstructured};
 
 pub(crate) use self::policy::runs_pipeline;
-use self::policy::{FOREGROUND, ORPHAN};
+pub use self::policy::{FOREGROUND, ORPHAN};
 use crate::applied::{Applied, Deletions};
 use crate::engine::Engine;
 use crate::error::Error;

@@ -26,7 +26,7 @@ async fn preflight(kubeconfig: &Path, flags: &[&str]) -> Result<(i32, String)> {
 }
 
 /// The report, which must have exactly these unsafe findings.
-async fn report(kubeconfig: &Path, to: &str, checks: &[&str]) -> Result<Value> {
+pub async fn report(kubeconfig: &Path, to: &str, checks: &[&str]) -> Result<Value> {
     let (code, printed) = preflight(kubeconfig, &["--to", to, "-o", "json"]).await?;
     let report: Value = serde_json::from_str(&printed).context(printed)?;
     let findings = report.items("/findings").iter();

@@ -16,7 +16,7 @@ pub use self::page::Style;
 use self::page::{LONG, Page};
 pub use self::status::status;
 pub use self::tree::{explanation, progress};
-use crate::explain::tree::{Node, Problem, State};
+use crate::explain::tree::{Mark, Node, Problem, Standing, State};
 
 /// How many of an XR's resources are shown in each state, once it has too many.
 const SAMPLE: usize = 5;
@@ -41,7 +41,9 @@ impl State {
     fn tone(self) -> Tone {
         match self {
             Self::Ready => Tone::Good,
-            Self::NotReady | Self::Paused | Self::Deleting | Self::Waiting => Tone::Warning,
+            Self::NotReady | Self::Paused | Self::Deleting | Self::Held | Self::Waiting => {
+                Tone::Warning
+            }
             Self::Failing | Self::Missing => Tone::Bad,
             Self::Exists | Self::Gone | Self::Hidden | Self::Repeated => Tone::Faint,
         }
@@ -51,6 +53,21 @@ impl State {
 impl Node {
     fn title(&self) -> String {
         self.object.to_string().trim_end().to_owned()
+    }
+
+    /// What the object is to the one above it.
+    fn caption(&self) -> Option<&str> {
+        let user = (self.standing == Standing::User).then_some("used by");
+        self.label.as_deref().or(user)
+    }
+
+    /// The marks, in brackets after a space, or nothing.
+    fn marks(&self) -> String {
+        let word = |mark: &Mark| match mark {
+            Mark::Protected => " (protected)",
+            Mark::Kept => " (kept)",
+        };
+        self.marks.iter().map(word).collect()
     }
 
     /// The children to show, and in words what that leaves out. Whatever leads to `culprit` stays.

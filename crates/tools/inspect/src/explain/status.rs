@@ -1,5 +1,6 @@
 //! The health of a control plane.
 
+mod holds;
 mod installation;
 mod replicas;
 mod webhooks;
@@ -13,6 +14,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
+pub use self::holds::{HeldDeletions, Holder};
 pub use self::installation::Installation;
 pub use self::replicas::{Leader, Replica, Workload};
 pub use self::webhooks::{Certificate, Registration};
@@ -41,6 +43,8 @@ pub struct Status {
     pub packages: Option<Vec<Package>>,
     /// The kinds of XR and claim that can be seen.
     pub composites: Vec<KindSummary>,
+    /// The deletions that wait for a person, among the XRs that can be seen.
+    pub held_deletions: Vec<HeldDeletions>,
 }
 
 /// A Provider, Function or Configuration.
@@ -80,6 +84,9 @@ impl Status {
             .collect();
         kinds.sort_by_key(|it| &it.full_name);
 
+        let composites = kinds.iter().filter(|it| it.role() == Role::Composite);
+        let composites = composites.filter_map(|it| facts.list(&it.api_version, &it.kind, "", &[]));
+
         let registration = |it: &Value| Registration::of(it, it.name() != installation.uncalled);
         let mut status = Self {
             namespace: namespace.to_owned(),
@@ -94,6 +101,7 @@ impl Status {
                 &deployments.unwrap_or_default(),
             ),
             packages: packages(facts),
+            held_deletions: holds::of(composites.flatten()),
             composites: kinds
                 .into_iter()
                 .filter_map(|it| summarise(facts, it))

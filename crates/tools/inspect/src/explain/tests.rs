@@ -3,6 +3,7 @@
 
 mod connection;
 mod lag;
+mod lifecycle;
 mod plane;
 mod trees;
 
@@ -176,6 +177,11 @@ fn conditions(entries: &[(&str, &str, &str)]) -> Value {
         json!({"type": r#type, "status": status, "reason": reason, "message": message})
     };
     entries.iter().map(entry).collect()
+}
+
+fn delete(object: &mut Value, finalizers: &[&str]) {
+    object.put(&["metadata", "deletionTimestamp"], "2026-01-01T00:00:00Z");
+    object.put(&["metadata", "finalizers"], finalizers.to_vec());
 }
 
 #[track_caller]

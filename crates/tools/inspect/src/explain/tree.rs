@@ -3,10 +3,12 @@
 mod blame;
 mod choice;
 mod deletion;
+mod fate;
 mod health;
 mod lag;
 mod members;
 mod node;
+mod usages;
 mod walk;
 
 use crossplane_object::{Reference, Unstructured};
@@ -14,8 +16,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub use self::choice::{Choice, CompositionRule, RevisionRule};
+pub(crate) use self::fate::consent;
 pub(crate) use self::health::{complaint, condition, package_warnings};
-pub use self::node::{Cause, Finding, Node, State};
+pub use self::node::{Cause, Finding, Mark, Node, Standing, State};
 use crate::explain::Facts;
 use crate::explain::facts::Role;
 
@@ -55,10 +58,9 @@ pub struct Problem {
 /// Explains an object of any kind.
 pub fn explain(facts: &Facts, object: &Value) -> Explanation {
     let tree = walk::from(facts, object);
-    let is_awaited: fn(&Node) -> bool = match tree.ready {
-        _ if object.is_deleting() => |_| true,
-        Some(true) => |it| !it.is_settled(),
-        _ => |it| it.ready != Some(true),
+    let is_awaited = match tree.ready {
+        Some(true) => Node::delays_change,
+        _ => Node::delays_readiness,
     };
     let mut problems = Vec::new();
     tree.collect(&[], 0, true, is_awaited, &mut problems);
@@ -67,8 +69,7 @@ pub fn explain(facts: &Facts, object: &Value) -> Explanation {
 
     // A claim repeats what its XR last said, which may have been of an older spec.
     let composite = (tree.children.first()).filter(|_| facts.role(object) == Role::Claim);
-    let is_settled = !object.is_deleting()
-        && tree.is_settled()
+    let is_settled = tree.is_settled()
         && composite.is_none_or(|it| it.state == State::Hidden || it.is_settled());
     Explanation {
         root_cause: problems.next(),
@@ -88,7 +89,8 @@ impl Node {
         is_awaited: fn(&Self) -> bool,
         problems: &mut Vec<Problem>,
     ) {
-        let path: Vec<_> = above.iter().chain(&self.label).cloned().collect();
+        let above = above.iter().filter(|_| self.standing != Standing::User);
+        let path: Vec<_> = above.chain(&self.label).cloned().collect();
         let holds_up = holds_up && (depth == 0 || is_awaited(self));
         let findings = self.findings.iter().filter(|it| it.cause != Cause::Note);
         problems.extend(findings.map(|finding| Problem {
@@ -98,6 +100,11 @@ impl Node {
             holds_up,
             depth,
         }));
+        let is_awaited = if self.is_going() {
+            Self::delays_deletion
+        } else {
+            is_awaited
+        };
         for child in &self.children {
             child.collect(&path, depth + 1, holds_up, is_awaited, problems);
         }

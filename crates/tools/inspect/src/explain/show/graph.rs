@@ -20,11 +20,9 @@ fn vertices(explanation: &Explanation, all: bool) -> Vec<Vertex> {
         found: &mut Vec<Vertex>,
     ) {
         let own = Some(found.len());
-        let lines = node
-            .label
-            .iter()
-            .cloned()
-            .chain([node.title(), format!("{:?}", node.state)]);
+        let state = format!("{:?}{}", node.state, node.marks());
+        let caption = node.caption().map(String::from);
+        let lines = caption.into_iter().chain([node.title(), state]);
         found.push(Vertex {
             parent,
             lines: lines.collect(),

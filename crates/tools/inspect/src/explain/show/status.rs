@@ -1,11 +1,13 @@
 //! A control plane's status as text.
 
+use crossplane_object::Reference;
+use crossplane_object::status::enumerate;
 use crossplane_object::text::Tone;
 use jiff::Timestamp;
 
 use super::page::{Page, Style, or_dash, plain};
 use crate::explain::status::{
-    Certificate, KindSummary, Leader, Package, Registration, Status, Workload,
+    Certificate, HeldDeletions, KindSummary, Leader, Package, Registration, Status, Workload,
 };
 use crate::explain::tree::State;
 
@@ -25,6 +27,7 @@ pub fn status(status: &Status, now: Timestamp, style: Style) -> String {
     for problem in &status.problems {
         page.remark(problem);
     }
+    page.held_deletions(&status.held_deletions);
 
     let leaders = status.leaders.as_deref().unwrap_or_default();
     page.part(
@@ -128,6 +131,33 @@ impl Page {
         }
     }
 
+    fn held_deletions(&mut self, groups: &[HeldDeletions]) {
+        if groups.is_empty() {
+            return;
+        }
+        self.section("Held deletions");
+        let row = |it: &HeldDeletions| {
+            let resources = enumerate(it.resources.iter().map(String::as_str).collect());
+            [
+                or_dash(Some(&it.composition)),
+                (Tone::Warning, format!("{:?}", it.held_by)),
+                plain(it.count.to_string()),
+                or_dash(Some(&resources)),
+                plain(names(&it.examples)),
+            ]
+        };
+        let heading = ["COMPOSITION", "HELD BY", "XRS", "RESOURCES", "LOOK AT"];
+        self.table(heading, groups.iter().map(row));
+        for group in groups {
+            if let Some(consent) = &group.consent {
+                let composition = &group.composition;
+                self.remark(&format!(
+                    "To consent, annotate Composition {composition} with {consent}"
+                ));
+            }
+        }
+    }
+
     fn workloads(&mut self, workloads: &[Workload], leaders: &[Leader]) {
         let leads = |pod: &str| {
             let holders = leaders
@@ -220,10 +250,6 @@ fn summary_row(summary: &KindSummary) -> [(Tone, String); 7] {
             .get(&state)
             .map_or(plain("0"), |it| (state.tone(), it.to_string()))
     };
-    let names = summary.examples.iter().map(|it| match &*it.namespace {
-        "" => it.name.clone(),
-        namespace => format!("{namespace}/{}", it.name),
-    });
     [
         plain(&summary.kind),
         count(State::Ready),
@@ -231,8 +257,16 @@ fn summary_row(summary: &KindSummary) -> [(Tone, String); 7] {
         count(State::Failing),
         count(State::Paused),
         count(State::Deleting),
-        plain(names.collect::<Vec<_>>().join(", ")),
+        plain(names(&summary.examples)),
     ]
+}
+
+fn names(objects: &[Reference]) -> String {
+    let names = objects.iter().map(|it| match &*it.namespace {
+        "" => it.name.clone(),
+        namespace => format!("{namespace}/{}", it.name),
+    });
+    names.collect::<Vec<_>>().join(", ")
 }
 
 fn relative(time: Option<Timestamp>, now: Timestamp) -> String {

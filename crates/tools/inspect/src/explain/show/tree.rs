@@ -5,7 +5,7 @@ use crossplane_object::text::Tone;
 
 use super::page::{Page, Style};
 use crate::explain::tree::{
-    Cause, Choice, CompositionRule, Explanation, Node, Problem, RevisionRule, State,
+    Cause, Choice, CompositionRule, Explanation, Node, Problem, RevisionRule, Standing, State,
 };
 
 /// The verdict, the root cause, the tree and the connection details.
@@ -31,6 +31,9 @@ pub fn explanation(explanation: &Explanation, style: Style) -> String {
             (Tone::Plain, &place(problem)),
         ]);
         page.remark(&problem.finding.message);
+        if let Some(remedy) = &problem.finding.remedy {
+            page.remark(&format!("To do: {remedy}"));
+        }
     }
     match other_problems.len() {
         0 => {}
@@ -58,7 +61,13 @@ pub fn progress(explanation: &Explanation) -> String {
     let parts: Vec<_> = all
         .iter()
         .skip(1)
-        .filter(|it| it.children.is_empty() && it.state != State::Hidden)
+        .filter(|it| it.children.iter().all(|it| it.standing == Standing::User))
+        .filter(|it| match it.standing {
+            Standing::Wanted => true,
+            Standing::Leaving => tree.state == State::Deleting,
+            Standing::Staying | Standing::User => false,
+        })
+        .filter(|it| it.state != State::Hidden)
         .collect();
     let count = match (parts.len(), tree.state) {
         (0, _) => String::new(),
@@ -72,10 +81,12 @@ pub fn progress(explanation: &Explanation) -> String {
         ),
     };
     let cause = explanation.root_cause.as_ref().map(|it| {
+        let remedy = it.finding.remedy.as_ref().map(|it| format!(". {it}"));
+        let (message, remedy) = (&it.finding.message, remedy.unwrap_or_default());
         if it.object == tree.object {
-            format!(": {}", it.finding.message)
+            format!(": {message}{remedy}")
         } else {
-            format!(". {}: {}", place(it), it.finding.message)
+            format!(". {}: {message}{remedy}", place(it))
         }
     });
     format!(
@@ -87,9 +98,17 @@ pub fn progress(explanation: &Explanation) -> String {
 }
 
 fn verdict(explanation: &Explanation) -> &'static str {
-    match (explanation.tree.state, explanation.tree.ready) {
+    let tree = &explanation.tree;
+    let cause = explanation.root_cause.as_ref().map(|it| it.finding.cause);
+    let is_held = matches!(
+        cause,
+        Some(Cause::Protected | Cause::Braked | Cause::Deadlocked)
+    );
+    match (tree.state, tree.ready) {
         (State::Deleting, _) => "is being deleted",
+        _ if tree.standing == Standing::Leaving => "is to be deleted",
         (_, Some(true)) if explanation.is_settled => "is ready",
+        (_, Some(true)) if is_held => "is ready, but a deletion is held",
         (_, Some(true)) => "was ready, but a change has yet to take effect",
         (_, Some(false)) => "is not ready",
         (_, None) => "exists, and has no condition that says whether it is ready",
@@ -108,8 +127,7 @@ impl Page {
     /// `lead` goes before the node's own line, and `indent` before all that is below it.
     fn node(&mut self, node: &Node, culprit: Option<&Problem>, lead: &str, indent: &str) {
         let label = node
-            .label
-            .as_ref()
+            .caption()
             .map(|it| format!("{it}: "))
             .unwrap_or_default();
         self.line(&[
@@ -118,6 +136,7 @@ impl Page {
             (Tone::Plain, &node.title()),
             (Tone::Plain, "  "),
             (node.state.tone(), &format!("{:?}", node.state)),
+            (Tone::Faint, &node.marks()),
         ]);
         let (children, rest) = node.folded(culprit, self.style.all);
         let margin = format!(
@@ -133,16 +152,24 @@ impl Page {
             self.line(&[(Tone::Faint, &margin), (Tone::Faint, &line)]);
         }
         for finding in &node.findings {
-            let (tone, mark) = if finding.cause == Cause::Note {
-                (Tone::Faint, "")
-            } else {
-                (Tone::Bad, "! ")
+            let (tone, mark) = match finding.cause {
+                Cause::Note => (Tone::Faint, ""),
+                Cause::Waiting => (Tone::Warning, "! "),
+                _ => (Tone::Bad, "! "),
             };
             self.line(&[
                 (Tone::Faint, &margin),
                 (tone, mark),
                 (Tone::Plain, &finding.message),
             ]);
+            // The root cause's remedy stands at the top, and often serves for its neighbours too.
+            let is_told = culprit.is_some_and(|it| it.finding.remedy == finding.remedy);
+            if let Some(remedy) = finding.remedy.as_ref().filter(|_| !is_told) {
+                self.line(&[
+                    (Tone::Faint, &margin),
+                    (Tone::Plain, &format!("  To do: {remedy}")),
+                ]);
+            }
         }
         for (position, child) in children.iter().enumerate() {
             let is_last = position + 1 == children.len() && rest.is_none();

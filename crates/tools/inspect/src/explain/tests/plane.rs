@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::*;
 use crate::explain::status::{Installation, Status};
 
-const INSTALLATION: Installation = Installation {
+pub(super) const INSTALLATION: Installation = Installation {
     namespace: None,
     leases: &["core", "rbac"],
     webhooks: &["crossplane", "absent", "guard"],

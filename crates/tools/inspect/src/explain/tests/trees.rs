@@ -5,11 +5,6 @@ use crate::explain::tree::{CompositionRule, RevisionRule, State};
 
 const PAUSED: &[&str] = &["metadata", "annotations", "crossplane.io/paused"];
 
-fn delete(object: &mut Value, finalizers: &[&str]) {
-    object.put(&["metadata", "deletionTimestamp"], "2026-01-01T00:00:00Z");
-    object.put(&["metadata", "finalizers"], finalizers.to_vec());
-}
-
 /// The shop, deleted in the foreground. A Usage protects its settings.
 fn leaving() -> World {
     let mut world = World::shop();

@@ -1,11 +1,12 @@
 //! Which object of a tree is blamed for what several of them report.
 
+use crossplane_api::condition::{reasons, types};
 use crossplane_composition::cause;
 use crossplane_composition::state::Failing;
 use serde_json::Value;
 
 use super::members::Member;
-use super::node::{Cause, Node, State};
+use super::node::{Cause, Node, Standing, State};
 use super::{health, lag};
 use crate::explain::Facts;
 
@@ -23,7 +24,7 @@ impl Node {
             let awaited = node.children.iter().filter(|it| is_awaited(it));
             node.has_problem() || awaited.flat_map(Node::all).any(Node::has_problem)
         };
-        if let Some(why) = unready.filter(|_| !is_explained(self, |it| it.ready != Some(true))) {
+        if let Some(why) = unready.filter(|_| !is_explained(self, Self::delays_readiness)) {
             let kind = cause::stuck(object).map_or(Cause::NotReady, |_| Cause::Unavailable);
             self.findings.push(kind.because(why));
         }
@@ -35,11 +36,31 @@ impl Node {
         let chosen = self.choice.as_ref().filter(|_| is_top);
         let lag = (chosen.and_then(|it| lag::by_composition(facts, it)))
             .or_else(|| lag::by_status(facts, object, self.ready == Some(true)))
+            .or_else(|| self.lag_by_removal(object))
             .filter(|_| member.is_awaited(object));
         self.is_behind = lag.is_some();
-        if let Some(why) = lag.filter(|_| !is_explained(self, |it| !it.is_settled())) {
+        if let Some(why) = lag.filter(|_| !is_explained(self, Self::delays_change)) {
             self.findings.push(Cause::Outdated.because(why));
         }
+    }
+
+    /// A function can drop a resource without any edit, so no generation tells of that.
+    fn lag_by_removal(&self, object: &Value) -> Option<String> {
+        let synced = health::condition(object, types::SYNCED);
+        let is_held = synced.is_some_and(|it| it.reason == reasons::DELETION_HELD);
+        (is_held || self.awaits_removal())
+            .then(|| "a resource that is dropped has yet to be deleted".to_owned())
+    }
+
+    /// Whether a resource at any depth is dropped, and its deletion has yet to begin.
+    fn awaits_removal(&self) -> bool {
+        self.children
+            .iter()
+            .any(|it| match (it.standing, it.state) {
+                (_, State::Deleting | State::Gone) | (Standing::Wanted, State::Paused) => false,
+                (Standing::Wanted, _) => it.awaits_removal(),
+                (standing, _) => standing == Standing::Leaving,
+            })
     }
 
     /// Takes in the `cause` that the node's status has from below, if that is in a part that is hidden.

@@ -1,93 +1,83 @@
-//! What keeps an object that is to go.
+//! What keeps an object whose deletion has begun.
+//!
+//! No remedy here is to remove a finalizer. That of a provider guards an external resource, and
+//! those of Crossplane guard an order.
 
-use crossplane_admission::usage;
-use crossplane_admission::usage::{Identity, Usage};
-use crossplane_api::names::{annotations, finalizers, labels};
-use crossplane_object::Unstructured;
+use crossplane_admission::usage::Usage;
+use crossplane_api::names::finalizers;
+use crossplane_composition::lifecycle::waits_for_its_resources;
+use crossplane_engine::teardown::FOREGROUND;
+use crossplane_object::{Reference, Unstructured};
 use serde_json::Value;
 
-use super::node::{Cause, Finding};
-use crate::explain::Facts;
+use super::node::{Cause, Finding, Node, Standing, State};
+use super::usages;
 
-const USAGE_KINDS: [(&str, &str); 3] = [
-    ("protection.crossplane.io/v1beta1", "Usage"),
-    ("protection.crossplane.io/v1beta1", "ClusterUsage"),
-    ("apiextensions.crossplane.io/v1beta1", "Usage"),
-];
+const MANAGED: &str = "finalizer.managedresource.crossplane.io";
 
-/// The Usages that protect it. They are a problem once somebody wants it gone.
-pub(super) fn protection(facts: &Facts, object: &Value, is_leaving: bool) -> Option<Finding> {
-    // Without the label, the API server does not ask.
-    if object.label(labels::IN_USE) != Some("true") || object.is_deleting() {
-        return None;
-    }
-    let identity = Identity::of(object);
-    let lists = USAGE_KINDS.map(|(api_version, kind)| facts.list(api_version, kind, "", &[]));
-    let usages: Vec<_> = (lists.iter().flatten().copied().flatten())
-        .filter_map(|it| Some((Usage::read(it).ok()?, it.is_deleting())))
-        .filter(|(usage, _)| usage.protects(object))
-        .collect();
-    let message = match usage::refusal(identity, usages.iter().map(|(usage, _)| usage)) {
-        Some(refusal) => refusal.replacen(&identity.to_string(), "it", 1),
-        None if lists.contains(&None) => {
-            "it is in use, and is protected by a Usage that you cannot see".into()
-        }
-        None => return None,
-    };
-    let are_going = !usages.is_empty() && usages.iter().all(|(_, is_deleting)| *is_deleting);
-    Some(match (is_leaving, are_going) {
-        (true, true) => Cause::Waiting.because(message),
-        (true, false) => Cause::InUse.because(message),
-        _ if object.annotation(annotations::DELETION_ATTEMPT).is_some() => {
-            Cause::Note.because(format!("a deletion has been refused: {message}"))
-        }
-        _ => Cause::Note.because(message),
-    })
+/// The object that a deleted Usage outlasts.
+pub(super) fn awaited_user(object: &Value) -> Option<Reference> {
+    let is_usage = object.is_deleting() && object.has_finalizer(finalizers::USAGE);
+    let usage = is_usage.then(|| Usage::read(object).ok())??;
+    usages::user(&usage).filter(|_| usage.outlasts_user)
 }
 
-/// What each finalizer of an object that is being deleted waits for. With `has_remains`, some of
-/// what it is made of may still exist.
-pub(super) fn finalizers(object: &Value, has_remains: bool) -> Vec<Finding> {
-    let user = || Usage::read(object).ok().filter(|it| it.outlasts_user)?.by;
+/// What each finalizer of an object waits for, given the `parts` that it is made of. The `failure`
+/// that the object reports is told together with the finalizer of the controller that reports it.
+pub(super) fn finalizers(
+    object: &Value,
+    parts: &[Node],
+    mut failure: Option<String>,
+) -> Vec<Finding> {
+    let remains = |it: &Node| it.state != State::Gone && it.standing != Standing::Staying;
+    let has_remains = parts.iter().any(remains);
+    let outlasts_parts = has_remains
+        && (waits_for_its_resources(object) || parts.iter().any(|it| it.state == State::Held));
     let describe = |finalizer: &str| {
-        let (cause, awaited) = match finalizer {
-            "foregroundDeletion" if has_remains => {
-                (Cause::Waiting, "waits for what it is made of to go".into())
+        let says =
+            |cause: Cause, what: &str| cause.because(format!("the finalizer {finalizer} {what}"));
+        let foreign = match finalizer {
+            FOREGROUND if has_remains => {
+                return says(Cause::Waiting, "waits for what it is made of to go");
             }
-            "foregroundDeletion" => (
-                Cause::Finalizer,
-                "waits for the objects that it owns to go".into(),
-            ),
-            finalizers::CLAIM if has_remains => (
-                Cause::Waiting,
-                "waits for its composite resource to go".into(),
-            ),
-            finalizers::USAGE if let Some(user) = user() => (
-                Cause::Waiting,
-                format!(
-                    "waits for {} {} to go",
-                    user.kind,
-                    user.name.unwrap_or_default()
-                ),
-            ),
+            FOREGROUND => {
+                return says(Cause::Finalizer, "waits for the objects that it owns to go");
+            }
+            finalizers::CLAIM if has_remains => {
+                return says(Cause::Waiting, "waits for its composite resource to go");
+            }
+            finalizers::COMPOSITE if outlasts_parts => {
+                return says(Cause::Waiting, "waits for its resources to go");
+            }
+            finalizers::USAGE if let Some(user) = awaited_user(object) => {
+                return says(Cause::Waiting, &format!("waits for {user} to go"));
+            }
             finalizers::CLAIM
             | finalizers::COMPOSITE
             | finalizers::USAGE
-            | finalizers::REVISION => (
-                Cause::Finalizer,
-                "is for Crossplane's leader to remove".into(),
-            ),
-            "finalizer.managedresource.crossplane.io" => (
-                Cause::Finalizer,
-                "stays until its provider has deleted the external resource".to_owned(),
-            ),
-            _ => (Cause::Finalizer, "has not been removed".into()),
+            | finalizers::REVISION => {
+                return says(
+                    Cause::Finalizer,
+                    "is Crossplane's, and goes once its leader has done its part",
+                )
+                .remedied(
+                    "If this lasts, run `crossplane core status` to see whether a replica leads",
+                );
+            }
+            MANAGED => "stays until its provider has deleted the external resource",
+            _ => "stays until its controller has done its part",
         };
-        cause.because(format!("the finalizer {finalizer} {awaited}"))
+        match failure.take() {
+            Some(error) => says(Cause::Error, &format!("{foreign}, which fails: {error}"))
+                .remedied("Mend that error. The deletion then goes on by itself, in its order"),
+            None => says(Cause::Finalizer, foreign),
+        }
     };
     // A namespace has its own in its spec.
     let held = ["metadata", "spec"]
         .into_iter()
         .flat_map(|it| object.items(&[it, "finalizers"]));
-    held.filter_map(Value::as_str).map(describe).collect()
+    let mut findings: Vec<_> = held.filter_map(Value::as_str).map(describe).collect();
+    findings.extend(failure.map(|it| Cause::Error.because(it)));
+    findings
 }

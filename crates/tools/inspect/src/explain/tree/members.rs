@@ -20,15 +20,17 @@ use crossplane_engine::applied::{Applied, Deletions};
 use crossplane_engine::draft::{Situation, draft};
 use crossplane_engine::plan::{Action, Plan, ReferenceOrder};
 use crossplane_engine::status::unsynced;
+use crossplane_object::status::enumerate;
 use crossplane_object::{Reference, Unstructured};
 use futures::FutureExt;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::choice::{self, Choice};
+use super::fate::{self, Fate, Report};
 use super::health::{self, Verdict};
-use super::node::{Cause, Finding};
-use crate::explain::facts::{EXTENSIONS, Facts, reference};
+use super::node::{Cause, Finding, Standing};
+use crate::explain::facts::{EXTENSIONS, Facts, Lookup, reference};
 use crate::explain::keys::{self, Mode};
 use crate::explain::reader::FactsReader;
 
@@ -38,6 +40,7 @@ pub(super) struct Member {
     pub reference: Reference,
     /// What the parent has against it.
     pub finding: Option<Finding>,
+    pub fate: Option<Fate>,
     pub details: Vec<ConnectionDetail>,
     judge: Judge,
 }
@@ -57,8 +60,10 @@ pub(super) struct Makeup {
     pub members: Vec<Member>,
     /// Why the XR composes nothing.
     pub obstacle: Option<Finding>,
-    /// What its `Synced` says if its members' findings are all that is wrong.
-    pub waiting_message: Option<String>,
+    /// What its `Synced` may say if its members' findings are all that is wrong.
+    pub told: Vec<String>,
+    /// Whether the XR is being deleted, and its functions decide what goes when.
+    pub is_left_to_functions: bool,
 }
 
 impl Member {
@@ -67,6 +72,7 @@ impl Member {
             label: None,
             reference,
             finding: None,
+            fate: None,
             details: Vec::new(),
             judge: Judge::Parent(None),
         }
@@ -120,7 +126,8 @@ pub(super) fn of(facts: &Facts, object: &Value) -> Makeup {
         mode: Mode::Unknown,
         members: Vec::new(),
         obstacle: problem.map(|it| Cause::NoComposition.because(it.to_string())),
-        waiting_message: None,
+        told: Vec::new(),
+        is_left_to_functions: false,
     };
     let mut declared = Vec::new();
     match revision
@@ -130,7 +137,7 @@ pub(super) fn of(facts: &Facts, object: &Value) -> Makeup {
         Some((_, Ok(CompiledRevision::Templates(templates)))) => {
             let revision = made.choice.revision.as_deref().unwrap_or_default();
             if let Some(plan) = plan_for(facts, &xr, &observed, &templates, revision) {
-                made.follow(plan, &observed);
+                made.follow(plan, object, &observed);
             }
         }
         Some((spec, Ok(CompiledRevision::Functions { .. }))) => {
@@ -141,32 +148,8 @@ pub(super) fn of(facts: &Facts, object: &Value) -> Makeup {
         _ => {}
     }
 
-    let placed: HashSet<_> = made.members.iter().map(|it| it.reference.clone()).collect();
-    for Observed {
-        reference,
-        object: resource,
-    } in observed
-    {
-        if reference.name.is_empty() || placed.contains(&reference) {
-            continue;
-        }
-        let label = resource
-            .as_ref()
-            .and_then(|it| it.annotation(COMPOSITION_RESOURCE_NAME));
-        let template = declared
-            .iter()
-            .find(|it| label.is_some() && it.name.as_deref() == label);
-        made.members.push(Member {
-            label: label.map(String::from),
-            reference,
-            finding: (made.mode == Mode::Resources)
-                .then(|| Cause::Note.because("the revision has no template for it")),
-            details: template
-                .map(|it| it.connection_details.clone())
-                .unwrap_or_default(),
-            judge: Judge::Parent(counts_as_ready(object, label)),
-        });
-    }
+    made.add_unplanned(&xr, &observed, &declared);
+    made.add_fates(facts, object, &observed);
     for member in &mut made.members {
         let resource = facts.get(&member.reference).found();
         if let Some(Err(taken)) = resource.map(|it| it.check_controllable_by(object)) {
@@ -219,10 +202,11 @@ fn plan_for(
 
 impl Makeup {
     /// Takes one member from each step of the plan.
-    fn follow(&mut self, plan: Plan, observed: &[Observed]) {
+    fn follow(&mut self, plan: Plan, xr: &Value, observed: &[Observed]) {
         let applied = Applied::assumed(plan);
         self.mode = Mode::Resources;
-        self.waiting_message = unsynced(&applied, &Deletions::default()).map(|it| it.message);
+        self.told
+            .extend(unsynced(&applied, &Deletions::default()).map(|it| it.message));
         let templates: Vec<_> = applied
             .resources()
             .filter_map(|it| it.origin.template())
@@ -245,9 +229,7 @@ impl Makeup {
                 Action::Wait {
                     on: Awaited::Field(on),
                 } => (Judge::Unwritten, Some(awaited(on, &templates))),
-                Action::Wait { on } => {
-                    (Judge::Unwritten, Some(Cause::Note.because(on.to_string())))
-                }
+                Action::Wait { .. } => (Judge::Unwritten, None),
                 Action::Fail(error) => {
                     (Judge::Unwritten, Some(Cause::Error.because(&error.message)))
                 }
@@ -291,12 +273,120 @@ impl Makeup {
                     .or_else(annotated),
                 reference,
                 finding,
+                fate: Fate::planned(step, xr),
                 details: template
                     .map(|it| it.connection_details.clone())
                     .unwrap_or_default(),
                 judge,
             });
         }
+    }
+
+    /// Takes a member from each entry of `resourceRefs` that no plan has placed.
+    fn add_unplanned(
+        &mut self,
+        xr: &Composite,
+        observed: &[Observed],
+        declared: &[ComposedTemplate],
+    ) {
+        let placed: HashSet<_> = self.members.iter().map(|it| it.reference.clone()).collect();
+        // An XR that has an order also knows the names of resources that are gone or hidden.
+        let stored: HashMap<_, _> = (xr.entries().into_iter())
+            .filter(|it| !it.resource_name.is_empty())
+            .map(|it| (it.reference, it.resource_name))
+            .collect();
+        for Observed { reference, object } in observed {
+            if reference.name.is_empty() || placed.contains(reference) {
+                continue;
+            }
+            let label = (object.as_ref())
+                .and_then(|it| it.annotation(COMPOSITION_RESOURCE_NAME))
+                .or(stored.get(reference).map(String::as_str));
+            let template = declared
+                .iter()
+                .find(|it| label.is_some() && it.name.as_deref() == label);
+            self.members.push(Member {
+                label: label.map(String::from),
+                reference: reference.clone(),
+                finding: (self.mode == Mode::Resources)
+                    .then(|| Cause::Note.because("the revision has no template for it")),
+                fate: None,
+                details: template
+                    .map(|it| it.connection_details.clone())
+                    .unwrap_or_default(),
+                judge: Judge::Parent(counts_as_ready(xr.object(), label)),
+            });
+        }
+    }
+
+    /// Gives each member its fate: from a plan where one can be made, and else from the XR's status.
+    fn add_fates(&mut self, facts: &Facts, xr: &Value, observed: &[Observed]) {
+        let report = Report::of(xr, self.choice.composition.as_deref().unwrap_or_default());
+        self.is_left_to_functions = report.is_left_to_functions();
+        self.told.extend(report.itemised());
+        let is_planned = self.mode == Mode::Resources;
+        let is_torn_down = xr.is_deleting() && !self.is_left_to_functions;
+        let teardown = is_torn_down.then(|| fate::in_teardown(xr, observed));
+
+        // A pipeline's `resourceRefs` have no entry for a resource that waits.
+        for entry in report.unborn().filter(|_| !is_planned && !is_torn_down) {
+            let label = Some(entry.resource_name.clone());
+            if self.members.iter().all(|it| it.label != label) {
+                let member = Member::plain(entry.resource.clone());
+                self.members.push(Member { label, ..member });
+            }
+        }
+
+        let is_unseen =
+            |it: &Reference| !matches!(facts.get(it), Lookup::Found(_) | Lookup::Absent);
+        let is_partial = observed.iter().any(|it| is_unseen(&it.reference));
+        for member in &mut self.members {
+            let object = facts.get(&member.reference).found();
+            let place = object.map_or_else(|| member.reference.clone(), Reference::to);
+            let entry = report.removal(&place);
+            if let Some(entry) = entry.filter(|it| !it.resource_name.is_empty()) {
+                member
+                    .label
+                    .get_or_insert_with(|| entry.resource_name.clone());
+            }
+            let reported = report.fate(&place, member.label.as_deref(), object);
+            let planned = member.fate.take();
+            member.fate = match (&teardown, object) {
+                _ if is_unseen(&member.reference) => reported,
+                (Some(_), None) => None,
+                (_, Some(object)) if xr.is_deleting() && !object.is_controlled_by(xr) => {
+                    Some(Fate::Foreign)
+                }
+                (Some(fates), Some(_)) => {
+                    (fates.get(&place.id())).map(|it| it.clone().refined(reported, is_partial))
+                }
+                (None, _) if is_planned => planned.map(|it| it.refined(reported, is_partial)),
+                (None, Some(_)) if xr.is_deleting() => reported.or(Some(Fate::Wanted)),
+                (None, _) => reported,
+            };
+            let is_dropped =
+                (member.fate.as_ref()).is_some_and(|it| it.standing() != Standing::Wanted);
+            if is_dropped && member.finding.is_none() {
+                member.finding =
+                    Some(Cause::Note.because("the Composition no longer describes it"));
+            }
+        }
+    }
+
+    /// What the functions of an XR that is being deleted have yet to let go of.
+    pub fn still_wanted(&self) -> Option<Finding> {
+        let wanted = self.members.iter().filter(|it| {
+            self.is_left_to_functions && matches!(it.fate, Some(Fate::Wanted | Fate::Awaits(_)))
+        });
+        let names: Vec<_> = wanted
+            .map(|it| it.label.as_deref().unwrap_or(&it.reference.name))
+            .collect();
+        (!names.is_empty()).then(|| {
+            let names = enumerate(names);
+            Cause::Wanted
+                .because(format!("its deletionPolicy is Pipeline, and its functions have yet to let go of {names}"))
+                .remedied("Their events on this composite resource may say what they wait for. If they never let go, move it to a revision without the policy")
+        })
     }
 }
 

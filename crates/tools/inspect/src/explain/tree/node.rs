@@ -1,7 +1,9 @@
 //! One object of an explanation, and what can be the matter with it.
 
+use crossplane_composition::lifecycle::{is_kept, is_protected};
 use crossplane_object::Reference;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::choice::Choice;
 use crate::explain::keys::Connection;
@@ -22,6 +24,10 @@ pub struct Node {
     /// Whether the present spec has yet to take effect, and that is waited for.
     #[serde(rename = "behind", skip_serializing_if = "std::ops::Not::not")]
     pub is_behind: bool,
+    #[serde(skip_serializing_if = "Standing::is_wanted")]
+    pub standing: Standing,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub marks: Vec<Mark>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
     /// What an XR composes with.
@@ -30,9 +36,48 @@ pub struct Node {
     /// Where the object's connection details come from, and how far they get.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub connection: Option<Connection>,
-    /// The resources that the object is made of.
+    /// The resources that the object is made of, and the users outside the tree that its deletion waits for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub children: Vec<Node>,
+}
+
+/// What an object is to the one above it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Standing {
+    Wanted,
+    /// The object is dropped, or goes with one above it.
+    Leaving,
+    /// The object outlasts its XR's hold on it.
+    Staying,
+    /// The object is no part of the one above. It uses that, and has to go first.
+    User,
+}
+
+impl Standing {
+    #[expect(
+        clippy::trivially_copy_pass_by_ref,
+        reason = "serde passes a reference"
+    )]
+    fn is_wanted(&self) -> bool {
+        *self == Self::Wanted
+    }
+}
+
+/// An annotation that says how an object ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Mark {
+    /// `prevent-destroy`.
+    Protected,
+    /// `on-removal: Keep`.
+    Kept,
+}
+
+impl Mark {
+    pub(super) fn all_on(object: &Value) -> Vec<Self> {
+        let protected = is_protected(object).then_some(Self::Protected);
+        let kept = is_kept(object).then_some(Self::Kept);
+        protected.into_iter().chain(kept).collect()
+    }
 }
 
 /// How an object stands.
@@ -49,7 +94,9 @@ pub enum State {
     Paused,
     /// The object has a `deletionTimestamp`.
     Deleting,
-    /// The object is not created until a field has a value.
+    /// The object is to be deleted, and a person has to allow that.
+    Held,
+    /// The object waits for a field or for other objects, to be created or to be deleted.
     Waiting,
     /// The object should exist, and does not.
     Missing,
@@ -68,7 +115,13 @@ pub enum Cause {
     Paused,
     /// The object is part of itself, or is nested beyond reason.
     Cycle,
-    /// A Usage refuses the object's deletion.
+    /// The mark `prevent-destroy` holds the object's deletion.
+    Protected,
+    /// The brake holds the object's deletion.
+    Braked,
+    /// A resource that stays depends on one that is dropped.
+    Deadlocked,
+    /// A Usage refuses the object's deletion, and will not end by itself.
     InUse,
     /// The XR has no Composition or revision that it can use.
     NoComposition,
@@ -84,6 +137,12 @@ pub enum Cause {
     Missing,
     /// The object is on its way, or fails a readiness check.
     NotReady,
+    /// The functions of an XR that is being deleted still want resources.
+    Wanted,
+    /// The brake waits to see whether the object's deletion is one of many.
+    Settling,
+    /// The object's deletion waits for no other object of the tree, and has yet to be carried out.
+    Due,
     /// The object waits for another object of the tree.
     Waiting,
     /// The present spec has not taken effect.
@@ -97,6 +156,18 @@ pub enum Cause {
 pub struct Finding {
     pub cause: Cause,
     pub message: String,
+    /// What a person can do about it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remedy: Option<String>,
+}
+
+impl Finding {
+    pub(super) fn remedied(self, remedy: impl Into<String>) -> Self {
+        Self {
+            remedy: Some(remedy.into()),
+            ..self
+        }
+    }
 }
 
 impl Cause {
@@ -104,6 +175,7 @@ impl Cause {
         Finding {
             cause: self,
             message: message.into(),
+            remedy: None,
         }
     }
 }
@@ -121,6 +193,26 @@ impl Node {
     }
 
     pub(super) fn is_settled(&self) -> bool {
-        self.ready == Some(true) && !self.is_behind
+        self.ready == Some(true) && !self.is_behind && !self.is_going()
+    }
+
+    /// Whether the object is being deleted, or is to be.
+    pub(super) fn is_going(&self) -> bool {
+        self.state == State::Deleting || matches!(self.standing, Standing::Leaving | Standing::User)
+    }
+
+    /// Whether the object keeps the one above from being ready.
+    pub(super) fn delays_readiness(&self) -> bool {
+        self.standing == Standing::Wanted && (self.ready != Some(true) || self.is_going())
+    }
+
+    /// Whether the object keeps a change to the one above from taking effect.
+    pub(super) fn delays_change(&self) -> bool {
+        self.standing != Standing::Staying && !self.is_settled()
+    }
+
+    /// Whether the object keeps the one above from going.
+    pub(super) fn delays_deletion(&self) -> bool {
+        self.standing != Standing::Staying
     }
 }

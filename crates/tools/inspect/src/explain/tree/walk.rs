@@ -1,6 +1,6 @@
 //! From an object to what it is made of.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crossplane_api::condition::types;
 use crossplane_api::names::labels;
@@ -10,10 +10,11 @@ use crossplane_object::{Reference, Unstructured, group_of};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::fate::Fate;
 use super::health::Verdict;
 use super::members::Member;
-use super::node::{Cause, Finding, Node, State};
-use super::{deletion, health, members};
+use super::node::{Cause, Finding, Mark, Node, Standing, State};
+use super::{deletion, health, members, usages};
 use crate::explain::facts::{Facts, Lookup, PACKAGES, Role, reference};
 use crate::explain::keys;
 
@@ -24,6 +25,8 @@ struct Walk<'a> {
     facts: &'a Facts,
     seen: HashSet<[String; 4]>,
     ancestors: Vec<[String; 4]>,
+    /// For each object whose deletion waits for its users to go, those users.
+    users: HashMap<[String; 4], Vec<Reference>>,
 }
 
 /// What the objects above one mean for it.
@@ -40,9 +43,16 @@ pub(super) fn from(facts: &Facts, object: &Value) -> Node {
         facts,
         seen: HashSet::new(),
         ancestors: Vec::new(),
+        users: HashMap::new(),
     };
     let member = Member::plain(Reference::to(object));
-    let mut node = walk.node(&member, Lookup::Found(object), Above::default());
+    // After a deletion in the background, an object that a Usage holds back may be all that is left to ask about.
+    let above = Above {
+        is_leaving: usages::is_in_use(object) && usages::is_doomed(facts, object),
+        claim: None,
+    };
+    let mut node = walk.node(&member, Lookup::Found(object), above);
+    walk.follow_users(&mut node, 0);
     if facts.role(object) == Role::Other {
         node.connection = keys::of_resource(facts, object);
     }
@@ -66,30 +76,41 @@ impl Walk<'_> {
     }
 
     fn node(&mut self, member: &Member, lookup: Lookup, above: Above) -> Node {
+        let fate = member.fate.as_ref();
+        let inherited = if above.is_leaving {
+            Standing::Leaving
+        } else {
+            Standing::Wanted
+        };
+        let objection = member.finding.clone().filter(|_| !above.is_leaving);
+        let above = Above {
+            is_leaving: fate.map_or(above.is_leaving, Fate::is_under_way),
+            ..above
+        };
         let mut node = Node {
             label: member.label.clone(),
             object: (lookup.found()).map_or_else(|| member.reference.clone(), Reference::to),
             state: State::Hidden,
             ready: None,
             is_behind: false,
-            findings: member
-                .finding
-                .iter()
-                .filter(|_| !above.is_leaving)
-                .cloned()
-                .collect(),
+            standing: fate.map_or(inherited, Fate::standing),
+            marks: lookup.found().map(Mark::all_on).unwrap_or_default(),
+            findings: Vec::from_iter(objection),
             choice: None,
             connection: None,
             children: Vec::new(),
         };
         match lookup {
-            Lookup::Hidden => {}
+            Lookup::Hidden => node.findings.extend(fate.and_then(Fate::finding)),
             Lookup::Failed(why) => {
                 node.state = State::Failing;
                 node.findings.push(Cause::Error.because(why));
             }
-            Lookup::Absent if above.is_leaving => node.state = State::Gone,
-            Lookup::Absent => self.absent(&mut node),
+            Lookup::Absent if node.standing == Standing::Leaving => node.state = State::Gone,
+            Lookup::Absent => {
+                node.findings.extend(fate.and_then(Fate::finding));
+                self.absent(&mut node);
+            }
             Lookup::Found(object) => {
                 let identity = node.object.identity().map(String::from);
                 if self.seen.insert(identity.clone()) {
@@ -120,7 +141,7 @@ impl Walk<'_> {
             Some(Cause::RequiredPatch | Cause::Waiting) => State::Waiting,
             _ => State::Missing,
         };
-        if self.facts.kind(api_version, kind).is_none() {
+        if !kind.is_empty() && self.facts.kind(api_version, kind).is_none() {
             let why = format!("the cluster does not serve the kind {kind} in {api_version}");
             node.findings.push(Cause::Missing.because(why));
         } else if !node.has_problem() {
@@ -146,13 +167,16 @@ impl Walk<'_> {
         let verdict = member.verdict(object).or_else(unreported);
         node.ready = verdict.as_ref().map(|it| *it == Verdict::Ready);
         let mut failure = health::failure(object, node.ready != Some(false));
-        node.state = match node.ready {
-            _ if object.is_deleting() => State::Deleting,
-            _ if object.is_paused() => State::Paused,
-            _ if failure.is_some() => State::Failing,
+        let by_readiness = match node.ready {
             Some(true) => State::Ready,
             Some(false) => State::NotReady,
             None => State::Exists,
+        };
+        node.state = match failure {
+            _ if object.is_deleting() => State::Deleting,
+            _ if object.is_paused() => State::Paused,
+            Some(_) => State::Failing,
+            None => by_readiness,
         };
 
         match role {
@@ -162,13 +186,17 @@ impl Walk<'_> {
                 );
                 node.findings.push(Cause::Cycle.because(why));
             }
-            Role::Claim => self.claim(node, object, below),
+            Role::Claim => {
+                self.claim(node, object, below);
+                // A deleted claim reports that the deletion of its XR is refused, though that only waits.
+                failure.take_if(|_| node.children.iter().any(|it| it.state == State::Waiting));
+            }
             Role::Composite => {
                 let told = self.composite(node, object, above.claim, below);
                 // The XR's own message says the same, and less exactly where.
                 failure = failure.filter(|it| !told.iter().any(|told| repeats(it, told)));
                 if failure.is_none() && node.state == State::Failing && !node.has_problem() {
-                    node.state = State::NotReady;
+                    node.state = by_readiness;
                 }
             }
             Role::Other => {
@@ -184,9 +212,8 @@ impl Walk<'_> {
         if let Some(cause) = cause::inherited(object, node.ready != Some(false)) {
             node.hear_of(&cause);
         }
-        node.findings
-            .extend(failure.map(|it| Cause::Error.because(it)));
-        if !is_leaving {
+        self.account_for_end(node, member.fate.as_ref(), object, is_leaving, failure);
+        if node.standing == Standing::Wanted && !is_leaving {
             let is_top = above.claim.is_some() || self.ancestors.len() == 1;
             node.account_for_delay(
                 self.facts,
@@ -196,14 +223,72 @@ impl Walk<'_> {
                 is_top,
             );
         }
-        node.findings
-            .extend(deletion::protection(self.facts, object, is_leaving));
-        if object.is_deleting() {
-            let has_remains = node.children.iter().any(|it| it.state != State::Gone);
-            node.findings
-                .extend(deletion::finalizers(object, has_remains));
-        }
         node.findings.sort_by_key(|it| it.cause);
+    }
+
+    /// Says what keeps an object that is to go, and what the `failure` that it reports means for that.
+    fn account_for_end(
+        &mut self,
+        node: &mut Node,
+        fate: Option<&Fate>,
+        object: &Value,
+        is_leaving: bool,
+        failure: Option<String>,
+    ) {
+        let mut users = Vec::from_iter(deletion::awaited_user(object));
+        if object.is_deleting() {
+            let findings = deletion::finalizers(object, &node.children, failure);
+            node.findings.extend(findings);
+        } else {
+            // An error does not keep an object from being deleted in its turn.
+            let cause = match node.standing {
+                Standing::Wanted => Cause::Error,
+                _ => Cause::Note,
+            };
+            node.findings.extend(failure.map(|it| cause.because(it)));
+
+            let protection = usages::protection(self.facts, object, is_leaving);
+            let verdict = protection.as_ref().map(|it| it.finding.cause);
+            // A Usage is the reason why a deletion that is due has failed, or will.
+            let is_moot = |it: &Fate| {
+                is_leaving && verdict.is_some() && matches!(it, Fate::Due | Fate::Refused(_))
+            };
+            let fate = fate.filter(|it| !is_moot(it));
+            node.findings.extend(fate.and_then(Fate::finding));
+            let waiting = (verdict == Some(Cause::Waiting)).then_some(State::Waiting);
+            node.state = fate.and_then(Fate::state).or(waiting).unwrap_or(node.state);
+            if let Some(protection) = protection {
+                node.findings.push(protection.finding);
+                users = protection.users;
+            }
+        }
+        if !users.is_empty() {
+            self.users.insert(node.object.id(), users);
+        }
+    }
+
+    /// Hangs the users that are not in the tree under the objects whose deletion waits for them. This
+    /// comes last, so that an object of the tree is described in its own place.
+    fn follow_users(&mut self, node: &mut Node, depth: usize) {
+        let users = (node.state != State::Repeated && depth < DEEPEST)
+            .then(|| self.users.remove(&node.object.id()));
+        for user in users.flatten().unwrap_or_default() {
+            let found = self.facts.get(&user).found();
+            if found.is_some_and(|it| !self.seen.contains(&Reference::to(it).id())) {
+                let above = Above {
+                    is_leaving: true,
+                    claim: None,
+                };
+                let child = self.child(&Member::plain(user), above);
+                node.children.push(Node {
+                    standing: Standing::User,
+                    ..child
+                });
+            }
+        }
+        for child in &mut node.children {
+            self.follow_users(child, depth + 1);
+        }
     }
 
     fn claim(&mut self, node: &mut Node, claim: &Value, below: Above) {
@@ -239,12 +324,13 @@ impl Walk<'_> {
     ) -> Vec<String> {
         let facts = self.facts;
         let made = members::of(facts, xr);
-        let mut told = Vec::from_iter(made.waiting_message);
+        node.findings.extend(made.still_wanted());
+        let mut told = made.told;
         if let Some(Finding { message, .. }) = &made.obstacle {
             told.push(message.clone());
         }
-        node.findings
-            .extend(made.obstacle.filter(|_| !below.is_leaving));
+        let is_composed = !below.is_leaving || made.is_left_to_functions;
+        node.findings.extend(made.obstacle.filter(|_| is_composed));
         node.choice = Some(made.choice);
         node.children = made
             .members
