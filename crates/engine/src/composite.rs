@@ -183,8 +183,10 @@ async fn plan_and_write<S: Store>(
     composing: &mut Composing<S>,
 ) -> Result<Applied, Error> {
     let mut plan = make_plan(engine, subject, composing, Freshness::Cached).await?;
-    if S::HAS_CACHES && plan.removes() && composing.renderer.calls_functions() {
-        // A function drops a resource when it misses what that depends on, which a late cache may hide.
+    // A function drops a resource when it misses what that depends on, which a late cache may hide.
+    // Such a cache may also hide that the XR has adopted an object, if the answer to that was lost.
+    let is_final = plan.unlists() || (plan.removes() && composing.renderer.calls_functions());
+    if S::HAS_CACHES && is_final {
         engine.store.confirm(subject).await?;
         plan = Box::pin(make_plan(engine, subject, composing, Freshness::Live)).await?;
     }

@@ -220,6 +220,12 @@ impl Plan {
             .any(|it| matches!(it.action, Action::Delete { .. } | Action::Release))
     }
 
+    pub fn unlists(&self) -> bool {
+        self.steps
+            .iter()
+            .any(|it| matches!(it.action, Action::Unlist))
+    }
+
     /// Whether a nested XR or claim is changed, which can make that one delete resources of its own.
     pub fn updates_nested(&self) -> bool {
         let is_update = |step: &&Step| matches!(step.action, Action::Update(_));

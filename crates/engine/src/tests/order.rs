@@ -2,7 +2,7 @@
 
 use crossplane_composition::state::Operation;
 use crossplane_object::Unstructured;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::cluster::Cluster;
 use super::fixtures::{MODES, Mode, composition, composition_of, own, template, xr};
@@ -57,7 +57,7 @@ fn a_resource_is_created_once_its_dependencies_are_ready() {
 #[test]
 fn only_a_first_creation_is_progress_and_an_update_never_waits() {
     let mut net = template("net");
-    net["readinessChecks"] = Value::Null;
+    net.unset(&["readinessChecks"]);
     let mut db = template("db");
     db.put(
         &[

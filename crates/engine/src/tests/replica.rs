@@ -77,10 +77,18 @@ impl Replica<'_> {
         };
         fenced().map_or(Ok(()), Err)?;
         yield_now().await;
-        // A creation has no version to be refused by. docs/leadership.md states that limit.
-        fenced()
-            .filter(|_| matches!(request, Request::Create(_)))
-            .map_or(Ok(()), Err)?;
+        // A creation has no version to be refused by, and a new leader need not have written to an
+        // object that is being adopted. docs/leadership.md states that limit.
+        let gains_object = match &request {
+            Request::Create(_) => true,
+            Request::Update(it) => self
+                .truth
+                .read(it)
+                .await?
+                .is_some_and(|it| it.kind() == "Disk" && it.controller().is_none()),
+            _ => false,
+        };
+        fenced().filter(|_| gains_object).map_or(Ok(()), Err)?;
         match (self.network)(&request) {
             Fate::Answered => work.await,
             Fate::Refused(error) => Err(error),
