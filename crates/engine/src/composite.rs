@@ -247,6 +247,7 @@ async fn make_plan<S: Store>(
         version_mismatch: composing.version_mismatch.as_deref(),
         reference_order: ReferenceOrder::of(&composing.renderer.compiled),
         is_unrequested: !is_requested && engine.options.brake_threshold.is_some(),
+        delays_creation: engine.options.delays_creation(),
     };
     let Draft { plan, overruled } = draft(engine.store, rendered, situation).await?;
     for warning in &overruled {

@@ -23,6 +23,8 @@ pub struct Situation<'a> {
     pub reference_order: ReferenceOrder,
     /// Whether the brake is to know that what changes is not the doing of the XR's user.
     pub is_unrequested: bool,
+    /// Whether a new resource waits until those that it depends on are ready.
+    pub delays_creation: bool,
 }
 
 /// A plan that the brake has yet to see.
@@ -43,10 +45,18 @@ pub async fn draft(
         observed,
         adoption,
         is_unrequested,
+        delays_creation,
         ..
     } = situation;
     let xr = situation.xr.object();
-    let order = arrange(&mut rendered.desired, xr, observed, &situation.xr.order());
+    let stored = situation.xr.order();
+    let order = arrange(
+        &mut rendered.desired,
+        xr,
+        observed,
+        &stored,
+        delays_creation,
+    );
     let placement = place(
         reader,
         xr,

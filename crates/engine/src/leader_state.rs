@@ -19,7 +19,7 @@ pub struct LeaderState {
     pub ledger: Mutex<Ledger>,
     runs: Mutex<HashMap<Key, Runs>>,
     /// For the XRs whose status has no room for theirs.
-    pub(crate) fingerprints: Mutex<HashMap<Key, Fingerprint>>,
+    pub fingerprints: Mutex<HashMap<Key, Fingerprint>>,
 }
 
 /// The inputs of an XR's earlier runs of its pipeline.

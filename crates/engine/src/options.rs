@@ -78,7 +78,7 @@ impl Options<'_> {
         self.upstream_cli.is_some()
     }
 
-    /// The CLI shows functions an XR without a finalizer and without a revision.
+    /// The CLI shows functions an XR without a revision, and without a finalizer unless it is being deleted.
     pub(crate) fn marks_composite(&self) -> bool {
         self.upstream_cli.is_none()
     }
@@ -90,6 +90,11 @@ impl Options<'_> {
 
     /// The CLI prints what one run of the functions wants.
     pub(crate) fn may_run_again(&self) -> bool {
+        self.upstream_cli.is_none()
+    }
+
+    /// The CLI prints every resource that the functions want, whatever it depends on.
+    pub(crate) fn delays_creation(&self) -> bool {
         self.upstream_cli.is_none()
     }
 

@@ -9,7 +9,7 @@ use crossplane_api::protocol::render::render_request::Input;
 use crossplane_api::protocol::render::render_response::Output;
 use crossplane_api::protocol::render::{
     CompositeInput, CompositeOutput, CronOperationInput, FunctionInput, OperationInput,
-    RenderRequest, RenderResponse,
+    RenderRequest, RenderResponse, RequestMeta,
 };
 use crossplane_api::protocol::{Message, Struct, Timestamp};
 use crossplane_e2e::{ObjectExt, Platform, Ref, Scope, crossplane, merged};
@@ -43,9 +43,15 @@ async fn run(bytes: &[u8]) -> Result<(Option<i32>, Option<Output>, String)> {
 }
 
 fn request(input: Input) -> Vec<u8> {
+    request_with(input, &[])
+}
+
+fn request_with(input: Input, features: &[i32]) -> Vec<u8> {
     RenderRequest {
         input: Some(input),
-        meta: None,
+        meta: Some(RequestMeta {
+            features: features.to_vec(),
+        }),
     }
     .encode_to_vec()
 }
@@ -123,6 +129,69 @@ async fn a_composite_is_rendered_as_it_would_be_composed() -> Result<()> {
     };
     let xr = tree(composite(&input, 0).await?.composite_resource.as_ref())?;
     assert_eq!(xr.text("/spec/resourceRefs/0/namespace"), "drawn");
+    Ok(())
+}
+
+#[tokio::test]
+async fn nothing_waits_for_its_dependencies_and_a_hold_is_a_warning() -> Result<()> {
+    let (platform, function) = (
+        Platform::scoped("ordered", Scope::Namespaced),
+        Function::start().await?,
+    );
+    function.answer(|request| {
+        let map = |annotations| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"annotations": annotations}});
+        let db = map(json!({"crossplane.io/depends-on": "network", "crossplane.io/prevent-destroy": "true"}));
+        Ok(request.reply().wanting("network", &map(json!({}))).wanting("db", &db))
+    });
+    let mut input = input(&platform, &function);
+    input.observed_resources = composite(&input, 0).await?.composed_resources;
+    assert_eq!(input.observed_resources.len(), 2);
+
+    function.answer(|request| Ok(config_maps(request, &["network"])));
+    let output = composite(&input, 0).await?;
+    assert_eq!(
+        (output.deleted_resources.len(), &*output.events[0].reason),
+        (0, "DeletionHeld")
+    );
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_deleted_composite_follows_its_deletion_policy_if_the_feature_is_asked_for() -> Result<()>
+{
+    let (platform, function) = (
+        Platform::scoped("ending", Scope::Namespaced),
+        Function::start().await?,
+    );
+    function.answer(|request| Ok(config_maps(request, &["db", "network"])));
+    let mut input = input(&platform, &function);
+    input.observed_resources = composite(&input, 0).await?.composed_resources;
+    let deleted = json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}});
+    input.composite_resource =
+        Some((&merged(tree(input.composite_resource.as_ref())?, &deleted)).into());
+    function.answer(|request| Ok(config_maps(request, &["backup", "network"])));
+
+    for (policy, features, expected) in [
+        ("Pipeline", &[][..], [0, 0]),
+        ("Pipeline", &[1], [2, 1]),
+        ("Foreground", &[1], [0, 2]),
+        ("Background", &[1], [0, 0]),
+    ] {
+        let composition = merged(
+            tree(input.composition.as_ref())?,
+            &json!({"spec": {"deletionPolicy": policy}}),
+        );
+        input.composition = Some((&composition).into());
+        let ended = run(&request_with(Input::Composite(input.clone()), features)).await?;
+        let (Some(0), Some(Output::Composite(output)), _) = ended else {
+            bail!("{policy}: {ended:?}");
+        };
+        let counts = [
+            output.composed_resources.len(),
+            output.deleted_resources.len(),
+        ];
+        assert_eq!(counts, expected, "{policy} with {features:?}");
+    }
     Ok(())
 }
 
@@ -230,6 +299,10 @@ async fn a_bad_request_gets_its_cause_and_no_answer() -> Result<()> {
     for (bytes, cause) in [
         (Vec::new(), "has no input"),
         (b"apiVersion: v1\n".to_vec(), "not a protobuf RenderRequest"),
+        (
+            request_with(Input::Composite(input(&platform, &function)), &[42]),
+            "feature 42, which is not supported",
+        ),
         (edited(&|_| {}), "odd: it has no kind"),
         (edited(&|it| it.composition = None), "has no Composition"),
         (

@@ -113,7 +113,9 @@ pub async fn prepare<S: Store>(
         request.record(&mut xr, composition, &revision.name);
     } else {
         xr.set_composition(composition);
-        xr.remove_finalizer();
+        if !xr.object().is_deleting() {
+            xr.remove_finalizer();
+        }
     }
     secret::assign(&mut xr, renderer.compiled.secret_namespace());
     if engine.secret_stores.is_enabled() {

@@ -42,7 +42,7 @@ pub async fn runs_pipeline<S: Store>(
         return Ok(false);
     };
     let mut is_skipped = xr.has_finalizer(FOREGROUND) || xr.has_finalizer(ORPHAN);
-    if policy == DeletionPolicy::Pipeline && !is_skipped {
+    if policy == DeletionPolicy::Pipeline && !is_skipped && !engine.options.trusts_observed() {
         engine.store.confirm(subject).await?;
         is_skipped = is_cascade_over(engine.store, xr).await?;
     }

@@ -18,12 +18,13 @@ use crate::rendered::{Awaited, Desired, Obstacle, Source};
 /// Fails the resources whose annotations make no sense, and holds back those that are not due yet.
 ///
 /// Returns the order of all that the XR has or wants. Where nothing describes a resource, the
-/// `stored` order still holds for it.
+/// `stored` order still holds for it. Without `delays_creation`, every resource is due at once.
 pub fn arrange(
     desired: &mut [Desired],
     xr: &Value,
     observed: &[Observed],
     stored: &Order,
+    delays_creation: bool,
 ) -> Order {
     for resource in &mut *desired {
         if let Ok(Err(error)) = resource.object.as_ref().map(lifecycle::check) {
@@ -67,7 +68,7 @@ pub fn arrange(
         let unready: Vec<_> = unready.map(str::to_owned).collect();
         if let Some(cycle) = cycles.remove(&resource.origin.label) {
             resource.fail(&cycle);
-        } else if !exists && !unready.is_empty() {
+        } else if delays_creation && !exists && !unready.is_empty() {
             resource.object = Err(Obstacle::Waiting(Awaited::Resources(unready)));
         }
     }

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use crossplane_api::protocol::render::render_request::Input;
 use crossplane_api::protocol::render::render_response::Output;
-use crossplane_api::protocol::render::{RenderRequest, RenderResponse, ResponseMeta};
+use crossplane_api::protocol::render::{Feature, RenderRequest, RenderResponse, ResponseMeta};
 use crossplane_functions::{Client, StepError};
 
 pub use self::error::Error;
@@ -32,10 +32,18 @@ pub async fn render(
     request: RenderRequest,
     budget: Duration,
 ) -> Result<Rendered, Error> {
+    let mut follows_deletion_policy = false;
+    for number in request.meta.into_iter().flat_map(|it| it.features) {
+        match Feature::try_from(number) {
+            Ok(Feature::FunctionControlledDeletion) => follows_deletion_policy = true,
+            Ok(Feature::Unspecified) | Err(_) => return Err(Error::Feature(number)),
+        }
+    }
     let input = request.input.ok_or(Error::Missing("input"))?;
     let (output, fatal) = match input {
         Input::Composite(input) => {
-            let (output, fatal) = composite::render(client, input, budget).await?;
+            let (output, fatal) =
+                composite::render(client, input, budget, follows_deletion_policy).await?;
             (Output::Composite(output), fatal)
         }
         Input::Operation(input) => {

@@ -1,24 +1,25 @@
 //! One reconcile of an XR.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crossplane_api::apiextensions::composition::CompositionSpec;
 use crossplane_api::apiextensions::xrd::CompositeResourceScope as Scope;
 use crossplane_api::condition::types;
-use crossplane_api::names::label_value;
 use crossplane_api::names::labels::COMPOSITION_NAME;
+use crossplane_api::names::{finalizers, label_value};
 use crossplane_api::protocol::render::{CompositeInput, CompositeOutput};
 use crossplane_composition::compiled::CompiledRevision;
 use crossplane_composition::composite::Composite;
-use crossplane_composition::secret;
+use crossplane_composition::{secret, state};
 use crossplane_engine::memory::{
     self, API_VERSION, Catalogue, MemoryStore, MemorySubject, REVISION, XrdEntry, stable_uid,
 };
-use crossplane_engine::plan::Action;
-use crossplane_engine::reasons::COMPOSE;
+use crossplane_engine::plan::{Action, Plan};
+use crossplane_engine::reasons::{COMPOSE, DELETION_HELD};
 use crossplane_engine::{
-    Engine, LeaderState, NoSecretStores, Options, Overlap, Subject, UpstreamCli,
+    Engine, LeaderState, NoSecretStores, Options, Overlap, StatusSchema, Subject, UpstreamCli,
 };
 use crossplane_engine::{Outcome, composite};
 use crossplane_functions::{Client, StepError};
@@ -32,15 +33,22 @@ use super::given::Given;
 use super::messages::{all_to_json, describe, event, to_json};
 use super::session::{GivenObjects, Session};
 
+const RECORDED_POLICY: &[&str] = &[state::FIELD, "deletionPolicy"];
+
 pub async fn render(
     client: &Client,
     input: CompositeInput,
     budget: Duration,
+    follows_deletion_policy: bool,
 ) -> Result<(CompositeOutput, Option<StepError>), Error> {
     let composition = to_json(input.composition.as_ref(), "Composition")?;
     let (mut catalogue, compiled) = catalogue_with(&composition)?;
     let observed = all_to_json(&input.observed_resources, "observed resources")?;
-    let (xr, scope) = composite_with(&input, &observed, (composition.name(), &compiled))?;
+    let (mut xr, scope) = composite_with(&input, &observed, (composition.name(), &compiled))?;
+    let follows_deletion_policy = follows_deletion_policy && scope != Scope::LegacyCluster;
+    if follows_deletion_policy {
+        record_deletion_policy(&mut xr, &composition);
+    }
     let assumed = XrdEntry::assumed(xr.api_version(), xr.kind(), scope);
     catalogue.define(assumed.map_err(|error| Error::Undecodable("composite resource", error))?);
 
@@ -53,7 +61,7 @@ pub async fn render(
     let objects = GivenObjects::new(given.objects.iter().chain(&observed).chain([&xr]));
     given
         .objects
-        .splice(..0, observed.into_iter().chain([xr.clone()]));
+        .splice(..0, observed.iter().chain([&xr]).cloned());
     let session = Session {
         client,
         given: &given,
@@ -64,6 +72,11 @@ pub async fn render(
         upstream_cli: Some(UpstreamCli {
             composition: composition.name(),
         }),
+        follows_deletion_policy,
+        status_schema: StatusSchema {
+            has_state: follows_deletion_policy,
+            ..StatusSchema::default()
+        },
         ..Options::default()
     };
     let engine = Engine {
@@ -92,24 +105,20 @@ pub async fn render(
         (_, Some(fatal)) => output.events.push(event(true, COMPOSE, describe(fatal))),
         (Err(failure), None) => return Err(Error::Reconcile(failure.error)),
         (Ok(Outcome::Paused | Outcome::Deleted), None) => {}
-        (
-            Ok(Outcome::Reconciled {
-                unsynced: Some(unsynced),
-                ..
-            }),
-            None,
-        ) => return Err(Error::Resources(unsynced.message)),
-        (Ok(Outcome::Reconciled { .. }), None) => {
-            for step in transcript.plan.iter().flat_map(|it| it.steps()) {
-                output
-                    .composed_resources
-                    .extend(step.action.change().map(|it| (&it.body).into()));
-                if let (Action::Delete { .. } | Action::Terminating, Some(live)) =
-                    (&step.action, &step.live)
-                {
-                    output.deleted_resources.push((&**live).into());
+        (Ok(Outcome::Reconciled { unsynced, .. }), None) => {
+            match unsynced {
+                Some(it) if it.is_held => {
+                    output.events.push(event(true, DELETION_HELD, it.message));
                 }
+                Some(it) => return Err(Error::Resources(it.message)),
+                None => {}
             }
+            list_resources(
+                &mut output,
+                transcript.plan.as_deref(),
+                &transcript.deleted,
+                &observed,
+            );
             (rendered, status) = (
                 written_part(subject.object(), scope),
                 transcript.status_fields.into(),
@@ -117,10 +126,49 @@ pub async fn render(
         }
     }
     status.copy_from(subject.status(), &["claimConditionTypes"]);
+    if follows_deletion_policy {
+        status.copy_from(subject.status(), RECORDED_POLICY);
+    }
     status.put(&["conditions"], conditions(&xr, subject.status()));
     rendered.put(&["status"], status);
     output.composite_resource = Some((&rendered).into());
     Ok((output, fatal))
+}
+
+/// Lists what is written and deleted. A teardown announces no plan, only what it has `deleted`.
+fn list_resources(
+    output: &mut CompositeOutput,
+    plan: Option<&Plan>,
+    deleted: &[Reference],
+    observed: &[Value],
+) {
+    let Some(plan) = plan else {
+        let deleted: HashSet<_> = deleted.iter().map(Reference::id).collect();
+        let going = observed
+            .iter()
+            .filter(|it| deleted.contains(&Reference::to(it).id()));
+        return output.deleted_resources.extend(going.map(Into::into));
+    };
+    for step in plan.steps() {
+        let written = step.action.change().map(|it| (&it.body).into());
+        output.composed_resources.extend(written);
+        if let (Action::Delete { .. } | Action::Terminating, Some(live)) =
+            (&step.action, &step.live)
+        {
+            output.deleted_resources.push((&**live).into());
+        }
+    }
+}
+
+/// Gives a deleted XR what its earlier reconciles would have left on it, and its file may lack.
+fn record_deletion_policy(xr: &mut Value, composition: &Value) {
+    if let Some(policy) = composition
+        .text(&["spec", "deletionPolicy"])
+        .filter(|_| xr.is_deleting())
+    {
+        xr.add_finalizer(finalizers::COMPOSITE);
+        xr.put(&[&["status"], RECORDED_POLICY].concat(), policy);
+    }
 }
 
 /// A catalogue with one revision, which has the Composition's name and content.

@@ -11,6 +11,9 @@ pub enum Error {
     /// A part of the request is not there.
     #[error("the request has no {0}")]
     Missing(&'static str),
+    /// The CLI is newer than this program.
+    #[error("the request asks for feature {0}, which is not supported")]
+    Feature(i32),
     /// A part is not JSON that we take.
     #[error("cannot read the {0}")]
     Unreadable(&'static str, #[source] Unreadable),

@@ -46,6 +46,7 @@ pub struct Transcript {
     pub results: Vec<render::Event>,
     pub warnings: Vec<render::Event>,
     pub plan: Option<Arc<Plan>>,
+    pub deleted: Vec<Reference>,
     /// The fields of the XR's status that the functions want.
     pub status_fields: Map<String, Value>,
     pub failed_step: Option<StepError>,
@@ -90,6 +91,9 @@ impl Observer for Session<'_> {
                     .push(event(true, reason, message.to_owned()));
             }
             Event::Planned(plan) => transcript.plan = Some(Arc::clone(plan)),
+            Event::DeletedResources { resources, .. } => {
+                transcript.deleted.extend_from_slice(resources);
+            }
             _ => {}
         }
     }

@@ -195,6 +195,7 @@ fn plan_for(
         version_mismatch: None,
         reference_order: ReferenceOrder::Positional,
         is_unrequested: false,
+        delays_creation: true,
     };
     let drafted = draft(&FactsReader(facts), rendered, situation).now_or_never()?;
     Some(drafted.ok()?.plan)
