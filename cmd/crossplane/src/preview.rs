@@ -6,11 +6,13 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use crossplane_functions::{Client, Endpoint, Identify, identity_source};
+use crossplane_migration::preflight::Command;
 use crossplane_preview::manifest::Document;
-use crossplane_preview::{CALLS_AT_ONCE, Detail, Forwarder, Functions, Source, manifest};
+use crossplane_preview::{CALLS_AT_ONCE, Detail, Forwarder, Functions, Settings, Source, manifest};
 use crossplane_runtime::Key;
+use crossplane_view::{Seen, View};
 use prometheus_client::registry::Registry;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::cli::{ClusterFlags, DiffFlags, DiffOutput, Reaching, RenderFilesFlags, RenderOutput};
 use crate::terminal;
@@ -31,7 +33,14 @@ pub async fn diff(flags: &DiffFlags) -> Result<ExitCode> {
         forwarder: forwarder(&flags.view.cluster),
         ..functions(&flags.calling, flags.endpoints(), identify)
     };
-    let settings = flags.core.settings(view.namespace());
+    let mut settings = flags.core.settings(view.namespace());
+    take_core_flags(
+        &mut settings,
+        &deployments(&view, &flags.crossplane_namespace).await,
+    );
+    if let Some(threshold) = flags.deletion_brake_threshold {
+        settings.brake_threshold = threshold;
+    }
     let source = Source::cluster(view);
     let diff = Box::pin(crossplane_preview::diff(
         &source, &documents, &settings, &functions,
@@ -71,6 +80,29 @@ pub async fn render(flags: &RenderFilesFlags) -> Result<ExitCode> {
     Ok(rendering.exit_code().into())
 }
 
+/// Somebody who may not list them gets none, and so core's defaults.
+async fn deployments(view: &View, namespace: &str) -> Vec<Value> {
+    let Some(served) = view.discovery().served("apps/v1", "Deployment") else {
+        return Vec::new();
+    };
+    let seen = view.peek_list(&served.kind, Some(namespace), "").await;
+    seen.ok().and_then(Seen::found).unwrap_or_default()
+}
+
+/// Takes the flags about deletions from the one of these Deployments that runs core's controllers.
+fn take_core_flags(settings: &mut Settings, deployments: &[Value]) {
+    let mut commands = deployments
+        .iter()
+        .filter_map(|it| Command::of(it, ["core", "start"]));
+    let Some(core) = commands.find(|it| !it.serves_only_webhooks()) else {
+        return;
+    };
+    if let Some(Ok(threshold)) = core.flag("deletion-brake-threshold").map(str::parse) {
+        settings.brake_threshold = threshold;
+    }
+    settings.follows_deletion_policy |= core.enables("enable-function-controlled-deletion");
+}
+
 /// An empty file is often what a failed export has left.
 fn read(paths: &[PathBuf]) -> Result<Vec<Document>> {
     let mut all = Vec::new();
@@ -103,4 +135,40 @@ fn functions(
 fn forwarder(cluster: &ClusterFlags) -> Option<Forwarder> {
     let kubeconfig = cluster.user_kubeconfig();
     (!kubeconfig.is_in_cluster()).then(|| Forwarder::new(kubeconfig.kubectl_flags()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_flags_are_those_of_the_deployment_that_runs_the_controllers() {
+        let deployment = |line: &str| {
+            let container = json!({"args": line.split(' ').collect::<Vec<_>>()});
+            json!({"spec": {"template": {"spec": {"containers": [container]}}}})
+        };
+        for (line, expected) in [
+            ("core start", (3, false)),
+            (
+                "core start --deletion-brake-threshold=7 --deletion-brake-threshold 0",
+                (0, false),
+            ),
+            (
+                "core start --deletion-brake-threshold=$(N) --enable-function-controlled-deletion",
+                (3, true),
+            ),
+        ] {
+            let mut settings = Settings {
+                namespace: String::new(),
+                withheld: "gitops".parse().unwrap(),
+                max_composite_depth: 8,
+                brake_threshold: 3,
+                follows_deletion_policy: false,
+            };
+            let lines = ["rbac start", "core start --webhooks-only", line];
+            take_core_flags(&mut settings, &lines.map(deployment));
+            let taken = (settings.brake_threshold, settings.follows_deletion_policy);
+            assert_eq!(taken, expected, "{line}");
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! `crossplane core diff` and `crossplane core render`.
 
+mod lifecycle;
 mod prediction;
 
 use std::os::unix::fs::PermissionsExt;

@@ -26,6 +26,10 @@ pub struct DiffFlags {
     #[arg(long)]
     pub each: bool,
 
+    /// The value of this flag of core's [default: that of core's Deployment, or else 3]
+    #[arg(long, value_name = "N")]
+    pub deletion_brake_threshold: Option<usize>,
+
     #[command(flatten)]
     pub core: CoreFlags,
 
@@ -100,6 +104,10 @@ pub struct CoreFlags {
     /// The value of this flag of core's, if it is not the default
     #[arg(long, value_name = "LEVELS", default_value_t = crossplane_controllers::Settings::default().max_composite_depth)]
     max_composite_depth: usize,
+
+    /// Give this if core has it
+    #[arg(long)]
+    enable_function_controlled_deletion: bool,
 }
 
 impl CoreFlags {
@@ -108,6 +116,8 @@ impl CoreFlags {
             namespace: namespace.to_owned(),
             withheld: self.claim_only_metadata.iter().cloned().collect(),
             max_composite_depth: self.max_composite_depth,
+            brake_threshold: crossplane_controllers::Settings::default().deletion_brake_threshold,
+            follows_deletion_policy: self.enable_function_controlled_deletion,
         }
     }
 }

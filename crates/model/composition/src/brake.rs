@@ -101,6 +101,17 @@ impl Ledger {
         self.entries.get(xr).map(|it| &it.removals)
     }
 
+    /// The Composition and the request of an XR that has been told to wait.
+    pub fn waiting(&self, xr: &Key) -> Option<(&str, Request)> {
+        let entry = self.entries.get(xr)?;
+        let request = Request {
+            names: entry.waiting.as_ref()?.0.clone(),
+            affected: entry.removals.affected?,
+            is_everything: false,
+        };
+        Some((&entry.composition, request))
+    }
+
     /// Takes in what an XR's status says, unless this leader knows better.
     pub fn recall(&mut self, xr: Key, composition: &str, removals: Removals) {
         if !removals.is_empty() {

@@ -1,28 +1,35 @@
 //! What applying some files would do to a cluster.
 
+mod advice;
 mod change;
+mod compare;
+mod namespaces;
 mod reach;
 mod text;
 
-use crossplane_engine::left_behind;
-use crossplane_object::Reference;
-use futures::{StreamExt, TryStreamExt, stream};
-use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+use std::pin::pin;
 
+use crossplane_engine::StoreError;
+use futures::future::Either;
+use futures::{StreamExt, stream};
+use serde::Serialize;
+
+use self::advice::{ConsentNeeded, PossibleRename};
 use self::change::{Action, Change};
+use self::compare::{Affected, Comparison, compare};
 use self::reach::{AffectedTree, LeftOut};
 pub use self::text::Detail;
-use crate::fields::Baseline;
+use crate::brake::Brake;
 use crate::finding;
 use crate::finding::{Finding, Severity};
 use crate::functions::{CALLS_AT_ONCE, Functions};
 use crate::manifest::Document;
-use crate::owner_conflicts::{Holding, OwnerConflicts};
+use crate::owner_conflicts::OwnerConflicts;
 use crate::source::Source;
 use crate::stage::Stage;
 use crate::tree::{Reach, Tree};
 use crate::world::{Settings, World, load_catalogue};
-use crossplane_engine::StoreError;
 
 /// The answer, with its secrets masked.
 #[derive(Debug, Default, Serialize)]
@@ -32,8 +39,12 @@ pub struct Diff {
     /// The objects of the files that are new or differ.
     applied: Vec<Change>,
     composites: Vec<Affected>,
+    consent_needed: Vec<ConsentNeeded>,
+    possible_renames: BTreeSet<PossibleRename>,
     left_out: LeftOut,
     findings: Vec<Finding>,
+    #[serde(skip)]
+    brake_threshold: usize,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -45,19 +56,14 @@ struct Summary {
     affected: usize,
     deleted: usize,
     deleted_later: usize,
+    /// The deletions that wait for a person.
+    held: usize,
+    released: usize,
     created: usize,
+    created_later: usize,
     changed: usize,
     pinned: usize,
     paused: usize,
-}
-
-/// An outermost XR, with the changes in all of its tree.
-#[derive(Debug, Serialize)]
-struct Affected {
-    composite: Reference,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    claim: Option<Reference>,
-    changes: Vec<Change>,
 }
 
 impl Diff {
@@ -80,20 +86,25 @@ pub async fn diff(
     let catalogue = load_catalogue(source).await?;
     let present = World::new(source, settings, catalogue.clone());
     let mut stage = Stage::new(World::new(source, settings, catalogue), documents).await?;
-    let mut diff = Diff::default();
+    let mut diff = Diff {
+        brake_threshold: settings.brake_threshold,
+        ..Diff::default()
+    };
     if !stage.is_refused() {
         diff.applied = stage.applied.iter().filter_map(Change::of_file).collect();
         let affected_trees = reach::affected_trees(&mut stage, &mut diff.left_out).await;
         diff.summary.examined = affected_trees.len();
-        let previews =
-            stream::iter(affected_trees).map(|it| preview(it, &present, &stage.world, functions));
-        let previews: Vec<_> = previews.buffered(CALLS_AT_ONCE).try_collect().await?;
-        let mut owner_conflicts = OwnerConflicts::default();
-        for (affected, findings, holdings) in previews {
-            diff.findings.extend(findings);
-            diff.findings.extend(owner_conflicts.enter(holdings));
-            (diff.composites).extend(Some(affected).filter(|it| !it.changes.is_empty()));
+        let (mut owner_conflicts, mut unwanted) = (OwnerConflicts::default(), Vec::new());
+        for tree in preview(affected_trees, &present, &mut stage, functions).await? {
+            diff.findings.extend(tree.findings);
+            diff.findings.extend(owner_conflicts.enter(tree.holdings));
+            diff.possible_renames.extend(tree.renames);
+            unwanted.extend(tree.unwanted);
+            if !tree.affected.changes.is_empty() {
+                diff.composites.push(tree.affected);
+            }
         }
+        diff.consent_needed = advice::consent(&unwanted, &stage.world.catalogue());
     }
     diff.findings.splice(..0, stage.findings);
     diff.findings.sort_by_key(|it| it.severity);
@@ -105,7 +116,10 @@ pub async fn diff(
         affected: diff.composites.len(),
         deleted: count(Action::Delete),
         deleted_later: count(Action::DeleteLater),
+        held: count(Action::DeleteHeld),
+        released: count(Action::Release),
         created: count(Action::Create),
+        created_later: count(Action::CreateLater),
         changed: count(Action::Change),
         pinned: diff.left_out.pinned.len(),
         paused: diff.left_out.paused.len(),
@@ -113,86 +127,52 @@ pub async fn diff(
     Ok(diff)
 }
 
+/// Settles each tree and compares it with the `present` world. A tree with a deletion that waits for
+/// the brake is kept until all others have shown what they would lose.
 async fn preview(
-    AffectedTree { root, seeds }: AffectedTree,
+    trees: Vec<AffectedTree>,
     present: &World<'_>,
-    staged: &World<'_>,
+    stage: &mut Stage<'_>,
     functions: &Functions,
-) -> Result<(Affected, Vec<Finding>, Vec<Holding>), StoreError> {
-    let tree = Box::pin(Tree::settle(
-        staged.fork(),
-        functions,
-        seeds,
-        Reach::Changed,
-    ))
-    .await;
-    let mut findings = tree.findings();
-    let mut edits = change::edits(&tree).await?;
-    edits.retain(change::Edit::is_visible);
-    let (mut held, holdings) = (tree.held().await, Holding::all_in(&tree.world));
-
-    // What the same XRs do without the files tells the files' doing from what is so already.
-    let is_needed = !edits.is_empty()
-        || !held.is_empty()
-        || findings.iter().any(|it| it.severity == Severity::Error);
-    let members = tree.members.values().filter(|_| is_needed);
-    let seeds = members.map(|it| it.reference.clone()).collect();
-    let baseline = Box::pin(Tree::settle(
-        present.fork(),
-        functions,
-        seeds,
-        Reach::Changed,
-    ))
-    .await;
-
-    let mut changes = Vec::new();
-    for edit in &edits {
-        let sent = baseline.world.get(&edit.reference).await?;
-        changes.extend(
-            edit.change(sent.as_deref(), functions.baseline(), &tree.world)
-                .await,
-        );
-    }
-    let is_comparable = functions.baseline() == Baseline::Faithful;
-    let held_already = baseline.held().await;
-    held.retain(|id, _| !(is_comparable && held_already.contains_key(id)));
-    for object in held.values() {
-        changes.push(Change::of_held(object, &tree.world).await);
-    }
-    for swept in change::swept(&changes, &root, &present.fork()).await {
-        changes.retain(|it| it.resource.identity() != swept.resource.identity());
-        findings.retain(|it| it.message != left_behind(&swept.resource));
-        changes.push(swept);
-    }
-    changes.sort_by(|a, b| (a.action, &a.role).cmp(&(b.action, &b.role)));
-    let object = tree
-        .world
-        .get(&root)
-        .await
-        .ok()
-        .flatten()
-        .unwrap_or_default();
-    let claim = Reference::deserialize(&object["spec"]["claimRef"]).ok();
-
-    let known = baseline.findings();
-    let mut secrets = tree.world.secrets().clone();
-    secrets.extend(&baseline.world.secrets());
-    for field in changes.iter_mut().flat_map(|it| &mut it.fields) {
-        secrets.field(field);
-    }
-    for finding in &mut findings {
-        let is_same =
-            |it: &Finding| (&it.subject, &it.message) == (&finding.subject, &finding.message);
-        if finding.severity == Severity::Error && is_comparable && known.iter().any(is_same) {
-            finding.severity = Severity::Warning;
-            finding.message.insert_str(0, "as at present, ");
+) -> Result<Vec<Comparison>, StoreError> {
+    let (brake, staged) = (&Brake::new(present.settings.brake_threshold), &stage.world);
+    let reach = Reach::Changed(brake);
+    let (mut comparisons, mut waiting) = (Vec::new(), Vec::new());
+    let first_round = stream::iter(trees).map(|AffectedTree { root, seeds }| async move {
+        let tree = Box::pin(Tree::settle(staged.fork(), functions, seeds, reach)).await;
+        if tree.waiting_for(brake).is_empty() {
+            Either::Left(Box::pin(compare(root, tree, present, functions)).await)
+        } else {
+            Either::Right((root, tree))
         }
-        finding.message = secrets.text(&finding.message);
+    });
+    let mut first_round = pin!(first_round.buffered(CALLS_AT_ONCE));
+    while let Some(outcome) = first_round.next().await {
+        match outcome {
+            Either::Left(comparison) => comparisons.push(comparison?),
+            Either::Right(tree) => waiting.push(tree),
+        }
     }
-    let affected = Affected {
-        composite: root,
-        claim,
-        changes,
-    };
-    Ok((affected, findings, holdings))
+
+    // A deletion can lead a function to drop another resource, which then waits in its turn.
+    let mut doubts = BTreeSet::new();
+    loop {
+        let xrs: Vec<_> = waiting
+            .iter()
+            .map(|(_, tree)| tree.waiting_for(brake))
+            .collect();
+        if xrs.iter().all(Vec::is_empty) {
+            break;
+        }
+        doubts.extend(brake.end_waits(&xrs.concat(), staged).await);
+        for ((_, tree), xrs) in waiting.iter_mut().zip(&xrs) {
+            Box::pin(tree.resume(functions, xrs, reach)).await;
+        }
+    }
+    stage.findings.extend(doubts);
+    for (root, tree) in waiting {
+        comparisons.push(Box::pin(compare(root, tree, present, functions)).await?);
+    }
+    comparisons.sort_by_cached_key(|it| it.affected.composite.id());
+    Ok(comparisons)
 }

@@ -4,6 +4,7 @@
 //! engine then reconciles each affected composite resource (XR) until nothing
 //! changes any more. [`diff`] compares the copy with the cluster, and [`render`] prints it.
 
+mod brake;
 mod diff;
 mod fields;
 mod finding;
@@ -23,6 +24,7 @@ mod stage;
 mod tests;
 mod trace;
 mod tree;
+mod unwanted;
 mod world;
 
 pub use crate::diff::{Detail, Diff, diff};

@@ -21,10 +21,11 @@ use serde_json::Value;
 
 use self::calls::{Calls, NoCalls};
 pub use self::failure::severity_of;
-use self::failure::{report, severity_of_writes};
+use self::failure::{report, report_unsynced};
 use self::notebook::Notebook;
-pub use self::notebook::Outcome;
+pub use self::notebook::{Outcome, Postponed};
 use self::subject::{as_read, mask_failure, substance};
+use crate::brake::Brake;
 use crate::finding::Severity;
 use crate::functions::Functions;
 use crate::world::World;
@@ -32,6 +33,7 @@ use crate::world::World;
 fn options(world: &World) -> Options<'static> {
     Options {
         max_composite_depth: world.settings.max_composite_depth,
+        follows_deletion_policy: world.settings.follows_deletion_policy,
         // A preview repeats only if its conditions have the same time.
         clock: || Timestamp::UNIX_EPOCH,
         ..Options::default()
@@ -67,11 +69,12 @@ pub async fn bind(world: &World<'_>, claim: Arc<Value>) -> Result<Option<Referen
 pub async fn reconcile(
     world: &World<'_>,
     functions: &Functions,
+    brake: Option<&Brake>,
     xr: &Reference,
     is_traced: bool,
 ) -> Outcome {
     let notebook = Notebook::new(world, xr);
-    if let Err(error) = run(world, functions, xr, &notebook, is_traced).await {
+    if let Err(error) = run(world, functions, brake, xr, &notebook, is_traced).await {
         notebook.note(Severity::of(&error), None, error.message);
     }
     notebook.into_outcome()
@@ -80,6 +83,7 @@ pub async fn reconcile(
 async fn run(
     world: &World<'_>,
     functions: &Functions,
+    brake: Option<&Brake>,
     xr: &Reference,
     notebook: &Notebook<'_>,
     is_traced: bool,
@@ -105,12 +109,21 @@ async fn run(
         );
         return Ok(());
     };
-    let mut subject = MemorySubject::from(store.put(as_read(xr, &stored, &shape), Some(&stored)));
-
-    let options = Options {
+    let mut object = as_read(xr, &stored, &shape);
+    let mut options = Options {
         status_schema: shape.status_schema,
         ..options(world)
     };
+    let mut leader_state = Arc::default();
+    if let Some(brake) = brake {
+        options = brake.engage(options);
+        leader_state = brake.leader_state(xr);
+        brake
+            .recall_last_composed(world, &mut object, shape.status_schema)
+            .await?;
+    }
+    // This is no write, so it keeps the generation, by which the brake tells a user's edit from a new default.
+    let mut subject = MemorySubject::from(store.put(object, None));
     let engine = Engine {
         store,
         functions: &Calls {
@@ -121,7 +134,7 @@ async fn run(
         },
         secret_stores: notebook,
         observer: notebook,
-        leader_state: &LeaderState::default(),
+        leader_state: &leader_state,
         overlap: &Overlap::default(),
         options,
     };
@@ -130,20 +143,13 @@ async fn run(
     let progress = notebook.take_progress();
     if let Some(plan) = &progress.plan {
         deletion::follow(world, notebook, plan, &progress.deleted).await;
+        notebook.edit_outcome(|it| it.postponed = Postponed::all_in(plan));
+        brake.inspect(|it| it.note_judged(xr));
     }
     if let Some((xr, applied)) = &progress.applied {
         templates::account_for(world, notebook, xr, applied, is_traced).await?;
-        if let Ok(crossplane_engine::Outcome::Reconciled {
-            unsynced: Some(unsynced),
-            ..
-        }) = &result
-            && notebook.has_run_functions()
-        {
-            notebook.note(
-                severity_of_writes(applied),
-                Some("spec.pipeline"),
-                unsynced.message.clone(),
-            );
+        if let Ok(outcome) = &result {
+            report_unsynced(notebook, outcome, applied);
         }
     }
     for unreadable in store.take_skipped() {

@@ -24,8 +24,9 @@ use crate::source::{Id, Source};
 use crate::stage::{BOOKKEEPING, Role, Stage};
 use crate::trace::Entry;
 use crate::tree::{Reach, Tree};
+use crate::unwanted::is_released;
 use crate::world::{Settings, World, load_catalogue};
-use crossplane_engine::memory::normalise;
+use crossplane_engine::memory::{Written, normalise};
 use crossplane_engine::{StatusSchema, StoreError};
 
 /// The answer, with its secrets masked.
@@ -36,12 +37,26 @@ pub struct Rendering {
     objects: Vec<Value>,
     /// The observed resources that are no longer wanted.
     deleted: Vec<Reference>,
-    /// The same, but held until the other resources of their XRs can be written.
-    deleted_later: Vec<Reference>,
+    /// Those that go once other resources can be written, or have gone.
+    deleted_later: Vec<Staying>,
+    /// Those that stay until a person acts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    held: Vec<Staying>,
+    /// Those that lose their owner, and are not deleted.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    released: Vec<Reference>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     trace: Vec<Trace>,
     /// What admission would refuse, what would fail, and what is doubtful.
     pub findings: Vec<Finding>,
+}
+
+/// An unwanted resource that is not deleted at once.
+#[derive(Debug, Serialize)]
+struct Staying {
+    #[serde(flatten)]
+    resource: Reference,
+    condition: String,
 }
 
 /// The last reconcile of one XR.
@@ -187,7 +202,16 @@ impl Rendering {
     ) -> Result<(), StoreError> {
         let (mut objects, mut traces, mut next) = (Vec::new(), Vec::new(), vec![root.clone()]);
         let mut findings = tree.findings();
-        (self.deleted_later).extend(tree.held().await.values().map(|it| Reference::to(it)));
+        findings.extend(tree.postponed().into_iter().map(|(xr, it)| Finding {
+            severity: Severity::Warning,
+            location: None,
+            subject: xr.to_string(),
+            message: format!(
+                "{} is not rendered, since it is created {}; --observed can give a status",
+                it.name, it.condition
+            ),
+        }));
+        self.add_removals(&tree).await;
         while let Some(reference) = next.pop() {
             let Some(object) = tree.world.get(&reference).await? else {
                 continue;
@@ -211,13 +235,6 @@ impl Rendering {
                 entries: it.trace,
             }));
         }
-        let deleted = tree
-            .world
-            .store
-            .written()
-            .into_iter()
-            .filter(|it| it.object.is_none());
-        self.deleted.extend(deleted.map(|it| it.reference.clone()));
 
         let secrets = tree.world.secrets().clone();
         for object in &mut objects {
@@ -233,6 +250,30 @@ impl Rendering {
         Ok(())
     }
 
+    async fn add_removals(&mut self, tree: &Tree<'_>) {
+        for Written { reference, object } in tree.world.store.written() {
+            match object {
+                None => self.deleted.push(reference),
+                Some(object) if is_released(&object) => self.released.push(reference),
+                Some(_) => {}
+            }
+        }
+        for (unwanted, _) in tree.unwanted().await.into_values() {
+            let (resource, condition) = (unwanted.reference.clone(), unwanted.condition());
+            match unwanted.held_by() {
+                _ if unwanted.is_kept => self.released.push(resource),
+                Some(_) => self.held.push(Staying {
+                    resource,
+                    condition,
+                }),
+                None => self.deleted_later.push(Staying {
+                    resource,
+                    condition,
+                }),
+            }
+        }
+    }
+
     /// 0 if all is well, 1 if anything would be refused or fail, and 2 if a function could not be run.
     pub fn exit_code(&self) -> u8 {
         match finding::worst(&self.findings) {
@@ -245,9 +286,16 @@ impl Rendering {
     /// The objects as YAML documents, after comments with the deletions and the trace.
     pub fn yaml(&self) -> String {
         let now = self.deleted.iter().map(|it| format!("DELETE {it}"));
-        let later = (self.deleted_later.iter())
-            .map(|it| format!("DELETE {it}, once the other resources can be written"));
-        let mut comments: Vec<_> = now.chain(later).collect();
+        let later = self
+            .deleted_later
+            .iter()
+            .map(|it| format!("DELETE {}, {}", it.resource, it.condition));
+        let held = self
+            .held
+            .iter()
+            .map(|it| format!("DELETE {}, held {}", it.resource, it.condition));
+        let released = self.released.iter().map(|it| format!("release {it}"));
+        let mut comments: Vec<_> = now.chain(later).chain(held).chain(released).collect();
         for trace in &self.trace {
             comments.push(format!(
                 "{}, with Composition {}",

@@ -1,5 +1,7 @@
 //! Whole previews, with files in the place of a cluster.
 
+mod lifecycle;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -49,6 +51,8 @@ fn settings() -> crate::Settings {
         namespace: "default".to_owned(),
         withheld: "gitops".parse().unwrap(),
         max_composite_depth: 8,
+        brake_threshold: 3,
+        follows_deletion_policy: false,
     }
 }
 
@@ -105,6 +109,13 @@ fn composition(kind: &str, templates: &[Value]) -> Value {
         "metadata": {"name": kind.to_lowercase()},
         "spec": {"compositeTypeRef": {"apiVersion": "example.org/v1", "kind": kind}, "resources": templates},
     })
+}
+
+fn consent(composition: &mut Value) {
+    composition.put(
+        &["metadata", "annotations", "crossplane.io/allow-removal"],
+        "*",
+    );
 }
 
 fn composite(kind: &str, name: &str, value: &str) -> Value {
@@ -337,6 +348,7 @@ async fn like_changes_are_grouped_and_a_deleted_xr_takes_its_resources_along() {
             &[patch("spec.value", "data.value", "%s!")],
         )],
     );
+    consent(&mut files[2]);
     let diff = diff(&source, &files[2..3]).await;
     let text = diff.text(Detail::Grouped, Palette::Plain);
     let skipped = |line: &&str| line.contains("app-") && !line.contains("app-01");
@@ -382,6 +394,7 @@ async fn a_deletion_that_is_held_up_is_still_counted_and_shown() {
     failing["base"]["metadata"] = json!({"labels": {"a": "not a label"}});
     for (obstacle, code) in [(waiting, 1), (failing, 2)] {
         files[2] = composition("App", &[map.clone(), obstacle]);
+        consent(&mut files[2]);
         let diff = diff(&source, &files[2..3]).await;
         let text = diff.text(Detail::Grouped, Palette::Plain);
         for words in [

@@ -3,17 +3,22 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use crossplane_object::{Reference, describe};
+use crossplane_api::names::annotations::ALLOW_REMOVAL;
+use crossplane_object::{Reference, Unstructured, describe};
 use serde_json::Value;
 
+use crate::brake::{Brake, awaits_consent};
 use crate::finding::{Finding, Severity};
 use crate::functions::Functions;
-use crate::reconcile::{Outcome, bind, reconcile, severity_of};
+use crate::reconcile::{Outcome, Postponed, bind, reconcile, severity_of};
 use crate::source::Id;
+use crate::unwanted::{Unwanted, is_released};
 use crate::world::World;
 
 /// A value needs a reconcile for each step of its way up and down a tree.
 const MOST_RECONCILES: usize = 40;
+/// An order needs one more for each of its links.
+const MOST_LINKS: usize = 1000;
 /// How far a walk goes up a tree, since owner references can form a circle.
 pub const DEEPEST: usize = 16;
 /// A Composition that composes several of its own kind is stopped here, before it reaches its depth.
@@ -32,13 +37,15 @@ pub struct Member {
     /// What came of the XR's last reconcile.
     pub outcome: Outcome,
     reconciles: usize,
+    /// How many of those have created or deleted a resource in its order.
+    links: usize,
 }
 
 /// Which XRs are reconciled, beside the first ones.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Reach {
-    /// Those that a change comes to, as in a cluster.
-    Changed,
+#[derive(Clone, Copy)]
+pub enum Reach<'a> {
+    /// Those that a change comes to, as in a cluster, and with its brake.
+    Changed(&'a Brake),
     /// All that they compose.
     All { is_traced: bool },
 }
@@ -48,7 +55,7 @@ impl<'a> Tree<'a> {
         world: World<'a>,
         functions: &Functions,
         seeds: Vec<Reference>,
-        reach: Reach,
+        reach: Reach<'_>,
     ) -> Self {
         let mut tree = Self {
             world,
@@ -56,39 +63,54 @@ impl<'a> Tree<'a> {
             events: Vec::new(),
             queue: VecDeque::new(),
         };
-        for seed in &seeds {
-            tree.enqueue(seed);
-        }
-        while let Some(xr) = tree.queue.pop_front() {
-            let is_traced = reach == Reach::All { is_traced: true };
-            let mut outcome = Box::pin(reconcile(&tree.world, functions, &xr, is_traced)).await;
-            tree.events.append(&mut outcome.events);
-            let has_changed = outcome.has_changed;
-            if let Some(member) = tree.members.get_mut(&xr.id()) {
-                member.outcome = outcome;
-            }
-            tree.follow(&xr, has_changed, reach).await;
-        }
-        for member in tree.members.values() {
-            if let Ok(Some(xr)) = tree.world.get(&member.reference).await {
-                tree.world.secrets().add_origins(&xr);
-            }
-        }
+        tree.resume(functions, &seeds, reach).await;
         tree
     }
 
+    /// Reconciles these XRs, and then all that this wakes.
+    pub async fn resume(&mut self, functions: &Functions, seeds: &[Reference], reach: Reach<'_>) {
+        let (brake, is_traced) = match reach {
+            Reach::Changed(brake) => (Some(brake), false),
+            Reach::All { is_traced } => (None, is_traced),
+        };
+        for seed in seeds {
+            self.enqueue(seed);
+        }
+        while let Some(xr) = self.queue.pop_front() {
+            let mut outcome =
+                Box::pin(reconcile(&self.world, functions, brake, &xr, is_traced)).await;
+            self.events.append(&mut outcome.events);
+            let has_changed = outcome.has_changed;
+            if let Some(member) = self.members.get_mut(&xr.id()) {
+                member.links += usize::from(outcome.has_advanced);
+                member.outcome = outcome;
+            }
+            self.follow(&xr, has_changed, reach).await;
+        }
+        for member in self.members.values() {
+            if let Ok(Some(xr)) = self.world.get(&member.reference).await {
+                self.world.secrets().add_origins(&xr);
+            }
+        }
+    }
+
     /// Queues the XRs that would be woken by what a reconcile of `xr` has changed.
-    async fn follow(&mut self, xr: &Reference, has_changed: bool, reach: Reach) {
+    async fn follow(&mut self, xr: &Reference, has_changed: bool, reach: Reach<'_>) {
         let mut changed = self.world.store.take_changed();
         changed.retain(|it| it.identity() != xr.identity());
         let Ok(Some(object)) = self.world.get(xr).await else {
             return;
         };
         let mut children = changed.clone();
-        if reach != Reach::Changed {
-            let all = self.world.dependents(&object).into_iter();
-            children.extend(all.filter(|it| !self.members.contains_key(&it.id())));
-        }
+        let reached = match reach {
+            Reach::Changed(_) => self.newly_consented(&object).await,
+            Reach::All { .. } => self.world.dependents(&object),
+        };
+        children.extend(
+            reached
+                .into_iter()
+                .filter(|it| !self.members.contains_key(&it.id())),
+        );
         for child in children.iter().filter(|it| it.id() != xr.id()) {
             let found = self.world.get(child).await;
             if matches!(found, Ok(None)) {
@@ -117,6 +139,21 @@ impl<'a> Tree<'a> {
         }
     }
 
+    /// The XRs below one whose consent has changed that have deletions which it may cover.
+    async fn newly_consented(&self, xr: &Value) -> Vec<Reference> {
+        let (reference, consent) = (Reference::to(xr), xr.annotation(ALLOW_REMOVAL));
+        let before = self.world.source.get(&reference).await.unwrap_or_default();
+        if consent.is_none() || before.is_none_or(|it| it.annotation(ALLOW_REMOVAL) == consent) {
+            return Vec::new();
+        }
+        let below = self.world.with_descendants(&reference).await;
+        below
+            .iter()
+            .filter(|it| awaits_consent(it))
+            .map(|it| Reference::to(it))
+            .collect()
+    }
+
     /// Does nothing for an object that is no XR.
     fn enqueue(&mut self, object: &Reference) {
         let Some(definition) = self
@@ -141,9 +178,10 @@ impl<'a> Tree<'a> {
             reference: xr.clone(),
             outcome: Outcome::default(),
             reconciles: 0,
+            links: 0,
         });
         member.reconciles += 1;
-        if member.reconciles <= MOST_RECONCILES {
+        if member.reconciles <= MOST_RECONCILES + member.links.min(MOST_LINKS) {
             self.queue.push_back(xr);
         } else {
             let message = format!(
@@ -162,15 +200,31 @@ impl<'a> Tree<'a> {
         });
     }
 
-    /// What will be deleted only once the other resources of its XR can be written.
-    pub async fn held(&self) -> BTreeMap<Id, Arc<Value>> {
-        let mut held = BTreeMap::new();
-        for reference in self.members.values().flat_map(|it| &it.outcome.unwanted) {
-            if let Ok(Some(object)) = self.world.get(reference).await {
-                held.insert(reference.id(), object);
+    /// The XRs whose deletions the `brake` has yet to judge.
+    pub fn waiting_for(&self, brake: &Brake) -> Vec<Reference> {
+        let all = self.members.values().map(|it| &it.reference);
+        all.filter(|it| brake.is_waiting(it)).cloned().collect()
+    }
+
+    /// What is no longer wanted, and has been neither deleted nor released.
+    pub async fn unwanted(&self) -> BTreeMap<Id, (&Unwanted, Arc<Value>)> {
+        let mut all = BTreeMap::new();
+        for it in self.members.values().flat_map(|it| &it.outcome.unwanted) {
+            if let Ok(Some(object)) = self.world.get(&it.reference).await
+                && !is_released(&object)
+            {
+                all.insert(it.reference.id(), (it, object));
             }
         }
-        held
+        all
+    }
+
+    /// The creations that wait for other resources, each with its XR.
+    pub fn postponed(&self) -> Vec<(&Reference, &Postponed)> {
+        let members = self.members.values();
+        members
+            .flat_map(|xr| xr.outcome.postponed.iter().map(|it| (&xr.reference, it)))
+            .collect()
     }
 
     /// What is left to say once it has settled, not yet masked.

@@ -1,6 +1,6 @@
 //! A source with the writes that have been previewed so far.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use crossplane_composition::composite::Composite;
@@ -27,6 +27,10 @@ pub struct Settings {
     pub withheld: Withheld,
     /// How many levels of XRs core lets compose one another.
     pub max_composite_depth: usize,
+    /// Core's `--deletion-brake-threshold`. `render` has no brake, since it sees no cluster.
+    pub brake_threshold: usize,
+    /// Whether core follows a Composition's `deletionPolicy`.
+    pub follows_deletion_policy: bool,
 }
 
 /// A source, and the values of all Secrets that have come from it or been written on top of it.
@@ -135,6 +139,20 @@ impl<'a> World<'a> {
             .catalogue()
             .composite(owner.api_version(), owner.kind())?;
         Some(definition.reference(object.namespace(), owner.text(&["name"])?))
+    }
+
+    /// An object and all that it refers to, at any depth, as far as that can be read.
+    pub async fn with_descendants(&self, top: &Reference) -> Vec<Arc<Value>> {
+        let (mut all, mut seen, mut next) =
+            (Vec::new(), HashSet::from([top.id()]), vec![top.clone()]);
+        while let Some(reference) = next.pop() {
+            if let Ok(Some(object)) = self.get(&reference).await {
+                let dependents = self.dependents(&object).into_iter();
+                next.extend(dependents.filter(|it| seen.insert(it.id())));
+                all.push(object);
+            }
+        }
+        all
     }
 
     /// What an object refers to and may own: an XR's resources, a claim's XR, and a connection Secret.

@@ -44,10 +44,9 @@ impl Design {
         } else {
             self.platform.composition("main", templates)
         };
-        merged(
-            composition,
-            &json!({"metadata": {"labels": {"round": self.round.to_string()}}}),
-        )
+        // Without consent, each round would wait for the brake.
+        let metadata = json!({"labels": {"round": self.round.to_string()}, "annotations": {"crossplane.io/allow-removal": "*"}});
+        merged(composition, &json!({"metadata": metadata}))
     }
 
     fn set(&mut self, name: &'static str, rng: &mut Rng, inner: &Platform) {

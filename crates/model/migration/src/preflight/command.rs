@@ -13,7 +13,8 @@ pub struct Command<'a> {
 }
 
 impl<'a> Command<'a> {
-    pub(super) fn of(deployment: &'a Value, words: [&str; 2]) -> Option<Self> {
+    /// The container that runs the subcommand of these `words`.
+    pub fn of(deployment: &'a Value, words: [&str; 2]) -> Option<Self> {
         let pod = &deployment["spec"]["template"]["spec"];
         let containers = pod.items(&["containers"]).iter();
         let containers = containers.chain(pod.items(&["initContainers"]));
@@ -63,7 +64,17 @@ impl<'a> Command<'a> {
         value.or_else(|| self.variable(variable))
     }
 
-    pub(super) fn serves_only_webhooks(self) -> bool {
+    /// The value of the last flag of this name.
+    pub fn flag(self, name: &str) -> Option<&'a str> {
+        self.setting(&[name], "")
+    }
+
+    /// Whether a flag that takes no value is set.
+    pub fn enables(self, name: &str) -> bool {
+        self.flag(name).is_some_and(is_true)
+    }
+
+    pub fn serves_only_webhooks(self) -> bool {
         self.setting(&["webhooks-only"], "WEBHOOKS_ONLY")
             .is_some_and(is_true)
     }

@@ -1,18 +1,23 @@
 //! What happens to one object.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crossplane_api::names::annotations::COMPOSITION_RESOURCE_NAME;
+use crossplane_api::names::annotations::{
+    COMPOSITION_RESOURCE_NAME, DEPENDED_ON, RELEASED_BY, UNREQUESTED_CHANGE,
+};
 use crossplane_api::names::{finalizers, labels};
+use crossplane_composition::lifecycle::annotation_path;
 use crossplane_object::{ANNOTATIONS, OWNERS, Reference, Unstructured};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::fields;
 use crate::fields::{Baseline, Field};
+use crate::reconcile::Postponed;
 use crate::stage::{Applied, BOOKKEEPING, NOT_APPLIED};
 use crate::tree::{DEEPEST, Tree};
+use crate::unwanted::{HeldBy, Unwanted, is_released};
 use crate::world::World;
 use crossplane_engine::StoreError;
 
@@ -21,13 +26,34 @@ use crossplane_engine::StoreError;
 #[serde(rename_all = "camelCase")]
 pub enum Action {
     Delete,
-    /// Once the other resources of its XR can be written.
+    /// Once a person has ended the hold.
+    DeleteHeld,
+    /// Once other resources of its XR can be written, or have gone.
     DeleteLater,
+    /// The object loses its owner, and stays.
+    Release,
     Create,
+    /// Once the resources that it depends on are ready.
+    CreateLater,
     Change,
 }
 
+impl Action {
+    pub fn of_unwanted(unwanted: &Unwanted) -> Self {
+        match unwanted.held_by() {
+            _ if unwanted.is_kept => Self::Release,
+            Some(_) => Self::DeleteHeld,
+            None => Self::DeleteLater,
+        }
+    }
+
+    pub fn deletes(self) -> bool {
+        matches!(self, Self::Delete | Self::DeleteHeld | Self::DeleteLater)
+    }
+}
+
 #[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Change {
     pub action: Action,
     pub resource: Reference,
@@ -39,9 +65,44 @@ pub struct Change {
     /// What else a deletion means.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub caveat: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held_by: Option<HeldBy>,
+    /// When the change is made, or for how long it is held.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub condition: Option<String>,
+    /// The name that the same object has had in its Composition.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub renamed_from: Option<String>,
+    /// The XR that composes it.
+    #[serde(skip)]
+    pub parent: Option<Reference>,
 }
 
 impl Change {
+    fn new(action: Action, resource: Reference) -> Self {
+        Self {
+            action,
+            resource,
+            role: Vec::new(),
+            fields: Vec::new(),
+            caveat: None,
+            held_by: None,
+            condition: None,
+            renamed_from: None,
+            parent: None,
+        }
+    }
+
+    async fn of_object(action: Action, object: &Value, world: &World<'_>) -> Self {
+        let is_composed = object.annotation(COMPOSITION_RESOURCE_NAME).is_some();
+        Self {
+            role: role(object, world).await,
+            caveat: caveat(object).filter(|_| action.deletes()),
+            parent: world.parent(object).filter(|_| is_composed),
+            ..Self::new(action, Reference::to(object))
+        }
+    }
+
     /// It has no fields: their author knows them, and nothing tells which are secret.
     pub fn of_file(applied: &Applied) -> Option<Self> {
         let action = match &applied.before {
@@ -49,23 +110,41 @@ impl Change {
             Some(before) if content(before) == content(&applied.after) => return None,
             Some(_) => Action::Change,
         };
-        Some(Self {
-            action,
-            resource: Reference::to(&applied.after),
-            role: Vec::new(),
-            fields: Vec::new(),
-            caveat: None,
-        })
+        Some(Self::new(action, Reference::to(&applied.after)))
     }
 
-    pub async fn of_held(object: &Value, world: &World<'_>) -> Self {
+    pub async fn of_unwanted(unwanted: &Unwanted, object: &Value, world: &World<'_>) -> Self {
         Self {
-            action: Action::DeleteLater,
-            resource: Reference::to(object),
-            role: role(object, world).await,
-            fields: Vec::new(),
-            caveat: caveat(object),
+            held_by: unwanted.held_by(),
+            condition: Some(unwanted.condition()),
+            ..Self::of_object(Action::of_unwanted(unwanted), object, world).await
         }
+    }
+
+    /// The deletion of an object that is in the `namespace` of another deletion.
+    pub async fn with_namespace(namespace: &Self, object: &Value, world: &World<'_>) -> Self {
+        Self {
+            caveat: Some("with its namespace"),
+            held_by: namespace.held_by,
+            condition: namespace.condition.clone(),
+            ..Self::of_object(namespace.action, object, world).await
+        }
+    }
+
+    /// `None` if the XR itself goes.
+    pub async fn of_postponed(
+        postponed: &Postponed,
+        xr: &Reference,
+        world: &World<'_>,
+    ) -> Option<Self> {
+        let mut role = role(&*world.get(xr).await.ok()??, world).await;
+        role.push(postponed.name.clone());
+        Some(Self {
+            role,
+            condition: Some(postponed.condition.clone()),
+            parent: Some(xr.clone()),
+            ..Self::new(Action::CreateLater, postponed.resource.clone())
+        })
     }
 }
 
@@ -119,6 +198,9 @@ impl Edit {
         let (action, object, fields) = match (self.before.as_deref(), self.after.as_deref()) {
             (None, None) => return None,
             (Some(before), None) => (Action::Delete, before, Vec::new()),
+            (Some(before), Some(after)) if is_released(after) && !is_released(before) => {
+                (Action::Release, before, Vec::new())
+            }
             (None, Some(after)) => (
                 Action::Create,
                 after,
@@ -134,40 +216,17 @@ impl Edit {
                 )
             }
         };
+        let [former, name] = [self.before.as_deref(), Some(object)]
+            .map(|it| it?.annotation(COMPOSITION_RESOURCE_NAME));
         Some(Change {
-            action,
             resource: self.reference.clone(),
-            role: role(object, world).await,
             fields,
-            caveat: caveat(object).filter(|_| action == Action::Delete),
+            renamed_from: former
+                .filter(|_| name.is_some() && name != former)
+                .map(str::to_owned),
+            ..Change::of_object(action, object, world).await
         })
     }
-}
-
-/// The deletions of a tree's resources that are in a namespace which it deletes.
-pub async fn swept(changes: &[Change], root: &Reference, present: &World<'_>) -> Vec<Change> {
-    let deleted = changes.iter().filter(|it| it.action == Action::Delete);
-    let deleted: HashSet<_> = deleted.map(|it| it.resource.id()).collect();
-    let goes =
-        |namespace: &str| deleted.contains(&["", "Namespace", "", namespace].map(String::from));
-    let has_namespace = deleted.iter().any(|[_, kind, ..]| kind == "Namespace");
-    let (mut swept, mut seen) = (Vec::new(), HashSet::new());
-    let mut next = Vec::from_iter(has_namespace.then(|| root.clone()));
-    while let Some(reference) = next.pop() {
-        let Ok(Some(object)) = present.get(&reference).await else {
-            continue;
-        };
-        let dependents = present.dependents(&object).into_iter();
-        next.extend(dependents.filter(|it| seen.insert(it.id())));
-        if goes(&reference.namespace) && !deleted.contains(&reference.id()) {
-            swept.push(Change {
-                action: Action::Delete,
-                caveat: Some("with its namespace"),
-                ..Change::of_held(&object, present).await
-            });
-        }
-    }
-    swept
 }
 
 fn caveat(deleted: &Value) -> Option<&'static str> {
@@ -211,6 +270,9 @@ fn content(object: &Value) -> Value {
     let mut content = object.clone();
     for path in BOOKKEEPING.into_iter().chain(NOT_APPLIED) {
         content.unset(path);
+    }
+    for key in [DEPENDED_ON, RELEASED_BY, UNREQUESTED_CHANGE] {
+        content.unset(&annotation_path(key));
     }
     if content.at(ANNOTATIONS) == &json!({}) {
         content.unset(ANNOTATIONS);

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::change::Change;
+use crate::brake::awaits_consent;
 use crate::finding::Severity;
 use crate::manifest::Document;
 use crate::source::Id;
@@ -67,7 +68,12 @@ pub async fn affected_trees(stage: &mut Stage<'_>, left_out: &mut LeftOut) -> Ve
             let list = match choice.filter(|it| it.composition == object.name()) {
                 _ if stored.is_deleting() => continue,
                 None if role == Role::Composition => continue,
-                Some(choice) if role == Role::Composition && choice.is_pinned => {
+                // A Composition's consent also reaches the XRs that are pinned.
+                Some(choice)
+                    if role == Role::Composition
+                        && choice.is_pinned
+                        && !awaits_consent(&stored) =>
+                {
                     &mut left_out.pinned
                 }
                 _ if stored.is_paused() => &mut left_out.paused,

@@ -3,10 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use crossplane_composition::state::BrakeReason;
 use crossplane_object::text::{Palette, Tone};
 
+use super::Diff;
+use super::advice::{ConsentNeeded, PossibleRename};
 use super::change::{Action, Change};
-use super::{Affected, Diff};
+use super::compare::Affected;
 use crate::finding;
 use crate::finding::{Finding, Severity};
 
@@ -31,12 +34,19 @@ fn counted(count: usize, one: &str, several: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { several })
 }
 
+fn composites(count: usize) -> String {
+    counted(count, "composite resource", "composite resources")
+}
+
 impl Action {
     fn style(self) -> (Tone, char, &'static str) {
         match self {
             Self::Delete => (Tone::Bad, '-', "DELETE"),
+            Self::DeleteHeld => (Tone::Bad, '-', "DELETE held"),
             Self::DeleteLater => (Tone::Bad, '-', "DELETE later"),
+            Self::Release => (Tone::Warning, '~', "release"),
             Self::Create => (Tone::Good, '+', "create"),
+            Self::CreateLater => (Tone::Good, '+', "create later"),
             Self::Change => (Tone::Warning, '~', "change"),
         }
     }
@@ -70,7 +80,6 @@ impl Diff {
 
     fn summary(&self) -> Vec<Line> {
         let it = &self.summary;
-        let composites = |count| counted(count, "composite resource", "composite resources");
         let mut lines = Vec::new();
         match finding::worst(&self.findings) {
             Some(Severity::Unknown) => lines.push((
@@ -82,15 +91,21 @@ impl Diff {
             }
             _ => {}
         }
-        let (tone, deleted) = match it.deleted + it.deleted_later {
+        let (tone, deleted) = match it.deleted + it.held + it.deleted_later {
             0 => (Tone::Heading, "none to delete".to_owned()),
+            count if it.held > 0 => (Tone::Bad, format!("{count} to DELETE ({} HELD)", it.held)),
             count => (Tone::Bad, format!("{count} to DELETE")),
         };
         let (affected, examined) = (it.affected, composites(it.examined));
         if affected > 0 {
+            let released = match it.released {
+                0 => String::new(),
+                count => format!(", {count} to release"),
+            };
             let counts = format!(
-                "{deleted}, {} to create, {} to change",
-                it.created, it.changed
+                "{deleted}{released}, {} to create, {} to change",
+                it.created + it.created_later,
+                it.changed
             );
             lines.push((
                 tone,
@@ -104,9 +119,13 @@ impl Diff {
                 "No composite resource is affected.".to_owned(),
             ));
         }
+        if !self.consent_needed.is_empty() {
+            let line = "The brake holds deletions until you consent: see the end.";
+            lines.push((Tone::Bad, line.to_owned()));
+        }
         if it.deleted_later > 0 {
             let held = counted(it.deleted_later, "deletion waits", "deletions wait");
-            let line = format!("{held} until the other resources can be written.");
+            let line = format!("{held} until other resources can be written, or have gone.");
             lines.push((Tone::Plain, line));
         }
         for (count, state) in [(it.pinned, "pinned to a revision"), (it.paused, "paused")] {
@@ -145,7 +164,7 @@ impl Diff {
                     apart.map(|it| it.0),
                     change.action,
                     place,
-                    change.caveat,
+                    (change.caveat, &change.condition, &change.renamed_from),
                     paths,
                     apart,
                 );
@@ -153,10 +172,69 @@ impl Diff {
             }
         }
         sections.extend(groups.values().map(|it| group(it)));
+        sections.push(self.renames());
+        sections.extend(self.consent_needed.iter().map(|it| self.consent(it)));
         sections.push(findings(&self.findings, detail));
         sections.retain(|it: &Vec<Line>| !it.is_empty());
         let spaced = |lines| [(Tone::Plain, String::new())].into_iter().chain(lines);
         sections.into_iter().flat_map(spaced).collect()
+    }
+
+    fn renames(&self) -> Vec<Line> {
+        let mut lines = Vec::new();
+        for it in &self.possible_renames {
+            let PossibleRename {
+                composition,
+                kind,
+                to,
+                from,
+                annotation,
+            } = it;
+            let advice = format!(
+                "If {to} ({kind}) of Composition {composition} is {from} under a new name, keep the object by adding to its annotations:"
+            );
+            lines.extend([
+                (Tone::Warning, advice),
+                (Tone::Plain, format!("    {annotation}")),
+            ]);
+        }
+        lines
+    }
+
+    fn consent(&self, needed: &ConsentNeeded) -> Vec<Line> {
+        let ConsentNeeded {
+            composition,
+            reasons,
+            annotation,
+            ..
+        } = needed;
+        let reason = |it: &BrakeReason| match (it, self.brake_threshold) {
+            (BrakeReason::Everything, _) => {
+                "a composite resource would lose all that it has".to_owned()
+            }
+            (BrakeReason::Burst, 0) => "its threshold is 0".to_owned(),
+            (BrakeReason::Burst, most) => format!(
+                "more than {} would lose resources within an hour",
+                composites(most)
+            ),
+        };
+        let reasons: Vec<_> = reasons.iter().map(reason).collect();
+        vec![
+            (
+                Tone::Bad,
+                format!(
+                    "The brake holds deletions, since {}.",
+                    reasons.join(", and ")
+                ),
+            ),
+            (
+                Tone::Plain,
+                format!(
+                    "To consent, put this line into the annotations of Composition {composition}:"
+                ),
+            ),
+            (Tone::Plain, format!("    {annotation}")),
+        ]
     }
 }
 
@@ -171,9 +249,16 @@ fn group(members: &[Member]) -> Vec<Line> {
     }];
     heading.extend((members.len() > 1).then(|| format!("{} times", members.len())));
     heading.extend(first.caveat.map(String::from));
+    heading.extend(first.condition.clone());
+    heading.extend(
+        first
+            .renamed_from
+            .iter()
+            .map(|it| format!("renamed from {it}")),
+    );
     let mut lines = vec![(tone, heading.join(", "))];
 
-    let named = if first.action <= Action::DeleteLater {
+    let named = if first.action <= Action::Release {
         NAMED_DELETIONS
     } else {
         NAMED
@@ -190,6 +275,8 @@ fn group(members: &[Member]) -> Vec<Line> {
             Tone::Faint,
             if owner == resource {
                 name
+            } else if resource.name.is_empty() {
+                format!("    of {owner}")
             } else {
                 format!("{name}, of {owner}")
             },

@@ -3,8 +3,8 @@
 use crossplane_api::condition::types;
 use crossplane_composition::composed::ErrorKind;
 use crossplane_composition::resources;
-use crossplane_engine::Error;
 use crossplane_engine::applied::{self, Applied};
+use crossplane_engine::{Error, Outcome};
 use crossplane_object::{describe, status};
 use serde_json::Value;
 
@@ -48,8 +48,26 @@ fn is_on_its_way(resource: &Value) -> bool {
     status::find(&resource["status"], types::READY).is_none_or(|it| !it.is_true())
 }
 
+/// Tells of the resources of a pipeline that could not be written. A hold is no failure, and templates
+/// are [accounted for](super::templates) one by one.
+pub fn report_unsynced(notebook: &Notebook, outcome: &Outcome, applied: &Applied) {
+    if let Outcome::Reconciled {
+        unsynced: Some(unsynced),
+        ..
+    } = outcome
+        && !unsynced.is_held
+        && notebook.has_run_functions()
+    {
+        notebook.note(
+            severity_of_writes(applied),
+            Some("spec.pipeline"),
+            unsynced.message.clone(),
+        );
+    }
+}
+
 /// The severity of the writes that a plan could not make.
-pub fn severity_of_writes(applied: &Applied) -> Severity {
+fn severity_of_writes(applied: &Applied) -> Severity {
     let mut outcomes = applied.resources().map(|it| it.outcome);
     if outcomes.any(
         |it| matches!(it, applied::Outcome::Failed(error) if error.kind == ErrorKind::Unavailable),

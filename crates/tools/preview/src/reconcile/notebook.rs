@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use crossplane_composition::rendered::Awaited;
 use crossplane_composition::secret::Details;
 use crossplane_composition::store::Destination;
 use crossplane_engine::applied::Applied;
-use crossplane_engine::plan::Plan;
+use crossplane_engine::plan::{Action, Plan, Step};
+use crossplane_engine::reasons::DELETION_HELD;
 use crossplane_engine::select::Choice;
 use crossplane_engine::{Event, Observer, SecretStores, StoreError};
 use crossplane_object::Reference;
@@ -15,6 +17,7 @@ use serde_json::Value;
 
 use crate::finding::{Finding, Severity};
 use crate::trace::Entry;
+use crate::unwanted::{Unwanted, with_verb};
 use crate::world::World;
 
 /// What a reconcile has to say.
@@ -26,10 +29,43 @@ pub struct Outcome {
     /// What happened once, and no later reconcile may see.
     pub events: Vec<Finding>,
     /// What the Composition no longer has, with all that goes with it, whether or not it could be deleted.
-    pub unwanted: Vec<Reference>,
+    pub unwanted: Vec<Unwanted>,
+    pub postponed: Vec<Postponed>,
+    /// Whether one more resource has been created or deleted in its order.
+    pub has_advanced: bool,
     pub trace: Vec<Entry>,
     /// Whether the XR itself has changed in a way that it or its parent could act on.
     pub has_changed: bool,
+}
+
+/// A resource that is created once others are ready.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Postponed {
+    /// Its name in the Composition.
+    pub name: String,
+    /// Its kind. A new object's name is not known yet.
+    pub resource: Reference,
+    /// Completes "It is created", such as "once network is ready".
+    pub condition: String,
+}
+
+impl Postponed {
+    pub fn all_in(plan: &Plan) -> Vec<Self> {
+        let postponed = |step: &Step| {
+            let Action::Wait {
+                on: Awaited::Resources(names),
+            } = &step.action
+            else {
+                return None;
+            };
+            Some(Self {
+                name: step.name.clone(),
+                resource: step.reference.clone(),
+                condition: format!("once {} ready", with_verb(names, "is", "are")),
+            })
+        };
+        plan.steps().iter().filter_map(postponed).collect()
+    }
 }
 
 /// How far the engine got.
@@ -147,7 +183,10 @@ impl<'a> Notebook<'a> {
 impl Observer for Notebook<'_> {
     fn observe(&self, event: Event<'_>) {
         match event {
-            Event::Warning { message, .. } => self.record(Severity::Warning, message.to_owned()),
+            Event::Progressed => self.edit_outcome(|it| it.has_advanced = true),
+            Event::Warning { reason, message } if reason != DELETION_HELD => {
+                self.record(Severity::Warning, message.to_owned());
+            }
             Event::Postponed { error, .. } => self.record(Severity::Warning, error.to_string()),
             Event::Selected { choice, .. } => {
                 let mut pages = self.pages.lock();
@@ -170,10 +209,10 @@ impl Observer for Notebook<'_> {
                 .deleted
                 .extend_from_slice(resources),
             // The calls take down the functions' results, since they know each step's field. The
-            // rest shows in the store.
+            // plan has the holds, and the rest shows in the store.
             Event::FunctionResult(_)
             | Event::Normal { .. }
-            | Event::Progressed
+            | Event::Warning { .. }
             | Event::TearingDown(_)
             | Event::Deleted { .. } => {}
         }

@@ -2,7 +2,7 @@
 
 use crossplane_api::apiextensions::composition::{CompositionRevision, CompositionSpec};
 use crossplane_composition::composed::ErrorKind;
-use crossplane_composition::rendered::Source;
+use crossplane_composition::rendered::{Awaited, Source};
 use crossplane_engine::applied::{Applied, Outcome, Resource};
 use crossplane_engine::{Query, Shared, StoreError};
 use crossplane_object::Unstructured;
@@ -79,7 +79,8 @@ fn follow_patches(
     }
     let entries = trace::template(content, (position, label), xr, stored, &mut secrets);
     let obstacle = match resource.outcome {
-        Outcome::Stored(_) => None,
+        // The commands each tell in their own way of what waits for other resources.
+        Outcome::Stored(_) | Outcome::Waiting(Awaited::Resources(_)) => None,
         Outcome::Waiting(on) => Some((Severity::Warning, "waits", on.to_string())),
         Outcome::Failed(error) if error.kind == ErrorKind::Unavailable => {
             notebook.note(Severity::Unknown, None, error.message.clone());
