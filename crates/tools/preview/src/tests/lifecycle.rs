@@ -15,6 +15,10 @@ fn map(name: &str) -> Value {
     map
 }
 
+fn nested(name: &str) -> Value {
+    template(name, "Store", &[patch("spec.value", "spec.value", "%s")])
+}
+
 /// Annotates an object, or the base of a template.
 fn with(mut object: Value, key: &str, value: &str) -> Value {
     let target = match object.get_mut("base") {
@@ -115,7 +119,7 @@ To consent, put this line into the annotations of Composition app:
 
 #[tokio::test]
 async fn each_fate_of_a_resource_is_shown_as_what_it_is() {
-    let (a, db, nested) = (map("a"), map("db"), template("db", "Store", &[]));
+    let (a, db, nested) = (map("a"), map("db"), nested("db"));
     let marked = |key, value| with(map("db"), key, value);
     let after = |name: &str, other: &str| with(map(name), DEPENDS_ON, other);
     let slow = template("net", "ConfigMap", &[]);
@@ -192,7 +196,7 @@ async fn a_users_own_edit_is_never_held() {
 
 #[tokio::test]
 async fn consent_alone_shows_the_deletions_that_it_releases() {
-    let outer = app(&[template("inner", "Store", &[])]);
+    let outer = app(&[nested("inner")]);
     let mut objects = cluster(1, &[outer, store(&[map("a"), map("db")])]).await;
     let edited = store(&[map("a")]);
     objects.retain(|it| !(it.kind().starts_with("Composition") && it.name().starts_with("store")));
