@@ -63,6 +63,18 @@ spec:
                 x-kubernetes-validations:
                 - message: this field cannot be changed
                   rule: self == oldSelf
+              deletionPolicy:
+                description: |-
+                  What happens to a composite resource's resources when it is deleted. The default is `Background`. This is an alpha field, which needs `--enable-function-controlled-deletion` and has no effect on LegacyCluster composite resources.
+
+                  - `Background`: The composite resource goes at once, and Kubernetes deletes its resources afterwards.
+                  - `Foreground`: Crossplane deletes the resources, and keeps the composite resource until they have gone.
+                  - `Pipeline`: The pipeline goes on running, until it wants no resource and none is left.
+                enum:
+                - Background
+                - Foreground
+                - Pipeline
+                type: string
               mode:
                 description: |-
                   Whether `resources` or `pipeline` is used. If unset, whichever of them is present.
@@ -1097,6 +1109,18 @@ spec:
                 x-kubernetes-validations:
                 - message: this field cannot be changed
                   rule: self == oldSelf
+              deletionPolicy:
+                description: |-
+                  What happens to a composite resource's resources when it is deleted. The default is `Background`. This is an alpha field, which needs `--enable-function-controlled-deletion` and has no effect on LegacyCluster composite resources.
+
+                  - `Background`: The composite resource goes at once, and Kubernetes deletes its resources afterwards.
+                  - `Foreground`: Crossplane deletes the resources, and keeps the composite resource until they have gone.
+                  - `Pipeline`: The pipeline goes on running, until it wants no resource and none is left.
+                enum:
+                - Background
+                - Foreground
+                - Pipeline
+                type: string
               mode:
                 description: |-
                   Whether `resources` or `pipeline` is used. If unset, whichever of them is present.
