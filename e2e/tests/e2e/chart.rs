@@ -6,6 +6,8 @@ use anyhow::{Context, Result};
 use crossplane_e2e::{CHART, ObjectExt, parse_yaml, run};
 use serde_json::{Value, json};
 
+use crate::support::ready_composite;
+
 struct Rendered(Vec<Value>);
 
 async fn render(values: &str) -> Result<Rendered> {
@@ -227,6 +229,9 @@ async fn what_cannot_work_is_refused_with_its_remedy() {
             "certificates.authoritySecretName=a,certificates.secretName=a,certificates.certManager.enabled=true",
             "would overwrite the authority",
         ),
+        ("deletionBrake.threshold=-1", "/deletionBrake/threshold"),
+        ("deletionBrake.threshold=few", "/deletionBrake/threshold"),
+        ("deletionBrake.treshold=0", "treshold"),
         ("fencing=null", "--reset-then-reuse-values"),
     ] {
         let error = render(values).await.err().expect(values).to_string();
@@ -237,13 +242,36 @@ async fn what_cannot_work_is_refused_with_its_remedy() {
 
 #[tokio::test]
 async fn the_values_of_an_earlier_chart_give_the_same_objects() -> Result<()> {
-    let absent = "webhooks.guardPolicy=null,certificates.authoritySecretName=null";
+    let absent =
+        "deletionBrake=null,webhooks.guardPolicy=null,certificates.authoritySecretName=null";
     for (values, section) in [
         ("certificates.certManager.enabled=true", "admissionFiles"),
         ("admissionFiles.url=https://a", "admissionFiles.service"),
     ] {
         let reused = render(&format!("{values},{absent},{section}=null")).await?;
         assert_eq!(reused.0, render(values).await?.0);
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_brakes_threshold_may_be_0_and_yields_to_a_users_own_flag() -> Result<()> {
+    const FLAG: &str = "--deletion-brake-threshold";
+    for (values, expected) in [
+        (String::new(), "=3"),
+        ("deletionBrake.threshold=0".into(), "=0"),
+        ("deletionBrake.threshold=null".into(), "=3"),
+        ("deletionBrake.threshold=2000000".into(), "=2000000"),
+        (format!("deletionBrake.threshold=5,args[0]={FLAG}=0"), "=0"),
+        (format!("args[0]={FLAG},args[1]=7"), " 7"),
+    ] {
+        let rendered = render(&values).await?;
+        let args = rendered.pod("crossplane")?.items("/spec/containers/0/args");
+        let args: Vec<_> = args.iter().map(|it| it.text("")).collect();
+        assert_eq!(
+            args.join(" "),
+            format!("core start --replicas=3 {FLAG}{expected}")
+        );
     }
     Ok(())
 }
@@ -346,6 +374,12 @@ async fn alerts_and_panels_use_only_metrics_that_are_served() -> Result<()> {
     let replica = service.backend(&rig, &["--deployment=crossplane"]).await?;
     service.select([&replica]);
     crossplane_e2e::protect(&rig, "default", "precious").await?;
+    ready_composite(
+        &rig,
+        &crossplane_e2e::Platform::new("counted"),
+        &["settings"],
+    )
+    .await?;
     let served = replica.endpoints.metrics().await?.0;
     let pattern = regex::Regex::new(r#"(\w+)\{namespace=\\"ns"#)?;
     let names: Vec<_> = pattern

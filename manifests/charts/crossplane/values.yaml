@@ -42,6 +42,9 @@ service:
 secrets:
   customAnnotations: {}
 
+deletionBrake:
+  threshold: 3
+
 fencing:
   serverSide: false
 

@@ -38,3 +38,10 @@ groups:
         annotations:
           summary: Fewer replicas of Crossplane are ready than were asked for.
           description: Another fault may leave no replica to take over.
+      - alert: CrossplaneHoldsDeletions
+        expr: sum by (gvk) (crossplane_composite_resource_deletions_held{namespace="NAMESPACE"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Crossplane holds the deletion of composed resources until a person decides.
+          description: The Synced condition of each composite resource says why, and what ends the hold. If the deletions are a mistake, take back the change that caused them.

@@ -43,6 +43,10 @@
 
 {{- $env := merge (dict "LEADER_ELECTION" (toString $values.leaderElection) "POD_DEPLOYMENT" $name "TLS_SERVER_CERTS_DIR" "/tls/server" "TLS_CLIENT_CERTS_DIR" "/tls/client") $shared }}
 {{- $args := concat (list "core" "start" (printf "--replicas=%d" (max 1 (int $values.replicas)))) ($values.args | default list) }}
+{{- /* No flag may stand twice, so ours yields to the user's. Values that are reused from an earlier chart lack the section. */}}
+{{- if not (regexMatch " --deletion-brake-threshold[= ]" (join " " $args)) }}
+{{- $args = append $args (printf "--deletion-brake-threshold=%d" (int (dig "threshold" 3 ($values.deletionBrake | default dict)))) }}
+{{- end }}
 
 {{- $mounts := list
   (dict "name" "tls-server-certs" "mountPath" "/tls/server")
