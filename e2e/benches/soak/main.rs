@@ -1,6 +1,7 @@
 //! Seeded faults while XRs come and go and a protected object is attacked, judged from the audit log.
 
 mod faults;
+mod verdict;
 mod workload;
 
 use std::collections::BTreeMap;
