@@ -132,8 +132,8 @@ impl Drop for Local {
 
 /// One test's access to the local mode that all tests share.
 ///
-/// It runs Operations, and can call every [`Role`]. Keep to an API group and a namespace of your own,
-/// and leave the processes alone.
+/// It runs Operations, follows `deletionPolicy`, and can call every [`Role`]. Keep to an API group and a
+/// namespace of your own, and leave the processes alone.
 pub struct Shared {
     cluster: Cluster,
     local: &'static Local,
@@ -147,7 +147,12 @@ pub async fn shared() -> Result<Shared> {
         let [roles, stand_in] = Role::flags()?;
         Local::launch(
             crossplane()?,
-            &[&roles, &stand_in, "--enable-operations"],
+            &[
+                &roles,
+                &stand_in,
+                "--enable-operations",
+                "--enable-function-controlled-deletion",
+            ],
             None,
         )
         .await

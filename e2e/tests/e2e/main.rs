@@ -16,6 +16,7 @@ mod faults;
 mod gitops;
 mod guards;
 mod leadership;
+mod lifecycle;
 mod metrics;
 mod names;
 mod nesting;

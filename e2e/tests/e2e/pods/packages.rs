@@ -1,5 +1,7 @@
 //! Packages whose pods really run. They are pushed to the registry that `CLUSTER_REGISTRY` names.
 
+mod teardown;
+
 use std::fs;
 use std::path::Path;
 
@@ -208,6 +210,13 @@ async fn a_provider_serves_on_moved_host_ports_and_others_say_what_is_wrong() ->
     uninstall(&release, &[&provider, &unmoved, &function]).await
 }
 
+/// A template for a resource of provider-nop's that is ready at once.
+fn nop_template(name: &str) -> Value {
+    let ready = json!({"time": "0s", "conditionType": "Ready", "conditionStatus": "True"});
+    let base = json!({"apiVersion": "nop.crossplane.io/v1alpha1", "kind": "NopResource", "spec": {"forProvider": {"conditionAfter": [ready]}}});
+    json!({"name": name, "base": base})
+}
+
 /// Pushes two versions of the package in a folder that holds `package.yaml` and `program`.
 pub async fn push_real(folder: &Path, source: &str) -> Result<[String; 2]> {
     let (yaml, program) = (
@@ -254,10 +263,8 @@ async fn the_real_provider_nop_and_function_run_upgrade_and_roll_back() -> Resul
 
     let platform = Platform::new("nop");
     platform.install(&release).await?;
-    let ready = json!({"time": "0s", "conditionType": "Ready", "conditionStatus": "True"});
-    let base = json!({"apiVersion": "nop.crossplane.io/v1alpha1", "kind": "NopResource", "spec": {"forProvider": {"conditionAfter": [ready]}}});
     release
-        .apply(&platform.composition("main", [json!({"name": "nop", "base": base})]))
+        .apply(&platform.composition("main", [nop_template("nop")]))
         .await?;
     let composite = release
         .apply(&platform.composite("shop", json!({"value": "1"})))
