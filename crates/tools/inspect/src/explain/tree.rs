@@ -9,6 +9,7 @@ mod lag;
 mod members;
 mod node;
 mod usages;
+mod waits;
 mod walk;
 
 use crossplane_object::{Reference, Unstructured};

@@ -35,7 +35,8 @@ pub fn explanation(explanation: &Explanation, style: Style) -> String {
             page.remark(&format!("To do: {remedy}"));
         }
     }
-    match other_problems.len() {
+    let is_fault = |it: &&Problem| it.finding.cause != Cause::Waiting;
+    match other_problems.iter().filter(is_fault).count() {
         0 => {}
         1 => page.line(&[(Tone::Plain, "1 more problem is in the tree.")]),
         count => page.line(&[(

@@ -300,7 +300,7 @@ fn a_hold_is_shown_with_its_remedy_and_does_not_pass_for_the_cause_of_unreadines
 #[test]
 fn a_teardown_is_followed_to_the_end_of_its_chain() {
     let chain = "Waiting Waiting Deleting";
-    let cases: [Case; 10] = [
+    let cases: [Case; 11] = [
         (|_| {}, Cause::Error, STUCK, chain),
         (
             |it| it.delete_stack(&[COMPOSITE, FOREGROUND]),
@@ -342,6 +342,16 @@ fn a_teardown_is_followed_to_the_end_of_its_chain() {
             Cause::Finalizer,
             "web-instance",
             chain,
+        ),
+        (
+            |it| {
+                it.part("Instance")
+                    .unset(&["metadata", "deletionTimestamp"]);
+                it.add_usage("Instance", Some("Network"));
+            },
+            Cause::Deadlocked,
+            "web-subnet: these wait for each other to go: Subnet web-subnet -> Instance web-instance -> Network web-network -> Subnet web-subnet",
+            "Waiting Waiting Waiting",
         ),
         (
             |it| _ = it.add_usage("Network", None),

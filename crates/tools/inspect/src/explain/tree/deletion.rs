@@ -1,4 +1,4 @@
-//! What keeps an object whose deletion has begun.
+//! What keeps an object that is to go.
 //!
 //! No remedy here is to remove a finalizer. That of a provider guards an external resource, and
 //! those of Crossplane guard an order.
@@ -10,13 +10,56 @@ use crossplane_engine::teardown::FOREGROUND;
 use crossplane_object::{Reference, Unstructured};
 use serde_json::Value;
 
+use super::fate::Fate;
 use super::node::{Cause, Finding, Node, Standing, State};
 use super::usages;
+use crate::explain::Facts;
 
 const MANAGED: &str = "finalizer.managedresource.crossplane.io";
 
+impl Node {
+    /// Says what keeps the object, and what the `failure` that it reports means for that. Returns the
+    /// users that its deletion waits for.
+    pub(super) fn account_for_end(
+        &mut self,
+        facts: &Facts,
+        fate: Option<&Fate>,
+        object: &Value,
+        is_leaving: bool,
+        failure: Option<String>,
+    ) -> Vec<Reference> {
+        if object.is_deleting() {
+            let findings = finalizers(object, &self.children, failure);
+            self.findings.extend(findings);
+            return Vec::from_iter(awaited_user(object));
+        }
+        // An error does not keep an object from being deleted in its turn.
+        let cause = match self.standing {
+            Standing::Wanted => Cause::Error,
+            _ => Cause::Note,
+        };
+        self.findings.extend(failure.map(|it| cause.because(it)));
+
+        let protection = usages::protection(facts, object, is_leaving);
+        let verdict = protection.as_ref().map(|it| it.finding.cause);
+        // A Usage is the reason why a deletion that is due has failed, or will.
+        let is_moot = |it: &Fate| {
+            is_leaving && verdict.is_some() && matches!(it, Fate::Due | Fate::Refused(_))
+        };
+        let fate = fate.filter(|it| !is_moot(it));
+        self.findings.extend(fate.and_then(Fate::finding));
+        let waiting = (verdict == Some(Cause::Waiting)).then_some(State::Waiting);
+        self.state = fate.and_then(Fate::state).or(waiting).unwrap_or(self.state);
+        let Some(protection) = protection else {
+            return Vec::new();
+        };
+        self.findings.push(protection.finding);
+        protection.users
+    }
+}
+
 /// The object that a deleted Usage outlasts.
-pub(super) fn awaited_user(object: &Value) -> Option<Reference> {
+fn awaited_user(object: &Value) -> Option<Reference> {
     let is_usage = object.is_deleting() && object.has_finalizer(finalizers::USAGE);
     let usage = is_usage.then(|| Usage::read(object).ok())??;
     usages::user(&usage).filter(|_| usage.outlasts_user)
@@ -24,11 +67,7 @@ pub(super) fn awaited_user(object: &Value) -> Option<Reference> {
 
 /// What each finalizer of an object waits for, given the `parts` that it is made of. The `failure`
 /// that the object reports is told together with the finalizer of the controller that reports it.
-pub(super) fn finalizers(
-    object: &Value,
-    parts: &[Node],
-    mut failure: Option<String>,
-) -> Vec<Finding> {
+fn finalizers(object: &Value, parts: &[Node], mut failure: Option<String>) -> Vec<Finding> {
     let remains = |it: &Node| it.state != State::Gone && it.standing != Standing::Staying;
     let has_remains = parts.iter().any(remains);
     let outlasts_parts = has_remains

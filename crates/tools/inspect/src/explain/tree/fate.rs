@@ -159,7 +159,7 @@ impl Fate {
             Self::Due => Cause::Due.because("its turn has come, and it has yet to be deleted"),
             Self::Settling => Cause::Settling
                 .because(format!("it is not deleted yet, since {}", Hold::Settling))
-                .remedied("To keep it, have the Composition describe it again"),
+                .remedied("Have the Composition describe it again, if it is to stay"),
             Self::Delayed(reason) => {
                 Cause::Due.because(format!("it has yet to go, since {reason}"))
             }
@@ -283,7 +283,7 @@ impl<'a> Report<'a> {
             .removals()
             .filter(|it| it.held_by == Some(Holder::Brake));
         format!(
-            "To keep it, have the Composition describe it again. To consent, annotate Composition {} or {} with {}",
+            "Have the Composition describe it again, or consent: annotate Composition {} or {} with {}",
             self.composition,
             Reference::to(self.xr),
             consent(held.map(|it| it.resource_name.as_str())),

@@ -119,7 +119,7 @@ pub enum Cause {
     Protected,
     /// The brake holds the object's deletion.
     Braked,
-    /// A resource that stays depends on one that is dropped.
+    /// A resource that stays depends on one that is dropped, or deletions wait for each other.
     Deadlocked,
     /// A Usage refuses the object's deletion, and will not end by itself.
     InUse,

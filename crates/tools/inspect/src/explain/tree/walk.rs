@@ -14,7 +14,8 @@ use super::fate::Fate;
 use super::health::Verdict;
 use super::members::Member;
 use super::node::{Cause, Finding, Mark, Node, Standing, State};
-use super::{deletion, health, members, usages};
+use super::waits::Waits;
+use super::{health, members, usages};
 use crate::explain::facts::{Facts, Lookup, PACKAGES, Role, reference};
 use crate::explain::keys;
 
@@ -27,6 +28,7 @@ struct Walk<'a> {
     ancestors: Vec<[String; 4]>,
     /// For each object whose deletion waits for its users to go, those users.
     users: HashMap<[String; 4], Vec<Reference>>,
+    waits: Waits,
 }
 
 /// What the objects above one mean for it.
@@ -44,6 +46,7 @@ pub(super) fn from(facts: &Facts, object: &Value) -> Node {
         seen: HashSet::new(),
         ancestors: Vec::new(),
         users: HashMap::new(),
+        waits: Waits::default(),
     };
     let member = Member::plain(Reference::to(object));
     // After a deletion in the background, an object that a Usage holds back may be all that is left to ask about.
@@ -53,6 +56,7 @@ pub(super) fn from(facts: &Facts, object: &Value) -> Node {
     };
     let mut node = walk.node(&member, Lookup::Found(object), above);
     walk.follow_users(&mut node, 0);
+    walk.waits.blame_circles(&mut node);
     if facts.role(object) == Role::Other {
         node.connection = keys::of_resource(facts, object);
     }
@@ -212,7 +216,11 @@ impl Walk<'_> {
         if let Some(cause) = cause::inherited(object, node.ready != Some(false)) {
             node.hear_of(&cause);
         }
-        self.account_for_end(node, member.fate.as_ref(), object, is_leaving, failure);
+        let fate = member.fate.as_ref();
+        let users = node.account_for_end(self.facts, fate, object, is_leaving, failure);
+        if !users.is_empty() {
+            self.users.insert(node.object.id(), users);
+        }
         if node.standing == Standing::Wanted && !is_leaving {
             let is_top = above.claim.is_some() || self.ancestors.len() == 1;
             node.account_for_delay(
@@ -226,55 +234,17 @@ impl Walk<'_> {
         node.findings.sort_by_key(|it| it.cause);
     }
 
-    /// Says what keeps an object that is to go, and what the `failure` that it reports means for that.
-    fn account_for_end(
-        &mut self,
-        node: &mut Node,
-        fate: Option<&Fate>,
-        object: &Value,
-        is_leaving: bool,
-        failure: Option<String>,
-    ) {
-        let mut users = Vec::from_iter(deletion::awaited_user(object));
-        if object.is_deleting() {
-            let findings = deletion::finalizers(object, &node.children, failure);
-            node.findings.extend(findings);
-        } else {
-            // An error does not keep an object from being deleted in its turn.
-            let cause = match node.standing {
-                Standing::Wanted => Cause::Error,
-                _ => Cause::Note,
-            };
-            node.findings.extend(failure.map(|it| cause.because(it)));
-
-            let protection = usages::protection(self.facts, object, is_leaving);
-            let verdict = protection.as_ref().map(|it| it.finding.cause);
-            // A Usage is the reason why a deletion that is due has failed, or will.
-            let is_moot = |it: &Fate| {
-                is_leaving && verdict.is_some() && matches!(it, Fate::Due | Fate::Refused(_))
-            };
-            let fate = fate.filter(|it| !is_moot(it));
-            node.findings.extend(fate.and_then(Fate::finding));
-            let waiting = (verdict == Some(Cause::Waiting)).then_some(State::Waiting);
-            node.state = fate.and_then(Fate::state).or(waiting).unwrap_or(node.state);
-            if let Some(protection) = protection {
-                node.findings.push(protection.finding);
-                users = protection.users;
-            }
-        }
-        if !users.is_empty() {
-            self.users.insert(node.object.id(), users);
-        }
-    }
-
     /// Hangs the users that are not in the tree under the objects whose deletion waits for them. This
     /// comes last, so that an object of the tree is described in its own place.
     fn follow_users(&mut self, node: &mut Node, depth: usize) {
         let users = (node.state != State::Repeated && depth < DEEPEST)
             .then(|| self.users.remove(&node.object.id()));
         for user in users.flatten().unwrap_or_default() {
-            let found = self.facts.get(&user).found();
-            if found.is_some_and(|it| !self.seen.contains(&Reference::to(it).id())) {
+            let Some(found) = self.facts.get(&user).found().map(Reference::to) else {
+                continue;
+            };
+            self.waits.add(&node.object, &found);
+            if !self.seen.contains(&found.id()) {
                 let above = Above {
                     is_leaving: true,
                     claim: None,
@@ -323,13 +293,17 @@ impl Walk<'_> {
         below: Above,
     ) -> Vec<String> {
         let facts = self.facts;
-        let made = members::of(facts, xr);
+        let mut made = members::of(facts, xr);
+        let is_composed = !below.is_leaving || made.is_left_to_functions;
+        for member in made.members.iter_mut().filter(|_| !is_composed) {
+            // What has not been created holds up no deletion.
+            member.fate.take_if(|it| matches!(it, Fate::Awaits(_)));
+        }
         node.findings.extend(made.still_wanted());
         let mut told = made.told;
         if let Some(Finding { message, .. }) = &made.obstacle {
             told.push(message.clone());
         }
-        let is_composed = !below.is_leaving || made.is_left_to_functions;
         node.findings.extend(made.obstacle.filter(|_| is_composed));
         node.choice = Some(made.choice);
         node.children = made
@@ -337,6 +311,7 @@ impl Walk<'_> {
             .iter()
             .map(|it| self.child(it, below))
             .collect();
+        self.note_order(&made.members, &node.children);
 
         let contributors = made
             .members
@@ -357,6 +332,20 @@ impl Walk<'_> {
             made.mode,
         );
         told
+    }
+
+    /// Notes which of an XR's `members` wait for which to go. Each has its node among the `children`.
+    fn note_order(&mut self, members: &[Member], children: &[Node]) {
+        let labelled: HashMap<_, _> = (children.iter())
+            .filter_map(|it| Some((it.label.as_ref()?, &it.object)))
+            .collect();
+        for (member, child) in members.iter().zip(children) {
+            if let Some(Fate::Dependents { names, .. }) = &member.fate {
+                for dependent in names.iter().filter_map(|it| labelled.get(it)) {
+                    self.waits.add(&child.object, dependent);
+                }
+            }
+        }
     }
 
     /// A package's present revision, and the pods of a revision that is not healthy or not rolled out.
