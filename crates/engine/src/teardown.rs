@@ -139,16 +139,16 @@ pub fn plan_nothing(xr: &Composite, observed: &[Observed]) -> Plan {
 }
 
 /// The resources that the garbage collector deletes. In the foreground it does not wait for core, so
-/// some have gone already.
+/// some are going or have gone already. Otherwise those were dropped earlier, and reported then.
 fn collected(xr: &Composite, plan: &Plan, observed: &[Observed]) -> Vec<Reference> {
-    let going = plan
-        .steps()
-        .iter()
-        .filter(|it| matches!(it.action, Action::Delete { .. } | Action::Terminating));
+    let is_foreground = xr.object().has_finalizer(FOREGROUND);
+    let going = plan.steps().iter().filter(|it| match it.action {
+        Action::Delete { .. } => true,
+        Action::Terminating => is_foreground,
+        _ => false,
+    });
     let is_gone = |it: &&Observed| it.object.is_none() && !it.reference.name.is_empty();
-    let gone = observed
-        .iter()
-        .filter(|it| is_gone(it) && xr.object().has_finalizer(FOREGROUND));
+    let gone = observed.iter().filter(|it| is_gone(it) && is_foreground);
     going
         .map(|it| &it.reference)
         .chain(gone.map(|it| &it.reference))
