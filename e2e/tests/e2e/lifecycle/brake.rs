@@ -5,7 +5,7 @@ use crossplane_e2e::{ObjectExt, Platform, Ref, Rig, Role, Scope, merged, shared}
 use crossplane_testkit::function::RequestExt;
 use futures::future::try_join_all;
 use rustix::process::Signal;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     HELD, Mode, Site, composed_by_each, consent, ensure_intact, pending, until_all_gone, until_held,
@@ -213,10 +213,15 @@ async fn a_threshold_of_0_holds_a_lone_deletion_but_no_edit_that_was_made_while_
     }
     let composition = site.compose_plain("lone", &["app"]).await?;
     let _second = rig.leader(&flags).await?;
-    until_all_gone(&rig, &dbs).await?;
+    // There is no garbage collector here to end a deletion.
+    for db in &dbs {
+        rig.until(db, "to be deleted", Value::is_deleting).await?;
+    }
 
     until_held(&rig, &lone, "db", "Brake").await?;
     let db = rig.composed(&lone, "db").await?;
     consent(&rig, &composition, "*").await?;
-    rig.until_gone(&db).await
+    rig.until(&db, "to be deleted", Value::is_deleting)
+        .await
+        .map(drop)
 }

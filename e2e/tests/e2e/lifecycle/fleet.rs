@@ -1,7 +1,7 @@
 //! One mistake that would take a resource from each of 200 XRs.
 
 use anyhow::{Result, ensure};
-use crossplane_e2e::{ObjectExt, Ref, Rig, Scope, Standalone};
+use crossplane_e2e::{Local, ObjectExt, Ref, Scope};
 use crossplane_testkit::eventually;
 use crossplane_testkit::function::Function;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -67,7 +67,7 @@ impl<'a> Fleet<'a> {
     }
 
     /// Waits until the brake holds `db` of so many XRs, as they are now, and the gauge agrees.
-    async fn until_held(&self, count: usize, leader: &Standalone) -> Result<()> {
+    async fn until_held(&self, count: usize, local: &Local) -> Result<()> {
         let is_current = |it: &Value| {
             it.condition("Synced")["observedGeneration"] == it["metadata"]["generation"]
         };
@@ -80,7 +80,7 @@ impl<'a> Fleet<'a> {
             self.site.platform.group()
         );
         eventually("the gauge to agree", || async {
-            let metrics = leader.endpoints.metrics().await?.0;
+            let metrics = local.leader().await?.metrics().await?.0;
             let line = metrics.lines().find(|it| it.starts_with(&series));
             ensure!(
                 line.is_some_and(|it| it.ends_with(&format!(" {count}"))),
@@ -112,18 +112,17 @@ impl<'a> Fleet<'a> {
 #[tokio::test]
 async fn a_bad_function_and_a_careless_edit_delete_nothing_until_consent_whoever_leads()
 -> Result<()> {
-    let (rig, function) = (Rig::start().await?, Function::start().await?);
+    let function = Function::start().await?;
     function.answer(|request| Ok(config_maps(request, &["app", "db"])));
-    let endpoint = function.flag("released");
-    let flags = [endpoint.as_str()];
-    let first = rig.leader(&flags).await?;
+    let local = Local::start(&[&function.flag("released")]).await?;
+    let cluster = local.cluster().await?;
 
-    let site = Site::install(&rig, "fleet", Mode::Pipeline, Scope::Namespaced).await?;
-    let composition = rig
+    let site = Site::install(&cluster, "fleet", Mode::Pipeline, Scope::Namespaced).await?;
+    let composition = cluster
         .apply(&site.platform.pipeline("main", [calling("released")]))
         .await?;
     let upgraded = Fleet::create(site, composition).await?;
-    let site = Site::install(&rig, "fleet", Mode::Resources, Scope::LegacyCluster).await?;
+    let site = Site::install(&cluster, "fleet", Mode::Resources, Scope::LegacyCluster).await?;
     let composition = site.compose_plain("main", &["app", "db"]).await?;
     let edited = Fleet::create(site, composition).await?;
     edited.site.compose_plain("lone", &["app", "db"]).await?;
@@ -131,50 +130,50 @@ async fn a_bad_function_and_a_careless_edit_delete_nothing_until_consent_whoever
 
     // No watch tells of a function's new answer, so one XR finds out, and the brake asks the others.
     function.answer(|request| Ok(config_maps(request, &["app"])));
-    annotate(&rig, &upgraded.xrs[0], "example.org/touched", "true").await?;
-    upgraded.until_held(SIZE, &first).await?;
+    annotate(&cluster, &upgraded.xrs[0], "example.org/touched", "true").await?;
+    upgraded.until_held(SIZE, &local).await?;
 
     // This leader dies in the middle of the burst.
-    let second = rig.replica(&flags).await?;
     edited.site.compose_plain("main", &["app"]).await?;
     let has_noticed = |it: &Value| !pending(it, "db").is_null();
-    rig.until(&edited.xrs[0], "to notice", has_noticed).await?;
-    first.process.signal(Signal::KILL)?;
+    cluster
+        .until(&edited.xrs[0], "to notice", has_noticed)
+        .await?;
+    local.leader().await?.signal(Signal::KILL)?;
     for fleet in fleets {
-        fleet.until_held(SIZE, &second).await?;
+        fleet.until_held(SIZE, &local).await?;
     }
 
     // The next finds all held, and with edits that are no reason to let go.
-    second.process.signal(Signal::KILL)?;
+    local.leader().await?.signal(Signal::KILL)?;
     for fleet in fleets {
         fleet.edit_all("2").await?;
     }
-    let third = rig.leader(&flags).await?;
     for fleet in fleets {
-        fleet.until_held(SIZE, &third).await?;
+        fleet.until_held(SIZE, &local).await?;
     }
     // Once a lone deletion has gone, the brake's wait is over for the earlier ones too.
     let lone = edited.site.ready("lone").await?;
-    let lone_db = rig.composed(&lone, "db").await?;
+    let lone_db = cluster.composed(&lone, "db").await?;
     edited.site.compose_plain("lone", &["app"]).await?;
-    rig.until_gone(&lone_db).await?;
-    rig.delete(&lone).await?;
-    rig.until_gone(&lone).await?;
+    cluster.until_gone(&lone_db).await?;
+    cluster.delete(&lone).await?;
+    cluster.until_gone(&lone).await?;
 
     for fleet in fleets {
         assert_eq!(fleet.count("db", "1").await?, SIZE);
         assert_eq!(fleet.count("app", "2").await?, SIZE);
 
-        let db = rig.composed(&fleet.xrs[7], "db").await?;
-        consent(&rig, &fleet.xrs[7], "db").await?;
-        rig.until_gone(&db).await?;
-        fleet.until_held(SIZE - 1, &third).await?;
+        let db = cluster.composed(&fleet.xrs[7], "db").await?;
+        consent(&cluster, &fleet.xrs[7], "db").await?;
+        cluster.until_gone(&db).await?;
+        fleet.until_held(SIZE - 1, &local).await?;
         assert_eq!(fleet.count("db", "1").await?, SIZE - 1);
 
-        consent(&rig, &fleet.composition, "cache,d*").await?;
+        consent(&cluster, &fleet.composition, "cache,d*").await?;
         let is_done = |it: &Value| it.state("Synced") == SYNCED && it.resource_refs().len() == 1;
         fleet.until_xrs(SIZE, "done", is_done).await?;
-        fleet.until_held(0, &third).await?;
+        fleet.until_held(0, &local).await?;
         assert_eq!(fleet.count("db", "1").await?, 0);
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use crossplane_api::names::annotations::DEPENDS_ON;
-use crossplane_e2e::{Cluster, ObjectExt, Ref, Rig, Role, Scope, shared};
+use crossplane_e2e::{Cluster, Local, ObjectExt, Ref, Role, Scope, shared};
 use crossplane_testkit::PATIENCE;
 use futures::TryStreamExt;
 use futures::future::try_join_all;
@@ -249,32 +249,32 @@ async fn the_end_of_a_namespace_keeps_the_order(site: &Site<'_>) -> Result<()> {
 
 #[tokio::test]
 async fn a_chain_of_100_is_not_taken_for_a_fight() -> Result<()> {
-    let rig = Rig::start().await?;
     let [_, stand_in] = Role::flags()?;
     let flags = [
         &stand_in,
         "--circuit-breaker-burst=20",
         "--circuit-breaker-refill-rate=0.1",
     ];
-    let leader = rig.leader(&flags).await?;
+    let local = Local::start(&flags).await?;
+    let cluster = local.cluster().await?;
     for mode in [Mode::Resources, Mode::Pipeline] {
-        let site = Site::install(&rig, "chain", mode, Scope::Namespaced).await?;
+        let site = Site::install(&cluster, "chain", mode, Scope::Namespaced).await?;
         let links = (0..100).map(|it| site.template(&format!("link-{it:02}"), &[]));
         site.compose("long", &chained(links)).await?;
         let xr = site.ready("long").await?;
         assert_eq!(
-            rig.get(&xr).await?.state("Responsive"),
+            cluster.get(&xr).await?.state("Responsive"),
             "True/WatchCircuitClosed"
         );
 
-        let mut links = site.platform.config_maps(&rig).await?;
+        let mut links = site.platform.config_maps(&cluster).await?;
         links.sort_by(|one, other| one.text("/data/template").cmp(other.text("/data/template")));
         let links = links.iter().map(Ref::of).collect::<Result<Vec<_>>>()?;
         assert_eq!(links.len(), 100);
-        ensure_gone_in_order(&rig, &links, rig.delete(&xr)).await?;
-        rig.until_gone(&xr).await?;
+        ensure_gone_in_order(&cluster, &links, cluster.delete(&xr)).await?;
+        cluster.until_gone(&xr).await?;
     }
-    let metrics = leader.endpoints.metrics().await?;
+    let metrics = local.leader().await?.metrics().await?;
     assert!(metrics.sum("circuit_breaker_opens_total", &[]) < 1.0);
     Ok(())
 }
