@@ -184,8 +184,10 @@ async fn a_hold_shows_in_every_command_until_the_printed_consent_is_given() -> R
         json!({"metadata": {"annotations": {key: value}}, "spec": {"deletionPolicy": "Pipeline"}});
     let composition = Ref::of(&platform.pipeline("main", []))?;
     rig.patch(&composition, fields).await?;
-    rig.until_gone(&db).await?;
     until_said(admin, wait, 0, &["is ready."]).await?;
+    assert!(rig.get(&db).await?.is_deleting());
+    // This API server has no garbage collector.
+    unstick(&rig, &db).await?;
     rig.until_field(&xr, "/status/crossplane/deletionPolicy", "Pipeline")
         .await?;
     report(admin, "v2.3", &["kept-resources", "deletion-policy"]).await?;
