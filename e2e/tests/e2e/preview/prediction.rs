@@ -214,6 +214,7 @@ fn is_shown(path: &str, is_new: bool) -> bool {
         "resourceVersion",
         "generation",
         "finalizers",
+        "unrequested-change",
     ];
     let names_it = [
         "apiVersion",
