@@ -49,7 +49,8 @@ async fn a_marked_resource_outlives_its_template_and_is_known_all_the_way_up() -
         until_held(&cluster, &child, "db", "PreventDestroy").await?;
         set_value(&cluster, &claim, "2").await?;
         cluster.until_field(&child, "/spec/value", "2").await?;
-        until_reconciled(&cluster, &child, HELD).await?;
+        let held = until_reconciled(&cluster, &child, HELD).await?;
+        assert_eq!(held.state("Ready"), READY);
         for target in above {
             let answer = cluster.try_delete(target, &json!({})).await?;
             ensure!(
