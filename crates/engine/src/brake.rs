@@ -81,17 +81,13 @@ pub async fn apply<S: Store>(
         threshold,
         now,
     );
+    if matches!(verdict, Verdict::Wait { surveys: true, .. }) {
+        survey(engine, context.composition).await?;
+    }
     record(engine, subject, removals).await?;
     match verdict {
         Verdict::Go => Ok((plan, None)),
-        Verdict::Wait { again_in, surveys } => {
-            if surveys {
-                for sibling in engine.store.survey(context.composition).await? {
-                    ledger
-                        .lock()
-                        .recall(sibling.key, context.composition, sibling.removals);
-                }
-            }
+        Verdict::Wait { again_in, .. } => {
             Ok((plan.braked(&names, &Hold::Settling), Some(again_in)))
         }
         Verdict::Hold(reason) => {
@@ -108,6 +104,15 @@ pub async fn apply<S: Store>(
             Ok((plan.braked(&names, &hold), None))
         }
     }
+}
+
+async fn survey<S: Store>(engine: &Engine<'_, S>, composition: &str) -> Result<(), StoreError> {
+    let siblings = engine.store.survey(composition).await;
+    let mut ledger = engine.leader_state.ledger.lock();
+    for sibling in siblings.inspect_err(|_| ledger.miss_survey(composition))? {
+        ledger.recall(sibling.key, composition, sibling.removals);
+    }
+    Ok(())
 }
 
 /// Whether a step's resource is deleted now or later. One that is kept is lost to nobody.
@@ -207,15 +212,12 @@ async fn record<S: Store>(
     subject: &mut S::Subject,
     removals: Removals,
 ) -> Result<(), StoreError> {
-    let mut status = subject.object()["status"].clone();
-    let mut stored = State::of(&status);
+    let stored = State::of(&subject.object()["status"]).removals;
     let essence = |it: &Removals| (it.affected, it.held, it.last_loss);
-    let is_news =
-        essence(&stored.removals) != essence(&removals) && essence(&removals) != (None, None, None);
-    if is_news && engine.options.status_schema.has_state {
-        stored.removals = removals.clone();
-        stored.record(&mut status);
-        engine.store.write_status(subject, &status).await?;
+    if essence(&stored) != essence(&removals) && essence(&removals) != (None, None, None) {
+        engine
+            .store_state(subject, |state| state.removals = removals.clone())
+            .await?;
     }
     engine
         .status(subject)

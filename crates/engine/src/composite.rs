@@ -28,7 +28,7 @@ use crate::reasons::{COMPOSE, DELETE, NAMESPACE_OVERRIDDEN};
 use crate::status::{Summary, assess};
 use crate::store::{Store, Subject};
 use crate::teardown::{runs_pipeline, tear_down};
-use crate::{brake, execute, protection, remove};
+use crate::{brake, execute, protection, released, remove};
 
 /// A new XR's first run is followed by a second at once, unless it has taken longer than this.
 const QUICK_RUN: Duration = Duration::from_secs(5);
@@ -150,6 +150,9 @@ async fn converge<S: Store>(
         .during(COMPOSE)?;
     engine.tell(Event::ConnectionDetails(&details));
     let assessment = assess(&applied, renderer.declared_readiness()).during(COMPOSE)?;
+    released::store(engine, subject, &applied)
+        .await
+        .during(COMPOSE)?;
     let deletions = remove::dropped(engine, subject, selection, &applied).await?;
 
     let steps = applied.plan.steps();

@@ -1,5 +1,6 @@
 //! All that one reconcile works with.
 
+use crossplane_composition::state::State;
 use crossplane_object::{Unstructured, status};
 
 use crate::error::StoreError;
@@ -40,6 +41,23 @@ impl<S: Store> Engine<'_, S> {
     pub(crate) fn status<'s>(&'s self, subject: &'s mut S::Subject) -> Editor<'s> {
         let generation = subject.object().generation();
         Editor::new(subject.status_mut(), generation, self.options)
+    }
+
+    /// Makes an edit of the stored `status.crossplane` now, for a record that must come before other writes.
+    pub(crate) async fn store_state(
+        &self,
+        subject: &mut S::Subject,
+        edit: impl FnOnce(&mut State),
+    ) -> Result<(), StoreError> {
+        let mut status = subject.object()["status"].clone();
+        let before = State::of(&status);
+        let mut after = before.clone();
+        edit(&mut after);
+        if after == before || !self.options.status_schema.has_state {
+            return Ok(());
+        }
+        after.record(&mut status);
+        self.store.write_status(subject, &status).await
     }
 
     /// Whether the subject is paused. If so, its status is made to say that.

@@ -18,7 +18,7 @@ pub struct LeaderState {
     pub(crate) caught_up: Mutex<HashSet<String>>,
     pub ledger: Mutex<Ledger>,
     runs: Mutex<HashMap<Key, Runs>>,
-    /// For the XRs whose status has no room for theirs.
+    /// For the XRs whose status has none: it has no room, or its first write may yet fail.
     pub fingerprints: Mutex<HashMap<Key, Fingerprint>>,
 }
 

@@ -34,6 +34,7 @@ pub mod plan;
 mod protection;
 mod reader;
 pub mod reasons;
+mod released;
 mod remove;
 mod render;
 mod secret_stores;

@@ -308,7 +308,7 @@ impl<R: Reader> Placer<'_, R> {
             let manager = self
                 .manager
                 .get_or_insert_with(|| field_manager(self.xr).into());
-            lifecycle::carry_over(&mut object, live, Some(manager));
+            lifecycle::carry_over(&mut object, live, self.xr, Some(manager));
             if was_composed && !is_released {
                 handover = live.and_then(|it| composed::field_manager_upgrade(it, COMPOSED_PREFIX));
             }
@@ -318,7 +318,7 @@ impl<R: Reader> Placer<'_, R> {
                 handover,
             });
         };
-        lifecycle::carry_over(&mut object, live, None);
+        lifecycle::carry_over(&mut object, live, self.xr, None);
         let body = match live {
             Some(live) => merge_patch(template, self.xr, object, live)?,
             None => object,

@@ -15,9 +15,10 @@ pub fn record<'a, S: Store>(
     resources: impl IntoIterator<Item = &'a Value>,
 ) {
     let protected = protected_below(subject.object(), resources);
-    engine
-        .status(subject)
-        .edit_state(|state| state.protected_resources = protected);
+    engine.status(subject).edit_state(|state| {
+        state.protected_resources = protected.going;
+        state.protected_kept_resources = protected.kept;
+    });
 }
 
 /// The same for an XR that is not composed at present. Its resources need their protection all the same.

@@ -27,6 +27,7 @@ use crate::error::Error;
 use crate::functions::Call;
 use crate::leader_state::{LeaderState, Runs};
 use crate::reader::{Freshness, Shared};
+use crate::released::Released;
 use crate::select::{Choice, Selection};
 use crate::store::{Store, Subject};
 
@@ -123,8 +124,8 @@ impl Renderer {
         both.is_some_and(|(now, earlier)| now.has_outside_change(&earlier.last))
     }
 
-    /// Only what is rendered tells of a rename. It is then rendered again, so that functions see the
-    /// object under its new name, and do not describe a resource that has yet to be created.
+    /// Renders again whenever the result lays claim to an object: by a rename, or by wanting again what
+    /// the XR has released. Functions then see that object, and do not describe a new one.
     pub async fn render(
         &mut self,
         engine: &Engine<'_, impl Store>,
@@ -132,16 +133,22 @@ impl Renderer {
         (observed, adoption): (&[Observed], &Adoption),
         freshness: Freshness,
     ) -> Result<Rendered, Error> {
-        let mut rendered = self
-            .render_once(engine, xr, (observed, adoption), freshness)
-            .await?;
-        let renames = Renames::of(&rendered.desired, xr.object(), observed);
-        if let Some(renamed) = renames.view(observed) {
-            rendered =
-                Box::pin(self.render_once(engine, xr, (&renamed, adoption), freshness)).await?;
+        let (mut renames, mut released) = (Renames::new(observed), Released::of(xr.object()));
+        loop {
+            let mut rendered = self
+                .render_once(engine, xr, (renames.view(), adoption), freshness)
+                .await?;
+            let wanted_again = released
+                .wanted_again(engine.store, xr.object(), &rendered.desired)
+                .await?;
+            if !renames.find(&rendered.desired, xr.object()) && wanted_again.is_empty() {
+                renames.finish(&mut rendered);
+                return Ok(rendered);
+            }
+            for entry in wanted_again {
+                renames.add(entry);
+            }
         }
-        renames.finish(&mut rendered);
-        Ok(rendered)
     }
 
     async fn render_once(

@@ -19,7 +19,7 @@ pub(crate) use self::policy::runs_pipeline;
 pub use self::policy::{FOREGROUND, ORPHAN};
 use crate::applied::{Applied, Deletions};
 use crate::engine::Engine;
-use crate::error::Error;
+use crate::error::{Error, StoreError, StoreErrorKind};
 use crate::event::Event;
 use crate::leader_state::key;
 use crate::observe::observe_stored;
@@ -53,7 +53,13 @@ pub(crate) async fn tear_down<S: Store>(
     } else {
         // The webhook keeps the garbage collector from a marked resource that caches do not show yet.
         let read = observe_stored(engine.store, &xr, Freshness::Cached).await;
-        read.into_iter().flatten().collect()
+        // An entry that the API server refuses to read must not hold the XR for ever.
+        let counts = |it: &Result<_, StoreError>| {
+            it.as_ref()
+                .err()
+                .is_none_or(|it| it.kind == StoreErrorKind::Unavailable)
+        };
+        read.into_iter().filter(counts).collect::<Result<_, _>>()?
     };
     let applied = Applied::assumed(plan_nothing(&xr, &observed));
     let plan = &applied.plan;

@@ -4,7 +4,7 @@ use crossplane_api::names::field_managers;
 use crossplane_composition::pipeline::Run;
 use crossplane_composition::rendered::blame;
 use crossplane_composition::secret::Details;
-use crossplane_composition::state;
+use crossplane_composition::state::{self, State};
 use crossplane_object::status::OWN_FIELDS;
 use crossplane_object::{Unstructured, generation, status};
 
@@ -38,17 +38,16 @@ pub fn remember<S: Store>(
         return;
     }
     let fingerprint = composing.fingerprint(subject.object());
-    if engine.options.status_schema.has_state {
-        engine
-            .status(subject)
-            .edit_state(|state| state.last_composed = Some(fingerprint));
+    let (xr, mut fingerprints) = (subject.object(), engine.leader_state.fingerprints.lock());
+    if engine.options.status_schema.has_state && State::of(&xr["status"]).last_composed.is_some() {
+        fingerprints.remove(&key(xr));
     } else {
-        engine
-            .leader_state
-            .fingerprints
-            .lock()
-            .insert(key(subject.object()), fingerprint);
+        fingerprints.insert(key(xr), fingerprint.clone());
     }
+    drop(fingerprints);
+    engine
+        .status(subject)
+        .edit_state(|state| state.last_composed = Some(fingerprint));
 }
 
 /// Publishes the details and records the summary, or else the failure that came before them.

@@ -136,9 +136,10 @@ pub async fn prepare<S: Store>(
         applied: None,
         brake_due: None,
     };
-    let last = if options.status_schema.has_state {
-        State::of(subject.status()).last_composed
-    } else {
+    let stored = State::of(subject.status())
+        .last_composed
+        .filter(|_| options.status_schema.has_state);
+    let remembered = || {
         engine
             .leader_state
             .fingerprints
@@ -146,6 +147,7 @@ pub async fn prepare<S: Store>(
             .get(&key(subject.object()))
             .cloned()
     };
+    let last = stored.or_else(remembered);
     composing.intent = intent::since(last.as_ref(), &composing.fingerprint(subject.object()));
     Ok(composing)
 }

@@ -134,6 +134,19 @@ fn an_edit_of_the_spec_is_never_held_whoever_led_when_it_was_made() {
 }
 
 #[test]
+fn an_edit_that_overtakes_the_first_status_is_not_held_either() {
+    let mut cluster = Cluster::new(&composition(Mode::Pipeline, "a db"), &[]);
+    cluster.brake_threshold = Some(0);
+    cluster.refusals = Box::new(|it| (*it == Request::Status).then(|| StoreError::outdated("x")));
+    cluster.reconcile();
+    cluster.refusals = Box::new(|_| None);
+    cluster.function = Box::new(|request| bases(request, |name| name == "a"));
+    cluster.patch(&xr(), &json!({"spec": {"size": 2}}));
+    cluster.reconcile();
+    assert_eq!(cluster.labels(), "a");
+}
+
+#[test]
 fn whichever_request_is_a_leaders_last_the_next_holds_all_that_the_composite_had() {
     for (mode, last) in MODES
         .into_iter()

@@ -5,7 +5,7 @@ use crossplane_object::{Reference, Unstructured};
 use serde_json::{Value, json};
 
 use super::cluster::Cluster;
-use super::fixtures::{API_VERSION, MODES, Mode, claim, composition, own, references, xr};
+use super::fixtures::{API_VERSION, MODES, Mode, bases, claim, composition, own, references, xr};
 
 fn settled(mode: Mode, names: &str) -> Cluster {
     let cluster = Cluster::new(&composition(mode, names), &[]);
@@ -210,4 +210,60 @@ fn a_rename_that_comes_late_or_is_ambiguous_loses_nothing() {
         );
         assert_eq!(cluster.labels(), "old");
     }
+}
+
+#[test]
+fn a_resource_that_is_kept_and_protected_holds_only_its_namespace() {
+    let mut db = own("db");
+    db.put(&["metadata", "namespace"], "team");
+    let cluster = Cluster::new(
+        &composition(Mode::Resources, "db:on-removal=Keep:prevent-destroy=true"),
+        std::slice::from_ref(&db),
+    );
+    cluster.settle();
+    let state = cluster.state();
+    assert_eq!(
+        (state.protected_resources, state.protected_kept_resources),
+        (vec![], vec![Reference::to(&db)])
+    );
+}
+
+#[test]
+fn a_released_object_of_any_name_is_taken_back() {
+    for mode in MODES {
+        let mut cluster = Cluster::new(&composition(mode, "a db:on-removal=Keep"), &[own("db")]);
+        cluster.settle();
+        recompose(&cluster, mode, "a");
+        assert!(cluster.find(&own("db")).unwrap().controller().is_none());
+        cluster.fail_over();
+        recompose(&cluster, mode, "a db");
+        assert!(
+            cluster.find(&own("db")).unwrap().is_controlled_by(&xr()),
+            "{mode:?}"
+        );
+        assert_eq!(
+            (&*cluster.labels(), cluster.state()),
+            ("a db", State::default())
+        );
+    }
+}
+
+#[test]
+fn a_rename_that_shows_only_after_another_keeps_its_object_too() {
+    let renamed = composition(
+        Mode::Pipeline,
+        "network:renamed-from=net database:renamed-from=db",
+    );
+    let mut cluster = Cluster::new(&renamed, &[own("net"), own("db")]);
+    cluster.function = Box::new(|request| {
+        let observed = &request.observed.as_ref().unwrap().resources;
+        bases(request, |name| {
+            name == "network" || observed.contains_key("network")
+        })
+    });
+    cluster.settle();
+    assert_eq!(
+        (&*cluster.labels(), cluster.disk("database").unwrap().name()),
+        ("database network", "db")
+    );
 }

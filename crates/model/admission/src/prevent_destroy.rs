@@ -5,6 +5,7 @@
 use crossplane_api::names::annotations::PREVENT_DESTROY;
 use crossplane_api::names::{finalizers, is_dns_label};
 use crossplane_composition::lifecycle::{is_protected, protected_within};
+use crossplane_composition::state::State;
 use crossplane_object::{Reference, Unstructured, group_of};
 use serde_json::Value;
 
@@ -67,7 +68,8 @@ impl Hold {
     /// One in a namespace holds only that, since a tenant may be able to write its status. Whatever
     /// it reports elsewhere is reported by a cluster-scoped XR too.
     pub fn all_of(instance: &Value) -> Vec<Self> {
-        let marked = protected_within(instance).into_iter();
+        let kept = State::of(&instance["status"]).protected_kept_resources;
+        let marked = protected_within(instance).into_iter().chain(kept);
         let within = |namespace: String, marked| Self { namespace, marked };
         match instance.namespace() {
             Some(own) => marked.take(1).map(|it| within(own.into(), it)).collect(),
@@ -180,6 +182,15 @@ mod tests {
             let held: Vec<_> = holds.iter().map(|it| it.namespace.as_str()).collect();
             assert_eq!(held, expected, "{xr}");
         }
+    }
+
+    #[test]
+    fn a_marked_resource_that_is_kept_holds_its_namespace_and_not_its_xr() {
+        let mut xr = above(finalizers::COMPOSITE, None, &["x"]);
+        let state = &mut xr["status"]["crossplane"];
+        *state = json!({"protectedKeptResources": state["protectedResources"]});
+        assert_eq!(refusal(&xr, &json!({})), None);
+        assert_eq!(Hold::all_of(&xr)[0].namespace, "x");
     }
 
     #[test]

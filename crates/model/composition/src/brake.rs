@@ -123,6 +123,11 @@ impl Ledger {
         }
     }
 
+    /// Takes note that the survey which a [`Verdict`] has asked for was not made.
+    pub fn miss_survey(&mut self, composition: &str) {
+        self.surveyed.remove(composition);
+    }
+
     /// Lets go of an XR that is deleted. What it has lost still counts.
     pub fn forget(&mut self, xr: &Key) {
         if let Some(entry) = self.entries.remove(xr) {

@@ -8,9 +8,10 @@ use crossplane_api::apiextensions::composition::DeletionPolicy;
 use crossplane_api::names::annotations::{
     DEPENDED_ON, ON_REMOVAL, PREVENT_DESTROY, RELEASED_BY, UNREQUESTED_CHANGE,
 };
+use crossplane_api::names::field_managers::{COMPOSED_PREFIX, CROSSPLANE};
 use crossplane_api::names::finalizers;
 use crossplane_object::{OWNERS, Reference, Unstructured, managers};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::composed::{INHERITED_LABELS, is_nested};
 use crate::composite::Composite;
@@ -72,15 +73,32 @@ pub fn annotation_path(key: &str) -> [&str; 3] {
     ["metadata", "annotations", key]
 }
 
-/// The marked objects that would go with an XR that has these resources, for its status.
+/// The marked objects below an XR, as its [`State`] lists them.
+#[derive(Debug)]
+pub struct Protected {
+    /// Those that would go with the XR.
+    pub going: Vec<Reference>,
+    /// Those that would be released, and go only with their namespace.
+    pub kept: Vec<Reference>,
+}
+
+/// What is marked among and below the `resources` of an XR.
 pub fn protected_below<'a>(
     xr: &Value,
     resources: impl IntoIterator<Item = &'a Value>,
-) -> Vec<Reference> {
-    let going = resources
+) -> Protected {
+    let own = resources
         .into_iter()
-        .filter(|it| it.is_controlled_by(xr) && !is_kept(it) && !it.is_deleting());
-    let mut all: Vec<_> = going.flat_map(protected_within).collect();
+        .filter(|it| it.is_controlled_by(xr) && !it.is_deleting());
+    let (mut kept, going): (Vec<_>, Vec<_>) = own.partition(|it| is_kept(it));
+    kept.retain(|it| is_protected(it) && it.namespace().is_some());
+    Protected {
+        going: one_for_each_namespace(going.into_iter().flat_map(protected_within).collect()),
+        kept: one_for_each_namespace(kept.into_iter().map(Reference::to).collect()),
+    }
+}
+
+fn one_for_each_namespace(mut all: Vec<Reference>) -> Vec<Reference> {
     all.sort_by_cached_key(Reference::id);
     let mut namespaces = HashSet::new();
     all.retain(|it| namespaces.insert(it.namespace.clone()));
@@ -90,7 +108,7 @@ pub fn protected_below<'a>(
 
 /// Gives a `desired` object the annotations that must outlast their Composition's say. `manager`
 /// applies the object. Without one it is merged.
-pub fn carry_over(desired: &mut Value, live: Option<&Value>, manager: Option<&str>) {
+pub fn carry_over(desired: &mut Value, live: Option<&Value>, xr: &Value, manager: Option<&str>) {
     // A Composition that copies its XR's annotations must not pass core's own on.
     for key in [RELEASED_BY, UNREQUESTED_CHANGE] {
         desired.unset(&annotation_path(key));
@@ -105,8 +123,20 @@ pub fn carry_over(desired: &mut Value, live: Option<&Value>, manager: Option<&st
         ),
     ];
     for (key, is_set) in marks {
-        // An apply removes only what its own manager wrote.
         let path = annotation_path(key);
+        // A tenant writes the XR's annotations, and a copy of one must not undo a person's mark.
+        let is_by_hand = |entry: &Value| {
+            entry
+                .text(&["manager"])
+                .is_some_and(|it| it != CROSSPLANE && !it.starts_with(COMPOSED_PREFIX))
+        };
+        if is_set
+            && desired.annotation(key) == xr.annotation(key)
+            && managers::entries_with(live, &path).any(is_by_hand)
+        {
+            desired.unset(&path);
+        }
+        // An apply removes only what its own manager wrote.
         if is_set
             && desired.annotation(key).is_none()
             && manager.is_none_or(|it| managers::has(live, it, &path))
@@ -114,6 +144,15 @@ pub fn carry_over(desired: &mut Value, live: Option<&Value>, manager: Option<&st
             desired.copy_from(live, &path);
         }
     }
+}
+
+/// The merge patch for the first of two writes that make up an unrequested change. The nested XR may
+/// be reconciled in between, so each write needs a value of its own.
+pub fn stamp_for_first_half(desired: &Value, live: &Value) -> Option<Value> {
+    let stamp = desired
+        .annotation(UNREQUESTED_CHANGE)
+        .filter(|it| live.annotation(UNREQUESTED_CHANGE) != Some(it))?;
+    Some(json!({"metadata": {"annotations": {UNREQUESTED_CHANGE: format!("{stamp}-begun")}}}))
 }
 
 /// A kept resource once `xr` has let go of it. Without the XR's labels and with `released-by`, no
@@ -150,5 +189,45 @@ pub fn cleared_for_deletion(resource: &Value, xr: &Value) -> Option<Value> {
 fn remove_inherited_labels(resource: &mut Value) {
     for key in INHERITED_LABELS {
         resource.unset(&["metadata", "labels", key]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn marked(value: Option<&str>) -> Value {
+        json!({"metadata": {"annotations": value.map(|it| json!({PREVENT_DESTROY: it}))}})
+    }
+
+    #[test]
+    fn a_copy_of_the_composites_annotation_lifts_no_mark_that_a_person_has_set() {
+        for (author, on_xr, expected) in [
+            ("kubectl-annotate", Some("false"), Some("true")),
+            ("kubectl-annotate", None, Some("false")),
+            (CROSSPLANE, Some("false"), Some("false")),
+        ] {
+            let mut live = marked(Some("true"));
+            let fields =
+                json!({"f:metadata": {"f:annotations": {format!("f:{PREVENT_DESTROY}"): {}}}});
+            live["metadata"]["managedFields"] = json!([{"manager": author, "fieldsV1": fields}]);
+            let mut desired = marked(Some("false"));
+            carry_over(&mut desired, Some(&live), &marked(on_xr), None);
+            assert_eq!(
+                desired.annotation(PREVENT_DESTROY),
+                expected,
+                "{author} {on_xr:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn each_half_of_an_unrequested_change_has_its_own_stamp() {
+        let stamped = |value| json!({"metadata": {"annotations": {UNREQUESTED_CHANGE: value}}});
+        assert_eq!(stamp_for_first_half(&stamped("7"), &stamped("7")), None);
+        assert_eq!(
+            stamp_for_first_half(&stamped("8"), &stamped("7")),
+            Some(stamped("8-begun"))
+        );
     }
 }

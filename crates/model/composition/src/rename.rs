@@ -1,5 +1,6 @@
 //! `renamed-from`: a resource takes over the object that had another name in the Composition.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -16,36 +17,58 @@ use crate::rendered::{Desired, Rendered, Retention};
 #[error("{RENAMED_FROM} names {0:?}, whose object another resource has")]
 struct Taken(String);
 
-/// The renames that are yet to be made.
-#[derive(Debug, Default)]
-pub struct Renames {
-    /// The new name of each entry of `resourceRefs` that gets one, by its position.
-    moves: HashMap<usize, String>,
+/// An XR's resources under the names that they are about to have.
+///
+/// Only what is rendered tells of a rename, and a function may describe one resource only once it
+/// sees another. So the caller renders the [view](Self::view) until it [finds](Self::find) no more.
+#[derive(Debug)]
+pub struct Renames<'a> {
+    view: Cow<'a, [Observed]>,
+    /// The positions of the objects that have moved, and their new names. Each moves once.
+    moved: HashMap<usize, String>,
     /// The objects that were made under a new name before the annotation came.
     displaced: Vec<Reference>,
     /// The old names that cannot be taken over, by the label of the resource that asks.
     taken: HashMap<String, String>,
 }
 
-impl Renames {
-    /// Finds them in what was rendered from the resources under their stored names.
-    pub fn of(desired: &[Desired], xr: &Value, observed: &[Observed]) -> Self {
-        let mut renames = Self::default();
+impl<'a> Renames<'a> {
+    pub fn new(observed: &'a [Observed]) -> Self {
+        Self {
+            view: observed.into(),
+            moved: HashMap::new(),
+            displaced: Vec::new(),
+            taken: HashMap::new(),
+        }
+    }
+
+    pub fn view(&self) -> &[Observed] {
+        &self.view
+    }
+
+    /// Adds an object that `resourceRefs` does not name.
+    pub fn add(&mut self, entry: Observed) {
+        self.view.to_mut().push(entry);
+    }
+
+    /// Makes the renames that were rendered from the view, and says whether that has changed it.
+    pub fn find(&mut self, desired: &[Desired], xr: &Value) -> bool {
+        self.taken.clear();
         if desired
             .iter()
             .all(|it| it.annotation(RENAMED_FROM).is_none())
         {
-            return renames;
+            return false;
         }
         let labels: HashSet<_> = desired.iter().map(|it| it.origin.label.as_str()).collect();
+        let done: HashSet<_> = self.moved.values().cloned().collect();
         let mut positions = HashMap::new();
-        for (position, entry) in observed.iter().enumerate() {
+        for (position, entry) in self.view.iter().enumerate() {
             let own = entry.controlled_by(xr).filter(|it| !it.is_deleting());
-            positions.extend(
-                own.and_then(|it| Some((it.annotation(COMPOSITION_RESOURCE_NAME)?, position))),
-            );
+            let name = own.and_then(|it| it.annotation(COMPOSITION_RESOURCE_NAME));
+            positions.extend(name.map(|it| (it.to_owned(), position)));
         }
-        for resource in desired {
+        for resource in desired.iter().filter(|it| !done.contains(&it.origin.label)) {
             let Some(list) = resource.annotation(RENAMED_FROM) else {
                 continue;
             };
@@ -61,32 +84,27 @@ impl Renames {
             let Some((former, position)) = former else {
                 continue;
             };
-            if !labels.contains(former) && !renames.moves.contains_key(&position) {
-                renames.moves.insert(position, label.clone());
-                renames
-                    .displaced
-                    .extend(holder.map(|_| resource.before.clone()));
+            if !labels.contains(former) && !self.moved.contains_key(&position) {
+                self.rename(position, resource);
             } else if holder.is_none() && xr.annotation(RENAMED_FROM) != Some(list) {
-                renames.taken.insert(label.clone(), former.to_owned());
+                self.taken.insert(label.clone(), former.to_owned());
             }
         }
-        renames
+        self.moved.len() > done.len()
     }
 
-    /// The XR's resources as they will be, if any gets a new name. They are to be rendered again.
-    pub fn view(&self, observed: &[Observed]) -> Option<Vec<Observed>> {
-        let renamed = |(position, entry): (usize, &Observed)| {
-            let mut entry = entry.clone();
-            if let (Some(name), Some(object)) = (self.moves.get(&position), &mut entry.object) {
-                Arc::make_mut(object)
-                    .put(&annotation_path(COMPOSITION_RESOURCE_NAME), name.as_str());
+    fn rename(&mut self, position: usize, resource: &Desired) {
+        let (view, label) = (self.view.to_mut(), resource.origin.label.as_str());
+        if let Some(object) = &mut view[position].object {
+            Arc::make_mut(object).put(&annotation_path(COMPOSITION_RESOURCE_NAME), label);
+        }
+        self.moved.insert(position, label.to_owned());
+        if resource.existing.is_some() {
+            for entry in view.iter_mut().filter(|it| it.reference == resource.before) {
+                entry.object = None;
             }
-            entry
-                .object
-                .take_if(|_| self.displaced.contains(&entry.reference));
-            entry
-        };
-        (!self.moves.is_empty()).then(|| observed.iter().enumerate().map(renamed).collect())
+            self.displaced.push(resource.before.clone());
+        }
     }
 
     /// Keeps the displaced objects, which may hold data by now, and fails the renames that cannot be made.

@@ -12,6 +12,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::order::Entry;
+
 /// The field's name in a status.
 pub const FIELD: &str = "crossplane";
 
@@ -36,6 +38,13 @@ pub struct State {
     /// those in one namespace only the first is listed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub protected_resources: Vec<Reference>,
+    /// The same for the XR's own resources that are marked to be kept too. They would not go with the
+    /// XR, but with their namespace.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub protected_kept_resources: Vec<Reference>,
+    /// The kept resources that the XR has dropped, the latest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub released_resources: Vec<Entry>,
     /// The policy of the XR's revision. Its deletion follows this record.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deletion_policy: Option<DeletionPolicy>,

@@ -211,7 +211,8 @@ impl Writer {
         status: &Value,
     ) -> Result<Option<Value>, Error> {
         let object = identified(json!({ "status": status }), live);
-        let emptied = (self.empty_ahead(cache, live, Part::Status, manager, &object)).await?;
+        let emptied =
+            (self.empty_ahead(cache, live, Part::Status, manager, (&object, None))).await?;
         let live = emptied.as_ref().unwrap_or(live);
         let call = || applying(cache, manager, &object, live).map(Call::of_status);
         let stored = self.ensure(cache, live, Part::Status, status, |_| false, call);
@@ -248,10 +249,25 @@ impl Writer {
         manager: &str,
         desired: &Value,
     ) -> Result<Option<Value>, Error> {
+        self.apply_in_halves(cache, live, manager, (desired, None))
+            .await
+    }
+
+    /// As [`Self::apply_if_changed`]. If that takes [two writes](emptied), the merge patch `note` goes
+    /// with the first, for a reader that must not see half of the change without it.
+    pub async fn apply_in_halves(
+        &self,
+        cache: &Cache,
+        live: &Value,
+        manager: &str,
+        (desired, note): (&Value, Option<&Value>),
+    ) -> Result<Option<Value>, Error> {
         if !self.would_apply(cache, live, manager, desired) {
             return Ok(None);
         }
-        let emptied = (self.empty_ahead(cache, live, Part::Main, manager, desired)).await?;
+        let emptied = self
+            .empty_ahead(cache, live, Part::Main, manager, (desired, note))
+            .await?;
         let live = emptied.as_ref().unwrap_or(live);
         let is_done = |live: &Value| unchanged::by_apply(live, manager, desired);
         let call = || applying(cache, manager, desired, live);
@@ -267,12 +283,15 @@ impl Writer {
         live: &Value,
         part: Part,
         manager: &str,
-        desired: &Value,
+        (desired, note): (&Value, Option<&Value>),
     ) -> Result<Option<Value>, Error> {
         let subresource = json!(matches!(part, Part::Status).then_some("status"));
         let Some(mut edited) = emptied::ahead_of_apply(live, manager, &subresource, desired) else {
             return Ok(None);
         };
+        if let Some(note) = note {
+            json_patch::merge(&mut edited, note);
+        }
         let (key, patch) = (Key::of(live), unchanged::difference(live, &edited));
         json_patch::merge(&mut edited, desired);
         let whole = unchanged::difference(live, &edited);

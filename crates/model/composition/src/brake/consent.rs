@@ -25,7 +25,7 @@ impl Consent {
     /// The annotation's value that covers these names. A `*` in a name must not come to cover all others.
     pub fn covering<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
         let pattern =
-            |name: &str| name.replace(|it: char| ",*".contains(it) || it.is_whitespace(), "?");
+            |name: &str| name.replace(|it: char| ",*[\\".contains(it) || it.is_whitespace(), "?");
         names.into_iter().map(pattern).collect::<Vec<_>>().join(",")
     }
 }

@@ -126,6 +126,14 @@ fn a_deletion_that_follows_a_survey_closely_gets_its_own_in_time() {
 }
 
 #[test]
+fn nothing_goes_without_its_survey() {
+    let mut fleet = Fleet::new(3);
+    fleet.drop(0, "db", 0);
+    fleet.ledger.miss_survey("main");
+    assert_eq!(fleet.insist(0, 10), (Verdict::Go, 14));
+}
+
+#[test]
 fn what_is_held_at_once() {
     let everything = Verdict::Hold(BrakeReason::Everything);
     for (threshold, names, is_requested, affected, expected) in [
@@ -160,7 +168,7 @@ fn a_hold_outlasts_an_edit_and_ends_when_the_resource_is_wanted() {
 
 #[test]
 fn consent_goes_by_patterns() {
-    let odd = ["a, b", "disks[0]", "x/y"];
+    let odd = ["a, b", "disks [0]", "x/y"];
     for (list, name, expected) in [
         ("db, job-*", "db", true),
         ("db, job-*", "job-7", true),

@@ -71,6 +71,28 @@ fn schema() -> Schema {
         ("failing", failing),
         ("protectedResources", protected),
         (
+            "releasedResources",
+            list(
+                "The kept resources that were dropped, and are taken back if they are wanted again.",
+                "atomic",
+                about_a_resource(
+                    "A released object.",
+                    [(
+                        "resourceName",
+                        string("Its former name in the Composition."),
+                    )],
+                ),
+            ),
+        ),
+        (
+            "protectedKeptResources",
+            list(
+                "The marked resources that would be released, and only keep their namespace from being deleted.",
+                "atomic",
+                about_a_resource("A marked object.", []),
+            ),
+        ),
+        (
             "deletionPolicy",
             string("The Composition's `deletionPolicy`, which a deletion follows."),
         ),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crossplane_api::apiextensions::composition::TypeReference;
 use crossplane_composition::claim;
+use crossplane_composition::lifecycle::stamp_for_first_half;
 use crossplane_composition::state::State;
 use crossplane_engine::{
     Ancestor, Definition, Deletion, Freshness, Role, Sibling, Store, StoreError, Verb, Write,
@@ -136,7 +137,10 @@ impl<'a> Store for LiveStore<'a> {
                 writer.apply(cache, None, manager, body).await.map(Some)
             }
             (Verb::Apply(manager), Some(live)) => {
-                writer.apply_if_changed(cache, live, manager, body).await
+                let stamp = stamp_for_first_half(body, live);
+                writer
+                    .apply_in_halves(cache, live, manager, (body, stamp.as_ref()))
+                    .await
             }
         };
         Ok(stored.for_engine()?.map(Arc::new))

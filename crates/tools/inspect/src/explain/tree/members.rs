@@ -181,11 +181,13 @@ fn plan_for(
     revision: &str,
 ) -> Option<Plan> {
     let xr = composite.object();
-    let mut rendered = templates.render(xr, observed, revision).ok()?;
-    let renames = Renames::of(&rendered.desired, xr, observed);
-    if let Some(renamed) = renames.view(observed) {
-        rendered = templates.render(xr, &renamed, revision).ok()?;
-    }
+    let mut renames = Renames::new(observed);
+    let mut rendered = loop {
+        let rendered = templates.render(xr, renames.view(), revision).ok()?;
+        if !renames.find(&rendered.desired, xr) {
+            break rendered;
+        }
+    };
     renames.finish(&mut rendered);
     let situation = Situation {
         xr: composite,
