@@ -93,14 +93,17 @@ impl Applied {
         })
     }
 
-    /// Each object that the XR has, in its latest known form.
+    /// Each object that the XR has, in its latest known form. One whose update was refused comes in the
+    /// desired form too, since that may have a mark which it has yet to get.
     pub fn objects(&self) -> impl Iterator<Item = &Value> {
         let steps = self.plan.steps().iter().zip(&self.answers);
-        steps.filter_map(|(step, answer)| match answer {
-            Some(Ok(stored)) => Some(&**stored),
-            _ if matches!(step.action, Action::Unlist) => None,
-            _ => step.live.as_deref(),
-        })
+        let forms = steps.flat_map(|(step, answer)| match (answer, &step.action) {
+            (Some(Ok(stored)), _) => [Some(&**stored), None],
+            (Some(Err(_)), Action::Update(change)) => [step.live.as_deref(), Some(&change.body)],
+            (_, Action::Unlist) => [None, None],
+            _ => [step.live.as_deref(), None],
+        });
+        forms.flatten()
     }
 
     /// Whether any resource has an error. One that only waits has none.

@@ -11,6 +11,7 @@ use crossplane_composition::adoption::Adoption;
 use crossplane_composition::pipeline::Run;
 use crossplane_composition::removal::Reason;
 use crossplane_composition::secret::Details;
+use crossplane_composition::state::State;
 use crossplane_object::{Unstructured, status};
 
 use self::conclude::{conclude, remember};
@@ -221,7 +222,8 @@ async fn make_plan<S: Store>(
     let Composing {
         xr, renderer, tree, ..
     } = composing;
-    let references = xr.crossplane_spec()?.resource_refs;
+    let mut references = xr.crossplane_spec()?.resource_refs;
+    references.extend(xr.unlisted(&references, State::of(subject.status()).dropped()));
     let observed = observe(engine.store, references, &renderer.compiled, freshness).await?;
     let adoption = if engine.options.trusts_observed() {
         Adoption::unconditional(xr.object())

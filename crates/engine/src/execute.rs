@@ -130,6 +130,6 @@ pub fn left_behind(resource: &Reference) -> String {
 
 fn superseded(old: &Reference) -> String {
     format!(
-        "{old} has been replaced by another resource, such as one of another kind, and stays until you delete it, since both may stand for one external resource"
+        "{old} has been replaced by another resource, such as one of another kind or the one that renamed-from names, and stays until you delete it, since both may stand for one external resource"
     )
 }

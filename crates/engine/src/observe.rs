@@ -6,6 +6,7 @@ use crossplane_composition::compiled::CompiledRevision;
 use crossplane_composition::composed::Observed;
 use crossplane_composition::composite::{Composite, check_count};
 use crossplane_composition::order::Entry;
+use crossplane_composition::state::State;
 use crossplane_object::Reference;
 use serde_json::Value;
 
@@ -41,7 +42,12 @@ pub(crate) async fn observe_stored(
     xr: &Composite,
     freshness: Freshness,
 ) -> Vec<Result<Observed, StoreError>> {
-    let entries = xr.entries();
+    let (mut entries, state) = (xr.entries(), State::of(&xr.object()["status"]));
+    let unlisted = xr.unlisted(
+        entries.iter().map(|it| &it.reference),
+        state.dropped().chain(&state.kept_resources),
+    );
+    entries.extend(unlisted.into_iter().map(Entry::from));
     let mut all = Vec::new();
     if check_count(entries.iter().map(|it| &it.reference)).is_ok() {
         for Entry { reference, .. } in entries {

@@ -1,7 +1,7 @@
-//! Tells an XR's status of the objects below it that are marked `prevent-destroy`. The webhook goes
-//! by that, and so do the XRs and the claim above.
+//! Tells an XR's status of the objects below it that are marked to be protected or kept. The webhook
+//! goes by that, and so do the XRs and the claim above.
 
-use crossplane_composition::lifecycle::protected_below;
+use crossplane_composition::lifecycle::marked_below;
 use serde_json::Value;
 
 use crate::engine::Engine;
@@ -14,10 +14,11 @@ pub fn record<'a, S: Store>(
     subject: &mut S::Subject,
     resources: impl IntoIterator<Item = &'a Value>,
 ) {
-    let protected = protected_below(subject.object(), resources);
+    let marked = marked_below(subject.object(), resources);
     engine.status(subject).edit_state(|state| {
-        state.protected_resources = protected.going;
-        state.protected_kept_resources = protected.kept;
+        state.protected_resources = marked.protected;
+        state.protected_kept_resources = marked.protected_kept;
+        state.kept_resources = marked.kept;
     });
 }
 

@@ -143,6 +143,7 @@ impl Renderer {
                 .await?;
             if !renames.find(&rendered.desired, xr.object()) && wanted_again.is_empty() {
                 renames.finish(&mut rendered);
+                rendered.proofread();
                 return Ok(rendered);
             }
             for entry in wanted_again {

@@ -38,14 +38,16 @@ pub(crate) async fn tear_down<S: Store>(
 ) -> Result<Outcome, Error> {
     let mut xr = Composite::as_stored(subject.object().clone());
     engine.leader_state.ledger.lock().forget(&key(xr.object()));
+    // `kubectl replace` removes core's finalizer. A foreground deletion then still waits for what is kept.
+    let is_held = xr.object().has_finalizer(finalizers::COMPOSITE);
     let is_due =
-        xr.object().has_finalizer(finalizers::COMPOSITE) && !xr.object().has_finalizer(ORPHAN);
+        (is_held || xr.object().has_finalizer(FOREGROUND)) && !xr.object().has_finalizer(ORPHAN);
     let Some(warrant) = Warrant::of_teardown(xr.object()).filter(|_| is_due) else {
         return let_go(engine, subject, &[]).await;
     };
 
     let has_policy = policy::recorded(engine, subject).is_some();
-    let waits = !xr.order().is_empty() || has_policy;
+    let waits = is_held && (!xr.order().is_empty() || has_policy);
     let observed: Vec<_> = if waits {
         engine.status(subject).begin_deleting();
         let read = observe_stored(engine.store, &xr, Freshness::ConfirmingAbsence).await;
@@ -88,7 +90,7 @@ pub(crate) async fn tear_down<S: Store>(
         _ => false,
     };
     if done.refused.is_empty() && !plan.steps().iter().any(|it| stays(&it.action)) {
-        let going = if waits {
+        let going = if waits || !is_held {
             Vec::new()
         } else {
             collected(&xr, plan, &observed)

@@ -6,6 +6,8 @@ use serde_json::{Value, json};
 
 use super::cluster::Cluster;
 use super::fixtures::{API_VERSION, MODES, Mode, bases, claim, composition, own, references, xr};
+use super::replica::Request;
+use crate::{StoreError, StoreErrorKind};
 
 fn settled(mode: Mode, names: &str) -> Cluster {
     let cluster = Cluster::new(&composition(mode, names), &[]);
@@ -242,8 +244,8 @@ fn a_released_object_of_any_name_is_taken_back() {
             "{mode:?}"
         );
         assert_eq!(
-            (&*cluster.labels(), cluster.state()),
-            ("a db", State::default())
+            (&*cluster.labels(), cluster.state().released_resources),
+            ("a db", vec![])
         );
     }
 }
@@ -266,4 +268,45 @@ fn a_rename_that_shows_only_after_another_keeps_its_object_too() {
         (&*cluster.labels(), cluster.disk("database").unwrap().name()),
         ("database network", "db")
     );
+}
+
+#[test]
+fn a_replaced_composite_forgets_neither_what_is_held_nor_what_is_kept() {
+    for mode in MODES {
+        let cluster = settled(mode, "a:on-removal=Keep db:prevent-destroy=true");
+        recompose(&cluster, mode, "a:on-removal=Keep");
+        let (before, replaced) = (
+            references(&cluster.xr()),
+            json!({"metadata": {"finalizers": null}, "spec": {"resourceRefs": null}}),
+        );
+        cluster.patch(&xr(), &replaced);
+        cluster.settle();
+        assert_eq!(references(&cluster.xr()), before);
+        assert_eq!(cluster.state().protected_resources.len(), 1);
+
+        cluster.patch(&xr(), &replaced);
+        cluster.patch(
+            &xr(),
+            &json!({"metadata": {"finalizers": ["foregroundDeletion"]}}),
+        );
+        cluster.delete(&xr());
+        cluster.reconcile();
+        assert!(
+            cluster.disk("a").unwrap().controller().is_none(),
+            "{mode:?}"
+        );
+    }
+}
+
+#[test]
+fn a_mark_protects_before_it_can_be_written() {
+    for mode in MODES {
+        let mut cluster = settled(mode, "db");
+        let refusal = StoreError::new(StoreErrorKind::Invalid, "a field is immutable");
+        cluster.refusals =
+            Box::new(move |it| matches!(it, Request::Update(_)).then(|| refusal.clone()));
+        cluster.compose_with(&composition(mode, "db:prevent-destroy=true"));
+        cluster.reconcile();
+        assert_eq!(cluster.state().protected_resources.len(), 1, "{mode:?}");
+    }
 }

@@ -183,11 +183,6 @@ fn a_mistake_fails_its_resource_and_deletes_nothing() {
             "network old",
             "which is not composed (did you mean \"network\"?)",
         ),
-        (
-            "a:on-removal=keep c",
-            "c old",
-            "on-removal must be Keep or Delete",
-        ),
     ] {
         for mode in MODES {
             let cluster = Cluster::new(&composition(mode, names), &[own("old")]);

@@ -10,12 +10,12 @@ use crossplane_object::Unstructured;
 use serde_json::Value;
 
 use crate::composed::Observed;
-use crate::lifecycle::{self, annotation_path, names};
+use crate::lifecycle::{annotation_path, names};
 use crate::order::{Order, Problem};
 use crate::readiness;
 use crate::rendered::{Awaited, Desired, Obstacle, Source};
 
-/// Fails the resources whose annotations make no sense, and holds back those that are not due yet.
+/// Fails the resources whose `depends-on` makes no sense, and holds back those that are not due yet.
 ///
 /// Returns the order of all that the XR has or wants. Where nothing describes a resource, the
 /// `stored` order still holds for it. Without `delays_creation`, every resource is due at once.
@@ -26,11 +26,6 @@ pub fn arrange(
     stored: &Order,
     delays_creation: bool,
 ) -> Order {
-    for resource in &mut *desired {
-        if let Ok(Err(error)) = resource.object.as_ref().map(lifecycle::check) {
-            resource.fail(&error);
-        }
-    }
     if stored.is_empty() && desired.iter().all(|it| it.annotation(DEPENDS_ON).is_none()) {
         mark(desired, &Order::default());
         return Order::default();

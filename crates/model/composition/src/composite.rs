@@ -70,6 +70,8 @@ impl fmt::Display for Selector {
 /// Each entry of `resourceRefs` can cost a request, and each kind a watch.
 const MOST_REFERENCES: usize = 5_000;
 const MOST_KINDS: usize = 200;
+/// As many as core itself puts into a status.
+const MOST_UNLISTED: usize = 200;
 
 /// An XR refers, or would refer, to more than core reads for one.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -196,6 +198,30 @@ impl Composite {
             }
         }
         entries
+    }
+
+    /// Those of `known` that the `listed` entries lack. `kubectl replace` empties `resourceRefs` and
+    /// leaves the status, which is then all that leads to a held or a kept resource.
+    pub fn unlisted<'a>(
+        &self,
+        listed: impl IntoIterator<Item = &'a Reference>,
+        known: impl IntoIterator<Item = &'a Reference>,
+    ) -> Vec<Reference> {
+        let namespace = self.object.namespace();
+        let is_in_reach = |it: &&Reference| {
+            !it.name.is_empty() && namespace.is_none_or(|own| it.namespace == own)
+        };
+        let mut known: Vec<_> = known
+            .into_iter()
+            .filter(is_in_reach)
+            .take(MOST_UNLISTED)
+            .cloned()
+            .collect();
+        if !known.is_empty() {
+            let mut seen: HashSet<_> = listed.into_iter().map(Reference::id).collect();
+            known.retain(|it| seen.insert(it.id()));
+        }
+        known
     }
 
     /// The order in `resourceRefs`.

@@ -6,19 +6,21 @@ use std::collections::HashSet;
 
 use crossplane_api::apiextensions::composition::DeletionPolicy;
 use crossplane_api::names::annotations::{
-    DEPENDED_ON, ON_REMOVAL, PREVENT_DESTROY, RELEASED_BY, UNREQUESTED_CHANGE,
+    ALLOW_REMOVAL, DEPENDED_ON, DEPENDS_ON, ON_REMOVAL, PREVENT_DESTROY, RELEASED_BY, RENAMED_FROM,
+    UNREQUESTED_CHANGE,
 };
 use crossplane_api::names::field_managers::{COMPOSED_PREFIX, CROSSPLANE};
 use crossplane_api::names::finalizers;
-use crossplane_object::{OWNERS, Reference, Unstructured, managers};
+use crossplane_object::problem::nearest;
+use crossplane_object::{ANNOTATIONS, OWNERS, Reference, Unstructured, managers};
 use serde_json::{Value, json};
 
 use crate::composed::{INHERITED_LABELS, is_nested};
 use crate::composite::Composite;
 use crate::state::State;
 
-/// How many marked objects an XR's status lists.
-const MOST_PROTECTED: usize = 100;
+/// How many marked objects each list in an XR's status has.
+const MOST_MARKED: usize = 100;
 
 /// A Composition gives `on-removal` a value that it does not have.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -31,6 +33,42 @@ pub fn check(object: &Value) -> Result<(), UnknownOnRemoval> {
         None | Some("Keep" | "Delete") => Ok(()),
         Some(_) => Err(UnknownOnRemoval),
     }
+}
+
+/// Makes a desired resource's marks what their author has meant, and returns a warning for each that
+/// is misspelt. The resource is written all the same, or it would go without its other marks.
+pub fn proofread(object: &mut Value) -> Vec<String> {
+    let path = annotation_path(PREVENT_DESTROY);
+    if let Some(unquoted) = object.at(&path).as_bool() {
+        object.put(&path, unquoted.to_string());
+    }
+    let annotations = object.at(ANNOTATIONS).as_object().into_iter().flatten();
+    let mut warnings: Vec<_> = annotations
+        .filter_map(|(key, _)| misspelling(key))
+        .collect();
+    warnings.extend(
+        check(object)
+            .err()
+            .map(|it| format!("{it}; until it is, the resource is kept")),
+    );
+    warnings
+}
+
+fn misspelling(key: &str) -> Option<String> {
+    const PREFIX: &str = "crossplane.io/";
+    let known = [
+        PREVENT_DESTROY,
+        ON_REMOVAL,
+        RENAMED_FROM,
+        DEPENDS_ON,
+        DEPENDED_ON,
+        ALLOW_REMOVAL,
+    ];
+    let typed = key.strip_prefix(PREFIX).filter(|_| !known.contains(&key))?;
+    let meant = nearest(typed, known.iter().filter_map(|it| it.strip_prefix(PREFIX)))?;
+    Some(format!(
+        "the annotation {PREFIX}{typed} has no effect (did you mean {PREFIX}{meant}?)"
+    ))
 }
 
 /// Whether the object itself is marked `prevent-destroy`. An empty value is a mark too.
@@ -75,34 +113,43 @@ pub fn annotation_path(key: &str) -> [&str; 3] {
 
 /// The marked objects below an XR, as its [`State`] lists them.
 #[derive(Debug)]
-pub struct Protected {
-    /// Those that would go with the XR.
-    pub going: Vec<Reference>,
-    /// Those that would be released, and go only with their namespace.
+pub struct Marked {
+    /// The protected ones that would go with the XR.
+    pub protected: Vec<Reference>,
+    /// The protected ones that would be released, and go only with their namespace.
+    pub protected_kept: Vec<Reference>,
     pub kept: Vec<Reference>,
 }
 
 /// What is marked among and below the `resources` of an XR.
-pub fn protected_below<'a>(
-    xr: &Value,
-    resources: impl IntoIterator<Item = &'a Value>,
-) -> Protected {
+pub fn marked_below<'a>(xr: &Value, resources: impl IntoIterator<Item = &'a Value>) -> Marked {
     let own = resources
         .into_iter()
         .filter(|it| it.is_controlled_by(xr) && !it.is_deleting());
-    let (mut kept, going): (Vec<_>, Vec<_>) = own.partition(|it| is_kept(it));
-    kept.retain(|it| is_protected(it) && it.namespace().is_some());
-    Protected {
-        going: one_for_each_namespace(going.into_iter().flat_map(protected_within).collect()),
-        kept: one_for_each_namespace(kept.into_iter().map(Reference::to).collect()),
+    let (kept, going): (Vec<_>, Vec<_>) = own.partition(|it| is_kept(it));
+    let in_namespaces = kept
+        .iter()
+        .filter(|it| is_protected(it) && it.namespace().is_some());
+    Marked {
+        protected: one_for_each_namespace(going.into_iter().flat_map(protected_within).collect()),
+        protected_kept: one_for_each_namespace(in_namespaces.map(|it| Reference::to(it)).collect()),
+        kept: sorted(kept.into_iter().map(Reference::to).collect())
+            .into_iter()
+            .take(MOST_MARKED)
+            .collect(),
     }
 }
 
-fn one_for_each_namespace(mut all: Vec<Reference>) -> Vec<Reference> {
+fn sorted(mut all: Vec<Reference>) -> Vec<Reference> {
     all.sort_by_cached_key(Reference::id);
-    let mut namespaces = HashSet::new();
+    all.dedup();
+    all
+}
+
+fn one_for_each_namespace(all: Vec<Reference>) -> Vec<Reference> {
+    let (mut all, mut namespaces) = (sorted(all), HashSet::new());
     all.retain(|it| namespaces.insert(it.namespace.clone()));
-    all.truncate(MOST_PROTECTED);
+    all.truncate(MOST_MARKED);
     all
 }
 
@@ -217,6 +264,47 @@ mod tests {
                 desired.annotation(PREVENT_DESTROY),
                 expected,
                 "{author} {on_xr:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_slip_is_mended_or_pointed_out() {
+        for (key, value, stored, warning) in [
+            (PREVENT_DESTROY, json!(true), "true", None),
+            (PREVENT_DESTROY, json!(false), "false", None),
+            (
+                ON_REMOVAL,
+                json!("keep"),
+                "keep",
+                Some("must be Keep or Delete"),
+            ),
+            (
+                "crossplane.io/prevent-destory",
+                json!("true"),
+                "true",
+                Some("mean crossplane.io/prevent-destroy?"),
+            ),
+            (
+                "crossplane.io/dependsOn",
+                json!("a"),
+                "a",
+                Some("mean crossplane.io/depends-on?"),
+            ),
+            ("crossplane.io/external-name", json!("a"), "a", None),
+            (RELEASED_BY, json!("a"), "a", None),
+        ] {
+            let mut object = json!({"metadata": {"annotations": {key: value}}});
+            let warnings = proofread(&mut object);
+            assert_eq!(object.annotation(key), Some(stored));
+            assert_eq!(
+                warnings.len(),
+                usize::from(warning.is_some()),
+                "{warnings:?}"
+            );
+            assert!(
+                warnings.concat().contains(warning.unwrap_or_default()),
+                "{warnings:?}"
             );
         }
     }

@@ -11,6 +11,7 @@ use crossplane_object::{Reference, Unstructured};
 use serde_json::Value;
 
 use crate::composed::{Observed, ResourceError};
+use crate::lifecycle::proofread;
 use crate::removal::Reason;
 
 /// The resources that a Composition describes, and what it leaves over of those that the XR has.
@@ -24,6 +25,17 @@ pub struct Rendered {
     pub dropped: Vec<Dropped>,
     /// What the XR's user should know.
     pub warnings: Vec<String>,
+}
+
+impl Rendered {
+    /// [Proofreads](proofread) each desired resource.
+    pub fn proofread(&mut self) {
+        for Desired { origin, object, .. } in &mut self.desired {
+            let warnings = object.as_mut().map(proofread).unwrap_or_default();
+            self.warnings
+                .extend(warnings.iter().map(|it| format!("{}: {it}", origin.label)));
+        }
+    }
 }
 
 /// One resource that the Composition describes.

@@ -42,6 +42,9 @@ pub struct State {
     /// XR, but with their namespace.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub protected_kept_resources: Vec<Reference>,
+    /// The XR's own resources that are marked to be kept.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub kept_resources: Vec<Reference>,
     /// The kept resources that the XR has dropped, the latest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub released_resources: Vec<Entry>,
@@ -172,6 +175,15 @@ impl State {
         field
             .and_then(|it| Self::deserialize(it).ok())
             .unwrap_or_default()
+    }
+
+    /// The dropped resources that have yet to go.
+    pub fn dropped(&self) -> impl Iterator<Item = &Reference> {
+        let deletions = self
+            .pending_resources
+            .iter()
+            .filter(|it| it.operation == Operation::Delete);
+        deletions.map(|it| &it.resource)
     }
 
     /// Writes the field into a status. One that is no longer needed is emptied and not removed: a

@@ -6,7 +6,9 @@ use crossplane_e2e::{Cluster, Local, ObjectExt, Ref, Role, Scope, shared};
 use crossplane_testkit::PATIENCE;
 use futures::TryStreamExt;
 use futures::future::try_join_all;
-use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, WatchEvent, WatchParams};
+use kube::api::{
+    Api, ApiResource, DynamicObject, GroupVersionKind, ListParams, WatchEvent, WatchParams,
+};
 use kube::core::GroupVersion;
 use serde_json::{Value, json};
 
@@ -45,7 +47,13 @@ pub async fn ensure_gone_in_order<T>(
     let gvk: GroupVersionKind = api_version.parse::<GroupVersion>()?.with_kind(kind);
     let api =
         Api::<DynamicObject>::all_with(cluster.client().clone(), &ApiResource::from_gvk(&gvk));
-    let events = api.watch(&WatchParams::default(), "0").await?;
+    let now = api.list(&ListParams::default().limit(1)).await?.metadata;
+    let events = api
+        .watch(
+            &WatchParams::default(),
+            &now.resource_version.context("the list has no version")?,
+        )
+        .await?;
     let mut events = std::pin::pin!(events);
     deletion.await?;
 

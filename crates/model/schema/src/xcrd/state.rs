@@ -71,6 +71,14 @@ fn schema() -> Schema {
         ("failing", failing),
         ("protectedResources", protected),
         (
+            "keptResources",
+            list(
+                "The resources that are marked to be kept.",
+                "atomic",
+                about_a_resource("A marked object.", []),
+            ),
+        ),
+        (
             "releasedResources",
             list(
                 "The kept resources that were dropped, and are taken back if they are wanted again.",
