@@ -286,7 +286,8 @@ impl World {
     /// Checks the deletion of an object by a reconcile that `began` at this step. No reader can rule
     /// out an edit between its last read and its deletion, but it must not act on anything older.
     pub fn check_deletion(&self, reference: &Reference, began: u64) -> Result<(), Harm> {
-        let Some(object) = self.truth.read(reference).now_or_never().unwrap().unwrap() else {
+        let found = self.truth.read(reference).now_or_never().unwrap().unwrap();
+        let Some(object) = found.filter(|it| !it.is_deleting()) else {
             return Ok(());
         };
         let is_due = if let Some(xr) = object.controller() {
