@@ -28,7 +28,7 @@ pub struct Change {
     pub manager: Option<Arc<str>>,
     /// The merge patch to send first, if the resource changes hands. One that comes from templates
     /// to a pipeline loses its field managers, or a field would stay when the functions drop it. One
-    /// that was released loses `released-by`.
+    /// that was released and has been adopted loses `released-by`.
     pub handover: Option<Value>,
 }
 
@@ -301,17 +301,19 @@ impl<R: Reader> Placer<'_, R> {
         live: Option<&Value>,
         was_composed: bool,
     ) -> Result<Change, ResourceError> {
-        let is_released = live.is_some_and(|it| it.annotation(RELEASED_BY).is_some());
-        let mut handover =
-            is_released.then(|| json!({"metadata": {"annotations": {RELEASED_BY: null}}}));
         let Some(template) = origin.template() else {
             let manager = self
                 .manager
                 .get_or_insert_with(|| field_manager(self.xr).into());
             lifecycle::carry_over(&mut object, live, self.xr, Some(manager));
-            if was_composed && !is_released {
-                handover = live.and_then(|it| composed::field_manager_upgrade(it, COMPOSED_PREFIX));
-            }
+            let handover = live.and_then(|live| match live.annotation(RELEASED_BY) {
+                // Until the apply has made the XR its controller, the annotation is what lets it.
+                Some(_) => live
+                    .is_controlled_by(self.xr)
+                    .then(|| json!({"metadata": {"annotations": {RELEASED_BY: null}}})),
+                None if was_composed => composed::field_manager_upgrade(live, COMPOSED_PREFIX),
+                None => None,
+            });
             return Ok(Change {
                 body: object,
                 manager: Some(Arc::clone(manager)),
@@ -326,7 +328,7 @@ impl<R: Reader> Placer<'_, R> {
         Ok(Change {
             body,
             manager: None,
-            handover,
+            handover: None,
         })
     }
 }

@@ -1,7 +1,7 @@
 //! What a template writes to a resource that exists.
 
 use crossplane_api::apiextensions::composition::ComposedTemplate;
-use crossplane_api::names::annotations::DEPENDED_ON;
+use crossplane_api::names::annotations::{DEPENDED_ON, RELEASED_BY};
 use crossplane_object::{OWNERS, Unstructured};
 use serde_json::Value;
 
@@ -22,8 +22,10 @@ pub fn merge_patch(
     patch::merge_with_live(&template.patches, xr, &mut desired, live)
         .map_err(|error| ResourceError::caused_by(&error))?;
     shrinking::remove_lost_keys(&template.patches, xr, &mut desired, live);
-    if live.annotation(DEPENDED_ON).is_some() {
-        desired.put_default(&annotation_path(DEPENDED_ON), Value::Null);
+    for key in [DEPENDED_ON, RELEASED_BY] {
+        if live.annotation(key).is_some() {
+            desired.put_default(&annotation_path(key), Value::Null);
+        }
     }
     // A merge replaces lists, and others add owners too: a Usage is also owned by its user.
     let wanted = desired.items(OWNERS).to_vec();
