@@ -35,8 +35,9 @@ pub async fn write<S: Store>(
     let version = |subject: &S::Subject| subject.object()["metadata"]["resourceVersion"].clone();
     let before = version(subject);
     store_references(store, subject, xr, &plan, &HashSet::new()).await?;
-    if plan.creates() && version(subject) == before {
-        // No write has shown that the XR is current, and the resource may have gone because the XR is going.
+    if (plan.creates() || plan.adopts()) && version(subject) == before {
+        // No write has shown that the XR is current, and the resource may have gone because the XR is
+        // going, or have lost its owner because the XR has released it.
         store.confirm(subject).await?;
     }
 

@@ -220,6 +220,17 @@ impl Plan {
             .any(|it| matches!(it.action, Action::Delete { .. } | Action::Release))
     }
 
+    /// Whether the XR comes to control an object that exists.
+    pub fn adopts(&self) -> bool {
+        let updates = self
+            .steps
+            .iter()
+            .filter(|it| matches!(it.action, Action::Update(_)));
+        updates
+            .flat_map(|it| &it.live)
+            .any(|it| it.controller().is_none())
+    }
+
     pub fn unlists(&self) -> bool {
         self.steps
             .iter()
