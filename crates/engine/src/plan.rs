@@ -9,6 +9,7 @@ use std::sync::Arc;
 use crossplane_api::names::annotations::{COMPOSITION_RESOURCE_NAME, DEPENDED_ON};
 use crossplane_composition::compiled::CompiledRevision;
 use crossplane_composition::composed::{Observed, is_nested};
+use crossplane_composition::composite::Composite;
 use crossplane_composition::lifecycle::is_kept;
 use crossplane_composition::order::{Entry, Order};
 use crossplane_composition::rendered::{Awaited, Dropped, Obstacle, Retention};
@@ -58,6 +59,8 @@ pub struct Plan {
     order: Order,
     reference_order: ReferenceOrder,
     is_progress: bool,
+    /// Whether entries keep their names when no dependency is left, so that an XR also waits for its last level.
+    keeps_names: bool,
 }
 
 /// Gives an action to each resource that is desired, and to each that the XR has.
@@ -150,6 +153,7 @@ pub fn plan(inputs: Inputs) -> Plan {
         order,
         reference_order,
         is_progress,
+        keeps_names: xr.is_deleting() && Composite::as_stored(xr.clone()).has_order(),
     }
 }
 
@@ -275,7 +279,7 @@ impl Plan {
             .among(&named.map(|it| it.name.as_str()).collect());
         let entry = |step: &Step| {
             let mut entry = Entry::from(step.reference.clone());
-            if !order.is_empty() {
+            if self.keeps_names || !order.is_empty() {
                 entry.resource_name.clone_from(&step.name);
                 entry
                     .depends_on

@@ -47,7 +47,7 @@ pub(crate) async fn tear_down<S: Store>(
     };
 
     let has_policy = policy::recorded(engine, subject).is_some();
-    let waits = is_held && (!xr.order().is_empty() || has_policy);
+    let waits = is_held && (xr.has_order() || has_policy);
     let observed: Vec<_> = if waits {
         engine.status(subject).begin_deleting();
         let read = observe_stored(engine.store, &xr, Freshness::ConfirmingAbsence).await;

@@ -143,6 +143,24 @@ fn a_teardown_needs_neither_function_nor_composition() {
 }
 
 #[test]
+fn a_composite_outlasts_its_last_level_too() {
+    for mode in MODES {
+        let cluster = settled(mode, LEVELS);
+        let net = cluster.disk("net").unwrap();
+        cluster.patch(&net, &json!({"metadata": {"finalizers": ["provider"]}}));
+        cluster.delete(&xr());
+        cluster.settle();
+        assert_eq!(
+            cluster.condition("Ready").unwrap().message,
+            "Remaining resources: net"
+        );
+        cluster.patch(&net, &json!({"metadata": {"finalizers": null}}));
+        cluster.reconcile();
+        assert!(cluster.find(&xr()).is_none());
+    }
+}
+
+#[test]
 fn what_a_wanted_resource_depends_on_is_not_deleted() {
     for mode in MODES {
         let cluster = settled(mode, "db:depends-on=net net");

@@ -224,6 +224,12 @@ impl Composite {
         known
     }
 
+    /// Whether the XR's resources have an order, or had one when its teardown began.
+    pub fn has_order(&self) -> bool {
+        let stored = self.own_fields().items(&["resourceRefs"]);
+        stored.iter().any(|it| !it["resourceName"].is_null())
+    }
+
     /// The order in `resourceRefs`.
     pub fn order(&self) -> Order {
         let stored = self.own_fields().items(&["resourceRefs"]);

@@ -43,7 +43,7 @@ pub fn waits_for_its_resources(xr: &Value) -> bool {
     let policy = || State::of(&xr["status"]).deletion_policy;
     xr.has_finalizer(finalizers::COMPOSITE)
         && (policy().is_some_and(|it| it != DeletionPolicy::Background)
-            || !Composite::as_stored(xr.clone()).order().is_empty())
+            || Composite::as_stored(xr.clone()).has_order())
 }
 
 /// The names in an annotation that lists them between commas.
