@@ -65,6 +65,7 @@ test-pods: tools helm debug-image
 # From upstream's pods to ours and back. Each release starts on a new cluster.
 test-takeover: tools helm debug-image
 	@: "$${UPSTREAM_RELEASES:?see docs/testing.md}" "$${REAL_PACKAGES:?see docs/testing.md}"
+	$(TEST_ON_PODS) takeover::live::v2_4
 	$(TEST_ON_PODS) takeover::live::v2_3
 	$(TEST_ON_PODS) takeover::live::v1_20
 

@@ -10,8 +10,10 @@ use serde_json::{Value, json};
 use crate::support::{READY, SYNCED, set_value};
 
 pub const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/testdata/takeover");
-pub const V1: &str = "v1.20.11";
-pub const V2: &str = "v2.3.4";
+pub const V1_20: &str = "v1.20.11";
+pub const V2_3: &str = "v2.3.4";
+/// Built from upstream's commit 2d040d2, which is two weeks older than the tag.
+pub const V2_4: &str = "v2.4.0";
 pub const NOP: &str = "nop.crossplane.io/v1alpha1";
 
 const EXTENSIONS: &str = "apiextensions.crossplane.io/v1";
@@ -61,7 +63,8 @@ pub struct Estate {
 impl Estate {
     pub fn on(release: &'static str) -> Result<Self> {
         let read = |name| parse_yaml(&fs::read_to_string(format!("{FOLDER}/{name}.yaml"))?);
-        let manifests = [read("both")?, read(release)?].concat();
+        let (major, _) = release.split_once('.').unwrap_or_default();
+        let manifests = [read("both")?, read(major)?].concat();
         Ok(Self { release, manifests })
     }
 

@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use crossplane_e2e::audit::Succession;
-use crossplane_e2e::{CHART, ObjectExt, Ref, Release, audit, binary, node, run};
+use crossplane_e2e::{CHART, ObjectExt, Ref, Release, audit, binary, merged, node, run};
 use crossplane_testkit::eventually;
 use serde_json::{Value, json};
 
-use super::estate::{Estate, Identities, V1, V2, packages, precious};
+use super::estate::{Estate, Identities, V1_20, V2_3, V2_4, packages, precious};
 use super::recording;
 use crate::pods::packages::push_real;
 use crate::support::needed;
@@ -125,7 +125,9 @@ impl Stage {
 
     /// Changes to our image, while edits of an XRD and a Composition are tried and must all be accepted.
     async fn take_over(&self, core: &Core) -> Result<()> {
-        self.preflight("ours").await?;
+        let report = self.preflight("ours").await?;
+        let title = format!("From upstream {} to", self.estate.release);
+        ensure!(report.starts_with(&title), report);
         let [xrd, composition] = [0, 1].map(|index| Ref::of(&self.estate.manifests[index]));
         let edits = [
             (xrd?, json!({"defaultCompositionRef": {"name": "piped"}})),
@@ -168,7 +170,8 @@ impl Stage {
         for (way, core) in [("our chart", &ours), ("our image", &image_alone)] {
             self.take_over(core).await?;
             self.ensure_undisturbed(way).await?;
-            self.preflight(minor).await?;
+            let report = self.preflight(minor).await?;
+            ensure!(!report.contains(" is replaced"), report);
             self.roll_back().await?;
             self.ensure_undisturbed(&format!("a rollback from {way}"))
                 .await?;
@@ -192,6 +195,29 @@ impl Stage {
         self.take_over(&image_alone).await
     }
 
+    /// Rolls a release out until the rollback guard has stopped it for a field, and undoes that.
+    async fn try_in_vain(&self, version: &str, field: &str) -> Result<()> {
+        Core::upstream(version)
+            .await?
+            .roll_out(&self.release)
+            .await?;
+        eventually("upstream's init to be refused", || async {
+            let logs = [
+                "logs",
+                "--selector=app=crossplane",
+                "--container=crossplane-init",
+            ];
+            let log = self.release.tool("kubectl", &logs).await?;
+            ensure!(
+                log.contains("Stopped by the rollback guard") && log.contains(field),
+                "{log}"
+            );
+            Ok(())
+        })
+        .await?;
+        self.roll_back().await
+    }
+
     async fn uninstall(&self) -> Result<()> {
         self.release
             .tool("helm", &["uninstall", "crossplane"])
@@ -206,8 +232,32 @@ impl Stage {
 
 #[tokio::test]
 #[ignore = "needs upstream's images"]
+async fn v2_4_is_taken_over_and_handed_back_undisturbed_and_stopped_by_a_policy() -> Result<()> {
+    let mut stage = Stage::set(V2_4).await?;
+    stage.there_and_back().await?;
+
+    let mut manifests = stage.estate.manifests.iter();
+    let site = manifests.find(|it| it["metadata"]["name"] == "site");
+    let site = site.context("there is no such Composition")?.clone();
+    let policy = json!({"metadata": {"name": "unused"}, "spec": {"deletionPolicy": "Pipeline"}});
+    let unused = stage.release.apply(&merged(site, &policy)).await?;
+    let guard = Ref::webhooks("crossplane-rollback-guard");
+    let is_armed = |it: &Value| it.to_string().contains("spec.deletionPolicy");
+    stage.release.until(&guard, "to be armed", is_armed).await?;
+    ensure!(stage.preflight("v2.4").await.is_err());
+    stage.try_in_vain(V2_4, "spec.deletionPolicy").await?;
+
+    let foreground = json!({"propagationPolicy": "Foreground"});
+    stage.release.delete_with(&unused, &foreground).await?;
+    stage.release.until_gone(&unused).await?;
+    stage.ensure_undisturbed("a stopped hand-back").await?;
+    stage.uninstall().await
+}
+
+#[tokio::test]
+#[ignore = "needs upstream's images"]
 async fn v2_3_is_taken_over_and_handed_back_undisturbed() -> Result<()> {
-    let mut stage = Stage::set(V2).await?;
+    let mut stage = Stage::set(V2_3).await?;
     stage.there_and_back().await?;
     stage.uninstall().await
 }
@@ -215,26 +265,11 @@ async fn v2_3_is_taken_over_and_handed_back_undisturbed() -> Result<()> {
 #[tokio::test]
 #[ignore = "needs upstream's images"]
 async fn v1_20_is_taken_over_and_handed_back_undisturbed_and_v2_is_stopped() -> Result<()> {
-    let mut stage = Stage::set(V1).await?;
+    let mut stage = Stage::set(V1_20).await?;
     stage.there_and_back().await?;
 
     ensure!(stage.preflight("v2.3").await.is_err());
-    Core::upstream(V2).await?.roll_out(&stage.release).await?;
-    eventually("the init of v2 to be refused", || async {
-        let logs = [
-            "logs",
-            "--selector=app=crossplane",
-            "--container=crossplane-init",
-        ];
-        let log = stage.release.tool("kubectl", &logs).await?;
-        ensure!(
-            log.contains("Stopped by the rollback guard") && log.contains("Resources"),
-            "{log}"
-        );
-        Ok(())
-    })
-    .await?;
-    stage.roll_back().await?;
+    stage.try_in_vain(V2_3, "spec.resources").await?;
     stage.ensure_undisturbed("an upgrade to v2").await?;
     stage.uninstall().await
 }

@@ -5,7 +5,7 @@ use crossplane_e2e::{ObjectExt, Package, Rig, Role, Standalone, stand_in_crd};
 use crossplane_testkit::{Registry, eventually};
 use serde_json::{Value, json};
 
-use super::estate::{Estate, Identities, NOP, V1, V2, packages};
+use super::estate::{Estate, Identities, NOP, V1_20, V2_3, packages};
 use super::recording;
 use super::recording::REGISTRY;
 
@@ -76,10 +76,10 @@ async fn take_over(release: &'static str) -> Result<()> {
 
 #[tokio::test]
 async fn what_v1_20_left_is_not_disturbed_and_a_field_that_it_applied_can_go() -> Result<()> {
-    take_over(V1).await
+    take_over(V1_20).await
 }
 
 #[tokio::test]
 async fn what_v2_3_left_is_not_disturbed_and_a_field_that_it_applied_can_go() -> Result<()> {
-    take_over(V2).await
+    take_over(V2_3).await
 }
