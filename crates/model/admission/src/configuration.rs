@@ -4,6 +4,7 @@
 //! Compositions are v1.20's; v2, which serves neither, removes both entries on a rollback.
 
 mod endpoint;
+mod enforcer;
 mod entry;
 mod guards;
 mod lifecycle;
@@ -18,6 +19,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::json;
 
 pub use self::endpoint::Endpoint;
+pub use self::enforcer::with_entries;
 pub use self::entry::TIMEOUT_SECONDS;
 use self::entry::{GROUP, PACKAGES_GROUP, failure_policy, named, plain, rule};
 pub use self::guards::{Closed, guarding};

@@ -6,10 +6,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crossplane_admission::configuration::GUARDS_NAME;
 use crossplane_admission::staging::fully_enforced;
 use crossplane_api::apiextensions::admission::AdmissionRollout;
 use crossplane_leader::Term;
+use crossplane_pki::Bundle;
 use crossplane_runtime::{Cache, Caches, Key, Kind, Notice, View, describe};
 use crossplane_webhooks::{Holds, Marks};
 use k8s_openapi::api::core::v1::Secret;
@@ -17,7 +17,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::init::registration::HeldNamespaces;
+use crate::init::registration::{HeldNamespaces, bundle_of};
 use crate::init::trust::Phase;
 use crate::init::{Error, Objects, SecretNames, Settings, Webhooks, certificates, registration};
 
@@ -25,13 +25,17 @@ use crate::init::{Error, Objects, SecretNames, Settings, Webhooks, certificates,
 const PAUSE: Duration = Duration::from_millis(250);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
 
+/// A cache, and the objects in it that matter.
+type Watched = (Cache, Vec<Key>);
+
 /// Renews certificates, rotates the authority, and repairs the webhook configurations.
 #[derive(Clone)]
 pub struct InstallationReconciler {
     client: kube::Client,
     settings: Settings,
     overlap: Duration,
-    watched: Vec<(Cache, Vec<Key>)>,
+    secrets: Watched,
+    configurations: Vec<Watched>,
     rollouts: Cache,
     holds: Holds,
     caches: Caches,
@@ -57,16 +61,18 @@ impl InstallationReconciler {
             .chain(&settings.webhook_authority);
         let secrets = secrets.map(|name| Key::namespaced(&settings.namespace, name));
         let watch = |kind| caches.watch(&kind, View::OnDemand);
-        let mut watched = vec![(watch(Kind::namespaced::<Secret>()), secrets.collect())];
+        let secrets = (watch(Kind::namespaced::<Secret>()), secrets.collect());
+        let mut configurations = Vec::new();
         if settings.webhooks != Webhooks::Off {
             let of = |name| (watch(registration::kind_of(name)), vec![Key::cluster(name)]);
-            watched.extend(registration::NAMES.map(of));
+            configurations.extend(registration::NAMES.map(of));
         }
         Self {
             client,
             settings,
             overlap,
-            watched,
+            secrets,
+            configurations,
             rollouts: caches.watch(&Kind::cluster::<AdmissionRollout>(), View::Whole),
             holds: Holds::watch(caches),
             caches: caches.clone(),
@@ -79,11 +85,9 @@ impl InstallationReconciler {
         term.spawn(self.clone().run(objects));
     }
 
-    /// The quiet period counts from the last change that was seen. A new leader starts the count again,
-    /// so no two machines' clocks are compared.
     async fn run(mut self, objects: Objects) {
         let changed = Arc::new(Notify::new());
-        let subscribe = |(cache, keys): &(Cache, Vec<Key>)| {
+        let subscribe = |(cache, keys): &Watched| {
             let (keys, changed) = (keys.clone(), Arc::clone(&changed));
             cache.subscribe(move |notice| {
                 if matches!(notice, Notice::Changed(change) if keys.contains(change.key())) {
@@ -91,7 +95,8 @@ impl InstallationReconciler {
                 }
             })
         };
-        let _subscriptions: Vec<_> = self.watched.iter().map(subscribe).collect();
+        let watched = self.configurations.iter().chain([&self.secrets]);
+        let _subscriptions: Vec<_> = watched.map(subscribe).collect();
 
         let marks = Arc::new(Marks::whole(&self.caches));
         let guards = follow_guards(
@@ -102,11 +107,13 @@ impl InstallationReconciler {
         );
         let _guards = AbortOnDropHandle::new(tokio::spawn(guards));
 
-        let (mut quiet_since, mut seen, mut reported) = (Instant::now(), Vec::new(), None);
+        let mut quiet = QuietPeriod {
+            seen: Trust::default(),
+            since: Instant::now(),
+        };
+        let mut reported = None;
         loop {
-            let outcome = self
-                .reconcile(&objects, &marks, &mut seen, &mut quiet_since)
-                .await;
+            let outcome = self.reconcile(&objects, &marks, &mut quiet).await;
             let failure = outcome.err().map(|error| describe(&error));
             if let Some(error) = failure.as_ref().filter(|_| failure != reported) {
                 tracing::warn!(error, "Cannot keep the certificates and webhooks right");
@@ -114,7 +121,7 @@ impl InstallationReconciler {
             reported = failure;
             let pause = match reported {
                 Some(_) => PAUSE_AFTER_FAILURE,
-                None => self.overlap.saturating_sub(quiet_since.elapsed()),
+                None => self.overlap.saturating_sub(quiet.since.elapsed()),
             };
             sleep(PAUSE).await;
             let _ = timeout(pause, changed.notified()).await;
@@ -125,22 +132,23 @@ impl InstallationReconciler {
         &mut self,
         objects: &Objects,
         marks: &Marks,
-        seen: &mut Vec<Option<u64>>,
-        quiet_since: &mut Instant,
+        quiet: &mut QuietPeriod,
     ) -> Result<(), Error> {
         if self.settings.webhooks == Webhooks::Unregistered {
             let registered = registration::registered(objects).await?;
             self.settings.webhooks = registered.unwrap_or(Webhooks::Unregistered);
         }
+        // A bundle that is wrong now has changed, although it will be as before once it is repaired.
+        let before = self.observe().await;
         // Trouble with the authority must not leave objects unprotected.
         let filled = certificates::fill(objects, &self.settings, Phase::Repair).await;
-        filled.and(self.register(objects, marks, Phase::Repair).await)?;
+        let registered = self.register(objects, marks, Phase::Repair).await;
+        quiet.note(before?);
+        filled.and(registered)?;
 
-        let versions = self.versions().await?;
-        if versions != *seen {
-            (*seen, *quiet_since) = (versions, Instant::now());
-        } else if quiet_since.elapsed() >= self.overlap {
-            *quiet_since = Instant::now();
+        quiet.note(self.observe().await?);
+        if quiet.since.elapsed() >= self.overlap {
+            quiet.since = Instant::now();
             certificates::fill(objects, &self.settings, Phase::Quiet).await?;
             self.register(objects, marks, Phase::Quiet).await?;
         }
@@ -152,21 +160,48 @@ impl InstallationReconciler {
         registration::register(objects, &self.settings, phase, &held).await
     }
 
-    /// Reads the resource versions live, since a lagging watch would look like a quiet period.
-    async fn versions(&self) -> Result<Vec<Option<u64>>, Error> {
-        let mut versions = Vec::new();
-        for (cache, keys) in &self.watched {
-            // The guards' configuration changes with tenants' Usages and marks, which must not hold up a rotation.
-            for key in keys.iter().filter(|it| it.name() != GUARDS_NAME) {
-                versions.push(
-                    cache
-                        .read_live(key)
-                        .await?
-                        .and_then(|object| object.version()),
-                );
+    /// Reads live, since a lagging watch would look like a quiet period.
+    async fn observe(&self) -> Result<Trust, Error> {
+        let mut trust = Trust::default();
+        let (cache, keys) = &self.secrets;
+        for key in keys {
+            let secret = cache.read_live(key).await?;
+            trust.secrets.push(secret.and_then(|it| it.version()));
+        }
+        for (cache, keys) in &self.configurations {
+            for key in keys {
+                let stored = cache.read_live(key).await?;
+                let stored = stored.map(|it| it.value()).transpose()?;
+                trust.bundles.push(stored.as_ref().map(bundle_of));
             }
         }
-        Ok(versions)
+        Ok(trust)
+    }
+}
+
+/// What must stand still before a rotation takes its next step.
+///
+/// Of a webhook configuration only the bundle counts. The rest changes with tenants' Usages and marks,
+/// and with whatever else edits webhooks in a cluster, and none of that may hold up a rotation.
+#[derive(Default, PartialEq)]
+struct Trust {
+    /// The resource versions of the Secrets.
+    secrets: Vec<Option<u64>>,
+    bundles: Vec<Option<Bundle>>,
+}
+
+/// The time for which [`Trust`] has not been seen to change. A new leader starts the count again, so no
+/// two machines' clocks are compared.
+struct QuietPeriod {
+    seen: Trust,
+    since: Instant,
+}
+
+impl QuietPeriod {
+    fn note(&mut self, trust: Trust) {
+        if trust != self.seen {
+            (self.seen, self.since) = (trust, Instant::now());
+        }
     }
 }
 

@@ -9,14 +9,13 @@ mod survey;
 
 use std::time::Duration;
 
-use crossplane_admission::configuration::refusing_crd_updates;
+use crossplane_admission::configuration::{refusing_crd_updates, with_entries};
 use crossplane_leader::Term;
 use crossplane_migration::guard::{NAME, Use, XRD_CRD, release_that_wrote};
 use crossplane_runtime::{Cache, Caches, Key, View, describe};
-use k8s_openapi::api::admissionregistration::v1::{
-    ValidatingWebhook, ValidatingWebhookConfiguration as Configuration,
-};
-use serde_json::Value;
+use k8s_openapi::api::admissionregistration::v1::ValidatingWebhook;
+use serde::Deserialize;
+use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
@@ -106,17 +105,16 @@ impl RollbackGuard {
         let cache = configurations.get_or_insert_with(|| self.caches.watch(&kind, View::OnDemand));
         followed.follow(cache, Some(NAME));
         let stored = cache.read(&key).await?;
-        let stored = stored.map(|it| it.decode::<Configuration>()).transpose()?;
-        let present = stored.map(|it| it.webhooks.unwrap_or_default());
+        let stored = stored.map(|it| it.value()).transpose()?.unwrap_or_default();
 
         let mut uses = Source::Cached(&self.caches, followed).uses().await?;
         let mut wanted = entries(&uses, &self.namespace);
-        if present.iter().flatten().any(|it| !has(&wanted, it)) {
+        if entries_of(&stored)?.iter().any(|it| !has(&wanted, it)) {
             // Caches lag, so an absence is confirmed before it disarms anything.
             uses = Source::Live(&objects.reader).uses().await?;
             wanted = entries(&uses, &self.namespace);
         }
-        if present.as_ref() != Some(&wanted) {
+        if holding(&stored, &wanted) != stored {
             store(objects, |_| wanted.clone()).await?;
         }
         if !uses.is_empty() && self.has_stopped_upstream(&uses, followed).await? {
@@ -171,18 +169,20 @@ fn has(entries: &[ValidatingWebhook], entry: &ValidatingWebhook) -> bool {
     entries.iter().any(|it| it.name == entry.name)
 }
 
+fn entries_of(configuration: &Value) -> Result<Vec<ValidatingWebhook>, Error> {
+    Ok(Option::deserialize(&configuration["webhooks"])?.unwrap_or_default())
+}
+
+fn holding(configuration: &Value, entries: &[ValidatingWebhook]) -> Value {
+    with_entries(configuration, entries.iter().map(|it| json!(it)).collect())
+}
+
 /// With nothing to guard, the configuration is there all the same, and has no entries.
 async fn store(
     objects: &Objects,
     revise: impl Fn(&[ValidatingWebhook]) -> Vec<ValidatingWebhook>,
 ) -> Result<(), Error> {
-    let decide = |present: &Configuration| {
-        let entries = revise(present.webhooks.as_deref().unwrap_or_default());
-        Ok(Some(Configuration {
-            webhooks: Some(entries).filter(|it| !it.is_empty()),
-            ..present.clone()
-        }))
-    };
+    let decide = |present: &Value| Ok(Some(holding(present, &revise(&entries_of(present)?))));
     let (kind, key) = (registration::kind(), Key::cluster(NAME));
     objects
         .create_or_update(&kind, &key, decide)

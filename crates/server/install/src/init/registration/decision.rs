@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crossplane_admission::Rule;
 use crossplane_admission::configuration::{
     Backends, Closed, Endpoint, GUARDS_NAME, LEGACY_USAGE_WEBHOOK, OWNERS_NAME, PACKAGES_NAME,
-    USAGE_NAME, disowning, guarding, packaging, protecting, validating,
+    USAGE_NAME, disowning, guarding, packaging, protecting, validating, with_entries,
 };
 use crossplane_object::{OWNERS, Unstructured};
 use crossplane_pki::Bundle;
@@ -52,7 +52,7 @@ impl Registration {
         }
         let closed = self.closed(&wanted);
         let ours = entries(present.name(), &self.endpoint, &bundle, closed.as_ref());
-        wanted.put(ENTRIES, [ours, split(present).1].concat());
+        let wanted = with_entries(&wanted, [ours, split(present).1].concat());
         (wanted != *present).then_some(wanted)
     }
 
