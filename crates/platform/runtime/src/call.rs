@@ -10,11 +10,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::unprocessed::is_unprocessed;
 use crate::{Error, Key, Kind};
 
 /// A little over the API server's own limit, so that its answer, which says more, comes first.
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(65);
-const ATTEMPTS_WHEN_THROTTLED: usize = 5;
+/// For a request that the API server turns away without looking at it.
+pub(crate) const ATTEMPTS: usize = 10;
 const DEFAULT_RETRY_AFTER: Duration = Duration::from_secs(1);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(10);
 
@@ -166,17 +168,16 @@ impl Call {
         })
     }
 
-    /// Sends the request, again if the API server says that it was too busy to look at it.
+    /// Sends the request, again if the API server has not looked at it: because it was too busy, or
+    /// because it was closing the connection.
     ///
     /// Each attempt goes through `client`, so a fence there judges each one.
     pub(crate) async fn send(&self, client: &kube::Client) -> Result<Bytes, Error> {
         let attempt = || self.send_once(client);
         attempt
-            .retry(retry::fixed(ATTEMPTS_WHEN_THROTTLED, DEFAULT_RETRY_AFTER))
-            .when(|failed| failed.error.has_code(429))
-            .adjust(|failed, scheduled| {
-                scheduled.map(|pause| failed.retry_after.unwrap_or(pause).min(LONGEST_RETRY_AFTER))
-            })
+            .retry(retry::fixed(ATTEMPTS, Duration::ZERO))
+            .when(|failed| failed.retry_after.is_some())
+            .adjust(|failed, scheduled| scheduled.and(failed.retry_after))
             .await
             .map_err(|failed| failed.error)
     }
@@ -187,30 +188,39 @@ impl Call {
             .map_err(|_| Error::Timeout {
                 action: self.action.clone(),
                 limit: TIMEOUT,
-            })?
-            .map_err(|error| Error::Transport {
-                action: self.action.clone(),
-                source: Box::new(error),
-            })?;
+            })??;
         if answer.status().is_success() {
             return Ok(answer.into_body());
         }
+        let pause = crossplane_net::retry_after(answer.headers()).unwrap_or(DEFAULT_RETRY_AFTER);
+        let is_throttled = answer.status() == StatusCode::TOO_MANY_REQUESTS;
         Err(FailedAttempt {
             error: self.refusal(&answer),
-            retry_after: crossplane_net::retry_after(answer.headers()),
+            retry_after: is_throttled.then_some(pause.min(LONGEST_RETRY_AFTER)),
         })
     }
 
-    async fn exchange(&self, client: &kube::Client) -> Result<Response<Bytes>, kube::Error> {
+    async fn exchange(&self, client: &kube::Client) -> Result<Response<Bytes>, FailedAttempt> {
+        let unanswered = |error| Error::Transport {
+            action: self.action.clone(),
+            source: Box::new(error),
+        };
         let request = Request::builder()
             .method(&self.method)
             .uri(self.uri())
             .header(header::ACCEPT, self.accept)
             .header(header::CONTENT_TYPE, self.content_type)
             .body(self.body.clone().into())
-            .map_err(kube::Error::HttpError)?;
-        let (head, body) = client.send(request).await?.into_parts();
-        Ok(Response::from_parts(head, body.collect_bytes().await?))
+            .map_err(|error| unanswered(kube::Error::HttpError(error)))?;
+        let answer = client.send(request).await.map_err(|error| FailedAttempt {
+            // The transport has already made every attempt at a read.
+            retry_after: (!self.method.is_safe() && is_unprocessed(&error))
+                .then_some(Duration::ZERO),
+            error: unanswered(error),
+        })?;
+        let (head, body) = answer.into_parts();
+        let body = body.collect_bytes().await.map_err(unanswered)?;
+        Ok(Response::from_parts(head, body))
     }
 
     fn uri(&self) -> String {
@@ -242,6 +252,7 @@ impl Call {
 
 struct FailedAttempt {
     error: Error,
+    /// When to send the request again, if that is safe.
     retry_after: Option<Duration>,
 }
 

@@ -1,11 +1,12 @@
 //! The connections to the API server.
 //!
 //! kube's own stack speaks HTTP/1.1, which takes a socket for each watch, and retries below the
-//! place where a term's fence goes. This one speaks HTTP/2 and sends each request once.
+//! place where a term's fence goes. This one speaks HTTP/2 and sends each write once.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use crossplane_net::retry::{self, Retryable};
 use crossplane_net::{Client, Proxy, Settings};
 use http::{HeaderValue, Request, Response};
 use kube::client::{Body, ConfigExt};
@@ -13,6 +14,8 @@ use rustls::pki_types::{InvalidDnsNameError, ServerName};
 use tower::{BoxError, ServiceBuilder};
 
 use crate::Metrics;
+use crate::call::ATTEMPTS;
+use crate::unprocessed::is_unprocessed;
 
 /// The manager of every write but an apply. The API server would also take it from [`AGENT`].
 pub(crate) const FIELD_MANAGER: &str = "crossplane";
@@ -75,8 +78,26 @@ struct Transport {
 }
 
 impl Transport {
+    /// Sends a read again if a closing connection turns it away. A write is left to
+    /// [`Call`](crate::call::Call), since it must pass the fence again and get a new `timeout`.
     async fn send(
         self: Arc<Self>,
+        request: Request<Body>,
+    ) -> Result<Response<crossplane_net::Body>, BoxError> {
+        if !request.method().is_safe() {
+            return self.send_once(request).await;
+        }
+        let (head, body) = request.into_parts();
+        let body = body.collect_bytes().await?;
+        let attempt = || self.send_once(Request::from_parts(head.clone(), body.clone().into()));
+        attempt
+            .retry(retry::fixed(ATTEMPTS, Duration::ZERO))
+            .when(|error| is_unprocessed(&**error))
+            .await
+    }
+
+    async fn send_once(
+        &self,
         request: Request<Body>,
     ) -> Result<Response<crossplane_net::Body>, BoxError> {
         let (method, host) = (request.method().clone(), request.uri().authority().cloned());

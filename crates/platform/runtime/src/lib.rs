@@ -25,6 +25,7 @@ mod replica;
 mod tests;
 mod token_bucket;
 mod unchanged;
+mod unprocessed;
 mod writer;
 
 pub use blocking::off_thread;

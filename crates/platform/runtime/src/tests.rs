@@ -3,6 +3,7 @@
 mod caches;
 mod costs;
 mod driver;
+mod resending;
 mod writes;
 
 use std::time::Duration;
