@@ -127,7 +127,12 @@ impl Term {
         live
     }
 
-    /// The longest that a write has taken since the last call.
+    fn note_write(&self, used: Duration) {
+        let mut slowest = self.0.slowest_write.lock();
+        *slowest = slowest.max(used);
+    }
+
+    /// The most of its `timeout` that a write has used since the last call.
     pub(crate) fn take_slowest_write(&self) -> Duration {
         std::mem::take(&mut self.0.slowest_write.lock())
     }

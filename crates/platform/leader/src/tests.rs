@@ -3,6 +3,8 @@
 //! A test that needs a term to last uses a long Lease, so that a loaded machine cannot end it. Times
 //! are asserted only as lower bounds, which load cannot break.
 
+mod queueing;
+
 use std::future::pending;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};

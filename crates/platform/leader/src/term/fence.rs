@@ -3,13 +3,16 @@
 use std::error::Error;
 use std::time::Duration;
 
-use http::{Request, Response, Uri};
+use http::{Request, Response, StatusCode, Uri};
 use kube::client::Body;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep_until, timeout_at};
 use tower::BoxError;
 
 use super::Term;
+
+/// A busy API server keeps a request in a queue for a quarter of its `timeout`, and then answers 429.
+const TIMEOUT_PER_QUEUE_WAIT: u32 = 4;
 
 #[derive(Debug, thiserror::Error)]
 #[error("the write was not sent, because this replica no longer leads")]
@@ -79,14 +82,15 @@ async fn write(
     };
 
     let answer = send_by(deadline, &client, request).await;
-    {
-        let mut slowest = term.0.slowest_write.lock();
-        *slowest = slowest.max(deadline.min(Instant::now()).duration_since(started));
+    let status = answer.as_ref().ok().map(Response::status);
+    let mut used = deadline.min(Instant::now()).duration_since(started);
+    // No `timeout` may outlast the term, so only a longer Lease lets the next attempt wait longer.
+    if status == Some(StatusCode::TOO_MANY_REQUESTS) {
+        used = (used * TIMEOUT_PER_QUEUE_WAIT).min(deadline.duration_since(started));
     }
+    term.note_write(used);
     // A gateway that gives up, like a connection that breaks, leaves the API server working.
-    let in_doubt = answer.as_ref().map_or(true, |response| {
-        matches!(response.status().as_u16(), 502 | 504)
-    });
+    let in_doubt = status.is_none_or(|it| matches!(it.as_u16(), 502 | 504));
     _ = reply.send(answer);
     if in_doubt {
         sleep_until(deadline + term.0.margin).await;
@@ -111,4 +115,35 @@ fn with_timeout(uri: &Uri, left: Duration) -> Result<Uri, http::Error> {
     let mut parts = uri.clone().into_parts();
     parts.path_and_query = Some(target.try_into()?);
     Ok(Uri::from_parts(parts)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use prometheus_client::metrics::counter::Counter;
+    use tokio::time::sleep;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_write_that_a_queue_gave_up_on_has_used_its_whole_timeout() {
+        let ms = Duration::from_millis;
+        for (status, latency, used) in [
+            (200, 1000, 1000),
+            (429, 1000, 4000),
+            (429, 3000, 4000),
+            // A full queue refuses at once, and more time would not help.
+            (429, 5, 20),
+        ] {
+            let server = tower::service_fn(move |request: Request<Body>| async move {
+                assert_eq!(request.uri(), "/?timeout=4000ms");
+                sleep(ms(latency)).await;
+                Response::builder().status(status).body(Body::empty())
+            });
+            let term = Term::new(Some(Instant::now() + ms(4000)), ms(0), Counter::default());
+            let client = term.fence(kube::Client::new(server, "default"));
+            let write = Request::post("/").body(Body::empty()).unwrap();
+            assert_eq!(client.send(write).await.unwrap().status(), status);
+            assert_eq!(term.take_slowest_write(), ms(used), "{status} {latency}");
+        }
+    }
 }
