@@ -48,6 +48,9 @@ deletionBrake:
 fencing:
   serverSide: false
 
+flowSchema:
+  enabled: true
+
 webhooks:
   enabled: true
   port: ""
@@ -149,11 +152,21 @@ securityContextCrossplane:
   runAsGroup: 65532
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
+  runAsNonRoot: true
+  capabilities:
+    drop: [ALL]
+  seccompProfile:
+    type: RuntimeDefault
 securityContextRBACManager:
   runAsUser: 65532
   runAsGroup: 65532
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
+  runAsNonRoot: true
+  capabilities:
+    drop: [ALL]
+  seccompProfile:
+    type: RuntimeDefault
 podSecurityContextCrossplane: {}
 podSecurityContextRBACManager: {}
 extraEnvVarsCrossplane: {}

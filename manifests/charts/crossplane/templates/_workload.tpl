@@ -39,6 +39,38 @@ them, and yield to theirs, since no name may stand twice.
 {{- end }}
 
 {{/*
+A container's security context, without those of the chart's defaults that would contradict the user's
+values or the cluster. Takes (root, the container's context, the pod's).
+*/}}
+{{- define "crossplane.securityContext" }}
+{{- $own := index . 1 | default dict }}
+{{- $pod := last . | default dict }}
+{{- $yielding := dict }}
+{{- /* OpenShift assigns the user and the profile. restricted-v2 refuses a user of ours, and anyuid any profile. */}}
+{{- $isOpenShift := (first .).Capabilities.APIVersions.Has "security.openshift.io/v1" }}
+{{- if $isOpenShift }}
+{{- $yielding = dict "runAsUser" 65532 "runAsGroup" 65532 }}
+{{- end }}
+{{- if or $isOpenShift $pod.seccompProfile }}
+{{- $_ := set $yielding "seccompProfile" (dict "type" "RuntimeDefault") }}
+{{- end }}
+{{- $own = include "crossplane.without" (list $own $yielding) | fromJson }}
+{{- if eq (hasKey $own "runAsUser" | ternary $own.runAsUser $pod.runAsUser | toJson) "0" }}
+{{- $own = include "crossplane.without" (list $own (dict "runAsNonRoot" true "capabilities" (dict "drop" (list "ALL")))) | fromJson }}
+{{- end }}
+{{- toJson $own }}
+{{- end }}
+
+{{/* Takes (a dict, the entries to leave out of it where it has the same value). */}}
+{{- define "crossplane.without" }}
+{{- $left := first . }}
+{{- range $key, $value := last . }}
+{{- if eq (get $left $key | toJson) (toJson $value) }}{{ $left = omit $left $key }}{{ end }}
+{{- end }}
+{{- toJson $left }}
+{{- end }}
+
+{{/*
 A Deployment and its PodDisruptionBudget. Takes a dict of:
   root, name, account
   own        the values that hold its replicas and its scheduling
@@ -111,7 +143,8 @@ spec:
       {{- dict $field $value | toYaml | nindent 6 }}
       {{- end }}
       {{- end }}
-      {{- $common := dict "image" (include "crossplane.image" .root) "imagePullPolicy" ($values.image.pullPolicy | default "IfNotPresent") "resources" (.resources | default dict) "securityContext" (.securityContext | default dict) "terminationMessagePolicy" "FallbackToLogsOnError" }}
+      {{- $security := include "crossplane.securityContext" (list .root .securityContext .podSecurityContext) | fromJson }}
+      {{- $common := dict "image" (include "crossplane.image" .root) "imagePullPolicy" ($values.image.pullPolicy | default "IfNotPresent") "resources" (.resources | default dict) "securityContext" $security "terminationMessagePolicy" "FallbackToLogsOnError" }}
       initContainers:
         - name: crossplane-init
           {{- toYaml $common | nindent 10 }}

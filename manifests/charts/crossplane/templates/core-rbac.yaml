@@ -19,7 +19,7 @@ rules:
   - apiGroups: [""]
     resources: [serviceaccounts, services]
     verbs: ["*"]
-  - apiGroups: [""]
+  - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [create, update, patch, delete]
   {{- /* The webhooks keep the order of deletions in a namespace that is terminating. */}}

@@ -16,7 +16,7 @@ subjects:
 {{- $writes := has $level (list "admin" "edit") }}
 {{- include "crossplane.clusterRole" (list $ (print ":aggregate-to-" $level) (dict (print "rbac.crossplane.io/aggregate-to-" $level) "true")) }}
 rules:
-  - {apiGroups: [""], resources: [events], verbs: {{ $read }}}
+  - {apiGroups: ["", events.k8s.io], resources: [events], verbs: {{ $read }}}
   {{- if eq $level "browse" }}
   - {apiGroups: [apiextensions.crossplane.io], resources: ["*"], verbs: {{ $read }}}
   {{- else }}
