@@ -10,8 +10,6 @@ ARGS ?=
 
 # The name that `make image` gives the image. The default is the chart's.
 IMAGE ?= localhost/crossplane:v$(shell sed -n 's/^appVersion: //p' manifests/charts/crossplane/Chart.yaml)
-# The flag applies to the last step alone, so that other commands share the libraries of this build.
-STATIC := -- -C target-feature=+crt-static
 # A benchmark only drives the release build, so it shares the tests' build itself.
 BENCH := cargo bench --locked --workspace --profile dev
 ON_PODS := e2e/cluster/run.sh
@@ -26,16 +24,17 @@ NO_REAL_PACKAGES = $(if $(REAL_PACKAGES),,true)
 say_skipped = $(if $(1),@echo "SKIPPED: $(2); see docs/testing.md" >&2)
 
 .DEFAULT_GOAL := build
-.PHONY: build image run check test test-pods test-takeover debug-image lint bench soak crds tools helm rust
+.PHONY: build image run check test test-pods test-takeover debug-image lint bench soak crds tools helm rust image-host
 # Two installs into .tools would collide, and cargo uses every core anyway.
 .NOTPARALLEL:
 
-# target/release/crossplane, which needs no shared library.
+# target/release/crossplane, which is static if this machine can link it so. The flags apply to the last
+# step alone, so that other commands share the libraries of this build.
 build: rust
-	cargo rustc --locked --release --package crossplane $(STATIC)
+	cargo rustc --locked --release --package crossplane -- $$(scripts/libc.sh link-flags)
 
 # target/image.tar, an OCI archive.
-image: build
+image: image-host build
 	scripts/image.sh target/release/crossplane "$(IMAGE)" target/image.tar
 
 # Three replicas on a private control plane, until Ctrl-C.
@@ -69,7 +68,7 @@ test-takeover: tools helm debug-image
 	$(TEST_ON_PODS) takeover::live::v2_3
 	$(TEST_ON_PODS) takeover::live::v1_20
 
-debug-image: rust
+debug-image: image-host rust
 	cargo build --locked --workspace --examples --tests --bin crossplane
 	scripts/image.sh target/debug/crossplane localhost/crossplane:debug target/debug/image.tar
 
@@ -103,6 +102,10 @@ tools:
 
 helm:
 	@scripts/tools.sh "$(TOOLS)" helm
+
+# A machine that cannot make an image says so before the build.
+image-host:
+	@scripts/image.sh check-host
 
 rust:
 	@command -v cc >/dev/null || { echo "error: a C compiler is needed; install gcc or clang" >&2; exit 1; }
