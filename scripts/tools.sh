@@ -95,6 +95,7 @@ checksum() {
     cosign/linux/amd64) echo 10dab2fd2170b5aa0d5c0673a9a2793304960220b314f6a873bf39c2f08287aa ;;
     cosign/linux/arm64) echo c12fc6150195758ec0b1aeb1aade3381a1d3a299584982b66543f22bab04535b ;;
     vault/linux/amd64) echo 889b681990fe221b884b7932fa9c9dd0ee9811b9349554f1aa287ab63c9f3dae ;;
+    vault/linux/arm64) echo 1104ef701aad16e104e2e7b4d2a02a6ec993237559343f3097ac63a00b42e85d ;;
     shellcheck/linux/amd64) echo 8c3be12b05d5c177a04c29e3c78ce89ac86f1595681cab149b65b97c4e227198 ;;
     shellcheck/linux/arm64) echo 12b331c1d2db6b9eb13cfca64306b1b157a86eb69db83023e261eaa7e7c14588 ;;
     *) return 1 ;;
