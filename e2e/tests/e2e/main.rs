@@ -3,9 +3,11 @@
 mod admission;
 mod admission_files;
 mod breakage;
+mod building;
 mod certificates;
 mod chart;
 mod claims;
+mod clusters;
 mod composites;
 mod conversion;
 mod definitions;
