@@ -168,3 +168,50 @@ async fn a_request_names_its_namespace_and_follows_a_standby() -> Result<()> {
     assert_eq!(found?.context("it is absent")?.entry.data["a"], b"b");
     Ok(())
 }
+
+/// Only Vault's paid editions have performance standbys, so this one is our own.
+#[tokio::test]
+async fn a_standby_that_lags_is_asked_again_and_never_passes_for_an_absence() -> Result<()> {
+    const LAGGING: (u16, &str) = (412, r#"{"errors": ["required index state not present"]}"#);
+    let bench = Bench::new()?;
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let spec = json!({"type": "Vault", "vault": {
+        "server": format!("http://{}", listener.local_addr()?),
+        "mountPath": "v1",
+        "version": "v1",
+        "auth": {"method": "Token", "token": secret("token")},
+    }});
+    let store = bench.open(spec, &[("token", "new")]).await?;
+
+    let mut answers = [LAGGING, LAGGING, (200, r#"{"data": {"a": "b"}}"#)].into_iter();
+    let standby = async {
+        loop {
+            let mut lines = BufReader::new(listener.accept().await?.0).lines();
+            let request = lines.next_line().await?.unwrap_or_default();
+            while lines.next_line().await?.is_some_and(|it| !it.is_empty()) {}
+            let is_read = request.starts_with("GET /v1/v1/team/db ");
+            let scripted = is_read.then(|| answers.next()).flatten();
+            let (status, body) = scripted.unwrap_or(LAGGING);
+            let answer = format!(
+                "HTTP/1.1 {status} -\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}",
+                body.len()
+            );
+            lines.get_mut().write_all(answer.as_bytes()).await?;
+        }
+    };
+    let reads = async {
+        let at = place("team", "db");
+        let found = store.read(&at).await?.context("it is absent")?;
+        assert_eq!(found.entry.data["a"], b"b");
+        let said = refusal(store.read(&at).await.map_err(Into::into));
+        assert!(
+            said.ends_with("412 Precondition Failed: required index state not present"),
+            "{said}"
+        );
+        Ok(())
+    };
+    tokio::select! {
+        outcome = standby => outcome,
+        outcome = reads => outcome,
+    }
+}

@@ -1,19 +1,25 @@
 //! One request to Vault.
 
+use std::time::Duration;
+
 use crossplane_api::secrets::VaultStore;
 use crossplane_composition::store::segments;
 use crossplane_net::tls::CaBundle;
-use crossplane_net::{Client, Redirects, Request, Settings, sensitive};
+use crossplane_net::{Client, Redirects, Request, Settings, retry, sensitive};
 use crossplane_object::Unstructured;
 use http::{HeaderValue, Method, StatusCode, Uri};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
+use tokio::time::sleep;
 
 use crate::Error;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 /// As much as Vault itself takes in a request.
 const LARGEST_ANSWER: usize = 32 << 20;
+/// These attempts take about 3 s, which is well within the limit for a read or write.
+const ATTEMPTS_AT_LAGGING_STANDBY: usize = 7;
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
 
 pub struct Transport {
     client: Client,
@@ -84,7 +90,21 @@ impl Transport {
         if let Some(body) = body {
             request = request.body("application/json", body.to_string());
         }
-        let mut response = self.client.send(&request).await.map_err(Error::of)?;
+        // A performance standby answers 412, and does nothing, until a new token has reached it.
+        let mut pauses = retry::doubling(ATTEMPTS_AT_LAGGING_STANDBY, FIRST_PAUSE);
+        loop {
+            let answer = self.send_once(&request).await?;
+            match pauses.next() {
+                Some(pause) if answer.status == StatusCode::PRECONDITION_FAILED => {
+                    sleep(pause).await;
+                }
+                _ => return Ok(answer),
+            }
+        }
+    }
+
+    async fn send_once(&self, request: &Request) -> Result<Answer, Error> {
+        let mut response = self.client.send(request).await.map_err(Error::of)?;
         let body = response.bytes(LARGEST_ANSWER).await.map_err(Error::of)?;
         Ok(Answer {
             status: response.status(),
