@@ -24,6 +24,12 @@ use tower::BoxError;
 use super::{Endpoint, Identify};
 use crate::tls;
 
+/// An error's message travels in a header, and one past this size breaks the connection. hyper's
+/// default of 16 KiB is less than a stack trace. This is grpc-go's.
+const LARGEST_HEADERS: u32 = 16 << 20;
+/// How many bytes are kept from each end of a long error message, which ends up in a condition.
+const KEPT_OF_EACH_END: usize = 2 << 10;
+
 /// A connection, which closes when its last clone is dropped.
 #[derive(Clone)]
 pub struct Connection {
@@ -55,7 +61,10 @@ impl Connection {
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
         origin: &str,
     ) -> Result<Self, BoxError> {
-        let (sender, driver) = http2::handshake(TokioExecutor::new(), TokioIo::new(stream)).await?;
+        let (sender, driver) = http2::Builder::new(TokioExecutor::new())
+            .max_header_list_size(LARGEST_HEADERS)
+            .handshake(TokioIo::new(stream))
+            .await?;
         Ok(Self {
             sender,
             origin: origin.parse()?,
@@ -89,5 +98,21 @@ impl Connection {
             .unary(request, path, ProstCodec::default())
             .await
             .map(Response::into_inner)
+            .map_err(shortened)
     }
+}
+
+/// Cuts the middle out of a long message. A stack trace has its cause at one end or the other.
+fn shortened(status: Status) -> Status {
+    let message = status.message();
+    if message.len() <= 2 * KEPT_OF_EACH_END {
+        return status;
+    }
+    let head = &message[..message.floor_char_boundary(KEPT_OF_EACH_END)];
+    let tail = &message[message.ceil_char_boundary(message.len() - KEPT_OF_EACH_END)..];
+    let left_out = message.len() - head.len() - tail.len();
+    Status::new(
+        status.code(),
+        format!("{head} [{left_out} bytes left out] {tail}"),
+    )
 }

@@ -18,7 +18,7 @@ use tonic_prost::ProstCodec;
 
 use crate::grpc::{CallOptions, Channel, Delivery, Endpoint, Error, Network};
 
-/// Echoes a request, unless the request is `crash`, `hang` or `refuse`. Counts the requests.
+/// Echoes a request, unless the request is `crash`, `hang`, `refuse` or a length of error. Counts the requests.
 fn serve(listener: TcpListener) -> (Arc<AtomicUsize>, AbortOnDropHandle<()>) {
     let requests = Arc::new(AtomicUsize::new(0));
     let count = Arc::clone(&requests);
@@ -51,7 +51,10 @@ async fn respond(
             match text.as_str() {
                 "crash" | "hang" => std::future::pending().await,
                 "refuse" => Err(Status::unavailable("not now")),
-                _ => Ok(tonic::Response::new(text)),
+                _ => match text.parse() {
+                    Ok(length) => Err(Status::internal(format!("first{}last", "é".repeat(length)))),
+                    Err(_) => Ok(tonic::Response::new(text)),
+                },
             }
         }
     });
@@ -130,4 +133,23 @@ async fn only_a_call_that_waits_outlasts_a_server_that_is_down() {
     let waiting = call(&channel, "patient", Delivery::OnceWhenReady);
     let (response, _server) = tokio::join!(biased; waiting, start);
     assert_eq!(response.unwrap(), "patient");
+}
+
+#[tokio::test]
+async fn a_long_error_is_the_servers_own_and_keeps_both_its_ends() {
+    let (channel, socket) = channel();
+    let (requests, _server) = serve(socket.listen(8).unwrap());
+    let (head, tail) = ("é".repeat(1021), "é".repeat(1022));
+    for (length, middle) in [
+        ("2043", String::new()),
+        ("10000", " [15914 bytes left out] ".into()),
+        ("500000", " [995914 bytes left out] ".into()),
+    ] {
+        let message = format!("first{head}{middle}{tail}last");
+        assert_eq!(
+            call(&channel, length, Delivery::Idempotent).await,
+            Err(Error::Status(Code::Internal, message))
+        );
+    }
+    assert_eq!(requests.load(Ordering::Relaxed), 3);
 }
