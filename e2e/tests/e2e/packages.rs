@@ -6,6 +6,7 @@ mod filtering;
 mod leftovers;
 mod lifecycle;
 mod recorded;
+mod registries;
 mod runtimes;
 
 use anyhow::Result;

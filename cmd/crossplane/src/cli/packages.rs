@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use crossplane_api::pkg::lock::PackageType;
-use crossplane_oci::registry::{Clouds, Registries};
+use crossplane_oci::registry::{Clouds, DockerConfig, HostPattern, Registries};
 use crossplane_oci::signature::Verifier;
 use crossplane_package_manager::{Moves, Settings};
 
@@ -189,6 +189,15 @@ pub struct Fetching {
     #[arg(long, env = "CA_BUNDLE_PATH", value_name = "FILE")]
     ca_bundle_path: Option<PathBuf>,
 
+    /// Registries that may be reached by plain HTTP if HTTPS fails, such as *.svc.cluster.local
+    #[arg(
+        long,
+        env = "PLAIN_HTTP_REGISTRIES",
+        value_name = "HOSTS",
+        value_delimiter = ','
+    )]
+    plain_http_registries: Vec<HostPattern>,
+
     /// What registries are told that their client is [default: crossplane/ and the version]
     #[arg(long, env = "USER_AGENT", value_name = "TEXT")]
     user_agent: Option<String>,
@@ -208,6 +217,8 @@ impl Fetching {
                 .unwrap_or_else(|| format!("crossplane/{UPSTREAM_VERSION} ({VERSION})")),
             extra_roots_pem: bundle.map(read).transpose()?.unwrap_or_default().into(),
             clouds: Clouds::from_environment(),
+            docker_config: DockerConfig::from_environment(),
+            plain_http: self.plain_http_registries.clone(),
         };
         Registries::new(settings).with_context(|| match bundle {
             Some(path) => format!("cannot prepare for registries with {}", path.display()),

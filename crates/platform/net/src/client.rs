@@ -133,10 +133,11 @@ impl Client {
     async fn send_hop(&self, request: &Request, hop: &Hop) -> Result<Response, Error> {
         let url = &hop.url;
         let attempt = || self.execute(request.to_http(url, hop.with_credentials));
+        let may_resend = request.only_reads() || request.is_idempotent;
         let attempts = async {
             match attempt().await {
                 // The server may have closed an idle connection just as it was used again.
-                Err(error) if !error.is_connect() && request.only_reads() => attempt().await,
+                Err(error) if !error.is_connect() && may_resend => attempt().await,
                 outcome => outcome,
             }
         };

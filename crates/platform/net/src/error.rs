@@ -4,7 +4,7 @@ use std::error::Error as StdError;
 use std::io;
 use std::io::ErrorKind;
 
-use rustls::CertificateError;
+use rustls::{CertificateError, InvalidMessage};
 
 use crate::tls;
 use crate::url::UnsafeUrl;
@@ -19,6 +19,8 @@ const TIMED_OUT: &str = "timed out";
 pub enum Error {
     #[error("{host} is unreachable: {cause}")]
     Unreachable { host: String, cause: String },
+    #[error("{host} does not speak TLS")]
+    NotTls { host: String },
     #[error("the certificate of {host} is not trusted: {cause}")]
     Untrusted { host: String, cause: String },
     #[error("{host} redirects to {target}")]
@@ -45,7 +47,12 @@ pub(crate) fn explain(host: String, error: Cause<'_>) -> Error {
             .iter()
             .any(|error| error.to_string().starts_with(words))
     };
-    let cause = if let Some(rustls::Error::InvalidCertificate(fault)) = root.downcast_ref() {
+    // hyper-util keeps the types of these errors private.
+    let at_proxy = mentions("tunnel error") || mentions("SOCKS error");
+    let not_tls = rustls::Error::InvalidMessage(InvalidMessage::InvalidContentType);
+    let cause = if root.downcast_ref() == Some(&not_tls) && !at_proxy {
+        return Error::NotTls { host };
+    } else if let Some(rustls::Error::InvalidCertificate(fault)) = root.downcast_ref() {
         return Error::Untrusted {
             host,
             cause: describe(fault),
@@ -72,8 +79,7 @@ pub(crate) fn explain(host: String, error: Cause<'_>) -> Error {
     } else {
         root.to_string()
     };
-    // hyper-util keeps the types of these errors private.
-    let cause = if mentions("tunnel error") || mentions("SOCKS error") {
+    let cause = if at_proxy {
         format!("{cause}, at the proxy")
     } else {
         cause

@@ -42,6 +42,18 @@ pub struct Request {
     body: Bytes,
     pub(crate) redirects: Redirects,
     pub(crate) timeout: Option<Duration>,
+    pub(crate) is_idempotent: bool,
+}
+
+impl From<http::Request<Bytes>> for Request {
+    fn from(request: http::Request<Bytes>) -> Self {
+        let (head, body) = request.into_parts();
+        Self {
+            headers: head.headers,
+            body,
+            ..Self::new(head.method, head.uri)
+        }
+    }
 }
 
 impl Request {
@@ -56,6 +68,7 @@ impl Request {
                 may_drop_tls: false,
             },
             timeout: None,
+            is_idempotent: false,
         }
     }
 
@@ -103,6 +116,17 @@ impl Request {
         self
     }
 
+    /// Lets the request be sent once more if its connection closes, as a GET or HEAD always is.
+    pub fn idempotent(mut self) -> Self {
+        self.is_idempotent = true;
+        self
+    }
+
+    /// The same request, for another URL.
+    pub fn at(self, url: Uri) -> Self {
+        Self { url, ..self }
+    }
+
     pub fn url(&self) -> &Uri {
         &self.url
     }
@@ -123,7 +147,8 @@ impl Request {
         if !self.only_reads() {
             headers.insert(header::CONTENT_LENGTH, self.body.len().into());
         }
-        headers.insert(header::ACCEPT, HeaderValue::from_static(self.accept));
+        let accept = HeaderValue::from_static(self.accept);
+        headers.entry(header::ACCEPT).or_insert(accept);
         request
     }
 }

@@ -1,24 +1,17 @@
 //! Gets one package from the cache or from its registry, verifies it and reads it.
 
-use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use crossplane_api::pkg::lock::PackageType;
-use crossplane_oci::registry::{Digest, Session};
+use crossplane_oci::registry::{self, Digest, Session};
 use crossplane_packages::contents::{Contents, Rules};
 use crossplane_packages::install::FetchError;
 use crossplane_runtime::{describe, off_thread};
-use parking_lot::Mutex;
 use tokio::sync::Semaphore;
-use tokio::time::Instant;
 
 use crate::access::ImageAccess;
 use crate::disk::Disk;
 use crate::settings::Settings;
-
-/// The longest `Retry-After` of a registry that is obeyed.
-const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(1);
 
 /// Which content of a repository is meant.
 #[derive(Clone, Debug)]
@@ -46,8 +39,6 @@ pub struct Fetcher {
     disk: Disk,
     /// Reading keeps a processor busy, and webhooks need their share of the pod's limit.
     reading: Arc<Semaphore>,
-    /// The registries that have asked for a pause: until when, and in which words.
-    throttled: Mutex<HashMap<String, (Instant, String)>>,
 }
 
 impl Fetcher {
@@ -60,18 +51,17 @@ impl Fetcher {
             settings,
             disk,
             reading: Arc::new(Semaphore::new(1)),
-            throttled: Mutex::default(),
         }
     }
 
     /// The digest that the reference means at present.
     pub async fn current_digest(&self, access: &ImageAccess) -> Result<Digest, FetchError> {
-        self.resolve(access, &self.open(access)).await
+        resolve(access, &self.open(access)).await
     }
 
     pub async fn tags(&self, access: &ImageAccess) -> Result<Vec<String>, FetchError> {
-        self.ask(access, "list the tags of", self.open(access).tags())
-            .await
+        let tags = self.open(access).tags().await;
+        tags.map_err(unavailable(access, "list the tags of"))
     }
 
     /// Whether the cache has a file under the reference itself.
@@ -97,7 +87,7 @@ impl Fetcher {
             (Some(compressed), _) => compressed,
             (None, Some(digest)) if request.may_pull => {
                 let pull = session.package(digest, self.settings.size_limit);
-                self.ask(access, "fetch", pull).await?
+                pull.await.map_err(unavailable(access, "fetch"))?
             }
             (None, _) => {
                 return Err(FetchError::Unavailable(access.explain(
@@ -128,7 +118,7 @@ impl Fetcher {
         if let Some(digest) = self.blocking(move |it| it.disk.find(&image, &wanted)).await {
             return Ok(Some(digest));
         }
-        let digest = self.resolve(&request.access, session).await?;
+        let digest = resolve(&request.access, session).await?;
         if !digest.hex().starts_with(prefix) {
             let problem = format!(
                 "it has moved to {digest}, which this revision is not of; name that digest in the package to install it"
@@ -138,16 +128,6 @@ impl Fetcher {
             ));
         }
         Ok(Some(digest))
-    }
-
-    async fn resolve(&self, access: &ImageAccess, session: &Session) -> Result<Digest, FetchError> {
-        match access.image.identifier.parse() {
-            Ok(digest) => Ok(digest),
-            Err(_) => {
-                self.ask(access, "fetch", session.resolve(&access.image.identifier))
-                    .await
-            }
-        }
     }
 
     async fn verify(
@@ -168,13 +148,11 @@ impl Fetcher {
         let digest = digest.ok_or_else(|| {
             FetchError::Unsigned(explain("a file that was put in the cache has no signature"))
         })?;
-        self.check_throttle(access)?;
         verifier
             .verify(session, digest, authorities)
             .await
             .map_err(|error| match &error {
-                crossplane_oci::signature::Error::Incomplete { retry_after, .. } => {
-                    self.note_throttle(access, *retry_after, &error);
+                crossplane_oci::signature::Error::Incomplete { .. } => {
                     FetchError::Unavailable(explain(&describe(&error)))
                 }
                 _ => FetchError::Unsigned(explain(&describe(&error))),
@@ -237,39 +215,6 @@ impl Fetcher {
         Ok(Arc::new(contents))
     }
 
-    /// Makes a request, unless the registry has asked not to be asked.
-    async fn ask<T>(
-        &self,
-        access: &ImageAccess,
-        verb: &str,
-        request: impl Future<Output = Result<T, crossplane_oci::registry::Error>>,
-    ) -> Result<T, FetchError> {
-        self.check_throttle(access)?;
-        request.await.map_err(|error| {
-            self.note_throttle(access, error.retry_after(), &error);
-            FetchError::Unavailable(access.explain(verb, &describe(&error)))
-        })
-    }
-
-    fn check_throttle(&self, access: &ImageAccess) -> Result<(), FetchError> {
-        let mut throttled = self.throttled.lock();
-        throttled.retain(|_, (until, _)| *until > Instant::now());
-        throttled
-            .get(&access.image.registry)
-            .map_or(Ok(()), |(_, why)| {
-                Err(FetchError::Unavailable(access.explain("fetch", why)))
-            })
-    }
-
-    fn note_throttle(&self, access: &ImageAccess, pause: Option<Duration>, why: &impl ToString) {
-        if let Some(pause) = pause {
-            let until = Instant::now() + pause.min(LONGEST_RETRY_AFTER);
-            self.throttled
-                .lock()
-                .insert(access.image.registry.clone(), (until, why.to_string()));
-        }
-    }
-
     async fn blocking<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Self) -> T + Send + 'static,
@@ -277,4 +222,16 @@ impl Fetcher {
         let this = Arc::clone(self);
         off_thread(move || work(&this)).await
     }
+}
+
+async fn resolve(access: &ImageAccess, session: &Session) -> Result<Digest, FetchError> {
+    if let Ok(digest) = access.image.identifier.parse() {
+        return Ok(digest);
+    }
+    let digest = session.resolve(&access.image.identifier).await;
+    digest.map_err(unavailable(access, "fetch"))
+}
+
+fn unavailable(access: &ImageAccess, verb: &str) -> impl FnOnce(registry::Error) -> FetchError {
+    move |error| FetchError::Unavailable(access.explain(verb, &describe(&error)))
 }

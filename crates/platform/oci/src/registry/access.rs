@@ -5,20 +5,34 @@ use std::sync::Arc;
 use crossplane_net::{Request, url};
 use http::StatusCode;
 use parking_lot::Mutex;
+use tokio::sync::OnceCell;
 
 use crate::registry::answer::Answer;
 use crate::registry::challenge::Challenge;
 use crate::registry::clouds::IdentityError;
+use crate::registry::docker::DockerError;
 use crate::registry::logins::Credential;
+use crate::registry::throttles::{Caller, Throttles};
 use crate::registry::transport::Transport;
-use crate::registry::{Clouds, Error, Repository};
+use crate::registry::{Clouds, DockerConfig, Error, Repository};
+
+/// What the access to every repository has in common.
+#[derive(Clone)]
+pub(crate) struct Shared {
+    pub(crate) transport: Arc<Transport>,
+    pub(crate) clouds: Clouds,
+    pub(crate) docker_config: DockerConfig,
+    pub(crate) throttles: Arc<Throttles>,
+}
 
 /// Sends requests to one repository with whatever authorization they need.
 pub(crate) struct Access {
     pub(crate) repository: Repository,
-    pub(crate) transport: Arc<Transport>,
-    clouds: Clouds,
-    logins: Vec<Credential>,
+    pub(crate) shared: Shared,
+    /// Has the logins of the pull Secrets.
+    caller: Caller,
+    /// Read only if the registry wants a login, since that may run a program.
+    docker_logins: OnceCell<Result<Vec<Credential>, DockerError>>,
     grant: Mutex<Grant>,
 }
 
@@ -36,31 +50,51 @@ enum Attempt {
 }
 
 impl Access {
-    pub(crate) fn new(
-        transport: Arc<Transport>,
-        clouds: Clouds,
-        repository: Repository,
-        logins: Vec<Credential>,
-    ) -> Self {
+    pub(crate) fn new(shared: Shared, repository: Repository, logins: Vec<Credential>) -> Self {
+        let registry = repository.registry.clone();
         Self {
             repository,
-            transport,
-            clouds,
-            logins,
+            shared,
+            caller: Caller { registry, logins },
+            docker_logins: OnceCell::new(),
             grant: Mutex::default(),
         }
     }
 
-    /// Sends a request whose URL is at the registry.
+    /// Sends a request whose URL is at the registry, unless that has asked this caller for a pause.
     pub(crate) async fn send(&self, request: &Request) -> Result<Answer, Error> {
+        let throttles = &self.shared.throttles;
+        throttles.check(&self.caller)?;
+        let outcome = self.send_authorized(request).await;
+        outcome.inspect_err(|error| throttles.record(&self.caller, error))
+    }
+
+    async fn send_authorized(&self, request: &Request) -> Result<Answer, Error> {
         let grant = self.grant.lock().clone();
-        let answer = self.present(request, grant.header).await?;
+        let is_anonymous = grant.header.is_none();
+        let answer = match self.present(request, grant.header).await {
+            // A registry that serves anyone does not ask for a login, but may have a higher limit for one.
+            Err(
+                throttled @ Error::Throttled {
+                    status: StatusCode::TOO_MANY_REQUESTS,
+                    ..
+                },
+            ) if is_anonymous && self.has_credentials().await => {
+                let challenge = self.root_challenge(request).await?.ok_or(throttled)?;
+                return self.negotiate(request, &challenge, None).await;
+            }
+            outcome => outcome?,
+        };
         let not_found = answer.status() == StatusCode::NOT_FOUND;
-        let may_be_hidden = not_found && !grant.proven && self.has_credentials();
+        let may_be_hidden = not_found && !grant.proven && self.has_credentials().await;
         if !is_refusal(request, &answer) && !may_be_hidden {
             return Ok(answer);
         }
-        match self.challenge(request, &answer).await? {
+        let challenge = match self.challenge_in(request, &answer)? {
+            Some(challenge) => Some(challenge),
+            None => self.root_challenge(request).await?,
+        };
+        match challenge {
             Some(challenge) => {
                 self.negotiate(request, &challenge, not_found.then_some(answer))
                     .await
@@ -70,33 +104,37 @@ impl Access {
         }
     }
 
-    fn has_credentials(&self) -> bool {
-        !self.logins.is_empty() || self.clouds.serves(&self.repository.registry)
+    async fn has_credentials(&self) -> bool {
+        !self.caller.logins.is_empty()
+            || self.shared.clouds.serves(&self.repository.registry)
+            || !self.docker_logins().await.is_empty()
     }
 
-    async fn challenge(
-        &self,
-        request: &Request,
-        answer: &Answer,
-    ) -> Result<Option<Challenge>, Error> {
-        let of_registry = |answer: &Answer| {
-            if url::same_origin(request.url(), answer.url()) {
-                Challenge::of(answer, &self.repository)
-            } else {
-                Ok(None)
-            }
-        };
-        if let Some(challenge) = of_registry(answer)? {
-            return Ok(Some(challenge));
+    async fn docker_logins(&self) -> &[Credential] {
+        let read = || self.shared.docker_config.logins(&self.repository);
+        let logins = self.docker_logins.get_or_init(read).await;
+        logins.as_deref().unwrap_or_default()
+    }
+
+    fn challenge_in(&self, request: &Request, answer: &Answer) -> Result<Option<Challenge>, Error> {
+        if url::same_origin(request.url(), answer.url()) {
+            Challenge::of(answer, &self.repository)
+        } else {
+            Ok(None)
         }
-        // Some registries challenge only at their root.
+    }
+
+    /// Some registries challenge only at their root.
+    async fn root_challenge(&self, request: &Request) -> Result<Option<Challenge>, Error> {
         let Ok(root) = url::follow(request.url(), "/v2/", false) else {
             return Ok(None);
         };
-        of_registry(&self.transport.send(&Request::get(root)).await?)
+        let answer = self.shared.transport.send(&Request::get(root)).await?;
+        self.challenge_in(request, &answer)
     }
 
-    /// Tries the logins, then the workload's identity, and no credential only if there is no login.
+    /// Tries the pull Secrets, the Docker configuration and the workload's identity, and then no
+    /// credential, unless a pull Secret had one.
     async fn negotiate(
         &self,
         request: &Request,
@@ -111,12 +149,18 @@ impl Access {
             }
             Attempt::Refused => None,
         };
-        for login in &self.logins {
+        for login in &self.caller.logins {
             if let Some(answer) = settles(self.attempt(request, challenge, Some(login)).await?) {
                 return Ok(answer);
             }
         }
-        let (transport, clouds) = (&self.transport, &self.clouds);
+        let docker_logins = self.docker_logins().await;
+        for login in docker_logins {
+            if let Some(answer) = settles(self.attempt(request, challenge, Some(login)).await?) {
+                return Ok(answer);
+            }
+        }
+        let (transport, clouds) = (&self.shared.transport, &self.shared.clouds);
         let identity = clouds.login(transport, &self.repository.registry).await;
         if let Some(Ok(login)) = &identity {
             let attempt = self.attempt(request, challenge, Some(login)).await?;
@@ -127,13 +171,17 @@ impl Access {
                 return Ok(answer);
             }
         }
-        if self.logins.is_empty()
+        if self.caller.logins.is_empty()
             && let Some(answer) = settles(self.attempt(request, challenge, None).await?)
         {
             return Ok(answer);
         }
         not_found.ok_or_else(|| {
-            let offered = self.offered(matches!(identity, Some(Ok(_))));
+            let offered = offered(
+                self.caller.logins.len(),
+                !docker_logins.is_empty(),
+                matches!(identity, Some(Ok(_))),
+            );
             self.refusal(offered, identity.and_then(Result::err))
         })
     }
@@ -144,7 +192,10 @@ impl Access {
         challenge: &Challenge,
         credential: Option<&Credential>,
     ) -> Result<Attempt, Error> {
-        let Some(header) = challenge.respond(&self.transport, credential).await? else {
+        let Some(header) = challenge
+            .respond(&self.shared.transport, credential)
+            .await?
+        else {
             return Ok(Attempt::Refused);
         };
         let answer = self.present(request, Some(header)).await?;
@@ -163,7 +214,7 @@ impl Access {
             Some(header) => request.clone().secret_header("authorization", header)?,
             None => request.clone(),
         };
-        let answer = self.transport.send(&authorized).await?;
+        let answer = self.shared.transport.send(&authorized).await?;
         let proven = answer.status().is_success();
         let mut grant = self.grant.lock();
         if proven || !(grant.proven || is_refusal(request, &answer)) {
@@ -172,27 +223,40 @@ impl Access {
         Ok(answer)
     }
 
-    fn offered(&self, identity: bool) -> String {
-        let logins = match self.logins.len() {
-            0 if identity => return "the credentials of the workload identity".into(),
-            0 => return "anonymous access, and no pull Secret has credentials".into(),
-            1 => "the credentials of the pull Secret".to_owned(),
-            count => format!("all {count} credentials of the pull Secrets"),
-        };
-        if identity {
-            format!("{logins} and of the workload identity")
-        } else {
-            logins
-        }
-    }
-
     fn refusal(&self, offered: String, cloud_failure: Option<IdentityError>) -> Error {
+        let docker_failure = self.docker_logins.get().and_then(|it| it.as_ref().err());
+        let failures = [
+            docker_failure.map(ToString::to_string),
+            cloud_failure.map(|failure| failure.to_string()),
+        ];
         Error::Refused {
             registry: self.repository.registry.clone(),
             path: self.repository.path.clone(),
             offered,
-            cloud_failure: cloud_failure.map(|failure| failure.to_string()),
+            source_failures: failures
+                .into_iter()
+                .flatten()
+                .reduce(|a, b| format!("{a}; {b}")),
         }
+    }
+}
+
+/// Names the credentials that were tried.
+fn offered(of_secrets: usize, of_docker: bool, of_cloud: bool) -> String {
+    let sources = [
+        (of_secrets == 1, "the pull Secret"),
+        (of_secrets > 1, "the pull Secrets"),
+        (of_docker, "the Docker configuration"),
+        (of_cloud, "the workload identity"),
+    ];
+    let used = sources.iter().filter(|(is_used, _)| *is_used);
+    let names: Vec<_> = used.map(|(_, name)| *name).collect();
+    match (of_secrets, names.join(" and of ")) {
+        (_, names) if names.is_empty() => {
+            "anonymous access, and no pull Secret has credentials".into()
+        }
+        (0 | 1, names) => format!("the credentials of {names}"),
+        (count, names) => format!("all {count} credentials of {names}"),
     }
 }
 

@@ -1,7 +1,11 @@
 //! Logins that a cloud gives to the workload, for that cloud's own registries.
+//!
+//! reqsign finds the workload's identity. The files here say which of its sources are asked, and
+//! exchange what it finds for a registry's login.
 
 mod aws;
 mod azure;
+mod crypto;
 mod domain;
 mod environment;
 mod error;
@@ -18,6 +22,7 @@ use tokio::time::Instant;
 use self::environment::Environment;
 pub(crate) use self::error::IdentityError;
 use crate::registry::logins::Credential;
+use crate::registry::process::Variables;
 use crate::registry::transport::Transport;
 
 /// A login must outlast the pull that it is fetched for.
@@ -31,7 +36,7 @@ const FAILURE_REUSE: Duration = Duration::from_secs(30);
 pub struct Clouds(Option<Arc<Identities>>);
 
 struct Identities {
-    variables: HashMap<String, String>,
+    variables: Arc<Variables>,
     mock_url: Option<String>,
     /// By registry. Each has a lock of its own, so that pulls side by side ask the cloud once.
     logins: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Option<CachedLogin>>>>>,
@@ -62,25 +67,19 @@ impl Clouds {
     ///
     /// Nothing is contacted until one of a cloud's registries asks for a login.
     pub fn from_environment() -> Self {
-        let variables = std::env::vars_os()
-            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-            .filter(|(name, _)| {
-                ["AWS_", "AZURE_", "GCE_"]
-                    .iter()
-                    .any(|prefix| name.starts_with(prefix))
-            });
-        Self::new(variables.collect(), None)
+        Self::new(Variables::of_process(), None)
     }
 
-    /// For tests: has these variables, and sends what is meant for `scheme://host/path` to
+    /// Has these variables, and sends what is meant for `scheme://host/path` to
     /// `{mock}/scheme/host/path` instead.
-    pub fn mocked(variables: HashMap<String, String>, mock: String) -> Self {
+    #[cfg(test)]
+    pub(crate) fn mocked(variables: Variables, mock: String) -> Self {
         Self::new(variables, Some(mock))
     }
 
-    fn new(variables: HashMap<String, String>, mock_url: Option<String>) -> Self {
+    fn new(variables: Variables, mock_url: Option<String>) -> Self {
         Self(Some(Arc::new(Identities {
-            variables,
+            variables: Arc::new(variables),
             mock_url,
             logins: Mutex::default(),
         })))
@@ -93,7 +92,7 @@ impl Clouds {
     /// The login for a cloud's registry, or why there is none. Other registries get neither.
     pub(crate) async fn login(
         &self,
-        transport: &Transport,
+        transport: &Arc<Transport>,
         registry: &str,
     ) -> Option<Result<Credential, IdentityError>> {
         let identities = self.0.as_ref()?;
@@ -109,11 +108,11 @@ impl Clouds {
         if let Some(known) = slot.as_ref().filter(|known| Instant::now() < known.until) {
             return Some(known.outcome.clone());
         }
-        let environment = Environment {
-            transport,
-            variables: &identities.variables,
-            mock_url: identities.mock_url.as_deref(),
-        };
+        let environment = Environment::new(
+            Arc::clone(transport),
+            Arc::clone(&identities.variables),
+            identities.mock_url.clone(),
+        );
         let (name, login) = match cloud {
             Cloud::Aws(ecr) => ("AWS", Box::pin(ecr.login(&environment)).await),
             Cloud::Google => ("Google Cloud", Box::pin(google::login(&environment)).await),
@@ -123,13 +122,10 @@ impl Clouds {
             ),
         };
         let (outcome, reuse) = match login {
-            Ok(login) => (
-                Ok(login.credential),
-                login
-                    .lifetime
-                    .saturating_sub(EXPIRY_MARGIN)
-                    .min(LONGEST_REUSE),
-            ),
+            Ok(login) => {
+                let reuse = login.lifetime().saturating_sub(EXPIRY_MARGIN);
+                (Ok(login.credential), reuse.min(LONGEST_REUSE))
+            }
             Err(cause) => (Err(IdentityError { cloud: name, cause }), FAILURE_REUSE),
         };
         *slot = Some(CachedLogin {

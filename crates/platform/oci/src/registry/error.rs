@@ -24,14 +24,18 @@ pub enum Error {
     /// There was no answer.
     #[error(transparent)]
     Http(#[from] crossplane_net::Error),
+    /// HTTPS failed as it does with a registry that speaks plain HTTP, which is not allowed for it.
+    #[error("{0}; if the registry speaks plain HTTP, list it in --plain-http-registries")]
+    PlainHttpNotAllowed(crossplane_net::Error),
     #[error("{host} timed out while sending {what}")]
     Stalled { host: String, what: String },
-    #[error("{registry} refused {offered} for {path}{}", aside(.cloud_failure.as_deref()))]
+    #[error("{registry} refused {offered} for {path}{}", aside(.source_failures.as_deref()))]
     Refused {
         registry: String,
         path: String,
         offered: String,
-        cloud_failure: Option<String>,
+        /// Why the Docker configuration or the workload's identity gave no login.
+        source_failures: Option<String>,
     },
     /// The server kept asking for patience, or asked for more than a call may take.
     #[error("{host} is limiting requests or is overloaded ({status})")]
@@ -82,7 +86,7 @@ pub enum Error {
 
 impl Error {
     /// How long the registry asked to be left alone, if it did.
-    pub fn retry_after(&self) -> Option<Duration> {
+    pub(crate) fn retry_after(&self) -> Option<Duration> {
         match self {
             Self::Throttled { retry_after, .. } => *retry_after,
             _ => None,

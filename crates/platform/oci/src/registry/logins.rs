@@ -10,10 +10,10 @@ use serde_json::{Map, Value};
 use crate::registry::repository::split_port;
 use crate::registry::{Error, Repository};
 
-const DOCKER_HUB: &str = "index.docker.io";
+pub(crate) const DOCKER_HUB: &str = "index.docker.io";
 
 /// A way to prove who is pulling. It has no `Debug`, so that it cannot be logged.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Credential {
     Password {
         user: String,
@@ -72,8 +72,21 @@ impl Logins {
     }
 
     pub(crate) fn matching(&self, repository: &Repository) -> Vec<Credential> {
+        self.select(|scope| scope.covers(repository))
+    }
+
+    /// Docker ignores the path in a key if no other entry is for the repository.
+    pub(crate) fn matching_as_docker(&self, repository: &Repository) -> Vec<Credential> {
+        let matches = self.matching(repository);
+        if matches.is_empty() {
+            return self.select(|scope| scope.covers_registry(&repository.registry));
+        }
+        matches
+    }
+
+    fn select(&self, applies: impl Fn(&Scope) -> bool) -> Vec<Credential> {
         let mut matches: Vec<_> = self.0.iter().collect();
-        matches.retain(|(scope, _)| scope.covers(repository));
+        matches.retain(|(scope, _)| applies(scope));
         matches
             .sort_by_key(|(scope, _)| (scope.host.matches('*').count(), Reverse(scope.path.len())));
         let mut credentials = Vec::new();
@@ -145,16 +158,19 @@ impl Scope {
     }
 
     fn covers(&self, repository: &Repository) -> bool {
-        let (host, port) = split_port(&repository.registry);
+        self.covers_registry(&repository.registry) && repository.path.starts_with(&self.path)
+    }
+
+    fn covers_registry(&self, registry: &str) -> bool {
+        let (host, port) = split_port(registry);
         let host = canonical(host);
         self.port.as_deref() == port
-            && repository.path.starts_with(&self.path)
             && self.host.split('.').count() == host.split('.').count()
             && (self.host.split('.').zip(host.split('.'))).all(|(glob, label)| fits(glob, label))
     }
 }
 
-fn canonical(host: &str) -> String {
+pub(crate) fn canonical(host: &str) -> String {
     match host.to_ascii_lowercase().as_str() {
         "docker.io" | "registry-1.docker.io" => DOCKER_HUB.to_owned(),
         host => host.to_owned(),

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use crossplane_net::Proxy;
 
-use crate::registry::access::Access;
+use crate::registry::access::{Access, Shared};
 use crate::registry::transport::{TIMEOUT, Transport};
-use crate::registry::{Clouds, Error, Logins, Repository, Session};
+use crate::registry::{
+    Clouds, DockerConfig, Error, HostPattern, Logins, Repository, Session, plain_http,
+};
 
 /// The settings that all registries share.
 #[derive(Clone, Default)]
@@ -17,13 +19,17 @@ pub struct Settings {
     pub extra_roots_pem: Vec<u8>,
     /// The workload's identities.
     pub clouds: Clouds,
+    /// The process's own logins.
+    pub docker_config: DockerConfig,
+    /// The registries that may be reached by plain HTTP, besides those that are near.
+    pub plain_http: Vec<HostPattern>,
 }
 
-/// The way to every registry. Clones share connections and the logins that clouds have given.
+/// The way to every registry. Clones share connections, the logins of clouds and the pauses that registries ask for.
 #[derive(Clone)]
 pub struct Registries {
-    pub(super) transport: Arc<Transport>,
-    pub(super) clouds: Clouds,
+    pub(super) shared: Shared,
+    plain_http: Arc<[HostPattern]>,
 }
 
 impl Registries {
@@ -36,10 +42,19 @@ impl Registries {
             proxy,
             TIMEOUT,
         )?;
-        Ok(Self {
-            transport: Arc::new(transport),
-            clouds: settings.clouds,
-        })
+        Ok(Self::over(transport, settings))
+    }
+
+    pub(super) fn over(transport: Transport, settings: Settings) -> Self {
+        Self {
+            shared: Shared {
+                transport: Arc::new(transport),
+                clouds: settings.clouds,
+                docker_config: settings.docker_config,
+                throttles: Arc::default(),
+            },
+            plain_http: settings.plain_http.into(),
+        }
     }
 
     /// Prepares to read `repository`. Nothing is sent yet.
@@ -49,7 +64,8 @@ impl Registries {
     )]
     pub fn open(&self, repository: Repository, logins: Logins) -> Session {
         let logins = logins.matching(&repository);
-        let (transport, clouds) = (Arc::clone(&self.transport), self.clouds.clone());
-        Session::new(Access::new(transport, clouds, repository, logins))
+        let allows_plain_http = plain_http::is_allowed(&repository.registry, &self.plain_http);
+        let access = Access::new(self.shared.clone(), repository, logins);
+        Session::new(access, allows_plain_http)
     }
 }

@@ -1,7 +1,6 @@
 //! Where images are kept, and which names may go into a URL.
 
 use std::fmt;
-use std::net::IpAddr;
 
 use crossplane_net::url::address;
 
@@ -17,23 +16,9 @@ pub struct Repository {
 }
 
 impl Repository {
-    /// Whether the registry is so near that plain HTTP is tried when HTTPS fails.
-    pub fn allows_plain_http(&self) -> bool {
-        let (host, port) = split_port(&self.registry);
-        match address(host) {
-            Some(IpAddr::V4(address)) => address.is_loopback() || address.is_private(),
-            Some(IpAddr::V6(address)) => address.is_loopback(),
-            None => (host == "localhost" && port.is_some()) || host.ends_with(".localhost"),
-        }
-    }
-
     /// Refuses what a URL would read as anything but a host and a path.
     pub(crate) fn check(&self) -> Result<(), Error> {
-        let (host, port) = split_port(&self.registry);
-        let host_is_valid = is_plain(host) || (host.starts_with('[') && address(host).is_some());
-        if !host_is_valid || port.is_some_and(|port| port.parse::<u16>().is_err()) {
-            return Err(Error::name("registry host", &self.registry));
-        }
+        check_registry(&self.registry)?;
         if !self.path.split('/').all(is_plain) {
             return Err(Error::name("repository name", &self.path));
         }
@@ -45,6 +30,15 @@ impl fmt::Display for Repository {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}/{}", self.registry, self.path)
     }
+}
+
+pub(crate) fn check_registry(registry: &str) -> Result<(), Error> {
+    let (host, port) = split_port(registry);
+    let host_is_valid = is_plain(host) || (host.starts_with('[') && address(host).is_some());
+    if !host_is_valid || port.is_some_and(|port| port.parse::<u16>().is_err()) {
+        return Err(Error::name("registry host", registry));
+    }
+    Ok(())
 }
 
 pub(crate) fn check_tag(tag: &str) -> Result<(), Error> {

@@ -13,7 +13,7 @@ use crate::registry::answer::Answer;
 use crate::registry::download::{Download, Verifier};
 use crate::registry::manifest::ANY_MANIFEST;
 use crate::registry::repository::check_tag;
-use crate::registry::{Descriptor, Digest, Error, Manifest, Repository};
+use crate::registry::{Descriptor, Digest, Error, Manifest, Repository, plain_http};
 
 /// Ends a transfer that trickles just fast enough never to stall.
 const LONGEST_TRANSFER: Duration = Duration::from_mins(15);
@@ -21,14 +21,16 @@ const LONGEST_TRANSFER: Duration = Duration::from_mins(15);
 /// One repository, read with one set of logins. Tokens are reused for as long as the session lives.
 pub struct Session {
     access: Access,
+    allows_plain_http: bool,
     /// Settled by the first answer, so that a registry that has spoken HTTPS is never downgraded.
     scheme: OnceLock<&'static str>,
 }
 
 impl Session {
-    pub(crate) fn new(access: Access) -> Self {
+    pub(crate) fn new(access: Access, allows_plain_http: bool) -> Self {
         Self {
             access,
+            allows_plain_http,
             scheme: OnceLock::new(),
         }
     }
@@ -175,10 +177,20 @@ impl Session {
             return over(scheme).await;
         }
         let (scheme, outcome) = match over("https").await {
-            Err(error) if repository.allows_plain_http() && self.is_silent(&error) => {
+            Err(Error::Http(cause)) if self.is_silent(&cause) => {
+                if !self.allows_plain_http {
+                    let is_likely = plain_http::is_likely(&repository.registry, &cause);
+                    return Err(if is_likely {
+                        Error::PlainHttpNotAllowed(cause)
+                    } else {
+                        cause.into()
+                    });
+                }
                 match over("http").await {
                     // This is how an HTTPS server answers plain HTTP.
-                    Ok(answer) if answer.status() == StatusCode::BAD_REQUEST => return Err(error),
+                    Ok(answer) if answer.status() == StatusCode::BAD_REQUEST => {
+                        return Err(cause.into());
+                    }
                     outcome => ("http", outcome),
                 }
             }
@@ -191,11 +203,9 @@ impl Session {
     }
 
     /// Whether it is the registry that did not answer, and not its token service or its store.
-    fn is_silent(&self, error: &Error) -> bool {
-        let Error::Http(crossplane_net::Error::Unreachable { host, .. }) = error else {
-            return false;
-        };
-        *host == self.repository().registry
+    fn is_silent(&self, error: &crossplane_net::Error) -> bool {
+        use crossplane_net::Error::{NotTls, Unreachable};
+        matches!(error, Unreachable { host, .. } | NotTls { host } if *host == self.repository().registry)
     }
 
     /// Asks for a URL that an earlier answer named, without credentials if it is not the registry's.
@@ -210,7 +220,7 @@ impl Session {
         if registry.is_ok_and(|registry| same_origin(&registry, request.url())) {
             Box::pin(self.access.send(&request)).await
         } else {
-            Box::pin(self.access.transport.send(&request)).await
+            Box::pin(self.access.shared.transport.send(&request)).await
         }
     }
 

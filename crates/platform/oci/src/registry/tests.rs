@@ -3,24 +3,26 @@
 mod access;
 mod clouds;
 mod distribution;
+mod docker;
 mod listing;
 mod logins;
 mod names;
 mod network;
 mod packages;
+mod plain_http;
+mod retries;
 mod server;
 mod streaming;
 
 use std::fmt::Debug;
 use std::io::Read;
-use std::sync::Arc;
 
 use crossplane_net::Proxy;
 use flate2::read::GzDecoder;
 use serde_json::{Value, json};
 
 use crate::registry::transport::{TIMEOUT, Transport};
-use crate::registry::{Clouds, Error, Logins, Registries, Repository, Session};
+use crate::registry::{Error, Logins, Registries, Repository, Session, Settings};
 
 const PATH: &str = "acme/clay";
 const LIMIT: u64 = 1 << 24;
@@ -32,10 +34,12 @@ fn trusting(bundle: &str) -> Registries {
 }
 
 fn over(transport: Transport) -> Registries {
-    Registries {
-        transport: Arc::new(transport),
-        clouds: Clouds::default(),
-    }
+    Registries::over(transport, Settings::default())
+}
+
+fn with_settings(settings: Settings) -> Registries {
+    let transport = Transport::new("test", b"", Proxy::default(), TIMEOUT).unwrap();
+    Registries::over(transport, settings)
 }
 
 fn repository(registry: &str, path: &str) -> Repository {

@@ -1,19 +1,21 @@
-//! HTTP with patience for busy registries.
+//! HTTP with patience for busy and faltering registries.
 
 use std::time::Duration;
 
-use crossplane_net::retry::{self, Retryable};
 use crossplane_net::tls::CaBundle;
-use crossplane_net::{Client, Proxy, Request, Settings};
+use crossplane_net::{Client, Proxy, Request, Settings, retry};
 use http::{HeaderValue, StatusCode};
 use tokio::sync::OnceCell;
+use tokio::time::sleep;
 
 use crate::registry::Error;
 use crate::registry::answer::Answer;
 
 /// For the head of an answer, for a whole small body, and for silence within a large one.
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(30);
-const ATTEMPTS_WHEN_THROTTLED: usize = 4;
+/// The statuses of a fault that may pass. 499 is nginx's and 522 is Cloudflare's, both for a timeout.
+const TRANSIENT: [u16; 8] = [408, 429, 499, 500, 502, 503, 504, 522];
+const ATTEMPTS: usize = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(20);
 
@@ -45,26 +47,25 @@ impl Transport {
         })
     }
 
-    /// Sends the request, again if the server says that it is busy.
+    /// Sends the request, again after a transient fault. No request here changes anything.
     pub(crate) async fn send(&self, request: &Request) -> Result<Answer, Error> {
-        let attempt = || self.send_once(request);
-        attempt
-            .retry(retry::doubling(ATTEMPTS_WHEN_THROTTLED, FIRST_PAUSE))
-            .when(|error| matches!(error, Error::Throttled { .. }))
-            .adjust(|error, scheduled| {
-                let scheduled = scheduled?;
-                let pause = error.retry_after().unwrap_or(scheduled);
-                (pause <= LONGEST_RETRY_AFTER).then_some(pause)
-            })
-            .await
-    }
-
-    async fn send_once(&self, request: &Request) -> Result<Answer, Error> {
         let client = self
             .client
             .get_or_init(|| Box::pin(self.new_client()))
             .await;
-        let response = client.send(request).await?;
+        let request = request.clone().idempotent();
+        let mut schedule = retry::doubling(ATTEMPTS, FIRST_PAUSE);
+        let response = loop {
+            let response = client.send(&request).await?;
+            let pause = schedule
+                .next()
+                .filter(|_| TRANSIENT.contains(&response.status().as_u16()))
+                .map(|scheduled| response.retry_after().unwrap_or(scheduled));
+            match pause {
+                Some(pause) if pause <= LONGEST_RETRY_AFTER => sleep(pause).await,
+                _ => break response,
+            }
+        };
         match response.status() {
             status @ (StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) => {
                 Err(Error::Throttled {

@@ -1,7 +1,5 @@
 //! What can go wrong, in words that fit a condition.
 
-use std::time::Duration;
-
 use sigstore_verify::types::HashAlgorithm;
 use sigstore_verify::{ArtifactBinding, TransparencyLogError};
 
@@ -22,8 +20,6 @@ pub enum Error {
         problems: String,
         /// The reasons of each authority.
         refusals: String,
-        /// How long the registry asked to be left alone, if it did.
-        retry_after: Option<Duration>,
     },
 }
 

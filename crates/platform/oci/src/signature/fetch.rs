@@ -1,7 +1,6 @@
 //! Reads cosign's layers from a registry, within limits.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use crate::registry::{Descriptor, Digest, Session};
 use crate::signature::Error;
@@ -28,7 +27,7 @@ pub(crate) struct Fetcher<'a> {
     failures: usize,
     problems: BTreeSet<String>,
     /// Once this is set, nothing more is asked of the registry.
-    retry_after: Option<Duration>,
+    is_throttled: bool,
 }
 
 impl<'a> Fetcher<'a> {
@@ -39,7 +38,7 @@ impl<'a> Fetcher<'a> {
             bytes_left: MAX_TOTAL_BYTES,
             failures: 0,
             problems: BTreeSet::new(),
-            retry_after: None,
+            is_throttled: false,
         }
     }
 
@@ -51,7 +50,7 @@ impl<'a> Fetcher<'a> {
         place: Place,
         is_wanted: impl Fn(Option<&Claim>) -> bool,
     ) -> Vec<Descriptor> {
-        if self.retry_after.is_some() {
+        if self.is_throttled {
             return Vec::new();
         }
         self.failures = 0;
@@ -73,7 +72,7 @@ impl<'a> Fetcher<'a> {
 
     /// Downloads an entry of the latest list. None if it is something else, or cannot be read.
     pub(crate) async fn layer(&mut self, place: Place, candidate: Descriptor) -> Option<Layer> {
-        if self.failures >= MAX_FAILURES || self.retry_after.is_some() {
+        if self.failures >= MAX_FAILURES || self.is_throttled {
             return None;
         }
         let layer = match place {
@@ -112,7 +111,6 @@ impl<'a> Fetcher<'a> {
         Error::Incomplete {
             problems: Vec::from_iter(self.problems).join("; "),
             refusals,
-            retry_after: self.retry_after,
         }
     }
 
@@ -136,7 +134,7 @@ impl<'a> Fetcher<'a> {
             Ok(value) => return Some(value),
             Err(error) => error,
         };
-        self.retry_after = error.retry_after();
+        self.is_throttled = error.retry_after().is_some();
         self.failures += 1;
         self.problems
             .insert(format!("cannot read {}: {error}", name(place)));

@@ -1,23 +1,40 @@
 //! Elastic Container Registry.
 
-mod endpoint;
 mod keys;
-mod signature;
 
-use crossplane_net::{Request, url};
-use http::Method;
+use bytes::Bytes;
+use reqsign_aws_v4::{PayloadChecksumMode, PayloadHash, RequestSigner};
+use reqsign_core::hash::hex_sha256;
+use reqsign_core::{Context, SignRequest};
 use serde::Deserialize;
 
-use self::endpoint::endpoint;
-use self::signature::Signable;
 use super::environment::Environment;
 use super::error::Failure;
-use super::login::{Login, time_until};
+use super::login::{Login, unix_time};
 use crate::registry::logins::Credential;
 
-const CONTENT_TYPE: &str = "application/x-amz-json-1.1";
 const TARGET: &str = "AmazonEC2ContainerRegistry_V20150921.GetAuthorizationToken";
-const BODY: &str = "{}";
+const BODY: &[u8] = b"{}";
+
+/// What comes before and after the region in a registry's name, and then in the name of its API.
+const FORMS: [[&str; 4]; 11] = [
+    ["dkr.ecr", "amazonaws.com", "api.ecr", "amazonaws.com"],
+    ["dkr.ecr", "amazonaws.com.cn", "api.ecr", "amazonaws.com.cn"],
+    ["dkr.ecr", "amazonaws.eu", "api.ecr", "amazonaws.eu"],
+    ["dkr.ecr", "c2s.ic.gov", "api.ecr", "c2s.ic.gov"],
+    ["dkr.ecr", "sc2s.sgov.gov", "api.ecr", "sc2s.sgov.gov"],
+    ["dkr.ecr", "cloud.adc-e.uk", "api.ecr", "cloud.adc-e.uk"],
+    ["dkr.ecr", "csp.hci.ic.gov", "api.ecr", "csp.hci.ic.gov"],
+    ["dkr.ecr-fips", "amazonaws.com", "ecr-fips", "amazonaws.com"],
+    ["dkr-ecr", "on.aws", "ecr", "api.aws"],
+    ["dkr-ecr-fips", "on.aws", "ecr-fips", "api.aws"],
+    [
+        "dkr-ecr",
+        "on.amazonwebservices.com.cn",
+        "ecr",
+        "api.amazonwebservices.com.cn",
+    ],
+];
 
 /// The API behind a registry's host name.
 pub(super) struct Ecr<'a> {
@@ -40,89 +57,67 @@ struct Authorization {
 
 impl<'a> Ecr<'a> {
     pub(super) fn at(registry: &'a str) -> Option<Self> {
-        let labels: Vec<_> = registry.split('.').collect();
-        let (account, region, service, domain) = match labels[..] {
-            [account, "dkr", "ecr", region, "amazonaws", "com"] => {
-                (account, region, "api.ecr", "amazonaws.com")
-            }
-            [account, "dkr", "ecr", region, "amazonaws", "com", "cn"] => {
-                (account, region, "api.ecr", "amazonaws.com.cn")
-            }
-            [account, "dkr", "ecr-fips", region, "amazonaws", "com"] => {
-                (account, region, "ecr-fips", "amazonaws.com")
-            }
-            [account, "dkr-ecr", region, "on", "aws"] => (account, region, "ecr", "api.aws"),
-            [account, "dkr-ecr-fips", region, "on", "aws"] => {
-                (account, region, "ecr-fips", "api.aws")
-            }
-            [account, "dkr", "ecr", region, "amazonaws", "eu"] => {
-                (account, region, "api.ecr", "amazonaws.eu")
-            }
-            [
-                account,
-                "dkr-ecr",
-                region,
-                "on",
-                "amazonwebservices",
-                "com",
-                "cn",
-            ] => (account, region, "ecr", "api.amazonwebservices.com.cn"),
-            _ => return None,
-        };
-        let is_account = account.len() == 12 && account.bytes().all(|byte| byte.is_ascii_digit());
-        (is_account && is_region(region)).then(|| Self {
-            region,
-            api: format!("https://{service}.{region}.{domain}"),
-        })
+        let (account, name) = registry.split_once('.')?;
+        if account.len() != 12 || !account.bytes().all(|byte| byte.is_ascii_digit()) {
+            return None;
+        }
+        FORMS
+            .iter()
+            .find_map(|&[service, domain, api_service, api_domain]| {
+                let rest = name.strip_prefix(service)?.strip_prefix('.')?;
+                let region = rest.strip_suffix(domain)?.strip_suffix('.')?;
+                is_region(region).then(|| Self {
+                    region,
+                    api: format!("https://{api_service}.{region}.{api_domain}"),
+                })
+            })
     }
 
-    pub(super) async fn login(&self, environment: &Environment<'_>) -> Result<Login, Failure> {
-        let keys = keys::find(environment, self.region).await?;
-        let endpoint = environment.url(
-            endpoint(environment, "AWS_ENDPOINT_URL_ECR", &self.api),
-            "/",
-        )?;
-        let host = url::host(&endpoint);
-        let time = jiff::Timestamp::now()
-            .strftime("%Y%m%dT%H%M%SZ")
-            .to_string();
-        let mut headers = vec![
-            ("content-type", CONTENT_TYPE),
-            ("host", &host),
-            ("x-amz-date", &time),
-        ];
-        headers.extend(
-            keys.token
-                .as_deref()
-                .map(|token| ("x-amz-security-token", token)),
-        );
-        headers.push(("x-amz-target", TARGET));
-        let signable = Signable {
-            region: self.region,
-            service: "ecr",
-            time: &time,
-            path: endpoint.path(),
-            headers: &headers,
-            body: BODY,
-        };
-
-        let mut request = Request::new(Method::POST, endpoint.clone())
-            .body(CONTENT_TYPE, BODY)
-            .secret_header("authorization", &signable.authorization(&keys))?;
-        for (name, value) in &headers {
-            request = request.secret_header(name, value)?;
-        }
-        let answer: Authorizations = environment.json(&request, "an authorization token").await?;
+    pub(super) async fn login(&self, environment: &Environment) -> Result<Login, Failure> {
+        let sts_region = environment.variable("AWS_DEFAULT_REGION");
+        let context = environment.context(&[
+            ("AWS_REGION", sts_region.unwrap_or(self.region)),
+            ("AWS_STS_REGIONAL_ENDPOINTS", "regional"),
+            ("AWS_ROLE_SESSION_NAME", "crossplane"),
+        ]);
+        let request = self.signed_request(environment, &context).await?;
+        let answer: Authorizations = environment
+            .json(request.into(), "an authorization token")
+            .await?;
         let login = answer.authorization_data.first().and_then(|authorization| {
             Some(Login {
                 credential: Credential::decode(&authorization.authorization_token)?,
-                lifetime: time_until(authorization.expires_at)?,
+                expires: unix_time(authorization.expires_at),
             })
         });
-        login.ok_or(Failure::Incomplete {
-            server: host,
-            what: "valid authorization token",
-        })
+        login.ok_or(Failure::InvalidEcrToken)
+    }
+
+    async fn signed_request(
+        &self,
+        environment: &Environment,
+        context: &Context,
+    ) -> Result<http::Request<Bytes>, Failure> {
+        let keys = keys::find(environment, context).await?;
+        let endpoint = environment
+            .variable("AWS_ENDPOINT_URL_ECR")
+            .or(environment.variable("AWS_ENDPOINT_URL"))
+            .unwrap_or(&self.api);
+        let request = http::Request::post(format!("{}/", endpoint.trim_end_matches('/')))
+            .header("content-type", "application/x-amz-json-1.1")
+            .header("x-amz-target", TARGET)
+            // Without this, reqsign leaves the body out of the signature, which only S3 accepts.
+            .extension(PayloadHash::new(hex_sha256(
+                context.crypto_provider()?,
+                BODY,
+            )?)?)
+            .body(Bytes::from_static(BODY));
+        let (mut head, body) = request.map_err(|_| Failure::InvalidUrl)?.into_parts();
+        RequestSigner::new("ecr", self.region)
+            .with_payload_checksum_mode(PayloadChecksumMode::NoHeader)
+            .sign_request(context, &mut head, Some(&keys), None)
+            .await?;
+        Ok(http::Request::from_parts(head, body))
     }
 }
 

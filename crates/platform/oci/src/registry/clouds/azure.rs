@@ -1,32 +1,31 @@
 //! Azure Container Registry.
 
-use std::time::Duration;
+use std::time::SystemTime;
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use crossplane_net::{Request, url};
-use http::Method;
+use crossplane_net::Request;
+use reqsign_azure_storage::{
+    ClientSecretCredentialProvider, Credential as EntraCredential, ImdsCredentialProvider,
+    WorkloadIdentityCredentialProvider,
+};
+use reqsign_core::{Context, ProvideCredentialDyn};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::domain::is_under;
-use super::environment::{Environment, METADATA_ADDRESS};
+use super::environment::Environment;
 use super::error::Failure;
-use super::login::{Login, time_until};
+use super::login::{Login, unix_time};
 use crate::registry::logins::Credential;
 
 /// A token for this audience opens registries only, unlike one for Resource Manager.
 const AUDIENCE: &str = "https://containerregistry.azure.net";
-const AUTHORITY: &str = "https://login.microsoftonline.com";
+const SCOPE: &str = "https://containerregistry.azure.net/.default";
 /// The user name that marks a password as a refresh token.
 const TOKEN_USER: &str = "00000000-0000-0000-0000-000000000000";
-/// For a refresh token that does not say when it expires.
-const ASSUMED_LIFETIME: Duration = Duration::from_mins(15);
 
-#[derive(Deserialize)]
-struct EntraToken {
-    access_token: String,
-}
+type Source = Box<dyn ProvideCredentialDyn<Credential = EntraCredential>>;
 
 #[derive(Deserialize)]
 struct Exchanged {
@@ -39,75 +38,85 @@ pub(super) fn owns(registry: &str) -> bool {
         .any(|domain| is_under(registry, domain))
 }
 
-pub(super) async fn login(environment: &Environment<'_>, registry: &str) -> Result<Login, Failure> {
-    let request = match environment.token_file("AZURE_FEDERATED_TOKEN_FILE").await? {
-        Some(assertion) => federated(environment, &assertion)?,
-        None => managed(environment)?,
+pub(super) async fn login(environment: &Environment, registry: &str) -> Result<Login, Failure> {
+    let context = environment.context(&[]);
+    let source = source(environment, &context).await?;
+    let found = environment.first_of(&context, &[&*source]).await?;
+    let Some(EntraCredential::BearerToken { token, .. }) = found else {
+        return Err(Failure::NoCredentials);
     };
-    let token: EntraToken = environment.json(&request, "an access token").await?;
 
     let mut fields = vec![
         ("grant_type", "access_token"),
         ("service", registry),
-        ("access_token", &token.access_token),
+        ("access_token", &token),
     ];
-    fields.extend(
-        environment
-            .variable("AZURE_TENANT_ID")
-            .map(|tenant| ("tenant", tenant)),
-    );
-    let exchange = Request::form(
-        environment.url(&format!("https://{registry}"), "/oauth2/exchange")?,
-        &fields,
-    );
-    let exchanged: Exchanged = environment.json(&exchange, "a refresh token").await?;
+    let tenant = environment.variable("AZURE_TENANT_ID");
+    fields.extend(tenant.map(|tenant| ("tenant", tenant)));
+    let url = format!("https://{registry}/oauth2/exchange").parse();
+    let exchange = Request::form(url.map_err(|_| Failure::InvalidUrl)?, &fields);
+    let Exchanged { refresh_token } = environment.json(exchange, "a refresh token").await?;
     Ok(Login {
-        credential: Credential::password(TOKEN_USER, &exchanged.refresh_token),
-        lifetime: lifetime(&exchanged.refresh_token).unwrap_or(ASSUMED_LIFETIME),
+        credential: Credential::password(TOKEN_USER, &refresh_token),
+        expires: expiry(&refresh_token),
     })
 }
 
+/// A client secret, else a federated token, else the managed identity.
+async fn source(environment: &Environment, context: &Context) -> Result<Source, Failure> {
+    if environment.variable("AZURE_CLIENT_SECRET").is_some() {
+        let source = ClientSecretCredentialProvider::new().with_scope(SCOPE);
+        return Ok(Box::new(
+            source.with_authority_host(authority(environment)?),
+        ));
+    }
+    // reqsign would take a file that it cannot read for one that is not configured.
+    let federated = match (
+        environment.variable("AZURE_FEDERATED_TOKEN"),
+        environment.variable("AZURE_FEDERATED_TOKEN_FILE"),
+    ) {
+        (Some(token), _) => Some(token.to_owned()),
+        (None, Some(path)) => Some(context.file_read_as_string(path).await?),
+        (None, None) => None,
+    };
+    if let Some(token) = federated {
+        let source = WorkloadIdentityCredentialProvider::new()
+            .with_scope(SCOPE)
+            .with_subject_token(token.trim());
+        return Ok(Box::new(
+            source.with_authority_host(authority(environment)?),
+        ));
+    }
+    let mut source = ImdsCredentialProvider::new().with_resource(AUDIENCE);
+    if let Some(server) = environment.variable("AZURE_POD_IDENTITY_AUTHORITY_HOST") {
+        let server = server.trim_end_matches('/');
+        source = source.with_endpoint(format!("{server}/metadata/identity/oauth2/token"));
+    }
+    Ok(Box::new(source))
+}
+
+/// Where an application logs in, if the variables name it in full.
+fn authority(environment: &Environment) -> Result<&str, Failure> {
+    environment.required("AZURE_TENANT_ID")?;
+    environment.required("AZURE_CLIENT_ID")?;
+    if let Some(host) = environment.variable("AZURE_AUTHORITY_HOST") {
+        return Ok(host);
+    }
+    let cloud = environment.variable("AZURE_ENVIRONMENT");
+    match cloud.map(str::to_ascii_lowercase).as_deref() {
+        None | Some("azurecloud" | "azurepubliccloud") => Ok("https://login.microsoftonline.com"),
+        Some("azurechinacloud") => Ok("https://login.chinacloudapi.cn"),
+        Some("azureusgovernment" | "azureusgovernmentcloud") => {
+            Ok("https://login.microsoftonline.us")
+        }
+        Some(_) => Err(Failure::UnknownAzureCloud),
+    }
+}
+
 /// Only the token itself, a JWT, says when it expires.
-fn lifetime(token: &str) -> Option<Duration> {
+fn expiry(token: &str) -> Option<SystemTime> {
     let claims = BASE64_URL_SAFE_NO_PAD
         .decode(token.split('.').nth(1)?)
         .ok()?;
-    time_until(serde_json::from_slice::<Value>(&claims).ok()?["exp"].as_f64()?)
-}
-
-fn federated(environment: &Environment<'_>, assertion: &str) -> Result<Request, Failure> {
-    let authority = environment
-        .variable("AZURE_AUTHORITY_HOST")
-        .unwrap_or(AUTHORITY);
-    let tenant = environment.required("AZURE_TENANT_ID")?;
-    Ok(Request::form(
-        environment.url(authority, &format!("/{tenant}/oauth2/v2.0/token"))?,
-        &[
-            ("grant_type", "client_credentials"),
-            ("client_id", environment.required("AZURE_CLIENT_ID")?),
-            ("scope", &format!("{AUDIENCE}/.default")),
-            (
-                "client_assertion_type",
-                "urn:ietf:params:oauth:client-assertion-type:jwt-bearer",
-            ),
-            ("client_assertion", assertion),
-        ],
-    ))
-}
-
-fn managed(environment: &Environment<'_>) -> Result<Request, Failure> {
-    let mut query = vec![("api-version", "2018-02-01"), ("resource", AUDIENCE)];
-    query.extend(
-        environment
-            .variable("AZURE_CLIENT_ID")
-            .map(|id| ("client_id", id)),
-    );
-    let default = format!("http://{METADATA_ADDRESS}");
-    let server = environment
-        .variable("AZURE_POD_IDENTITY_AUTHORITY_HOST")
-        .unwrap_or(&default);
-    let path = format!("/metadata/identity/oauth2/token?{}", url::encode(&query));
-    Ok(environment
-        .metadata(Method::GET, server, &path)?
-        .secret_header("metadata", "true")?)
+    unix_time(serde_json::from_slice::<Value>(&claims).ok()?["exp"].as_f64()?)
 }

@@ -1,6 +1,7 @@
 //! Why a cloud gave no login.
 
-use std::io;
+use std::error::Error as StdError;
+use std::iter;
 
 use crate::registry::Error;
 
@@ -16,26 +17,28 @@ pub(crate) struct IdentityError {
 pub(super) enum Failure {
     #[error("{0} is not set")]
     Unset(&'static str),
-    #[error("cannot read {variable} {path}: {kind}")]
-    TokenFile {
-        variable: &'static str,
-        path: String,
-        kind: io::ErrorKind,
-    },
     #[error("a variable holds an invalid URL")]
     InvalidUrl,
-    #[error("no variable names any credentials")]
+    #[error("no variable or file names any credentials")]
     NoCredentials,
     #[error("the container credentials URI is not HTTPS, loopback or an agent of AWS")]
     UntrustedAgent,
-    #[error("{server} sent no {what}")]
-    Incomplete { server: String, what: &'static str },
+    #[error("AZURE_ENVIRONMENT names an unknown cloud, so set AZURE_AUTHORITY_HOST")]
+    UnknownAzureCloud,
+    #[error("ECR sent no valid authorization token")]
+    InvalidEcrToken,
+    /// A source is misconfigured, in reqsign's words.
+    #[error("{0}")]
+    Source(String),
     #[error(transparent)]
     Request(#[from] Error),
 }
 
-impl From<crossplane_net::Error> for Failure {
-    fn from(error: crossplane_net::Error) -> Self {
-        Self::Request(error.into())
+impl From<reqsign_core::Error> for Failure {
+    /// Causes from other crates are left out, because a parser's message could quote a secret.
+    fn from(error: reqsign_core::Error) -> Self {
+        let causes = iter::successors(Some::<&dyn StdError>(&error), |cause| (*cause).source());
+        let own = causes.filter(|cause| cause.is::<reqsign_core::Error>());
+        Self::Source(own.map(ToString::to_string).collect::<Vec<_>>().join(": "))
     }
 }

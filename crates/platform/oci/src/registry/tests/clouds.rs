@@ -2,25 +2,27 @@
 
 mod aws;
 mod azure;
+mod google;
 
-use std::io::Write;
+use std::fs;
 
 use crossplane_net::Request;
 use http::Method;
-use tempfile::NamedTempFile;
+use tempfile::TempDir;
 
 use super::server::{Reply, Seen, Server, challenge, ok, reply};
 use super::*;
+use crate::registry::Clouds;
 use crate::registry::access::Access;
 use crate::registry::logins::Credential;
 
-/// Stands for the path of a file that holds `projected`.
-const FILE: &str = "FILE";
+/// A file that holds `projected`. In variables and files, `~` stands for a cloud's own `HOME`.
+const FILE: &str = "~/token";
 
 struct Cloud {
     server: Server,
     registries: Registries,
-    _file: NamedTempFile,
+    home: TempDir,
 }
 
 impl Cloud {
@@ -28,29 +30,45 @@ impl Cloud {
         variables: &[(&str, &str)],
         script: impl Fn(&Seen) -> Reply + Send + Sync + 'static,
     ) -> Self {
-        let mut file = NamedTempFile::new().unwrap();
-        writeln!(file, "projected").unwrap();
-        let path = file.path().to_str().unwrap();
-        let variables = variables
-            .iter()
-            .map(|(name, value)| ((*name).to_owned(), value.replace(FILE, path)));
+        let home = TempDir::new().unwrap();
+        let variables = [("HOME", "~")].iter().chain(variables);
+        let variables = variables.map(|(name, value)| ((*name).to_owned(), expand(value, &home)));
         let server = Server::plain(script).await;
-        let clouds = Clouds::mocked(variables.collect(), format!("http://{}", server.address));
-        Self {
+        let registries = with_settings(Settings {
+            clouds: Clouds::mocked(variables.collect(), format!("http://{}", server.address)),
+            ..Settings::default()
+        });
+        let cloud = Self {
             server,
-            registries: Registries {
-                clouds,
-                ..trusting("")
-            },
-            _file: file,
+            registries,
+            home,
+        };
+        cloud.write(FILE, "projected\n");
+        cloud
+    }
+
+    fn write(&self, path: &str, content: &str) {
+        let path = expand(path, &self.home);
+        fs::create_dir_all(path.rsplit_once('/').unwrap().0).unwrap();
+        fs::write(path, expand(content, &self.home)).unwrap();
+    }
+
+    /// Asserts the login, or the end of the reason why there is none.
+    async fn assert_login(&self, registry: &str, expected: Result<&str, &str>) {
+        match (self.login(registry).await, expected) {
+            (Err(said), Err(cause)) => {
+                assert!(said.ends_with(&expand(cause, &self.home)), "{said}");
+                assert!(!said.contains("s3cret"), "{said}");
+            }
+            (outcome, _) => assert_eq!(outcome.as_deref().map_err(String::as_str), expected),
         }
     }
 
     async fn login(&self, registry: &str) -> Result<String, String> {
-        match self
-            .registries
+        let shared = &self.registries.shared;
+        match shared
             .clouds
-            .login(&self.registries.transport, registry)
+            .login(&shared.transport, registry)
             .await
             .unwrap()
             .map_err(|error| error.to_string())?
@@ -59,6 +77,10 @@ impl Cloud {
             _ => panic!("clouds give passwords"),
         }
     }
+}
+
+fn expand(text: &str, home: &TempDir) -> String {
+    text.replace('~', home.path().to_str().unwrap())
 }
 
 fn has(seen: &Seen, fields: &[(&str, &str)]) -> bool {
@@ -76,12 +98,13 @@ fn only_the_clouds_own_hosts_get_their_identity() {
     let own = "gcr.io eu.gcr.io europe-west1-docker.pkg.dev acme.azurecr.io acme.azurecr.cn acme.azurecr.us \
         123456789012.dkr.ecr.eu-west-1.amazonaws.com 123456789012.dkr.ecr.cn-north-1.amazonaws.com.cn \
         123456789012.dkr.ecr-fips.us-gov-west-1.amazonaws.com 123456789012.dkr-ecr.us-east-1.on.aws \
-        123456789012.dkr.ecr.eusc-de-east-1.amazonaws.eu 123456789012.dkr-ecr.cn-north-1.on.amazonwebservices.com.cn";
+        123456789012.dkr.ecr.eusc-de-east-1.amazonaws.eu 123456789012.dkr-ecr.cn-north-1.on.amazonwebservices.com.cn \
+        123456789012.dkr.ecr.us-iso-east-1.c2s.ic.gov";
     let foreign = "notgcr.io gcr.io.example.org gcr.io:8443 pkg.dev apkg.dev example.org/.gcr.io .gcr.io azurecr.io \
         acme.azurecr.io.example.org acme-azurecr.io 123456789012.dkr.ecr.eu-west-1.amazonaws.com.example.org \
         123456789012.dkr.ecr.s3.amazonaws.com 123456789012.dkr.ecr.s3-us-west-2.amazonaws.com \
-        12345.dkr.ecr.eu-west-1.amazonaws.com public.ecr.aws";
-    let clouds = Clouds::mocked([].into(), String::new());
+        123456789012.dkr.ecr.eu-west-1.s3.amazonaws.com 12345.dkr.ecr.eu-west-1.amazonaws.com public.ecr.aws";
+    let clouds = Clouds::mocked(std::iter::empty().collect(), String::new());
     for (hosts, served) in [(own, true), (foreign, false)] {
         for host in hosts.split_whitespace() {
             assert_eq!(clouds.serves(host), served, "{host}");
@@ -90,7 +113,7 @@ fn only_the_clouds_own_hosts_get_their_identity() {
     }
 }
 
-fn google(seen: &Seen, lifetime: u32) -> Reply {
+fn metadata(seen: &Seen, lifetime: u32) -> Reply {
     let line =
         "GET /http/169.254.169.254/computeMetadata/v1/instance/service-accounts/default/token";
     if seen.line() == line && seen.header("metadata-flavor") == "Google" {
@@ -106,7 +129,7 @@ fn google(seen: &Seen, lifetime: u32) -> Reply {
 #[tokio::test]
 async fn a_google_token_is_shared_until_it_nears_expiry() {
     for (lifetime, requests) in [(3599, 1), (200, 2)] {
-        let cloud = Cloud::start(&[], move |seen| google(seen, lifetime)).await;
+        let cloud = Cloud::start(&[], move |seen| metadata(seen, lifetime)).await;
         let (one, other) = tokio::join!(cloud.login("gcr.io"), cloud.login("gcr.io"));
         assert_eq!(
             (one.as_deref(), &other),
@@ -137,8 +160,7 @@ async fn a_failed_identity_leaves_anonymous_access_and_is_mentioned() {
                 .unwrap(),
         );
         let access = Access::new(
-            Arc::clone(&cloud.registries.transport),
-            cloud.registries.clouds.clone(),
+            cloud.registries.shared.clone(),
             repository("gcr.io", PATH),
             Vec::new(),
         );
@@ -147,7 +169,7 @@ async fn a_failed_identity_leaves_anonymous_access_and_is_mentioned() {
             .await
             .map(|answer| answer.status().as_u16())
     };
-    let working = Cloud::start(&[], |seen| google(seen, 3599)).await;
+    let working = Cloud::start(&[], |seen| metadata(seen, 3599)).await;
     assert_eq!(get(&working, "/private").await.unwrap(), 200);
     let broken = Cloud::start(&[], |_| reply(404, &[], "")).await;
     assert_eq!(get(&broken, "/public").await.unwrap(), 200);
@@ -155,7 +177,7 @@ async fn a_failed_identity_leaves_anonymous_access_and_is_mentioned() {
         message(get(&broken, "/private").await),
         format!(
             "gcr.io refused anonymous access, and no pull Secret has credentials for {PATH} (workload identity \
-             on Google Cloud failed: {} answered 404 Not Found when asked for an access token)",
+             on Google Cloud failed: {} answered 404 Not Found when asked for credentials)",
             broken.server.address
         )
     );

@@ -3,21 +3,6 @@ use super::*;
 use crate::registry::Digest;
 
 #[test]
-fn plain_http_is_only_for_near_registries() {
-    let near = "localhost:5000 reg.localhost reg.localhost:5000 127.0.0.1:5000 127.0.0.2:5000 10.1.2.3 172.16.0.1:5000 172.31.255.1 192.168.1.1:443 [::1]:5000";
-    let far = "localhost reg.local reg.local:5000 reg.pottery.svc.cluster.local:5000 localhost.example.org 127.0.0.1.example.org 10.example.org notlocalhost:5000 172.32.0.1 192.0.2.1 [2001:db8::1]:5000";
-    for (hosts, allowed) in [(near, true), (far, false)] {
-        for host in hosts.split(' ') {
-            assert_eq!(
-                repository(host, PATH).allows_plain_http(),
-                allowed,
-                "{host}"
-            );
-        }
-    }
-}
-
-#[test]
 fn digests_are_lower_case_sha256() {
     let hex = "ab".repeat(32);
     let digest: Digest = format!("sha256:{hex}").parse().unwrap();

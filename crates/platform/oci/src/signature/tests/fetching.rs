@@ -1,7 +1,5 @@
 //! Registries that are limited, faulty, or hold more than they should.
 
-use std::time::Duration;
-
 use crossplane_testkit::BlobFault;
 use serde_json::{Value, json};
 
@@ -125,9 +123,9 @@ async fn a_registry_that_asks_for_patience_is_asked_nothing_more() {
     world.registry.throttle(100, "600");
     let before = world.registry.requests();
     let outcome = world.verify(&image, authority(&unused_key(), &[])).await;
-    let Err(Error::Incomplete { retry_after, .. }) = outcome else {
-        panic!("{outcome:?}");
-    };
-    assert_eq!(retry_after, Some(Duration::from_mins(10)));
+    assert!(
+        matches!(outcome, Err(Error::Incomplete { .. })),
+        "{outcome:?}"
+    );
     assert_eq!(world.registry.requests() - before, 1);
 }
