@@ -60,7 +60,12 @@ async fn patiently(
     attempt: impl AsyncFn(kube::Client) -> Result<(), Error>,
 ) -> Result<()> {
     let client = kubeconfig::unmetered_client(&kubeconfig::load(kubeconfig).await?)?;
-    let is_transient = |error: &Error| matches!(error, Error::Cluster(_) | Error::Missing(..));
+    let is_transient = |error: &Error| {
+        matches!(
+            error,
+            Error::Cluster(_) | Error::Missing(..) | Error::Overtaken(_)
+        )
+    };
     let attempt = || attempt(client.clone());
     attempt
         .retry(retry::until(Instant::now() + PATIENCE, PAUSE))

@@ -1,4 +1,4 @@
-# What a team runs on either release. A test edits `spec.value`, which reaches only the resource `canary`.
+# What a team runs on any release. A test edits `spec.value`, which reaches only the resource `canary`.
 apiVersion: apiextensions.crossplane.io/v1
 kind: CompositeResourceDefinition
 metadata: {name: xdatabases.estate.example.org}

@@ -7,7 +7,7 @@ use crossplane_e2e::{CHART, NAMESPACE, ObjectExt, Platform, Ref, Rig, crossplane
 use crossplane_testkit::{Fault, Proxy};
 use serde_json::{Value, json};
 
-use crate::rollback::{V1, init_of};
+use crate::rollback::{V1_20, V2_5, init_of};
 use crate::support::ready_composite;
 
 /// The exit code, and all that was printed.
@@ -116,7 +116,7 @@ async fn it_judges_what_a_chart_has_installed_and_a_cluster_that_lacks_kinds() -
         anyhow::Ok(())
     };
     install("replicas=3").await?;
-    for to in ["ours", "v2.3", "v1.20"] {
+    for to in ["ours", "v2.5", "v2.4", "v2.3", "v1.20"] {
         report(user, to, &[]).await?;
     }
     install(
@@ -125,7 +125,32 @@ async fn it_judges_what_a_chart_has_installed_and_a_cluster_that_lacks_kinds() -
     .await?;
     report(user, "v2.3", &["arguments", "fence", "separate-webhooks"]).await?;
 
-    init_of(&rig, V1).await?;
+    install("args={--enable-pipeline-oci-references}").await?;
+    report(user, "v2.4", &["arguments", "fence", "separate-webhooks"]).await?;
+    report(user, "v2.5", &["fence", "separate-webhooks"]).await?;
+
+    init_of(&rig, V2_5).await?;
+    let core = Ref::new("apps/v1", "Deployment", "crossplane").within(NAMESPACE);
+    for (tag, checks, title) in [
+        ("v2.5.1", &[][..], "From upstream v2.5.1 to"),
+        (
+            "v2.6.0",
+            &["unknown-release"],
+            "From upstream v2.6.0, judged as v2.5, to",
+        ),
+    ] {
+        let image = format!("example.org/crossplane:{tag}");
+        let container = json!({"name": "core", "image": image, "args": ["core", "start", "-l"]});
+        let pod = json!({"spec": {"containers": [container]}});
+        rig.patch(&core, json!({"spec": {"template": pod}})).await?;
+        let found = report(user, "ours", checks).await?;
+        assert_eq!([&found["from"], &found["version"]], ["v2.5", tag]);
+        let (_, printed) = preflight(user, &["--to=ours"]).await?;
+        ensure!(printed.starts_with(title), printed);
+    }
+    rig.delete(&core).await?;
+
+    init_of(&rig, V1_20).await?;
     for name in [
         "operations.ops.crossplane.io",
         "usages.protection.crossplane.io",

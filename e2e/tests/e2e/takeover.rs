@@ -2,5 +2,7 @@
 
 mod estate;
 mod live;
+mod newer;
 mod recorded;
 mod recording;
+mod v2_5;

@@ -3,6 +3,7 @@
 pub mod guard;
 pub mod preflight;
 mod release;
+pub mod replacement;
 pub mod uses;
 
 pub use release::Release;

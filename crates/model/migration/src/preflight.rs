@@ -10,10 +10,12 @@ mod inventory;
 mod lifecycle;
 mod packages;
 mod report;
+mod running;
 mod runtimes;
 mod stores;
 #[cfg(test)]
 mod tests;
+mod v2_5;
 
 pub use self::arguments::{Acceptance, DryRun};
 pub use self::command::Command;
@@ -25,13 +27,16 @@ use crate::Release;
 /// Runs every check that concerns a move to `to`.
 pub fn assess(cluster: &Inventory, to: Release, dry_run: DryRun) -> Report {
     let mut findings = Findings::default();
+    running::check(cluster, &mut findings);
     composing::check(cluster, to, &mut findings);
     lifecycle::check(cluster, to, &mut findings);
+    v2_5::check(cluster, to, &mut findings);
     definitions::check(cluster, to, &mut findings);
     stores::check(cluster, to, &mut findings);
     packages::check(cluster, to, &mut findings);
     runtimes::check(cluster, to, &mut findings);
     arguments::check(cluster, to, dry_run, &mut findings);
     installation::check(cluster, to, &mut findings);
-    findings.report(cluster.release(), to, cluster.unseen.clone())
+    let version = running::version(cluster);
+    findings.report(cluster.release(), version, to, cluster.unseen.clone())
 }

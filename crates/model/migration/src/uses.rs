@@ -1,7 +1,7 @@
 //! What uses the fields that the [guard](crate::guard) keeps.
 //!
 //! A Composition or an XRD counts from its creation, so the guard stands before the first composite
-//! resource. Revisions are never pruned, so one counts only while a composite resource refers to it.
+//! resource. Old revisions may stay for ever, so one counts only while a composite resource refers to it.
 //!
 //! Each outline is deserialized from a whole object, so a long list is never held as JSON trees.
 
@@ -11,7 +11,7 @@ use crossplane_object::{Unstructured, group_of};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::guard::{Field, Use};
+use crate::guard::{COMPOSITION_CRD, Field, Use};
 
 /// What matters of an XRD.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
@@ -35,7 +35,7 @@ impl Definition {
         let version = versions.find(|it| it["referenceable"] == true);
         let version = version.and_then(|it| it.text(&["name"]));
         let needs = |field: &Field| match field {
-            Field::Resources => false,
+            Field::Resources | Field::Function | Field::DeletionPolicy => false,
             Field::Scope => !matches!(text(&["scope"]), "" | "LegacyCluster"),
             Field::VersionMappings => !spec.items(&["versionMappings"]).is_empty(),
         };
@@ -59,9 +59,8 @@ impl From<Value> for Definition {
 #[serde(from = "Value")]
 pub struct CompositionOutline {
     pub name: String,
-    /// Whether upstream v2, which reads nothing but the steps, would not compose what we do. Without
-    /// steps it deletes everything, even where we only report an error.
-    pub is_unfit_for_v2: bool,
+    /// The guarded fields that it needs.
+    pub fields: Vec<Field>,
     group: String,
     kind: String,
 }
@@ -70,13 +69,28 @@ impl CompositionOutline {
     /// Reads a Composition or a CompositionRevision.
     pub fn of(object: &Value) -> Self {
         let spec = &object["spec"];
+        let steps = spec.items(&["pipeline"]);
+        let needs = |field: &Field| match field {
+            // Upstream v2 reads nothing but the steps. Without any it deletes everything, even where
+            // we only report an error.
+            Field::Resources => spec["mode"] == "Resources" || steps.is_empty(),
+            Field::Function => steps.iter().any(is_pinned),
+            // `Foreground` only waits for deletions that happen without it too.
+            Field::DeletionPolicy => spec["deletionPolicy"] == "Pipeline",
+            Field::Scope | Field::VersionMappings => false,
+        };
         Self {
             name: object.name().to_owned(),
-            is_unfit_for_v2: spec["mode"] == "Resources" || spec.items(&["pipeline"]).is_empty(),
+            fields: Field::ALL.into_iter().filter(needs).collect(),
             group: group_of(spec["compositeTypeRef"].api_version()).to_owned(),
             kind: spec["compositeTypeRef"].kind().to_owned(),
         }
     }
+}
+
+/// Whether a step names its function by a digest.
+pub(crate) fn is_pinned(step: &Value) -> bool {
+    step.text(&["function"]).is_some_and(|it| !it.is_empty())
 }
 
 impl From<Value> for CompositionOutline {
@@ -109,9 +123,9 @@ impl From<Value> for RevisionRef {
 
 /// The uses that show without a look at any composite resource, each with its first user by name.
 pub fn declared(definitions: &[Definition], compositions: &[CompositionOutline]) -> Vec<Use> {
-    let first_use = |field| {
-        let by = if field == Field::Resources {
-            let users = compositions.iter().filter(|it| it.is_unfit_for_v2);
+    let first_use = |field: Field| {
+        let by = if field.crds().contains(&COMPOSITION_CRD) {
+            let users = compositions.iter().filter(|it| it.fields.contains(&field));
             format!("Composition {}", users.map(|it| &it.name).min()?)
         } else {
             let users = definitions.iter().filter(|it| it.fields.contains(&field));
@@ -122,24 +136,31 @@ pub fn declared(definitions: &[Definition], compositions: &[CompositionOutline])
     Field::ALL.into_iter().filter_map(first_use).collect()
 }
 
-/// The revisions that are unfit for v2, and to which one kind of composite resource could refer.
+/// The revisions that need a field, and to which one kind of composite resource could refer.
 #[derive(Debug)]
-pub struct UnfitRevisions<'a> {
+pub struct RevisionsUsing<'a> {
     /// The XRD of that kind of composite resource.
     pub definition: &'a Definition,
+    field: Field,
     revisions: BTreeSet<&'a str>,
 }
 
-impl<'a> UnfitRevisions<'a> {
+impl<'a> RevisionsUsing<'a> {
     /// One for each kind that has such revisions, in the order of their XRDs' names.
-    pub fn all(definitions: &'a [Definition], revisions: &'a [CompositionOutline]) -> Vec<Self> {
+    pub fn all(
+        field: Field,
+        definitions: &'a [Definition],
+        revisions: &'a [CompositionOutline],
+    ) -> Vec<Self> {
         let of = |definition: &'a Definition| {
             let kind = (group_of(&definition.api_version), definition.kind.as_str());
-            let fits =
-                |it: &&CompositionOutline| it.is_unfit_for_v2 && (&*it.group, &*it.kind) == kind;
+            let fits = |it: &&CompositionOutline| {
+                it.fields.contains(&field) && (&*it.group, &*it.kind) == kind
+            };
             let revisions = revisions.iter().filter(fits).map(|it| it.name.as_str());
             Self {
                 definition,
+                field,
                 revisions: revisions.collect(),
             }
         };
@@ -166,7 +187,7 @@ impl<'a> UnfitRevisions<'a> {
             )
         };
         Some(Use {
-            field: Field::Resources,
+            field: self.field,
             by,
         })
     }
@@ -217,6 +238,21 @@ mod tests {
             ),
             (json!({}), json!({"resources": [{}]}), resources),
             (json!({}), json!({}), resources),
+            (
+                json!({}),
+                json!({"pipeline": [{}, {"function": "a.org/b@sha256:0"}]}),
+                Some(Field::Function),
+            ),
+            (
+                json!({}),
+                json!({"pipeline": [{}], "deletionPolicy": "Pipeline"}),
+                Some(Field::DeletionPolicy),
+            ),
+            (
+                json!({}),
+                json!({"pipeline": [{}], "deletionPolicy": "Foreground"}),
+                None,
+            ),
             (json!({"scope": "Cluster"}), piped(), Some(Field::Scope)),
             (
                 json!({"versionMappings": [{}]}),
@@ -257,9 +293,9 @@ mod tests {
                 json!({"mode": "Resources", "compositeTypeRef": foreign}),
             ),
         ];
-        assert!(UnfitRevisions::all(&definitions, &revisions[1..]).is_empty());
-        let unfit = UnfitRevisions::all(&definitions, &revisions).remove(0);
-        assert_eq!(unfit.definition.api_version, "example.org/v2");
+        assert!(RevisionsUsing::all(Field::Resources, &definitions, &revisions[1..]).is_empty());
+        let using = RevisionsUsing::all(Field::Resources, &definitions, &revisions).remove(0);
+        assert_eq!(using.definition.api_version, "example.org/v2");
 
         let to = |name| json!({"compositionRevisionRef": {"name": name}});
         for (spec, is_used) in [
@@ -270,11 +306,11 @@ mod tests {
         ] {
             let references = [RevisionRef::of(&json!({ "spec": spec }))];
             assert_eq!(
-                unfit.used_by(Some(&references)).is_some(),
+                using.used_by(Some(&references)).is_some(),
                 is_used,
                 "{spec}"
             );
         }
-        assert!(unfit.used_by(None).is_some());
+        assert!(using.used_by(None).is_some());
     }
 }

@@ -2,5 +2,6 @@
 
 pub mod conversion;
 pub mod definition;
+pub mod dropped;
 pub mod validation;
 pub mod xcrd;

@@ -8,6 +8,7 @@ mod certificates;
 mod crds;
 mod defaults;
 mod error;
+pub mod losses;
 mod objects;
 mod packages;
 mod reconciler;
@@ -27,6 +28,7 @@ use k8s_openapi::api::core::v1::Namespace;
 use serde_json::json;
 
 pub use self::error::Error;
+use self::losses::Reach;
 use self::objects::Objects;
 pub use self::reconciler::InstallationReconciler;
 use self::registration::HeldNamespaces;
@@ -38,6 +40,10 @@ pub use self::webhooks::Webhooks;
 /// Gives the cluster whatever it lacks. Any number of processes may do so at once.
 pub async fn run(client: kube::Client, settings: &Settings) -> Result<(), Error> {
     let objects = Objects::new(client);
+    // This comes first, so that a takeover which stops here has changed nothing.
+    let checked = losses::survey(&objects.reader, Reach::AllKinds)
+        .await?
+        .checked()?;
     match certificates::fill(&objects, settings, Phase::Init).await {
         // A pod has no rights over namespaces, and needs none: its own exists.
         Err(Error::Cluster(error)) if error.has_code(404) => {
@@ -49,7 +55,7 @@ pub async fn run(client: kube::Client, settings: &Settings) -> Result<(), Error>
         }
         outcome => outcome?,
     }
-    let installed = crds::install(&objects).await?;
+    let installed = crds::install(&objects, &checked).await?;
     rollback::arm(&objects, &settings.namespace).await;
     registration::register(&objects, settings, Phase::Init, &HeldNamespaces::default()).await?;
     stored_versions::migrate(&objects, &installed).await;

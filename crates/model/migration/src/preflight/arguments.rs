@@ -20,6 +20,8 @@ const CORE_OF_V2: &str = "circuit-breaker-burst circuit-breaker-cooldown circuit
     enable-custom-to-managed-resource-conversion enable-operations enable-pipeline-inspector \
     enable-provider-deletion-protection max-concurrent-reconciles min-poll-interval pipeline-inspector-socket \
     restrict-namespaced-events watch-cache-namespaced";
+const CORE_OF_V2_5: &str = "enable-composition-revision-gc enable-function-controlled-deletion \
+    enable-pipeline-oci-references";
 const CORE_OF_V1: &str = "enable-composition-functions enable-composition-functions-extra-resources \
     enable-composition-revisions enable-composition-webhook-schema-validation enable-external-secret-stores \
     r registry";
@@ -111,17 +113,18 @@ pub(super) fn check(cluster: &Inventory, to: Release, dry_run: DryRun, findings:
 fn acceptance_by_upstream(command: Command, to: Release) -> Acceptance {
     let is_core = command.arguments().take(2).eq(CORE);
     let (known, known_if_off) = match (is_core, to) {
-        (true, Release::V1) => ([CORE_OF_BOTH, CORE_OF_V1], "enable-environment-configs"),
+        (true, Release::V1_20) => ([CORE_OF_BOTH, CORE_OF_V1], "enable-environment-configs"),
         (true, _) => (
             [CORE_OF_BOTH, CORE_OF_V2],
             "enable-composition-webhook-schema-validation enable-external-secret-stores",
         ),
-        (false, Release::V1) => ([RBAC_OF_BOTH, "r registry"], ""),
+        (false, Release::V1_20) => ([RBAC_OF_BOTH, "r registry"], ""),
         (false, _) => ([RBAC_OF_BOTH, "max-concurrent-reconciles"], ""),
     };
     let has = |names: &str, name| names.split_whitespace().any(|it| it == name);
     let flags = command.flags().into_iter().filter(|&(name, value)| {
         let is_accepted = known.iter().any(|names| has(names, name))
+            || has(CORE_OF_V2_5, name) && is_core && to == Release::V2_5
             || has(known_if_off, name) && value.is_some_and(|it| !is_true(it))
             || has(OF_OUR_CHART, name) && command.is_of_our_chart();
         !is_accepted
@@ -144,6 +147,5 @@ fn acceptance_by_upstream(command: Command, to: Release) -> Acceptance {
 /// v2 also takes a runtime for each kind, but not beside one for all.
 fn takes_runtime(release: Release, value: &str) -> bool {
     matches!(value, "Deployment" | "External")
-        || release == Release::V2
-            && (value.is_empty() || value.split(';').all(|it| it.contains('=')))
+        || release.is_v2() && (value.is_empty() || value.split(';').all(|it| it.contains('=')))
 }

@@ -33,6 +33,10 @@ impl<'a> Command<'a> {
         words.skip_while(|it| !matches!(*it, "core" | "rbac"))
     }
 
+    pub(super) fn image(self) -> Option<&'a str> {
+        self.container.text(&["image"])
+    }
+
     /// The value of a variable, if the Deployment spells it out.
     pub fn variable(self, name: &str) -> Option<&'a str> {
         let mut variables = self.container.items(&["env"]).iter();

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use super::report::{Findings, detailed, listed, those};
 use super::{Inventory, Subject};
 use crate::Release;
+use crate::guard::Field;
 use crate::uses::CompositionOutline;
 
 const STEPS: &[&str] = &["spec", "pipeline"];
@@ -22,8 +23,8 @@ const MOST_STEPS_IN_V2: usize = 99;
 pub(super) fn check(cluster: &Inventory, to: Release, findings: &mut Findings) {
     match to {
         Release::Ours => for_ours(cluster, findings),
-        Release::V2 => for_v2(cluster, findings),
-        Release::V1 => for_v1(cluster, findings),
+        Release::V2_3 | Release::V2_4 | Release::V2_5 => for_v2(cluster, findings),
+        Release::V1_20 => for_v1(cluster, findings),
     }
     findings.changes(
         "new-revision",
@@ -66,8 +67,12 @@ fn uncontrolled(cluster: &Inventory) -> Vec<Subject> {
     subjects
 }
 
+fn needs(object: &Value, field: Field) -> bool {
+    CompositionOutline::of(object).fields.contains(&field)
+}
+
 fn is_unfit_for_v2(object: &Value) -> bool {
-    CompositionOutline::of(object).is_unfit_for_v2
+    needs(object, Field::Resources)
 }
 
 /// The Compositions that are unfit for v2, and the composite resources that refer to such a revision.
@@ -122,10 +127,6 @@ fn for_v1(cluster: &Inventory, findings: &mut Findings) {
         "Upstream v1.20 takes a Composition without a mode for one in Resources mode, so these pipelines would stop.",
         "Set `mode: Pipeline`.",
     );
-    let composites = cluster.every_composite();
-    let used: BTreeSet<_> = composites.filter_map(|it| it.revision.as_deref()).collect();
-    let revisions = cluster.all("CompositionRevision").iter();
-    let revisions = revisions.filter(|it| used.contains(it.name()));
     let requires = |step: &Value| {
         let lists = step["requirements"].as_object().into_iter().flatten();
         lists
@@ -134,14 +135,14 @@ fn for_v1(cluster: &Inventory, findings: &mut Findings) {
     };
     findings.breaks(
         "step-requirements",
-        detailed(compositions.iter().chain(revisions), |it| steps_that(it, requires)),
+        detailed(compositions_in_use(cluster), |it| steps_that(it, requires)),
         "Upstream v1.20 drops the `requirements` of steps. A function that goes without them may desire fewer resources, and the rest are deleted.",
         "Have the functions ask for what they need themselves, and remove `requirements`.",
     );
 }
 
 fn for_ours(cluster: &Inventory, findings: &mut Findings) {
-    let hides = cluster.release() == Some(Release::V2);
+    let hides = cluster.release().is_some_and(Release::is_v2);
     if hides {
         findings.breaks(
             "hidden-resources",
@@ -163,7 +164,16 @@ fn for_ours(cluster: &Inventory, findings: &mut Findings) {
     );
 }
 
-fn steps_that(object: &Value, holds: impl Fn(&Value) -> bool) -> Option<String> {
+/// The Compositions, and the revisions that composite resources refer to.
+pub(super) fn compositions_in_use(cluster: &Inventory) -> impl Iterator<Item = &Value> {
+    let composites = cluster.every_composite();
+    let used: BTreeSet<_> = composites.filter_map(|it| it.revision.as_deref()).collect();
+    let revisions = cluster.all("CompositionRevision").iter();
+    let revisions = revisions.filter(move |it| used.contains(it.name()));
+    cluster.all("Composition").iter().chain(revisions)
+}
+
+pub(super) fn steps_that(object: &Value, holds: impl Fn(&Value) -> bool) -> Option<String> {
     let steps = object.items(STEPS).iter().filter(|it| holds(it));
     listed(steps.map(|it| format!("step {}", it.text(&["step"]).unwrap_or_default())))
 }
@@ -178,14 +188,17 @@ fn is_hashed_otherwise(cluster: &Inventory, composition: &Value, to: Release) ->
     };
     // The Composition as the target release's schema shows it, so that a new revision's hash is that release's own.
     let mut seen = composition.clone();
-    if to != Release::Ours {
+    if to < Release::V2_5 {
+        if needs(composition, Field::Function) {
+            return false;
+        }
         seen.unset(&["spec", "deletionPolicy"]);
     }
     match to {
         Release::Ours => {}
-        Release::V1 => seen.put_default(STORE, json!({"name": "default"})),
-        Release::V2 if is_unfit_for_v2(composition) => return false,
-        Release::V2 => {
+        Release::V1_20 => seen.put_default(STORE, json!({"name": "default"})),
+        _ if is_unfit_for_v2(composition) => return false,
+        _ => {
             for path in [STORE, &["spec", "resources"], &["spec", "patchSets"]] {
                 seen.unset(path);
             }

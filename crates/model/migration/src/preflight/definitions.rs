@@ -15,6 +15,8 @@ use crate::Release;
 use crate::guard::Field;
 use crate::uses::Definition;
 
+pub(super) const OPERATIONS: &[&str] = &["CronOperation", "WatchOperation", "Operation"];
+
 pub(super) fn check(cluster: &Inventory, to: Release, findings: &mut Findings) {
     match to {
         Release::Ours => {
@@ -28,8 +30,8 @@ pub(super) fn check(cluster: &Inventory, to: Release, findings: &mut Findings) {
                 Some("Mend them."),
             );
         }
-        Release::V2 => for_v2(cluster, findings),
-        Release::V1 => for_v1(cluster, findings),
+        Release::V2_3 | Release::V2_4 | Release::V2_5 => for_v2(cluster, findings),
+        Release::V1_20 => for_v1(cluster, findings),
     }
     let converted = those(cluster.all("CustomResourceDefinition"), |it| {
         it.annotation(MAPPINGS).is_some()
@@ -46,6 +48,12 @@ pub(super) fn check(cluster: &Inventory, to: Release, findings: &mut Findings) {
         "Upstream ignores AdmissionRollouts, and has none of the guards against deletions.",
         None,
     );
+}
+
+/// A CronOperation or a WatchOperation never finishes.
+pub(super) fn is_unfinished(operation: &Value) -> bool {
+    let outcome = status::find(&operation["status"], types::SUCCEEDED);
+    outcome.is_none_or(|it| it.status == ConditionStatus::Unknown)
 }
 
 fn uses(xrd: &Value, field: Field) -> bool {
@@ -78,7 +86,7 @@ fn for_v1(cluster: &Inventory, findings: &mut Findings) {
         "v2-composites",
         modern().map(Subject::of).chain(composites).collect(),
         "Upstream v1.20 takes every XRD for a legacy one. It cannot see the references of these composite resources, and composes everything again.",
-        "Delete these composite resources and then their XRDs, or move to v2.3 instead.",
+        "Delete these composite resources and then their XRDs, or move to v2 instead.",
     );
     findings.breaks(
         "v2-xrd-fields",
@@ -98,13 +106,9 @@ fn for_v1(cluster: &Inventory, findings: &mut Findings) {
         "Upstream v1.20 does not know the Usages of protection.crossplane.io. What they protect could be deleted, and they could not.",
         "Replace them with Usages of apiextensions.crossplane.io.",
     );
-    let kinds = ["CronOperation", "WatchOperation", "Operation"];
     findings.breaks(
         "operations",
-        those(cluster.of_kinds(&kinds), |it| {
-            let outcome = status::find(&it["status"], types::SUCCEEDED);
-            outcome.is_none_or(|it| it.status == ConditionStatus::Unknown)
-        }),
+        those(cluster.of_kinds(OPERATIONS), is_unfinished),
         "Upstream v1.20 runs no Operations.",
         "Delete the CronOperations and WatchOperations, and let the Operations end.",
     );

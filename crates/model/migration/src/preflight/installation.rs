@@ -8,7 +8,7 @@ use super::command::Command;
 use super::report::{Findings, detailed, listed, those};
 use super::{Inventory, Subject};
 use crate::Release;
-use crate::guard::{Field, XRD_CRD};
+use crate::guard::{Field, REVISION_CRD, XRD_CRD};
 
 /// The minor version from which an API server can judge the rollback guard's conditions.
 const OLDEST_KUBERNETES: u32 = 30;
@@ -22,7 +22,7 @@ pub(super) fn check(cluster: &Inventory, to: Release, findings: &mut Findings) {
     }
     let crossing = cluster
         .release()
-        .is_some_and(|it| (it == Release::V1) != (to == Release::V1));
+        .is_some_and(|it| (it == Release::V1_20) != (to == Release::V1_20));
     findings.changes(
         "metric-names",
         cores_that(cluster, |_| crossing),
@@ -37,7 +37,7 @@ pub(super) fn check(cluster: &Inventory, to: Release, findings: &mut Findings) {
         findings.changes(
             "no-deployment",
             vec![authority.secret.clone()],
-            "No Deployment runs core in the namespace of this Secret, so no arguments were checked.",
+            "No Deployment runs core in the namespace of this Secret, so neither its version nor its arguments were checked.",
             None,
         );
     }
@@ -89,6 +89,13 @@ fn for_ours(cluster: &Inventory, findings: &mut Findings) {
         &format!("This core needs Kubernetes 1.{OLDEST_KUBERNETES}. On an older one the rollback guard is missing, or refuses every update of a CRD."),
         "Upgrade Kubernetes.",
     );
+    let losses = cluster.losses.all().iter();
+    findings.breaks(
+        "dropped-fields",
+        losses.map(|it| Subject::at(&it.example).with(it.what())).collect(),
+        "The cluster's CRDs have something that ours lack, and these objects, among others, use it. Init would stop before it replaces any CRD.",
+        &format!("Take it out of the objects, or use a newer release of this program. To go on and lose it: {}", cluster.losses.consenting()),
+    );
     let flawed = cluster.authority.iter();
     findings.breaks(
         "authority",
@@ -117,7 +124,7 @@ fn for_ours(cluster: &Inventory, findings: &mut Findings) {
     );
     findings.changes(
         "rights",
-        cores_that(cluster, |_| cluster.release() == Some(Release::V1)),
+        cores_that(cluster, |_| cluster.release() == Some(Release::V1_20)),
         "The chart of v1.20 gives core no rights over the kinds of v2. Without them no Usage can be released.",
         Some("Our chart gives them. To change only the image, first add the ClusterRole in docs/migrating.md."),
     );
@@ -156,10 +163,10 @@ fn for_upstreams_init(cluster: &Inventory, to: Release, findings: &mut Findings)
     findings.breaks(
         "stored-versions",
         storing(cluster, |own, name| {
-            let is_dropped = match (to, own.name()) {
-                (Release::V2, "compositionrevisions.apiextensions.crossplane.io") => name == "v1beta1",
-                (Release::V2, "environmentconfigs.apiextensions.crossplane.io") => name == "v1alpha1",
-                (Release::V1, XRD_CRD) => name == "v2",
+            let is_dropped = match own.name() {
+                REVISION_CRD => to.is_v2() && name == "v1beta1",
+                "environmentconfigs.apiextensions.crossplane.io" => to.is_v2() && name == "v1alpha1",
+                XRD_CRD => to == Release::V1_20 && name == "v2",
                 _ => false,
             };
             is_dropped || version(own, name).is_none()
@@ -174,7 +181,7 @@ fn for_upstreams_init(cluster: &Inventory, to: Release, findings: &mut Findings)
             "rollback-guard",
             detailed(cluster.all("ValidatingWebhookConfiguration"), |it| {
                 let is_armed = it.items(&["webhooks"]).iter().any(|it| it["name"] == field.webhook());
-                (is_armed && is_kept).then(|| format!("guards spec.{}", field.name()))
+                (is_armed && is_kept).then(|| format!("guards {}", field.path()))
             }),
             "The rollback guard would stop upstream's init.",
             &format!("Our leader disarms it once nothing uses the field. If none runs any more, or to go on all the same: {}", field.lifting()),

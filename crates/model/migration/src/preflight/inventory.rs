@@ -11,7 +11,8 @@ use super::command::Command;
 use super::concern::{self, Concern};
 use super::{Subject, Unseen};
 use crate::Release;
-use crate::guard::{XRD_CRD, release_that_wrote};
+use crate::guard::{COMPOSITION_CRD, Field, XRD_CRD, releases_that_write};
+use crate::replacement::Losses;
 use crate::uses::RevisionRef;
 
 /// The CRDs of the core kinds whose objects the checks read. Definitions of managed resources are not
@@ -52,6 +53,8 @@ pub struct Inventory {
     pub kubernetes: Option<String>,
     /// Core's certificate authority.
     pub authority: Option<AuthorityKey>,
+    /// What objects would lose by our CRDs.
+    pub losses: Losses,
     /// What could not be read, and so is missing from the other fields.
     pub unseen: Vec<Unseen>,
 }
@@ -98,9 +101,20 @@ impl Inventory {
         self.all("CompositeResourceDefinition")
     }
 
-    /// The release that wrote the cluster's CRDs.
+    /// The known release whose CRDs are most like the cluster's.
     pub fn release(&self) -> Option<Release> {
-        self.crd(XRD_CRD).map(release_that_wrote)
+        let revisions = self.crd("providerrevisions.pkg.crossplane.io");
+        Some(match releases_that_write(self.crd(XRD_CRD)?) {
+            [only] => *only,
+            _ if self
+                .crd(COMPOSITION_CRD)
+                .is_some_and(|it| Field::Function.is_in(it)) =>
+            {
+                Release::V2_5
+            }
+            _ if revisions.is_some_and(|it| has_column(it, "RUNTIME-ACTIVE")) => Release::V2_4,
+            _ => Release::V2_3,
+        })
     }
 
     /// How the containers that run a command, such as `["core", "start"]`, are started.
@@ -131,15 +145,24 @@ impl Inventory {
         self.objects.values().flatten()
     }
 
-    /// The concerns of claims, composite resources and composed resources.
-    pub(super) fn concerns(&self) -> impl Iterator<Item = &(Concern, Subject)> {
+    /// The claims, composite resources, composed resources and `others` that have a concern, each once.
+    pub(super) fn concerned(&self, wanted: Concern, others: &[(Concern, Subject)]) -> Vec<Subject> {
         let instances = self.every_composite().chain(&self.claims);
-        instances.flat_map(|it| &it.concerns).chain(&self.marked)
+        let all = instances.flat_map(|it| &it.concerns).chain(&self.marked);
+        let all = all.chain(others).filter(|(concern, _)| *concern == wanted);
+        let subjects: BTreeSet<_> = all.map(|(_, subject)| subject).collect();
+        subjects.into_iter().cloned().collect()
     }
 
     pub(super) fn every_composite(&self) -> impl Iterator<Item = &Instance> {
         self.composites.values().flatten()
     }
+}
+
+fn has_column(crd: &Value, name: &str) -> bool {
+    let versions = crd.items(&["spec", "versions"]).iter();
+    let mut columns = versions.flat_map(|it| it.items(&["additionalPrinterColumns"]));
+    columns.any(|it| it["name"] == name)
 }
 
 /// What matters of a composite resource or a claim. There may be very many.

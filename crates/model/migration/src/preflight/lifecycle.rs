@@ -1,4 +1,4 @@
-//! Checks of what only this core does about a resource's end: holds, order, marks and policies.
+//! Checks of what only this core does about a resource's end: holds, order and marks.
 
 use crossplane_api::names::annotations::{
     ALLOW_ADOPTION, ALLOW_REMOVAL, DEPENDS_ON, ON_REMOVAL, PREVENT_DESTROY, RENAMED_FROM,
@@ -31,16 +31,7 @@ pub(super) fn check(cluster: &Inventory, to: Release, findings: &mut Findings) {
         .every_object()
         .filter(|it| it.kind() != "CompositionRevision");
     let others: Vec<_> = others.flat_map(concern::of_marks).collect();
-    let with = |wanted: Concern| {
-        let all = cluster.concerns().chain(&others);
-        let mut subjects: Vec<_> = all
-            .filter(|(concern, _)| *concern == wanted)
-            .map(|(_, subject)| subject.clone())
-            .collect();
-        subjects.sort();
-        subjects.dedup();
-        subjects
-    };
+    let with = |wanted| cluster.concerned(wanted, &others);
 
     findings.breaks(
         "held-deletions",
@@ -67,24 +58,12 @@ pub(super) fn check(cluster: &Inventory, to: Release, findings: &mut Findings) {
         "Release them first, or have their providers orphan the external resources. Then set the annotation to Delete, where it comes from.",
     );
     let compositions = cluster.all("Composition");
-    findings.breaks(
-        "deletion-policy",
-        [detailed(compositions, policy), with(Concern::Policy)].concat(),
-        &format!("There is no `deletionPolicy` in {to}. A deleted composite resource would go at once, and no function would run before its resources are deleted."),
-        "Remove the field, and move each composite resource to a revision without it.",
-    );
     findings.changes(
         "ignored-annotations",
         [detailed(compositions, mentions), with(Concern::Ignored)].concat(),
         &format!("Upstream ignores these annotations, and has no brake on deletions. A resource with {RENAMED_FROM} is deleted and created anew in each composite resource that has yet to take up its new name."),
         Some("Move composite resources that are pinned to a revision from before a rename."),
     );
-}
-
-/// `Background` is what upstream does anyway.
-fn policy(composition: &Value) -> Option<String> {
-    let policy = composition.text(&["spec", "deletionPolicy"])?;
-    (policy != "Background").then(|| policy.to_owned())
 }
 
 /// A function's input may hold its templates in any shape, also as one text.

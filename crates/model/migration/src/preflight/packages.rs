@@ -8,14 +8,14 @@ use super::Inventory;
 use super::report::{Findings, detailed, listed, those};
 use crate::Release;
 
-const PACKAGES: &[&str] = &["Configuration", "Function", "Provider"];
+pub(super) const PACKAGES: &[&str] = &["Configuration", "Function", "Provider"];
 const OBJECTS: &[&str] = &["status", "objectRefs"];
 
 pub(super) fn check(cluster: &Inventory, to: Release, findings: &mut Findings) {
     match to {
         Release::Ours => return,
-        Release::V2 => for_v2(cluster, findings),
-        Release::V1 => for_v1(cluster, findings),
+        Release::V2_3 | Release::V2_4 | Release::V2_5 => for_v2(cluster, findings),
+        Release::V1_20 => for_v1(cluster, findings),
     }
     findings.breaks(
         "api-filters",
@@ -28,7 +28,20 @@ pub(super) fn check(cluster: &Inventory, to: Release, findings: &mut Findings) {
             })
         }),
         "Upstream drops these lists, and installs at once every kind that its own rules allow. That can overload the API server, and it restarts the providers.",
-        "Remove the lists, one provider at a time. For v2.3, first name the kinds that you need in an activation policy.",
+        "Remove the lists, one provider at a time. For v2, first name the kinds that you need in an activation policy.",
+    );
+    if cluster.release() == Some(to) {
+        return;
+    }
+    findings.changes(
+        "function-services",
+        those(active(cluster, "FunctionRevision"), |it| {
+            let own = format!("dns:///{}.", it.name());
+            let endpoint = it.text(&["status", "endpoint"]);
+            endpoint.is_some_and(|it| it.starts_with(&own) != (to == Release::V2_5))
+        }),
+        "By its design, upstream v2.5 gives each revision of a function a Service and a certificate of its own, and the older releases give them to the Function. These functions may restart to change over.",
+        None,
     );
 }
 
@@ -83,7 +96,7 @@ fn for_v2(cluster: &Inventory, findings: &mut Findings) {
         "Upstream v2 ignores a provider's `permissionRequests`, so these would lose the rights that they asked for.",
         "Bind a ClusterRole of your own with those rules to each provider's ServiceAccount.",
     );
-    if cluster.release() == Some(Release::V2) {
+    if cluster.release().is_some_and(Release::is_v2) {
         return;
     }
     findings.changes(
@@ -93,7 +106,7 @@ fn for_v2(cluster: &Inventory, findings: &mut Findings) {
             it["spec"]["packagePullPolicy"] != "Always"
                 && reference.is_some_and(|it| !is_digest(&it.identifier))
         }),
-        "Upstream v2.3 resolves a tag again at every reconcile. A package is upgraded if its tag has moved, and is unhealthy while its registry is away.",
+        "Upstream v2 resolves a tag again at every reconcile. A package is upgraded if its tag has moved, and is unhealthy while its registry is away.",
         Some("Name a digest wherever a tag may have moved."),
     );
     findings.changes(

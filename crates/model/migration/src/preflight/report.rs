@@ -11,8 +11,11 @@ use crate::Release;
 /// The findings of every check, and the verdict that follows from them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Report {
-    /// Whose CRDs the cluster has, if they could be read.
+    /// The known release whose CRDs are most like the cluster's, if those could be read.
     pub from: Option<Release>,
+    /// The version of upstream's that runs, if its image says so. It may be of another release than `from`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
     /// The core that the cluster is to run.
     pub to: Release,
     /// Whether nothing would stop working, and everything could be read.
@@ -167,13 +170,20 @@ impl Findings {
         });
     }
 
-    pub fn report(self, from: Option<Release>, to: Release, mut unseen: Vec<Unseen>) -> Report {
+    pub fn report(
+        self,
+        from: Option<Release>,
+        version: Option<String>,
+        to: Release,
+        mut unseen: Vec<Unseen>,
+    ) -> Report {
         let mut findings = self.0;
         findings.retain(|it| !it.objects.is_empty());
         findings.sort_by_key(|it| it.severity);
         unseen.sort();
         Report {
             from,
+            version,
             to,
             safe: unseen.is_empty() && findings.iter().all(|it| it.severity == Severity::Change),
             findings,

@@ -21,7 +21,7 @@ pub(super) fn check(cluster: &Inventory, to: Release, findings: &mut Findings) {
         .filter(|it| selected_revision(it).is_some())
         .collect();
     let runtimes = || runtimes.iter().copied();
-    if to == Release::V1 {
+    if to == Release::V1_20 {
         findings.breaks(
             "provider-selector",
             detailed(runtimes().filter(|it| is_of_v2(it)), |it| {
@@ -50,7 +50,7 @@ pub(super) fn check(cluster: &Inventory, to: Release, findings: &mut Findings) {
         "package-restart",
         those(runtimes(), |it| match to {
             _ if has_variable(it, "ENABLED_APIS_FILE") => true,
-            Release::V1 => is_of_v2(it),
+            Release::V1_20 => is_of_v2(it),
             _ => !is_of_v2(it) || has_variable(it, "ESS_TLS_CERTS_DIR"),
         }),
         &format!("These pods restart, since {to} gives them other variables."),

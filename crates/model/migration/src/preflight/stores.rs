@@ -11,13 +11,13 @@ const FLAG: &str = "enable-external-secret-stores";
 pub(super) fn check(cluster: &Inventory, to: Release, findings: &mut Findings) {
     match to {
         Release::Ours => {}
-        Release::V2 => findings.breaks(
+        Release::V2_3 | Release::V2_4 | Release::V2_5 => findings.breaks(
             "secret-stores",
             publishers(cluster, |_| true),
             "Upstream v2 has no external secret stores. It drops `publishConnectionDetailsTo`, and the entries are never updated or deleted again.",
             &format!("Use `writeConnectionSecretToRef` and a tool that copies Secrets. Then drop --{FLAG} and `publishConnectionDetailsTo`."),
         ),
-        Release::V1 => {
+        Release::V1_20 => {
             let mut vaults = those(cluster.all("StoreConfig"), |it| {
                 it.text(&["spec", "type"]) == Some("Vault")
             });

@@ -1,6 +1,7 @@
 //! Each check, on the least that sets it off.
 
 mod lifecycle;
+mod releases;
 
 use crossplane_api::apiextensions::composition::Composition;
 use crossplane_composition::hash::Hashes;
@@ -9,8 +10,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::Release::{Ours, V1, V2};
-use crate::guard::{Field, XRD_CRD};
+use crate::Release::{Ours, V1_20, V2_3, V2_4, V2_5};
+use crate::guard::{COMPOSITION_CRD, Field, XRD_CRD};
 
 fn accept_all(_: &Command) -> Acceptance {
     Acceptance::Accepted {
@@ -29,9 +30,10 @@ fn with_spec(kind: &str, spec: &Value) -> Value {
 }
 
 fn crd_with(name: &str, fields: &[Field]) -> Value {
-    let fields = fields.iter().map(|it| (it.name(), json!({})));
-    let schema = json!({"properties": {"spec": {"properties": fields.collect::<Value>()}}});
-    let version = json!({"storage": true, "schema": {"openAPIV3Schema": schema}});
+    let mut version = json!({"storage": true});
+    for field in fields {
+        version.put(&field.schema_path(), json!({}));
+    }
     object(
         "CustomResourceDefinition",
         name,
@@ -44,6 +46,20 @@ fn cluster(from: Release, objects: &[Value]) -> Inventory {
     let mut fields = Field::ALL.to_vec();
     fields.retain(|it| !it.is_dropped_by(from));
     cluster.add(crd_with(XRD_CRD, &fields));
+    let pins: &[_] = if from == V2_5 {
+        &[Field::Function]
+    } else {
+        &[]
+    };
+    cluster.add(crd_with(COMPOSITION_CRD, pins));
+    if from >= V2_4 {
+        let columns = json!([{"additionalPrinterColumns": [{"name": "RUNTIME-ACTIVE"}]}]);
+        let (name, spec) = (
+            "providerrevisions.pkg.crossplane.io",
+            json!({"spec": {"versions": columns}}),
+        );
+        cluster.add(object("CustomResourceDefinition", name, spec));
+    }
     for object in objects {
         match object.kind() {
             "XApp" => {
@@ -72,7 +88,7 @@ fn found(cluster: &Inventory, to: Release) -> String {
 #[track_caller]
 fn leaving(objects: &[Value], to_v2: &str, to_v1: &str) {
     let cluster = cluster(Ours, objects);
-    assert_eq!([V2, V1].map(|to| found(&cluster, to)), [to_v2, to_v1]);
+    assert_eq!([V2_3, V1_20].map(|to| found(&cluster, to)), [to_v2, to_v1]);
     assert!(!found(&cluster, Ours).contains('!'));
 }
 
@@ -103,6 +119,12 @@ fn deployment(args: &[&str], variables: &[(&str, &str)]) -> Value {
     )
 }
 
+fn core_of(image: &str, flags: &[&str]) -> Value {
+    let mut core = deployment(&[&["core", "start"], flags].concat(), &[]);
+    core["spec"]["template"]["spec"]["containers"][0]["image"] = image.into();
+    core
+}
+
 #[test]
 fn compositions() {
     let none = json!({});
@@ -126,11 +148,11 @@ fn compositions() {
     leaving(&[old.clone(), with_spec("XApp", &none)], "", "");
     let pinned = [old, pinned];
     leaving(&pinned, "resources-mode!", "step-requirements!");
-    assert_eq!(found(&cluster(V2, &pinned), Ours), "hidden-resources!");
+    assert_eq!(found(&cluster(V2_3, &pinned), Ours), "hidden-resources!");
 
     let emptied = [composition(json!({"mode": "Resources"}))];
-    assert_eq!(found(&cluster(V2, &emptied), Ours), "hidden-resources!");
-    assert_eq!(found(&cluster(V1, &emptied), Ours), "faulty-composition");
+    assert_eq!(found(&cluster(V2_3, &emptied), Ours), "hidden-resources!");
+    assert_eq!(found(&cluster(V1_20, &emptied), Ours), "faulty-composition");
 }
 
 #[test]
@@ -163,7 +185,7 @@ fn a_resource_without_a_controller_is_in_danger_while_a_composite_refers_to_it()
         } else {
             ""
         };
-        let verdicts = [V2, V1, Ours].map(|to| found(&cluster, to));
+        let verdicts = [V2_3, V1_20, Ours].map(|to| found(&cluster, to));
         assert_eq!(verdicts, [expected, expected, ""], "{cluster:?}");
     }
 }
@@ -190,7 +212,7 @@ fn a_revision_is_minted_only_by_the_release_that_hashes_otherwise() {
         leaving(&[stored.clone(), revision(&of_v2)], "", "new-revision");
         leaving(&[stored.clone(), revision(&of_v1)], "new-revision", "");
         assert_eq!(
-            found(&cluster(V1, &[stored.clone(), revision(&of_v1)]), Ours),
+            found(&cluster(V1_20, &[stored.clone(), revision(&of_v1)]), Ours),
             ""
         );
     }
@@ -404,7 +426,7 @@ fn arguments() {
             Ours,
             &[deployment(&args.split(' ').collect::<Vec<_>>(), &[])],
         );
-        let details = [V2, V1].map(|to| {
+        let details = [V2_3, V1_20].map(|to| {
             let mut findings = assess(&cluster, to, accept_all).findings.into_iter();
             let finding = findings.find(|it| it.check == "arguments");
             finding
@@ -449,18 +471,18 @@ fn the_installation() {
         ),
     ] {
         let core = deployment(&[&["core", "start"][..], flags].concat(), variables);
-        assert_eq!(found(&cluster(Ours, &[core]), V2), expected, "{flags:?}");
+        assert_eq!(found(&cluster(Ours, &[core]), V2_3), expected, "{flags:?}");
     }
-    let untold = [deployment(&["core", "start"], &[])];
     for (from, expected) in [
         (Ours, ""),
-        (V2, "leader-election! chart"),
-        (V1, "leader-election! chart rights metric-names"),
+        (V2_3, "leader-election! chart"),
+        (V1_20, "leader-election! chart rights metric-names"),
     ] {
+        let untold = [core_of(&format!("core:{}.0", from.name()), &[])];
         assert_eq!(found(&cluster(from, &untold), Ours), expected);
     }
     for (version, expected) in [("v1.27.16-eks-1", "kubernetes-version!"), ("v1.30.0", "")] {
-        let mut cluster = cluster(V1, &[]);
+        let mut cluster = cluster(V1_20, &[]);
         cluster.kubernetes = Some(version.to_owned());
         assert_eq!(found(&cluster, Ours), expected);
     }
@@ -469,7 +491,7 @@ fn the_installation() {
     let stored = json!({"status": {"storedVersions": ["v1alpha1", "v1beta1"]}});
     let stored = [object("CustomResourceDefinition", name, stored)];
     leaving(&stored, "stored-versions!", "");
-    assert_eq!(found(&cluster(V1, &stored), Ours), "stored-versions");
+    assert_eq!(found(&cluster(V1_20, &stored), Ours), "stored-versions");
 
     let guard = json!({"webhooks": [{"name": Field::Resources.webhook()}]});
     let guard = object("ValidatingWebhookConfiguration", "guard", guard);
@@ -494,7 +516,11 @@ fn an_authority_must_suit_the_target() {
         let mut cluster = cluster(Ours, &[deployment(&["core", "start", "-l"], &[])]);
         let flaw = flaw.map(String::from);
         cluster.authority = Some(AuthorityKey::of("ns", "ca", "certificate", key, flaw));
-        assert_eq!([Ours, V2].map(|to| found(&cluster, to)), expected, "{key}");
+        assert_eq!(
+            [Ours, V2_3].map(|to| found(&cluster, to)),
+            expected,
+            "{key}"
+        );
     }
 }
 
@@ -539,8 +565,8 @@ fn what_was_not_seen_is_not_safe_and_no_shape_of_object_breaks_a_check() {
         with_spec(kinds[rng.usize(..kinds.len())], &value)
     };
     let objects: Vec<_> = (0..2000).map(&mut odd).collect();
-    assert!(found(&cluster(V1, &objects), Ours).contains("faulty-composition"));
-    for to in [V1, V2] {
+    assert!(found(&cluster(V1_20, &objects), Ours).contains("faulty-composition"));
+    for to in Release::ALL {
         let report = assess(&cluster(Ours, &objects), to, accept_all);
         assert!(report.findings.iter().all(|it| !it.objects.is_empty()));
     }

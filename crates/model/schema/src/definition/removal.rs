@@ -3,7 +3,6 @@
 //! The API server prunes a field that a schema has lost as soon as it reads the object. A
 //! Composition then drops what the field asked for, and the next write erases the value for good.
 
-mod dropped;
 #[cfg(test)]
 mod tests;
 
@@ -17,11 +16,11 @@ use crossplane_object::fieldpath::Segment;
 use crossplane_object::{ANNOTATIONS, Reference, Unstructured, generation};
 use serde_json::Value;
 
-use self::dropped::Dropped;
 use super::Served;
 use crate::conversion::crd::{has_webhook, storage_version};
 use crate::conversion::shape::Shape;
 use crate::conversion::{Converter, is_kept_for};
+use crate::dropped::{self, Dropped};
 use crate::xcrd;
 
 /// How many objects, and how many things that they use, a message names.
@@ -108,7 +107,7 @@ impl Removal {
                 .and_then(|it| version(desired, it));
             let is_reachable = |after: &&Value| is_stored || is_served(after) || has_webhook(live);
             for after in after.filter(is_reachable).into_iter().chain(successor) {
-                for field in dropped::between(&shape(before), &shape(after), &own) {
+                for field in dropped::fields(&shape(before), &shape(after), &own) {
                     add(Part::Field(field.to_string()), Sign::Value(field));
                 }
             }

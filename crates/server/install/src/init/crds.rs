@@ -1,13 +1,13 @@
 //! Installing the core CRDs.
 
-use crossplane_gocompat::json::normalize_numbers;
-use crossplane_migration::guard;
+use crossplane_migration::{guard, replacement};
+use crossplane_object::Unstructured;
 use crossplane_runtime::{Key, Kind};
 use futures::future::try_join_all;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::ResourceExt;
 use serde_json::Value;
 
+use crate::init::losses::Checked;
 use crate::init::{Error, Objects, wait};
 
 pub(crate) fn kind() -> Kind {
@@ -15,21 +15,24 @@ pub(crate) fn kind() -> Kind {
 }
 
 /// Creates or updates every core CRD, waits until all are served, and returns them as they were stored.
-pub(crate) async fn install(objects: &Objects) -> Result<Vec<Value>, Error> {
-    let crds = crossplane_api::crds::all();
+pub(crate) async fn install(objects: &Objects, crds: &[Checked]) -> Result<Vec<Value>, Error> {
     try_join_all(crds.iter().map(|crd| install_one(objects, crd))).await
 }
 
-async fn install_one(objects: &Objects, crd: &CustomResourceDefinition) -> Result<Value, Error> {
-    let (name, mut ours) = (crd.name_any(), serde_json::to_value(crd)?);
-    // A bound of 100.0 is stored as 100, and would look like a change to every init.
-    normalize_numbers(&mut ours);
-    let decide = |present: &Value| Ok(Some(merged(present, &ours)));
+async fn install_one(objects: &Objects, crd: &Checked) -> Result<Value, Error> {
+    let name = crd.ours.name();
+    let decide = |present: &Value| {
+        if crd.holds_for(present) {
+            Ok(Some(merged(present, &crd.ours)))
+        } else {
+            Err(Error::Overtaken(name.to_owned()))
+        }
+    };
     let stored = objects
-        .create_or_update(&kind(), &Key::cluster(&name), decide)
+        .create_or_update(&kind(), &Key::cluster(name), decide)
         .await?;
     if !wait::is_established(&stored) {
-        wait::for_crd(&objects.reader, &name).await?;
+        wait::for_crd(&objects.reader, name).await?;
     }
     Ok(stored)
 }
@@ -51,9 +54,10 @@ fn merged(present: &Value, ours: &Value) -> Value {
     }
     wanted["spec"]["versions"] = versions.into();
 
-    // The guard was lifted for one move, and not for every later one.
+    // The guard was lifted, or a loss allowed, for one move and not for every later one.
     if wanted["spec"]["versions"] != present["spec"]["versions"] {
         guard::rearm(&mut wanted);
+        replacement::withdraw_consent(&mut wanted);
     }
     wanted
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crossplane_migration::replacement::Losses;
 use crossplane_runtime::{Key, Kind};
 
 /// Why a cluster could not be prepared. What was done until then stays, and does no harm.
@@ -31,6 +32,12 @@ pub enum Error {
     /// A package is named by something that is no reference.
     #[error(transparent)]
     Reference(#[from] crossplane_packages::reference::Malformed),
+    /// Objects use what the cluster's CRDs have and ours lack.
+    #[error("no CRD was replaced, since this release lacks what objects in the cluster use. {0}")]
+    WouldLose(Losses),
+    /// Another core's init runs at the same time.
+    #[error("the CRD {0} has just gained something that this release lacks, and was not replaced")]
+    Overtaken(String),
     /// A wait has timed out.
     #[error("waited {1:?} in vain for {0}")]
     Waited(String, Duration),

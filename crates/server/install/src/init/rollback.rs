@@ -11,7 +11,8 @@ use std::time::Duration;
 
 use crossplane_admission::configuration::{refusing_crd_updates, with_entries};
 use crossplane_leader::Term;
-use crossplane_migration::guard::{NAME, Use, XRD_CRD, release_that_wrote};
+use crossplane_migration::Release;
+use crossplane_migration::guard::{self, NAME, Use, Verdict, XRD_CRD, releases_that_write};
 use crossplane_runtime::{Cache, Caches, Key, View, describe};
 use k8s_openapi::api::admissionregistration::v1::ValidatingWebhook;
 use serde::Deserialize;
@@ -21,6 +22,7 @@ use tracing::{info, warn};
 
 use self::followed::Followed;
 use self::survey::Source;
+use crate::init::losses::{self, Reach};
 use crate::init::{Error, Objects, crds, registration};
 
 /// Bounds the cost of a busy kind of composite resource, and of a fight with another writer.
@@ -28,7 +30,11 @@ const PAUSE: Duration = Duration::from_millis(100);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(5);
 /// No watch tells when a kind begins to be served. A reconcile that finds all in order makes no request.
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// How long an init that the guard lets pass may take from one CRD to the next.
+const NEXT_CRD: Duration = Duration::from_secs(5);
 
+const UNRESTORED: &str =
+    "Cannot restore the CRDs that upstream's init changed before the rollback guard stopped it";
 const MISSING: &str = "The rollback guard is missing or out of date, so a move to upstream may delete or duplicate resources unhindered. Run `crossplane core preflight` before one";
 
 /// Arms the guard before there is a leader. Only a leader disarms it, and no failure stops a start.
@@ -76,10 +82,13 @@ impl RollbackGuard {
             // A watch ends with its last user, so the old caches are kept until the new ones are held.
             let earlier = std::mem::take(&mut followed.caches);
             let outcome = self.reconcile(&objects, &mut configurations, &mut followed);
-            let failure = outcome.await.err().map(|error| describe(&error));
+            let failure = outcome.await.err().map(|error| match error {
+                Error::WouldLose(_) => (UNRESTORED, describe(&error)),
+                _ => (MISSING, describe(&error)),
+            });
             drop(earlier);
-            if let Some(error) = failure.as_ref().filter(|_| failure != reported) {
-                warn!(error, "{MISSING}");
+            if let Some((message, error)) = failure.as_ref().filter(|_| failure != reported) {
+                warn!(error, "{message}");
             }
             reported = failure;
             if reported.is_some() {
@@ -118,10 +127,12 @@ impl RollbackGuard {
             store(objects, |_| wanted.clone()).await?;
         }
         if !uses.is_empty() && self.has_stopped_upstream(&uses, followed).await? {
+            let survey = losses::survey(&objects.reader, Reach::CoreKinds).await?;
+            let checked = survey.checked()?;
             info!(
                 "Restoring the CRDs that upstream's init changed before the rollback guard stopped it"
             );
-            crds::install(objects).await?;
+            crds::install(objects, &checked).await?;
         }
         Ok(())
     }
@@ -138,19 +149,30 @@ impl RollbackGuard {
         let Some(first) = cache.read(&Key::cluster(XRD_CRD)).await? else {
             return Ok(false);
         };
-        let release = *first.shared(|it| it.value().map(|crd| release_that_wrote(&crd)))?;
-        for Use { field, .. } in uses.iter().filter(|it| it.field.is_dropped_by(release)) {
-            for name in field.crds() {
-                let crd = cache.read_live(&Key::cluster(name)).await?;
-                if let Some(crd) = crd
-                    && !field.is_lifted_on(&crd.value()?)
-                {
-                    return Ok(true);
-                }
-            }
+        let writers = *first.shared(|it| it.value().map(|crd| releases_that_write(&crd)))?;
+        let mut found = verdict(&cache, uses, writers).await?;
+        if found == Verdict::Undecided {
+            sleep(NEXT_CRD).await;
+            found = verdict(&cache, uses, writers).await?;
         }
-        Ok(false)
+        Ok(found != Verdict::Passes)
     }
+}
+
+/// Reads no CRD unless one of the `writers` drops a field that is in use.
+async fn verdict(crds: &Cache, uses: &[Use], writers: &[Release]) -> Result<Verdict, Error> {
+    let mut worst = Verdict::Passes;
+    for Use { field, .. } in uses {
+        if writers.iter().any(|it| field.is_dropped_by(*it)) {
+            let mut guarded = Vec::new();
+            for name in field.crds() {
+                let crd = crds.read_live(&Key::cluster(name)).await?;
+                guarded.extend(crd.map(|it| it.value()).transpose()?);
+            }
+            worst = worst.max(guard::verdict(*field, writers, &guarded));
+        }
+    }
+    Ok(worst)
 }
 
 fn entries(uses: &[Use], namespace: &str) -> Vec<ValidatingWebhook> {

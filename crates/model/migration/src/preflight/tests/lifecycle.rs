@@ -11,7 +11,7 @@ fn annotated(kind: &str, key: &str, value: &str) -> Value {
 
 /// The objects of one check's finding.
 fn named(cluster: &Inventory, check: &str) -> Vec<String> {
-    let findings = assess(cluster, V2, accept_all).findings;
+    let findings = assess(cluster, V2_3, accept_all).findings;
     let finding = findings.iter().find(|it| it.check == check).unwrap();
     finding.objects.iter().map(Subject::to_string).collect()
 }
@@ -87,12 +87,12 @@ fn annotations_count_on_any_object_but_a_revision() {
         for kind in ["App", "XApp", "CompositeResourceDefinition"] {
             let objects = [annotated(kind, key, value)];
             leaving(&objects, expected, expected);
-            assert_eq!(found(&cluster(V1, &objects), V2), "");
+            assert_eq!(found(&cluster(V1_20, &objects), V2_3), "");
         }
         leaving(&[annotated("CompositionRevision", key, value)], "", "");
         let mut cluster = cluster(Ours, &[]);
         cluster.add_composed("a.org/v1", "Disk", vec![annotated("", key, value).into()]);
-        assert_eq!(found(&cluster, V2), expected, "{key}: {value}");
+        assert_eq!(found(&cluster, V2_3), expected, "{key}: {value}");
     }
 }
 

@@ -5,7 +5,7 @@ use crossplane_api::apiextensions::xrd::Xrd;
 use crossplane_api::names::labels;
 use crossplane_migration::guard::{Field, Use};
 use crossplane_migration::uses::{
-    CompositionOutline, Definition, RevisionRef, UnfitRevisions, declared,
+    CompositionOutline, Definition, RevisionRef, RevisionsUsing, declared,
 };
 use crossplane_runtime::{Caches, Error, Kind, Object, Reader, View};
 use serde::de::DeserializeOwned;
@@ -26,25 +26,32 @@ impl Source<'_> {
         let definitions: Vec<Definition> = self.list(&xrds, View::Whole).await?;
         let compositions: Vec<CompositionOutline> = self.list(&compositions, View::Whole).await?;
         let mut uses = declared(&definitions, &compositions);
-        if uses.iter().any(|it| it.field == Field::Resources) {
-            return Ok(uses);
-        }
         let kind = Kind::cluster::<CompositionRevision>();
         let view = View::IndexedBy(labels::COMPOSITION_NAME);
         let revisions: Vec<CompositionOutline> = self.list(&kind, view).await?;
-        for unfit in UnfitRevisions::all(&definitions, &revisions) {
-            let references = match self.references(unfit.definition).await {
+        for field in Field::ALL {
+            if !uses.iter().any(|it| it.field == field) {
+                let candidates = RevisionsUsing::all(field, &definitions, &revisions);
+                uses.extend(self.first_use(candidates).await);
+            }
+        }
+        uses.sort_by_key(|it| it.field);
+        Ok(uses)
+    }
+
+    async fn first_use(&mut self, candidates: Vec<RevisionsUsing<'_>>) -> Option<Use> {
+        for revisions in candidates {
+            let references = match self.references(revisions.definition).await {
                 Ok(references) => Some(references),
                 Err(Error::NotServed { .. }) => continue,
                 Err(error) if error.has_code(404) => continue,
                 Err(_) => None,
             };
-            if let Some(pinned) = unfit.used_by(references.as_deref()) {
-                uses.insert(0, pinned);
-                break;
+            if let Some(found) = revisions.used_by(references.as_deref()) {
+                return Some(found);
             }
         }
-        Ok(uses)
+        None
     }
 
     async fn references(&mut self, definition: &Definition) -> Result<Vec<RevisionRef>, Error> {

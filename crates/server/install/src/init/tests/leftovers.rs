@@ -1,6 +1,7 @@
 //! Init in a cluster where other releases have left their versions and fields.
 
 use anyhow::{Context, Result, ensure};
+use crossplane_api::names::annotations::ALLOW_REMOVAL;
 use crossplane_runtime::{Key, Kind, Scope};
 use crossplane_testkit::{ApiServer, Fault, Proxy, eventually};
 use futures::future::try_join_all;
@@ -16,15 +17,25 @@ fn functions(version: &str) -> Kind {
     Kind::new(group, version, "Function", "functions", Scope::Cluster)
 }
 
-/// Installs a CRD of Functions that has only this version and takes any field, and stores three.
+/// Installs a CRD of Functions that has only this version and takes any field, and stores three. The
+/// loss of the version and of unknown fields is allowed.
 async fn leave_functions(objects: &Objects, version: &str) -> Result<Vec<Value>> {
     let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    let consent = json!({ALLOW_REMOVAL: format!("{version},spec[*]")});
     let crd = json!({"spec": {
         "group": "pkg.crossplane.io", "scope": "Cluster", "names": {"kind": "Function", "plural": "functions"},
         "versions": [{"name": version, "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
     }});
     objects
         .create_if_absent(&crds::kind(), FUNCTIONS, crd)
+        .await?;
+    let annotate = |crd: &Value| {
+        let mut crd = crd.clone();
+        crd["metadata"]["annotations"] = consent.clone();
+        Ok(Some(crd))
+    };
+    objects
+        .create_or_update(&crds::kind(), &Key::cluster(FUNCTIONS), annotate)
         .await?;
     let kind = functions(version);
     for name in ["a", "b", "c"] {
@@ -74,7 +85,7 @@ async fn an_old_stored_version_is_migrated_by_three_inits_at_once() -> Result<()
 
 #[tokio::test]
 #[ignore = "needs an API server"]
-async fn an_unknown_version_stops_no_start_and_stays_until_nothing_is_stored_in_it() -> Result<()> {
+async fn an_unknown_version_that_may_go_stays_until_nothing_is_stored_in_it() -> Result<()> {
     let server = ApiServer::start().await?;
     let objects = Objects::new(server.client()?);
     let before = leave_functions(&objects, "v1alpha7").await?;

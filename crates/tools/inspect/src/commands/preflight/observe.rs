@@ -2,6 +2,7 @@
 
 use crossplane_api::condition::types;
 use crossplane_api::names::labels;
+use crossplane_install::init::losses::{self, Reach};
 use crossplane_migration::guard::XRD_CRD;
 use crossplane_migration::preflight::{
     AuthorityKey, Composed, Instance, Inventory, LISTED, Unseen,
@@ -81,7 +82,8 @@ pub async fn observe(config: &kube::Config, request: &Request<'_>) -> Result<Inv
         let version = crossplane_view::client(config)?.apiserver_version().await;
         let version = version.map_err(Error::Version)?;
         observer.cluster.kubernetes = Some(version.git_version);
-        if observer.cluster.release() == Some(Release::V2) {
+        observer.losses().await;
+        if observer.cluster.release().is_some_and(Release::is_v2) {
             observer.instances().await;
         }
     } else {
@@ -98,7 +100,7 @@ fn crds() -> Kind {
     Kind::cluster::<CustomResourceDefinition>()
 }
 
-/// Every core CRD, and the objects of some. All three releases store each kind in the same version.
+/// Every core CRD, and the objects of some. All known releases store each kind in the same version.
 fn core_kinds() -> Vec<Query> {
     let mut queries = Vec::new();
     for crd in crossplane_api::crds::outlines() {
@@ -209,6 +211,16 @@ impl Observer<'_> {
         self.read(queries).await;
     }
 
+    async fn losses(&mut self) {
+        match losses::survey(self.reader, Reach::AllKinds).await {
+            Ok(survey) => self.cluster.losses = survey.losses,
+            Err(error) => self.cluster.unseen.push(Unseen {
+                what: "Whether objects use what our CRDs lack".to_owned(),
+                cause: describe(&error),
+            }),
+        }
+    }
+
     async fn instances(&mut self) {
         let mut kinds = Vec::new();
         for xrd in self.cluster.xrds() {
@@ -288,7 +300,7 @@ mod tests {
             };
             let mut cluster = Inventory::default();
             cluster.authority = Some(authority("ns", "ca", secret));
-            for to in [Release::Ours, Release::V2] {
+            for to in [Release::Ours, Release::V2_3] {
                 let report = assess(&cluster, to, |_| Acceptance::Accepted {
                     notices: Vec::new(),
                 });

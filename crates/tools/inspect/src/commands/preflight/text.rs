@@ -10,10 +10,8 @@ type Line = (Tone, String);
 
 pub fn render(report: &Report, names_all: bool, palette: Palette) -> String {
     let limit = if names_all { usize::MAX } else { NAMED };
-    let from = report
-        .from
-        .map_or("an unknown core".to_owned(), |it| it.to_string());
-    let mut lines = vec![(Tone::Heading, format!("From {from} to {}", report.to))];
+    let title = format!("From {} to {}", origin(report), report.to);
+    let mut lines = vec![(Tone::Heading, title)];
     for finding in &report.findings {
         lines.extend(paragraph(finding, limit));
     }
@@ -43,6 +41,17 @@ pub fn render(report: &Report, names_all: bool, palette: Palette) -> String {
     lines.extend(heading(tone, summary));
     let painted = lines.iter().map(|(tone, line)| palette.paint(*tone, line));
     painted.map(|it| it + "\n").collect()
+}
+
+fn origin(report: &Report) -> String {
+    match (report.from, &report.version) {
+        (None, _) => "an unknown core".to_owned(),
+        (Some(from), None) => from.to_string(),
+        (Some(from), Some(version)) if version.starts_with(&format!("{}.", from.name())) => {
+            format!("upstream {version}")
+        }
+        (Some(from), Some(version)) => format!("upstream {version}, judged as {},", from.name()),
+    }
 }
 
 fn heading(tone: Tone, text: String) -> [Line; 2] {
@@ -110,7 +119,8 @@ mod tests {
         };
         let report = Report {
             from: None,
-            to: Release::V2,
+            version: None,
+            to: Release::V2_3,
             safe: false,
             findings: vec![Finding {
                 check: "check",
