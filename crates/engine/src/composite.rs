@@ -250,7 +250,11 @@ async fn make_plan<S: Store>(
         observed: &observed,
         adoption: &adoption,
         version_mismatch: composing.version_mismatch.as_deref(),
-        reference_order: ReferenceOrder::of(&composing.renderer.compiled),
+        reference_order: ReferenceOrder::of(
+            &composing.renderer.compiled,
+            &composing.xr,
+            &engine.options,
+        ),
         is_unrequested: !is_requested && engine.options.brake_threshold.is_some(),
         delays_creation: engine.options.delays_creation(),
     };

@@ -110,7 +110,7 @@ pub async fn store_references<S: Store>(
             xr.set_references(references);
             store.save(subject, xr.object()).await?;
         }
-        ReferenceOrder::Sorted => {
+        ReferenceOrder::Sorted(_) => {
             let before = xr.references_alone();
             xr.set_references(references);
             let after = xr.references_alone();

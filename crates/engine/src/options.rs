@@ -103,6 +103,11 @@ impl Options<'_> {
         self.upstream_cli.is_none()
     }
 
+    /// The CLI lists the observed resources in the order of its files, which no release has chosen.
+    pub(crate) fn keeps_older_order(&self) -> bool {
+        self.upstream_cli.is_none()
+    }
+
     /// The CLI has no place for an XR's connection Secret.
     pub(crate) fn publishes_details(&self) -> bool {
         self.upstream_cli.is_none()

@@ -2,12 +2,12 @@
 
 mod action;
 mod deletion;
+mod reference_order;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use crossplane_api::names::annotations::{COMPOSITION_RESOURCE_NAME, DEPENDED_ON};
-use crossplane_composition::compiled::CompiledRevision;
 use crossplane_composition::composed::{Observed, is_nested};
 use crossplane_composition::composite::Composite;
 use crossplane_composition::lifecycle::is_kept;
@@ -18,6 +18,7 @@ use serde_json::Value;
 
 pub use self::action::{Action, Hold, Step};
 pub(crate) use self::deletion::hold_after_writes;
+pub use self::reference_order::{ReferenceOrder, SortKey};
 use crate::place::Placed;
 
 /// All that a plan is made of.
@@ -32,24 +33,6 @@ pub struct Inputs<'a> {
     pub version_mismatch: Option<&'a str>,
     pub order: Order,
     pub reference_order: ReferenceOrder,
-}
-
-/// How `resourceRefs` is ordered. Both orders are upstream's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ReferenceOrder {
-    /// One entry for each template, since a template without a name finds its resource by position.
-    Positional,
-    /// A pipeline's entries are sorted.
-    Sorted,
-}
-
-impl ReferenceOrder {
-    pub fn of(revision: &CompiledRevision) -> Self {
-        match revision {
-            CompiledRevision::Templates(_) => Self::Positional,
-            CompiledRevision::Functions { .. } => Self::Sorted,
-        }
-    }
 }
 
 /// What one reconcile does to an XR's resources.
@@ -256,22 +239,15 @@ impl Plan {
             !matches!(step.action, Action::Unlist) && !left.contains(&step.reference)
         };
         let mut steps: Vec<_> = self.steps.iter().filter(stays).collect();
-        if self.reference_order == ReferenceOrder::Sorted {
+        if let ReferenceOrder::Sorted(key) = self.reference_order {
             steps.retain(|it| !it.reference.name.is_empty());
             // Of two objects with one name in the pipeline, the later counts. So the superseded come first.
             let superseded = Hold::Retained(Retention::Superseded);
-            steps.sort_by_cached_key(
-                |Step {
-                     reference: it,
-                     action,
-                     ..
-                 }| {
-                    let is_superseded =
-                        matches!(action, Action::Hold { why } if *why == superseded);
-                    (!is_superseded)
-                        .then(|| [&*it.api_version, &it.kind, &it.name, &it.namespace].concat())
-                },
-            );
+            steps.sort_by_cached_key(|step| {
+                let is_superseded =
+                    matches!(&step.action, Action::Hold { why } if *why == superseded);
+                (!is_superseded).then(|| key.of(&step.reference))
+            });
         }
         let named = steps.iter().filter(|it| !it.reference.name.is_empty());
         let order = self

@@ -133,6 +133,52 @@ async fn a_composite_is_rendered_as_it_would_be_composed() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_given_uid_stays_and_references_have_upstreams_order_in_each_scope() -> Result<()> {
+    let function = Function::start().await?;
+    function.answer(|request| Ok(config_maps(request, &["db", "db-replica"])));
+    let owner = json!({"apiVersion": "prod.example.org/v1", "kind": "XApp", "name": "shop", "uid": "given", "controller": true});
+    let observed = ["db", "db-replica"].map(|name| {
+        let annotations = json!({"crossplane.io/composition-resource-name": name});
+        let metadata = json!({"namespace": "prod", "name": name, "annotations": annotations, "ownerReferences": [owner]});
+        Struct::from(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}))
+    });
+    for (scope, expected) in [
+        (Scope::Namespaced, ["db", "db-replica"]),
+        (Scope::Cluster, ["db-replica", "db"]),
+        (Scope::LegacyCluster, ["db-replica", "db"]),
+    ] {
+        let platform = Platform::scoped("prod", scope);
+        let mut input = CompositeInput {
+            observed_resources: observed.to_vec(),
+            composite_resource_definition: Some((&platform.xrd()).into()),
+            ..input(&platform, &function)
+        };
+        let (code, _, message) = run(&request(Input::Composite(input.clone()))).await?;
+        assert!(
+            code == Some(1) && message.contains("has a controller other than"),
+            "{message}"
+        );
+
+        let mut xr = platform.composite("shop", json!({}));
+        xr["metadata"]["uid"] = "given".into();
+        input.composite_resource = Some((&xr).into());
+        let xr = tree(composite(&input, 0).await?.composite_resource.as_ref())?;
+        let entries = xr.machinery().items("/resourceRefs");
+        let names: Vec<_> = entries.iter().map(|it| it.text("/name")).collect();
+        assert_eq!(names, expected, "{scope:?}");
+        assert_eq!(
+            entries[0]["namespace"].is_null(),
+            scope == Scope::Namespaced
+        );
+        assert_eq!(
+            xr["spec"]["crossplane"].is_null(),
+            scope == Scope::LegacyCluster
+        );
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn nothing_waits_for_its_dependencies_and_a_hold_is_a_warning() -> Result<()> {
     let (platform, function) = (
         Platform::scoped("ordered", Scope::Namespaced),

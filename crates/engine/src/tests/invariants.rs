@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::fixtures::{disk, own, xr};
 use crate::invariants::{Violation, check};
 use crate::place::{Change, Placed};
-use crate::plan::{self, Action, Hold, Plan, ReferenceOrder};
+use crate::plan::{self, Action, Hold, Plan, ReferenceOrder, SortKey};
 
 fn creating(body: &Value, reference: &Value) -> Placed {
     let source = Source::Function {
@@ -51,7 +51,7 @@ fn plan_of(desired: Vec<Placed>, dropped: &[Value], version_mismatch: Option<&st
         dropped: dropped.collect(),
         version_mismatch,
         order: Order::default(),
-        reference_order: ReferenceOrder::Sorted,
+        reference_order: ReferenceOrder::Sorted(SortKey::Name),
     })
 }
 

@@ -32,6 +32,36 @@ fn names_are_stored_before_their_objects_are_created() {
 }
 
 #[test]
+fn references_that_either_release_has_sorted_stay_as_they_are() {
+    let config_map = |name: &str| {
+        let disk = own(name);
+        let mut map =
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": disk["metadata"]});
+        map.put(&["metadata", "namespace"], "prod");
+        map
+    };
+    let templates = ["db", "db-replica", "cache"].map(|name| {
+        let base =
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"namespace": "prod"}});
+        json!({"name": name, "base": base})
+    });
+    for (stored, expected) in [
+        ("cache db db-replica", "cache db db-replica"),
+        ("cache db-replica db", "cache db-replica db"),
+        ("db db-replica cache", "cache db-replica db"),
+    ] {
+        let resources: Vec<_> = stored.split(' ').map(config_map).collect();
+        let cluster = Cluster::new(&composition_of(Mode::Pipeline, &templates), &resources);
+        cluster.settle();
+        let names: Vec<_> = references(&cluster.xr())
+            .into_iter()
+            .map(|it| it.name)
+            .collect();
+        assert_eq!(names.join(" "), expected, "{stored}");
+    }
+}
+
+#[test]
 fn a_deletion_comes_last_and_after_live_reads_of_the_composite_and_its_revision() {
     for (mode, expected, reason) in [
         (
