@@ -127,6 +127,9 @@ pub fn pair(
     for field in OWN_SPEC {
         composite.unset(&["spec", field]);
     }
+    // With these, the XR would pass for a modern one, and its teardown would overlook its real resources.
+    // The rest of `spec.crossplane` may be the XRD's own.
+    composite.unset(&["spec", "crossplane", "resourceRefs"]);
     for path in choices.left_out {
         composite.unset(path);
     }

@@ -27,7 +27,7 @@ fn paired(claim: &Value, mut xrd: Value, live: Option<&Value>) -> Pair {
 #[test]
 fn only_what_is_meant_for_the_composite_reaches_it() {
     let mut claim = claim(
-        &json!({"size": 1, "resourceRefs": [{}], "writeConnectionSecretToRef": {}, "claimRef": {"name": "forged"}}),
+        &json!({"size": 1, "crossplane": {"version": 2, "resourceRefs": []}, "resourceRefs": [{}], "writeConnectionSecretToRef": {}, "claimRef": {"name": "forged"}}),
     );
     claim.put(
         &["metadata", "labels"],
@@ -41,7 +41,7 @@ fn only_what_is_meant_for_the_composite_reaches_it() {
         "apiVersion": "g/v1",
         "kind": "XApp",
         "metadata": {"name": "shop-x", "labels": {"team": "a", labels::CLAIM_NAME: "shop", labels::CLAIM_NAMESPACE: "team"}},
-        "spec": {"size": 1, "claimRef": {"apiVersion": "g/v1", "kind": "App", "namespace": "team", "name": "shop"}},
+        "spec": {"size": 1, "crossplane": {"version": 2}, "claimRef": {"apiVersion": "g/v1", "kind": "App", "namespace": "team", "name": "shop"}},
     });
     let pair = paired(&claim, json!({}), None);
     assert_eq!(pair.composite, expected);
