@@ -31,6 +31,7 @@ impl Leadership {
             warn!(
                 "Leader election is off: nothing keeps another replica from writing at the same time"
             );
+            Metrics::register(registry).report_unopposed(lease);
             return Ok(Self::Unopposed(Term::unelected()));
         }
         // A pod's host name is its name, unless it is on the host's network.

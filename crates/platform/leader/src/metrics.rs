@@ -52,6 +52,11 @@ impl Metrics {
         metrics
     }
 
+    /// Reports a replica that stands for no election as the leader, so that alerts on having none stay quiet.
+    pub fn report_unopposed(&self, lease: &str) {
+        self.of(lease).leading.set(1);
+    }
+
     pub(crate) fn of(&self, lease: &str) -> LeaseMetrics {
         // A label value is written out as it stands, and a Lease's name holds nothing that needs escaping.
         let labels = [("name", lease.to_owned())];
