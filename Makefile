@@ -20,6 +20,8 @@ TEST_CRATES := cargo test --locked --workspace --exclude crossplane-e2e --no-fai
 NO_DISTRIBUTION = $(shell command -v docker-registry >/dev/null || echo true)
 NO_POD_REGISTRY = $(if $(CLUSTER_REGISTRY),,$(TEST_KUBECONFIG))
 NO_REAL_PACKAGES = $(if $(REAL_PACKAGES),,true)
+NO_NEIGHBOURS = $(if $(REAL_NEIGHBOURS),,true)
+NO_CERT_MANAGER = $(NO_NEIGHBOURS)$(TEST_KUBECONFIG)
 # Usage: $(call say_skipped,CONDITION,WHAT AND WHY)
 say_skipped = $(if $(1),@echo "SKIPPED: $(2); see docs/testing.md" >&2)
 
@@ -47,18 +49,21 @@ check: lint
 
 # Everything that CI checks. A crate's ignored tests are those that start another program.
 test: check tools helm
-	@scripts/tools.sh "$(TOOLS)" cosign vault
+	@scripts/tools.sh "$(TOOLS)" cosign vault prometheus promtool
 	$(TEST_CRATES) -- --ignored $(if $(NO_DISTRIBUTION),--skip distribution::)
 	cargo test --locked --package crossplane-e2e --no-fail-fast
+	$(if $(NO_NEIGHBOURS),,cargo test --locked --package crossplane-e2e --test e2e -- --ignored neighbours::flux::)
 	@$(MAKE) --no-print-directory test-pods $(if $(UPSTREAM_RELEASES),test-takeover)
 	$(call say_skipped,$(NO_DISTRIBUTION),the test against a real registry needs docker-registry)
+	$(call say_skipped,$(NO_NEIGHBOURS),the test with the real Flux needs REAL_NEIGHBOURS)
 	$(call say_skipped,$(if $(UPSTREAM_RELEASES),,true),the takeover on pods needs UPSTREAM_RELEASES)
 
 # The chart, with a debug image, on a cluster that runs pods. See docs/testing.md.
 test-pods: tools helm debug-image
-	$(TEST_ON_PODS) pods:: $(if $(NO_POD_REGISTRY),--skip pods::packages::) $(if $(NO_REAL_PACKAGES),--skip the_real_)
+	$(TEST_ON_PODS) pods:: $(if $(NO_CERT_MANAGER),,neighbours::cert_manager::) $(if $(NO_POD_REGISTRY),--skip pods::packages::) $(if $(NO_REAL_PACKAGES),--skip the_real_)
 	$(call say_skipped,$(NO_POD_REGISTRY),the tests of packages' pods need CLUSTER_REGISTRY)
 	$(call say_skipped,$(NO_REAL_PACKAGES),the tests of the real provider and function need REAL_PACKAGES)
+	$(call say_skipped,$(NO_CERT_MANAGER),the test with the real cert-manager needs REAL_NEIGHBOURS and the one-node cluster)
 	$(call say_skipped,$(TEST_KUBECONFIG),the step that rotates the authority under load needs the one-node cluster)
 
 # From upstream's pods to ours and back. Each release starts on a new cluster.
@@ -67,6 +72,8 @@ test-takeover: tools helm debug-image
 	$(TEST_ON_PODS) takeover::live::v2_4
 	$(TEST_ON_PODS) takeover::live::v2_3
 	$(TEST_ON_PODS) takeover::live::v1_20
+	$(if $(NO_NEIGHBOURS),,$(TEST_ON_PODS) takeover::sql::)
+	$(call say_skipped,$(NO_NEIGHBOURS),the takeover of provider-sql and PostgreSQL needs REAL_NEIGHBOURS)
 
 debug-image: image-host rust
 	cargo build --locked --workspace --examples --tests --bin crossplane

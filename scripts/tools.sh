@@ -2,8 +2,8 @@
 # Usage: tools.sh DIR PROGRAM...
 #
 # Puts into DIR/bin each PROGRAM that is neither in $KUBEBUILDER_ASSETS nor on PATH. It comes from
-# a conda client if there is one, and else from its maker's release, checked against the checksum
-# below. Nothing outside DIR is needed afterwards, and nothing needs root.
+# a conda client if there is one, or for Prometheus from apt, and else from its maker's release, checked
+# against the checksum below. Nothing outside DIR is needed afterwards, and nothing needs root.
 #
 # `crossplane local install` runs a copy of this file that is compiled into the program.
 set -eu
@@ -14,6 +14,7 @@ ETCD=3.5.25
 HELM=4.2.0
 COSIGN=3.0.4
 VAULT=1.21.4
+PROMETHEUS=3.5.0
 SHELLCHECK=0.11.0
 CARGO_DENY=0.19.0
 
@@ -56,6 +57,8 @@ conda_package() {
     shellcheck) echo "shellcheck=$SHELLCHECK" ;;
     cargo) echo "rust=$RUST" ;;
     cargo-deny) echo "cargo-deny=$CARGO_DENY" ;;
+    # conda-forge's package is years old, and lacks promtool.
+    prometheus | promtool) ;;
     *) die "there is no known source for $1" ;;
   esac
 }
@@ -64,7 +67,9 @@ conda_package() {
 from_conda() {
   client=$1
   shift
-  programs=$*
+  programs=
+  for program; do [ -z "$(conda_package "$program")" ] || programs="${programs:+$programs }$program"; done
+  [ -n "$programs" ] || return 0
   set --
   for program in $programs; do set -- "$@" "$(conda_package "$program")"; done
   verb=create
@@ -78,6 +83,20 @@ from_conda() {
       ln -sf "../conda/bin/$executable" "$dir/bin/$executable" || return 1
     done
   done
+}
+
+# Unpacks one of Prometheus' programs from the distribution's package, which apt verifies. Installing
+# that would need root, and start a server. Newer distributions have promtool in a package of its own.
+from_apt() {
+  case $1 in prometheus | promtool) have apt-get || return 1 ;; *) return 1 ;; esac
+  for package in "$1" prometheus; do
+    (cd "$scratch" && apt-get download --quiet "$package") >/dev/null 2>&1 || continue
+    say "Unpacking $1 from the package $package"
+    dpkg-deb --extract "$scratch/${package}_"*.deb "$scratch/$package" &&
+      mv -f "$scratch/$package/usr/bin/$1" "$dir/bin/$1"
+    return
+  done
+  return 1
 }
 
 checksum() {
@@ -96,6 +115,8 @@ checksum() {
     cosign/linux/arm64) echo c12fc6150195758ec0b1aeb1aade3381a1d3a299584982b66543f22bab04535b ;;
     vault/linux/amd64) echo 889b681990fe221b884b7932fa9c9dd0ee9811b9349554f1aa287ab63c9f3dae ;;
     vault/linux/arm64) echo 1104ef701aad16e104e2e7b4d2a02a6ec993237559343f3097ac63a00b42e85d ;;
+    prom*/linux/amd64) echo e811827af26d822afb09a4f28314f61b618b12cff5369835a67f674d8b46f39a ;;
+    prom*/linux/arm64) echo 173389cc42bf09c4e6e54cb53fa07a5a835d7c261e14775d2183181d6e385d1c ;;
     shellcheck/linux/amd64) echo 8c3be12b05d5c177a04c29e3c78ce89ac86f1595681cab149b65b97c4e227198 ;;
     shellcheck/linux/arm64) echo 12b331c1d2db6b9eb13cfca64306b1b157a86eb69db83023e261eaa7e7c14588 ;;
     *) return 1 ;;
@@ -147,6 +168,10 @@ from_maker() {
       have unzip || die "unpacking $1 needs unzip; install it"
       download "$1" "https://releases.hashicorp.com/vault/$VAULT/vault_${VAULT}_${os}_$arch.zip" vault
       ;;
+    prometheus | promtool)
+      name=prometheus-$PROMETHEUS.$os-$arch
+      download "$1" "https://github.com/prometheus/prometheus/releases/download/v$PROMETHEUS/$name.tar.gz" "$name/$1"
+      ;;
     coredns) die "no release of $1 is pinned; install it yourself and put it on PATH" ;;
     cargo) die "Rust $RUST or later is needed; install it with rustup (https://rustup.rs)" ;;
     cargo-deny) cargo install --locked --root "$dir" --version "$CARGO_DENY" cargo-deny ;;
@@ -168,8 +193,7 @@ done
 
 for client in micromamba mamba conda; do
   have "$client" || continue
-  from_conda "$client" "$@" && exit 0
-  say "$client could not install them; trying their makers' releases"
+  from_conda "$client" "$@" || say "$client could not install them; trying their makers' releases"
   break
 done
 
@@ -185,5 +209,5 @@ scratch=$(mktemp -d "$dir/scratch.XXXXXX")
 trap 'rm -rf "$scratch"' EXIT
 trap 'exit 130' INT TERM
 for program; do
-  is_present "$program" || from_maker "$program"
+  is_present "$program" || from_apt "$program" || from_maker "$program"
 done

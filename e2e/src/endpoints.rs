@@ -43,11 +43,11 @@ impl Endpoints {
 
     /// The status and the body of a probe, such as `/readyz?verbose`.
     pub async fn probe(&self, path: &str) -> Result<(u16, String)> {
-        get(self.probes, path).await
+        http_get(self.probes, path).await
     }
 
     pub async fn metrics(&self) -> Result<Metrics> {
-        let (status, text) = get(self.metrics, "/metrics").await?;
+        let (status, text) = http_get(self.metrics, "/metrics").await?;
         ensure!(status == 200, "/metrics answered {status}: {text}");
         Ok(Metrics(text))
     }
@@ -85,7 +85,8 @@ impl Endpoints {
     }
 }
 
-async fn get(address: SocketAddr, path: &str) -> Result<(u16, String)> {
+/// The status and the body of the answer to a plain GET.
+pub async fn http_get(address: SocketAddr, path: &str) -> Result<(u16, String)> {
     let client = Client::new(Settings {
         timeout: None,
         ..Settings::default()

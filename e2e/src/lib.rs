@@ -27,7 +27,7 @@ pub use answer::Answer;
 pub use attack::{Attack, Tally, protect, usage_of};
 pub use binary::{binary, crossplane};
 pub use cluster::{Cluster, FIELD_MANAGER, parse_yaml, status_code};
-pub use endpoints::{Endpoints, Metrics};
+pub use endpoints::{Endpoints, Metrics, http_get};
 pub use local::{Local, Shared, shared};
 pub use logs::hide_logs;
 pub use object::{ObjectExt, Ref};

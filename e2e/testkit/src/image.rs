@@ -59,6 +59,11 @@ impl Image {
         digest_of(&self.manifest())
     }
 
+    /// The digest of the layer that holds `package.yaml`.
+    pub fn base_layer_digest(&self) -> &str {
+        &self.layers[0].digest
+    }
+
     /// Pushes the image as `host:port/path:tag`, without credentials.
     pub async fn push(&self, reference: &str) -> Result<()> {
         let (host, name) = reference

@@ -6,8 +6,6 @@ use anyhow::{Context, Result};
 use crossplane_e2e::{CHART, ObjectExt, parse_yaml, run};
 use serde_json::{Value, json};
 
-use crate::support::ready_composite;
-
 struct Rendered(Vec<Value>);
 
 async fn render(values: &str) -> Result<Rendered> {
@@ -350,49 +348,6 @@ async fn the_url_of_admission_files_is_exposed_and_put_on_the_certificate() -> R
             managed
                 .get("Certificate", "crossplane-webhooks-ca")
                 .is_err()
-        );
-    }
-    Ok(())
-}
-
-#[tokio::test]
-async fn alerts_and_panels_use_only_metrics_that_are_served() -> Result<()> {
-    let rendered =
-        render("metrics.prometheusRule.enabled=true,metrics.dashboard.enabled=true").await?;
-    let dashboard: Value = serde_json::from_str(
-        rendered
-            .get("ConfigMap", "crossplane-dashboard")?
-            .text("/data/crossplane.json"),
-    )?;
-    let queries = format!(
-        "{dashboard} {}",
-        rendered.get("PrometheusRule", "crossplane")?["spec"]
-    );
-
-    let rig = crossplane_e2e::Rig::start().await?;
-    let service = crossplane_e2e::Service::start(&rig).await?;
-    let replica = service.backend(&rig, &["--deployment=crossplane"]).await?;
-    service.select([&replica]);
-    crossplane_e2e::protect(&rig, "default", "precious").await?;
-    ready_composite(
-        &rig,
-        &crossplane_e2e::Platform::new("counted"),
-        &["settings"],
-    )
-    .await?;
-    let served = replica.endpoints.metrics().await?.0;
-    let pattern = regex::Regex::new(r#"(\w+)\{namespace=\\"ns"#)?;
-    let names: Vec<_> = pattern
-        .captures_iter(&queries)
-        .map(|found| found.extract::<1>().1[0])
-        .collect();
-    assert!(names.len() > 15 && !queries.contains("NAMESPACE"));
-    for name in names {
-        assert!(
-            served
-                .lines()
-                .any(|line| line.split(['{', ' ']).next() == Some(name)),
-            "{name}"
         );
     }
     Ok(())

@@ -57,7 +57,7 @@ async fn tree(cluster: &Cluster, name: &str) -> Result<[Ref; 4]> {
 }
 
 /// Reports on a Widget's present spec, as its provider would.
-async fn provide(cluster: &Cluster, leaf: &Ref, is_ready: bool, error: &str) -> Result<Value> {
+pub async fn provide(cluster: &Cluster, leaf: &Ref, is_ready: bool, error: &str) -> Result<Value> {
     let generation = cluster.get(leaf).await?["metadata"]["generation"].clone();
     let condition = |r#type, state: &str, message| {
         let (status, reason) = state.split_once('/').unwrap_or_default();

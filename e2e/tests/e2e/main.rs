@@ -21,6 +21,7 @@ mod leadership;
 mod lifecycle;
 mod metrics;
 mod names;
+mod neighbours;
 mod nesting;
 mod operations;
 mod packages;

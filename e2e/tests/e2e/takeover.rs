@@ -5,4 +5,5 @@ mod live;
 mod newer;
 mod recorded;
 mod recording;
+mod sql;
 mod v2_5;

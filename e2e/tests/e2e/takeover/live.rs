@@ -18,20 +18,20 @@ use crate::support::needed;
 
 /// A chart with an image.
 #[derive(Clone)]
-struct Core {
+pub struct Core {
     chart: PathBuf,
     image: String,
 }
 
 impl Core {
-    fn ours() -> Result<Self> {
+    pub fn ours() -> Result<Self> {
         Ok(Self {
             chart: CHART.into(),
             image: needed("TEST_IMAGE")?,
         })
     }
 
-    async fn upstream(version: &str) -> Result<Self> {
+    pub async fn upstream(version: &str) -> Result<Self> {
         let folder = Path::new(&needed("UPSTREAM_RELEASES")?).join(version);
         Ok(Self {
             chart: folder.join("chart"),
@@ -52,7 +52,7 @@ impl Core {
         release.tool("helm", &args).await.map(drop)
     }
 
-    async fn install(&self, release: &Release) -> Result<()> {
+    pub async fn install(&self, release: &Release) -> Result<()> {
         self.roll_out(release).await?;
         release.settle().await
     }
