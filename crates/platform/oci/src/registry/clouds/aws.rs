@@ -78,7 +78,6 @@ impl<'a> Ecr<'a> {
         let context = environment.context(&[
             ("AWS_REGION", sts_region.unwrap_or(self.region)),
             ("AWS_STS_REGIONAL_ENDPOINTS", "regional"),
-            ("AWS_ROLE_SESSION_NAME", "crossplane"),
         ]);
         let request = self.signed_request(environment, &context).await?;
         let answer: Authorizations = environment

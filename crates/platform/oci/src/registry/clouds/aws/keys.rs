@@ -35,7 +35,7 @@ pub(super) async fn find(
         environment.required("AWS_ROLE_ARN")?;
     }
     let fixed = EnvCredentialProvider::new();
-    let web_identity = AssumeRoleWithWebIdentityCredentialProvider::new();
+    let web_identity = web_identity(environment);
     if let Some(keys) = environment
         .first_of(context, &[&fixed, &web_identity])
         .await?
@@ -62,6 +62,19 @@ pub(super) async fn find(
             .await?
     };
     found.ok_or(Failure::NoCredentials)
+}
+
+fn web_identity(environment: &Environment) -> AssumeRoleWithWebIdentityCredentialProvider {
+    let source = AssumeRoleWithWebIdentityCredentialProvider::new();
+    if environment
+        .variable("AWS_WEB_IDENTITY_TOKEN_FILE")
+        .is_none()
+    {
+        // A profile names its own session.
+        return source;
+    }
+    let session = environment.variable("AWS_ROLE_SESSION_NAME");
+    source.with_role_session_name(session.unwrap_or("crossplane").to_owned())
 }
 
 fn container(environment: &Environment) -> Result<ECSCredentialProvider, Failure> {

@@ -25,8 +25,18 @@ fn signer<'a>(seen: &'a Seen, service: &str) -> &'a str {
         .split(';')
         .map(|name| format!("{name}:{}\n", seen.header(name)))
         .collect();
+    let mut query: Vec<_> = seen
+        .0
+        .uri()
+        .query()
+        .unwrap_or_default()
+        .split('&')
+        .collect();
+    query.sort_unstable();
     let request = format!(
-        "POST\n/\n\n{}\n{names}\n{}",
+        "{}\n/\n{}\n{}\n{names}\n{}",
+        seen.0.method(),
+        query.join("&"),
         headers.concat(),
         hash(seen.0.body())
     );
@@ -79,7 +89,7 @@ fn aws(seen: &Seen) -> Reply {
         "POST /https/sts.us-east-2.amazonaws.com/" if assumes_role => {
             role_keys("AssumeRoleWithWebIdentity", "irsa")
         }
-        "POST /https/sts.eu-west-1.amazonaws.com/" if seen.field("Action") == "AssumeRole" => {
+        "GET /https/sts.eu-west-1.amazonaws.com/" if seen.field("Action") == "AssumeRole" => {
             role_keys("AssumeRole", &format!("role-of-{}", signer(seen, "sts")))
         }
         "POST /https/sts.us-east-2.amazonaws.com/" => reply(
