@@ -13,7 +13,7 @@ const OBJECTS: &[&str] = &["status", "objectRefs"];
 
 pub(super) fn check(cluster: &Inventory, to: Release, findings: &mut Findings) {
     match to {
-        Release::Ours => return,
+        Release::Ours => return for_ours(cluster, findings),
         Release::V2_3 | Release::V2_4 | Release::V2_5 => for_v2(cluster, findings),
         Release::V1_20 => for_v1(cluster, findings),
     }
@@ -54,6 +54,24 @@ fn active<'a>(cluster: &'a Inventory, kind: &str) -> impl Iterator<Item = &'a Va
 fn in_registry(text: &str) -> Option<Reference> {
     let reference = Reference::parse(text, "").ok();
     reference.filter(|it| it.registry.contains('.'))
+}
+
+fn for_ours(cluster: &Inventory, findings: &mut Findings) {
+    if cluster.release() != Some(Release::V1_20) {
+        return;
+    }
+    findings.changes(
+        "plain-http",
+        detailed(cluster.of_kinds(PACKAGES), |it| {
+            // An ImageConfig may have rewritten the reference.
+            let resolved = it.text(&["status", "resolvedPackage"]);
+            let registry = in_registry(resolved.or(it.text(&["spec", "package"]))?)?.registry;
+            let top_label = registry.split(':').next()?.rsplit('.').next();
+            (top_label == Some("local")).then_some(registry)
+        }),
+        "Upstream v1.20 reaches a registry whose name ends in `.local` by plain HTTP if it has no HTTPS. This core does so only if it is told to, and could otherwise not fetch these packages.",
+        Some("If a registry has no HTTPS, list it in `--plain-http-registries`, in the chart's `args`."),
+    );
 }
 
 fn for_v2(cluster: &Inventory, findings: &mut Findings) {

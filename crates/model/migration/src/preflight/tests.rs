@@ -293,6 +293,21 @@ fn definitions_and_kinds() {
 }
 
 #[test]
+fn a_local_registry_may_need_the_flag_after_v1() {
+    let local = "registry.tools.svc.cluster.local:5000/a/b:v1";
+    for (from, stated, resolved, expected) in [
+        (V1_20, local, None, "plain-http"),
+        (V1_20, "example.org/a/b:v1", Some(local), "plain-http"),
+        (V1_20, local, Some("local.example.org/a/b:v1"), ""),
+        (V2_3, local, None, ""),
+    ] {
+        let fields = json!({"spec": {"package": stated}, "status": {"resolvedPackage": resolved}});
+        let cluster = cluster(from, &[object("Configuration", "it", fields)]);
+        assert_eq!(found(&cluster, Ours), expected, "{stated}");
+    }
+}
+
+#[test]
 fn packages() {
     let pinned = format!("example.org/a/b@sha256:{}", "0".repeat(64));
     for (reference, to_v2) in [
