@@ -132,7 +132,7 @@ impl Drop for Local {
 
 /// One test's access to the local mode that all tests share.
 ///
-/// It runs Operations, follows `deletionPolicy`, and can call every [`Role`]. Keep to an API group and a
+/// It runs Operations, follows `deletionPolicy`, installs pinned functions, and can call every [`Role`]. Keep to an API group and a
 /// namespace of your own, and leave the processes alone.
 pub struct Shared {
     cluster: Cluster,
@@ -152,6 +152,7 @@ pub async fn shared() -> Result<Shared> {
                 &stand_in,
                 "--enable-operations",
                 "--enable-function-controlled-deletion",
+                "--enable-pipeline-oci-references",
             ],
             None,
         )

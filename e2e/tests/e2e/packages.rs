@@ -1,10 +1,13 @@
 //! Providers, Functions and Configurations, without pods.
 
+mod activation;
 mod dependencies;
 mod fetching;
 mod filtering;
 mod leftovers;
 mod lifecycle;
+mod naming;
+mod pinned;
 mod recorded;
 mod registries;
 mod runtimes;

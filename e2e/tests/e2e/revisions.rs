@@ -1,7 +1,7 @@
 //! Each state of a Composition is kept as a revision, which XRs follow or stay on.
 
 use anyhow::{Result, ensure};
-use crossplane_e2e::{Cluster, ObjectExt, Platform, Ref, Scope, merged, shared};
+use crossplane_e2e::{Cluster, Local, ObjectExt, Platform, Ref, Scope, merged, shared};
 use crossplane_testkit::eventually;
 use serde_json::{Value, json};
 
@@ -253,4 +253,44 @@ async fn losing_the_latest_revision_does_not_take_a_composite_back_to_an_older_o
     let after = cluster.get(&database).await?;
     assert_eq!((after.uid(), after.is_deleting()), (uid.as_str(), false));
     Ok(())
+}
+
+#[tokio::test]
+async fn unused_revisions_are_pruned_when_asked_and_the_limit_makes_none() -> Result<()> {
+    let local = Local::start(&["--enable-composition-revision-gc", "--poll-interval=1s"]).await?;
+    let (cluster, platform) = (local.cluster().await?, Platform::new("pruning"));
+    platform.install(&cluster).await?;
+    let composition = publish(&cluster, &platform, "a").await?;
+    let limit = |limit| json!({"spec": {"unusedRevisionHistoryLimit": limit}});
+    cluster.patch(&composition, limit(0)).await?;
+    let mut all = Vec::new();
+    for edition in (1..).zip(["a", "b", "c", "d", "e", "f"]) {
+        publish(&cluster, &platform, edition.1).await?;
+        all.push(edition);
+        history(&cluster, &composition, &all).await?;
+    }
+    let revisions = history(&cluster, &composition, &all).await?;
+    let pin = |index: usize| {
+        let name = &revisions[index]["metadata"]["name"];
+        json!({"value": "1", "compositionUpdatePolicy": "Manual", "compositionRevisionRef": {"name": name}})
+    };
+    let pinned = cluster.apply(&platform.composite("pinned", pin(0))).await?;
+    // A paused claim makes no XR, so it alone names its revision.
+    let paused = json!({"metadata": {"annotations": {"crossplane.io/paused": "true"}}});
+    cluster
+        .apply(&merged(platform.claim("paused", pin(1)), &paused))
+        .await?;
+
+    cluster.patch(&composition, limit(1)).await?;
+    history(
+        &cluster,
+        &composition,
+        &[(1, "a"), (2, "b"), (5, "e"), (6, "f")],
+    )
+    .await?;
+    let follow = json!({"spec": {"compositionUpdatePolicy": "Automatic"}});
+    cluster.patch(&pinned, follow).await?;
+    history(&cluster, &composition, &[(2, "b"), (5, "e"), (6, "f")])
+        .await
+        .map(drop)
 }

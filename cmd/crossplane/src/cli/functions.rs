@@ -12,6 +12,7 @@ use super::values::{bytes, dns_name, duration, function_nesting, interval};
 
 #[derive(Args)]
 #[command(next_help_heading = "Functions")]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub struct Calling {
     /// Call this function here, installed or not; without TLS on loopback. Can be repeated
     #[arg(long, value_name = "NAME=HOST:PORT", value_parser = named_endpoint)]
@@ -31,6 +32,10 @@ pub struct Calling {
     /// Run Operations, CronOperations and WatchOperations (alpha)
     #[arg(long)]
     pub enable_operations: bool,
+
+    /// Install and call the packages that steps pin by digest, in `function` (alpha)
+    #[arg(long)]
+    pub enable_pipeline_oci_references: bool,
 
     /// Keep responses for as long as their TTL says (alpha)
     #[arg(long)]

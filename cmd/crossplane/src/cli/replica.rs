@@ -126,6 +126,10 @@ pub struct Reconciling {
     #[arg(long)]
     enable_function_controlled_deletion: bool,
 
+    /// Delete a Composition's revisions that are past its `unusedRevisionHistoryLimit`
+    #[arg(long)]
+    enable_composition_revision_gc: bool,
+
     /// Labels and annotations that are not copied from a claim to its composite resource, as patterns
     /// between commas. `gitops` stands for those of Argo CD, Flux and Helm
     #[arg(long, value_name = "PATTERNS")]
@@ -175,6 +179,8 @@ impl Reconciling {
             max_composite_depth: self.max_composite_depth.get(),
             deletion_brake_threshold: self.deletion_brake_threshold,
             function_controlled_deletion: self.enable_function_controlled_deletion,
+            revision_gc_interval: (self.enable_composition_revision_gc)
+                .then_some(self.poll_interval),
             restrict_namespaced_events: self.restrict_namespaced_events,
             circuit_breaker: CircuitBreaker {
                 burst: self.circuit_breaker_burst,

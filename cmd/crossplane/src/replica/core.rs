@@ -172,7 +172,12 @@ fn reconcile(
     let mut controllers = Controllers::new(
         core,
         reconciling.settings(),
-        Functions::new(&caches, calls, calling.endpoints(namespace)),
+        Functions::new(
+            &caches,
+            calls,
+            calling.endpoints(namespace),
+            calling.enable_pipeline_oci_references,
+        ),
         metrics.clone(),
     )
     .withholding(reconciling.withheld())

@@ -37,6 +37,8 @@ pub mod types {
     pub const REVISION_HEALTHY: &str = "RevisionHealthy";
     /// A package's revision has a pod available.
     pub const RUNTIME_HEALTHY: &str = "RuntimeHealthy";
+    /// A revision's pods are wanted. A provider's may wait for its first API to be activated.
+    pub const RUNTIME_ACTIVE: &str = "RuntimeActive";
     /// The Lock's entries have all that they depend on.
     pub const RESOLVED: &str = "Resolved";
     /// No other package wants the same port of a node. Present only while it does not hold.
@@ -88,6 +90,12 @@ pub mod reasons {
     pub const VALID_PIPELINE: &str = "ValidPipeline";
     /// `ValidPipeline=False`: a step's function cannot compose.
     pub const MISSING_CAPABILITIES: &str = "MissingCapabilities";
+    /// `ValidPipeline=False`: a step names its function in a way that cannot be followed.
+    pub const INVALID_PIPELINE: &str = "InvalidPipeline";
+    /// `RuntimeActive=True`.
+    pub const ACTIVE_RUNTIME: &str = "ActiveRuntime";
+    /// `RuntimeActive=False`, and `Healthy=True` on the revision's provider.
+    pub const AWAITING_ACTIVATION: &str = "AwaitingActivation";
     /// A function's own condition is `Unknown`, because the pipeline failed before reporting it.
     pub const FATAL_ERROR: &str = "FatalError";
     /// An Operation has begun, and has not finished.

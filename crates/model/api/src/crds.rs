@@ -13,7 +13,7 @@ use crate::apiextensions::{admission, composition, environment, managed, usage, 
 use crate::pkg::{image_config, lock, package, revision, runtime};
 use crate::{ops, protection, secrets};
 
-/// Every core CRD, with each version that either upstream release serves.
+/// Every core CRD, with each version that any supported release of upstream serves.
 pub fn all() -> Vec<CustomResourceDefinition> {
     definitions().map(Definition::whole).collect()
 }
@@ -153,12 +153,17 @@ fn packaging() -> Vec<Definition> {
             Column::age(),
         ])
     };
-    let runtime_health = || Some(Column::condition("RuntimeHealthy").headed("RUNTIME"));
-    let revision = |definition: Definition, runtime_health: Option<Column>| {
+    let runtime = || {
+        vec![
+            Column::condition("RuntimeHealthy").headed("RUNTIME-HEALTHY"),
+            Column::condition("RuntimeActive").headed("RUNTIME-ACTIVE"),
+        ]
+    };
+    let revision = |definition: Definition, runtime: Vec<Column>| {
         definition
             .categories(&["crossplane", "pkgrev"])
             .columns([Column::condition("RevisionHealthy").headed("HEALTHY")])
-            .columns(runtime_health)
+            .columns(runtime)
             .columns([
                 Column::text("IMAGE", ".spec.image"),
                 Column::text("STATE", ".spec.desiredState"),
@@ -172,14 +177,14 @@ fn packaging() -> Vec<Definition> {
         package(Definition::of::<package::Configuration>()),
         package(Definition::of::<package::Provider>()),
         package(Definition::of::<package::Function>().also_as("v1beta1")),
-        revision(Definition::of::<revision::ConfigurationRevision>(), None),
         revision(
-            Definition::of::<revision::ProviderRevision>(),
-            runtime_health(),
+            Definition::of::<revision::ConfigurationRevision>(),
+            Vec::new(),
         ),
+        revision(Definition::of::<revision::ProviderRevision>(), runtime()),
         revision(
             Definition::of::<revision::FunctionRevision>().also_as("v1beta1"),
-            runtime_health(),
+            runtime(),
         ),
         Definition::of::<lock::Lock>()
             .categories(&[])

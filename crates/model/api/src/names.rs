@@ -30,6 +30,8 @@ pub mod labels {
     pub const OWNER_UID: &str = "secret.crossplane.io/owner-uid";
     /// On a package's revision: the package's name.
     pub const PACKAGE: &str = "pkg.crossplane.io/package";
+    /// On a function's pods, and on a revision that a step has pinned: the Function's name.
+    pub const FUNCTION: &str = "pkg.crossplane.io/function";
     /// On a package's pods: the revision's name.
     pub const REVISION: &str = "pkg.crossplane.io/revision";
     /// On a provider's revision: the family whose members may use each other's kinds.
@@ -106,6 +108,8 @@ pub mod annotations {
     pub const ROTATE: &str = "crossplane.io/rotate";
     /// On a package's TLS Secrets and pods: changes when the pods must start anew to read them.
     pub const CERTIFICATES: &str = "pkg.crossplane.io/certificates";
+    /// On a package's revision whose name does not show it: the digest of its image.
+    pub const DIGEST: &str = "pkg.crossplane.io/digest";
     /// On a provider that was installed for other packages: the digest of the `includedAPIs` that they declare.
     pub const DECLARED_APIS: &str = "pkg.crossplane.io/declared-apis";
     /// In a package's own description: the `includedAPIs` of its dependencies, as JSON by source.
@@ -151,6 +155,8 @@ pub mod field_managers {
     pub const COMPOSED_PREFIX: &str = "apiextensions.crossplane.io/composed";
     /// Applies what an Operation wants, followed by its UID.
     pub const OPERATION_PREFIX: &str = "ops.crossplane.io/operation/";
+    /// Applies a package's Deployment, Service and ServiceAccount, in Crossplane 2.4 and later.
+    pub const RUNTIME: &str = "pkg.crossplane.io/runtime";
     /// Applies the CRD of a ManagedResourceDefinition.
     pub const MANAGED: &str = "apiextensions.crossplane.io/managed";
     /// Applies the ClusterUsages that protect a provider while it has resources.

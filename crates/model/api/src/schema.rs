@@ -29,6 +29,15 @@ pub(crate) fn list_map(key: &'static str) -> impl Fn(&mut Schema) {
     }
 }
 
+/// Leaves a field of a flattened type out of the schema.
+pub(crate) fn without(field: &'static str) -> impl Fn(&mut Schema) {
+    move |schema| {
+        if let Some(Value::Object(fields)) = schema.get_mut("properties") {
+            fields.remove(field);
+        }
+    }
+}
+
 /// Refuses a kind's plural or singular name that has a capital.
 pub(crate) fn lower_case_names(names: &mut Schema) {
     rule(

@@ -40,7 +40,7 @@ pub(crate) const WRITTEN_BY_CORE: [&str; 9] = [
 ];
 
 /// Labels that an object must all have.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Selector {
     pub match_labels: BTreeMap<String, String>,

@@ -6,9 +6,10 @@
 
 use std::collections::BTreeMap;
 
-use crossplane_api::apiextensions::composition::{Composition, CompositionMode};
+use crossplane_api::apiextensions::composition::{Composition, CompositionMode, HISTORY_LIMIT};
 use crossplane_api::names::with_suffix;
 use crossplane_gocompat::yaml;
+use crossplane_object::Unstructured;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -38,6 +39,7 @@ impl Hashes {
     pub fn of(composition: &Composition) -> Self {
         let mode = composition.spec.effective_mode().ok();
         let mut spec = json!(composition.spec);
+        spec.unset(&[HISTORY_LIMIT]);
         if let Some(mode) = mode {
             spec["mode"] = json!(mode);
         }

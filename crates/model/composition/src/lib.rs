@@ -18,6 +18,7 @@ pub mod lineage;
 pub mod order;
 pub mod patch;
 pub mod pipeline;
+pub mod pruning;
 pub mod readiness;
 pub mod removal;
 pub mod rename;

@@ -6,7 +6,6 @@
 //! 3. [`render`] turns the last response into resources.
 
 mod existing;
-pub mod function;
 pub mod naming;
 mod render;
 mod run;
@@ -18,4 +17,4 @@ mod tests;
 pub use self::existing::{Existing, Unobservable};
 pub use self::render::render;
 pub use self::run::{Blank, Ended, Malformed, Note, Run, Wanted};
-pub use self::step::{RequirementsLoop, Step, Unsettled};
+pub use self::step::{Function, RequirementsLoop, Step, Unsettled};

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crossplane_api::apiextensions::composition::{Composition, CompositionRevision};
+use crossplane_api::apiextensions::composition::{Composition, CompositionRevision, HISTORY_LIMIT};
 use crossplane_api::names::{label_value, labels};
 use crossplane_object::{ANNOTATIONS, ControlledByAnother, LABELS, Unstructured};
 use k8s_openapi::Resource as _;
@@ -103,6 +103,7 @@ fn new(
         "metadata": {"name": hashes.revision_name()},
         "spec": composition["spec"],
     });
+    revision.unset(&["spec", HISTORY_LIMIT]);
     revision.copy_from(composition, LABELS);
     revision.copy_from(composition, ANNOTATIONS);
     revision.put(

@@ -1,5 +1,7 @@
 //! One Operation: whether to run it, what to apply, and what its status says afterwards.
 
+use std::time::Duration;
+
 use crossplane_api::condition::{Condition, ConditionStatus, reasons, types};
 use crossplane_api::names::field_managers::OPERATION_PREFIX;
 use crossplane_api::ops::OperationSpec;
@@ -16,6 +18,9 @@ pub const NOTE_REASON: &str = "RunPipelineStep";
 pub const FAILURE_REASON: &str = "FunctionInvocation";
 
 const DEFAULT_RETRY_LIMIT: i64 = 5;
+
+/// A pinned function's image must be pulled first. An Operation that waited for ever would block its parent.
+const INSTALL_LIMIT: Duration = Duration::from_mins(5);
 
 /// The outputs go into the status, and etcd takes 1.5 MiB for the whole object.
 const LARGEST_OUTPUTS: usize = 1 << 20;
@@ -53,6 +58,14 @@ pub fn steps(operation: &Value) -> Result<Vec<Step>, serde_json::Error> {
     spec.put(&["mode"], "Pipeline");
     let spec = OperationSpec::deserialize(spec)?;
     Ok(spec.pipeline.iter().map(Step::from).collect())
+}
+
+/// How much longer an Operation waits for the functions that it pins to start, without counting a failure.
+pub fn patience(operation: &Value, now: Timestamp) -> Option<Duration> {
+    let created = operation.text(&["metadata", "creationTimestamp"])?;
+    let age = now.duration_since(created.parse().ok()?);
+    let left = INSTALL_LIMIT.checked_sub(age.try_into().unwrap_or_default())?;
+    (!left.is_zero()).then_some(left)
 }
 
 /// The field manager under which an Operation applies objects.

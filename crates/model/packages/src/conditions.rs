@@ -1,8 +1,8 @@
 //! The conditions of packages and their revisions.
 
-use crossplane_api::condition::{Condition, types};
+use crossplane_api::condition::{Condition, ConditionStatus, reasons, types};
 use crossplane_api::pkg::lock::PackageType;
-use crossplane_object::{generation, status};
+use crossplane_object::{Unstructured, generation, status};
 use serde_json::Value;
 
 use crate::revision::State;
@@ -82,7 +82,45 @@ pub fn package_health(package_type: PackageType, revision: &Value) -> Option<Con
             return Some(health(types::HEALTHY, Some(&condition.message)));
         }
     }
-    Some(health(types::HEALTHY, None))
+    let awaiting = current(revision, types::RUNTIME_ACTIVE)
+        .filter(|it| it.reason == reasons::AWAITING_ACTIVATION);
+    Some(match awaiting {
+        Some(it) => Condition::new(types::HEALTHY, true, &it.reason).with_message(it.message),
+        None => health(types::HEALTHY, None),
+    })
+}
+
+/// `Installed` and `Healthy` of a Function that has no package, but only these external revisions.
+pub fn of_pinned_only(revisions: &[Value]) -> [Condition; 2] {
+    if revisions.is_empty() {
+        let message = "It has no spec.package, and no pipeline pins one of its digests";
+        return [
+            Condition::new(types::INSTALLED, false, "InactivePackageRevision")
+                .with_message(message),
+            Condition::new(
+                types::HEALTHY,
+                ConditionStatus::Unknown,
+                "UnknownPackageRevisionHealth",
+            ),
+        ];
+    }
+    [
+        Condition::new(types::INSTALLED, true, "ActivePackageRevision"),
+        health(
+            types::HEALTHY,
+            revisions.iter().find_map(function_problem).as_deref(),
+        ),
+    ]
+}
+
+/// What keeps a FunctionRevision from being healthy, with its name.
+pub fn function_problem(revision: &Value) -> Option<String> {
+    let name = revision.name();
+    match package_health(PackageType::Function, revision) {
+        None => Some(format!("FunctionRevision {name} is being installed")),
+        Some(it) if it.is_true() => None,
+        Some(it) => Some(format!("FunctionRevision {name}: {}", it.message)),
+    }
 }
 
 /// Sets a package's `status.observedGeneration`, once its conditions describe its present spec.

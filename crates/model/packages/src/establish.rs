@@ -5,6 +5,7 @@ mod tests;
 
 use std::cmp::Reverse;
 
+use crossplane_api::apiextensions::composition::HISTORY_LIMIT;
 use crossplane_api::names::{annotations, field_managers, label_value, labels};
 use crossplane_object::{ANNOTATIONS, LABELS, OWNERS, Unstructured, managers, owner_reference};
 use serde_json::{Value, json};
@@ -139,7 +140,7 @@ fn keep_what_is_not_the_packages(object: &mut Value, live: &Value) {
         object.put(STATE, "Active");
     }
     if object.kind() == "Composition" {
-        // Upstream's schemas gave these defaults. Without them the hash, and so the revision, would change.
+        // Upstream's schemas gave these defaults. Taking one off is a write, and may change the hash.
         let has = |field| !object.items(&["spec", field]).is_empty();
         let implied = if has("pipeline") {
             "Pipeline"
@@ -150,6 +151,7 @@ fn keep_what_is_not_the_packages(object: &mut Value, live: &Value) {
         for (field, default) in [
             ("mode", json!(implied)),
             ("publishConnectionDetailsWithStoreConfigRef", store),
+            (HISTORY_LIMIT, json!(1)),
         ] {
             if live["spec"][field] == default {
                 object.put_default(&["spec", field], default);

@@ -8,8 +8,9 @@ use crossplane_object::{ControlledByAnother, Unstructured};
 use serde_json::{Value, json};
 
 use crate::conditions::is_established;
+use crate::digest;
 use crate::names::tls_secret;
-use crate::revision::{STATE, State, number};
+use crate::revision::{STATE, State, has_own_certificate, number};
 
 /// The fields of a package's spec that its revisions have too.
 const INHERITED: [&str; 10] = [
@@ -59,12 +60,14 @@ pub struct History<'a> {
     pub package: &'a Value,
     /// The name of the revision that the image calls for.
     pub current: &'a str,
+    /// The hexadecimal digest of that image, if it has just been resolved.
+    pub digest: Option<&'a str>,
     /// Whether we run the package's pods, and so issue its certificates.
     pub is_run_here: bool,
 }
 
 impl History<'_> {
-    /// What to do, given the revisions that have the package's label.
+    /// What to do, given the revisions that have the package's label and are not external.
     pub fn plan(&self, revisions: &[Value]) -> Result<Vec<Step>, ControlledByAnother> {
         let live = revisions.iter().find(|it| it.name() == self.current);
         let is_other = |it: &&Value| {
@@ -89,7 +92,7 @@ impl History<'_> {
                 steps.push(Step::Update { live, edited });
             }
         }
-        let edited = self.revision(live, others.last().map_or(0, |it| number(it)))?;
+        let edited = self.revision(live, others.last().copied())?;
         match live {
             None => steps.push(Step::Create(edited)),
             Some(live) if *live != edited => steps.push(Step::Update {
@@ -107,7 +110,7 @@ impl History<'_> {
     fn revision(
         &self,
         live: Option<&Value>,
-        highest_other: i64,
+        predecessor: Option<&Value>,
     ) -> Result<Value, ControlledByAnother> {
         let package = self.package;
         let mut revision = live.cloned().unwrap_or_else(|| {
@@ -126,6 +129,10 @@ impl History<'_> {
             revision.copy_from(package, &["spec", field]);
         }
         revision.copy_from(package, &["metadata", "annotations", DECLARED_APIS]);
+        if let Some(hex) = self.digest {
+            digest::record(&mut revision, hex);
+        }
+        let highest_other = predecessor.map_or(0, number);
         if number(&revision) <= highest_other {
             revision.put(&["spec", "revision"], highest_other.saturating_add(1));
         }
@@ -133,9 +140,13 @@ impl History<'_> {
             revision.put(STATE, "Active");
         }
         if self.is_run_here {
+            let holder = match live.or(predecessor) {
+                Some(model) if has_own_certificate(model) => self.current,
+                _ => package.name(),
+            };
             revision.put(
                 &["spec", "tlsServerSecretName"],
-                tls_secret(package.name(), "server"),
+                tls_secret(holder, "server"),
             );
             if self.package_type == PackageType::Provider {
                 revision.put(
@@ -163,6 +174,22 @@ impl History<'_> {
     }
 }
 
+/// What to do about the revisions of a Function whose package has been taken out of its spec.
+pub fn retire(function: &Value, revisions: &[Value]) -> Vec<Step> {
+    let is_running =
+        |it: &&Value| it.is_controlled_by(function) && State::of(it) != State::Inactive;
+    let deactivate = |live: &Value| {
+        let (live, mut edited) = (live.clone(), live.clone());
+        edited.put(STATE, "Inactive");
+        Step::Update { live, edited }
+    };
+    revisions
+        .iter()
+        .filter(is_running)
+        .map(deactivate)
+        .collect()
+}
+
 /// Whether a revision must make way for another of its package. Of two, at most one must.
 pub fn is_replaced_by(revision: &Value, other: &Value) -> bool {
     State::of(revision) == State::Inactive || number(revision) < number(other)
@@ -180,6 +207,7 @@ mod tests {
             package_type: PackageType::Provider,
             package: &package,
             current,
+            digest: None,
             is_run_here: true,
         };
         while let Some(step) = history.plan(revisions).unwrap().into_iter().next() {
@@ -224,6 +252,23 @@ mod tests {
             settle(&mut revisions, &unlimited, "d"),
             "a3:Inactive c4:Inactive d5:Active"
         );
+    }
+
+    #[test]
+    fn a_certificate_for_each_revision_stays_so_and_a_shared_one_too() {
+        const SECRET: &[&str] = &["spec", "tlsServerSecretName"];
+        for (stored, next) in [
+            ("p-tls-server", "p-tls-server"),
+            ("a-tls-server", "b-tls-server"),
+        ] {
+            let mut revisions = Vec::new();
+            settle(&mut revisions, &json!({}), "a");
+            revisions[0].put(SECRET, stored);
+            settle(&mut revisions, &json!({}), "a");
+            settle(&mut revisions, &json!({}), "b");
+            let secrets: Vec<_> = revisions.iter().filter_map(|it| it.text(SECRET)).collect();
+            assert_eq!(secrets, [stored, next]);
+        }
     }
 
     #[test]

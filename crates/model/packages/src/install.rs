@@ -15,6 +15,8 @@ use crate::revision::State;
 
 /// A package that Crossplane 1 installed may go on taking us for this version.
 const VERSION_1: &str = "v1.20.11";
+/// A package that is installed already may go on taking us for whichever of these installed it.
+const EARLIER_VERSIONS: [&str; 2] = ["v2.3.4", "v2.4.0"];
 
 /// Why a package is not at hand. Every reconcile that waits for one fetch gets a copy.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -132,6 +134,10 @@ impl Revision<'_> {
         let ours = self.crossplane_version;
         let mut versions = vec![ours];
         versions.extend(was_installed_by_version_1(self.object).then_some(VERSION_1));
+        let has_objects = !self.object.items(&["status", "objectRefs"]).is_empty();
+        if has_objects || was_established(self.object) {
+            versions.extend(EARLIER_VERSIONS);
+        }
         let range = contents.meta.unmet_requirement(&versions)?;
         Some(format!(
             "The package asks for Crossplane {range:?}, and this counts as {ours}"

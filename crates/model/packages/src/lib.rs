@@ -6,9 +6,11 @@
 //! and a CRD that loses its last owner takes every resource of its kind with it. So no decision
 //! here ever takes away an object's last owner.
 
+pub mod callee;
 pub mod conditions;
 pub mod contents;
 pub mod dependencies;
+pub mod digest;
 pub mod establish;
 pub mod filter;
 pub mod history;
@@ -17,6 +19,7 @@ pub mod install;
 mod kinds;
 pub mod managed;
 pub mod names;
+pub mod pinned;
 pub mod reference;
 pub mod revision;
 pub mod roles;

@@ -1,8 +1,9 @@
 //! The names of revisions and of installed dependencies. Users' trust policies contain them.
 
 use crossplane_api::names::{LONGEST_LABEL, with_suffix};
+use sha2::{Digest, Sha256};
 
-/// How much of a digest a revision's name ends in.
+/// How much of a hash a revision's name ends in.
 pub const DIGEST_PREFIX: usize = 12;
 
 /// Upstream's way to make a DNS label of any text. It drops upper case, and does not lower it.
@@ -20,10 +21,29 @@ pub fn friendly_id(name: &str, hash: &str) -> String {
     label_of(&joined)
 }
 
-/// The start of the digest that a revision is named after.
-pub fn digest_prefix(revision: &str) -> Option<&str> {
-    let last = revision.rsplit('-').next()?;
-    (last.len() == DIGEST_PREFIX && last.bytes().all(|it| it.is_ascii_hexdigit())).then_some(last)
+/// The two ways in which upstream names a package's revisions, the earlier first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Naming {
+    /// Up to v2.3, a name ends in the start of the image's digest.
+    Digest,
+    /// From v2.4 on, it ends in a hash of that digest and the package's `metadata.generation`.
+    DigestAndGeneration,
+}
+
+impl Naming {
+    /// The name of the revision that a package gets for an image.
+    pub fn revision_name(self, package: &str, digest_hex: &str, generation: i64) -> String {
+        friendly_id(package, &self.hash(digest_hex, generation))
+    }
+
+    pub(crate) fn hash(self, digest_hex: &str, generation: i64) -> String {
+        match self {
+            Self::Digest => digest_hex.to_owned(),
+            Self::DigestAndGeneration => {
+                hex::encode(Sha256::digest(format!("{digest_hex}|{generation}")))
+            }
+        }
+    }
 }
 
 /// The name of one of a package's TLS Secrets. `side` is `server` or `client`.
@@ -75,12 +95,5 @@ mod tests {
                 case["name"]
             );
         }
-    }
-
-    #[test]
-    fn a_revision_gives_back_the_start_of_its_digest() {
-        let name = friendly_id("provider-a", &"0123456789abcdef".repeat(4));
-        assert_eq!(digest_prefix(&name), Some("0123456789ab"));
-        assert_eq!(digest_prefix("provider-a-my-package"), None);
     }
 }

@@ -1,7 +1,9 @@
-//! A package revision's desired state and number.
+//! A package revision's desired state, number and certificate.
 
 use crossplane_object::Unstructured;
 use serde_json::Value;
+
+use crate::names::tls_secret;
 
 pub(crate) const STATE: &[&str] = &["spec", "desiredState"];
 
@@ -30,4 +32,10 @@ impl State {
 
 pub(crate) fn number(revision: &Value) -> i64 {
     revision["spec"]["revision"].as_i64().unwrap_or_default()
+}
+
+/// Whether a revision serves a certificate of its own, and not its package's. That is so for a
+/// pinned function, and for any function's revision that Crossplane 2.5 has made.
+pub(crate) fn has_own_certificate(revision: &Value) -> bool {
+    revision["spec"]["tlsServerSecretName"] == tls_secret(revision.name(), "server")
 }

@@ -4,6 +4,7 @@
 //! the order of a list included, would restart every package when we take over.
 
 mod account;
+pub mod activation;
 pub mod certificates;
 mod config;
 mod deployment;

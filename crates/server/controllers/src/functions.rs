@@ -5,17 +5,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crossplane_api::common::SecretReference;
+use crossplane_api::condition::Condition;
 use crossplane_api::names::{label_value, labels};
 use crossplane_api::pkg::revision::FunctionRevision;
 use crossplane_api::protocol::function::resource_selector::Match;
 use crossplane_api::protocol::function::{ResourceSelector, SchemaSelector};
-use crossplane_composition::pipeline::function::{Revision, Unusable};
-use crossplane_composition::pipeline::{Step, function, schema};
+use crossplane_composition::pipeline::{Function, Step, schema};
 use crossplane_engine::Freshness;
 use crossplane_functions::{Cause, Client, Endpoint, FunctionInputs, ResolvedFunction, StepError};
+use crossplane_packages::callee::{self, Callee, Revision, Unusable};
+use crossplane_packages::pinned::Pinned;
 use crossplane_reconcile::{CoreCaches, all_to_json, to_json};
 use crossplane_runtime::{
-    Cache, Caches, Error, Failure, Key, Kind, Object, ReconcileContext, Scope, Selection, View,
+    Cache, Caches, Error, Failure, Key, Kind, ReconcileContext, Scope, Selection, View,
 };
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -36,6 +38,8 @@ struct Shared {
     endpoints: BTreeMap<String, Endpoint>,
     /// Indexed by the name of their Function.
     revisions: Cache,
+    /// Whether a step may pin a package.
+    allows_pinning: bool,
     /// By `apiVersion` and kind.
     schemas: Mutex<HashMap<(String, String), Arc<KnownSchema>>>,
 }
@@ -56,13 +60,20 @@ pub struct InCluster<'a> {
 }
 
 impl Functions {
-    /// A function that is among `endpoints` is called there, whether or not it is installed.
-    pub fn new(caches: &Caches, client: Client, endpoints: BTreeMap<String, Endpoint>) -> Self {
+    /// A function that is among `endpoints` is called there, whether or not it is installed. Unless
+    /// this `allows_pinning`, no other is called for a step that pins a package.
+    pub fn new(
+        caches: &Caches,
+        client: Client,
+        endpoints: BTreeMap<String, Endpoint>,
+        allows_pinning: bool,
+    ) -> Self {
         let revisions = Kind::cluster::<FunctionRevision>();
         Self(Arc::new(Shared {
             client,
             endpoints,
             revisions: caches.watch(&revisions, View::IndexedBy(labels::PACKAGE)),
+            allows_pinning,
             schemas: Mutex::default(),
         }))
     }
@@ -70,22 +81,49 @@ impl Functions {
     pub(crate) fn client(&self) -> &Client {
         &self.0.client
     }
+
+    pub(crate) fn revisions(&self) -> &Cache {
+        &self.0.revisions
+    }
+
+    /// The packages that must be installed for these steps. [`InCluster::validity`] tells of any that cannot be.
+    pub(crate) fn pinned_by(&self, steps: &[Step]) -> Vec<Pinned> {
+        let pinned = |step: &Step| match self.route(&step.function) {
+            Ok((Callee::Pinned(pinned), None)) => Some(pinned),
+            _ => None,
+        };
+        steps.iter().filter_map(pinned).collect()
+    }
+
+    /// What a step calls, and where, if a flag has said that.
+    fn route<'f>(
+        &self,
+        function: &'f Function,
+    ) -> Result<(Callee<'f>, Option<&Endpoint>), Unusable> {
+        let callee = Callee::of(function)?;
+        match (&callee, callee.given_in(&self.0.endpoints)) {
+            (Callee::Pinned(_), None) if !self.0.allows_pinning => Err(Unusable::PinningIsOff),
+            (_, given) => Ok((callee, given)),
+        }
+    }
 }
 
 impl InCluster<'_> {
-    /// The first function of these steps that is installed, and lacks the capability.
-    pub async fn incapable<'s>(&self, steps: &'s [Step]) -> Result<Option<&'s str>, Error> {
-        for Step { function: name, .. } in steps {
-            if self.functions.0.endpoints.contains_key(name) {
-                continue;
-            }
-            let revisions = self.revisions(name).await?;
-            let found = function::locate(revisions.iter().map(Arc::as_ref), self.capability);
-            if let Err(Unusable::Incapable(_)) = found {
-                return Ok(Some(name));
-            }
+    /// The `ValidPipeline` condition of these steps.
+    pub async fn validity(&self, steps: &[Step]) -> Result<Condition, Error> {
+        let mut unusable = Vec::new();
+        for Step { function, .. } in steps {
+            let why = match self.functions.route(function) {
+                Ok((_, Some(_))) => None,
+                Ok((callee, None)) => {
+                    let revisions = self.revisions(&callee).await?;
+                    (callee.locate(revisions.iter().map(Arc::as_ref), self.capability)).err()
+                }
+                Err(why) => Some(why),
+            };
+            unusable.extend(why.map(|why| (function, why)));
         }
-        Ok(None)
+        Ok(callee::validity(unusable))
     }
 
     /// Reads one object.
@@ -103,8 +141,11 @@ impl InCluster<'_> {
         })
     }
 
-    async fn revisions(&self, function: &str) -> Result<Vec<Arc<Revision>>, Error> {
-        let (cache, label) = (&self.functions.0.revisions, label_value(function));
+    async fn revisions(&self, callee: &Callee<'_>) -> Result<Vec<Arc<Revision>>, Error> {
+        let (cache, label) = (
+            self.functions.revisions(),
+            label_value(callee.function_name()),
+        );
         let mut revisions = match self.follower {
             Some(ctx) => ctx.list_indexed(cache, &label).await?,
             None => cache.list_indexed(&label).await?,
@@ -114,23 +155,23 @@ impl InCluster<'_> {
         }
         revisions
             .iter()
-            .map(|it| it.shared(Object::decode))
+            .map(|it| it.shared(|it| it.value().map(|it| Revision::of(&it))))
             .collect()
     }
 }
 
 impl FunctionInputs for InCluster<'_> {
-    async fn target(&self, name: &str) -> Result<ResolvedFunction, Cause> {
-        let (endpoint, package) = if let Some(endpoint) = self.functions.0.endpoints.get(name) {
+    async fn target(&self, function: &Function) -> Result<ResolvedFunction, Cause> {
+        let (callee, given) = self.functions.route(function)?;
+        let (endpoint, package) = if let Some(endpoint) = given {
             (endpoint.clone(), String::new())
         } else {
-            let revisions = self.revisions(name).await?;
-            let (endpoint, package) =
-                function::locate(revisions.iter().map(Arc::as_ref), self.capability)?;
-            (Endpoint::parse(endpoint)?, package.to_owned())
+            let revisions = self.revisions(&callee).await?;
+            let revision = callee.locate(revisions.iter().map(Arc::as_ref), self.capability)?;
+            (Endpoint::parse(&revision.endpoint)?, revision.image.clone())
         };
         Ok(ResolvedFunction {
-            function: name.to_owned(),
+            function: callee.name().to_owned(),
             package,
             endpoint,
         })

@@ -13,6 +13,8 @@ mod functions;
 mod gauges;
 mod live;
 mod operations;
+mod pinned;
+mod pruning;
 mod revision;
 mod rollout;
 mod settings;

@@ -24,6 +24,9 @@ pub struct Settings {
     pub deletion_brake_threshold: usize,
     /// Whether a Composition's `deletionPolicy` is followed.
     pub function_controlled_deletion: bool,
+    /// How often a Composition is looked at while it has revisions past its
+    /// `unusedRevisionHistoryLimit`. With `None`, no revision is ever deleted.
+    pub revision_gc_interval: Option<Duration>,
     /// Whether to record no events about cluster-scoped objects.
     pub restrict_namespaced_events: bool,
     /// When an object that keeps causing writes is slowed down.
@@ -41,6 +44,7 @@ impl Default for Settings {
             max_composite_depth: Options::MAX_COMPOSITE_DEPTH,
             deletion_brake_threshold: Options::BRAKE_THRESHOLD,
             function_controlled_deletion: false,
+            revision_gc_interval: None,
             restrict_namespaced_events: false,
             circuit_breaker: CircuitBreaker::default(),
         }

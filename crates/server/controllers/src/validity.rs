@@ -1,9 +1,10 @@
-//! The controller of CompositionRevisions, which says whether their functions can compose.
+//! The controller of CompositionRevisions, which installs the functions that they pin, and says whether
+//! all their functions can compose.
 
 use std::sync::Arc;
 
 use crossplane_api::pkg::capability::COMPOSITION;
-use crossplane_composition::pipeline::{Step, function};
+use crossplane_composition::pipeline::Step;
 use crossplane_engine::Freshness;
 use crossplane_object::{Unstructured, status};
 use crossplane_reconcile::{controller, set_condition};
@@ -12,6 +13,7 @@ use serde::Deserialize;
 
 use crate::context::Context;
 use crate::functions::InCluster;
+use crate::pinned;
 
 const NAME: &str = "revision/compositionrevision.apiextensions.crossplane.io";
 const CHECK: &str = "CheckCapabilities";
@@ -45,9 +47,10 @@ impl Reconciler for Validity {
             freshness: Freshness::Cached,
             capability: COMPOSITION,
         };
-        let incapable = cluster.incapable(&steps).await.during(CHECK)?;
+        pinned::install(&self.0, ctx, subject.object(), &steps).await?;
+        let validity = cluster.validity(&steps).await.during(CHECK)?;
         set_condition(subject, status::synced());
-        set_condition(subject, function::validity(incapable, COMPOSITION));
+        set_condition(subject, validity);
         Ok(Next::OnChange)
     }
 

@@ -11,7 +11,7 @@ use crossplane_api::protocol::function::{
     RunFunctionRequest, Schema, SchemaSelector,
 };
 use crossplane_api::protocol::inspector::StepMeta;
-use crossplane_composition::pipeline::{RequirementsLoop, Run, Step};
+use crossplane_composition::pipeline::{Function, RequirementsLoop, Run, Step};
 use crossplane_composition::removal::digest;
 use crossplane_composition::secret;
 use crossplane_object::Unstructured;
@@ -28,7 +28,7 @@ pub trait FunctionInputs: Sync {
     /// Where to call a function.
     fn target(
         &self,
-        function: &str,
+        function: &Function,
     ) -> impl Future<Output = Result<ResolvedFunction, Cause>> + Send;
 
     /// A Secret, if it exists.
@@ -77,7 +77,7 @@ impl Client {
         };
         let failed = |step: &Step, error| StepError {
             step: step.name.clone(),
-            function: step.function.clone(),
+            function: step.function.to_string(),
             error,
         };
         // No step has an effect unless all can be called.
@@ -121,7 +121,7 @@ impl<S: FunctionInputs> Runner<'_, S> {
                         step_index: index,
                         step_name: step.name.clone(),
                         iteration: requirements_loop.calls().into(),
-                        function_name: step.function.clone(),
+                        function_name: step.function.to_string(),
                         context: Some(caller.subject.clone()),
                         timestamp: None,
                     };

@@ -112,9 +112,12 @@ impl World {
 }
 
 impl FunctionInputs for World {
-    async fn target(&self, function: &str) -> Result<ResolvedFunction, Cause> {
+    async fn target(
+        &self,
+        function: &crossplane_composition::pipeline::Function,
+    ) -> Result<ResolvedFunction, Cause> {
         Ok(ResolvedFunction {
-            function: function.to_owned(),
+            function: function.to_string(),
             package: (*self.package.lock()).to_owned(),
             endpoint: Endpoint::parse(&format!("dns:///{NAME}:9443"))?,
         })

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use crossplane_api::pkg::lock::PackageType;
 use crossplane_oci::signature::Authority;
+use crossplane_packages::digest::suffix_of;
 use crossplane_packages::install::FetchError;
 use crossplane_packages::names::DIGEST_PREFIX;
 use futures::future::{BoxFuture, FutureExt, Shared};
@@ -94,7 +95,7 @@ impl PackageCache {
         } = &*request.access;
         let version: String = match &request.version {
             ImageVersion::Digest(digest) => digest.hex().chars().take(DIGEST_PREFIX).collect(),
-            ImageVersion::DigestPrefix(prefix) => prefix.clone(),
+            ImageVersion::OfRevision(name) => suffix_of(name).unwrap_or(name).to_owned(),
             ImageVersion::Preloaded => stated.clone(),
         };
         let name = format!("{}/{} {version}", image.registry, image.repository);

@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
 use crossplane_oci::registry::Digest;
+use crossplane_packages::digest::is_named_after;
 use crossplane_packages::names::{dns_label, friendly_id};
 use crossplane_packages::reference::Reference;
 
@@ -21,12 +22,12 @@ pub struct Disk {
 }
 
 impl Disk {
-    /// The digest of a kept package of this source that begins with `prefix`.
-    pub fn find(&self, image: &Reference, prefix: &str) -> Option<Digest> {
+    /// The digest of a kept package of this source that a revision is named after.
+    pub fn find(&self, image: &Reference, revision: &str) -> Option<Digest> {
         let source = dns_label(image.locked_source());
-        let mut kept = self.own_files().filter(|(_, of, digest)| {
-            *of == source && !prefix.is_empty() && digest.hex().starts_with(prefix)
-        });
+        let mut kept = self
+            .own_files()
+            .filter(|(_, of, digest)| *of == source && is_named_after(revision, digest.hex()));
         kept.next().map(|(.., digest)| digest)
     }
 
@@ -122,10 +123,10 @@ mod tests {
         let kept = [first, second, huge].map(|it| disk.read(&image, &Digest::of(it)).is_some());
         assert_eq!(kept, [false, true, false]);
         assert_eq!(
-            disk.find(&image, &Digest::of(second).hex()[..12]),
+            disk.find(&image, &friendly_id("q", Digest::of(second).hex())),
             Some(Digest::of(second))
         );
-        assert_eq!(disk.find(&image, ""), None);
+        assert_eq!(disk.find(&image, "q"), None);
         assert_eq!(disk.read_named("placed").unwrap(), b"theirs");
         assert_eq!(disk.read_named("../outside"), None);
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crossplane_api::pkg::lock::PackageType;
 use crossplane_oci::registry::{self, Digest, Session};
 use crossplane_packages::contents::{Contents, Rules};
+use crossplane_packages::digest::is_named_after;
 use crossplane_packages::install::FetchError;
 use crossplane_runtime::{describe, off_thread};
 use tokio::sync::Semaphore;
@@ -17,8 +18,8 @@ use crate::settings::Settings;
 #[derive(Clone, Debug)]
 pub enum ImageVersion {
     Digest(Digest),
-    /// What the tag meant when a revision was named after it.
-    DigestPrefix(String),
+    /// What the tag meant when the revision of this name was named after it.
+    OfRevision(String),
     /// A file that the user has put in the cache under the reference itself.
     Preloaded,
 }
@@ -32,7 +33,15 @@ pub struct FetchRequest {
     pub may_pull: bool,
 }
 
-pub type Outcome = Result<Arc<Contents>, FetchError>;
+/// A package that has been read.
+#[derive(Clone)]
+pub struct Fetched {
+    /// A file that the user has put in the cache has none.
+    pub digest: Option<Digest>,
+    pub contents: Arc<Contents>,
+}
+
+pub type Outcome = Result<Fetched, FetchError>;
 
 pub struct Fetcher {
     settings: Settings,
@@ -109,17 +118,17 @@ impl Fetcher {
         request: &FetchRequest,
         session: &Session,
     ) -> Result<Option<Digest>, FetchError> {
-        let prefix = match &request.version {
+        let revision = match &request.version {
             ImageVersion::Digest(digest) => return Ok(Some(digest.clone())),
             ImageVersion::Preloaded => return Ok(None),
-            ImageVersion::DigestPrefix(prefix) => prefix,
+            ImageVersion::OfRevision(revision) => revision,
         };
-        let (image, wanted) = (request.access.image.clone(), prefix.clone());
+        let (image, wanted) = (request.access.image.clone(), revision.clone());
         if let Some(digest) = self.blocking(move |it| it.disk.find(&image, &wanted)).await {
             return Ok(Some(digest));
         }
         let digest = resolve(&request.access, session).await?;
-        if !digest.hex().starts_with(prefix) {
+        if !is_named_after(revision, digest.hex()) {
             let problem = format!(
                 "it has moved to {digest}, which this revision is not of; name that digest in the package to install it"
             );
@@ -212,7 +221,10 @@ impl Fetcher {
         {
             tracing::debug!(%error, "Cannot keep a package in the cache");
         }
-        Ok(Arc::new(contents))
+        Ok(Fetched {
+            digest: digest.cloned(),
+            contents: Arc::new(contents),
+        })
     }
 
     async fn blocking<T: Send + 'static>(

@@ -6,6 +6,7 @@ use crossplane_object::{Unstructured, status};
 use crossplane_packages::dependencies::{DependencyStatus, Graph, enter, entry, is_entry_of};
 use crossplane_packages::establish::Installer;
 use crossplane_packages::history::is_replaced_by;
+use crossplane_packages::pinned::is_external;
 use crossplane_reconcile::{all_to_json, to_json};
 use crossplane_runtime::{During, Failure, Key, ReconcileContext};
 use serde::Deserialize;
@@ -26,9 +27,10 @@ pub fn entries_of(lock: &Value) -> Result<Vec<LockedPackage>, Failure> {
 }
 
 impl LockEntry<'_> {
-    /// Enters the Lock, unless the revision skips dependencies, and checks its dependencies.
+    /// Enters the Lock, unless the revision skips dependencies, and checks its dependencies. A pinned
+    /// function stays out, so that it is neither a second version nor what another package depends on.
     pub async fn join(&self, dependencies: &[Dependency]) -> Result<DependencyStatus, Failure> {
-        if self.revision["spec"]["skipDependencyResolution"] == true {
+        if self.revision["spec"]["skipDependencyResolution"] == true || is_external(self.revision) {
             return self.leave().await.map(|()| DependencyStatus::default());
         }
         let installer = Installer(self.revision);
@@ -40,12 +42,21 @@ impl LockEntry<'_> {
             dependencies,
         );
         let revisions = self.shared.caches.revisions(self.package_type);
-        let siblings = revisions.list_indexed(installer.package_label());
-        let siblings = all_to_json(siblings.await).during(RESOLVE)?;
-        let replaced = siblings
+        let siblings = match self.package_type {
+            PackageType::Function => revisions.list().await,
+            _ => revisions.list_indexed(installer.package_label()).await,
+        };
+        let siblings = all_to_json(siblings).during(RESOLVE)?;
+        // Crossplane 2.5 lets pinned functions in, under whichever Function's name.
+        let is_leaving = |it: &&Value| {
+            let is_sibling = Installer(it).package_label() == installer.package_label();
+            is_external(it) || (is_sibling && is_replaced_by(it, self.revision))
+        };
+        let siblings: Vec<_> = siblings
             .iter()
-            .filter(|it| is_replaced_by(it, self.revision));
-        let siblings: Vec<_> = replaced.map(Unstructured::name).collect();
+            .filter(is_leaving)
+            .map(Unstructured::name)
+            .collect();
 
         let lock = self
             .edit(|entries| enter(entries, own.clone(), &siblings))

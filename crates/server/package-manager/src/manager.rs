@@ -6,14 +6,17 @@ use std::time::Duration;
 use crossplane_api::condition::types;
 use crossplane_api::names::label_value;
 use crossplane_api::pkg::lock::PackageType;
-use crossplane_object::{Unstructured, status};
+use crossplane_object::{ControlledByAnother, Unstructured, status};
+use crossplane_oci::registry::Digest;
 use crossplane_packages::conditions::WARNINGS;
+use crossplane_packages::digest::is_named_after;
 use crossplane_packages::filter::Lists;
 use crossplane_packages::history::{History, Step};
 use crossplane_packages::image_config::CONFIGURE_RUNTIME;
 use crossplane_packages::install::FetchError;
-use crossplane_packages::names::friendly_id;
-use crossplane_packages::{conditions, history};
+use crossplane_packages::names::{Naming, friendly_id};
+use crossplane_packages::pinned::is_external;
+use crossplane_packages::{conditions, digest, history, pinned};
 use crossplane_reconcile::{
     all_to_json, delete_and_log, honour_pause, set_condition, set_or_remove_condition,
 };
@@ -27,6 +30,14 @@ use crate::reasons::{CHOOSE, UNPACK};
 use crate::shared::Shared;
 
 const INSTALL: &str = "InstallPackageRevision";
+
+/// The fields of the status that describe `spec.package`.
+const OF_PACKAGE: [&str; 4] = [
+    "currentRevision",
+    "currentIdentifier",
+    "resolvedPackage",
+    "appliedImageConfigRefs",
+];
 
 /// How often a tag is looked at under the pull policy `Always`.
 const POLL: Duration = Duration::from_mins(1);
@@ -46,78 +57,31 @@ impl Reconciler for PackageReconciler {
             return Ok(Next::OnChange);
         }
         status::remove(&mut subject.status, types::SYNCED);
-        let package = subject.object().clone();
-        let (stated, spec) = (
-            package.text(&["spec", "package"]).unwrap_or_default(),
-            &package["spec"],
-        );
-        // Without a webhook a mistake gets this far. The revision goes on by the lists that it has.
-        Lists::read(spec).during(CHOOSE)?;
-        let mut access = Arc::new(
-            ImageAccess::resolve(
-                &self.shared.caches,
-                &self.shared.settings,
-                ctx,
-                stated,
-                spec,
-            )
-            .await?,
-        );
+        let mut package = subject.object().clone();
+        pinned::disown(&mut package);
+        subject.save(ctx, &package).await.during(INSTALL)?;
+
         let cache = self.shared.caches.revisions(self.package_type);
         let label = label_value(package.name());
         let revisions = all_to_json(ctx.list_indexed(cache, &label).await).during(INSTALL)?;
+        let (mut external, own): (Vec<_>, _) = revisions.into_iter().partition(is_external);
+        external.sort_by(|a, b| a.name().cmp(b.name()));
+        let references = external.iter().map(|it| json!({"name": it.name()}));
+        (subject.status).put_unless_empty(&["externalRevisionRefs"], references.collect::<Value>());
 
-        let installed = history::installed(&package, &revisions, &access.image_settings.image);
-        let polls = spec["packagePullPolicy"] == "Always";
-        if installed.is_none() || polls {
-            // A late cache could miss the rule that this image must be signed.
-            let configs = &self.shared.caches.image_configs;
-            configs.list_live().await.during(UNPACK)?;
-            access = Arc::new(
-                ImageAccess::resolve(
-                    &self.shared.caches,
-                    &self.shared.settings,
-                    ctx,
-                    stated,
-                    spec,
-                )
-                .await?,
-            );
+        if self.package_type != PackageType::Function || pinned::has_package(&package) {
+            return self.install(ctx, subject, own).await;
         }
-        let current = match installed {
-            Some(installed) if !polls => installed.to_owned(),
-            _ => match (self.unpack(&package, &access, installed).await, installed) {
-                (Ok(current), _) => current,
-                (Err(FetchError::Pending), Some(_)) => return Ok(Next::After(RETRY_SOON)),
-                (Err(FetchError::Pending), None) => {
-                    self.report_failure(
-                        subject,
-                        &format!("Still fetching {}", access.image_settings.image),
-                    );
-                    return Ok(Next::After(RETRY_SOON));
-                }
-                (Err(error), installed) => {
-                    let installed = installed.ok_or_else(|| Failure::of(UNPACK, &error))?;
-                    ctx.warn(UNPACK, error.to_string());
-                    installed.to_owned()
-                }
-            },
-        };
-        let history = History {
-            package_type: self.package_type,
-            package: &package,
-            current: &current,
-            is_run_here: self.shared.settings.runs(self.package_type),
-        };
-        let revisions = self.converge(ctx, subject, history, revisions).await?;
-        if let Some(revision) = revisions.iter().find(|it| it.name() == current) {
-            self.describe(subject, &access, revision);
+        let retire = |revisions: &[Value]| Ok(history::retire(&package, revisions));
+        self.converge(ctx, subject, retire, own).await?;
+        for field in OF_PACKAGE {
+            subject.status.unset(&[field]);
         }
-        Ok(if polls {
-            Next::After(POLL)
-        } else {
-            Next::OnChange
-        })
+        for condition in conditions::of_pinned_only(&external) {
+            set_condition(subject, condition);
+        }
+        conclude(subject);
+        Ok(Next::OnChange)
     }
 
     fn report_failure(&self, subject: &mut Subject, message: &str) {
@@ -139,40 +103,123 @@ fn conclude(subject: &mut Subject) {
 }
 
 impl PackageReconciler {
-    /// Names the revision that the reference means now. A package is read before it gets a revision,
-    /// so one that is broken leaves its predecessor running.
+    /// Brings the revisions in line with the package's image.
+    async fn install(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &mut Subject,
+        revisions: Vec<Value>,
+    ) -> Result<Next, Failure> {
+        let package = subject.object().clone();
+        let (stated, spec) = (
+            package.text(&["spec", "package"]).unwrap_or_default(),
+            &package["spec"],
+        );
+        // Without a webhook a mistake gets this far. The revision goes on by the lists that it has.
+        Lists::read(spec).during(CHOOSE)?;
+        let Shared {
+            caches, settings, ..
+        } = &*self.shared;
+        let resolve = || ImageAccess::resolve(caches, settings, ctx, stated, spec);
+        let mut access = Arc::new(resolve().await?);
+
+        let installed = history::installed(&package, &revisions, &access.image_settings.image);
+        let polls = spec["packagePullPolicy"] == "Always";
+        let (current, digest) = match installed {
+            Some(installed) if !polls => (installed.to_owned(), None),
+            _ => {
+                // A late cache could miss the rule that this image must be signed.
+                caches.image_configs.list_live().await.during(UNPACK)?;
+                access = Arc::new(resolve().await?);
+                let naming = self.naming().await?;
+                match (
+                    self.unpack(&package, &access, naming, installed).await,
+                    installed,
+                ) {
+                    (Ok(current), _) => current,
+                    (Err(FetchError::Pending), Some(_)) => return Ok(Next::After(RETRY_SOON)),
+                    (Err(FetchError::Pending), None) => {
+                        let image = &access.image_settings.image;
+                        self.report_failure(subject, &format!("Still fetching {image}"));
+                        return Ok(Next::After(RETRY_SOON));
+                    }
+                    (Err(error), installed) => {
+                        let installed = installed.ok_or_else(|| Failure::of(UNPACK, &error))?;
+                        ctx.warn(UNPACK, error.to_string());
+                        (installed.to_owned(), None)
+                    }
+                }
+            }
+        };
+        let history = History {
+            package_type: self.package_type,
+            package: &package,
+            current: &current,
+            digest: digest.as_ref().map(Digest::hex),
+            is_run_here: settings.runs(self.package_type),
+        };
+        let plan = |revisions: &[Value]| history.plan(revisions);
+        let revisions = self.converge(ctx, subject, plan, revisions).await?;
+        if let Some(revision) = revisions.iter().find(|it| it.name() == current) {
+            self.describe(subject, &access, revision);
+        }
+        Ok(if polls {
+            Next::After(POLL)
+        } else {
+            Next::OnChange
+        })
+    }
+
+    /// New revisions are named as those in use are, so that the release which the cluster came from
+    /// finds them under the names that it would have given.
+    async fn naming(&self) -> Result<Naming, Failure> {
+        let mut namings = Vec::new();
+        for package_type in PackageType::ALL {
+            let revisions = self.shared.caches.revisions(package_type).list().await;
+            for revision in revisions.during(INSTALL)? {
+                let naming = revision.shared(|it| it.value().map(|it| digest::naming_of(&it)));
+                namings.push(*naming.during(INSTALL)?);
+            }
+        }
+        Ok(namings.into_iter().max().unwrap_or(Naming::Digest))
+    }
+
+    /// Names the revision that the reference means now, and its digest. A package is read before it
+    /// gets a revision, so one that is broken leaves its predecessor running.
     async fn unpack(
         &self,
         package: &Value,
         access: &Arc<ImageAccess>,
+        naming: Naming,
         installed: Option<&str>,
-    ) -> Result<String, FetchError> {
+    ) -> Result<(String, Option<Digest>), FetchError> {
         let cache = &self.shared.package_cache;
         let may_pull = package["spec"]["packagePullPolicy"] != "Never";
-        let (name, version) = if !may_pull && cache.fetcher.is_preloaded(access).await {
-            (
-                friendly_id(package.name(), &access.stated),
-                ImageVersion::Preloaded,
-            )
+        let (name, digest) = if !may_pull && cache.fetcher.is_preloaded(access).await {
+            (friendly_id(package.name(), &access.stated), None)
         } else {
             let digest = cache.fetcher.current_digest(access).await?;
-            (
-                friendly_id(package.name(), digest.hex()),
-                ImageVersion::Digest(digest),
-            )
+            let generation = package.generation().unwrap_or_default();
+            let name = match installed.filter(|it| is_named_after(it, digest.hex())) {
+                Some(installed) => installed.to_owned(),
+                None => naming.revision_name(package.name(), digest.hex(), generation),
+            };
+            (name, Some(digest))
         };
         if installed != Some(&name) {
             let request = FetchRequest {
                 package_type: self.package_type,
                 access: Arc::clone(access),
-                version,
+                version: digest
+                    .clone()
+                    .map_or(ImageVersion::Preloaded, ImageVersion::Digest),
                 may_pull,
             };
             cache
                 .get(Holder::package(self.package_type, package.name()), request)
                 .await?;
         }
-        Ok(name)
+        Ok((name, digest))
     }
 
     /// Returns the revisions as they are afterwards.
@@ -180,18 +227,20 @@ impl PackageReconciler {
         &self,
         ctx: &ReconcileContext,
         subject: &Subject,
-        history: History<'_>,
+        plan: impl Fn(&[Value]) -> Result<Vec<Step>, ControlledByAnother>,
         cached: Vec<Value>,
     ) -> Result<Vec<Value>, Failure> {
-        if history.plan(&cached).is_ok_and(|steps| steps.is_empty()) {
+        if plan(&cached).is_ok_and(|steps| steps.is_empty()) {
             return Ok(cached);
         }
         // From a late cache, this would roll the package back.
         let confirmed = subject.confirm(ctx).await.during(INSTALL)?;
         let cache = self.shared.caches.revisions(self.package_type);
-        let label = label_value(history.package.name());
+        let package = subject.object();
+        let label = label_value(package.name());
         let mut revisions = all_to_json(cache.list_indexed_live(&label).await).during(INSTALL)?;
-        for step in history.plan(&revisions).during(INSTALL)? {
+        revisions.retain(|it| !is_external(it));
+        for step in plan(&revisions).during(INSTALL)? {
             let stored = match step {
                 Step::Create(revision) => {
                     let created = ctx
@@ -208,7 +257,7 @@ impl PackageReconciler {
                     .await
                     .during(INSTALL)?,
                 Step::Delete(old) => {
-                    let (kind, name) = (history.package.kind(), history.package.name());
+                    let (kind, name) = (package.kind(), package.name());
                     let cause = format!("it is past the revisionHistoryLimit of {kind} {name}");
                     delete_and_log(ctx, &confirmed, cache, &old, &cause)
                         .await

@@ -9,6 +9,7 @@ use crossplane_api::pkg::lock::{LockedPackage, PackageType};
 use crossplane_object::{Unstructured, status};
 use crossplane_packages::dependencies::{Graph, Need};
 use crossplane_packages::filter::needs;
+use crossplane_packages::pinned;
 use crossplane_packages::reference::{Reference, Source, with_version};
 use crossplane_reconcile::{all_to_json, set_condition};
 use crossplane_runtime::{
@@ -185,9 +186,9 @@ impl LockReconciler {
             Some(package) if is_on_its_way(&package) => return Ok(waiting(&package)),
             Some(package) => (Some(package.clone()), package),
             None => {
-                let mut package = new_package(cache, &need.source, &packages)?;
+                let (live, mut package) = new_package(cache, &need.source, &packages)?;
                 needs::declare(&mut package, &source, entries);
-                (None, package)
+                (live, package)
             }
         };
         // An installed package keeps its own spelling, which its ImageConfigs match.
@@ -197,6 +198,7 @@ impl LockReconciler {
             &version,
         );
         package.put(&["spec", "package"], &*reference);
+        pinned::disown(&mut package);
         ctx.writer()
             .store(cache, live, &package)
             .await
@@ -232,17 +234,26 @@ impl LockReconciler {
     }
 }
 
-fn new_package(cache: &Cache, source: &str, others: &[Value]) -> Result<Value, Failure> {
+/// The package for a source that has none, and the Function without a package that it replaces, if any.
+fn new_package(
+    cache: &Cache,
+    source: &str,
+    others: &[Value],
+) -> Result<(Option<Value>, Value), Failure> {
     let (kind, name) = (
         cache.kind().name(),
         Reference::parse(source, "").during(RESOLVE)?.package_name(),
     );
-    if others.iter().any(|it| it.name() == name) {
-        return Err(unresolvable(format!(
+    match others.iter().find(|it| it.name() == name) {
+        None => Ok((
+            None,
+            json!({"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": name}}),
+        )),
+        Some(live) if !pinned::has_package(live) => Ok((Some(live.clone()), live.clone())),
+        Some(_) => Err(unresolvable(format!(
             "the {kind} {name} is from elsewhere; install this one under another name"
-        )));
+        ))),
     }
-    Ok(json!({"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": name}}))
 }
 
 fn image_of(package: &Value) -> Option<Reference> {

@@ -10,6 +10,7 @@ use crossplane_api::pkg::lock::PackageType;
 use crossplane_object::{Unstructured, status};
 use crossplane_packages::conditions::{WARNINGS, health, was_established};
 use crossplane_packages::install::FetchError;
+use crossplane_packages::pinned::is_external;
 use crossplane_packages::revision::State;
 use crossplane_reconcile::{add_finalizer, honour_pause, remove_finalizer, set_condition};
 use crossplane_runtime::{During, Failure, Key, Next, ReconcileContext, Reconciler, Subject};
@@ -100,6 +101,11 @@ impl RevisionReconciler {
         let stated = revision.text(&["spec", "image"]).unwrap_or_default();
         // Nothing has been changed yet, so what was healthy still is.
         let was_healthy = was_established(&revision);
+        if is_external(&revision) && !was_healthy {
+            // No package has read it first, and a late cache could miss the rule that it must be signed.
+            let configs = &self.shared.caches.image_configs;
+            configs.list_live().await.during(UNPACK)?;
+        }
         let access = ImageAccess::resolve(
             &self.shared.caches,
             &self.shared.settings,

@@ -15,9 +15,10 @@ use crossplane_object::Unstructured;
 use crossplane_packages::contents::Meta;
 use crossplane_packages::establish::Installer;
 use crossplane_packages::filter::Offer;
-use crossplane_packages::runtime::{Runtime, certificates, selected_revision};
+use crossplane_packages::managed::Policy;
+use crossplane_packages::runtime::{Runtime, activation, certificates, selected_revision};
 use crossplane_packages::webhooks::WebhookService;
-use crossplane_reconcile::{delete_and_log, require, to_json};
+use crossplane_reconcile::{all_to_json, delete_and_log, require, to_json};
 use crossplane_runtime::{During, Failure, Key, Next, ReconcileContext, Subject};
 use serde_json::{Value, json};
 
@@ -64,6 +65,7 @@ impl<'a> PreparedRuntime<'a> {
             )
             .await?,
             enabled_apis: None,
+            awaits_activation: false,
         };
         let mut prepared = Self {
             shared,
@@ -120,10 +122,30 @@ impl<'a> PreparedRuntime<'a> {
             self.apply_account(name).await?;
         }
         self.runtime.enabled_apis = self.apply_enabled_apis(subject, offers).await?;
+        self.runtime.awaits_activation = self.awaits_activation(subject, offers).await?;
         let deployment = self.apply_deployment(subject, meta).await?;
         stop(self.shared, self.ctx, subject, Some(deployment.name())).await?;
         self.drop_renamed_services(subject).await?;
         self.report(subject, &deployment, calls_provider).await
+    }
+
+    async fn awaits_activation(
+        &self,
+        subject: &Subject,
+        offers: &[Arc<Offer>],
+    ) -> Result<bool, Failure> {
+        let is_awaited = |policies: &[Policy]| {
+            activation::is_awaited(&subject.status, self.deployment.as_ref(), offers, policies)
+        };
+        // Only a provider that waits is woken by policies.
+        if !is_awaited(&[]) {
+            return Ok(false);
+        }
+        let policies =
+            all_to_json(self.ctx.list(&self.shared.caches.policies).await).during(SYNC)?;
+        Ok(is_awaited(
+            &policies.iter().map(Policy::read).collect::<Vec<_>>(),
+        ))
     }
 
     /// Passes a change of certificates on to pods that exist, and changes nothing else about them.

@@ -8,12 +8,11 @@ use crossplane_api::names::{label_value, labels};
 use crossplane_api::pkg::capability::COMPOSITION;
 use crossplane_api::protocol::function::resource_selector::Match;
 use crossplane_api::protocol::function::{ResourceSelector, SchemaSelector};
-use crossplane_composition::pipeline::function;
-use crossplane_composition::pipeline::function::Revision;
+use crossplane_composition::pipeline::Function;
 use crossplane_composition::secret::Address;
 use crossplane_functions::{Cause, Client, Endpoint, FunctionInputs, ResolvedFunction};
 use crossplane_object::{Reference, Unstructured};
-use serde::Deserialize;
+use crossplane_packages::callee::{Callee, Revision};
 use serde_json::Value;
 
 use crate::fields::Baseline;
@@ -50,18 +49,19 @@ pub(crate) struct PreviewInputs<'a> {
 }
 
 impl PreviewInputs<'_> {
-    async fn installed(&self, name: &str) -> Result<Endpoint, Cause> {
-        let source = self.world.source;
+    async fn installed(&self, callee: &Callee<'_>) -> Result<Endpoint, Cause> {
+        let (source, name) = (self.world.source, callee.name());
         if !source.is_cluster() {
             return Err(format!("run it, and add --function-endpoint {name}=HOST:PORT").into());
         }
         let all = (source.list("pkg.crossplane.io/v1", "FunctionRevision", None)).await?;
         let own = all
             .iter()
-            .filter(|it| it.label(labels::PACKAGE) == Some(&label_value(name)));
-        let own: Result<Vec<_>, _> = own.map(|it| Revision::deserialize(&**it)).collect();
-        let own = own?;
-        let (address, _) = function::locate(&own, COMPOSITION).map_err(|unusable| {
+            .filter(|it| it.label(labels::PACKAGE) == Some(&label_value(callee.function_name())));
+        let own: Vec<_> = own.map(|it| Revision::of(it)).collect();
+        let Revision {
+            endpoint: address, ..
+        } = callee.locate(&own, COMPOSITION).map_err(|unusable| {
             format!("{unusable}; or run it, and add --function-endpoint {name}=HOST:PORT")
         })?;
         match &self.functions.forwarder {
@@ -72,13 +72,14 @@ impl PreviewInputs<'_> {
 }
 
 impl FunctionInputs for PreviewInputs<'_> {
-    async fn target(&self, name: &str) -> Result<ResolvedFunction, Cause> {
-        let endpoint = match self.functions.endpoints.get(name) {
+    async fn target(&self, function: &Function) -> Result<ResolvedFunction, Cause> {
+        let callee = Callee::of(function)?;
+        let endpoint = match callee.given_in(&self.functions.endpoints) {
             Some(endpoint) => endpoint.clone(),
-            None => self.installed(name).await?,
+            None => self.installed(&callee).await?,
         };
         Ok(ResolvedFunction {
-            function: name.to_owned(),
+            function: callee.name().to_owned(),
             package: String::new(),
             endpoint,
         })

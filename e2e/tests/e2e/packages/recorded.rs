@@ -152,7 +152,8 @@ fn normalised(mut object: Value, entries: &[String]) -> Value {
         "/status/conditions",
         "/type",
         &["lastTransitionTime", "observedGeneration", "message"],
-        &|_| true,
+        // The recordings are of v2.3, which lacks it.
+        &|it| it["type"] != "RuntimeActive",
     );
     tidy("/packages", "/name", &[], &|it| {
         entries.iter().any(|name| it["name"] == **name)

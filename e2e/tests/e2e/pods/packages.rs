@@ -1,5 +1,6 @@
 //! Packages whose pods really run. They are pushed to the registry that `CLUSTER_REGISTRY` names.
 
+mod pinned;
 mod teardown;
 
 use std::fs;

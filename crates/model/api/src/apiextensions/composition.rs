@@ -66,7 +66,16 @@ pub struct CompositionSpec {
     /// has no effect on LegacyCluster composite resources.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deletion_policy: Option<DeletionPolicy>,
+    /// How many revisions are kept beside the latest and those in use. The default is 1, and 0 keeps
+    /// all. Changing it makes no revision. This is an alpha field, which needs
+    /// `--enable-composition-revision-gc`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0))]
+    pub unused_revision_history_limit: Option<i64>,
 }
+
+/// The one field of a Composition's spec that is neither hashed nor part of its revisions.
+pub const HISTORY_LIMIT: &str = "unusedRevisionHistoryLimit";
 
 impl CompositionSpec {
     /// The stated mode or, failing that, the one that the content implies.
@@ -132,6 +141,7 @@ kind! {
 
 /// A Composition's content at one point in its history.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(transform = schema::without(HISTORY_LIMIT))]
 pub struct CompositionRevisionSpec {
     /// The Composition's spec.
     #[serde(flatten)]

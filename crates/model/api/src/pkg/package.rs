@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::apis::{ApiCounts, ApiLists};
 use super::image_config::AppliedImageConfig;
 use super::runtime::RuntimeReferences;
+use crate::common::NameReference;
 use crate::condition::ConditionedStatus;
 use crate::kind::kind;
 
@@ -42,9 +43,9 @@ kind! {
     #[api(group = "pkg.crossplane.io", version = "v1")]
     #[resource(plural = "functions", scope = ClusterResourceScope)]
     pub struct Function {
-        spec: RunnablePackageSpec,
+        spec: FunctionSpec,
         #[schemars(extend("default" = {"observedGeneration": UNOBSERVED}))]
-        status: Option<PackageStatus>,
+        status: Option<FunctionStatus>,
     }
 }
 
@@ -54,6 +55,15 @@ kind! {
 pub struct PackageSpec {
     /// The package's OCI image, with a tag or a digest, such as `registry.example.org/team/name:v1.2.3`.
     pub package: String,
+    /// How its revisions are made and kept.
+    #[serde(flatten)]
+    pub revisions: RevisionPolicy,
+}
+
+/// How a package's revisions are made and kept.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RevisionPolicy {
     /// `Automatic` makes each new revision the active one. `Manual` leaves that to you.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("default" = "Automatic"))]
@@ -67,12 +77,16 @@ pub struct PackageSpec {
     pub installation: Installation,
 }
 
-/// The package to install, and how to run it.
+/// The package to install, if any, and how to run it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct RunnablePackageSpec {
-    /// The package to install.
+pub struct FunctionSpec {
+    /// The package's OCI image, with a tag or a digest, such as `registry.example.org/team/name:v1.2.3`.
+    /// Without it, the Function only lists the revisions that pipeline steps have pinned by digest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub package: Option<String>,
+    /// How its revisions are made and kept.
     #[serde(flatten)]
-    pub package: PackageSpec,
+    pub revisions: RevisionPolicy,
     /// How to run it.
     #[serde(flatten)]
     pub runtime: RuntimeReferences,
@@ -130,9 +144,12 @@ pub struct PackageStatus {
 /// The package to install, how to run it, and which of its APIs to serve.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ProviderSpec {
-    /// The package, and how to run it.
+    /// The package to install.
     #[serde(flatten)]
-    pub runnable: RunnablePackageSpec,
+    pub package: PackageSpec,
+    /// How to run it.
+    #[serde(flatten)]
+    pub runtime: RuntimeReferences,
     /// Which of its APIs to install.
     #[serde(flatten)]
     pub apis: ApiLists,
@@ -147,4 +164,16 @@ pub struct ProviderStatus {
     /// What has become of its APIs, if it has a list of them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub apis: Option<ApiCounts>,
+}
+
+/// What is installed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FunctionStatus {
+    /// What any package says.
+    #[serde(flatten)]
+    pub package: PackageStatus,
+    /// The revisions that pipeline steps have pinned by digest. The Function does not control them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub external_revision_refs: Vec<NameReference>,
 }

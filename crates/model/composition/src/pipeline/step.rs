@@ -1,5 +1,7 @@
 //! One step, and the calls that it takes until its function has all that it asks for.
 
+use std::fmt;
+
 use crossplane_api::apiextensions::composition::{
     FunctionCredentialsSource, PipelineStep, RequiredResourceSelector,
 };
@@ -13,11 +15,34 @@ use crossplane_api::protocol::function::{
 /// Functions count on this many calls.
 const MOST_CALLS: u8 = 6;
 
+/// How a step names its function.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Function {
+    /// The name of a Function, from `functionRef`.
+    Installed(String),
+    /// A package with its digest, from `function`.
+    Pinned(String),
+}
+
+impl From<&PipelineStep> for Function {
+    fn from(step: &PipelineStep) -> Self {
+        let installed = || Self::Installed(step.function_ref.clone().unwrap_or_default().name);
+        step.function.clone().map_or_else(installed, Self::Pinned)
+    }
+}
+
+impl fmt::Display for Function {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Installed(text) | Self::Pinned(text)) = self;
+        f.write_str(text)
+    }
+}
+
 /// A step, ready to be sent.
 #[derive(Debug)]
 pub struct Step {
     pub name: String,
-    pub function: String,
+    pub function: Function,
     /// The Secrets to send, each with the name under which the function finds it.
     pub credentials: Vec<(String, SecretReference)>,
     /// What is fetched for every call, the first included.
@@ -37,7 +62,7 @@ impl From<&PipelineStep> for Step {
         });
         Self {
             name: step.step.clone(),
-            function: step.function_ref.name.clone(),
+            function: step.into(),
             credentials: secrets.collect(),
             requirements: Requirements {
                 resources: required

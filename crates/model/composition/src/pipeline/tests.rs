@@ -2,7 +2,6 @@ use std::time::Duration;
 
 use crossplane_api::apiextensions::composition::PipelineStep;
 use crossplane_api::names::annotations::COMPOSITION_RESOURCE_NAME;
-use crossplane_api::pkg::capability::{COMPOSITION, OPERATION};
 use crossplane_api::protocol::function::{
     Requirements, Resource, ResponseMeta, RunFunctionResponse, SchemaSelector, Severity, State,
     Status, Target, {self as wire},
@@ -12,7 +11,6 @@ use crossplane_object::{Unstructured, owner_reference, status};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::function::Unusable;
 use super::*;
 use crate::adoption::Adoption;
 use crate::composed::Observed;
@@ -232,42 +230,6 @@ fn conditions_are_unknown_after_a_failure_and_only_until_a_complete_run() {
 
     run_of([saying(&[("Db", yes)])]).set_conditions(&mut held, true, true, at(4));
     assert_eq!(held.items(&["conditions"]).len(), 1);
-}
-
-#[test]
-fn a_function_is_found_by_its_active_revision_and_its_capabilities() {
-    for (state, status, needed, expected) in [
-        (
-            "Inactive",
-            json!({"endpoint": "e"}),
-            COMPOSITION,
-            Err(Unusable::NotInstalled),
-        ),
-        ("Active", json!({}), OPERATION, Err(Unusable::NotRunning)),
-        ("Active", json!({"endpoint": "e"}), COMPOSITION, Ok("e")),
-        (
-            "Active",
-            json!({"endpoint": "e"}),
-            OPERATION,
-            Err(Unusable::Incapable(OPERATION)),
-        ),
-        (
-            "Active",
-            json!({"endpoint": "e", "capabilities": ["Opera-tion"]}),
-            OPERATION,
-            Ok("e"),
-        ),
-        (
-            "Active",
-            json!({"capabilities": ["operation"]}),
-            COMPOSITION,
-            Err(Unusable::Incapable(COMPOSITION)),
-        ),
-    ] {
-        let revision = typed(&json!({"spec": {"desiredState": state}, "status": status}));
-        let found = function::locate([&revision], needed).map(|(endpoint, _)| endpoint);
-        assert_eq!(found, expected, "{status}");
-    }
 }
 
 #[test]

@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use crossplane_api::apiextensions::composition::{
     CompositionMode, CompositionSpec, FunctionCredentialsSource, MatchTransform,
     MatchTransformPatternType, MathTransform, MathTransformType, ModeError, Patch, PatchType,
-    ReadinessCheck, ReadinessCheckType, StringTransform, StringTransformType, Transform,
-    TransformType,
+    PipelineStep, ReadinessCheck, ReadinessCheckType, StringTransform, StringTransformType,
+    Transform, TransformType,
 };
 use crossplane_gocompat::regexp;
 use crossplane_object::problem::{Invalid, Problem, Reason, did_you_mean, nearest, quote};
@@ -87,6 +87,7 @@ fn duplicates<'a>(
 fn pipeline(spec: &CompositionSpec) -> Vec<Problem> {
     let steps = spec.pipeline.iter().map(|step| step.step.as_str());
     let mut problems = duplicates("spec.pipeline", "step", steps.enumerate());
+    problems.extend(each("spec.pipeline", &spec.pipeline, function));
     for (index, step) in spec.pipeline.iter().enumerate() {
         let list = format!("spec.pipeline[{index}].credentials");
         let names = step
@@ -111,6 +112,33 @@ fn pipeline(spec: &CompositionSpec) -> Vec<Problem> {
         ));
     }
     problems
+}
+
+/// A tag could move, and the same revision would then compose something else.
+fn function(step: &PipelineStep) -> Result<(), Problem> {
+    let is_pinned = |image: &str| {
+        let registry = image.split_once('/').unwrap_or_default().0;
+        let digest = image.split_once("@sha256:").unwrap_or_default().1;
+        registry.contains(['.', ':']) && hex::decode(digest).is_ok_and(|it| it.len() == 32)
+    };
+    match (&step.function, &step.function_ref) {
+        (None, None) => Err(Problem::required(
+            "functionRef",
+            "must be set, unless function is",
+        )),
+        (Some(_), Some(_)) => Err(Problem::invalid(
+            "function",
+            "cannot be set together with functionRef",
+        )),
+        (Some(image), None) if !is_pinned(image) => Err(Problem::invalid(
+            "function",
+            format!(
+                "{} must name a registry and a digest, as in REGISTRY/REPOSITORY@sha256:DIGEST",
+                quote(image)
+            ),
+        )),
+        _ => Ok(()),
+    }
 }
 
 fn patch_sets(spec: &CompositionSpec) -> Vec<Problem> {

@@ -40,6 +40,8 @@ pub struct Offer {
     pub state: State,
     /// Whether the cluster is not about to follow a new verdict.
     pub is_settled: bool,
+    /// Whether the kind has a ManagedResourceDefinition, and not just a CRD.
+    pub has_definition: bool,
     is_established: bool,
 }
 
@@ -72,6 +74,7 @@ impl Offer {
                 && (state != State::Removing
                     || phase == Some(Phase::Stuck)
                     || definition.is_paused()),
+            has_definition: definition.kind() == MRD,
             is_established: established.is_true(),
             filter,
             state,

@@ -56,6 +56,7 @@ pub fn of_revision(revision: &Value, relatives: &[Value], granted: &[Value]) -> 
             .push(json!({"apiGroups": names, "resources": ["*/finalizers"], "verbs": ["update"]}));
     }
     system.push(json!({"apiGroups": ["", "coordination.k8s.io"], "resources": ["secrets", "configmaps", "events", "leases"], "verbs": ALL}));
+    system.push(json!({"apiGroups": ["events.k8s.io"], "resources": ["events"], "verbs": ALL}));
     if Meta::starts_safely(
         revision
             .items(&["status", "capabilities"])

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::paths::{POD, SELECTOR};
 use crate::establish::Installer;
 use crate::filter::enabled::Mount;
+use crate::revision::has_own_certificate;
 
 const NAME: &[&str] = &["metadata", "name"];
 
@@ -30,6 +31,8 @@ pub struct Runtime<'a> {
     pub controller_config: Value,
     /// The file of enabled APIs, if the pods get one.
     pub enabled_apis: Option<Mount>,
+    /// Whether the provider [has nothing to do yet](super::activation::is_awaited), and so no pods.
+    pub awaits_activation: bool,
 }
 
 impl Runtime<'_> {
@@ -40,9 +43,17 @@ impl Runtime<'_> {
 
     pub fn service_name(&self) -> Cow<'_, str> {
         let package = self.revision.label(labels::PACKAGE);
+        let package = package.filter(|_| !self.has_own_service());
         let derived = || service_name(package.unwrap_or(self.revision.name()));
         self.name_in("serviceTemplate")
             .map_or_else(derived, Cow::from)
+    }
+
+    /// A revision that callers reach under its own name goes on being reached there.
+    fn has_own_service(&self) -> bool {
+        let endpoint = self.revision.text(&["status", "endpoint"]);
+        let host = endpoint.and_then(|it| it.strip_prefix("dns:///")?.split('.').next());
+        has_own_certificate(self.revision) || host == Some(self.revision.name())
     }
 
     /// The ServiceAccount's name, unless the pods run as one that their user keeps.

@@ -98,6 +98,9 @@ impl Runtime<'_> {
         }
         let mut pod = self.pod();
         self.apply_controller_config(&mut deployment, &mut pod, &mut container);
+        if self.awaits_activation {
+            deployment.put(&["spec", "replicas"], 0);
+        }
         ports::announce(&mut container, live.map(container_of));
         if let Some(mount) = self.enabled_apis {
             mount.add(self.revision, &mut deployment, &mut pod, &mut container);

@@ -1,11 +1,13 @@
 //! What an earlier merge has left on a runtime object, and no config asks for any more.
 //!
 //! The API server's record of who wrote each field tells ours from those of others. Upstream writes
-//! under the same manager, so no record of our own is needed.
+//! under the same manager, or from v2.4 on under one of its own, so no record of ours is needed.
 
 use crossplane_api::names::{annotations, field_managers, labels};
 use crossplane_object::{ANNOTATIONS, LABELS, OWNERS, Unstructured, managers};
 use serde_json::{Map, Value};
+
+const MANAGERS: [&str; 2] = [field_managers::CROSSPLANE, field_managers::RUNTIME];
 
 /// What we write for other reasons than a config. Taking the first off would restart the pods.
 const NOT_FROM_CONFIGS: [&str; 4] = [
@@ -38,7 +40,9 @@ pub fn is_made_for(object: &Value, revision: &Value) -> bool {
 }
 
 fn is_ours_alone(object: &Value, path: &[&str]) -> bool {
-    managers::has_alone(object, field_managers::CROSSPLANE, path)
+    let is_ours = |entry: &Value| MANAGERS.iter().any(|it| entry["manager"] == *it);
+    let mut entries = managers::entries_with(object, path).peekable();
+    entries.peek().is_some() && entries.all(is_ours)
 }
 
 /// The merge patch that removes each field below `place` that we alone wrote, and that `wanted` lacks.
@@ -127,14 +131,20 @@ mod tests {
         live.put(&["spec", "annotations", "restartedAt"], "1");
         live.put(&["spec", "injected"], true);
         let entry = |manager, fields| json!({"manager": manager, "fieldsV1": record(fields)});
-        let managers = vec![entry("crossplane", &ours), entry("kubectl", &theirs)];
+        let applied = json!({"spec": {"hostNetwork": true, "hostPID": true}});
+        live.put(&["spec", "hostPID"], true);
+        let managers = vec![
+            entry("crossplane", &ours),
+            entry("pkg.crossplane.io/runtime", &applied),
+            entry("kubectl", &theirs),
+        ];
         live.put(&["metadata", "managedFields"], managers);
 
         let mut patch =
             json!({"spec": {"nodeSelector": {"kept": "1"}, "securityContext": {"runAsUser": 2}}});
         remove(&mut patch, &live, &["spec"]);
         let expected = json!({"spec": {
-            "hostNetwork": null, "tolerations": null, "nodeSelector": {"kept": "1", "lost": null},
+            "hostNetwork": null, "hostPID": null, "tolerations": null, "nodeSelector": {"kept": "1", "lost": null},
             "securityContext": {"runAsUser": 2, "seccompProfile": null}, "annotations": {"lost": null},
         }});
         assert_eq!(patch, expected);

@@ -26,6 +26,7 @@ fn runtime<'a>(package_type: PackageType, revision: &'a Value, pod: &Value) -> R
         config: json!({"deploymentTemplate": {"spec": {"template": {"spec": pod}}}}),
         controller_config: Value::Null,
         enabled_apis: None,
+        awaits_activation: false,
     }
 }
 

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crossplane_api::pkg::capability::OPERATION;
-use crossplane_composition::pipeline::{Run, function};
+use crossplane_composition::pipeline::{Run, Step};
 use crossplane_engine::Freshness;
 use crossplane_functions::Caller;
-use crossplane_object::{Reference, Unstructured};
+use crossplane_object::{Reference, Unstructured, status};
 use crossplane_operations::operation;
 use crossplane_operations::operation::FAILURE_REASON;
 use crossplane_reconcile::{set_condition, to_json};
@@ -20,8 +20,8 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::context::Context;
-use crate::functions;
 use crate::functions::{BUDGET, InCluster};
+use crate::{functions, pinned};
 
 const INVALID_OUTPUT: &str = "InvalidOutput";
 const INVALID_PIPELINE: &str = "InvalidPipeline";
@@ -63,9 +63,18 @@ impl Reconciler for Runner {
             return Ok(Next::OnChange);
         }
 
+        let steps = operation::steps(&object).during(INVALID_PIPELINE)?;
+        if let Some(problem) = pinned::install(&self.context, ctx, &object, &steps).await? {
+            let Some(patience) = operation::patience(&object, Timestamp::now()) else {
+                return Err(Failure::because(INVALID_PIPELINE, problem));
+            };
+            set_condition(subject, status::unsynced(&format!("Waiting for {problem}")));
+            return Ok(Next::After(patience));
+        }
+
         // A new leader's cache may not show that its predecessor has finished it.
         subject.confirm(ctx).await.during(FAILURE_REASON)?;
-        self.run(ctx, subject).await?;
+        self.run(ctx, subject, &steps).await?;
         operation::succeed(&object, &mut subject.status, Timestamp::now());
         let last = (object.uid().to_owned(), subject.status.clone());
         self.unrecorded.lock().insert(key, last);
@@ -92,7 +101,12 @@ impl Runner {
         }
     }
 
-    async fn run(&self, ctx: &ReconcileContext, subject: &mut Subject) -> Result<(), Failure> {
+    async fn run(
+        &self,
+        ctx: &ReconcileContext,
+        subject: &mut Subject,
+        steps: &[Step],
+    ) -> Result<(), Failure> {
         // Nothing is followed: tries are few, and come at the pace of the backoff.
         let cluster = InCluster {
             functions: &self.context.functions,
@@ -101,16 +115,14 @@ impl Runner {
             freshness: Freshness::Live,
             capability: OPERATION,
         };
-        let steps = operation::steps(subject.object()).during(INVALID_PIPELINE)?;
-        let incapable = cluster.incapable(&steps).await.during(INVALID_PIPELINE)?;
-        let validity = function::validity(incapable, OPERATION);
+        let validity = cluster.validity(steps).await.during(INVALID_PIPELINE)?;
         set_condition(subject, validity.clone());
         if !validity.is_true() {
             return Err(Failure::because(INVALID_PIPELINE, validity.message));
         }
 
         let (mut run, caller) = (Run::new(None), Caller::operation(subject.object(), BUDGET));
-        let calls = (cluster.functions.client()).run(&steps, &mut run, &caller, &cluster);
+        let calls = (cluster.functions.client()).run(steps, &mut run, &caller, &cluster);
         let outcome = ctx.aside(Box::pin(calls)).await;
         for note in run.notes() {
             let (warning, reason) = (note.is_warning, operation::NOTE_REASON.to_owned());

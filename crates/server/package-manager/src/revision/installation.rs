@@ -6,12 +6,13 @@ use crossplane_api::names::annotations::DECLARED_APIS;
 use crossplane_api::names::labels;
 use crossplane_api::pkg::lock::PackageType;
 use crossplane_object::{ANNOTATIONS, LABELS, Unstructured};
+use crossplane_oci::registry::Digest;
 use crossplane_packages::contents::Contents;
+use crossplane_packages::digest;
 use crossplane_packages::establish::Installer;
 use crossplane_packages::filter::Choice;
 use crossplane_packages::image_config::CONFIGURE_RUNTIME;
 use crossplane_packages::install::{FetchError, Observed, Revision, Step, next_step};
-use crossplane_packages::names::digest_prefix;
 use crossplane_packages::revision::State;
 use crossplane_packages::webhooks::WebhookService;
 use crossplane_reconcile::all_to_json;
@@ -22,7 +23,7 @@ use crate::access::ImageAccess;
 use crate::apis::ApiFiltering;
 use crate::cache::{Holder, RETRY_SOON};
 use crate::dropped;
-use crate::fetcher::{FetchRequest, ImageVersion};
+use crate::fetcher::{FetchRequest, ImageVersion, Outcome};
 use crate::lock::LockEntry;
 use crate::objects::ObjectWriter;
 use crate::reasons::{SYNC, UNPACK};
@@ -55,7 +56,9 @@ pub struct Installed {
 
 impl Installation<'_> {
     pub async fn advance(&self, subject: &mut Subject) -> Result<Progress, Failure> {
-        let package = self.fetch(subject.object()).await;
+        let fetched = self.fetch(subject.object()).await;
+        let digest = fetched.as_ref().ok().and_then(|it| it.digest.clone());
+        let package = fetched.map(|it| it.contents);
         let mut observed = match &package {
             Ok(contents) => Observed::Fetched(contents),
             Err(error) => Observed::FetchFailed(error),
@@ -69,7 +72,8 @@ impl Installation<'_> {
             };
             observed = match next_step(revision, observed) {
                 Step::CopyMetadata(contents) => {
-                    self.copy_metadata(subject, contents).await?;
+                    self.copy_metadata(subject, contents, digest.as_ref())
+                        .await?;
                     Observed::MetadataCopied(contents)
                 }
                 Step::JoinLock(contents) => {
@@ -128,18 +132,18 @@ impl Installation<'_> {
         }
     }
 
-    async fn fetch(&self, revision: &Value) -> Result<Arc<Contents>, FetchError> {
+    async fn fetch(&self, revision: &Value) -> Outcome {
         let cache = &self.shared.package_cache;
         let may_pull = revision["spec"]["packagePullPolicy"] != "Never";
         let is_preloaded = !may_pull && cache.fetcher.is_preloaded(self.access).await;
-        let version = match self.access.image.identifier.parse() {
+        let known = [
+            Some(&*self.access.image.identifier),
+            revision.text(digest::RECORD),
+        ];
+        let version = match known.into_iter().find_map(|it| it?.parse().ok()) {
             _ if is_preloaded => ImageVersion::Preloaded,
-            Ok(digest) => ImageVersion::Digest(digest),
-            Err(_) => ImageVersion::DigestPrefix(
-                digest_prefix(revision.name())
-                    .unwrap_or_default()
-                    .to_owned(),
-            ),
+            Some(digest) => ImageVersion::Digest(digest),
+            None => ImageVersion::OfRevision(revision.name().to_owned()),
         };
         let request = FetchRequest {
             package_type: self.package_type,
@@ -155,6 +159,7 @@ impl Installation<'_> {
         &self,
         subject: &mut Subject,
         contents: &Contents,
+        digest: Option<&Digest>,
     ) -> Result<(), Failure> {
         let (meta, mut revision) = (&contents.meta, subject.object().clone());
         let package = revision.at(LABELS)[labels::PACKAGE].clone();
@@ -164,6 +169,10 @@ impl Installation<'_> {
             subject.object(),
             &["metadata", "annotations", DECLARED_APIS],
         );
+        revision.copy_from(subject.object(), digest::RECORD);
+        if let Some(digest) = digest {
+            digest::record(&mut revision, digest.hex());
+        }
         if !package.is_null() {
             // No package may pass its revision off as another's.
             revision.put(&["metadata", "labels", labels::PACKAGE], package);

@@ -7,7 +7,7 @@ use crossplane_api::names::labels;
 use crossplane_object::Unstructured;
 use crossplane_packages::conditions::health;
 use crossplane_packages::runtime::health::{explain, is_available, is_stalled, stalled};
-use crossplane_packages::runtime::{claimed_host_ports, port_conflict};
+use crossplane_packages::runtime::{activation, claimed_host_ports, port_conflict};
 use crossplane_reconcile::{all_to_json, set_condition, set_or_remove_condition};
 use crossplane_runtime::{During, Failure, Kind, Next, Subject};
 use k8s_openapi::api::core::v1::Pod;
@@ -45,7 +45,10 @@ impl PreparedRuntime<'_> {
         set_or_remove_condition(subject, types::ROLLED_OUT, stall);
 
         let (settings, mut unreachable) = (&self.shared.settings, None);
-        let (problem, next) = if !is_available(deployment) && !settings.cluster_runs_pods {
+        let is_awaited = self.runtime.awaits_activation;
+        let (problem, next) = if is_awaited {
+            (None, Next::OnChange)
+        } else if !is_available(deployment) && !settings.cluster_runs_pods {
             (Some(NO_NODES.to_owned()), Next::OnChange)
         } else if !is_available(deployment) {
             (
@@ -67,6 +70,7 @@ impl PreparedRuntime<'_> {
             (None, Next::OnChange)
         };
         set_condition(subject, health(types::RUNTIME_HEALTHY, problem.as_deref()));
+        set_condition(subject, activation::condition(is_awaited));
         set_or_remove_condition(subject, types::WEBHOOK_REACHABLE, unreachable);
         Ok(next)
     }

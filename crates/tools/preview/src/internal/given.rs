@@ -6,9 +6,12 @@ use crossplane_api::common::SecretReference;
 use crossplane_api::protocol::Struct;
 use crossplane_api::protocol::function::{ResourceSelector, SchemaSelector};
 use crossplane_api::protocol::render::FunctionInput;
+use crossplane_composition::pipeline::Function;
 use crossplane_composition::pipeline::schema;
 use crossplane_functions::{Cause, Endpoint, FunctionInputs, ResolvedFunction};
 use crossplane_object::Unstructured;
+use crossplane_packages::callee::Callee;
+use crossplane_packages::pinned::Pinned;
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -32,9 +35,13 @@ impl Given {
         credentials: &[Struct],
         schemas: &[Struct],
     ) -> Result<Self, Error> {
+        // The CLI gives a pinned function under its reference, with or without a tag.
+        let key = |name: &str| {
+            Pinned::parse(name).map_or_else(|_| name.to_owned(), |it| it.revision_name().to_owned())
+        };
         let endpoint =
             |FunctionInput { name, address }: &FunctionInput| match Endpoint::parse(address) {
-                Ok(endpoint) => Ok((name.clone(), endpoint.without_tls())),
+                Ok(endpoint) => Ok((key(name), endpoint.without_tls())),
                 Err(error) => Err(Error::Address(name.clone(), error)),
             };
         let mut objects = all_to_json(resources, "required resources")?;
@@ -65,10 +72,11 @@ impl Given {
 }
 
 impl FunctionInputs for Given {
-    async fn target(&self, function: &str) -> Result<ResolvedFunction, Cause> {
-        let endpoint = self.endpoints.get(function);
+    async fn target(&self, function: &Function) -> Result<ResolvedFunction, Cause> {
+        let callee = Callee::of(function)?;
+        let endpoint = self.endpoints.get(callee.name());
         Ok(ResolvedFunction {
-            function: function.to_owned(),
+            function: callee.name().to_owned(),
             package: String::new(),
             endpoint: endpoint
                 .ok_or("it is not among the given functions")?

@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use crossplane_api::pkg::capability::OPERATION;
 use crossplane_api::protocol::render::{
     CronOperationInput, CronOperationOutput, OperationInput, OperationOutput, WatchOperationInput,
     WatchOperationOutput,
 };
-use crossplane_composition::pipeline::{Run, function};
+use crossplane_composition::pipeline::Run;
 use crossplane_functions::{Caller, Client, StepError};
 use crossplane_object::{Reference, Unstructured, status};
 use crossplane_operations::watch::Change;
 use crossplane_operations::{cron, operation};
+use crossplane_packages::callee;
 use jiff::Timestamp;
 use serde_json::Value;
 
@@ -63,7 +63,7 @@ pub async fn render(
         ..OperationOutput::default()
     };
 
-    status::set(&mut status, function::validity(None, OPERATION), now);
+    status::set(&mut status, callee::validity([]), now);
     operation::record_outputs(&mut status, run.outputs())?;
     if let Some(fatal) = &fatal {
         output

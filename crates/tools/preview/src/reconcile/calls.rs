@@ -80,7 +80,7 @@ impl Calls<'_> {
                 let entry = Entry {
                     within: step.name.clone(),
                     field: field.clone(),
-                    action: step.function.clone(),
+                    action: step.function.to_string(),
                     changes: fields::between(&before, &after),
                     remarks: notes.iter().map(|it| it.message.clone()).collect(),
                     has_failed: outcome.is_err(),

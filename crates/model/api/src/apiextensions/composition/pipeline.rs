@@ -12,12 +12,18 @@ use crate::schema;
 /// One call of a function.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(transform = schema::rule("has(self.function) != has(self.functionRef)", "set either function or functionRef"))]
 #[schemars(inline)]
 pub struct PipelineStep {
     /// A name for the step, unique in the pipeline.
     pub step: String,
     /// The installed Function to call.
-    pub function_ref: NameReference,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub function_ref: Option<NameReference>,
+    /// The package to install and call, as `REGISTRY/REPOSITORY@sha256:DIGEST`. This is an alpha
+    /// field, which needs `--enable-pipeline-oci-references`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub function: Option<String>,
     /// Settings for the function, as an object with an `apiVersion` and a `kind`.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(transform = schema::embedded_resource)]

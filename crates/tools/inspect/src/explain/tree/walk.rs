@@ -348,7 +348,7 @@ impl Walk<'_> {
         }
     }
 
-    /// A package's present revision, and the pods of a revision that is not healthy or not rolled out.
+    /// A package's present revision or a Function's pinned ones, and the pods of a revision that is not healthy or not rolled out.
     fn parts_of_package(&self, object: &Value, is_ready: bool) -> Vec<Reference> {
         if group_of(object.api_version()) != group_of(PACKAGES) {
             return Vec::new();
@@ -362,6 +362,10 @@ impl Walk<'_> {
                 "",
                 revision,
             )],
+            ("Function", None) => (object.items(&["status", "externalRevisionRefs"]).iter())
+                .filter_map(|it| it.text(&["name"]))
+                .map(|name| reference(PACKAGES, "FunctionRevision", "", name))
+                .collect(),
             ("ProviderRevision" | "FunctionRevision", _) if !(is_ready && is_rolled_out) => {
                 let pods = self
                     .facts
