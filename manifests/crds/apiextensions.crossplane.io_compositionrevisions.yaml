@@ -463,6 +463,11 @@ spec:
                       x-kubernetes-list-map-keys:
                       - name
                       x-kubernetes-list-type: map
+                    function:
+                      description: >-
+                        The package to install and call, as `REGISTRY/REPOSITORY@sha256:DIGEST`. This
+                        is an alpha field, which needs `--enable-pipeline-oci-references`.
+                      type: string
                     functionRef:
                       description: The installed Function to call.
                       properties:
@@ -548,8 +553,10 @@ spec:
                       type: string
                   required:
                   - step
-                  - functionRef
                   type: object
+                  x-kubernetes-validations:
+                  - message: set either function or functionRef
+                    rule: has(self.function) != has(self.functionRef)
                 type: array
                 x-kubernetes-list-map-keys:
                 - step
@@ -1509,6 +1516,11 @@ spec:
                       x-kubernetes-list-map-keys:
                       - name
                       x-kubernetes-list-type: map
+                    function:
+                      description: >-
+                        The package to install and call, as `REGISTRY/REPOSITORY@sha256:DIGEST`. This
+                        is an alpha field, which needs `--enable-pipeline-oci-references`.
+                      type: string
                     functionRef:
                       description: The installed Function to call.
                       properties:
@@ -1594,8 +1606,10 @@ spec:
                       type: string
                   required:
                   - step
-                  - functionRef
                   type: object
+                  x-kubernetes-validations:
+                  - message: set either function or functionRef
+                    rule: has(self.function) != has(self.functionRef)
                 type: array
                 x-kubernetes-list-map-keys:
                 - step

@@ -460,6 +460,11 @@ spec:
                       x-kubernetes-list-map-keys:
                       - name
                       x-kubernetes-list-type: map
+                    function:
+                      description: >-
+                        The package to install and call, as `REGISTRY/REPOSITORY@sha256:DIGEST`. This
+                        is an alpha field, which needs `--enable-pipeline-oci-references`.
+                      type: string
                     functionRef:
                       description: The installed Function to call.
                       properties:
@@ -545,8 +550,10 @@ spec:
                       type: string
                   required:
                   - step
-                  - functionRef
                   type: object
+                  x-kubernetes-validations:
+                  - message: set either function or functionRef
+                    rule: has(self.function) != has(self.functionRef)
                 type: array
                 x-kubernetes-list-map-keys:
                 - step
@@ -993,6 +1000,14 @@ spec:
                   - base
                   type: object
                 type: array
+              unusedRevisionHistoryLimit:
+                description: >-
+                  How many revisions are kept beside the latest and those in use. The default is
+                  1, and 0 keeps all. Changing it makes no revision. This is an alpha field, which
+                  needs `--enable-composition-revision-gc`.
+                format: int64
+                minimum: 0.0
+                type: integer
               writeConnectionSecretsToNamespace:
                 description: >-
                   Where a LegacyCluster composite resource's connection Secret goes if it does

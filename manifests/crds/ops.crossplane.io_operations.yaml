@@ -95,6 +95,11 @@ spec:
                       x-kubernetes-list-map-keys:
                       - name
                       x-kubernetes-list-type: map
+                    function:
+                      description: >-
+                        The package to install and call, as `REGISTRY/REPOSITORY@sha256:DIGEST`. This
+                        is an alpha field, which needs `--enable-pipeline-oci-references`.
+                      type: string
                     functionRef:
                       description: The installed Function to call.
                       properties:
@@ -180,8 +185,10 @@ spec:
                       type: string
                   required:
                   - step
-                  - functionRef
                   type: object
+                  x-kubernetes-validations:
+                  - message: set either function or functionRef
+                    rule: has(self.function) != has(self.functionRef)
                 maxItems: 99
                 minItems: 1
                 type: array

@@ -20,7 +20,10 @@ spec:
       name: HEALTHY
       type: string
     - jsonPath: .status.conditions[?(@.type=='RuntimeHealthy')].status
-      name: RUNTIME
+      name: RUNTIME-HEALTHY
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='RuntimeActive')].status
+      name: RUNTIME-ACTIVE
       type: string
     - jsonPath: .spec.image
       name: IMAGE
@@ -310,7 +313,10 @@ spec:
       name: HEALTHY
       type: string
     - jsonPath: .status.conditions[?(@.type=='RuntimeHealthy')].status
-      name: RUNTIME
+      name: RUNTIME-HEALTHY
+      type: string
+    - jsonPath: .status.conditions[?(@.type=='RuntimeActive')].status
+      name: RUNTIME-ACTIVE
       type: string
     - jsonPath: .spec.image
       name: IMAGE

@@ -42,7 +42,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: The package to install, and how to run it.
+            description: The package to install, if any, and how to run it.
             properties:
               commonAnnotations:
                 additionalProperties:
@@ -72,7 +72,8 @@ spec:
               package:
                 description: >-
                   The package's OCI image, with a tag or a digest, such as
-                  `registry.example.org/team/name:v1.2.3`.
+                  `registry.example.org/team/name:v1.2.3`. Without it, the Function only lists the revisions that
+                  pipeline steps have pinned by digest.
                 type: string
               packagePullPolicy:
                 default: IfNotPresent
@@ -126,8 +127,6 @@ spec:
                 default: false
                 description: Whether to install the package without the packages that it depends on.
                 type: boolean
-            required:
-            - package
             type: object
           status:
             default:
@@ -193,6 +192,20 @@ spec:
               currentRevision:
                 description: The name of the newest revision.
                 type: string
+              externalRevisionRefs:
+                description: >-
+                  The revisions that pipeline steps have pinned by digest. The Function does not
+                  control them.
+                items:
+                  description: A reference to an object whose kind follows from the context.
+                  properties:
+                    name:
+                      description: The object's name.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
               observedGeneration:
                 description: >-
                   The `metadata.generation` that is installed and healthy. Until one is, an
@@ -235,7 +248,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: The package to install, and how to run it.
+            description: The package to install, if any, and how to run it.
             properties:
               commonAnnotations:
                 additionalProperties:
@@ -265,7 +278,8 @@ spec:
               package:
                 description: >-
                   The package's OCI image, with a tag or a digest, such as
-                  `registry.example.org/team/name:v1.2.3`.
+                  `registry.example.org/team/name:v1.2.3`. Without it, the Function only lists the revisions that
+                  pipeline steps have pinned by digest.
                 type: string
               packagePullPolicy:
                 default: IfNotPresent
@@ -319,8 +333,6 @@ spec:
                 default: false
                 description: Whether to install the package without the packages that it depends on.
                 type: boolean
-            required:
-            - package
             type: object
           status:
             default:
@@ -386,6 +398,20 @@ spec:
               currentRevision:
                 description: The name of the newest revision.
                 type: string
+              externalRevisionRefs:
+                description: >-
+                  The revisions that pipeline steps have pinned by digest. The Function does not
+                  control them.
+                items:
+                  description: A reference to an object whose kind follows from the context.
+                  properties:
+                    name:
+                      description: The object's name.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
               observedGeneration:
                 description: >-
                   The `metadata.generation` that is installed and healthy. Until one is, an
