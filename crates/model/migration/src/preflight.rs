@@ -8,6 +8,7 @@ mod definitions;
 mod installation;
 mod inventory;
 mod lifecycle;
+mod naming;
 mod packages;
 mod report;
 mod running;
@@ -34,6 +35,7 @@ pub fn assess(cluster: &Inventory, to: Release, dry_run: DryRun) -> Report {
     definitions::check(cluster, to, &mut findings);
     stores::check(cluster, to, &mut findings);
     packages::check(cluster, to, &mut findings);
+    naming::check(cluster, to, &mut findings);
     runtimes::check(cluster, to, &mut findings);
     arguments::check(cluster, to, dry_run, &mut findings);
     installation::check(cluster, to, &mut findings);

@@ -1,6 +1,7 @@
 //! Checks of packages and their revisions.
 
-use crossplane_object::Unstructured;
+use crossplane_api::condition::types;
+use crossplane_object::{Unstructured, status};
 use crossplane_packages::reference::{Reference, is_digest};
 use serde_json::Value;
 
@@ -30,6 +31,17 @@ pub(super) fn check(cluster: &Inventory, to: Release, findings: &mut Findings) {
         "Upstream drops these lists, and installs at once every kind that its own rules allow. That can overload the API server, and it restarts the providers.",
         "Remove the lists, one provider at a time. For v2, first name the kinds that you need in an activation policy.",
     );
+    if to < Release::V2_4 {
+        findings.changes(
+            "idle-providers",
+            those(active(cluster, "ProviderRevision"), |it| {
+                let runtime = status::find(&it["status"], types::RUNTIME_ACTIVE);
+                runtime.is_some_and(|it| !it.is_true())
+            }),
+            &format!("These providers have no pods, since none of their APIs is active. Under {to} they all start."),
+            None,
+        );
+    }
     if cluster.release() == Some(to) {
         return;
     }

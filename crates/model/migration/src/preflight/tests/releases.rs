@@ -1,5 +1,7 @@
 //! What differs between upstream's releases of v2, and releases that are not known.
 
+use crossplane_packages::names::Naming;
+
 use super::*;
 
 /// The findings on a move to v2.5, v2.4 and v2.3.
@@ -186,4 +188,60 @@ fn what_only_some_releases_of_v2_do() {
     ] {
         assert_eq!(to_each(Ours, &[object]), expected);
     }
+}
+
+#[test]
+fn a_package_gets_a_new_revision_from_a_release_that_would_name_it_otherwise() {
+    let hex = "0".repeat(64);
+    let package = |version: &str, naming: Naming, generation| {
+        let reference = format!("example.org/a/b{version}");
+        let current = naming.revision_name("it", &hex, generation);
+        object(
+            "Provider",
+            "it",
+            json!({
+                "metadata": {"generation": 2},
+                "spec": {"package": reference, "packagePullPolicy": "IfNotPresent"},
+                "status": {"currentRevision": current, "currentIdentifier": reference},
+            }),
+        )
+    };
+    let said = |from, objects: &[Value]| {
+        [V2_5, V2_4, V2_3, V1_20, Ours]
+            .map(|to| {
+                let findings = assess(&cluster(from, objects), to, accept_all).findings;
+                let is_replaced = findings.iter().any(|it| it.check == "new-package-revision");
+                if is_replaced { 'x' } else { '=' }
+            })
+            .iter()
+            .collect::<String>()
+    };
+    let by_digest = format!("@sha256:{hex}");
+    let (old, new) = (Naming::Digest, Naming::DigestAndGeneration);
+    for (from, version, naming, generation, expected) in [
+        (Ours, &*by_digest, old, 2, "xx==="),
+        (Ours, &by_digest, new, 2, "==x=="),
+        (Ours, &by_digest, new, 1, "xxx=="),
+        (Ours, ":v1", old, 2, "xx==="),
+        (V2_3, ":v1", old, 2, "xx==="),
+        (V2_4, ":v1", new, 2, "==x=="),
+    ] {
+        let objects = [package(version, naming, generation)];
+        assert_eq!(said(from, &objects), expected, "{from} {version}");
+    }
+
+    let tagged = package(":v1", new, 2);
+    let metadata =
+        json!({"metadata": {"annotations": {"pkg.crossplane.io/digest": format!("sha256:{hex}")}}});
+    let current = tagged.text(&["status", "currentRevision"]).unwrap();
+    let recorded = object("ProviderRevision", current, metadata);
+    assert_eq!(said(Ours, &[tagged, recorded]), "==x==");
+
+    let mut manual = package(&by_digest, new, 2);
+    manual["spec"]["packagePullPolicy"] = "Always".into();
+    manual["spec"]["revisionActivationPolicy"] = "Manual".into();
+    assert_eq!(
+        found(&cluster(Ours, &[manual]), V1_20),
+        "new-package-revision!"
+    );
 }
