@@ -67,7 +67,7 @@ mod tests {
     use crossplane_migration::preflight::{Acceptance, Inventory};
     use serde_json::{Value, json};
 
-    /// Every flag and variable of v2.3.4 and v1.20.11, by command.
+    /// Every flag and variable of v2.3.4, v2.4 and v1.20.11, and the flags that v2.5 adds, by command.
     const UPSTREAM: [([&str; 2], &str, &str); 4] = [
         (
             ["core", "start"],
@@ -85,7 +85,8 @@ mod tests {
              --enable-realtime-compositions=0 --enable-custom-to-managed-resource-conversion --restrict-namespaced-events \
              --watch-cache-namespaced --enable-composition-webhook-schema-validation=False --enable-external-secret-stores \
              --enable-composition-revisions --enable-composition-functions --enable-composition-functions-extra-resources \
-             --enable-environment-configs=false",
+             --enable-environment-configs=false --enable-pipeline-oci-references --enable-composition-revision-gc \
+             --enable-function-controlled-deletion",
             "POD_NAMESPACE POD_SERVICE_ACCOUNT LEADER_ELECTION REGISTRY CA_BUNDLE_PATH USER_AGENT XPKG_CACHE_DIR \
              PACKAGE_RUNTIME ENABLE_WEBHOOKS WEBHOOK_PORT METRICS_PORT HEALTH_PROBE_PORT TLS_SERVER_SECRET_NAME \
              TLS_SERVER_CERTS_DIR TLS_CLIENT_SECRET_NAME TLS_CLIENT_CERTS_DIR XFN_CACHE_DIR XFN_CACHE_MAX_TTL \
@@ -119,7 +120,7 @@ mod tests {
     }
 
     #[test]
-    fn every_flag_and_variable_of_both_releases_is_taken() {
+    fn every_flag_and_variable_of_each_release_is_taken() {
         let root = super::commands::command();
         for (words, flags, variables) in UPSTREAM {
             let acceptance = dry_run(words, flags, &Value::Null);
