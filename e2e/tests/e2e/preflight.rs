@@ -140,7 +140,7 @@ async fn it_judges_what_a_chart_has_installed_and_a_cluster_that_lacks_kinds() -
         ),
     ] {
         let image = format!("example.org/crossplane:{tag}");
-        let container = json!({"name": "core", "image": image, "args": ["core", "start", "-l"]});
+        let container = json!({"name": "core", "image": image, "args": ["core", "start", "-l", "--enable-webhooks=false"]});
         let pod = json!({"spec": {"containers": [container]}});
         rig.patch(&core, json!({"spec": {"template": pod}})).await?;
         let found = report(user, "ours", checks).await?;

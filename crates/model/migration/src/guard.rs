@@ -147,7 +147,7 @@ impl Field {
 }
 
 /// The releases whose init may have last written the CRD of XRDs, which is the first CRD that upstream's
-/// init writes. The oldest comes first. All releases of v2 have the same schema there.
+/// init writes. All releases of v2 have the same schema there.
 pub fn releases_that_write(xrd_crd: &Value) -> &'static [Release] {
     if Field::VersionMappings.is_in(xrd_crd) {
         &[Release::Ours]
@@ -170,7 +170,7 @@ pub enum Verdict {
 /// The verdict for one field that is in use. `guarded` are the [CRDs that have it](Field::crds).
 pub fn verdict(field: Field, writers: &[Release], guarded: &[Value]) -> Verdict {
     let drops = |release: &Release| field.is_dropped_by(*release);
-    // Of upstream's releases only v1.20 has `resources`, and no other writes the same CRD of XRDs.
+    // No release of v2 has `resources`, so that init has yet to write a CRD which has it.
     let is_still_ours = |crd: &Value| Field::Resources.is_in(crd);
     let mut armed = guarded.iter().filter(|it| !field.is_lifted_on(it));
     if writers.iter().all(drops) && armed.clone().next().is_some() {
