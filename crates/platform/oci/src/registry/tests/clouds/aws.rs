@@ -90,7 +90,10 @@ fn aws(seen: &Seen) -> Reply {
             role_keys("AssumeRoleWithWebIdentity", "irsa")
         }
         "GET /https/sts.eu-west-1.amazonaws.com/" if seen.field("Action") == "AssumeRole" => {
-            role_keys("AssumeRole", &format!("role-of-{}", signer(seen, "sts")))
+            role_keys(
+                "AssumeRole",
+                &format!("assumed_role_of_{}", signer(seen, "sts")),
+            )
         }
         "POST /https/sts.us-east-2.amazonaws.com/" => reply(
             403,
@@ -203,11 +206,11 @@ async fn a_profile_comes_before_the_node() {
         (stored.to_owned(), Ok("AWS:static")),
         (
             format!("{role}\nsource_profile = base\n[profile base]\n{stored}"),
-            Ok("AWS:role-of-static"),
+            Ok("AWS:assumed_role_of_static"),
         ),
         (
             format!("{role}\ncredential_source = Ec2InstanceMetadata"),
-            Ok("AWS:role-of-instance"),
+            Ok("AWS:assumed_role_of_instance"),
         ),
         ("credential_process = cat ~/keys".into(), Ok("AWS:process")),
         (
