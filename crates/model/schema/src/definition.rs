@@ -6,7 +6,7 @@ mod served;
 mod trial;
 
 use crossplane_api::apiextensions::xrd::Xrd;
-use crossplane_api::names::annotations;
+use crossplane_api::names::{annotations, categories};
 use crossplane_gocompat::json::normalize_numbers;
 use crossplane_object::problem::Invalid;
 use crossplane_object::{ANNOTATIONS, ControlledByAnother, LABELS, Unstructured, in_use, status};
@@ -31,6 +31,14 @@ pub enum Error {
     /// The CRD is another's.
     #[error(transparent)]
     Taken(#[from] ControlledByAnother),
+    /// The CRD has no controller, and no XRD has made it.
+    #[error(
+        "CustomResourceDefinition {name} exists, and was not made for an XRD. Choose other names, or add `{category}` to its spec.names.categories to have this XRD replace its schema and delete it in the end"
+    )]
+    Foreign {
+        name: String,
+        category: &'static str,
+    },
     /// The XRD's mappings would lose data.
     #[error(transparent)]
     Mappings(#[from] Invalid),
@@ -45,7 +53,7 @@ pub enum Error {
 }
 
 impl Api {
-    /// The CRD as it should be, made from the `live` one if there is one. One without a controller is adopted.
+    /// The CRD as it should be, made from the `live` one if there is one. One that has lost its controller is adopted.
     ///
     /// An XRD's mappings must have passed their `trial`, and are served at `endpoint`.
     pub fn crd(
@@ -69,12 +77,29 @@ impl Api {
             endpoint.serve(&mut rendered, mappings);
         }
         let mut crd = live.unwrap_or(&rendered).clone();
+        self.check_origin(&crd)?;
         crd.set_controller(xrd)?;
         check_withdrawal(&crd, &rendered)?;
         for path in [&["spec"], LABELS, ANNOTATIONS] {
             crd.copy_from(&rendered, path);
         }
         Ok(crd)
+    }
+
+    /// Most CRDs have no controller. Only the category tells one of ours, restored without its owners, from another program's.
+    fn check_origin(self, crd: &Value) -> Result<(), Error> {
+        let category = match self {
+            Self::Composite => categories::COMPOSITE,
+            Self::Claim => categories::CLAIM,
+        };
+        let has_category = crd
+            .items(&["spec", "names", "categories"])
+            .contains(&category.into());
+        if has_category || crd.controller().is_some() {
+            return Ok(());
+        }
+        let name = crd.name().to_owned();
+        Err(Error::Foreign { name, category })
     }
 }
 
@@ -148,7 +173,7 @@ mod tests {
     }
 
     #[test]
-    fn a_crd_is_adopted_only_if_nobody_controls_it() {
+    fn a_crd_is_adopted_only_if_nobody_controls_it_and_an_xrd_has_made_it() {
         let mut crd = crd_of(Api::Claim, "other", None).unwrap();
         assert_eq!(
             Some(crd.name().to_owned()),
@@ -164,6 +189,11 @@ mod tests {
                 .unwrap()
                 .is_controlled_by(&xrd("own", &[]))
         );
+        crd.unset(&["spec", "names", "categories"]);
+        assert!(matches!(
+            crd_of(Api::Claim, "own", Some(&crd)),
+            Err(Error::Foreign { .. })
+        ));
     }
 
     #[test]
