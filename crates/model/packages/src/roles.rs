@@ -24,10 +24,18 @@ pub struct Role {
 
 /// The roles of an XRD: for core, for editors, for viewers, and for those who choose Compositions.
 pub fn of_xrd(xrd: &Value) -> [Role; 4] {
-    let composites = Api::Composite.plural(xrd);
-    let both = || composites.into_iter().chain(Api::Claim.plural(xrd));
-    let grant = |resources: Value, verbs: &[&str]| json!({"apiGroups": [xrd["spec"]["group"]], "resources": resources, "verbs": verbs});
-    let access = |plural, verbs| grant(json!([plural, format!("{plural}/status")]), verbs);
+    let group = xrd.text(&["spec", "group"]).unwrap_or_default();
+    let granted = |api: Api| api.plural(xrd).filter(|_| !is_of_kubernetes(group));
+    let composites = granted(Api::Composite);
+    let both = || composites.into_iter().chain(granted(Api::Claim));
+    let grant = |resources: Value, verbs: &[&str]| json!({"apiGroups": [group], "resources": resources, "verbs": verbs});
+    let mut versions = xrd.items(&["spec", "versions"]).iter();
+    let scales = versions.any(|it| it["subresources"]["scale"].is_object());
+    let access = |plural: &str, verbs| {
+        let mut resources = vec![plural.to_owned(), format!("{plural}/status")];
+        resources.extend(scales.then(|| format!("{plural}/scale")));
+        grant(resources.into(), verbs)
+    };
     // Some clusters ask this of whoever sets `blockOwnerDeletion`.
     let owning = |plural| grant(json!([format!("{plural}/finalizers")]), &["update"]);
 
@@ -60,6 +68,11 @@ pub fn of_xrd(xrd: &Value) -> [Role; 4] {
             composites.iter().map(|it| access(it, READ)).collect(),
         ),
     ]
+}
+
+/// Whether an API group is Kubernetes' own. A definition that names one must not lead to rights over its kinds.
+fn is_of_kubernetes(group: &str) -> bool {
+    !group.contains('.') || group == "k8s.io" || group.ends_with(".k8s.io")
 }
 
 fn aggregating_to(targets: &[&str]) -> Map<String, Value> {
@@ -102,6 +115,26 @@ mod tests {
         let grant =
             |rule: &Value| format!("{} {}", rule["resources"], rule["verbs"]).replace('"', "");
         role.rules.iter().map(grant).collect()
+    }
+
+    #[test]
+    fn a_declared_scale_is_granted_and_a_group_of_kubernetes_is_not() {
+        let mut xrd = xrd("1");
+        xrd["spec"]["versions"] = json!([{}, {"subresources": {"scale": {}}}]);
+        let [_, edit, ..] = of_xrd(&xrd);
+        assert_eq!(grants(&edit)[0], "[xapps,xapps/status,xapps/scale] [*]");
+
+        for (group, is_granted) in [
+            ("cluster.x-k8s.io", true),
+            ("rbac.authorization.k8s.io", false),
+            ("apps", false),
+            ("", false),
+        ] {
+            xrd["spec"]["group"] = group.into();
+            for role in of_xrd(&xrd) {
+                assert_eq!(!role.rules.is_empty(), is_granted, "{group}");
+            }
+        }
     }
 
     #[test]
