@@ -59,8 +59,7 @@ async fn roles_follow_their_xrd_are_restored_and_are_not_rewritten_by_a_successo
     let lease = Ref {
         name: "crossplane-leader-election-rbac".to_owned(),
         ..Ref::lease()
-    }
-    .within("default");
+    };
     assert!(
         rig.get(&lease)
             .await?

@@ -24,7 +24,7 @@ pub struct RbacFlags {
     #[command(flatten)]
     pub cluster: RbacInitFlags,
 
-    /// The namespace of the Lease [default: the pod's, or that of the kubeconfig's context]
+    /// The namespace of the Lease and of providers' pods [default: the pod's, or that of the kubeconfig's context]
     #[arg(long, short, env = "POD_NAMESPACE", value_name = "NAME", value_parser = dns_label)]
     pub namespace: Option<String>,
 
@@ -58,13 +58,14 @@ pub struct RbacFlags {
 }
 
 impl RbacFlags {
-    pub fn rights(&self) -> ProviderRights {
+    pub fn rights(&self, namespace: &str) -> ProviderRights {
         ProviderRights {
             allowed_role: self
                 .provider_clusterrole
                 .clone()
                 .filter(|it| !it.is_empty()),
             default_registry: self.registry.clone(),
+            namespace: namespace.to_owned(),
         }
     }
 

@@ -21,7 +21,6 @@ pub async fn start(flags: &RbacFlags) -> Result<Replica> {
     let metrics = Metrics::register(&mut assembly.registry);
     let client = connect(&config, &metrics)?;
     let caches = Caches::new(Reader::new(client.clone()), Duration::MAX);
-    let manager = RbacManager::new(client, &caches, flags.settings(), flags.rights(), metrics);
 
     // Upstream's chart does not tell these pods their namespace.
     let namespace = flags
@@ -29,6 +28,8 @@ pub async fn start(flags: &RbacFlags) -> Result<Replica> {
         .as_ref()
         .unwrap_or(&config.default_namespace)
         .clone();
+    let rights = flags.rights(&namespace);
+    let manager = RbacManager::new(client, &caches, flags.settings(), rights, metrics);
     let registry = &mut assembly.registry;
     let leadership = Leadership::start(
         config,

@@ -156,10 +156,12 @@ pub fn first_uncovered<'a>(requests: &'a [Value], allowed: &[Value]) -> Option<&
     })
 }
 
-/// The binding to store in the place of `live`, for the accounts of a revision's Deployments.
+/// The binding to store in the place of `live`, for the accounts of a revision's Deployments in
+/// Crossplane's `namespace`. Elsewhere, any tenant can name the revision as a Deployment's owner.
 pub fn binding(
     revision: &Value,
     deployments: &[Value],
+    namespace: &str,
     live: Option<&Value>,
 ) -> Result<Value, ControlledByAnother> {
     let name = system_name(revision);
@@ -170,14 +172,12 @@ pub fn binding(
         &["roleRef"],
         json!({"apiGroup": RBAC, "kind": "ClusterRole", "name": name}),
     );
-    let accounts: BTreeSet<_> = (deployments.iter())
-        .filter_map(|it| {
-            it.namespace()
-                .zip(it.text(&["spec", "template", "spec", "serviceAccountName"]))
-        })
+    let accounts: BTreeSet<_> = deployments
+        .iter()
+        .filter(|it| it.namespace() == Some(namespace))
+        .filter_map(|it| it.text(&["spec", "template", "spec", "serviceAccountName"]))
         .collect();
-    let subject =
-        |(namespace, name)| json!({"kind": "ServiceAccount", "name": name, "namespace": namespace});
+    let subject = |name| json!({"kind": "ServiceAccount", "name": name, "namespace": namespace});
     binding.unset(&["subjects"]);
     binding.append(
         &["subjects"],
@@ -214,6 +214,18 @@ mod tests {
             &revision("a.org/t/two:v1", ""),
             ""
         ));
+    }
+
+    #[test]
+    fn only_an_account_in_crossplanes_namespace_is_bound() {
+        let deployments = ["tenant", "system"].map(|namespace| {
+            let pod = json!({"spec": {"serviceAccountName": "provider"}});
+            json!({"metadata": {"namespace": namespace}, "spec": {"template": pod}})
+        });
+        let revision = json!({"metadata": {"name": "r", "uid": "1"}});
+        let bound = binding(&revision, &deployments, "system", None).unwrap();
+        let account = json!({"kind": "ServiceAccount", "name": "provider", "namespace": "system"});
+        assert_eq!(bound["subjects"], json!([account]));
     }
 
     #[test]

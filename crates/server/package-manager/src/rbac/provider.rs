@@ -24,6 +24,8 @@ pub struct ProviderRights {
     pub allowed_role: Option<String>,
     /// The registry of a reference that names none.
     pub default_registry: String,
+    /// The namespace in which providers run. No account of another is bound.
+    pub namespace: String,
 }
 
 #[derive(Clone)]
@@ -151,7 +153,13 @@ impl Reconciler for Bindings {
             all_to_json(ctx.list_indexed(&this.deployments, revision.uid()).await).during(BIND)?;
         let name = provider::system_name(revision);
         let live = to_json(ctx.read(&this.bindings, &Key::cluster(&name)).await).during(BIND)?;
-        let desired = provider::binding(revision, &deployments, live.as_ref()).during(BIND)?;
+        let desired = provider::binding(
+            revision,
+            &deployments,
+            &this.rights.namespace,
+            live.as_ref(),
+        )
+        .during(BIND)?;
         if live.as_ref() != Some(&desired) {
             ctx.writer()
                 .store(&this.bindings, live, &desired)
