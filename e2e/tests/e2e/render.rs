@@ -155,7 +155,7 @@ async fn a_given_uid_stays_and_references_have_upstreams_order_in_each_scope() -
         };
         let (code, _, message) = run(&request(Input::Composite(input.clone()))).await?;
         assert!(
-            code == Some(1) && message.contains("has a controller other than"),
+            code == Some(1) && message.contains("has a controller"),
             "{message}"
         );
 

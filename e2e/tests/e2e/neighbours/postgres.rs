@@ -55,6 +55,8 @@ impl Postgres {
             ],
         )?;
         ensure!(init.exited().await?.success(), "initdb failed");
+        let access = "host all all all scram-sha-256\n";
+        fs::write(folder.path().join("data/pg_hba.conf"), access)?;
         let postgres = Self {
             host: host.to_owned(),
             server: spawn(

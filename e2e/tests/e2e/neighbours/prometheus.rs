@@ -168,6 +168,14 @@ async fn every_panel_has_data_and_real_faults_raise_their_alerts() -> Result<()>
     for replica in &replicas {
         replica.process.signal(Signal::KILL)?;
     }
+    // Under the chart, edits of Compositions pass while no replica answers.
+    let registered = Ref::webhooks("crossplane");
+    let mut webhooks = rig.get(&registered).await?["webhooks"].take();
+    for webhook in webhooks.as_array_mut().into_iter().flatten() {
+        webhook["failurePolicy"] = "Ignore".into();
+    }
+    rig.patch(&registered, json!({"webhooks": webhooks}))
+        .await?;
     // The API server's counters begin at their first failure, so only further ones make a rate.
     let edit = json!({"spec": {"writeConnectionSecretsToNamespace": "default"}});
     eventually("the alerts of an outage", || async {
