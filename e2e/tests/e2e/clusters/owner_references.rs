@@ -14,8 +14,9 @@ use crate::support::ready_composite;
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 
-/// The kinds that core or the RBAC manager gives an owner in this test.
-const OWNED: [(&str, &str); 11] = [
+/// The kinds that core or the RBAC manager adopts in this test. A ServiceAccount without an owner
+/// is taken for its user's.
+const OWNED: [(&str, &str); 10] = [
     (RBAC, "ClusterRole"),
     (RBAC, "ClusterRoleBinding"),
     (
@@ -29,7 +30,6 @@ const OWNED: [(&str, &str); 11] = [
     ("v1", "ConfigMap"),
     ("v1", "Secret"),
     ("v1", "Service"),
-    ("v1", "ServiceAccount"),
 ];
 
 /// Gives core a role that a controller manager would aggregate into its own.

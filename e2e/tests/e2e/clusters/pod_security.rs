@@ -31,7 +31,7 @@ async fn restricted_admits_the_charts_pods_and_those_of_packages_with_the_manual
     }
     let as_root = ["--set=securityContextCrossplane.runAsUser=0"];
     let core = &rendered(&["Deployment"], &as_root).await?[0];
-    let refusal = admit(&rig, core).await.unwrap_err().to_string();
+    let refusal = format!("{:#}", admit(&rig, core).await.unwrap_err());
     assert!(refusal.contains("violates PodSecurity"), "{refusal}");
 
     let mut examples = MANUAL.split("```").filter_map(|it| it.strip_prefix("yaml"));

@@ -33,9 +33,8 @@ async fn confine(client: &kube::Client, name: &str, webhook: &TcpListener) -> Re
         "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": "cluster-admin"},
         "subjects": [{"kind": "User", "name": name}],
     });
-    // A level without shares serves one request at a time.
     let level = json!({"spec": {"type": "Limited", "limited": {
-        "nominalConcurrencyShares": 0, "borrowingLimitPercent": 0, "limitResponse": {"type": "Queue", "queuing": {}},
+        "nominalConcurrencyShares": 1, "borrowingLimitPercent": 0, "limitResponse": {"type": "Queue", "queuing": {}},
     }}});
     let schema = json!({"spec": {"priorityLevelConfiguration": {"name": name}, "rules": [{
         "subjects": [{"kind": "User", "user": {"name": name}}],
@@ -66,7 +65,12 @@ async fn a_write_that_times_out_in_a_queue_lengthens_the_lease() -> Result<()> {
     let webhook = TcpListener::bind("127.0.0.1:0").await?;
     confine(&election.server.client()?, &election.namespace, &webhook).await?;
     let options = PeerOptions {
-        args: vec!["--enable-priority-and-fairness=true".into()],
+        // The default levels have over 200 shares, so one share is one seat.
+        args: vec![
+            "--enable-priority-and-fairness=true".into(),
+            "--max-requests-inflight=100".into(),
+            "--max-mutating-requests-inflight=100".into(),
+        ],
         ..PeerOptions::default()
     };
     let busy = election.server.peer(options).await?;
@@ -74,13 +78,14 @@ async fn a_write_that_times_out_in_a_queue_lengthens_the_lease() -> Result<()> {
     config.auth_info.impersonate = Some(election.namespace.clone());
     config.default_retry = false;
     let client = kube::Client::try_from(config)?;
-    let leader = election.enter(Duration::from_secs(5)).await?;
 
     // This write has the seat for as long as the webhook does not answer.
     let seated = Api::namespaced(client.clone(), &election.namespace);
     tokio::spawn(async move { work(&seated).await });
-    let _call = timeout(PATIENCE, webhook.accept()).await??;
+    let call = timeout(PATIENCE, webhook.accept()).await;
+    let _call = call.context("the webhook was not called")??;
 
+    let leader = election.enter(Duration::from_secs(5)).await?;
     let writer = Api::namespaced(leader.leads().await?.fence(client), &election.namespace);
     let refusal = work(&writer).await.unwrap_err();
     ensure!(

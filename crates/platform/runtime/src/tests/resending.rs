@@ -1,3 +1,4 @@
+use anyhow::Context;
 use crossplane_leader::Term;
 use crossplane_testkit::{Fault, PATIENCE, PeerOptions, Request};
 use futures::future::try_join_all;
@@ -36,19 +37,21 @@ async fn no_request_fails_or_is_carried_out_twice_while_the_api_server_sends_goa
     let reader = kube::Api::<ConfigMap>::namespaced(client, &bench.namespace);
     let kind = Kind::namespaced::<ConfigMap>();
 
-    let create_and_read = async |name: String| {
-        writer.create(&kind, &bench.config_map(&name, "1")).await?;
-        anyhow::Ok(reader.get(&name).await?)
-    };
-    let until_both_were_refused = async {
+    let refused = || anyhow::Ok([failures(&registry, "POST")?, failures(&registry, "GET")?]);
+    // The workers keep no step with each other, so some request is on its way when a GOAWAY leaves.
+    let work = async |worker| {
         let mut round = 0;
-        while failures(&registry, "POST")?.min(failures(&registry, "GET")?) < 10 {
-            try_join_all((0..16).map(|it| create_and_read(format!("{round}-{it}")))).await?;
+        while refused()?.iter().any(|&count| count < 3) {
+            let name = format!("{worker}-{round}");
+            writer.create(&kind, &bench.config_map(&name, "1")).await?;
+            reader.get(&name).await?;
             round += 1;
         }
-        Ok(())
+        anyhow::Ok(())
     };
-    timeout(PATIENCE, until_both_were_refused).await?
+    let ended = timeout(PATIENCE, try_join_all((0..16).map(work))).await;
+    ended.with_context(|| format!("refused so far: {:?}", refused()))??;
+    Ok(())
 }
 
 #[tokio::test]
