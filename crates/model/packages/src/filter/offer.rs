@@ -42,6 +42,8 @@ pub struct Offer {
     pub is_settled: bool,
     /// Whether the kind has a ManagedResourceDefinition, and not just a CRD.
     pub has_definition: bool,
+    /// Whether the API server calls the provider to convert the kind's objects.
+    pub has_conversion_webhook: bool,
     is_established: bool,
 }
 
@@ -75,6 +77,7 @@ impl Offer {
                     || phase == Some(Phase::Stuck)
                     || definition.is_paused()),
             has_definition: definition.kind() == MRD,
+            has_conversion_webhook: definition["spec"]["conversion"]["strategy"] == "Webhook",
             is_established: established.is_true(),
             filter,
             state,

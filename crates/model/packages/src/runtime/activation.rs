@@ -29,14 +29,14 @@ pub fn is_awaited(
         State::Inactive => !policies.iter().any(|it| it.activates(&offer.api.name())),
         State::Installed | State::Kept | State::Removing => false,
     };
-    let definitions = offers.iter().map(Borrow::borrow);
-    let mut definitions = definitions
-        .filter(|it: &&Offer| it.has_definition)
-        .peekable();
+    let (definitions, crds): (Vec<&Offer>, Vec<_>) =
+        (offers.iter().map(Borrow::borrow)).partition(|it: &&Offer| it.has_definition);
     Meta::starts_safely(capabilities.filter_map(Value::as_str))
         && !has_run
-        && definitions.peek().is_some()
-        && definitions.all(is_idle)
+        && !definitions.is_empty()
+        && definitions.into_iter().all(is_idle)
+        // Nobody could read such a kind, and the garbage collector would wait for it.
+        && !crds.iter().any(|it| it.has_conversion_webhook)
 }
 
 /// A revision's `RuntimeActive`.
@@ -87,6 +87,8 @@ mod tests {
         ));
         assert!(!is_awaited(&safe, None, &[&idle], &policy("*.a.org")));
         assert!(!is_awaited(&safe, Some(&scaled(1)), &[&idle], &[]));
+        let converted = json!({"kind": CRD, "spec": {"conversion": {"strategy": "Webhook"}}});
+        assert!(!is_awaited(&safe, None, &[&idle, &Offer::of(&converted)], &[]));
         assert!(!is_awaited(&with(false), None, &[&idle], &[]));
     }
 }
