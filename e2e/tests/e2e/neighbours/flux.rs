@@ -185,7 +185,7 @@ async fn it_waits_for_the_last_provider_finds_no_drift_and_prunes_what_the_guard
     )
     .await?;
 
-    // A new claim holds Flux up until its resource is ready.
+    // The claim is committed before its API exists.
     let claim = legacy.claim("shop", json!({"value": "1"}));
     let revision = apps.commit(&[&claim]).await?;
     platform.commit(&definitions).await?;
@@ -194,7 +194,7 @@ async fn it_waits_for_the_last_provider_finds_no_drift_and_prunes_what_the_guard
     provide(&cluster, &claims_disk, true, "").await?;
     apps.until_applied(&revision).await?;
 
-    // So do a new XR, and an edit that the provider has yet to see, although the claim stays ready.
+    // A new XR holds Flux up. So does an edit that the provider has yet to see, although the claim stays ready.
     let mark = json!({"metadata": {"annotations": {"crossplane.io/prevent-destroy": "true"}}});
     let claim = merged(legacy.claim("shop", json!({"value": "2"})), &mark);
     let xr = modern.composite("store", json!({"value": "1"}));
