@@ -78,7 +78,7 @@ impl Rig {
     pub async fn rbac_manager(&self, flags: &[&str]) -> Result<Standalone> {
         Standalone::start(
             Proxy::start(self.server.config()).await?,
-            &[&["rbac", "start", "--namespace", crate::NAMESPACE], flags].concat(),
+            &[&["rbac", "start"], flags].concat(),
         )
         .await
     }

@@ -194,9 +194,9 @@ pub struct Fetching {
         long,
         env = "PLAIN_HTTP_REGISTRIES",
         value_name = "HOSTS",
-        value_delimiter = ','
+        value_parser = host_patterns
     )]
-    plain_http_registries: Vec<HostPattern>,
+    plain_http_registries: Vec<Vec<HostPattern>>,
 
     /// What registries are told that their client is [default: crossplane/ and the version]
     #[arg(long, env = "USER_AGENT", value_name = "TEXT")]
@@ -218,13 +218,19 @@ impl Fetching {
             extra_roots_pem: bundle.map(read).transpose()?.unwrap_or_default().into(),
             clouds: Clouds::from_environment(),
             docker_config: DockerConfig::from_environment(),
-            plain_http: self.plain_http_registries.clone(),
+            plain_http: self.plain_http_registries.concat(),
         };
         Registries::new(settings).with_context(|| match bundle {
             Some(path) => format!("cannot prepare for registries with {}", path.display()),
             None => "cannot prepare for registries".to_owned(),
         })
     }
+}
+
+/// A chart may render an empty value, or leave a comma at the end.
+fn host_patterns(text: &str) -> Result<Vec<HostPattern>> {
+    let entries = text.split(',').filter(|it| !it.trim().is_empty());
+    Ok(entries.map(str::parse).collect::<Result<_, _>>()?)
 }
 
 fn read(path: &Path) -> Result<String> {
@@ -255,6 +261,17 @@ mod tests {
                 expected,
                 "{text}"
             );
+        }
+    }
+
+    #[test]
+    fn empty_entries_among_hosts_are_ignored() {
+        for (text, count) in [
+            ("", Some(0)),
+            ("a.org, *.b.org,", Some(2)),
+            ("a.org,http://b", None),
+        ] {
+            assert_eq!(host_patterns(text).ok().map(|it| it.len()), count, "{text}");
         }
     }
 }

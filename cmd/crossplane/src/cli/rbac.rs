@@ -24,9 +24,9 @@ pub struct RbacFlags {
     #[command(flatten)]
     pub cluster: RbacInitFlags,
 
-    /// The namespace of the Lease and of providers' pods [default: the pod's, or that of the kubeconfig's context]
+    /// The namespace of the Lease and of providers' pods [default: the pod's, or else crossplane-system]
     #[arg(long, short, env = "POD_NAMESPACE", value_name = "NAME", value_parser = dns_label)]
-    pub namespace: Option<String>,
+    namespace: Option<String>,
 
     /// The ClusterRole whose rules providers may ask for with permissionRequests
     #[arg(long, value_name = "NAME")]
@@ -58,6 +58,15 @@ pub struct RbacFlags {
 }
 
 impl RbacFlags {
+    /// Upstream's chart does not tell these pods their namespace, so in a pod it is the one `of_client`.
+    pub fn namespace<'a>(&'a self, of_client: &'a str) -> &'a str {
+        match (&self.namespace, &self.cluster.kubeconfig) {
+            (Some(namespace), _) => namespace,
+            (None, None) => of_client,
+            (None, Some(_)) => "crossplane-system",
+        }
+    }
+
     pub fn rights(&self, namespace: &str) -> ProviderRights {
         ProviderRights {
             allowed_role: self

@@ -22,12 +22,7 @@ pub async fn start(flags: &RbacFlags) -> Result<Replica> {
     let client = connect(&config, &metrics)?;
     let caches = Caches::new(Reader::new(client.clone()), Duration::MAX);
 
-    // Upstream's chart does not tell these pods their namespace.
-    let namespace = flags
-        .namespace
-        .as_ref()
-        .unwrap_or(&config.default_namespace)
-        .clone();
+    let namespace = flags.namespace(&config.default_namespace).to_owned();
     let rights = flags.rights(&namespace);
     let manager = RbacManager::new(client, &caches, flags.settings(), rights, metrics);
     let registry = &mut assembly.registry;

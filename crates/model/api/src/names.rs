@@ -83,6 +83,10 @@ pub mod annotations {
     /// Core gives this a new value with each change to a nested composite resource or claim that the
     /// user of the one above did not ask for.
     pub const UNREQUESTED_CHANGE: &str = "crossplane.io/unrequested-change";
+    /// Core puts `"true"` on a CompositionRevision that it has found without an owner, as after a restore.
+    pub const ADOPTED: &str = "crossplane.io/adopted";
+    /// Core puts `"true"` on a Function or a FunctionRevision that it has made for a pipeline's step.
+    pub const PINNED: &str = "pkg.crossplane.io/pinned";
     /// On an XRD that has lost its `claimNames`: the plural of the claims, until their CRD has gone.
     pub const WITHDRAWN_CLAIMS: &str = "crossplane.io/withdrawn-claims";
     /// On a composite resource: how often to reconcile it, as a Go duration.

@@ -4,14 +4,18 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use crossplane_api::apiextensions::composition::HISTORY_LIMIT;
-use crossplane_api::names::labels;
+use crossplane_api::names::{annotations, labels};
 use crossplane_object::{LABELS, Unstructured};
+use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::composite::Selector;
 
 const DEFAULT_LIMIT: usize = 1;
+
+/// How long a restore may take to bring back the XRs that are pinned to its revisions.
+const RESTORING: SignedDuration = SignedDuration::from_hours(24);
 
 /// What an XR, a claim or an XRD says about the revision that it wants.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -46,11 +50,12 @@ impl Interest {
 /// The revisions to delete, given those that bear the Composition's name label.
 ///
 /// The latest stays. So does each that one of the `interests` names, the newest that each selector
-/// matches, and any that a Usage protects. None of those counts towards the limit.
+/// matches, any that a Usage protects, and any that has just been restored. None of those counts towards the limit.
 pub fn surplus<'r>(
     composition: &Value,
     revisions: &'r [Value],
     interests: &[Interest],
+    now: Timestamp,
 ) -> Vec<&'r Value> {
     let stated = composition["spec"][HISTORY_LIMIT].as_u64();
     let limit = stated.map_or(DEFAULT_LIMIT, |it| it.try_into().unwrap_or(usize::MAX));
@@ -79,9 +84,17 @@ pub fn surplus<'r>(
     let named = interests.iter().filter_map(|it| it.revision.as_deref());
     let used: HashSet<_> = named.chain(interests.iter().filter_map(selected)).collect();
 
-    let is_unused = |it: &&Value| !used.contains(it.name()) && it.label(labels::IN_USE).is_none();
+    let is_unused = |it: &&Value| {
+        !used.contains(it.name()) && it.label(labels::IN_USE).is_none() && !is_restoring(it, now)
+    };
     let earlier = newest_first.iter().copied().skip(1);
     earlier.filter(is_unused).skip(limit).collect()
+}
+
+fn is_restoring(revision: &Value, now: Timestamp) -> bool {
+    let created = Timestamp::deserialize(&revision["metadata"]["creationTimestamp"]);
+    revision.annotation(annotations::ADOPTED).is_some()
+        && created.is_ok_and(|it| now.duration_since(it) < RESTORING)
 }
 
 #[cfg(test)]
@@ -152,7 +165,7 @@ mod tests {
             ),
         ] {
             let (all, interests) = (revisions(), Interest::of_instance(&json!({"spec": spec})));
-            let found = surplus(&composition(&limit), &all, &interests);
+            let found = surplus(&composition(&limit), &all, &interests, Timestamp::MAX);
             assert_eq!(names(&found), expected, "{limit} {spec}");
         }
     }
@@ -166,7 +179,23 @@ mod tests {
         let selector = json!({"matchLabels": {"channel": "stable"}});
         let xrd = json!({"spec": {"defaultCompositionRevisionSelector": selector}});
         let interests = [Interest::of_definition(&xrd)];
-        let found = surplus(&composition(&json!(1)), &all, &interests);
+        let found = surplus(&composition(&json!(1)), &all, &interests, Timestamp::MAX);
         assert_eq!(names(&found), "r3");
+    }
+
+    #[test]
+    fn restored_revisions_wait_a_day_for_their_xrs() {
+        let mut all = revisions();
+        for revision in &mut all {
+            revision.put(&["metadata", "annotations", annotations::ADOPTED], "true");
+            revision.put(&["metadata", "creationTimestamp"], "2030-01-01T00:00:00Z");
+        }
+        for (now, expected) in [
+            ("2030-01-01T23:59:00Z", ""),
+            ("2030-01-02T00:00:00Z", "r4 r3 r2 r1"),
+        ] {
+            let found = surplus(&composition(&json!(1)), &all, &[], now.parse().unwrap());
+            assert_eq!(names(&found), expected, "{now}");
+        }
     }
 }

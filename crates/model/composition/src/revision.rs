@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use crossplane_api::apiextensions::composition::{Composition, CompositionRevision, HISTORY_LIMIT};
-use crossplane_api::names::{label_value, labels};
+use crossplane_api::names::{annotations, label_value, labels};
 use crossplane_object::{ANNOTATIONS, ControlledByAnother, LABELS, Unstructured};
 use k8s_openapi::Resource as _;
 use serde::Deserialize;
@@ -77,6 +77,7 @@ pub fn plan(composition: &Value, revisions: &[Value]) -> Result<Vec<Step>, Error
         let mut edited = (*live).clone();
         if !edited.is_controlled_by(composition) {
             edited.set_controller(composition)?;
+            edited.put(&["metadata", "annotations", annotations::ADOPTED], "true");
         }
         if Some(live) == current && number(live) < next {
             edited.put(NUMBER, next);
@@ -105,6 +106,8 @@ fn new(
     });
     revision.unset(&["spec", HISTORY_LIMIT]);
     revision.copy_from(composition, LABELS);
+    // A Usage of the Composition says nothing of this revision, and would never take the label off it.
+    revision.unset(&["metadata", "labels", labels::IN_USE]);
     revision.copy_from(composition, ANNOTATIONS);
     revision.put(
         &["metadata", "labels", labels::COMPOSITION_NAME],
@@ -208,5 +211,15 @@ mod tests {
         ));
         let steps = plan(&composition("new", 2), &revisions).unwrap();
         assert!(matches!(steps.as_slice(), [Step::Create(first)] if first.at(NUMBER) == 1));
+    }
+
+    #[test]
+    fn a_revision_does_not_inherit_the_mark_of_a_usage() {
+        let mut used = composition("uid", 1);
+        used.put(LABELS, json!({labels::IN_USE: "true", "tier": "gold"}));
+        let mut revisions = Vec::new();
+        carry_out(plan(&used, &[]).unwrap(), &mut revisions);
+        let inherited = ["tier", labels::IN_USE].map(|it| revisions[0].label(it));
+        assert_eq!(inherited, [Some("gold"), None]);
     }
 }

@@ -98,9 +98,10 @@ impl Replacement {
 
     /// Of the `present` CRD that another core has generated from an XRD. `None` if no object need be read.
     ///
-    /// The XRD's controller guards a CRD that we have generated, and leaves one of a faulty XRD alone.
+    /// The XRD's controller guards a CRD that we have generated. It also leaves alone one of a faulty
+    /// XRD, one that is not the XRD's, and one whose stored version the XRD has lost.
     pub fn of_generated(xrd: &Value, api: Api, present: &Value) -> Option<Self> {
-        if state::is_kept_in(present) {
+        if state::is_kept_in(present) || !api.may_replace(xrd, present) {
             return None;
         }
         let typed = Xrd::deserialize(xrd).ok()?;
@@ -109,6 +110,7 @@ impl Replacement {
             Api::Claim => xcrd::for_claim(&typed),
         };
         Self::between(present, &json!(ours.ok()?), Consent::on("xrd", xrd))
+            .filter(|it| !it.gaps.iter().any(|gap| matches!(gap, Gap::Version(_))))
     }
 
     /// Whatever version an object is written in, it keeps only what the storage version can hold.
@@ -121,15 +123,16 @@ impl Replacement {
         let stored = old.iter().find(|it| it["storage"] == true)?;
         let is_namesake = |version: &Value| version["name"] == stored["name"];
 
-        let mut gaps = BTreeMap::new();
+        let mut gaps = Vec::new();
         if !new.iter().any(is_namesake) {
-            gaps.insert(source.version.clone(), Gap::Version(source.version.clone()));
+            gaps.push(Gap::Version(source.version.clone()));
         }
         for version in (new.iter()).filter(|it| is_namesake(it) || it["storage"] == true) {
             let places = dropped::between_versions(stored, version).into_iter();
-            gaps.extend(places.map(|it| (it.to_string(), Gap::Place(it))));
+            gaps.extend(places.map(Gap::Place));
         }
-        gaps.retain(|name, _| !consent.given.contains(name));
+        gaps.retain(|it| !consent.given.contains(&it.name()));
+        gaps.sort_by_cached_key(Gap::name);
 
         let mut candidates = [stored].into_iter().chain(old);
         if let Some(served) = candidates.find(|it| it["served"] == true) {
@@ -138,7 +141,7 @@ impl Replacement {
         (!gaps.is_empty()).then(|| Self {
             source,
             consent,
-            gaps: gaps.into_values().collect(),
+            gaps,
             losses: Vec::new(),
         })
     }
@@ -150,12 +153,16 @@ impl Replacement {
 
     /// Notes what an object uses. Says whether other objects would add nothing.
     pub fn observe(&mut self, object: &Value) -> bool {
-        let used = self.gaps.extract_if(.., |gap| gap.is_used_by(object));
-        self.losses.extend(used.map(|gap| Loss {
-            gap,
-            example: Reference::to(object),
-            consent: self.consent.clone(),
-        }));
+        // Gaps can share a name, as the items and the undeclared fields of an open schema do.
+        while let Some(used) = self.gaps.iter().position(|it| it.is_used_by(object)) {
+            let gap = self.gaps.remove(used);
+            self.gaps.retain(|it| it.name() != gap.name());
+            self.losses.push(Loss {
+                gap,
+                example: Reference::to(object),
+                consent: self.consent.clone(),
+            });
+        }
         self.gaps.is_empty()
     }
 }

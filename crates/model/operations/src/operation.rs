@@ -241,4 +241,20 @@ mod tests {
         assert!(error.to_string().contains(r#"step "b""#), "{error}");
         assert_eq!(status, Value::Null);
     }
+
+    #[test]
+    fn patience_for_functions_runs_out() {
+        let operation = json!({"metadata": {"creationTimestamp": "2030-01-01T00:00:00Z"}});
+        for (now, seconds) in [
+            ("2029-12-31T23:59:00Z", Some(300)),
+            ("2030-01-01T00:04:00Z", Some(60)),
+            ("2030-01-01T00:05:00Z", None),
+        ] {
+            assert_eq!(
+                patience(&operation, now.parse().unwrap()),
+                seconds.map(Duration::from_secs),
+                "{now}"
+            );
+        }
+    }
 }

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use crossplane_api::condition::{Condition, reasons, types};
 use crossplane_api::pkg::capability;
 use crossplane_composition::pipeline::Function;
-use crossplane_object::Unstructured;
+use crossplane_object::{Unstructured, status};
 use serde_json::Value;
 
 use crate::pinned::{self, Pinned};
 use crate::revision::{STATE, number};
 
 /// As much of a FunctionRevision as its callers need.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Revision {
     pub image: String,
     pub endpoint: String,
@@ -21,6 +21,8 @@ pub struct Revision {
     pinned: Option<Pinned>,
     number: i64,
     capabilities: Vec<String>,
+    /// A caller that has failed to reach the function tries again as soon as this changes.
+    has_pods: bool,
 }
 
 impl Revision {
@@ -34,6 +36,8 @@ impl Revision {
             is_external: pinned::is_external(revision),
             pinned: Pinned::of_revision(revision),
             number: number(revision),
+            has_pods: status::find(&revision["status"], types::RUNTIME_HEALTHY)
+                .is_some_and(|it| it.is_true()),
             capabilities: (declared.filter_map(Value::as_str).map(str::to_owned)).collect(),
         }
     }
@@ -120,10 +124,10 @@ impl<'a> Callee<'a> {
             revision.capabilities.is_empty(),
         ) {
             (true, true) => Err(Unusable::NotRunning),
-            // Crossplane 1 records no capabilities, and all of its functions compose.
-            (false, true) if needed == capability::COMPOSITION => Ok(revision),
             // A pinned revision gets its endpoint before its package has been read.
             (false, true) if revision.is_external => Err(Unusable::NotRunning),
+            // Crossplane 1 records no capabilities, and all of its functions compose.
+            (false, true) if needed == capability::COMPOSITION => Ok(revision),
             _ if !capability::is_among(needed, declared) => Err(Unusable::Incapable(needed)),
             (true, false) => Err(Unusable::NotRunning),
             (false, _) => Ok(revision),
@@ -194,7 +198,10 @@ mod tests {
         let pin =
             |digit: &str| Pinned::parse(&format!("r.org/fn@sha256:{}", digit.repeat(64))).unwrap();
         let running = |mut revision: Value, endpoint: &str| {
-            revision.put(&["status", "endpoint"], endpoint);
+            revision.put(
+                &["status"],
+                json!({"endpoint": endpoint, "capabilities": [COMPOSITION]}),
+            );
             Revision::of(&revision)
         };
         let pinned = |digit| running(pin(digit).revision(None, &json!({})).unwrap(), digit);
@@ -208,5 +215,33 @@ mod tests {
         assert_eq!(reached(Callee::Installed("fn"), &all[1..]), None);
         assert_eq!(reached(Callee::Pinned(pin("2")), &all).unwrap(), "2");
         assert_eq!(reached(Callee::Pinned(pin("3")), &all), None);
+    }
+
+    #[test]
+    fn a_pinned_function_is_not_called_before_its_package_has_been_read() {
+        let pinned = Pinned::parse(&format!("r.org/fn@sha256:{}", "1".repeat(64))).unwrap();
+        let mut revision = pinned.revision(None, &json!({})).unwrap();
+        revision.put(&["status", "endpoint"], "e");
+        let (revision, callee) = (Revision::of(&revision), Callee::Pinned(pinned));
+        assert_eq!(
+            callee.locate([&revision], COMPOSITION).err(),
+            Some(Unusable::NotRunning)
+        );
+    }
+
+    #[test]
+    fn a_function_that_is_only_missing_leaves_a_pipeline_valid() {
+        let function = Function::Installed("f".into());
+        for (why, expected) in [
+            (Unusable::NotInstalled, reasons::VALID_PIPELINE),
+            (Unusable::NotRunning, reasons::VALID_PIPELINE),
+            (Unusable::PinningIsOff, reasons::INVALID_PIPELINE),
+            (
+                Unusable::Incapable(COMPOSITION),
+                reasons::MISSING_CAPABILITIES,
+            ),
+        ] {
+            assert_eq!(validity([(&function, why)]).reason, expected);
+        }
     }
 }

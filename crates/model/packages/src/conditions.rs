@@ -117,6 +117,7 @@ pub fn of_pinned_only(revisions: &[Value]) -> [Condition; 2] {
 pub fn function_problem(revision: &Value) -> Option<String> {
     let name = revision.name();
     match package_health(PackageType::Function, revision) {
+        _ if revision.is_deleting() => Some(format!("FunctionRevision {name} is being deleted")),
         None => Some(format!("FunctionRevision {name} is being installed")),
         Some(it) if it.is_true() => None,
         Some(it) => Some(format!("FunctionRevision {name}: {}", it.message)),

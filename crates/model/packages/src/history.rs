@@ -29,7 +29,7 @@ const INHERITED: [&str; 10] = [
 /// The revision that stands for what a package asks for, unless that has changed. Its tag need not be
 /// resolved again, so a tag that has moved since upgrades nothing.
 pub fn installed<'a>(package: &Value, revisions: &'a [Value], resolved: &str) -> Option<&'a str> {
-    let newest = revisions.iter().max_by_key(|it| number(it))?;
+    let newest = newest(revisions)?;
     let is_same = newest["spec"]["image"] == package["spec"]["package"]
         && package
             .text(&["status", "resolvedPackage"])
@@ -38,6 +38,11 @@ pub fn installed<'a>(package: &Value, revisions: &'a [Value], resolved: &str) ->
     let is_current = newest.text(STATE) != Some("Inactive")
         || package["status"]["currentRevision"] == newest.name();
     (is_same && is_current).then(|| newest.name())
+}
+
+/// The revision with the highest number.
+pub fn newest(revisions: &[Value]) -> Option<&Value> {
+    revisions.iter().max_by_key(|it| number(it))
 }
 
 /// One write, to be made in order.

@@ -5,6 +5,7 @@
 
 use std::fmt;
 
+use crossplane_api::names::annotations::PINNED;
 use crossplane_api::names::labels;
 use crossplane_api::pkg::API_VERSION;
 use crossplane_object::{OWNERS, Unstructured};
@@ -77,7 +78,7 @@ impl Pinned {
             let labels = json!({labels::PACKAGE: function, labels::FUNCTION: function, labels::REVISION: name});
             return Ok(json!({
                 "apiVersion": API_VERSION, "kind": "FunctionRevision",
-                "metadata": {"name": name, "labels": labels, "ownerReferences": [reference_to(user)]},
+                "metadata": {"name": name, "labels": labels, "annotations": {PINNED: "true"}, "ownerReferences": [reference_to(user)]},
                 "spec": {"desiredState": "Active", "image": self.image, "revision": 1, "tlsServerSecretName": tls_secret(name, "server")},
             }));
         };
@@ -95,7 +96,7 @@ impl Pinned {
         match live {
             None => json!({
                 "apiVersion": API_VERSION, "kind": "Function",
-                "metadata": {"name": self.function, "ownerReferences": [reference_to(user)]}, "spec": {},
+                "metadata": {"name": self.function, "annotations": {PINNED: "true"}, "ownerReferences": [reference_to(user)]}, "spec": {},
             }),
             Some(live) if has_package(live) => live.clone(),
             Some(live) => shared_with(live, user),
@@ -140,10 +141,12 @@ fn is_user(owner: &Value) -> bool {
         .any(|(group, kind)| owner.api_version().starts_with(group) && owner.kind() == *kind)
 }
 
-/// An object that has no owner was made by hand, and a first owner would have it collected.
+/// An object that was made by hand gets no first owner, which would have it collected. One of ours
+/// has no owner after a restore.
 fn shared_with(live: &Value, user: &Value) -> Value {
     let (mut object, owners) = (live.clone(), live.items(OWNERS));
-    if !owners.is_empty() && owners.iter().all(|it| it["uid"] != user.uid()) {
+    let is_collected = !owners.is_empty() || live.annotation(PINNED).is_some();
+    if is_collected && owners.iter().all(|it| it["uid"] != user.uid()) {
         object.add_owner(reference_to(user));
     }
     object
@@ -194,6 +197,9 @@ mod tests {
 
         shared.unset(OWNERS);
         assert!(is_external(&shared));
+        let restored = pinned.revision(Some(&shared), &user("3")).unwrap();
+        assert_eq!(owners(&restored), ["3"]);
+        shared.unset(&["metadata", "annotations"]);
         assert_eq!(
             pinned.revision(Some(&shared), &user("3")).as_ref(),
             Ok(&shared)

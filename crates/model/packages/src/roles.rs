@@ -5,6 +5,7 @@
 pub mod known;
 pub mod provider;
 
+use crossplane_api::names::is_dns_label;
 use crossplane_api::names::labels::AGGREGATE_TO_PREFIX;
 use crossplane_object::in_use;
 use crossplane_object::{ControlledByAnother, Unstructured};
@@ -25,7 +26,10 @@ pub struct Role {
 /// The roles of an XRD: for core, for editors, for viewers, and for those who choose Compositions.
 pub fn of_xrd(xrd: &Value) -> [Role; 4] {
     let group = xrd.text(&["spec", "group"]).unwrap_or_default();
-    let granted = |api: Api| api.plural(xrd).filter(|_| !is_of_kubernetes(group));
+    let granted = |api: Api| {
+        api.plural(xrd)
+            .filter(|it| is_dns_label(it) && !is_of_kubernetes(group))
+    };
     let composites = granted(Api::Composite);
     let both = || composites.into_iter().chain(granted(Api::Claim));
     let grant = |resources: Value, verbs: &[&str]| json!({"apiGroups": [group], "resources": resources, "verbs": verbs});

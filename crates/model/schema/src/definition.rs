@@ -86,6 +86,11 @@ impl Api {
         Ok(crd)
     }
 
+    /// Whether a CRD is the XRD's, or is one that it would adopt.
+    pub fn may_replace(self, xrd: &Value, crd: &Value) -> bool {
+        self.check_origin(crd).is_ok() && crd.check_controllable_by(xrd).is_ok()
+    }
+
     /// Most CRDs have no controller. Only the category tells one of ours, restored without its owners, from another program's.
     fn check_origin(self, crd: &Value) -> Result<(), Error> {
         let category = match self {

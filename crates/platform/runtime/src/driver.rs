@@ -22,6 +22,7 @@ mod workers;
 pub use breaker::CircuitBreaker;
 pub use context::ReconcileContext;
 use crossplane_leader::Term;
+pub use dependencies::Topics;
 pub use event::Event;
 pub use failure::{During, Failure};
 pub use reconciler::{Next, Reconciler};

@@ -37,7 +37,7 @@ pub use connect::{ConnectError, connect, connect_through};
 pub use describe::describe;
 pub use driver::{
     CircuitBreaker, Driver, DriverSettings, During, Event, Failure, Next, ReconcileContext,
-    Reconciler, Running, Spec, Subject,
+    Reconciler, Running, Spec, Subject, Topics,
 };
 pub use error::Error;
 pub use json::{nesting, parse};

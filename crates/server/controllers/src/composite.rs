@@ -28,10 +28,12 @@ pub fn start(context: &Arc<Context>, xrd: &Key, cache: Cache, event_source: &str
         event_source: event_source.to_owned(),
         cache,
         longest_backoff: LONGEST_BACKOFF,
-        role_of: |kind: &Kind, is_own| match kind.group() {
-            _ if is_own => "CompositeResource",
-            "apiextensions.crossplane.io" => role_of(kind, is_own),
-            _ => "ComposedResource",
+        role_of: |kind: &Kind, is_own| {
+            if is_own {
+                "CompositeResource"
+            } else {
+                role_of(kind, is_own)
+            }
         },
     };
     let composites = Composites {

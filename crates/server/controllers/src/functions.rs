@@ -17,7 +17,8 @@ use crossplane_packages::callee::{self, Callee, Revision, Unusable};
 use crossplane_packages::pinned::Pinned;
 use crossplane_reconcile::{CoreCaches, all_to_json, to_json};
 use crossplane_runtime::{
-    Cache, Caches, Error, Failure, Key, Kind, ReconcileContext, Scope, Selection, View,
+    Cache, Caches, Error, Failure, Key, Kind, Object, ReconcileContext, Scope, Selection, Topics,
+    View,
 };
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -146,18 +147,33 @@ impl InCluster<'_> {
             self.functions.revisions(),
             label_value(callee.function_name()),
         );
-        let mut revisions = match self.follower {
-            Some(ctx) => ctx.list_indexed(cache, &label).await?,
-            None => cache.list_indexed(&label).await?,
-        };
-        if self.freshness == Freshness::Live {
-            revisions = cache.list_indexed_live(&label).await?;
+        if let Some(ctx) = self.follower {
+            ctx.follow_topic(cache, Topics(changed_functions), label.clone().into());
         }
-        revisions
-            .iter()
-            .map(|it| it.shared(|it| it.value().map(|it| Revision::of(&it))))
-            .collect()
+        let revisions = match self.freshness {
+            Freshness::Cached | Freshness::ConfirmingAbsence => cache.list_indexed(&label).await?,
+            Freshness::Live => cache.list_indexed_live(&label).await?,
+        };
+        revisions.iter().map(|it| as_called(it)).collect()
     }
+}
+
+fn as_called(revision: &Object) -> Result<Arc<Revision>, Error> {
+    revision.shared(|it| it.value().map(|it| Revision::of(&it)))
+}
+
+/// The Functions whose callers a change to a revision concerns. Each Operation that pins a function
+/// joins its owners, which must not run every pipeline that calls it.
+fn changed_functions(before: Option<&Object>, after: Option<&Object>) -> Vec<String> {
+    let seen = |it: Option<&Object>| {
+        let it = it?;
+        Some((it.index().map(str::to_owned), as_called(it).ok()))
+    };
+    let [before, after] = [seen(before), seen(after)];
+    if before == after {
+        return Vec::new();
+    }
+    [before, after].into_iter().filter_map(|it| it?.0).collect()
 }
 
 impl FunctionInputs for InCluster<'_> {

@@ -13,6 +13,7 @@ use crossplane_runtime::{
     Cache, During, Error, Failure, Next, Object, Propagation, ReconcileContext, Subject,
 };
 use crossplane_schema::definition::Api;
+use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::context::Context;
@@ -30,13 +31,14 @@ pub async fn prune(
         return Ok(Next::OnChange);
     };
     let (composition, revisions) = (subject.object(), &context.caches.revisions);
-    if surplus(composition, cached, &[]).is_empty() {
+    let now = Timestamp::now();
+    if surplus(composition, cached, &[], now).is_empty() {
         return Ok(Next::OnChange);
     }
     // XRs change too often to be followed, and one that leaves a revision tells nobody.
     let later = Next::After(interval);
     let seen = interests(context, composition, Freshness::Cached).await;
-    if (seen.during(PRUNE)?).is_none_or(|it| surplus(composition, cached, &it).is_empty()) {
+    if (seen.during(PRUNE)?).is_none_or(|it| surplus(composition, cached, &it, now).is_empty()) {
         return Ok(later);
     }
 
@@ -48,7 +50,7 @@ pub async fn prune(
     let Some(interests) = interests.during(PRUNE)?.filter(|_| is_settled) else {
         return Ok(later);
     };
-    for revision in surplus(composition, &live, &interests) {
+    for revision in surplus(composition, &live, &interests, now) {
         let deleted =
             (ctx.writer()).delete(&confirmed, revisions, revision, Propagation::Background);
         deleted.await.during(PRUNE)?;

@@ -14,6 +14,7 @@ use crossplane_packages::filter;
 use crossplane_packages::filter::needs::Need;
 use crossplane_packages::filter::{Choice, Lists, Mentions, Offer, State, needs};
 use crossplane_packages::managed::Policy;
+use crossplane_packages::pinned::is_external;
 use crossplane_reconcile::{all_to_json, set_or_remove_condition, to_json};
 use crossplane_runtime::{
     During, Error, Failure, Key, Object, ReconcileContext, Subject, describe,
@@ -133,7 +134,8 @@ impl ApiFiltering<'_> {
         let revision = subject.object();
         let image = Installer(revision).image().during(CHOOSE)?;
         let (mut conflicts, mut lacks) = (Vec::new(), Vec::new());
-        let resolves = revision["spec"]["skipDependencyResolution"] != true;
+        let resolves =
+            revision["spec"]["skipDependencyResolution"] != true && !is_external(revision);
         for dependency in dependencies.iter().filter(|_| resolves) {
             let Some(need) = Need::of(image.source(), dependency) else {
                 continue;

@@ -133,7 +133,8 @@ impl PackageReconciler {
                 access = Arc::new(resolve().await?);
                 let naming = self.naming().await?;
                 match (
-                    self.unpack(&package, &access, naming, installed).await,
+                    self.unpack(&package, &access, naming, installed, &revisions)
+                        .await,
                     installed,
                 ) {
                     (Ok(current), _) => current,
@@ -192,6 +193,7 @@ impl PackageReconciler {
         access: &Arc<ImageAccess>,
         naming: Naming,
         installed: Option<&str>,
+        revisions: &[Value],
     ) -> Result<(String, Option<Digest>), FetchError> {
         let cache = &self.shared.package_cache;
         let may_pull = package["spec"]["packagePullPolicy"] != "Never";
@@ -200,8 +202,10 @@ impl PackageReconciler {
         } else {
             let digest = cache.fetcher.current_digest(access).await?;
             let generation = package.generation().unwrap_or_default();
-            let name = match installed.filter(|it| is_named_after(it, digest.hex())) {
-                Some(installed) => installed.to_owned(),
+            // The same image under another reference, as from a mirror, keeps its pods' account.
+            let newest = history::newest(revisions).map(Unstructured::name);
+            let name = match newest.filter(|it| is_named_after(it, digest.hex())) {
+                Some(newest) => newest.to_owned(),
                 None => naming.revision_name(package.name(), digest.hex(), generation),
             };
             (name, Some(digest))

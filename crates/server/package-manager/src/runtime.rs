@@ -14,8 +14,9 @@ use crossplane_api::pkg::lock::PackageType;
 use crossplane_object::Unstructured;
 use crossplane_packages::contents::Meta;
 use crossplane_packages::establish::Installer;
-use crossplane_packages::filter::Offer;
+use crossplane_packages::filter::{Offer, State};
 use crossplane_packages::managed::Policy;
+use crossplane_packages::runtime::activation::Situation;
 use crossplane_packages::runtime::{Runtime, activation, certificates, selected_revision};
 use crossplane_packages::webhooks::WebhookService;
 use crossplane_reconcile::{all_to_json, delete_and_log, require, to_json};
@@ -134,18 +135,33 @@ impl<'a> PreparedRuntime<'a> {
         subject: &Subject,
         offers: &[Arc<Offer>],
     ) -> Result<bool, Failure> {
-        let is_awaited = |policies: &[Policy]| {
-            activation::is_awaited(&subject.status, self.deployment.as_ref(), offers, policies)
+        let mut situation = Situation {
+            deployment: self.deployment.as_ref(),
+            ..Situation::default()
         };
         // Only a provider that waits is woken by policies.
-        if !is_awaited(&[]) {
+        if !activation::is_awaited(&subject.status, offers, situation) {
             return Ok(false);
         }
-        let policies =
-            all_to_json(self.ctx.list(&self.shared.caches.policies).await).during(SYNC)?;
-        Ok(is_awaited(
-            &policies.iter().map(Policy::read).collect::<Vec<_>>(),
-        ))
+        let (ctx, caches) = (self.ctx, &self.shared.caches);
+        let policies = all_to_json(ctx.list(&caches.policies).await).during(SYNC)?;
+        let policies: Vec<_> = policies.iter().map(Policy::read).collect();
+        let installer = Installer(subject.object());
+        let package = installer.package_label();
+        let siblings = all_to_json(ctx.own_cache().list_indexed(package).await).during(SYNC)?;
+        (situation.policies, situation.siblings) = (&policies, &siblings);
+        for offer in offers.iter().filter(|it| it.state == State::Inactive) {
+            let crd = caches
+                .core
+                .crds
+                .read(&Key::cluster(&offer.api.name()))
+                .await;
+            if crd.during(SYNC)?.is_some() {
+                situation.has_inactive_crd = true;
+                break;
+            }
+        }
+        Ok(activation::is_awaited(&subject.status, offers, situation))
     }
 
     /// Passes a change of certificates on to pods that exist, and changes nothing else about them.

@@ -85,6 +85,16 @@ async fn the_default_security_context_yields_to_a_users_values_and_to_openshift(
             json!({"runAsUser": null, "runAsNonRoot": null, "capabilities": null}),
         ),
         (
+            &[
+                "--set=securityContextCrossplane.runAsUser=0,securityContextCrossplane.capabilities.add={NET_RAW}",
+            ],
+            json!({"runAsUser": 0, "runAsNonRoot": null, "capabilities": {"drop": null, "add": ["NET_RAW"]}}),
+        ),
+        (
+            &["--set=podSecurityContextCrossplane.runAsNonRoot=false"],
+            json!({"runAsNonRoot": null}),
+        ),
+        (
             &["--set=podSecurityContextCrossplane.seccompProfile.type=Localhost"],
             json!({"seccompProfile": null}),
         ),

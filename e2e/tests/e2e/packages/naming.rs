@@ -1,12 +1,12 @@
 //! Revisions that are named as upstream names them from v2.4 on.
 
 use anyhow::Result;
-use crossplane_e2e::{Local, ObjectExt, Package, Ref, crd, pkg};
+use crossplane_e2e::{Local, Package, Ref, crd, pkg};
 use crossplane_testkit::Registry;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::{crd_named, object};
+use super::object;
 
 const PAUSED: &str = "crossplane.io/paused";
 
@@ -68,22 +68,27 @@ async fn such_a_revision_stands_and_later_ones_are_named_alike() -> Result<()> {
     Package::new("Provider")
         .push(&address, "acme/pots:v1")
         .await?;
-    let kind = crd_named("pots.example.org");
     cluster
-        .patch(&kind, json!({"spec": {"names": {"shortNames": ["drift"]}}}))
+        .patch(&provider, json!({"spec": {"revisionHistoryLimit": 2}}))
+        .await?;
+    assert_eq!(cluster.until_established(&provider).await?, revision);
+
+    // Nor does another reference to the same image.
+    let by_digest = format!("{address}/acme/pots@{digest}");
+    cluster
+        .patch(&provider, json!({"spec": {"package": by_digest}}))
         .await?;
     cluster
-        .until(&kind, "to be repaired", |it| {
-            it.items("/spec/names/shortNames").is_empty()
-        })
+        .until_field(&provider, "/status/currentIdentifier", by_digest)
         .await?;
+    assert_eq!(cluster.until_established(&provider).await?, revision);
 
     let second = pots.push(&address, "acme/pots:v2").await?;
     let edited = cluster
         .patch(&provider, json!({"spec": {"package": second}}))
         .await?;
-    assert_eq!(edited["metadata"]["generation"], 3);
-    let expected = named(&provider, &pots.image("acme/pots:v2").digest(), 3);
+    assert_eq!(edited["metadata"]["generation"], 5);
+    let expected = named(&provider, &pots.image("acme/pots:v2").digest(), 5);
     assert_eq!(cluster.until_established(&provider).await?, expected);
 
     let (function, empty) = (pkg("Function", "other"), Package::new("Function"));

@@ -152,9 +152,12 @@ fn normalised(mut object: Value, entries: &[String]) -> Value {
         "/status/conditions",
         "/type",
         &["lastTransitionTime", "observedGeneration", "message"],
-        // The recordings are of v2.3, which lacks it.
+        // The recordings are of v2.3, which lacks this condition and the rule below.
         &|it| it["type"] != "RuntimeActive",
     );
+    tidy("/rules", "/nothing", &[], &|it| {
+        it["apiGroups"] != json!(["events.k8s.io"])
+    });
     tidy("/packages", "/name", &[], &|it| {
         entries.iter().any(|name| it["name"] == **name)
     });

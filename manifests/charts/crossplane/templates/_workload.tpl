@@ -56,7 +56,11 @@ values or the cluster. Takes (root, the container's context, the pod's).
 {{- end }}
 {{- $own = include "crossplane.without" (list $own $yielding) | fromJson }}
 {{- if eq (hasKey $own "runAsUser" | ternary $own.runAsUser $pod.runAsUser | toJson) "0" }}
-{{- $own = include "crossplane.without" (list $own (dict "runAsNonRoot" true "capabilities" (dict "drop" (list "ALL")))) | fromJson }}
+{{- $own = include "crossplane.without" (list $own (dict "runAsNonRoot" true)) | fromJson }}
+{{- $capabilities := include "crossplane.without" (list ($own.capabilities | default dict) (dict "drop" (list "ALL"))) | fromJson }}
+{{- $own = empty $capabilities | ternary (omit $own "capabilities") (merge (dict "capabilities" $capabilities) (omit $own "capabilities")) }}
+{{- else if eq (toJson $pod.runAsNonRoot) "false" }}
+{{- $own = include "crossplane.without" (list $own (dict "runAsNonRoot" true)) | fromJson }}
 {{- end }}
 {{- toJson $own }}
 {{- end }}

@@ -119,7 +119,8 @@ fn function(step: &PipelineStep) -> Result<(), Problem> {
     let is_pinned = |image: &str| {
         let registry = image.split_once('/').unwrap_or_default().0;
         let digest = image.split_once("@sha256:").unwrap_or_default().1;
-        registry.contains(['.', ':']) && hex::decode(digest).is_ok_and(|it| it.len() == 32)
+        let is_sha256 = |it: Vec<u8>| it.len() == 32 && hex::encode(it) == digest;
+        registry.contains(['.', ':']) && hex::decode(digest).is_ok_and(is_sha256)
     };
     match (&step.function, &step.function_ref) {
         (None, None) => Err(Problem::required(

@@ -32,7 +32,7 @@ pub(super) fn check(cluster: &Inventory, to: Release, findings: &mut Findings) {
         &format!("The latest revision of these Compositions does not have the hash that {to} computes, so another revision with the same content takes its place. Composite resources with the Automatic policy move to it."),
         None,
     );
-    if to != Release::Ours {
+    if matches!(to, Release::V1_20 | Release::V2_3) {
         findings.breaks(
             "uncontrolled-resources",
             uncontrolled(cluster),

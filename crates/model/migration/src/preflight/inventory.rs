@@ -104,14 +104,13 @@ impl Inventory {
     /// The known release whose CRDs are most like the cluster's.
     pub fn release(&self) -> Option<Release> {
         let revisions = self.crd("providerrevisions.pkg.crossplane.io");
+        let compositions = self.crd(COMPOSITION_CRD);
+        let has = |field: Field| compositions.is_some_and(|it| field.is_in(it));
         Some(match releases_that_write(self.crd(XRD_CRD)?) {
             [only] => *only,
-            _ if self
-                .crd(COMPOSITION_CRD)
-                .is_some_and(|it| Field::Function.is_in(it)) =>
-            {
-                Release::V2_5
-            }
+            // The rollback guard has stopped v2's init after its first CRD.
+            _ if has(Field::Resources) && has(Field::Function) => Release::Ours,
+            _ if has(Field::Function) => Release::V2_5,
             _ if revisions.is_some_and(|it| has_column(it, "RUNTIME-ACTIVE")) => Release::V2_4,
             _ => Release::V2_3,
         })

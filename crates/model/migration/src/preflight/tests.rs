@@ -185,8 +185,8 @@ fn a_resource_without_a_controller_is_in_danger_while_a_composite_refers_to_it()
         } else {
             ""
         };
-        let verdicts = [V2_3, V1_20, Ours].map(|to| found(&cluster, to));
-        assert_eq!(verdicts, [expected, expected, ""], "{cluster:?}");
+        let verdicts = [V2_3, V1_20, Release::V2_4, Ours].map(|to| found(&cluster, to));
+        assert_eq!(verdicts, [expected, expected, "", ""], "{cluster:?}");
     }
 }
 

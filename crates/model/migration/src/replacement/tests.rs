@@ -161,6 +161,14 @@ fn another_cores_machinery_in_a_generated_crd_counts_and_the_xrd_consents() {
         assert_eq!(lost(of(&xrd, &theirs), object), expected);
     }
     assert!(of(&xrd, &own).is_none());
+    for (field, value) in [
+        ("/spec/versions/0/name", json!("v1alpha1")),
+        ("/spec/names/categories", json!(["managed"])),
+    ] {
+        let mut left_alone = theirs.clone();
+        *left_alone.pointer_mut(field).unwrap() = value;
+        assert!(Replacement::of_generated(&xrd, Api::Composite, &left_alone).is_none());
+    }
 
     let command = losses(of(&xrd, &theirs), &[recording("phase")]).consenting();
     assert!(command.contains(" xrd/apps.g.org "), "{command}");
@@ -169,4 +177,20 @@ fn another_cores_machinery_in_a_generated_crd_counts_and_the_xrd_consents() {
         "status.crossplane.phase",
     );
     assert_eq!(lost(of(&xrd, &theirs), recording("phase")), "");
+}
+
+#[test]
+fn a_field_of_an_open_object_counts_once_that_object_is_closed() {
+    let crd = |schema: Value| {
+        let version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": {"type": "object", "properties": {"spec": schema}}}});
+        let names = json!({"kind": "App", "plural": "apps"});
+        json!({"spec": {"group": "g.org", "names": names, "scope": "Cluster", "versions": [version]}})
+    };
+    let open = crd(json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}));
+    let closed = crd(json!({"type": "object"}));
+    let replacement = Replacement::of_core(&open, &closed);
+    assert_eq!(
+        lost(replacement, json!({"spec": {"colour": "red"}})),
+        "the field spec[*]"
+    );
 }

@@ -79,21 +79,25 @@ async fn a_write_that_times_out_in_a_queue_lengthens_the_lease() -> Result<()> {
     config.default_retry = false;
     let client = kube::Client::try_from(config)?;
 
-    // This write has the seat for as long as the webhook does not answer.
-    let seated = Api::namespaced(client.clone(), &election.namespace);
-    tokio::spawn(async move { work(&seated).await });
-    let call = timeout(PATIENCE, webhook.accept()).await;
-    let _call = call.context("the webhook was not called")??;
-
     let leader = election.enter(Duration::from_secs(5)).await?;
-    let writer = Api::namespaced(leader.leads().await?.fence(client), &election.namespace);
-    let refusal = work(&writer).await.unwrap_err();
-    ensure!(
-        matches!(&refusal, kube::Error::Api(status) if status.code == 429),
-        refusal
-    );
+    // Each round's first write has the seat for as long as the webhook does not answer. A stall of
+    // this machine can cost the term or free the seat, and the round is then tried again.
+    let lease = eventually("a write that times out in the queue", || async {
+        let writer = leader.leads().await?.fence(client.clone());
+        let seated = Api::namespaced(client.clone(), &election.namespace);
+        tokio::spawn(async move { work(&seated).await });
+        let call = timeout(PATIENCE, webhook.accept()).await;
+        let _call = call.context("the webhook was not called")??;
+
+        let before = election.lease().await?;
+        match work(&Api::namespaced(writer, &election.namespace)).await {
+            Err(kube::Error::Api(status)) if status.code == 429 => Ok(before),
+            other => anyhow::bail!("{other:?}"),
+        }
+    })
+    .await?;
     eventually("a longer Lease", || async {
-        ensure!(election.lease().await?.lease_duration_seconds > Some(5));
+        ensure!(election.lease().await?.lease_duration_seconds > lease.lease_duration_seconds);
         Ok(())
     })
     .await

@@ -45,6 +45,7 @@ impl Variables {
     ) -> io::Result<Output> {
         let mut child = Command::new(program)
             .args(args)
+            .env_clear()
             .envs(&self.0)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

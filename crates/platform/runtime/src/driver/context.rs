@@ -9,7 +9,7 @@ use serde::Deserialize;
 use tokio::time::Instant;
 
 use super::controller::Controller;
-use super::dependencies::{Dependency, Interest};
+use super::dependencies::{Dependency, Interest, Topics};
 use super::event::{Class, Event};
 use super::failure::shortened;
 use super::schedule::{COUNTED_ASIDE, COUNTED_FOR, Priority, Turn};
@@ -111,6 +111,15 @@ impl ReconcileContext {
     /// Follows the objects of a selection without reading them.
     pub fn follow_selected(&self, cache: &Cache, selection: &Selection) {
         self.rely_on(cache, Interest::Selected(Box::new(selection.clone())));
+    }
+
+    /// Follows one topic of a cache without reading it. A controller has one `topics` for each cache.
+    pub fn follow_topic(&self, cache: &Cache, topics: Topics, topic: String) {
+        self.rely_on(cache, Interest::Topic(topic));
+        self.controller
+            .dependencies
+            .lock()
+            .set_topics(cache, topics);
     }
 
     /// Says that something was read that no watch reports on, so the next reconcile is due after about

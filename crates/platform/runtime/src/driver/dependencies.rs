@@ -2,7 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::{Cache, Key, Notice, Selection, Subscription};
+use crate::{Cache, Key, Notice, Object, Selection, Subscription};
+
+/// A function that names the topics for which a change from one version of an object to the next is
+/// news. It is for objects that very many reconciles read, and whose changes concern few of them.
+#[derive(Clone, Copy)]
+pub struct Topics(pub fn(before: Option<&Object>, after: Option<&Object>) -> Vec<String>);
 
 /// A part of a cache that a reconcile relied on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -13,6 +18,8 @@ pub(super) enum Interest {
     Indexed(String),
     /// The objects that are in a selection, or were until they changed.
     Selected(Box<Selection>),
+    /// The changes that the cache's [`Topics`] give this name.
+    Topic(String),
     /// All objects.
     Everything,
     /// The state of the watch.
@@ -34,6 +41,7 @@ struct Followed {
     dependents: HashMap<Interest, HashSet<Key>>,
     /// Those of `dependents` that no change leads to by itself, so that each must be tried.
     selections: HashSet<Selection>,
+    topics: Option<Topics>,
     _subscription: Subscription,
 }
 
@@ -58,6 +66,7 @@ impl Dependencies {
             cache: cache.clone(),
             dependents: HashMap::new(),
             selections: HashSet::new(),
+            topics: None,
             _subscription: subscribe(),
         });
         if let Interest::Selected(selection) = interest {
@@ -68,6 +77,13 @@ impl Dependencies {
             .entry(interest.clone())
             .or_default()
             .insert(key.clone());
+    }
+
+    /// Says how to tell the topics of changes in a cache that is followed already.
+    pub(super) fn set_topics(&mut self, cache: &Cache, topics: Topics) {
+        if let Some(followed) = self.caches.get_mut(&cache.id()) {
+            followed.topics = Some(topics);
+        }
     }
 
     pub(super) fn count(&self, key: &Key) -> usize {
@@ -118,9 +134,12 @@ impl Dependencies {
                 let selected = (followed.selections.iter())
                     .filter(|selection| versions().any(|version| selection.has(version)))
                     .map(|selection| Interest::Selected(Box::new(selection.clone())));
+                let news = |Topics(of)| of(change.before.as_deref(), change.after.as_deref());
+                let topics = followed.topics.into_iter().flat_map(news);
                 versions()
                     .filter_map(|version| Some(Interest::Indexed(version.index()?.to_owned())))
                     .chain(selected)
+                    .chain(topics.map(Interest::Topic))
                     .chain([Interest::Object(change.key.clone()), Interest::Everything])
                     .collect()
             }

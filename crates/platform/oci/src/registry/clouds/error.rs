@@ -21,6 +21,8 @@ pub(super) enum Failure {
     InvalidUrl,
     #[error("no variable or file names any credentials")]
     NoCredentials,
+    #[error("the profile {0:?} does not exist, or has only half of a key")]
+    IncompleteProfile(String),
     #[error("the container credentials URI is not HTTPS, loopback or an agent of AWS")]
     UntrustedAgent,
     #[error("AZURE_ENVIRONMENT names an unknown cloud, so set AZURE_AUTHORITY_HOST")]

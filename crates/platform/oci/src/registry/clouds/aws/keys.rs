@@ -7,7 +7,8 @@ use http::Uri;
 use reqsign_aws_v4::{
     AssumeRoleWithWebIdentityCredentialProvider, Credential, DefaultCredentialProvider,
     ECSCredentialProvider, EnvCredentialProvider, IMDSv2CredentialProvider,
-    ProcessCredentialProvider, ProfileCredentialProvider, SSOCredentialProvider, SharedConfig,
+    ProcessCredentialProvider, Profile, ProfileCredentialProvider, SSOCredentialProvider,
+    SharedConfig,
 };
 use reqsign_core::Context;
 
@@ -19,6 +20,15 @@ const AGENTS: [IpAddr; 3] = [
     IpAddr::V4(Ipv4Addr::new(169, 254, 170, 2)),
     IpAddr::V4(Ipv4Addr::new(169, 254, 170, 23)),
     IpAddr::V6(Ipv6Addr::new(0xfd00, 0xec2, 0, 0, 0, 0, 0, 0x23)),
+];
+
+/// A profile that has none of these is taken to be misspelt. One with only a region means the node.
+const PROFILE_SETTINGS: [&str; 5] = [
+    "aws_access_key_id",
+    "role_arn",
+    "sso_role_name",
+    "credential_process",
+    "region",
 ];
 
 pub(super) async fn find(
@@ -44,7 +54,7 @@ pub(super) async fn find(
     }
 
     let (container, instance) = (container(environment)?, instance(environment));
-    let profile = SharedConfig::new().load(context).await?;
+    let profile = profile(environment, context).await?;
     let found = if profile.get("role_arn").is_some() {
         // Only this provider assumes a profile's role. It tries nothing else if that fails.
         let role = DefaultCredentialProvider::builder()
@@ -62,6 +72,25 @@ pub(super) async fn find(
             .await?
     };
     found.ok_or(Failure::NoCredentials)
+}
+
+/// reqsign takes an unreadable file for an empty one and a broken profile for none, and would pull as the node.
+async fn profile(environment: &Environment, context: &Context) -> Result<Profile, Failure> {
+    for variable in ["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"] {
+        if let Some(path) = environment
+            .variable(variable)
+            .and_then(|it| context.expand_home_dir(it))
+        {
+            context.file_read(&path).await?;
+        }
+    }
+    let profile = SharedConfig::new().load(context).await?;
+    let has = |setting: &str| profile.get(setting).is_some();
+    let is_missing = profile.name() != "default" && !PROFILE_SETTINGS.into_iter().any(has);
+    if is_missing || has("aws_access_key_id") != has("aws_secret_access_key") {
+        return Err(Failure::IncompleteProfile(profile.name().to_owned()));
+    }
+    Ok(profile)
 }
 
 fn web_identity(environment: &Environment) -> AssumeRoleWithWebIdentityCredentialProvider {

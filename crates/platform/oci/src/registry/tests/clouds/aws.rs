@@ -213,6 +213,15 @@ async fn a_profile_comes_before_the_node() {
             Ok("AWS:assumed_role_of_instance"),
         ),
         ("credential_process = cat ~/keys".into(), Ok("AWS:process")),
+        ("region = eu-west-1".into(), Ok("AWS:instance")),
+        (
+            format!("[profile other]\n{stored}"),
+            Err("does not exist, or has only half of a key"),
+        ),
+        (
+            "aws_access_key_id = static".into(),
+            Err("does not exist, or has only half of a key"),
+        ),
         (
             "credential_process = ~/absent".into(),
             Err("cannot run ~/absent: entity not found"),
@@ -246,5 +255,15 @@ async fn a_metadata_server_without_sessions_is_read_unless_that_is_forbidden() {
         let variables = [("AWS_EC2_METADATA_V1_DISABLED", is_forbidden)];
         let cloud = Cloud::start(&variables, without_sessions).await;
         cloud.assert_login(ECR, expected).await;
+    }
+}
+
+#[tokio::test]
+async fn a_file_of_profiles_that_cannot_be_read_does_not_lead_to_the_node() {
+    for variable in ["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"] {
+        let cloud = Cloud::start(&[(variable, "~/absent")], aws).await;
+        cloud
+            .assert_login(ECR, Err("cannot read ~/absent: entity not found"))
+            .await;
     }
 }
