@@ -21,6 +21,6 @@ pub use self::api::Api;
 pub use self::choice::Choice;
 pub(crate) use self::lists::unknown_fields;
 pub use self::lists::{Lists, Selectors};
-pub use self::offer::{Offer, State, count};
+pub use self::offer::{Offer, Source, State, count};
 pub use self::used::Mentions;
 pub use self::verdict::{filter_of, is_unwanted, remedy};

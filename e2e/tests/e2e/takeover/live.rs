@@ -247,9 +247,11 @@ async fn v2_4_is_taken_over_and_handed_back_undisturbed_and_stopped_by_a_policy(
     ensure!(stage.preflight("v2.4").await.is_err());
     stage.try_in_vain(V2_4, "spec.deletionPolicy").await?;
 
-    let foreground = json!({"propagationPolicy": "Foreground"});
-    stage.release.delete_with(&unused, &foreground).await?;
-    stage.release.until_gone(&unused).await?;
+    stage.release.delete(&unused).await?;
+    eventually("its revision to be collected", || {
+        stage.identities.ensure_kept(&stage.release, "a deletion")
+    })
+    .await?;
     stage.ensure_undisturbed("a stopped hand-back").await?;
     stage.uninstall().await
 }

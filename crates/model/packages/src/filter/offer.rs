@@ -31,6 +31,16 @@ pub enum State {
     Removing,
 }
 
+/// What a provider's package installs for a kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// A ManagedResourceDefinition, which gets a CRD when it is activated.
+    Definition,
+    Crd,
+    /// A CRD whose objects the API server converts by calling the provider.
+    ConvertedCrd,
+}
+
 /// One of a provider's kinds, and whether it is in the cluster.
 #[derive(Clone, Debug)]
 pub struct Offer {
@@ -40,10 +50,7 @@ pub struct Offer {
     pub state: State,
     /// Whether the cluster is not about to follow a new verdict.
     pub is_settled: bool,
-    /// Whether the kind has a ManagedResourceDefinition, and not just a CRD.
-    pub has_definition: bool,
-    /// Whether the API server calls the provider to convert the kind's objects.
-    pub has_conversion_webhook: bool,
+    pub source: Source,
     is_established: bool,
 }
 
@@ -76,8 +83,11 @@ impl Offer {
                 && (state != State::Removing
                     || phase == Some(Phase::Stuck)
                     || definition.is_paused()),
-            has_definition: definition.kind() == MRD,
-            has_conversion_webhook: definition["spec"]["conversion"]["strategy"] == "Webhook",
+            source: match definition["spec"]["conversion"]["strategy"].as_str() {
+                _ if definition.kind() == MRD => Source::Definition,
+                Some("Webhook") => Source::ConvertedCrd,
+                _ => Source::Crd,
+            },
             is_established: established.is_true(),
             filter,
             state,

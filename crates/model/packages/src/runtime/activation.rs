@@ -7,7 +7,7 @@ use crossplane_object::{Unstructured, status};
 use serde_json::Value;
 
 use crate::contents::Meta;
-use crate::filter::{Offer, State};
+use crate::filter::{Offer, Source, State};
 use crate::managed::Policy;
 
 /// What tells whether a provider's revision has work.
@@ -51,9 +51,9 @@ pub fn is_awaited(status: &Value, offers: &[impl Borrow<Offer>], situation: Situ
     };
     let offers = offers.iter().map(Borrow::borrow);
     let (definitions, crds): (Vec<&Offer>, Vec<_>) =
-        offers.partition(|it: &&Offer| it.has_definition);
+        offers.partition(|it: &&Offer| it.source == Source::Definition);
     // The API server would refuse requests, and the garbage collector would wait for such a kind.
-    let is_called = crds.iter().any(|it| it.has_conversion_webhook)
+    let is_called = crds.iter().any(|it| it.source == Source::ConvertedCrd)
         || status
             .items(&["objectRefs"])
             .iter()
