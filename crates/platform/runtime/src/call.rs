@@ -10,13 +10,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::unprocessed::is_unprocessed;
+use crate::unprocessed::{ATTEMPTS, is_unprocessed};
 use crate::{Error, Key, Kind};
 
 /// A little over the API server's own limit, so that its answer, which says more, comes first.
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(65);
-/// For a request that the API server turns away without looking at it.
-pub(crate) const ATTEMPTS: usize = 10;
 const DEFAULT_RETRY_AFTER: Duration = Duration::from_secs(1);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(10);
 

@@ -14,8 +14,7 @@ use rustls::pki_types::{InvalidDnsNameError, ServerName};
 use tower::{BoxError, ServiceBuilder};
 
 use crate::Metrics;
-use crate::call::ATTEMPTS;
-use crate::unprocessed::is_unprocessed;
+use crate::unprocessed::{ATTEMPTS, is_unprocessed};
 
 /// The manager of every write but an apply. The API server would also take it from [`AGENT`].
 pub(crate) const FIELD_MANAGER: &str = "crossplane";
@@ -79,7 +78,7 @@ struct Transport {
 
 impl Transport {
     /// Sends a read again if a closing connection turns it away. A write is left to
-    /// [`Call`](crate::call::Call), since it must pass the fence again and get a new `timeout`.
+    /// `Call`, since it must pass the fence again and get a new `timeout`.
     async fn send(
         self: Arc<Self>,
         request: Request<Body>,

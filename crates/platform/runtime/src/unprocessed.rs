@@ -6,6 +6,9 @@
 
 use std::error::Error;
 
+/// For a request that the API server turns away without looking at it.
+pub(crate) const ATTEMPTS: usize = 10;
+
 /// Whether the server is known not to have acted on a request, so that even a write may be sent again.
 ///
 /// `error` must have come in the place of a response. One from a response's body proves nothing.

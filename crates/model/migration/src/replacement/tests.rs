@@ -166,6 +166,7 @@ fn another_cores_machinery_in_a_generated_crd_counts_and_the_xrd_consents() {
         ("/spec/names/categories", json!(["managed"])),
     ] {
         let mut left_alone = theirs.clone();
+        left_alone.unset(&["metadata", "ownerReferences"]);
         *left_alone.pointer_mut(field).unwrap() = value;
         assert!(Replacement::of_generated(&xrd, Api::Composite, &left_alone).is_none());
     }
@@ -188,7 +189,7 @@ fn a_field_of_an_open_object_counts_once_that_object_is_closed() {
     };
     let open = crd(json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}));
     let closed = crd(json!({"type": "object"}));
-    let replacement = Replacement::of_core(&open, &closed);
+    let replacement = Replacement::of_core(&established(open), &closed);
     assert_eq!(
         lost(replacement, json!({"spec": {"colour": "red"}})),
         "the field spec[*]"
