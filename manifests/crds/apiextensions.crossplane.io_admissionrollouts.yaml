@@ -176,6 +176,7 @@ spec:
                         - `CompositionRevisionDeletion`: A CompositionRevision is not deleted while composite resources use it.
                         - `CoreKindDeletion`: One of Crossplane's own CRDs is not deleted while its objects would take resources along.
                         - `NamespaceDeletion`: A namespace is not deleted while it has an object that a Usage protects for a reason.
+                        - `CompositionRolloutDeletion`: A CompositionRollout is not deleted before it is complete.
                       enum:
                       - XRDValidation
                       - CompositionStructure
@@ -189,6 +190,7 @@ spec:
                       - CompositionRevisionDeletion
                       - CoreKindDeletion
                       - NamespaceDeletion
+                      - CompositionRolloutDeletion
                       type: string
                     percentage:
                       description: >-
@@ -334,6 +336,7 @@ spec:
                         - `CompositionRevisionDeletion`: A CompositionRevision is not deleted while composite resources use it.
                         - `CoreKindDeletion`: One of Crossplane's own CRDs is not deleted while its objects would take resources along.
                         - `NamespaceDeletion`: A namespace is not deleted while it has an object that a Usage protects for a reason.
+                        - `CompositionRolloutDeletion`: A CompositionRollout is not deleted before it is complete.
                       enum:
                       - XRDValidation
                       - CompositionStructure
@@ -347,6 +350,7 @@ spec:
                       - CompositionRevisionDeletion
                       - CoreKindDeletion
                       - NamespaceDeletion
+                      - CompositionRolloutDeletion
                       type: string
                     percentage:
                       description: The share of objects in the cohort. It is absent while the cohort is empty.

@@ -18,6 +18,7 @@ mod preflight;
 mod preview;
 mod rbac;
 mod replica;
+mod rollout;
 mod start;
 #[cfg(test)]
 mod tests;
@@ -37,4 +38,5 @@ pub use self::preflight::PreflightFlags;
 pub use self::preview::{DiffFlags, DiffOutput, Reaching, RenderFilesFlags, RenderOutput};
 pub use self::rbac::{RbacFlags, RbacInitFlags};
 pub use self::replica::{Candidacy, Election};
+pub use self::rollout::{HistoryFlags, RolloutCommand, RolloutFlags, RolloutStatusFlags};
 pub use self::start::StartFlags;

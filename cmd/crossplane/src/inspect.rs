@@ -49,12 +49,27 @@ pub async fn status(flags: &StatusFlags) -> Result<ExitCode> {
 
 pub async fn wait(flags: &WaitFlags) -> Result<ExitCode> {
     let target = flags.subject.target()?;
-    let name = target.name.as_deref();
+    let objects = match (
+        target.name.as_deref(),
+        flags.all || flags.selector.is_some(),
+    ) {
+        (Some(name), false) => wait::Objects::Named(name),
+        (None, true) => wait::Objects::Matching {
+            selector: flags.selector.as_deref().unwrap_or_default(),
+            in_all_namespaces: flags.all_namespaces,
+        },
+        (Some(_), true) => {
+            bail!("name one object, or give its kind alone with --selector or --all")
+        }
+        (None, false) => {
+            bail!("name the object to wait for, as KIND/NAME, or add --selector or --all")
+        }
+    };
     let request = wait::Request {
         kubeconfig: &flags.view.cluster.user_kubeconfig(),
         namespace: flags.view.namespace.as_deref(),
         kind: &target.kind,
-        name: name.context("name the object to wait for, as KIND/NAME")?,
+        objects,
         goal: flags.goal.into(),
         timeout: flags.timeout,
         format: flags.output.into(),

@@ -9,6 +9,7 @@ mod logging;
 mod preview;
 mod render;
 mod replica;
+mod rollout;
 mod supervise;
 mod terminal;
 mod version;
@@ -62,6 +63,7 @@ fn run(action: Action) -> Result<ExitCode> {
         Action::Explain(flags) => finish(inspect::explain(&flags)),
         Action::Status(flags) => finish(inspect::status(&flags)),
         Action::Wait(flags) => finish(inspect::wait(&flags)),
+        Action::Rollout(command) => finish(rollout::run(&command)),
         Action::Completion(shell) => {
             terminal::print(&cli::completion(shell)).map(Termination::report)
         }

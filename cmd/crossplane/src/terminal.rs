@@ -39,3 +39,39 @@ pub fn say(line: impl Display) {
 pub fn remark(line: &str) {
     let _ = writeln!(io::stderr(), "{}", printable(line));
 }
+
+/// A bar on standard error, with a line above it for each new message. A terminal redraws the bar in
+/// place, and a log gets a line for each change.
+#[derive(Default)]
+pub struct ProgressBar {
+    bar: String,
+    message: String,
+}
+
+impl ProgressBar {
+    pub fn show(&mut self, bar: &str, message: &str) {
+        Self::erase();
+        if message != self.message {
+            remark(message);
+        }
+        if io::stderr().is_terminal() {
+            let _ = write!(io::stderr(), "{}", printable(bar));
+        } else if bar != self.bar {
+            remark(bar);
+        }
+        bar.clone_into(&mut self.bar);
+        message.clone_into(&mut self.message);
+    }
+
+    fn erase() {
+        if io::stderr().is_terminal() {
+            let _ = write!(io::stderr(), "\r\u{1b}[K");
+        }
+    }
+}
+
+impl Drop for ProgressBar {
+    fn drop(&mut self) {
+        Self::erase();
+    }
+}

@@ -12,6 +12,7 @@ use crossplane_composition::composed::is_nested;
 use crossplane_composition::lifecycle::is_kept;
 use crossplane_composition::state::{Removals, State};
 use crossplane_object::{Reference, Unstructured};
+use crossplane_rollout::gate::{Holds, selected};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -22,12 +23,14 @@ use crate::observe::{cached_resources, observe_one};
 use crate::plan::{Action, Hold, Plan, Step};
 use crate::reader::{Freshness, Query, Reader, Shared};
 use crate::reasons::DELETION_HELD;
+use crate::select::{Staging, gate_of};
 use crate::store::{Store, Subject};
 
 /// Whose deletions are judged.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub composition: &'a str,
+    pub staging: Option<&'a Staging>,
     /// The XRs above this one, whose consent covers it.
     pub ancestors: &'a [Reference],
     /// Whether the XR's user has asked for what is newly dropped.
@@ -38,7 +41,7 @@ pub struct Context<'a> {
 pub async fn apply<S: Store>(
     engine: &Engine<'_, S>,
     subject: &mut S::Subject,
-    plan: Plan,
+    mut plan: Plan,
     context: Context<'_>,
 ) -> Result<(Plan, Option<Duration>), StoreError> {
     let (xr, ledger) = (key(subject.object()), &engine.leader_state.ledger);
@@ -64,7 +67,7 @@ pub async fn apply<S: Store>(
         return Ok((plan, None));
     }
 
-    let request = request(
+    let mut request = request(
         engine.store,
         subject.object(),
         &plan,
@@ -73,6 +76,16 @@ pub async fn apply<S: Store>(
         threshold,
     )
     .await?;
+    if let Some((holds, rollout)) = rollout_hold(engine.store, &removals, context).await? {
+        // What a rollout holds does not count for the brake until the rollout is complete.
+        let unconsented = std::mem::take(&mut request.names);
+        let names = if holds == Holds::All {
+            &removals.unrequested
+        } else {
+            &unconsented
+        };
+        plan = plan.braked(names, &Hold::Rollout(rollout));
+    }
     let (names, now) = (request.names.clone(), (engine.options.clock)());
     let verdict = ledger.lock().judge(
         (&xr, context.composition),
@@ -104,6 +117,34 @@ pub async fn apply<S: Store>(
             Ok((plan.braked(&names, &hold), None))
         }
     }
+}
+
+/// The rollout that holds the most of an XR's unrequested deletions, and which of them. That of an XR
+/// above counts too, since its candidate changes this one's spec.
+async fn rollout_hold(
+    reader: &impl Reader,
+    removals: &Removals,
+    context: Context<'_>,
+) -> Result<Option<(Holds, String)>, StoreError> {
+    if removals.unrequested.is_empty() {
+        return Ok(None);
+    }
+    let mut all = Vec::from_iter(context.staging.map(|it| (it.holds, it.rollout.clone())));
+    for ancestor in context.ancestors {
+        let found = observe_one(reader, ancestor.clone(), None, Freshness::Cached).await?;
+        if let Some((composition, revision)) = found.object.as_deref().and_then(selected)
+            && let Some(gate) = gate_of(reader, composition, Freshness::Cached).await?
+        {
+            all.push((gate.holds(revision, false), gate.name.clone()));
+        }
+    }
+    // A hold that the brake has put on already asks for a person, and goes on doing so.
+    let least = if removals.held.is_some() {
+        Holds::All
+    } else {
+        Holds::Unconsented
+    };
+    Ok(all.into_iter().max().filter(|(holds, _)| *holds >= least))
 }
 
 async fn survey<S: Store>(engine: &Engine<'_, S>, composition: &str) -> Result<(), StoreError> {

@@ -264,6 +264,7 @@ async fn make_plan<S: Store>(
     }
     let context = brake::Context {
         composition: &composing.selection.choice.composition,
+        staging: composing.selection.choice.staging.as_ref(),
         ancestors: &composing.tree.ancestors,
         is_requested,
     };

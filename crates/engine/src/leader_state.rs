@@ -16,6 +16,10 @@ pub struct LeaderState {
     /// The Compositions whose revisions were listed live in this term. Since then only this process
     /// has written them, and its cache has its own writes.
     pub(crate) caught_up: Mutex<HashSet<String>>,
+    /// The UIDs and numbers of the revisions for which the rollouts were listed live in this term.
+    pub(crate) staged: Mutex<HashSet<(String, i64)>>,
+    /// The UID of each XR that is under a rollout, and the revision that it was last given.
+    revisions: Mutex<HashMap<Key, (String, String)>>,
     pub ledger: Mutex<Ledger>,
     runs: Mutex<HashMap<Key, Runs>>,
     /// For the XRs whose status has none: it has no room, or its first write may yet fail.
@@ -55,9 +59,25 @@ impl LeaderState {
         }
     }
 
+    /// The revision that this leader last gave an XR under a rollout.
+    pub(crate) fn revision(&self, xr: &Value) -> Option<String> {
+        let revisions = self.revisions.lock();
+        let (uid, revision) = revisions.get(&key(xr))?;
+        (uid == xr.uid()).then(|| revision.clone())
+    }
+
+    pub(crate) fn note_revision(&self, xr: &Value, revision: Option<&str>) {
+        let mut revisions = self.revisions.lock();
+        match revision {
+            Some(it) => revisions.insert(key(xr), (xr.uid().to_owned(), it.to_owned())),
+            None => revisions.remove(&key(xr)),
+        };
+    }
+
     /// Lets go of an XR that no longer exists.
     pub fn forget(&self, namespace: Option<&str>, name: &str) {
         let key = [namespace.unwrap_or_default(), name].map(str::to_owned);
+        self.revisions.lock().remove(&key);
         self.runs.lock().remove(&key);
         self.fingerprints.lock().remove(&key);
         self.ledger.lock().forget(&key);

@@ -30,7 +30,7 @@ pub enum Role {
     Composite,
 }
 
-/// A read of Compositions or their revisions.
+/// A read of Compositions, their revisions or their rollouts.
 #[derive(Clone, Copy, Debug)]
 pub enum Query<'a> {
     Compositions,
@@ -38,6 +38,8 @@ pub enum Query<'a> {
     Revision(&'a str),
     /// The revisions that bear the name of this Composition.
     RevisionsOf(&'a str),
+    /// The CompositionRollouts that name this Composition.
+    RolloutsOf(&'a str),
 }
 
 /// A kind as the cluster serves it.
@@ -87,7 +89,7 @@ pub trait Shared: Clone + Send + Sync {
 pub trait Reader: Sync {
     type Shared: Shared;
 
-    /// The Compositions or revisions that a query finds, in any order.
+    /// The objects that a query finds, in any order.
     fn query(
         &self,
         query: Query<'_>,

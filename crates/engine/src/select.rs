@@ -3,19 +3,23 @@
 //! The rules are the pure functions of [`selection`]. This module reads what they need, and guards
 //! against caches that are late.
 
+mod history;
+mod staging;
+
 use std::sync::Arc;
 
-use crossplane_api::apiextensions::composition::{Composition, TypeReference};
-use crossplane_composition::composite::Selector;
-use crossplane_composition::hash::Hashes;
+use crossplane_api::apiextensions::composition::TypeReference;
+use crossplane_composition::composite::Composite;
 use crossplane_composition::selection::{
     self, Candidate, CompositionRequest, RevisionRequest, SelectionRequest,
 };
-use serde::Deserialize;
 
+use self::history::{Found, History, candidates, pinned, read_all};
+pub use self::staging::Staging;
+pub(crate) use self::staging::gate_of;
 use crate::error::{Error, StoreError};
 use crate::leader_state::LeaderState;
-use crate::reader::{Freshness, Query, Reader, Shared};
+use crate::reader::{Freshness, Query, Reader};
 
 /// What an XR composes with.
 #[derive(Clone, Debug)]
@@ -26,6 +30,8 @@ pub struct Choice {
     pub is_pinned: bool,
     /// The warning that several Compositions match.
     pub tie: Option<String>,
+    /// What the Composition's rollout means for the XR, if it has one.
+    pub staging: Option<Staging>,
 }
 
 /// A [`Choice`], with the revision's object.
@@ -34,14 +40,40 @@ pub struct Selection<O> {
     pub choice: Choice,
     pub object: O,
     request: RevisionRequest,
+    /// The revision that the request leads to when there is no rollout.
+    asked: Arc<Candidate>,
 }
 
 /// The proof that live reads lead to the revision that was selected. Only [`confirm`] makes one.
 #[derive(Debug)]
 pub struct StillSelected(());
 
-/// Selects for an XR of this type, which refers to the `current` revision.
+/// Selects for an XR, within what the Composition's rollout allows.
 pub async fn select<R: Reader>(
+    reader: &R,
+    leader_state: &LeaderState,
+    request: &SelectionRequest,
+    xr: &Composite,
+) -> Result<Selection<R::Shared>, Error> {
+    let r#type = xr.type_reference();
+    let mut selection = unstaged(reader, leader_state, request, &r#type, xr.revision()).await?;
+    let asked = staging::Asked {
+        composition: &selection.choice.composition,
+        request: &request.revision,
+        revision: &selection.asked,
+        is_pinned: selection.choice.is_pinned,
+    };
+    if let Some((staging, instead)) = staging::stage(reader, leader_state, xr, asked).await? {
+        selection.choice.staging = Some(staging);
+        if let Some(found) = instead {
+            (selection.choice.revision, selection.object) = (found.revision, found.object);
+        }
+    }
+    Ok(selection)
+}
+
+/// Selects as if there were no rollout, for an XR of this type which refers to the `current` revision.
+pub async fn unstaged<R: Reader>(
     reader: &R,
     leader_state: &LeaderState,
     request: &SelectionRequest,
@@ -66,11 +98,13 @@ pub async fn select<R: Reader>(
         }
     };
     Ok(Selection {
+        asked: Arc::clone(&found.revision),
         choice: Choice {
             composition,
             revision: found.revision,
             is_pinned: found.is_pinned,
             tie,
+            staging: None,
         },
         object: found.object,
         request: request.revision.clone(),
@@ -101,11 +135,7 @@ pub(crate) async fn confirm<R: Reader>(
     reader: &R,
     selection: &Selection<R::Shared>,
 ) -> Result<StillSelected, Error> {
-    let Choice {
-        composition,
-        revision,
-        ..
-    } = &selection.choice;
+    let composition = &selection.choice.composition;
     let live = match &selection.request {
         RevisionRequest::Pinned(name) => pinned(reader, name, Freshness::Live).await?,
         RevisionRequest::Latest(selector) => {
@@ -114,7 +144,7 @@ pub(crate) async fn confirm<R: Reader>(
             history.latest(selector)?
         }
     };
-    if live.revision != *revision {
+    if live.revision != selection.asked {
         return Err(StoreError::outdated(format_args!("Composition {composition}")).into());
     }
     Ok(StillSelected(()))
@@ -125,122 +155,4 @@ pub async fn check_settled(reader: &impl Reader, composition: &str) -> Result<()
     History::read(reader, composition, Freshness::Cached)
         .await?
         .check_settled()
-}
-
-/// A Composition or a revision, with as much of it as it takes to choose.
-type Decoded<O> = (Arc<Candidate>, O);
-
-struct Found<O> {
-    revision: Arc<Candidate>,
-    object: O,
-    is_pinned: bool,
-}
-
-impl<O: Clone> Found<O> {
-    fn new((revision, object): &Decoded<O>, is_pinned: bool) -> Self {
-        Self {
-            revision: Arc::clone(revision),
-            object: object.clone(),
-            is_pinned,
-        }
-    }
-}
-
-async fn read_all<R: Reader>(
-    reader: &R,
-    query: Query<'_>,
-    freshness: Freshness,
-) -> Result<Vec<Decoded<R::Shared>>, StoreError> {
-    let objects = reader.query(query, freshness).await?.into_iter();
-    objects.map(|it| Ok((it.decode()?, it))).collect()
-}
-
-fn candidates<O>(all: &[Decoded<O>]) -> impl Iterator<Item = &Candidate> + Clone {
-    all.iter().map(|(candidate, _)| &**candidate)
-}
-
-async fn pinned<R: Reader>(
-    reader: &R,
-    name: &str,
-    freshness: Freshness,
-) -> Result<Found<R::Shared>, Error> {
-    let found = read_all(reader, Query::Revision(name), freshness).await?;
-    let missing = || selection::Error::NoPinnedRevision(name.to_owned());
-    Ok(Found::new(found.first().ok_or_else(missing)?, true))
-}
-
-/// A Composition, if it exists, and the revisions that bear its name.
-struct History<'a, O> {
-    name: &'a str,
-    composition: Option<Decoded<O>>,
-    revisions: Vec<Decoded<O>>,
-}
-
-/// The hashes of a Composition's present content.
-#[derive(Deserialize)]
-#[serde(from = "Composition")]
-struct Content(Hashes);
-
-impl From<Composition> for Content {
-    fn from(composition: Composition) -> Self {
-        Self(Hashes::of(&composition))
-    }
-}
-
-impl<'a, O: Shared> History<'a, O> {
-    async fn read(
-        reader: &impl Reader<Shared = O>,
-        name: &'a str,
-        freshness: Freshness,
-    ) -> Result<Self, StoreError> {
-        Ok(Self {
-            name,
-            composition: read_all(reader, Query::Composition(name), freshness)
-                .await?
-                .pop(),
-            revisions: read_all(reader, Query::RevisionsOf(name), freshness).await?,
-        })
-    }
-
-    fn latest(&self, selector: &Selector) -> Result<Found<O>, selection::Error> {
-        let missing = || selection::Error::NoComposition(self.name.to_owned());
-        let (composition, _) = self.composition.as_ref().ok_or_else(missing)?;
-        let choose = |selector| {
-            selection::choose_revision(composition, selector, candidates(&self.revisions))
-        };
-        let (position, any) = (choose(selector)?, Selector::default());
-        Ok(Found::new(
-            &self.revisions[position],
-            choose(&any)? != position,
-        ))
-    }
-
-    /// The latest revision, unless moving to it from the `current` one is not safe yet.
-    fn follow(&self, selector: &Selector, current: Option<&str>) -> Result<Found<O>, Error> {
-        let latest = self.latest(selector)?;
-        let Some(current) = current.filter(|it| *it != latest.revision.name) else {
-            return Ok(latest);
-        };
-        let Err(unsettled) = self.check_settled() else {
-            return Ok(latest);
-        };
-        let kept = self.revisions.iter().find(|(it, _)| it.name == current);
-        Ok(Found::new(kept.ok_or(unsettled)?, false))
-    }
-
-    /// Fails unless the latest revision holds the Composition's present content. The revisions of a
-    /// Composition that is being deleted go one by one, in any order.
-    fn check_settled(&self) -> Result<(), Error> {
-        if let Some((composition, object)) = &self.composition
-            && !composition.is_deleting
-            && selection::is_settled(
-                composition,
-                &object.decode::<Content>()?.0,
-                candidates(&self.revisions),
-            )
-        {
-            return Ok(());
-        }
-        Err(selection::Error::Unsettled(self.name.to_owned()).into())
-    }
 }

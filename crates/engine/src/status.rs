@@ -16,7 +16,7 @@ pub use self::readiness::{Assessment, assess};
 pub use self::unsynced::{Unsynced, unsynced};
 use crate::applied::{Applied, Deletions};
 use crate::options::Options;
-use crate::plan::Action;
+use crate::plan::{Action, Hold};
 
 /// Conditions are for people, and share an object's size limit with all else in it.
 const LONGEST_MESSAGE: usize = 4096;
@@ -43,9 +43,19 @@ enum Standing {
 impl Summary {
     pub fn new(assessment: Assessment, applied: &Applied, deletions: &Deletions) -> Self {
         let mut steps = applied.plan.steps().iter();
+        // A rollout waits for the XR to catch up, so what it holds cannot count against that.
+        let is_due = |it: &Action| {
+            it.is_removal()
+                && !matches!(
+                    it,
+                    Action::Hold {
+                        why: Hold::Rollout(_)
+                    }
+                )
+        };
         let is_behind = assessment.is_behind
             || applied.plan.awaits_resources()
-            || steps.any(|it| it.action.is_removal() && !deletions.deleted.contains(&it.reference));
+            || steps.any(|it| is_due(&it.action) && !deletions.deleted.contains(&it.reference));
         Self::with(
             Standing::Composed {
                 assessment: Box::new(assessment),

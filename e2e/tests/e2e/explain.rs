@@ -30,14 +30,19 @@ fn command(kubeconfig: &Path, line: &str) -> Result<Command> {
 }
 
 /// The exit code, and standard output followed by standard error.
-async fn core(kubeconfig: &Path, line: &str) -> Result<(i32, String)> {
+pub async fn core(kubeconfig: &Path, line: &str) -> Result<(i32, String)> {
     let ended = command(kubeconfig, line)?.output().await?;
     let text = String::from_utf8([ended.stdout, ended.stderr].concat())?;
     Ok((ended.status.code().context("it was killed")?, text))
 }
 
 /// Runs a command until it exits with `code` and says all of `words`, however they are spaced.
-async fn until_said(kubeconfig: &Path, line: &str, code: i32, words: &[&str]) -> Result<String> {
+pub async fn until_said(
+    kubeconfig: &Path,
+    line: &str,
+    code: i32,
+    words: &[&str],
+) -> Result<String> {
     eventually(line, || async {
         let (actual, text) = core(kubeconfig, line).await?;
         let spaced = text.split_whitespace().collect::<Vec<_>>().join(" ");

@@ -11,8 +11,8 @@ use crossplane_testkit::{Registry, eventually};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-pub use self::verdicts::is_current;
-use self::verdicts::{health, provider_health};
+use self::verdicts::provider_health;
+pub use self::verdicts::{health, is_current};
 use crate::packages::{crd_named, object};
 use crate::support::{
     CREATING, FAILED, READY, SYNCED, compose_config_maps, set_value, until_reconciled, widget,

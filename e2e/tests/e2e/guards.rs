@@ -11,8 +11,8 @@ use crossplane_testkit::{Registry, eventually};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
+use crate::admission_rollout::stage;
 use crate::packages::{crd_named, install, mrd_named, object};
-use crate::rollout::stage;
 use crate::support::READY;
 
 const GROUP: &str = "guarded.example.org";

@@ -2,6 +2,7 @@
 
 mod admission;
 mod admission_files;
+mod admission_rollout;
 mod breakage;
 mod building;
 mod certificates;
@@ -37,7 +38,7 @@ mod replay;
 mod restores;
 mod revisions;
 mod rollback;
-mod rollout;
+mod rollouts;
 mod schemas;
 mod selection;
 mod settled;

@@ -177,7 +177,7 @@ async fn until_settled(cluster: &Cluster) -> Result<Vec<Value>> {
 }
 
 /// An object as Velero brings it back.
-fn as_restored(object: &Value) -> Value {
+pub fn as_restored(object: &Value) -> Value {
     let metadata = json!({
         "uid": null, "resourceVersion": null, "generation": null, "creationTimestamp": null, "generateName": null,
         "ownerReferences": null, "managedFields": null, "labels": {"velero.io/restore-name": "monday"},
@@ -196,7 +196,7 @@ fn as_restored(object: &Value) -> Value {
 }
 
 /// Creates objects in their order, each as soon as its kind is served. One that exists is left alone.
-async fn restore(cluster: &Cluster, mut objects: Vec<Value>) -> Result<()> {
+pub async fn restore(cluster: &Cluster, mut objects: Vec<Value>) -> Result<()> {
     let deadline = std::time::Instant::now() + crossplane_testkit::PATIENCE;
     while !objects.is_empty() {
         let mut unserved = Vec::new();

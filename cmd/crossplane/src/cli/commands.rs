@@ -5,8 +5,8 @@ use clap_complete::Shell;
 
 use super::{
     AdmissionFilesFlags, ApisFlags, DiffFlags, ExplainFlags, InitFlags, PreflightFlags, RbacFlags,
-    RbacInitFlags, RenderFilesFlags, RenderFlags, StartFlags, StatusFlags, WaitFlags, inert,
-    values,
+    RbacInitFlags, RenderFilesFlags, RenderFlags, RolloutCommand, StartFlags, StatusFlags,
+    WaitFlags, inert, values,
 };
 use crate::logging;
 use crate::version::{UPSTREAM_VERSION, VERSION};
@@ -75,8 +75,11 @@ pub(super) enum Core {
     Explain(Box<ExplainFlags>),
     /// Show the replicas, the leader, webhooks, certificates, packages and XRs. Exits with 1 for a problem, 2 for an error
     Status(Box<StatusFlags>),
-    /// Wait for a claim, XR or package to be ready or gone. Exits with 1 on a timeout, 2 for an error
+    /// Wait for claims, XRs or packages to be ready or gone. Exits with 1 on a timeout, 2 for an error
     Wait(Box<WaitFlags>),
+    /// Show and steer the staged rollout of a Composition's edits
+    #[command(subcommand)]
+    Rollout(Box<RolloutCommand>),
     /// List a provider's APIs with their state and the reason, or preview a list against a package
     Apis(Box<ApisFlags>),
     /// Write the files from which an API server registers the webhooks, or check who has loaded them

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use clap::builder::NonEmptyStringValueParser;
 use clap::{Args, ValueEnum};
 use crossplane_inspect::commands;
 use crossplane_view::ObjectArgument;
@@ -48,6 +49,18 @@ pub struct ExplainFlags {
 pub struct WaitFlags {
     #[command(flatten)]
     pub subject: Subject,
+
+    /// Wait for all objects of the kind that have these labels, as in tier=dev,team!=a
+    #[arg(long, short = 'l', value_name = "SELECTOR", group = "many", value_parser = NonEmptyStringValueParser::new())]
+    pub selector: Option<String>,
+
+    /// Wait for all objects of the kind
+    #[arg(long, group = "many")]
+    pub all: bool,
+
+    /// With --selector or --all, look in every namespace
+    #[arg(long, short = 'A', requires = "many", conflicts_with = "namespace")]
+    pub all_namespaces: bool,
 
     /// What to wait for
     #[arg(

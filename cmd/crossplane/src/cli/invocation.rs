@@ -14,7 +14,8 @@ use super::commands::{Cli, Core, Group, Internal, Local, LogFlags, Rbac, command
 use super::replica::ReplicaFlags;
 use super::{
     AdmissionFilesFlags, ApisFlags, DiffFlags, ExplainFlags, InitFlags, PreflightFlags, RbacFlags,
-    RbacInitFlags, RenderFilesFlags, RenderFlags, StartFlags, StatusFlags, WaitFlags, inert,
+    RbacInitFlags, RenderFilesFlags, RenderFlags, RolloutCommand, StartFlags, StatusFlags,
+    WaitFlags, inert,
 };
 
 /// A command line that makes sense.
@@ -38,6 +39,7 @@ pub enum Action {
     Explain(Box<ExplainFlags>),
     Status(Box<StatusFlags>),
     Wait(Box<WaitFlags>),
+    Rollout(Box<RolloutCommand>),
     Diff(Box<DiffFlags>),
     RenderFiles(Box<RenderFilesFlags>),
     Completion(Shell),
@@ -55,6 +57,7 @@ impl Action {
             Self::Diff(_)
             | Self::Preflight(_)
             | Self::RenderFiles(_)
+            | Self::Rollout(_)
             | Self::Status(_)
             | Self::Wait(_) => 2,
             _ => 1,
@@ -92,6 +95,7 @@ pub(super) fn interpret(
         Group::Core(Core::Explain(flags)) => Action::Explain(flags),
         Group::Core(Core::Status(flags)) => Action::Status(flags),
         Group::Core(Core::Wait(flags)) => Action::Wait(flags),
+        Group::Core(Core::Rollout(command)) => Action::Rollout(command),
         Group::Core(Core::Apis(flags)) => Action::Apis(flags),
         Group::Core(Core::AdmissionManifests(flags)) => Action::AdmissionFiles(flags),
         Group::Core(Core::Preflight(flags)) => Action::Preflight(flags),

@@ -103,8 +103,14 @@ pub async fn prepare<S: Store>(
     let Choice {
         composition,
         revision,
+        staging,
         ..
     } = &selection.choice;
+    // A revision that cannot even be compiled has been given all the same, and the rollout must learn that.
+    let record = staging.as_ref().and_then(|it| it.record.clone());
+    engine
+        .status(subject)
+        .edit_state(|state| state.rollout = record);
     let version_mismatch = check_version(engine, &definition, &xr, &selection.choice).await?;
     let renderer =
         Renderer::new(&selection, engine.leader_state, xr.object(), previous).during(COMPOSE)?;
@@ -175,15 +181,7 @@ async fn select_allowed<S: Store>(
     xr: &Composite,
     previous: Option<&str>,
 ) -> Result<Selection<S::Shared>, Error> {
-    let r#type = xr.type_reference();
-    let selection = select::select(
-        engine.store,
-        engine.leader_state,
-        request,
-        &r#type,
-        previous,
-    )
-    .await?;
+    let selection = select::select(engine.store, engine.leader_state, request, xr).await?;
     let choice = &selection.choice;
     if let Some(warning) = &choice.tie {
         engine.warn(SELECTION, warning);

@@ -1,4 +1,4 @@
-//! The XRDs, CRDs, Compositions and revisions that are in force in the store in memory.
+//! The XRDs, CRDs, Compositions, revisions and rollouts that are in force in the store in memory.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock};
@@ -35,6 +35,7 @@ pub struct Catalogue {
     revisions: BTreeMap<String, SharedObject>,
     /// The names of each Composition's revisions.
     histories: HashMap<String, BTreeSet<String>>,
+    rollouts: BTreeMap<String, SharedObject>,
     lacks_own_kinds: bool,
 }
 
@@ -107,6 +108,17 @@ impl Catalogue {
         Ok(())
     }
 
+    /// Puts a CompositionRollout in force. [`Self::add`] does not, since no controller moves one on in memory.
+    pub fn add_rollout(&mut self, rollout: &Arc<Value>) {
+        self.rollouts
+            .insert(rollout.name().to_owned(), Arc::clone(rollout).into());
+    }
+
+    /// Takes a Composition's rollouts out of force, so that XRs get what they would at the end of one.
+    pub fn remove_rollouts(&mut self, composition: &str) {
+        self.rollouts.retain(|_, it| !stages(it, composition));
+    }
+
     pub fn define(&mut self, definition: XrdEntry) {
         let name = definition.xrd.metadata.name.clone().unwrap_or_default();
         self.definitions.insert(name, Arc::new(definition));
@@ -142,6 +154,10 @@ impl Catalogue {
                     .filter(|it| it.object.label(COMPOSITION_NAME) == Some(&label))
                     .cloned()
                     .collect()
+            }
+            Query::RolloutsOf(composition) => {
+                let own = self.rollouts.values().filter(|it| stages(it, composition));
+                own.cloned().collect()
             }
         }
     }
@@ -204,6 +220,10 @@ impl Catalogue {
     pub fn defines(&self, api_version: &str, kind: &str) -> bool {
         self.composite(api_version, kind).is_some() || self.claim(api_version, kind).is_some()
     }
+}
+
+fn stages(rollout: &SharedObject, composition: &str) -> bool {
+    rollout.object["spec"]["compositionRef"]["name"] == composition
 }
 
 fn own_crd(api_version: &str, kind: &str) -> Option<Arc<Value>> {

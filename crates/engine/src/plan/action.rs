@@ -78,6 +78,8 @@ pub enum Hold {
         /// Whether the Composition still wants one of them.
         is_deadlocked: bool,
     },
+    /// The CompositionRollout of this name is not complete, and going back must find the resource.
+    Rollout(String),
     /// The brake waits to see whether other XRs lose resources too.
     Settling,
     /// The brake holds it until somebody consents.
@@ -103,6 +105,7 @@ impl Hold {
             | Self::OthersFail
             | Self::MayBeRenamed
             | Self::Dependents { .. }
+            | Self::Rollout(_)
             | Self::Settling => None,
         }
     }
@@ -124,6 +127,7 @@ impl fmt::Display for Hold {
                 let wanted = if *is_deadlocked { ", which the Composition does not ask for" } else { "" };
                 write!(f, "{names} must go first{wanted}")
             }
+            Self::Rollout(name) => write!(f, "CompositionRollout {name} is not complete"),
             Self::Settling => f.write_str("the brake waits a few seconds to see whether other composite resources lose resources too"),
             Self::Braked { reason: BrakeReason::Burst, composition } => write!(
                 f,

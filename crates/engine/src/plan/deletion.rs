@@ -160,10 +160,18 @@ fn stops_teardown(xr: &Value, dropped: &[Dropped]) -> Option<Reference> {
 }
 
 /// Puts the brake's `hold` in the place of a deletion. One that needs consent also replaces the holds
-/// that end by themselves, so that it shows at once.
+/// that end by themselves, so that it shows at once. A rollout's replaces the wait for one's turn, which
+/// would not come.
 pub fn brake(action: &mut Action, hold: &Hold) {
     let is_replaced = match action {
         Action::Delete { .. } => true,
+        Action::Hold {
+            why:
+                Hold::Dependents {
+                    is_deadlocked: false,
+                    ..
+                },
+        } if matches!(hold, Hold::Rollout(_)) => true,
         Action::Hold {
             why: Hold::OthersFail | Hold::MayBeRenamed | Hold::Dependents { .. },
         } => hold.holder().is_some(),

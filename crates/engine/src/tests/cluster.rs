@@ -261,6 +261,7 @@ impl Cluster {
                 .collect(),
             compositions: self.truth.catalogue(),
             revisions: self.truth.catalogue(),
+            rollouts: self.truth.catalogue(),
         };
     }
 

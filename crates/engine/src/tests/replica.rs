@@ -28,6 +28,7 @@ pub struct Cache {
     pub objects: HashMap<[String; 4], Arc<Value>>,
     pub compositions: Arc<Catalogue>,
     pub revisions: Arc<Catalogue>,
+    pub rollouts: Arc<Catalogue>,
 }
 
 /// A request to the API server.
@@ -159,6 +160,7 @@ impl Reader for Replica<'_> {
         let held = match query {
             Query::Compositions | Query::Composition(_) => &mut cache.compositions,
             Query::Revision(_) | Query::RevisionsOf(_) => &mut cache.revisions,
+            Query::RolloutsOf(_) => &mut cache.rollouts,
         };
         if let Some(current) = current {
             *held = current;

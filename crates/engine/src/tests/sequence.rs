@@ -21,8 +21,11 @@ fn settled(mode: Mode) -> Cluster {
 #[test]
 fn names_are_stored_before_their_objects_are_created() {
     for (mode, expected) in [
-        (Mode::Resources, "read save create:+ create:+ status"),
-        (Mode::Pipeline, "read save save create:+ create:+ status"),
+        (Mode::Resources, "read read save create:+ create:+ status"),
+        (
+            Mode::Pipeline,
+            "read read save save create:+ create:+ status",
+        ),
     ] {
         let cluster = Cluster::new(&composition(mode, "a b"), &[]);
         assert_eq!(cluster.reconcile().summary(), expected);
@@ -66,12 +69,12 @@ fn a_deletion_comes_last_and_after_live_reads_of_the_composite_and_its_revision(
     for (mode, expected, reason) in [
         (
             Mode::Resources,
-            "save create:+ confirm read read delete:old status",
+            "read save create:+ confirm read read delete:old status",
             "has no template for it",
         ),
         (
             Mode::Pipeline,
-            "save confirm read read save create:+ confirm read read delete:old status",
+            "read save confirm read read save create:+ confirm read read delete:old status",
             "after the move to CompositionRevision",
         ),
     ] {

@@ -4,12 +4,11 @@
 
 use std::collections::BTreeMap;
 
-use crossplane_api::apiextensions::admission::{Operator, Requirement, Selector};
 use crossplane_api::names::labels;
 use crossplane_object::{LABELS, OWNERS, Unstructured, group_of};
+use crossplane_rollout::cohort::{Tier, Tiers, lot};
 use serde::Deserialize;
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use crate::{Rule, rule};
 
@@ -72,48 +71,24 @@ pub(crate) fn package_of(object: &Value) -> Option<String> {
     packages.map(owner).min()
 }
 
-fn matches(selector: &Selector, labels: &BTreeMap<String, String>) -> bool {
-    let is_met = |Requirement {
-                      key,
-                      operator,
-                      values,
-                  }: &Requirement| {
-        let is_listed = labels.get(key).is_some_and(|it| values.contains(it));
-        match operator {
-            Operator::In => is_listed,
-            Operator::NotIn => !is_listed,
-            Operator::Exists => labels.contains_key(key),
-            Operator::DoesNotExist => !labels.contains_key(key),
-        }
-    };
-    selector
-        .match_labels
-        .iter()
-        .all(|(key, value)| labels.get(key) == Some(value))
-        && selector.match_expressions.iter().all(is_met)
-}
-
 /// The order in which one rule reaches objects.
 #[derive(Clone, Debug)]
 pub(crate) struct Order {
     pub rule: Rule,
-    pub first: Option<Selector>,
-    pub last: Option<Selector>,
+    pub tiers: Tiers,
 }
 
 impl Order {
     /// The lowest percentage at which `member` is in the cohort.
     pub fn joins_at(&self, member: &Member) -> i32 {
-        let selects =
-            |it: &Option<Selector>| it.as_ref().is_some_and(|it| matches(it, &member.labels));
-        if selects(&self.last) {
-            100
-        } else if selects(&self.first) {
-            0
-        } else {
-            let digest = Sha256::digest(format!("{}\0{}", rule::name(self.rule), member.root));
-            // The whole digest as a big-endian number, modulo 100.
-            1 + (digest.iter()).fold(0, |rest, byte| (rest * 256 + i32::from(*byte)) % 100)
+        match self.tiers.of(&member.labels) {
+            Tier::First => 0,
+            Tier::Last => 100,
+            Tier::Other => {
+                // The whole lot as a big-endian number, modulo 100.
+                let lot = lot(rule::name(self.rule), &member.root).into_iter();
+                1 + lot.fold(0, |rest, byte| (rest * 256 + i32::from(byte)) % 100)
+            }
         }
     }
 }
@@ -126,8 +101,8 @@ mod tests {
     use crate::testing::composition;
 
     fn joins_at(rule: Rule, name: &str) -> i32 {
-        let (first, last) = (None, None);
-        Order { rule, first, last }.joins_at(&Member::of(&composition(name, &Value::Null)))
+        let tiers = Tiers::default();
+        Order { rule, tiers }.joins_at(&Member::of(&composition(name, &Value::Null)))
     }
 
     /// An upgrade that changed these would move objects in and out of every cohort.
@@ -151,26 +126,6 @@ mod tests {
         ] {
             let count = places.iter().filter(|at| **at <= percentage).count();
             assert!(expected.contains(&count), "{count} at {percentage}");
-        }
-    }
-
-    #[test]
-    fn operators_mean_what_they_do_in_kubernetes() {
-        let labels = [json!({"tier": "dev"}), json!({"tier": "prod"}), json!({})]
-            .map(|it| BTreeMap::deserialize(it).unwrap());
-        for (operator, expected) in [
-            ("In", [true, false, false]),
-            ("NotIn", [false, true, true]),
-            ("Exists", [true, true, false]),
-            ("DoesNotExist", [false, false, true]),
-        ] {
-            let selector = json!({"matchExpressions": [{"key": "tier", "operator": operator, "values": ["dev"]}]});
-            let selector = Selector::deserialize(selector).unwrap();
-            assert_eq!(
-                labels.each_ref().map(|it| matches(&selector, it)),
-                expected,
-                "{operator}"
-            );
         }
     }
 

@@ -23,6 +23,8 @@ pub enum Stake {
     Composites,
     /// What the Compositions are used by.
     Compositions,
+    /// The XRs that unfinished rollouts keep where they are.
+    Rollouts,
     /// The objects of every ManagedResourceDefinition.
     ManagedResources,
     /// What depends on any Provider.
@@ -34,7 +36,7 @@ pub enum Stake {
 }
 
 /// Crossplane's own CRDs that are guarded. No resource goes with the objects of the others.
-pub const CORE_CRDS: [(&str, Stake); 11] = [
+pub const CORE_CRDS: [(&str, Stake); 12] = [
     (
         "compositeresourcedefinitions.apiextensions.crossplane.io",
         Stake::Composites,
@@ -46,6 +48,10 @@ pub const CORE_CRDS: [(&str, Stake); 11] = [
     (
         "compositionrevisions.apiextensions.crossplane.io",
         Stake::Compositions,
+    ),
+    (
+        "compositionrollouts.apiextensions.crossplane.io",
+        Stake::Rollouts,
     ),
     (
         "managedresourcedefinitions.apiextensions.crossplane.io",
@@ -86,6 +92,9 @@ pub fn guard(object: &Value) -> Option<Rule> {
         ("apiextensions.crossplane.io", "Composition") => Some(Rule::CompositionDeletion),
         ("apiextensions.crossplane.io", "CompositionRevision") => {
             Some(Rule::CompositionRevisionDeletion)
+        }
+        ("apiextensions.crossplane.io", "CompositionRollout") => {
+            Some(Rule::CompositionRolloutDeletion)
         }
         ("", "Namespace") => Some(Rule::NamespaceDeletion),
         ("apiextensions.k8s.io", "CustomResourceDefinition") if stake(object).is_some() => {
@@ -212,6 +221,10 @@ pub fn decide(rule: Rule, object: &Value, dependents: Dependents) -> Decision {
         Rule::CompositionDeletion | Rule::CompositionRevisionDeletion => {
             ("is used by", "could no longer be composed")
         }
+        Rule::CompositionRolloutDeletion => (
+            "is not complete, and has",
+            "would all get the newest revision at once, and lose what that drops",
+        ),
         Rule::CoreKindDeletion => ("is needed by", "would be deleted, or stop working"),
         Rule::NamespaceDeletion => ("has", "would be deleted in spite of a Usage"),
         Rule::ConfigurationDeletion => ("has", "would be deleted, or left with no Composition"),

@@ -2,6 +2,7 @@
 
 use crossplane_api::apiextensions::admission::StagedRule;
 use crossplane_gocompat::duration;
+use crossplane_rollout::cohort::Tiers;
 use jiff::SignedDuration;
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -77,8 +78,10 @@ impl Plan {
             max_refusals: usize::try_from(entry.max_refusals).unwrap_or_default(),
             order: Order {
                 rule: entry.name,
-                first: entry.first.clone(),
-                last: entry.last.clone(),
+                tiers: Tiers {
+                    first: entry.first.clone(),
+                    last: entry.last.clone(),
+                },
             },
             start,
             steps,

@@ -3,7 +3,7 @@
 use crate::{Mode, Rule};
 
 /// The rules about deletions.
-pub const DELETIONS: [Rule; 8] = [
+pub const DELETIONS: [Rule; 9] = [
     Rule::XrdDeletion,
     Rule::CompositionDeletion,
     Rule::ConfigurationDeletion,
@@ -12,6 +12,7 @@ pub const DELETIONS: [Rule; 8] = [
     Rule::CompositionRevisionDeletion,
     Rule::CoreKindDeletion,
     Rule::NamespaceDeletion,
+    Rule::CompositionRolloutDeletion,
 ];
 
 /// A rule's name in the API. Cohorts are hashed from the name, so it must never change.
@@ -23,6 +24,7 @@ pub fn name(rule: Rule) -> &'static str {
         Rule::AmbiguousSelector => "AmbiguousSelector",
         Rule::XrdDeletion => "XRDDeletion",
         Rule::CompositionDeletion => "CompositionDeletion",
+        Rule::CompositionRolloutDeletion => "CompositionRolloutDeletion",
         Rule::ConfigurationDeletion => "ConfigurationDeletion",
         Rule::ProviderDeletion => "ProviderDeletion",
         Rule::ProviderKindDeletion => "ProviderKindDeletion",

@@ -4,5 +4,7 @@ pub mod admission;
 pub mod composition;
 pub mod environment;
 pub mod managed;
+pub mod rollout;
+pub mod selector;
 pub mod usage;
 pub mod xrd;

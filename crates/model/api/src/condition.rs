@@ -46,6 +46,8 @@ pub mod types {
     /// An AdmissionRollout has taken every step, or a package's newest pods have started. A package
     /// has it only while it does not hold.
     pub const ROLLED_OUT: &str = "RolledOut";
+    /// A CompositionRollout has stopped, and waits for a person. Present only while it holds.
+    pub const STALLED: &str = "Stalled";
     /// A provider answers where its webhooks are sent. Present only while it does not hold.
     pub const WEBHOOK_REACHABLE: &str = "WebhookReachable";
     /// False on both packages while a provider's lists leave out what another package needs.

@@ -9,7 +9,7 @@ mod tests;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
 use self::definition::{Column, Definition};
-use crate::apiextensions::{admission, composition, environment, managed, usage, xrd};
+use crate::apiextensions::{admission, composition, environment, managed, rollout, usage, xrd};
 use crate::pkg::{image_config, lock, package, revision, runtime};
 use crate::{ops, protection, secrets};
 
@@ -54,6 +54,19 @@ fn composing() -> Vec<Definition> {
             .short_names(&["comprev"])
             .columns([Column::text("REVISION", ".spec.revision")])
             .columns(composite_type()),
+        Definition::of::<rollout::CompositionRollout>()
+            .requiring_spec()
+            .columns([
+                Column::text("COMPOSITION", ".spec.compositionRef.name"),
+                Column::text("PHASE", ".status.phase"),
+                Column::new("STEP", "integer", ".status.step"),
+                Column::new("UPDATED", "integer", ".status.counts.updated"),
+                Column::new("TOTAL", "integer", ".status.counts.total"),
+                Column::condition("Synced"),
+                Column::age(),
+                Column::text("STABLE", ".status.stableRevision").wide(),
+                Column::text("CANDIDATE", ".status.candidateRevision").wide(),
+            ]),
         Definition::of::<environment::EnvironmentConfig>()
             .also_as("v1alpha1")
             .short_names(&["envcfg"])

@@ -87,6 +87,14 @@ pub mod annotations {
     pub const ADOPTED: &str = "crossplane.io/adopted";
     /// Core puts `"true"` on a Function or a FunctionRevision that it has made for a pipeline's step.
     pub const PINNED: &str = "pkg.crossplane.io/pinned";
+    /// On a CompositionRollout: the `REVISION/STEP` that a person has approved.
+    pub const APPROVE: &str = "crossplane.io/approve";
+    /// On a CompositionRollout: the candidate that a person wants rolled back.
+    pub const UNDO: &str = "crossplane.io/undo";
+    /// Core keeps on a CompositionRollout as much of its status as a restore must bring back.
+    pub const CHECKPOINT: &str = "crossplane.io/rollout-checkpoint";
+    /// Core keeps on a CompositionRevision the name of the CompositionRollout that has yet to release it.
+    pub const UNRELEASED: &str = "crossplane.io/unreleased-by";
     /// On an XRD that has lost its `claimNames`: the plural of the claims, until their CRD has gone.
     pub const WITHDRAWN_CLAIMS: &str = "crossplane.io/withdrawn-claims";
     /// On a composite resource: how often to reconcile it, as a Go duration.

@@ -170,6 +170,11 @@ impl Composite {
         }
     }
 
+    /// The revision that the XR refers to. Its user can write any name there.
+    pub fn revision(&self) -> Option<&str> {
+        self.own_fields().text(&["compositionRevisionRef", "name"])
+    }
+
     /// The part of the spec that has Crossplane's own fields.
     pub(crate) fn own_fields(&self) -> &Value {
         self.object.at(spec_path(self.scope))

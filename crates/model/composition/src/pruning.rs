@@ -17,7 +17,7 @@ const DEFAULT_LIMIT: usize = 1;
 /// How long a restore may take to bring back the XRs that are pinned to its revisions.
 const RESTORING: SignedDuration = SignedDuration::from_hours(24);
 
-/// What an XR, a claim or an XRD says about the revision that it wants.
+/// What an XR, a claim, an XRD or a rollout says about the revision that it wants.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Interest {
     /// The Composition that the selector is for. With none, it may come to be for any.
@@ -35,6 +35,14 @@ impl Interest {
             revision: (spec.text(&["compositionRevisionRef", "name"])).map(str::to_owned),
             selector: Selector::deserialize(&spec["compositionRevisionSelector"]).ok(),
         })
+    }
+
+    /// A revision that is wanted by its name.
+    pub fn in_revision(name: &str) -> Self {
+        Self {
+            revision: Some(name.to_owned()),
+            ..Self::default()
+        }
     }
 
     /// Reads an XRD, which speaks for the XRs that are yet to come.

@@ -6,6 +6,7 @@ use crossplane_api::apiextensions::composition::TypeReference;
 use crossplane_api::apiextensions::xrd::{
     CompositeResourceDefinitionSpec as Definition, UpdatePolicy,
 };
+use crossplane_api::names::annotations::UNRELEASED;
 use crossplane_api::names::{label_value, labels};
 use crossplane_object::group_of;
 use crossplane_object::status::enumerate;
@@ -24,11 +25,14 @@ pub struct Candidate {
     pub uid: String,
     /// The kind of XR that the candidate composes.
     pub composite_type: TypeReference,
-    labels: BTreeMap<String, String>,
+    pub labels: BTreeMap<String, String>,
     controller_uid: Option<String>,
-    number: i64,
+    /// A revision's `spec.revision`, which rises when its content is the Composition's again.
+    pub number: i64,
     /// Whether the candidate has a `deletionTimestamp`.
     pub is_deleting: bool,
+    /// A revision's annotation [`UNRELEASED`].
+    pub rollout_mark: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -58,7 +62,19 @@ impl From<Stored> for Candidate {
                 .map(|owner| owner.uid),
             number: spec.revision,
             is_deleting: metadata.deletion_timestamp.is_some(),
+            rollout_mark: metadata
+                .annotations
+                .and_then(|mut it| it.remove(UNRELEASED)),
         }
+    }
+}
+
+impl Candidate {
+    /// Whether this revision holds the content that has these hashes.
+    pub fn holds(&self, hashes: &Hashes) -> bool {
+        self.labels
+            .get(labels::COMPOSITION_HASH)
+            .is_some_and(|it| hashes.matches(it))
     }
 }
 
@@ -87,6 +103,16 @@ pub enum Error {
     /// A Composition's revisions cannot be relied on at present.
     #[error("Composition {0} is being deleted, or its present content has no revision yet")]
     Unsettled(String),
+    /// A rollout keeps the revision from the XR, which can have no other.
+    #[error(
+        "CompositionRollout {rollout} has not released CompositionRevision {revision} to this composite resource; wait for the rollout, or choose an earlier revision"
+    )]
+    Unreleased { rollout: String, revision: String },
+    /// The revision has been restored from the middle of a rollout, and the rollout has not.
+    #[error(
+        "CompositionRevision {revision} waits for CompositionRollout {rollout}, which does not exist; restore that, or remove the revision's annotation {UNRELEASED} to move all composite resources at once"
+    )]
+    NoRollout { rollout: String, revision: String },
     /// The revision that is pinned is of another Composition than the XR's.
     #[error(
         "CompositionRevision {revision} is not a revision of Composition {composition}, which this composite resource has to use; pin one of its revisions, or set compositionUpdatePolicy to Automatic"
@@ -261,14 +287,10 @@ pub fn is_settled<'a>(
     revisions: impl IntoIterator<Item = &'a Candidate> + Clone,
 ) -> bool {
     let latest = choose_revision(composition, &Selector::default(), revisions.clone());
-    let hash = latest.ok().and_then(|position| {
-        revisions
-            .into_iter()
-            .nth(position)?
-            .labels
-            .get(labels::COMPOSITION_HASH)
-    });
-    hash.is_some_and(|hash| hashes.matches(hash))
+    let latest = latest
+        .ok()
+        .and_then(|position| revisions.into_iter().nth(position));
+    latest.is_some_and(|it| it.holds(hashes))
 }
 
 /// Fails unless the XR may use this revision of its `composition` at all. A tenant can name any

@@ -55,6 +55,18 @@ pub struct State {
     pub last_composed: Option<Fingerprint>,
     #[serde(skip_serializing_if = "Removals::is_empty")]
     pub removals: Removals,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<RolloutRecord>,
+}
+
+/// Kept from the first time that a CompositionRollout moves an XR.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct RolloutRecord {
+    /// The revision that the XR was last given, whether or not it could be composed with it.
+    pub revision: String,
+    /// Whether the XR was healthy when it last left a stable revision.
+    pub was_healthy: bool,
 }
 
 /// One write or deletion that has not been made.

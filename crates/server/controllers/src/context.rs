@@ -8,6 +8,7 @@ use crossplane_reconcile::CoreCaches;
 use crossplane_runtime::Driver;
 
 use crate::cascades::Cascades;
+use crate::composition_rollout::RolloutGauges;
 use crate::deletion_log::DeletionLog;
 use crate::functions::Functions;
 use crate::gauges::CompositeGauges;
@@ -23,6 +24,7 @@ pub struct Context {
     pub functions: Functions,
     pub stores: Option<Arc<OpenStores>>,
     pub gauges: CompositeGauges,
+    pub rollout_gauges: RolloutGauges,
     pub deletion_log: DeletionLog,
     pub cascades: Cascades,
     pub overlap: Overlap,

@@ -3,9 +3,11 @@
 //! Each one observes through `crossplane_runtime`, calls a decision of the model, and applies it. Those of
 //! XRs and claims call `crossplane_engine`. The caches that they read are kept warm in every replica.
 
+mod admission_rollout;
 mod cascades;
 mod claim;
 mod composite;
+mod composition_rollout;
 mod context;
 mod definition;
 mod deletion_log;
@@ -16,7 +18,6 @@ mod operations;
 mod pinned;
 mod pruning;
 mod revision;
-mod rollout;
 mod settings;
 mod stores;
 mod usage;
@@ -33,13 +34,14 @@ pub use crossplane_runtime::CircuitBreaker;
 use crossplane_runtime::{Driver, Metrics};
 use prometheus_client::registry::Registry;
 
+pub use crate::admission_rollout::Rollouts;
 use crate::cascades::Cascades;
+use crate::composition_rollout::RolloutGauges;
 use crate::context::Context;
 use crate::deletion_log::DeletionLog;
 pub use crate::functions::Functions;
 use crate::gauges::CompositeGauges;
 pub use crate::operations::Operations;
-pub use crate::rollout::Rollouts;
 pub use crate::settings::Settings;
 pub use crate::stores::SecretStores;
 pub use crate::usage::Protection;
@@ -54,6 +56,7 @@ pub struct Controllers {
     stores: Option<SecretStores>,
     functions: Functions,
     gauges: CompositeGauges,
+    rollout_gauges: RolloutGauges,
     deletion_log: DeletionLog,
     settings: Settings,
     withheld: Withheld,
@@ -76,6 +79,7 @@ impl Controllers {
             stores: None,
             functions,
             gauges: CompositeGauges::default(),
+            rollout_gauges: RolloutGauges::default(),
             deletion_log: DeletionLog::default(),
             settings,
             withheld: Withheld::default(),
@@ -118,9 +122,10 @@ impl Controllers {
         self
     }
 
-    /// Adds the counts of XRs, and of deletions, to the metrics.
+    /// Adds the counts of XRs, rollouts and deletions to the metrics.
     pub fn register(&self, registry: &mut Registry) {
         registry.register_collector(Box::new(self.gauges.clone()));
+        registry.register_collector(Box::new(self.rollout_gauges.clone()));
         self.deletion_log.register(registry);
     }
 
@@ -139,11 +144,16 @@ impl Controllers {
             functions: self.functions.clone(),
             stores: (self.stores.as_ref()).map(|it| it.during(term, &self.settings, &self.metrics)),
             gauges: self.gauges.clone(),
+            rollout_gauges: self.rollout_gauges.clone(),
             deletion_log: self.deletion_log.clone(),
             cascades: Cascades::default(),
             overlap: Overlap::default(),
         });
-        let mut running = vec![revision::start(&context), validity::start(&context)];
+        let mut running = vec![
+            revision::start(&context),
+            validity::start(&context),
+            composition_rollout::start(&context),
+        ];
         running.extend(definition::start(&context));
         running.extend(self.protection.iter().flat_map(|it| it.start(&context)));
         running.extend(self.operations.iter().flat_map(|it| it.start(&context)));

@@ -10,7 +10,7 @@ mod status_schema;
 mod store;
 mod subject;
 
-pub use self::errors::driver_failure;
+pub use self::errors::{ForEngine, driver_failure};
 pub use self::ports::Ports;
 pub use self::status_schema::status_schema;
 pub use self::subject::{LiveSubject, report_failure};

@@ -9,6 +9,7 @@ use crossplane_composition::revision::plan;
 use crossplane_engine::Freshness;
 use crossplane_object::{Unstructured, group_of};
 use crossplane_reconcile::{all_to_json, tell_of_deletion};
+use crossplane_rollout::checkpoint;
 use crossplane_runtime::{
     Cache, During, Error, Failure, Next, Object, Propagation, ReconcileContext, Subject,
 };
@@ -61,7 +62,7 @@ pub async fn prune(
     Ok(later)
 }
 
-/// What the Composition's XRD, and all its claims and XRs, want. `None` if they cannot all be listed.
+/// What the Composition's XRD and rollouts, and all its claims and XRs, want. `None` if they cannot all be listed.
 async fn interests(
     context: &Context,
     composition: &Value,
@@ -78,6 +79,13 @@ async fn interests(
     };
     // Thousands of XRs say the same few things.
     let mut interests = HashSet::from([Interest::of_definition(xrd)]);
+    for rollout in list(&context.caches.rollouts, freshness).await? {
+        let status = checkpoint::status_of(&rollout.decode()?);
+        interests.extend(
+            [&status.stable_revision, &status.candidate_revision]
+                .map(|it| Interest::in_revision(it)),
+        );
+    }
     // Claims come first, since what one asks for is then on its way to an XR that is yet to be read.
     for api in [Api::Claim, Api::Composite] {
         if api.plural(xrd).is_none() {

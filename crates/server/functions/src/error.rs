@@ -65,6 +65,31 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether this is the function's own answer, which it would give again to the same request.
+    pub fn is_answer(&self) -> bool {
+        match self {
+            Self::Refused(code, _) => !matches!(
+                code,
+                Code::Unavailable
+                    | Code::DeadlineExceeded
+                    | Code::ResourceExhausted
+                    | Code::Cancelled
+                    | Code::Aborted
+            ),
+            Self::TooLarge { .. } | Self::Unreadable(..) | Self::Unsettled(_) | Self::Ended(_) => {
+                true
+            }
+            Self::Unlocated(_)
+            | Self::Unfetched(..)
+            | Self::Unreachable { .. }
+            | Self::Timeout(_)
+            | Self::Busy
+            | Self::Stalled(_) => false,
+        }
+    }
+}
+
+impl Error {
     /// Whether the function gave no answer at all.
     pub(crate) fn is_outage(&self) -> bool {
         matches!(self, Self::Timeout(_) | Self::Unreachable { .. })

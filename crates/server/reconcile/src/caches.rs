@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use crossplane_api::apiextensions::composition::{Composition, CompositionRevision};
 use crossplane_api::apiextensions::managed::ManagedResourceDefinition;
+use crossplane_api::apiextensions::rollout::CompositionRollout;
 use crossplane_api::apiextensions::xrd::Xrd;
 use crossplane_api::names::labels;
 use crossplane_object::{Unstructured, group_of};
@@ -32,6 +33,8 @@ pub struct CoreCaches {
     pub compositions: Cache,
     /// Indexed by the name of their Composition.
     pub revisions: Cache,
+    /// Indexed by the name of their Composition.
+    pub rollouts: Cache,
     /// CRDs, each read when it is first asked for.
     pub crds: Cache,
     /// Secrets, each read when it is first asked for.
@@ -51,6 +54,10 @@ impl CoreCaches {
             revisions: all.watch(
                 &Kind::cluster::<CompositionRevision>(),
                 View::IndexedBy(labels::COMPOSITION_NAME),
+            ),
+            rollouts: all.watch(
+                &Kind::cluster::<CompositionRollout>(),
+                View::IndexedAt("/spec/compositionRef/name"),
             ),
             crds: all.watch(&Kind::cluster::<CustomResourceDefinition>(), View::OnDemand),
             secrets: all.watch(&Kind::namespaced::<Secret>(), View::OnDemand),

@@ -4,6 +4,7 @@ pub mod apis;
 pub mod explain;
 mod format;
 pub mod preflight;
+pub mod rollout;
 pub mod status;
 pub mod wait;
 

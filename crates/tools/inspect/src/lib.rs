@@ -1,4 +1,4 @@
-//! The commands that read a control plane and change nothing.
+//! The commands for whoever runs a control plane. Only those that steer a rollout change anything.
 
 pub mod commands;
 pub mod explain;

@@ -5,6 +5,7 @@ mod change;
 mod compare;
 mod namespaces;
 mod reach;
+mod steps;
 mod text;
 
 use std::collections::BTreeSet;
@@ -19,6 +20,7 @@ use self::advice::{ConsentNeeded, PossibleRename};
 use self::change::{Action, Change};
 use self::compare::{Affected, Comparison, compare};
 use self::reach::{AffectedTree, LeftOut};
+use self::steps::Staged;
 pub use self::text::Detail;
 use crate::brake::Brake;
 use crate::finding;
@@ -39,6 +41,8 @@ pub struct Diff {
     /// The objects of the files that are new or differ.
     applied: Vec<Change>,
     composites: Vec<Affected>,
+    /// How CompositionRollouts would stage the changes.
+    rollouts: Vec<Staged>,
     consent_needed: Vec<ConsentNeeded>,
     possible_renames: BTreeSet<PossibleRename>,
     left_out: LeftOut,
@@ -104,6 +108,7 @@ pub async fn diff(
                 diff.composites.push(tree.affected);
             }
         }
+        diff.rollouts = steps::of(&stage, &diff.composites).await;
         diff.consent_needed = advice::consent(&unwanted, &stage.world.catalogue());
     }
     diff.findings.splice(..0, stage.findings);

@@ -42,6 +42,7 @@ pub enum Role {
     Xrd,
     Revision,
     Composition,
+    Rollout,
     /// Something that a function may ask for.
     Other,
     Composite,
@@ -92,6 +93,7 @@ fn role_of(object: &Value, world: &World) -> Role {
         ("apiextensions.crossplane.io", XRD) => Role::Xrd,
         ("apiextensions.crossplane.io", REVISION) => Role::Revision,
         ("apiextensions.crossplane.io", COMPOSITION) => Role::Composition,
+        ("apiextensions.crossplane.io", "CompositionRollout") => Role::Rollout,
         _ if world.catalogue().composite(api_version, kind).is_some() => Role::Composite,
         _ if world.catalogue().claim(api_version, kind).is_some() => Role::Claim,
         _ => Role::Other,
@@ -112,6 +114,7 @@ impl<'a> Stage<'a> {
             Role::Xrd,
             Role::Revision,
             Role::Composition,
+            Role::Rollout,
             Role::Other,
             Role::Composite,
             Role::Claim,
@@ -184,6 +187,7 @@ impl<'a> Stage<'a> {
         let report = match role {
             Role::Xrd => admission::xrd(&object),
             Role::Composition => admission::composition(&object, &self.world).await?,
+            Role::Rollout => admission::rollout(&object),
             _ => Report::default(),
         };
         if !self.report(document, &report) {
@@ -262,7 +266,7 @@ impl<'a> Stage<'a> {
                 let origin = applied.document.origin.clone();
                 Arc::make_mut(&mut self.world.origins).insert(object.name().to_owned(), origin);
             }
-            Role::Crd | Role::Xrd | Role::Revision | Role::Other => {}
+            Role::Crd | Role::Xrd | Role::Revision | Role::Rollout | Role::Other => {}
         }
         let catalogued =
             self.world
@@ -271,6 +275,8 @@ impl<'a> Stage<'a> {
                     catalogue.add(object)?;
                     if applied.role == Role::Composition {
                         catalogue.revise(object)?;
+                        // The preview is of the rollout's end, and is then told step by step.
+                        catalogue.remove_rollouts(object.name());
                     }
                     Ok(())
                 });

@@ -39,6 +39,7 @@ impl Unwanted {
             | Hold::OtherVersion(_)
             | Hold::OthersFail
             | Hold::MayBeRenamed
+            | Hold::Rollout(_)
             | Hold::Settling => None,
         }
     }
@@ -49,6 +50,7 @@ impl Unwanted {
             Hold::OthersFail | Hold::MayBeRenamed => "once the other resources can be written",
             Hold::OtherVersion(_) => "once the Composition is for its composite resource's version",
             _ if self.is_kept => "once its composite resource is deleted",
+            Hold::Rollout(_) => "once the rollout is complete",
             Hold::Braked { .. } => "until you consent",
             Hold::Protected(marked) if marked.id() == self.reference.id() => {
                 "while it is marked prevent-destroy"

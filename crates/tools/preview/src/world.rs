@@ -12,6 +12,8 @@ use crossplane_engine::memory::{
     API_VERSION, Backing, COMPOSITION, Catalogue, MemoryStore, REVISION, Shape, XRD,
 };
 use crossplane_object::{Reference, Unstructured};
+use crossplane_rollout::CompositionRollout;
+use k8s_openapi::Resource as _;
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 
@@ -78,7 +80,7 @@ pub struct World<'a> {
     pub origins: Arc<HashMap<String, Origin>>,
 }
 
-/// The XRDs, Compositions and revisions that a source has.
+/// The XRDs, Compositions, revisions and rollouts that a source has.
 pub async fn load_catalogue(source: &Source) -> Result<Catalogue, StoreError> {
     let list = |kind| source.list(API_VERSION, kind, None);
     let lists = tokio::try_join!(list(XRD), list(COMPOSITION), list(REVISION))?;
@@ -88,6 +90,18 @@ pub async fn load_catalogue(source: &Source) -> Result<Catalogue, StoreError> {
             StoreError::unavailable(format!("cannot decode {}: {error}", Reference::to(&object)))
         };
         catalogue.add(&object).map_err(unreadable)?;
+    }
+    // Someone who may not see rollouts is shown what the end of each would bring.
+    for rollout in source
+        .list(
+            CompositionRollout::API_VERSION,
+            CompositionRollout::KIND,
+            None,
+        )
+        .await
+        .unwrap_or_default()
+    {
+        catalogue.add_rollout(&rollout);
     }
     Ok(catalogue)
 }

@@ -23,12 +23,13 @@ const READY: &str = "crossplane_replicas_ready{}";
 const WANTED: Series = ("crossplane_replicas_wanted{}", &["3x90", "3x90"]);
 const HELD: &str =
     r#"crossplane_composite_resource_deletions_held{gvk="example.org/v1, Kind=XApp"}"#;
+const GOES_ON: &str = r#"crossplane_composition_rollout_synced{rollout="db",composition="db"}"#;
 
 const MINUTES: u32 = 80;
 
 /// An alert, what is scraped, and the minute from which the alert fires, if it ever does.
 #[rustfmt::skip]
-const CASES: [(&str, &[Series], Option<u32>); 19] = [
+const CASES: [(&str, &[Series], Option<u32>); 22] = [
     ("CrossplaneHasNoLeader", &[(LEADING, &["1x9 0x80", "0x90"]), (RBAC_LEADING, &["1x90"])], Some(12)),
     ("CrossplaneHasNoLeader", &[(LEADING, &["1x9 stale"])], Some(12)),
     ("CrossplaneHasNoLeader", &[(LEADING, &["1x9 0x80", "0x10 1x80"])], None),
@@ -49,6 +50,9 @@ const CASES: [(&str, &[Series], Option<u32>); 19] = [
     ("CrossplaneHoldsDeletions", &[(HELD, &["0x9 4x80"])], Some(15)),
     ("CrossplaneHoldsDeletions", &[(HELD, &["0x9 4x1 stale", "_x12 4x80"])], Some(15)),
     ("CrossplaneHoldsDeletions", &[(HELD, &["0x9 4x3 0x80"])], None),
+    ("CrossplaneRolloutHasStopped", &[(GOES_ON, &["1x9 0x80"])], Some(15)),
+    ("CrossplaneRolloutHasStopped", &[(GOES_ON, &["1x9 0x1 stale", "_x12 0x80"])], Some(15)),
+    ("CrossplaneRolloutHasStopped", &[(GOES_ON, &["1x9 0x3 1x80"])], None),
 ];
 
 /// The rules and the dashboard, as the chart renders them.

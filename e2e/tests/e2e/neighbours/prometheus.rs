@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::alerts;
+use crate::rollouts::rollout;
 use crate::support::{compose_config_maps, ready_composite};
 
 struct Prometheus {
@@ -68,16 +69,17 @@ impl Prometheus {
         Ok(serde_json::from_str::<Value>(&body)?["data"].take())
     }
 
-    /// Waits until a query gives a number.
-    async fn until_found(&self, query: &str) -> Result<()> {
+    /// Succeeds if a query gives a number.
+    async fn ensure_found(&self, query: &str) -> Result<()> {
         let encoded: String = form_urlencoded::byte_serialize(query.as_bytes()).collect();
-        eventually(query, || async {
-            let answer = self.get(&format!("query?query={encoded}")).await?;
-            let mut samples = answer.items("/result").iter();
-            ensure!(samples.any(|it| it["value"][1] != "NaN"), "{answer}");
-            Ok(())
-        })
-        .await
+        let answer = self.get(&format!("query?query={encoded}")).await?;
+        let mut samples = answer.items("/result").iter();
+        ensure!(samples.any(|it| it["value"][1] != "NaN"), "{answer}");
+        Ok(())
+    }
+
+    async fn until_found(&self, query: &str) -> Result<()> {
+        eventually(query, || self.ensure_found(query)).await
     }
 
     /// Succeeds if every rule has been evaluated, and just these are pending or firing.
@@ -139,6 +141,7 @@ async fn every_panel_has_data_and_real_faults_raise_their_alerts() -> Result<()>
     let prometheus = Prometheus::start(&rules, &targets, &api_server).await?;
 
     ready_composite(&rig, &platform, &["app", "db"]).await?;
+    let staging = rig.apply(&rollout("scraped-main", &json!({}))).await?;
     prometheus.until_found("sum(up) == 3").await?;
     let protected = protect(&rig, "default", "precious").await?;
     let own_series = Regex::new(r"\w+\{namespace=[^}]*\}")?;
@@ -149,8 +152,12 @@ async fn every_panel_has_data_and_real_faults_raise_their_alerts() -> Result<()>
     let queries: Vec<_> = panels.map(|it| it.text("/expr")).collect();
     assert!(queries.len() > 10);
     for query in queries {
-        rig.is_refused(&protected).await?;
-        prometheus.until_found(query).await?;
+        // A rate needs a call after the first scrape that has seen its counter.
+        eventually(query, || async {
+            rig.is_refused(&protected).await?;
+            prometheus.ensure_found(query).await
+        })
+        .await?;
     }
     for rule in rules.items("/groups/0/rules") {
         for series in own_series.find_iter(rule.text("/expr")) {
@@ -160,9 +167,18 @@ async fn every_panel_has_data_and_real_faults_raise_their_alerts() -> Result<()>
     prometheus.until_active(&[]).await?;
 
     let composition = compose_config_maps(&rig, &platform, &["app"]).await?;
+    prometheus
+        .until_active(&["CrossplaneHoldsDeletions"])
+        .await?;
+    rig.patch(&staging, json!({"spec": {"deadline": "0s"}}))
+        .await?;
     report_ready(1).await?;
     prometheus
-        .until_active(&["CrossplaneLacksReplicas", "CrossplaneHoldsDeletions"])
+        .until_active(&[
+            "CrossplaneLacksReplicas",
+            "CrossplaneHoldsDeletions",
+            "CrossplaneRolloutHasStopped",
+        ])
         .await?;
 
     for replica in &replicas {

@@ -13,8 +13,8 @@ use crossplane_e2e::{
 use crossplane_testkit::{Image, eventually};
 use serde_json::{Value, json};
 
+use crate::admission_rollout::stage;
 use crate::packages::{crd_named, object, on_host, webhook_for};
-use crate::rollout::stage;
 use crate::support::{READY, authority, needed};
 
 const GROUP: &str = "pots.example.org";

@@ -45,3 +45,10 @@ groups:
         annotations:
           summary: Crossplane holds the deletion of composed resources until a person decides.
           description: The Synced condition of each composite resource says why, and what ends the hold. If the deletions are a mistake, take back the change that caused them.
+      - alert: CrossplaneRolloutHasStopped
+        expr: max by (rollout, composition) (crossplane_composition_rollout_synced{namespace="NAMESPACE"}) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A CompositionRollout is halted or rolled back, or cannot be followed.
+          description: No further composite resource gets the Composition's edit. "crossplane core rollout status" says why.

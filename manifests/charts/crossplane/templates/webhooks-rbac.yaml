@@ -13,7 +13,7 @@ rules:
     resources: [compositeresourcedefinitions, managedresourcedefinitions, compositions]
     verbs: [get, list, watch]
   - apiGroups: [apiextensions.crossplane.io, pkg.crossplane.io]
-    resources: [compositionrevisions, providers, providerrevisions, configurations, configurationrevisions]
+    resources: [compositionrevisions, compositionrollouts, providers, providerrevisions, configurations, configurationrevisions]
     verbs: [get, list]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

@@ -122,6 +122,12 @@ pub fn guarding(
             "compositionrevisions",
         ),
         entry(
+            Rule::CompositionRolloutDeletion,
+            DELETION_PATH,
+            vec![of(GROUP, "v1alpha1", "compositionrollouts")],
+            &[held],
+        ),
+        entry(
             Rule::CoreKindDeletion,
             DELETION_PATH,
             vec![crds()],

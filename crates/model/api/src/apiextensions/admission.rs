@@ -1,11 +1,10 @@
 //! The staging of Crossplane's own admission rules.
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::selector::Selector;
 use crate::condition::Condition;
 use crate::kind::kind;
 use crate::schema;
@@ -61,6 +60,8 @@ pub enum Rule {
     CoreKindDeletion,
     /// A namespace is not deleted while it has an object that a Usage protects for a reason.
     NamespaceDeletion,
+    /// A CompositionRollout is not deleted before it is complete.
+    CompositionRolloutDeletion,
 }
 
 /// What follows when a rule objects to a write.
@@ -110,43 +111,6 @@ pub struct StagedRule {
     /// Change this to try the steps again without changing anything else.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub attempt: i32,
-}
-
-/// A label selector. Unlike Kubernetes' own type, it has no value that is stored and cannot be followed.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Selector {
-    /// Labels that an object must all have.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub match_labels: BTreeMap<String, String>,
-    /// Requirements that it must all meet.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub match_expressions: Vec<Requirement>,
-}
-
-/// A requirement on one label.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Requirement {
-    /// The label.
-    pub key: String,
-    /// What must hold of it.
-    pub operator: Operator,
-    /// The values for In and NotIn.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub values: Vec<String>,
-}
-
-/// What must hold of a label.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum Operator {
-    /// It has one of the values.
-    In,
-    /// It is absent, or has none of the values.
-    NotIn,
-    /// It is present.
-    Exists,
-    /// It is absent.
-    DoesNotExist,
 }
 
 /// One step of a rollout.

@@ -17,11 +17,12 @@ use crate::uses::RevisionRef;
 
 /// The CRDs of the core kinds whose objects the checks read. Definitions of managed resources are not
 /// among them: they may be gigabytes, and their packages' revisions name them.
-pub const LISTED: [&str; 18] = [
+pub const LISTED: [&str; 19] = [
     XRD_CRD,
     "admissionrollouts.apiextensions.crossplane.io",
     "clusterusages.protection.crossplane.io",
     "compositionrevisions.apiextensions.crossplane.io",
+    "compositionrollouts.apiextensions.crossplane.io",
     "compositions.apiextensions.crossplane.io",
     "configurationrevisions.pkg.crossplane.io",
     "configurations.pkg.crossplane.io",

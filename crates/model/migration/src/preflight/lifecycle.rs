@@ -1,14 +1,16 @@
-//! Checks of what only this core does about a resource's end: holds, order and marks.
+//! Checks of what only this core does about a resource's end: holds, rollouts, order and marks.
 
 use crossplane_api::names::annotations::{
     ALLOW_ADOPTION, ALLOW_REMOVAL, DEPENDS_ON, ON_REMOVAL, PREVENT_DESTROY, RENAMED_FROM,
 };
 use crossplane_object::Unstructured;
+use crossplane_rollout::checkpoint;
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::Inventory;
 use super::concern::{self, Concern};
-use super::report::{Findings, detailed, listed};
+use super::report::{Findings, detailed, listed, those};
 use crate::Release;
 
 /// The annotations that users write, and that mean nothing to upstream.
@@ -56,6 +58,24 @@ pub(super) fn check(cluster: &Inventory, to: Release, findings: &mut Findings) {
         with(Concern::Kept),
         &format!("Upstream ignores {ON_REMOVAL}, so it deletes these objects when they are dropped or their composite resources go."),
         "Release them first, or have their providers orphan the external resources. Then set the annotation to Delete, where it comes from.",
+    );
+    let rollouts = |is_unfinished| {
+        those(cluster.all("CompositionRollout"), |it| {
+            Deserialize::deserialize(it).is_ok_and(|it| checkpoint::is_unfinished(&it))
+                == is_unfinished
+        })
+    };
+    findings.breaks(
+        "unfinished-rollouts",
+        rollouts(true),
+        "Upstream ignores CompositionRollouts. It would move all composite resources to the newest revision at once, and delete what that drops.",
+        "Let each rollout complete, or revert the edit of its Composition. `core rollout status` shows them.",
+    );
+    findings.changes(
+        "composition-rollouts",
+        rollouts(false),
+        "Upstream ignores CompositionRollouts, so each edit of these Compositions will move all their composite resources at once.",
+        None,
     );
     let compositions = cluster.all("Composition");
     findings.changes(

@@ -106,6 +106,7 @@ fn schema() -> Schema {
         ),
         ("lastComposed", last_composed()),
         ("removals", removals()),
+        ("rollout", rollout()),
     ]);
     Schema {
         // An apply then replaces all of the field, whichever manager wrote it before.
@@ -126,6 +127,27 @@ fn about_a_resource<const N: usize>(description: &str, own: [(&str, Schema); N])
     ]);
     all.extend(fields(own));
     object(description, &[], all)
+}
+
+fn rollout() -> Schema {
+    let own = fields([
+        (
+            "revision",
+            string("The CompositionRevision that it was last given."),
+        ),
+        (
+            "wasHealthy",
+            typed(
+                "boolean",
+                "Whether it was healthy when it last left a stable revision.",
+            ),
+        ),
+    ]);
+    object(
+        "How a CompositionRollout has moved this resource.",
+        &[],
+        own,
+    )
 }
 
 fn last_composed() -> Schema {

@@ -214,7 +214,8 @@ impl ReconcileContext {
         });
     }
 
-    pub(super) fn key(&self) -> &Key {
+    /// The object that is being reconciled.
+    pub fn key(&self) -> &Key {
         &self.key
     }
 

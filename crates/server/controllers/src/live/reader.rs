@@ -8,7 +8,8 @@ use crossplane_engine::{
 };
 use crossplane_object::{Reference, Unstructured};
 use crossplane_reconcile::COMPOSED;
-use crossplane_runtime::{Cache, Error, Key, Object, ReconcileContext, Scope};
+use crossplane_rollout::{Gate, gate, key_of};
+use crossplane_runtime::{Cache, Error, Key, Object, ReconcileContext, Scope, Topics};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -29,7 +30,7 @@ pub struct LiveStore<'a> {
     composed: Mutex<Vec<Cache>>,
 }
 
-/// One version of a Composition or a revision in a cache.
+/// One version of a Composition, a revision or a rollout in a cache.
 #[derive(Clone)]
 pub struct Cached(Arc<Object>);
 
@@ -119,6 +120,11 @@ async fn read(
     }
 }
 
+fn rollout_news(before: Option<&Object>, after: Option<&Object>) -> Vec<String> {
+    let gate = |it: Option<&Object>| it?.shared(Object::decode::<Gate>).ok();
+    gate::news(gate(before).as_deref(), gate(after).as_deref())
+}
+
 impl Reader for LiveStore<'_> {
     type Shared = Cached;
 
@@ -144,6 +150,16 @@ impl Reader for LiveStore<'_> {
             Query::RevisionsOf(name) => {
                 ctx.list_indexed(&caches.revisions, &label_value(name))
                     .await
+            }
+            Query::RolloutsOf(name) if freshness == Freshness::Live => {
+                caches.rollouts.list_indexed_live(name).await
+            }
+            Query::RolloutsOf(name) => {
+                let xr = key_of(ctx.key().namespace(), ctx.key().name());
+                for topic in gate::topics(name, &xr) {
+                    ctx.follow_topic(&caches.rollouts, Topics(rollout_news), topic);
+                }
+                caches.rollouts.list_indexed(name).await
             }
         };
         Ok(found.for_engine()?.into_iter().map(Cached).collect())

@@ -42,6 +42,7 @@ impl Checks {
             | Rule::ProviderDeletion
             | Rule::ProviderKindDeletion
             | Rule::CompositionRevisionDeletion
+            | Rule::CompositionRolloutDeletion
             | Rule::CoreKindDeletion
             | Rule::NamespaceDeletion => {
                 self.guards.review_deletion(rule, &request.old_object).await

@@ -5,6 +5,7 @@
 mod core_kinds;
 mod counter;
 mod namespaces;
+mod rollouts;
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
@@ -130,6 +131,7 @@ impl Guards {
         match rule {
             Rule::CompositionDeletion => self.users(&[object]).await,
             Rule::CompositionRevisionDeletion => self.users_of_revision(object).await,
+            Rule::CompositionRolloutDeletion => self.held_by_rollout(object).await,
             Rule::ProviderDeletion => self.objects_of_provider(object, &counter).await,
             Rule::ProviderKindDeletion => self.objects_of_provider_kind(object, &counter).await,
             Rule::ConfigurationDeletion => self.objects_of_configuration(object, &counter).await,

@@ -1,24 +1,19 @@
-//! `core wait`: polls an object until it is ready or gone.
+//! `core wait`: polls objects until they are ready or gone.
 
-use std::sync::Arc;
+mod many;
+mod one;
+
 use std::time::Duration;
 
-use crossplane_object::Unstructured;
 use crossplane_object::text::{Palette, Tone};
-use crossplane_runtime::{describe, kubeconfig};
-use crossplane_view::{Seen, UserKubeconfig, View};
-use serde_json::{Value, json};
-use tokio::time::{Instant, sleep, timeout};
+use crossplane_runtime::kubeconfig;
+use crossplane_view::{UserKubeconfig, View};
+use tokio::time::{Instant, timeout};
 
 use super::Format;
 use crate::explain::show::Style;
-use crate::explain::tree::Explanation;
-use crate::explain::{show, tree};
-use crate::inquiry::Inquiry;
 
-/// Polling needs only the right to `get`, and survives a restart of the API server.
-const POLL: Duration = Duration::from_millis(500);
-/// How often the whole tree is read while its root does not change.
+/// How often a whole tree is read while its root does not change.
 const REFRESH: Duration = Duration::from_secs(5);
 /// How long a poll may go on after the timeout.
 const GRACE: Duration = Duration::from_secs(20);
@@ -29,11 +24,22 @@ pub struct Request<'a> {
     pub namespace: Option<&'a str>,
     /// Any name of the kind that kubectl knows.
     pub kind: &'a str,
-    pub name: &'a str,
+    pub objects: Objects<'a>,
     pub goal: Goal,
     pub timeout: Duration,
     pub format: Format,
     pub palette: Palette,
+}
+
+/// Which objects of the kind are meant.
+#[derive(Clone, Copy, Debug)]
+pub enum Objects<'a> {
+    Named(&'a str),
+    Matching {
+        /// A label selector as kubectl takes it. An empty one matches all.
+        selector: &'a str,
+        in_all_namespaces: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,50 +75,19 @@ impl Error {
 
 /// Waits, and calls `on_progress` with a line whenever the reason for waiting changes.
 pub async fn run(request: &Request<'_>, on_progress: impl Fn(&str)) -> Result<Output, Error> {
-    let mut poller = Poller {
-        request,
-        view: open(request).await?,
-        kind: request.kind.to_owned(),
+    let view = open(request).await?;
+    let clock = Clock {
+        began: Instant::now(),
+        timeout: request.timeout,
+        on_progress: &on_progress,
+        reported: String::new(),
     };
-    let began = Instant::now();
-    let left = || request.timeout.saturating_sub(began.elapsed());
-    let mut last = poller.poll(None, left()).await?;
-    let first_uid = last.uid().map(str::to_owned);
-    let (mut reported, mut failure) = (String::new(), None::<Error>);
-    loop {
-        let is_met = match request.goal {
-            Goal::Ready => last.explanation().is_some_and(|it| it.is_settled),
-            // An object that was created again under the same name is another object.
-            Goal::Gone => last.found.is_none() || last.uid() != first_uid.as_deref(),
-        };
-        if is_met || left().is_zero() {
-            return failure.map_or_else(|| Ok(conclude(request, &last, is_met)), Err);
-        }
-        let progress = match (&failure, last.explanation()) {
-            (Some(error), _) => describe(error),
-            (None, Some(explanation)) => show::progress(explanation),
-            (None, None) => format!("{} does not exist yet", last.title),
-        };
-        if progress != reported {
-            on_progress(&format!("{:>4}s  {progress}", began.elapsed().as_secs()));
-            reported = progress;
-        }
-        sleep(POLL.min(left())).await;
-        let recent = Some(&last).filter(|it| it.at.elapsed() < REFRESH && !left().is_zero());
-        if recent.is_none() && last.has_missing_resource() {
-            poller.rediscover().await;
-        }
-        failure = match poller.poll(recent, left()).await {
-            Ok(observation) => {
-                last = observation;
-                None
-            }
-            Err(error) if error.is_kind_not_served() && poller.rediscover().await == Served::No => {
-                last.found = None;
-                None
-            }
-            Err(error) => Some(error),
-        };
+    match request.objects {
+        Objects::Named(name) => one::wait(request, name, view, clock).await,
+        Objects::Matching {
+            selector,
+            in_all_namespaces,
+        } => many::wait(request, selector, in_all_namespaces, view, clock).await,
     }
 }
 
@@ -121,148 +96,47 @@ async fn open(request: &Request<'_>) -> Result<View, Error> {
     Ok(View::open(&config, request.namespace).await?)
 }
 
-/// What a poll showed.
-#[derive(Clone)]
-struct Observation {
-    title: String,
-    /// The object and its explanation, unless the object is absent.
-    found: Option<Arc<(Value, Explanation)>>,
-    unseen: Vec<String>,
-    /// When the tree was read.
-    at: Instant,
+/// The time that a wait has, and what has been said about it.
+struct Clock<'a> {
+    began: Instant,
+    timeout: Duration,
+    on_progress: &'a dyn Fn(&str),
+    reported: String,
 }
 
-impl Observation {
-    fn object(&self) -> Option<&Value> {
-        self.found.as_deref().map(|(object, _)| object)
+impl Clock<'_> {
+    fn left(&self) -> Duration {
+        self.timeout.saturating_sub(self.began.elapsed())
     }
 
-    fn explanation(&self) -> Option<&Explanation> {
-        self.found.as_deref().map(|(_, explanation)| explanation)
-    }
-
-    fn uid(&self) -> Option<&str> {
-        self.object().map(Unstructured::uid)
-    }
-
-    /// A resource also looks missing if its kind was installed after the last discovery.
-    fn has_missing_resource(&self) -> bool {
-        let mut nodes = self.explanation().into_iter().flat_map(|it| it.tree.all());
-        nodes.any(|it| it.state == tree::State::Missing)
-    }
-}
-
-/// Whether discovery lists the object's kind.
-#[derive(PartialEq, Eq)]
-enum Served {
-    Yes,
-    No,
-    Unknown,
-}
-
-struct Poller<'a> {
-    request: &'a Request<'a>,
-    view: View,
-    /// The kind as the user typed it, and its unambiguous name once the object has been found.
-    kind: String,
-}
-
-impl Poller<'_> {
-    /// Reads the object and its tree. If the object is as in `recent`, the tree is not read again.
-    async fn poll(
-        &mut self,
-        recent: Option<&Observation>,
-        time_left: Duration,
-    ) -> Result<Observation, Error> {
-        let read = timeout(time_left.saturating_add(GRACE), self.read(recent));
-        read.await.unwrap_or(Err(Error::Timeout))
-    }
-
-    async fn read(&mut self, recent: Option<&Observation>) -> Result<Observation, Error> {
-        let (kind, key, seen) = self.view.find(&self.kind, self.request.name).await?;
-        let title = format!("{kind} {key}");
-        if seen == Seen::Forbidden {
-            return Err(Error::Forbidden { object: title });
+    fn report(&mut self, progress: String) {
+        if progress != self.reported {
+            (self.on_progress)(&format!(
+                "{:>4}s  {progress}",
+                self.began.elapsed().as_secs()
+            ));
+            self.reported = progress;
         }
-        let object = seen.found();
-        if object.is_some() {
-            self.kind = format!("{}.{}", kind.plural(), kind.group());
-        }
-        if let Some(recent) = recent.filter(|it| it.object() == object.as_ref()) {
-            return Ok(recent.clone());
-        }
-        let mut inquiry = Inquiry::new(&self.view);
-        let mut found = None;
-        if let Some(object) = object {
-            let explanation = inquiry.decide(|facts| tree::explain(facts, &object)).await;
-            found = Some(Arc::new((object, explanation)));
-        }
-        Ok(Observation {
-            title,
-            found,
-            unseen: inquiry.unseen(),
-            at: Instant::now(),
-        })
     }
 
-    /// Runs discovery again.
-    ///
-    /// An API server that is starting lists too few kinds. So a view without the object's kind is
-    /// not kept, and only a read can show that the object has gone.
-    async fn rediscover(&mut self) -> Served {
-        match open(self.request).await {
-            Err(_) => Served::Unknown,
-            Ok(view) if view.discovery().called(&self.kind).is_empty() => Served::No,
-            Ok(view) => {
-                self.view = view;
-                Served::Yes
-            }
-        }
+    /// Gives up on a poll that goes on for long after the timeout.
+    async fn limit<T>(&self, poll: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        let outcome = timeout(self.left().saturating_add(GRACE), poll).await;
+        outcome.unwrap_or(Err(Error::Timeout))
     }
 }
 
-fn conclude(request: &Request, last: &Observation, is_met: bool) -> Output {
-    let text = match request.format {
-        Format::Json => {
-            let explanation = last.explanation().filter(|_| !is_met);
-            let answer = json!({"met": is_met, "explanation": explanation, "unseen": last.unseen});
-            crossplane_object::text::json(&answer)
-        }
-        Format::Text if is_met => {
-            let line = match request.goal {
-                Goal::Ready => format!("{} is ready.", last.title),
-                Goal::Gone => format!("{} is gone.", last.title),
-            };
-            request.palette.paint(Tone::Good, &line) + "\n"
-        }
-        Format::Text => timeout_text(request, last),
-    };
-    Output { text, is_met }
-}
+impl Request<'_> {
+    /// The first line of the answer after a timeout.
+    fn gave_up(&self, ending: &str) -> String {
+        let line = format!("Gave up after {}s{ending}", self.timeout.as_secs_f64());
+        self.palette.paint(Tone::Bad, &line) + "\n"
+    }
 
-fn timeout_text(request: &Request, last: &Observation) -> String {
-    let palette = request.palette;
-    let headline = |ending: &str| {
-        let line = format!("Gave up after {}s{ending}", request.timeout.as_secs_f64());
-        palette.paint(Tone::Bad, &line) + "\n"
-    };
-    let Some(explanation) = last.explanation() else {
-        return headline(&format!(": there is no {}.", last.title));
-    };
-    let is_deleting = explanation.tree.state == tree::State::Deleting;
-    let ending = if request.goal == Goal::Gone && !is_deleting {
-        ": its deletion has not begun."
-    } else {
-        "."
-    };
-    let style = Style {
-        palette,
-        all: false,
-    };
-    [
-        headline(ending),
-        show::explanation(explanation, style),
-        show::unseen(&last.unseen, style),
-    ]
-    .concat()
+    fn style(&self) -> Style {
+        Style {
+            palette: self.palette,
+            all: false,
+        }
+    }
 }

@@ -49,6 +49,17 @@ impl<'a> Reader for FactsReader<'a> {
                     .list(EXTENSIONS, "CompositionRevision", "", &own)
                     .map(Vec::from_iter)
             }
+            // Someone who may not see rollouts is told what the Composition alone implies.
+            Query::RolloutsOf(name) => {
+                let all = facts.list(
+                    "apiextensions.crossplane.io/v1alpha1",
+                    "CompositionRollout",
+                    "",
+                    &[],
+                );
+                let stages = |it: &&Value| it["spec"]["compositionRef"]["name"] == name;
+                Some(all.into_iter().flatten().filter(stages).collect())
+            }
         };
         let found = found.ok_or_else(|| StoreError::unavailable("it cannot be seen"))?;
         Ok(found.into_iter().map(Fact).collect())

@@ -104,12 +104,7 @@ async fn choice_of(world: &World<'_>, definition: &XrdEntry, xr: &Value) -> Opti
     let xr = Composite::new(xr.clone(), definition.xrd.spec.scope);
     let spec = xr.crossplane_spec().unwrap_or_default();
     let request = SelectionRequest::of(&spec, &definition.xrd.spec);
-    let current = spec
-        .composition_revision_ref
-        .as_ref()
-        .map(|it| it.name.as_str());
-    let (leader_state, r#type) = (LeaderState::default(), xr.type_reference());
-    let selected = select(&world.store, &leader_state, &request, &r#type, current).await;
+    let selected = select(&world.store, &LeaderState::default(), &request, &xr).await;
     selected.ok().map(|it| it.choice)
 }
 
@@ -170,7 +165,7 @@ async fn instances(
 }
 
 /// The outermost XR that can be seen.
-async fn root_of(world: &World<'_>, xr: &Reference) -> Reference {
+pub async fn root_of(world: &World<'_>, xr: &Reference) -> Reference {
     let (mut root, mut next) = (xr.clone(), Some(xr.clone()));
     for _ in 0..DEEPEST {
         let Some(reference) = next.take() else { break };

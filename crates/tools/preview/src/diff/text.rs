@@ -10,6 +10,7 @@ use super::Diff;
 use super::advice::{ConsentNeeded, PossibleRename};
 use super::change::{Action, Change};
 use super::compare::Affected;
+use super::steps::Staged;
 use crate::finding;
 use crate::finding::{Finding, Severity};
 
@@ -119,6 +120,10 @@ impl Diff {
                 "No composite resource is affected.".to_owned(),
             ));
         }
+        if !self.rollouts.is_empty() {
+            let line = "A rollout makes these changes in steps, and deletes nothing until it is complete: see the end.";
+            lines.push((Tone::Plain, line.to_owned()));
+        }
         if !self.consent_needed.is_empty() {
             let line = "The brake holds deletions until you consent: see the end.";
             lines.push((Tone::Bad, line.to_owned()));
@@ -172,6 +177,7 @@ impl Diff {
             }
         }
         sections.extend(groups.values().map(|it| group(it)));
+        sections.extend(self.rollouts.iter().map(|it| steps(it, detail)));
         sections.push(self.renames());
         sections.extend(self.consent_needed.iter().map(|it| self.consent(it)));
         sections.push(findings(&self.findings, detail));
@@ -310,6 +316,56 @@ fn group(members: &[Member]) -> Vec<Line> {
         if variants.len() > NAMED {
             let rest = counted(variants.len() - NAMED, "other value", "other values");
             lines.push((Tone::Faint, format!("{start} and {rest}")));
+        }
+    }
+    lines
+}
+
+fn steps(staged: &Staged, detail: Detail) -> Vec<Line> {
+    let heading = format!(
+        "CompositionRollout {} stages Composition {}:",
+        staged.rollout, staged.composition
+    );
+    let mut lines = vec![(Tone::Heading, heading)];
+    for (index, step) in staged.steps.iter().enumerate() {
+        let approval = if step.needs_approval {
+            ", after approval"
+        } else {
+            ""
+        };
+        let soak = step
+            .soak
+            .as_ref()
+            .map(|it| format!(" Then it soaks for {it}."));
+        lines.push((
+            Tone::Plain,
+            format!(
+                "  Step {}, {}%{approval}: {}. Resources: {} to drop, {} to create, {} to change.{}",
+                index + 1,
+                step.percentage,
+                composites(step.composites.len()),
+                step.dropped,
+                step.created,
+                step.changed,
+                soak.unwrap_or_default(),
+            ),
+        ));
+        let named = if detail == Detail::Each {
+            step.composites.len()
+        } else {
+            NAMED
+        };
+        lines.extend(
+            step.composites
+                .iter()
+                .take(named)
+                .map(|it| (Tone::Faint, format!("    {it}"))),
+        );
+        if step.composites.len() > named {
+            lines.push((
+                Tone::Faint,
+                format!("    and {} more", step.composites.len() - named),
+            ));
         }
     }
     lines

@@ -6,6 +6,7 @@ use crossplane_composition::validation::schemas::{Mode, Served};
 use crossplane_composition::validation::{consent, lifecycle, schemas, structure};
 use crossplane_object::Unstructured;
 use crossplane_object::problem::{Invalid, Problem, Report};
+use crossplane_rollout::{CompositionRollout, Plan};
 use crossplane_schema::validation::{definitions, mappings};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -58,6 +59,15 @@ pub async fn composition(object: &Value, world: &World<'_>) -> Result<Report, St
         }
     }
     Ok(schemas::check(&spec, mode, &served))
+}
+
+pub fn rollout(object: &Value) -> Report {
+    let check = || {
+        let rollout: CompositionRollout = decode(object)?;
+        Plan::read(&rollout.spec).map_err(|it| Problem::invalid(it.field, it.message))?;
+        Ok::<_, Invalid>(Report::default())
+    };
+    check().unwrap_or_else(Report::from)
 }
 
 /// Puts an XR or a claim into the version that its controller reads, if only the name differs.

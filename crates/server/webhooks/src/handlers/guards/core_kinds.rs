@@ -10,6 +10,7 @@ use crossplane_admission::deletion;
 use crossplane_admission::deletion::{Dependents, Stake};
 use crossplane_api::apiextensions::composition::Composition;
 use crossplane_api::apiextensions::managed::ManagedResourceDefinition;
+use crossplane_api::apiextensions::rollout::CompositionRollout;
 use crossplane_api::pkg::package::{Configuration, Provider};
 use crossplane_object::Unstructured;
 use crossplane_runtime::{Error, Kind};
@@ -36,6 +37,11 @@ impl Guards {
             Some(Stake::Compositions) => {
                 let all = self.all(Kind::cluster::<Composition>()).await?;
                 found = self.users(&Vec::from_iter(&all)).await?;
+            }
+            Some(Stake::Rollouts) => {
+                for rollout in self.all(Kind::cluster::<CompositionRollout>()).await? {
+                    found = found.and(self.held_by_rollout(&rollout).await?);
+                }
             }
             Some(Stake::ManagedResources) => found = managed_resources(counter).await,
             Some(Stake::Providers) => {

@@ -223,6 +223,7 @@ fn revision(choice: &Choice) -> Option<String> {
         RevisionRule::Selector => "the latest that compositionRevisionSelector matches",
         RevisionRule::SelectorIgnored => "the latest, since compositionRevisionSelector counts only if the update policy is set to Automatic",
         RevisionRule::Behind => "not yet moved to the one that it follows",
+        RevisionRule::Staged => "kept there",
     });
     let latest = choice
         .latest_revision
@@ -230,7 +231,15 @@ fn revision(choice: &Choice) -> Option<String> {
         .map(|it| format!("the latest is {it}"));
     Some(sentence(
         &format!("Revision {}", choice.revision.as_ref()?),
-        [rule.map(String::from), latest],
+        [
+            rule.map(|it| {
+                choice.rollout.as_ref().map_or_else(
+                    || it.to_owned(),
+                    |name| format!("{it} by CompositionRollout {name}"),
+                )
+            }),
+            latest,
+        ],
     ))
 }
 

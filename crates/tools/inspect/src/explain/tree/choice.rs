@@ -29,6 +29,9 @@ pub struct Choice {
     /// The Composition's latest revision, where that is another.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub latest_revision: Option<String>,
+    /// The CompositionRollout that keeps the XR from the revision that it follows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<String>,
 }
 
 /// Why an XR has its Composition.
@@ -61,6 +64,8 @@ pub enum RevisionRule {
     SelectorIgnored,
     /// The XR has yet to move to the one that it follows.
     Behind,
+    /// A CompositionRollout has yet to give the XR the one that it follows, or has taken that back.
+    Staged,
 }
 
 /// The choice, and why there is nothing to compose with, if so.
@@ -156,13 +161,13 @@ impl Choice {
         let Some(composition) = &self.composition else {
             return Ok(());
         };
+        let (reader, leader_state) = (FactsReader(facts), LeaderState::default());
         let select = async |revision: RevisionRequest| {
             let (request, r#type) = (
                 SelectionRequest::within(composition, revision),
                 xr.type_reference(),
             );
-            let (reader, leader_state) = (FactsReader(facts), LeaderState::default());
-            let selected = select::select(&reader, &leader_state, &request, &r#type, None).await;
+            let selected = select::unstaged(&reader, &leader_state, &request, &r#type, None).await;
             selected.map(|it| it.choice.revision.name.clone())
         };
         match select(RevisionRequest::Latest(Selector::default())).await {
@@ -173,9 +178,21 @@ impl Choice {
         }
         let request = SelectionRequest::of(spec, definition).revision;
         let selected = select(request.clone()).await?;
+        let within = SelectionRequest::within(composition, request.clone());
+        let staged = select::select(&reader, &leader_state, &within, xr)
+            .await?
+            .choice;
+        let is_placed = Some(&staged.revision.name) == self.revision.as_ref();
+        self.rollout = staged
+            .staging
+            .filter(|it| is_placed && it.withheld.is_some())
+            .map(|it| it.rollout);
         self.revision_rule = Some(match request {
             RevisionRequest::Pinned(_) => RevisionRule::Pinned,
-            RevisionRequest::Latest(_) if Some(selected) != self.revision => RevisionRule::Behind,
+            RevisionRequest::Latest(_) if self.rollout.is_some() => RevisionRule::Staged,
+            RevisionRequest::Latest(_) if !is_placed || Some(selected) != self.revision => {
+                RevisionRule::Behind
+            }
             RevisionRequest::Latest(selector) if !selector.match_labels.is_empty() => {
                 RevisionRule::Selector
             }

@@ -94,6 +94,7 @@ impl Fate {
             | Hold::OtherVersion(_)
             | Hold::OthersFail
             | Hold::MayBeRenamed
+            | Hold::Rollout(_)
             | Hold::Braked { .. } => Self::Delayed(hold.to_string()),
         })
     }

@@ -44,7 +44,7 @@ fn has_users_field(facts: &Facts, object: &Value) -> bool {
 pub(super) fn by_composition(facts: &Facts, chosen: &Choice) -> Option<String> {
     let name = chosen.composition.as_deref()?;
     match chosen.revision_rule? {
-        RevisionRule::Pinned => return None,
+        RevisionRule::Pinned | RevisionRule::Staged => return None,
         RevisionRule::Behind => return Some(format!("it has yet to take up an edit of {name}")),
         _ => {}
     }

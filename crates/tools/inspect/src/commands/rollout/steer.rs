@@ -1,0 +1,212 @@
+//! `core rollout approve`, `undo` and `retry`. Each is one patch that kubectl or Git could make too.
+
+use crossplane_api::apiextensions::rollout::Approval;
+use crossplane_api::names::annotations::{APPROVE, UNDO};
+use crossplane_object::text::printable;
+use crossplane_rollout::progress::approval;
+use crossplane_rollout::{CompositionRollout, Phase, report};
+use crossplane_view::View;
+use kube::api::{Api, Patch, PatchParams};
+use serde_json::{Value, json};
+
+use super::{Error, find, is_current, name_of};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Order<'a> {
+    Approve {
+        /// The revision that the approver has reviewed.
+        revision: Option<&'a str>,
+        /// The default is the step that waits.
+        step: Option<i32>,
+    },
+    Undo,
+    Retry,
+}
+
+/// Why an order would not do what its giver expects.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error(
+        "the rollout has yet to take up the latest edit; `core rollout status` says why, if that lasts"
+    )]
+    Behind,
+    #[error("the candidate is {candidate}, and not {named}")]
+    OtherCandidate { candidate: String, named: String },
+    #[error("the rollout is {0}, and no step waits for approval")]
+    NothingWaits(&'static str),
+    #[error("step {0} is not one that is yet to come and needs approval")]
+    OtherStep(i32),
+    #[error(
+        "the rollout is complete; to go back, revert the edit of Composition {0}, which is then rolled out like any other"
+    )]
+    Complete(String),
+    #[error("the rollout is {0}, and only one that is Halted or RolledBack can be tried again")]
+    NotStopped(&'static str),
+}
+
+/// Carries an order out, and says what follows.
+pub async fn run(
+    view: &View,
+    client: kube::Client,
+    name: &str,
+    order: Order<'_>,
+) -> Result<String, Error> {
+    let rollout = find(view, name).await?;
+    if !is_current(view, &rollout).await? {
+        return Err(Refusal::Behind.into());
+    }
+    let (patch, answer) = decide(&rollout, order)?;
+    let (api, name) = (Api::<CompositionRollout>::all(client), name_of(&rollout));
+    let patched = api
+        .patch(name, &PatchParams::default(), &Patch::Merge(patch))
+        .await;
+    patched.map_err(|source| Error::Write {
+        name: name.to_owned(),
+        source: source.into(),
+    })?;
+    Ok(format!("{}\n", printable(&answer)))
+}
+
+/// The patches name the candidate, so they do nothing to an edit that is made meanwhile.
+fn decide(rollout: &CompositionRollout, order: Order) -> Result<(Value, String), Refusal> {
+    let (spec, status) = (&rollout.spec, &rollout.status);
+    let (phase, candidate) = (
+        status.phase.ok_or(Refusal::Behind)?,
+        &status.candidate_revision,
+    );
+    let annotated = |annotations: Value| json!({"metadata": {"annotations": annotations}});
+    match order {
+        Order::Approve {
+            revision: Some(named),
+            ..
+        } if named != candidate => Err(Refusal::OtherCandidate {
+            candidate: candidate.clone(),
+            named: named.to_owned(),
+        }),
+        Order::Approve { step, .. } => {
+            let number = match (phase, step) {
+                (Phase::Progressing | Phase::Soaking | Phase::AwaitingApproval, Some(step)) => step,
+                (Phase::AwaitingApproval, None) => status.step.saturating_add(1),
+                _ => return Err(Refusal::NothingWaits(report::phase_name(phase))),
+            };
+            let named = (1..)
+                .zip(&spec.steps)
+                .find(|(it, _)| *it == number && number > status.step);
+            let (_, step) = named
+                .filter(|(_, it)| it.approval == Approval::Required)
+                .ok_or(Refusal::OtherStep(number))?;
+            let answer = format!(
+                "Approved step {number}, which moves {}% to {candidate}.",
+                step.percentage
+            );
+            Ok((
+                annotated(json!({APPROVE: approval(candidate, number)})),
+                answer,
+            ))
+        }
+        Order::Undo if phase == Phase::Complete => {
+            Err(Refusal::Complete(spec.composition_ref.name.clone()))
+        }
+        Order::Undo => {
+            let answer = format!(
+                "Composite resources go back from {candidate} to {}. Composition {} still has the edit: revert it, or mend it.",
+                status.stable_revision, spec.composition_ref.name,
+            );
+            Ok((annotated(json!({UNDO: candidate})), answer))
+        }
+        Order::Retry if !report::is_stopped(status) => {
+            Err(Refusal::NotStopped(report::phase_name(phase)))
+        }
+        Order::Retry => {
+            let mut patch = annotated(json!({UNDO: null, APPROVE: null}));
+            patch["spec"] = json!({"attempt": spec.attempt.wrapping_add(1)});
+            Ok((
+                patch,
+                format!("{candidate} is tried again, from the first step."),
+            ))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde::Deserialize;
+
+    use super::*;
+
+    #[test]
+    fn an_order_is_one_patch_or_is_refused() {
+        let approve = |revision, step| Order::Approve { revision, step };
+        let annotated = |it: Value| Ok(json!({"metadata": {"annotations": it}}));
+        let other = Refusal::OtherCandidate {
+            candidate: "db-b".into(),
+            named: "db-a".into(),
+        };
+        let retried = json!({"metadata": {"annotations": {UNDO: null, APPROVE: null}}, "spec": {"attempt": 1}});
+        for (phase, order, expected) in [
+            (
+                "AwaitingApproval",
+                approve(None, None),
+                annotated(json!({APPROVE: "db-b/2"})),
+            ),
+            (
+                "AwaitingApproval",
+                approve(Some("db-b"), Some(2)),
+                annotated(json!({APPROVE: "db-b/2"})),
+            ),
+            ("AwaitingApproval", approve(Some("db-a"), None), Err(other)),
+            (
+                "Soaking",
+                approve(None, None),
+                Err(Refusal::NothingWaits("Soaking")),
+            ),
+            (
+                "Soaking",
+                approve(None, Some(2)),
+                annotated(json!({APPROVE: "db-b/2"})),
+            ),
+            (
+                "Soaking",
+                approve(None, Some(1)),
+                Err(Refusal::OtherStep(1)),
+            ),
+            (
+                "Soaking",
+                approve(None, Some(3)),
+                Err(Refusal::OtherStep(3)),
+            ),
+            (
+                "Soaking",
+                approve(None, Some(9)),
+                Err(Refusal::OtherStep(9)),
+            ),
+            (
+                "Halted",
+                approve(None, Some(2)),
+                Err(Refusal::NothingWaits("Halted")),
+            ),
+            ("Halted", Order::Undo, annotated(json!({UNDO: "db-b"}))),
+            ("Progressing", Order::Undo, annotated(json!({UNDO: "db-b"}))),
+            ("Complete", Order::Undo, Err(Refusal::Complete("db".into()))),
+            ("RolledBack", Order::Retry, Ok(retried)),
+            (
+                "Progressing",
+                Order::Retry,
+                Err(Refusal::NotStopped("Progressing")),
+            ),
+        ] {
+            let steps = json!([{"percentage": 10, "approval": "Required"}, {"percentage": 50, "approval": "Required"}, {"percentage": 100}]);
+            let rollout = json!({
+                "metadata": {},
+                "spec": {"compositionRef": {"name": "db"}, "steps": steps},
+                "status": {"phase": phase, "step": 1, "candidateRevision": "db-b"},
+            });
+            let decided = decide(&CompositionRollout::deserialize(rollout).unwrap(), order);
+            assert_eq!(
+                decided.map(|(patch, _)| patch),
+                expected,
+                "{phase} {order:?}"
+            );
+        }
+    }
+}
