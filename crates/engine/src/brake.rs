@@ -23,7 +23,7 @@ use crate::observe::{cached_resources, observe_one};
 use crate::plan::{Action, Hold, Plan, Step};
 use crate::reader::{Freshness, Query, Reader, Shared};
 use crate::reasons::DELETION_HELD;
-use crate::select::{Staging, gate_of};
+use crate::select::{Staging, gate_over};
 use crate::store::{Store, Subject};
 
 /// Whose deletions are judged.
@@ -77,14 +77,17 @@ pub async fn apply<S: Store>(
     )
     .await?;
     if let Some((holds, rollout)) = rollout_hold(engine.store, &removals, context).await? {
-        // What a rollout holds does not count for the brake until the rollout is complete.
-        let unconsented = std::mem::take(&mut request.names);
         let names = if holds == Holds::All {
             &removals.unrequested
         } else {
-            &unconsented
+            &request.names
         };
         plan = plan.braked(names, &Hold::Rollout(rollout));
+        // What a rollout holds does not count for the brake until the rollout is complete. A hold
+        // that the brake has put on before must outlast the rollout.
+        if removals.held.is_none() {
+            request.names.clear();
+        }
     }
     let (names, now) = (request.names.clone(), (engine.options.clock)());
     let verdict = ledger.lock().judge(
@@ -133,7 +136,7 @@ async fn rollout_hold(
     for ancestor in context.ancestors {
         let found = observe_one(reader, ancestor.clone(), None, Freshness::Cached).await?;
         if let Some((composition, revision)) = found.object.as_deref().and_then(selected)
-            && let Some(gate) = gate_of(reader, composition, Freshness::Cached).await?
+            && let Some(gate) = gate_over(reader, composition, revision).await?
         {
             all.push((gate.holds(revision, false), gate.name.clone()));
         }

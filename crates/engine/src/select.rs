@@ -16,7 +16,7 @@ use crossplane_composition::selection::{
 
 use self::history::{Found, History, candidates, pinned, read_all};
 pub use self::staging::Staging;
-pub(crate) use self::staging::gate_of;
+pub(crate) use self::staging::gate_over;
 use crate::error::{Error, StoreError};
 use crate::leader_state::LeaderState;
 use crate::reader::{Freshness, Query, Reader};

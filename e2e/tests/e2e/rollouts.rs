@@ -3,6 +3,7 @@
 mod accidents;
 mod canary;
 mod fleet;
+mod walkthrough;
 
 use std::collections::BTreeSet;
 

@@ -127,7 +127,7 @@ impl fmt::Display for Hold {
                 let wanted = if *is_deadlocked { ", which the Composition does not ask for" } else { "" };
                 write!(f, "{names} must go first{wanted}")
             }
-            Self::Rollout(name) => write!(f, "CompositionRollout {name} is not complete"),
+            Self::Rollout(name) => write!(f, "CompositionRollout {name} is not complete, or has passed this revision over"),
             Self::Settling => f.write_str("the brake waits a few seconds to see whether other composite resources lose resources too"),
             Self::Braked { reason: BrakeReason::Burst, composition } => write!(
                 f,

@@ -90,8 +90,24 @@ async fn current_gate(
     Ok(gate.or_else(|| Gate::awaited_by(revision).map(Arc::new)))
 }
 
+/// The rollout that an XR with this revision goes by, even if a restore has yet to bring it back.
+pub async fn gate_over(
+    reader: &impl Reader,
+    composition: &str,
+    revision: &str,
+) -> Result<Option<Arc<Gate>>, StoreError> {
+    if let Some(gate) = gate_of(reader, composition, Freshness::Cached).await? {
+        return Ok(Some(gate));
+    }
+    let found = reader
+        .query(Query::Revision(revision), Freshness::Cached)
+        .await?;
+    let revision = found.first().map(Shared::decode::<Candidate>).transpose()?;
+    Ok(revision.and_then(|it| Gate::awaited_by(&it)).map(Arc::new))
+}
+
 /// The rollout that a Composition's XRs go by.
-pub async fn gate_of(
+async fn gate_of(
     reader: &impl Reader,
     composition: &str,
     freshness: Freshness,

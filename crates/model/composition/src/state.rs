@@ -67,6 +67,9 @@ pub struct RolloutRecord {
     pub revision: String,
     /// Whether the XR was healthy when it last left a stable revision.
     pub was_healthy: bool,
+    /// Whether the XR has come back from a candidate, and has not been seen healthy since.
+    #[serde(rename = "recovering", skip_serializing_if = "std::ops::Not::not")]
+    pub is_recovering: bool,
 }
 
 /// One write or deletion that has not been made.

@@ -15,7 +15,7 @@ struct Checkpoint {
     candidate_revision: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     withheld_revisions: Vec<String>,
-    step: i32,
+    percentage: i32,
     attempt: i32,
 }
 
@@ -29,7 +29,7 @@ pub fn of(status: &Status) -> Option<String> {
         stable_revision: status.stable_revision.clone(),
         candidate_revision: status.candidate_revision.clone(),
         withheld_revisions: status.withheld_revisions.clone(),
-        step: status.step,
+        percentage: status.percentage,
         attempt: status.attempt,
     };
     Some(json!(checkpoint).to_string())
@@ -48,7 +48,7 @@ pub fn status_of(rollout: &CompositionRollout) -> Status {
             stable_revision: it.stable_revision,
             candidate_revision: it.candidate_revision,
             withheld_revisions: it.withheld_revisions,
-            step: it.step,
+            percentage: it.percentage,
             attempt: it.attempt,
             ..rollout.status.clone()
         },

@@ -90,6 +90,11 @@ impl<'a> Fleet<'a> {
             .map(|(.., it)| it)
     }
 
+    /// Whether no XR would follow the candidate, now or once it is resumed.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.followers.is_empty() && self.paused.is_empty()
+    }
+
     pub(crate) fn uses(&self, revision: &str) -> bool {
         let mut all = self.followers.values().chain(&self.paused);
         all.any(|it| it.position.reported(None) == Some(revision))
@@ -108,8 +113,13 @@ pub(crate) fn is_updated(member: &Member, status: &Status) -> bool {
     member.position.reported(started(status)) == Some(&status.candidate_revision)
 }
 
+/// Whether an XR's health will count once it has the candidate.
+pub(crate) fn counts(member: &Member, status: &Status) -> bool {
+    member.position.counts(has_unreleased(member, status))
+}
+
 /// Whether an XR has a candidate, the present one or an earlier one.
-pub(crate) fn has_unreleased(member: &Member, status: &Status) -> bool {
+fn has_unreleased(member: &Member, status: &Status) -> bool {
     member.position.reported(started(status)).is_some_and(|it| {
         it != status.stable_revision
             && (it == status.candidate_revision

@@ -81,9 +81,10 @@ impl Gate {
         let status = &self.status;
         let is_withheld = || status.withheld_revisions.iter().any(|it| it == revision);
         match status.phase {
-            Some(Phase::Complete) => Holds::Nothing,
             None => Holds::All,
-            Some(_) if revision == status.candidate_revision || is_withheld() => Holds::All,
+            Some(_) if is_withheld() => Holds::All,
+            Some(Phase::Complete) => Holds::Nothing,
+            Some(_) if revision == status.candidate_revision => Holds::All,
             Some(_) if is_pinned => Holds::Nothing,
             Some(_) => Holds::Unconsented,
         }
@@ -142,15 +143,17 @@ impl Passage<'_> {
             return !(known.is_none() && self.xr.has_resources && asks_for_unreleased);
         }
         if has_it {
-            let is_over = matches!(self.status.phase, Some(Phase::RolledBack | Phase::Complete));
-            // An XR that has always had this revision by its selector has nowhere to go back to.
-            let returns = match self.request {
-                RevisionRequest::Pinned(_) => false,
-                RevisionRequest::Latest(selector) => {
-                    self.xr.record.is_some() || selector.matches(&stable.labels)
-                }
+            let RevisionRequest::Latest(selector) = self.request else {
+                return true;
             };
-            return !(is_over && returns);
+            let follows_stable = selector.matches(&stable.labels);
+            return match self.status.phase {
+                // An XR that has always had this revision by its selector has nowhere to go back to.
+                Some(Phase::RolledBack) => !follows_stable && self.xr.record.is_none(),
+                // The edit that is complete may have been for other XRs than this one.
+                Some(Phase::Complete) => !follows_stable,
+                _ => true,
+            };
         }
         let is_under_way = matches!(
             self.status.phase,
@@ -168,19 +171,21 @@ impl Passage<'_> {
     /// What the XR's status is to say once it has been given this revision.
     pub fn record(&self, revision: &str) -> Option<RolloutRecord> {
         let (reported, revision) = (self.reported(), revision.to_owned());
-        if reported == Some(&revision) || self.is_released(&revision) {
-            let was_healthy = self.xr.record.as_ref()?.was_healthy;
+        let has_unreleased = reported.is_some_and(|it| !self.is_released(it));
+        if reported != Some(&revision) && !self.is_released(&revision) {
+            let was_healthy = self.xr.counts(has_unreleased);
             return Some(RolloutRecord {
                 revision,
                 was_healthy,
+                is_recovering: false,
             });
         }
-        let was_healthy = self
-            .xr
-            .counts(reported.is_some_and(|it| !self.is_released(it)));
+        let record = self.xr.record.as_ref()?;
+        let goes_back = has_unreleased && reported != Some(&revision);
         Some(RolloutRecord {
             revision,
-            was_healthy,
+            was_healthy: record.was_healthy,
+            is_recovering: goes_back || (record.is_recovering && self.xr.complaint.is_some()),
         })
     }
 

@@ -80,6 +80,7 @@ impl Position {
     /// in a restore, or any candidate would pass after one.
     pub(crate) fn counts(&self, has_unreleased: bool) -> bool {
         let is_restored = self.has_resources && !self.has_conditions;
-        self.complaint.is_none() || is_restored || (has_unreleased && self.was_healthy())
+        let is_hurt = has_unreleased || self.record.as_ref().is_some_and(|it| it.is_recovering);
+        self.complaint.is_none() || is_restored || (is_hurt && self.was_healthy())
     }
 }

@@ -12,7 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 pub use self::revisions::{Revisions, StableIsGone};
-use crate::fleet::has_unreleased;
+use crate::fleet::{counts, is_updated};
 use crate::{CompositionRollout, Fleet, Member, Phase, Plan, Status, checkpoint};
 
 const LONGEST_CAUSE: usize = 512;
@@ -23,7 +23,16 @@ pub enum Need<'a> {
     /// To be advanced again, as XRs change and time passes.
     Time,
     /// To learn that the candidate composes these XRs, before its next step.
-    Preview(Vec<&'a Member>),
+    Preview(Vec<Trial<'a>>),
+}
+
+/// An XR that the next step would move.
+#[derive(Clone, Copy, Debug)]
+pub struct Trial<'a> {
+    pub member: &'a Member,
+    /// Whether its failure would be the candidate's. One that is unhealthy already is previewed all
+    /// the same, since an outage of a function makes every XR so.
+    pub counts: bool,
 }
 
 /// One look at a rollout, which turns its stored status into the next.
@@ -33,6 +42,8 @@ pub struct Progress<'a> {
     fleet: &'a Fleet<'a>,
     now: Timestamp,
     status: Status,
+    /// Whether step numbers have come to mean something else than in the stored status.
+    is_renumbered: bool,
 }
 
 /// The value of the annotation that approves one step for one revision.
@@ -55,6 +66,7 @@ impl<'a> Progress<'a> {
             fleet,
             now,
             status: checkpoint::status_of(rollout),
+            is_renumbered: false,
         };
         progress.follow(revisions)?;
         progress.watch();
@@ -66,6 +78,11 @@ impl<'a> Progress<'a> {
         &self.status
     }
 
+    /// Whether the rollout has an approval from an earlier attempt or for other steps, which must be removed first.
+    pub fn has_outdated_approval(&self) -> bool {
+        self.is_renumbered && self.annotation(APPROVE).is_some()
+    }
+
     /// Moves more XRs, ends a soak, or completes the rollout.
     pub fn advance(&mut self) -> Need<'a> {
         if !self.is_under_way() || !self.finish_step() {
@@ -73,9 +90,16 @@ impl<'a> Progress<'a> {
         }
         let number = self.status.step.saturating_add(1);
         let Some(next) = self.plan.step(number) else {
-            self.complete();
+            self.conclude();
             return Need::Time;
         };
+        if self.fleet.followers.is_empty() && !self.fleet.paused.is_empty() {
+            self.enter(
+                Phase::Progressing,
+                format!("Step {number} waits, since all composite resources are paused"),
+            );
+            return Need::Time;
+        }
         let wanted = approval(&self.status.candidate_revision, number);
         if next.needs_approval && self.annotation(APPROVE) != Some(&wanted) {
             let message = format!(
@@ -85,17 +109,23 @@ impl<'a> Progress<'a> {
             self.enter(Phase::AwaitingApproval, message);
             return Need::Time;
         }
-        let mut due = self.fleet.due(self.plan, &self.status, next.percentage);
-        due.retain(|it| it.position.counts(has_unreleased(it, &self.status)));
         self.status.message = format!("Step {number} is being previewed");
-        Need::Preview(due)
+        let due = self.fleet.due(self.plan, &self.status, next.percentage);
+        let trial = |member| Trial {
+            member,
+            counts: counts(member, &self.status),
+        };
+        Need::Preview(due.into_iter().map(trial).collect())
     }
 
     /// Begins the step whose preview has passed.
     pub fn take_step(&mut self) {
-        self.status.step += 1;
-        self.status.soak_ends_at = None;
-        self.finish_step();
+        if let Some(next) = self.plan.step(self.status.step.saturating_add(1)) {
+            self.status.step += 1;
+            self.status.percentage = next.percentage;
+            self.status.soak_ends_at = None;
+            self.finish_step();
+        }
     }
 
     /// Halts before the step whose preview has failed for an XR. None has been harmed, so none goes back.
@@ -107,27 +137,22 @@ impl<'a> Progress<'a> {
 
     /// Works on the step that has begun, and says whether it is over, soak and all.
     fn finish_step(&mut self) -> bool {
-        let Some(step) = self.plan.step(self.status.step) else {
+        let (number, percentage) = (self.status.step, self.status.percentage);
+        if percentage == 0 {
             return true;
-        };
-        self.status.percentage = step.percentage;
-        let is_moving = self.admit(step.percentage);
-        let number = self.status.step;
+        }
+        let is_moving = self.admit(percentage);
         if self.status.soak_ends_at.is_none() {
             if is_moving || self.awaited().any(|it| !it.relapsed) {
                 self.enter(
                     Phase::Progressing,
-                    format!("Step {number} moves {}% to the candidate", step.percentage),
+                    format!("Step {number} moves {percentage}% to the candidate"),
                 );
                 return false;
             }
             // A soak with nothing to watch would only keep the revision from new XRs.
-            let soak = if self.fleet.followers.is_empty() && self.fleet.paused.is_empty() {
-                SignedDuration::ZERO
-            } else {
-                step.soak
-            };
-            self.status.soak_ends_at = Some(self.after(soak));
+            let step = self.plan.step(number).filter(|_| !self.fleet.is_empty());
+            self.status.soak_ends_at = Some(self.after(step.map(|it| it.soak).unwrap_or_default()));
         }
         // XRs that fall ill after the end do not extend it, or a busy fleet would never get further.
         let end = self
@@ -174,7 +199,7 @@ impl<'a> Progress<'a> {
 
     fn stop_if_it_hurts(&mut self) {
         let is_undone = self.annotation(UNDO) == Some(&self.status.candidate_revision);
-        let failed = self.status.in_flight.len() - self.awaited().count();
+        let failed = self.failed().count();
         if is_undone && (self.is_under_way() || self.status.phase == Some(Phase::Halted)) {
             self.stop(
                 Phase::RolledBack,
@@ -217,6 +242,20 @@ impl<'a> Progress<'a> {
         self.enter(phase, message);
     }
 
+    /// Completes the rollout, unless no XR has shown that the candidate works. All may have been
+    /// unhealthy before for a common cause, and the end of the holds cannot be taken back.
+    fn conclude(&mut self) {
+        let mut followers = self.fleet.followers.values();
+        if self.fleet.is_empty()
+            || followers.any(|it| it.complaint(&self.status.candidate_revision).is_none())
+        {
+            return self.complete();
+        }
+        let message =
+            "The last step waits for one composite resource to be healthy with the candidate";
+        self.enter(Phase::Soaking, message.to_owned());
+    }
+
     fn complete(&mut self) {
         let status = &mut self.status;
         status
@@ -245,6 +284,13 @@ impl<'a> Progress<'a> {
     /// The XRs in flight that still have time.
     fn awaited(&self) -> impl Iterator<Item = &InFlight> {
         self.status.in_flight.iter().filter(|it| !self.is_late(it))
+    }
+
+    /// The XRs in flight that are past the deadline, but for those that were too broken to move at all.
+    fn failed(&self) -> impl Iterator<Item = &'a Member> {
+        let late = self.status.in_flight.iter().filter(|it| self.is_late(it));
+        late.filter_map(|it| self.fleet.followers.get(it.composite.as_str()).copied())
+            .filter(|it| is_updated(it, &self.status) || counts(it, &self.status))
     }
 
     fn is_late(&self, entry: &InFlight) -> bool {

@@ -6,7 +6,7 @@ use crossplane_api::apiextensions::rollout::CompositionRolloutSpec;
 use crossplane_api::apiextensions::xrd::{
     CompositeResourceDefinitionSpec as Definition, CompositeResourceScope as Scope,
 };
-use crossplane_api::names::annotations::CHECKPOINT;
+use crossplane_api::names::annotations::{APPROVE, CHECKPOINT};
 use crossplane_composition::selection::{Candidate, RevisionRequest};
 use crossplane_object::Unstructured;
 use jiff::{SignedDuration, Timestamp};
@@ -145,8 +145,18 @@ impl World {
         else {
             return;
         };
+        if progress.has_outdated_approval() {
+            self.rollout
+                .metadata
+                .annotations
+                .get_or_insert_default()
+                .remove(APPROVE);
+            return self.lead();
+        }
         match progress.advance() {
-            Need::Preview(due) if latest.name == "fatal" => progress.refuse_step(due[0], "no"),
+            Need::Preview(due) if latest.name == "fatal" => {
+                progress.refuse_step(due[0].member, "no");
+            }
             Need::Preview(_) => progress.take_step(),
             Need::Time => {}
         }

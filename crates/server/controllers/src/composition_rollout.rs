@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crossplane_api::names::annotations::{CHECKPOINT, UNRELEASED};
+use crossplane_api::names::annotations::{APPROVE, CHECKPOINT, UNRELEASED};
 use crossplane_engine::Freshness;
 use crossplane_object::Unstructured;
 use crossplane_reconcile::{controller, honour_pause};
@@ -37,6 +37,8 @@ const ROLL_OUT: &str = "RollOut";
 /// XRs change too often to be followed, so they are looked at: often while they move, and less often otherwise.
 const WHILE_MOVING: Duration = Duration::from_millis(500);
 const WHILE_WAITING: Duration = Duration::from_secs(5);
+/// An edit of a Composition has its revision well within this time.
+const REVISING: Duration = Duration::from_secs(30);
 
 pub fn start(context: &Arc<Context>) -> Running {
     let rollouts = &context.caches.rollouts;
@@ -58,6 +60,7 @@ struct CompositionRollouts {
 #[derive(Default)]
 struct Memory {
     last_stored: Option<Instant>,
+    unrevised_since: Option<Instant>,
     previewed: Arc<Previewed>,
 }
 
@@ -75,8 +78,24 @@ impl Reconciler for CompositionRollouts {
         let rollout = CompositionRollout::deserialize(subject.object()).during(ROLL_OUT)?;
         let plan = Plan::read(&rollout.spec).during(ROLL_OUT)?;
         let rival = observed::rival(&self.context, ctx, &rollout).await?;
-        let Some(observed) = self.observe(ctx, &rollout).await? else {
-            return Ok(Next::OnChange);
+        let observed = self.observe(ctx, &rollout).await?;
+        let unrevised_for = self.with_memory(ctx, |it| {
+            it.unrevised_since.take_if(|_| observed.is_some());
+            observed.is_none().then(|| {
+                it.unrevised_since
+                    .get_or_insert_with(Instant::now)
+                    .elapsed()
+            })
+        });
+        let Some(observed) = observed else {
+            if unrevised_for > Some(REVISING) {
+                let name = &rollout.spec.composition_ref.name;
+                return Err(Failure::because(
+                    ROLL_OUT,
+                    format!("the present content of Composition {name} has no revision"),
+                ));
+            }
+            return Ok(Next::Punctually(WHILE_WAITING));
         };
 
         let fleet = observed.fleet();
@@ -88,6 +107,12 @@ impl Reconciler for CompositionRollouts {
             Timestamp::now(),
         );
         let mut progress = progress.during(ROLL_OUT)?;
+        if progress.has_outdated_approval() {
+            let mut edited = subject.object().clone();
+            edited.unset(&["metadata", "annotations", APPROVE]);
+            subject.save(ctx, &edited).await.during(ROLL_OUT)?;
+            return Ok(Next::Punctually(Duration::ZERO));
+        }
         if self
             .mark(ctx, subject, &observed, progress.status())
             .await
@@ -99,14 +124,7 @@ impl Reconciler for CompositionRollouts {
         if trouble.is_none()
             && let Need::Preview(due) = progress.advance()
         {
-            let previewed = Arc::clone(
-                &self
-                    .memories
-                    .lock()
-                    .entry(ctx.key().clone())
-                    .or_default()
-                    .previewed,
-            );
+            let previewed = self.with_memory(ctx, |it| Arc::clone(&it.previewed));
             match preview::run(&self.context, &observed, &due, &previewed).await {
                 Verdict::Passed => progress.take_step(),
                 Verdict::Unfinished => {}
@@ -145,6 +163,10 @@ impl Reconciler for CompositionRollouts {
 }
 
 impl CompositionRollouts {
+    fn with_memory<T>(&self, ctx: &ReconcileContext, using: impl FnOnce(&mut Memory) -> T) -> T {
+        using(self.memories.lock().entry(ctx.key().clone()).or_default())
+    }
+
     /// `None` while the Composition's present content has no revision.
     async fn observe(
         &self,
@@ -193,21 +215,13 @@ impl CompositionRollouts {
         stored: &Status,
         status: &Status,
     ) -> Result<(), Error> {
-        let last_stored = self
-            .memories
-            .lock()
-            .get(ctx.key())
-            .and_then(|it| it.last_stored);
+        let last_stored = self.with_memory(ctx, |it| it.last_stored);
         let is_due = last_stored.is_none_or(|it| it.elapsed() >= WHILE_WAITING);
         if report::is_urgent(stored, status) || (is_due && stored != status) {
             let value: Value = json!(status);
             subject.save_status(ctx, &value).await?;
             subject.status = value;
-            self.memories
-                .lock()
-                .entry(ctx.key().clone())
-                .or_default()
-                .last_stored = Some(Instant::now());
+            self.with_memory(ctx, |it| it.last_stored = Some(Instant::now()));
             tell(ctx, stored, status);
         }
         let mut edited = subject.object().clone();

@@ -1,10 +1,13 @@
 //! What must not move an XR: bad input, a tenant, and a restore.
 
 use anyhow::{Context, Result};
-use crossplane_e2e::{Ref, Rig, Scope, merged, shared, status_code};
+use crossplane_e2e::{Ref, Rig, Role, Scope, merged, shared, status_code};
+use crossplane_testkit::function::{Function, RequestExt};
 use serde_json::json;
 
 use super::{Site, gated, revision_of, rollout};
+use crate::gitops::patching;
+use crate::pipelines::calling;
 use crate::preflight::report;
 use crate::restores::{as_restored, restore};
 use crate::support::{SYNCED, set_value, until_failed, until_reconciled};
@@ -105,6 +108,59 @@ async fn a_tenant_cannot_pin_its_way_to_the_candidate() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_function_that_is_down_delays_the_first_step() -> Result<()> {
+    let (rig, function) = (Rig::start().await?, Function::start().await?);
+    let [_, patcher] = Role::flags()?;
+    let _leader = rig.leader(&[&patcher, &function.flag("frail")]).await?;
+    let site = Site::new(&rig, "outage", Scope::Namespaced)?;
+    let pipeline = |release| {
+        site.platform
+            .pipeline("main", [calling("frail"), patching(&[site.app(release)])])
+    };
+    function.answer(|request| Ok(request.reply()));
+    site.platform.install(&rig).await?;
+    rig.apply(&pipeline("1")).await?;
+    site.create(2).await?;
+    let stable = site.stage(&json!({})).await?["status"]["stableRevision"].take();
+
+    drop(function);
+    for xr in site.xrs().await? {
+        set_value(&rig, &Ref::of(&xr)?, "2").await?;
+        until_failed(&rig, &Ref::of(&xr)?, &["frail"]).await?;
+    }
+    rig.apply(&pipeline("2")).await?;
+    until_failed(&rig, &site.rollout, &["cannot preview"]).await?;
+    assert!(site.xrs().await?.iter().all(|it| revision_of(it) == stable));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_hold_of_the_brakes_outlasts_a_rollout() -> Result<()> {
+    let rig = Rig::start().await?;
+    let (leader, site) = (
+        rig.leader(&["--deletion-brake-threshold=0"]).await?,
+        Site::new(&rig, "braked", Scope::Namespaced)?,
+    );
+    site.populate(1).await?;
+    rig.apply(&site.composition("1", false)).await?;
+    let (xr, held) = (site.xr("app-0")?, "False/DeletionHeld");
+    until_reconciled(&rig, &xr, held).await?;
+
+    // This leader would let a lone deletion go, if it judged it afresh.
+    drop(leader);
+    let _leader = rig.leader(&[]).await?;
+    site.stage(&json!({})).await?;
+    rig.apply(&site.composition("2", false)).await?;
+    site.until("Complete", 1).await?;
+    until_reconciled(&rig, &xr, held).await?;
+    assert_eq!(
+        (site.released("2").await?.len(), site.databases().await?),
+        (1, 1)
+    );
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_restore_in_mid_course_moves_nothing_even_if_the_rollout_comes_last() -> Result<()> {
     let extensions = "apiextensions.crossplane.io/v1";
     let (mut backup, moved) = {
@@ -131,7 +187,7 @@ async fn a_restore_in_mid_course_moves_nothing_even_if_the_rollout_comes_last() 
             vec![rig.get(&site.rollout).await?],
         ];
         (
-            Vec::from_iter(backup.iter().flatten().map(as_restored)),
+            backup.iter().flatten().map(as_restored).collect::<Vec<_>>(),
             site.released("2").await?,
         )
     };

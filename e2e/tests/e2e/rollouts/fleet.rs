@@ -19,9 +19,11 @@ struct Leader<'a> {
 }
 
 impl<'a> Leader<'a> {
-    /// With no polls, each reconcile has a cause.
+    /// With no polls, each reconcile has a cause. With no brake, only the rollout holds deletions.
     async fn start(rig: &'a Rig) -> Result<Self> {
-        let replica = rig.leader(&["--poll-interval=1h"]).await?;
+        let replica = rig
+            .leader(&["--poll-interval=1h", "--deletion-brake-threshold=100000"])
+            .await?;
         Ok(Self { rig, replica })
     }
 

@@ -29,13 +29,14 @@ impl Progress<'_> {
     pub(super) fn follow(&mut self, revisions: &Revisions) -> Result<(), StableIsGone> {
         let (latest, stored) = (revisions.latest, &self.status.stable_revision);
         let found = revisions.all.iter().find(|it| it.name == *stored).copied();
-        if found.is_none() && self.fleet.uses(stored) {
+        let is_restored = self.rollout.status.phase.is_none() && self.status.phase.is_some();
+        // After a restore, the XRs that have it may be yet to come.
+        if found.is_none() && (is_restored || self.fleet.uses(stored)) {
             return Err(StableIsGone(stored.clone()));
         }
         let stable = found
             .or_else(|| self.fleet.commonest(&revisions.all))
             .unwrap_or(latest);
-        let is_restored = self.rollout.status.phase.is_none() && self.status.phase.is_some();
         let is_new = found.is_none() || self.status.candidate_revision != latest.name;
         let is_retried = self.status.attempt != self.plan.attempt
             && matches!(self.status.phase, Some(Phase::Halted | Phase::RolledBack));
@@ -60,9 +61,15 @@ impl Progress<'_> {
         } else if is_restored {
             self.resume();
         }
-        // The steps may have been edited. The one that has begun must exist, or the rollout would pass for done.
-        let last = i32::try_from(self.plan.steps.len()).unwrap_or(i32::MAX);
-        self.status.step = self.status.step.clamp(0, last);
+        // The steps may have been edited, so the share that has been let go decides which comes next.
+        let begun = self
+            .plan
+            .steps
+            .iter()
+            .filter(|it| it.percentage <= self.status.percentage);
+        let step = i32::try_from(begun.count()).unwrap_or(i32::MAX);
+        self.is_renumbered = is_new || is_retried || (step != self.status.step && !is_restored);
+        self.status.step = step;
         Ok(())
     }
 

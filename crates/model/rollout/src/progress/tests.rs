@@ -260,6 +260,139 @@ fn a_rollout_that_is_made_after_the_edit_takes_the_commonest_revision_as_stable(
 }
 
 #[test]
+fn a_rollout_is_complete_only_once_one_composite_is_healthy_with_it() {
+    let mut world = world(3, &json!({"steps": [{"percentage": 100}]}));
+    world.ill = (0..3).collect();
+    world.settle();
+    begin(&mut world, "b");
+    assert_eq!(world.phase(), Phase::Soaking);
+    world.ill.remove(&0);
+    world.wait(1);
+    assert_eq!(world.phase(), Phase::Complete);
+}
+
+#[test]
+fn one_that_a_candidate_broke_counts_until_it_has_recovered() {
+    for (has_recovered, expected) in [(false, Phase::RolledBack), (true, Phase::Complete)] {
+        let mut world = world(10, &json!({"onFailure": "Rollback"}));
+        begin(&mut world, "bad");
+        let hurt = world.on("bad");
+        world.ill.clone_from(&hurt);
+        world.wait(600);
+        if has_recovered {
+            world.ill.clear();
+            world.wait(1);
+            world.ill = hurt;
+            world.wait(1);
+        }
+        begin(&mut world, "c");
+        for _ in 0..3 {
+            world.wait(600);
+        }
+        assert_eq!(world.phase(), expected);
+    }
+}
+
+#[test]
+fn one_that_is_too_broken_to_move_stops_nothing() {
+    let mut world = world(2, &json!({"steps": [{"percentage": 100}]}));
+    world.ill.insert(0);
+    world.settle();
+    world.edit("b");
+    for seconds in [1, 1, 600] {
+        world.pass(seconds);
+        world.reconcile(1);
+        world.lead();
+    }
+    assert_eq!(
+        (world.phase(), world.on("a")),
+        (Phase::Complete, [0].into())
+    );
+}
+
+#[test]
+fn neither_an_edit_of_the_steps_nor_an_old_approval_skips_an_approval() {
+    let steps = |all: &[i32]| {
+        all.iter().map(|it| json!({"percentage": it, "approval": if *it == 10 { "None" } else { "Required" }})).collect::<Value>()
+    };
+    let mut world = world(10, &json!({"steps": steps(&[10, 50, 100])}));
+    begin(&mut world, "b");
+    world.annotate(APPROVE, "b/2");
+    world.wait(1);
+    for edited in [&[50, 100][..], &[100], &[10, 50, 100]] {
+        world.rollout.spec.steps = serde_json::from_value(steps(edited)).unwrap();
+        world.wait(1);
+        assert_eq!(
+            (world.phase(), world.on("b").len()),
+            (Phase::AwaitingApproval, 5),
+            "{edited:?}"
+        );
+    }
+    begin(&mut world, "a");
+    world.annotate(APPROVE, "b/2");
+    begin(&mut world, "b");
+    assert_eq!(
+        (world.phase(), world.on("b").len()),
+        (Phase::AwaitingApproval, 1)
+    );
+}
+
+#[test]
+fn an_edit_for_another_channel_moves_nobody() {
+    let mut world = world(10, &json!({}));
+    let publish = |world: &mut World, revision, channel: &str| {
+        world.edit(revision);
+        world
+            .revisions
+            .last_mut()
+            .unwrap()
+            .labels
+            .insert("channel".into(), channel.into());
+        world.wait(1);
+    };
+    publish(&mut world, "a", "stable");
+    for xr in &mut world.xrs {
+        xr["spec"]["compositionUpdatePolicy"] = "Automatic".into();
+        xr["spec"]["compositionRevisionSelector"] = json!({"matchLabels": {"channel": "stable"}});
+    }
+    publish(&mut world, "b", "stable");
+    let moved = world.on("b");
+    publish(&mut world, "c", "edge");
+    assert_eq!(
+        (world.phase(), moved.len(), world.on("b")),
+        (Phase::Complete, 1, moved)
+    );
+    assert_eq!(world.gate().holds("b", false), crate::gate::Holds::All);
+}
+
+#[test]
+fn a_restored_rollout_waits_for_its_stable_revision_and_for_paused_composites() {
+    let mut world = world(
+        10,
+        &json!({"steps": [{"percentage": 50, "soak": "1m"}, {"percentage": 100}]}),
+    );
+    begin(&mut world, "b");
+    world.restore();
+    let (stable, mut xrs) = (world.revisions.remove(0), std::mem::take(&mut world.xrs));
+    world.wait(1);
+    assert_eq!(world.status().phase, None);
+
+    world.revisions.insert(0, stable);
+    for xr in &mut xrs {
+        xr["metadata"]["annotations"] = json!({"crossplane.io/paused": "true"});
+    }
+    world.xrs = xrs;
+    world.wait(1);
+    assert_eq!(world.phase(), Phase::Halted);
+    world.rollout.spec.attempt += 1;
+    world.wait(600);
+    assert_eq!(
+        (world.phase(), world.status().step),
+        (Phase::Progressing, 0)
+    );
+}
+
+#[test]
 fn whatever_happens_bad_revisions_reach_only_the_first_step_and_a_good_one_reaches_all() {
     for seed in 0..60 {
         let mut rng = fastrand::Rng::with_seed(seed);

@@ -15,14 +15,9 @@ impl Progress<'_> {
     pub(super) fn watch(&mut self) {
         if self.is_under_way() {
             self.update_in_flight();
-            let late = self.status.in_flight.iter().filter(|it| self.is_late(it));
-            let failures = late.filter_map(|entry| {
-                let member = self.fleet.followers.get(entry.composite.as_str())?;
-                Some(failure(
-                    member,
-                    member.complaint(&self.status.candidate_revision)?,
-                ))
-            });
+            let failures = self
+                .failed()
+                .filter_map(|it| Some(failure(it, it.complaint(&self.status.candidate_revision)?)));
             self.status.failures = failures.take(FAILURES_LISTED).collect();
         }
         self.count();
@@ -37,8 +32,8 @@ impl Progress<'_> {
         });
         let listed: HashSet<_> = in_flight.iter().map(|it| it.composite.clone()).collect();
         // This many are enough to stop the rollout, however many are ill.
-        let room =
-            (self.plan.max_in_flight + self.plan.max_failures + 1).saturating_sub(in_flight.len());
+        let known = in_flight.iter().filter(|it| it.relapsed).count();
+        let room = (self.plan.max_in_flight + self.plan.max_failures + 1).saturating_sub(known);
         let relapsed = self.fleet.followers.values().filter(|it| {
             is_updated(it, &self.status) && self.is_ill(it) && !listed.contains(&it.position.key)
         });
@@ -73,7 +68,7 @@ impl Progress<'_> {
             // Once the rollout has stopped, this stays at what stopped it.
             failed: match status.phase {
                 Some(Phase::Halted | Phase::RolledBack) => status.counts.failed,
-                _ => count(status.in_flight.len() - self.awaited().count()),
+                _ => count(self.failed().count()),
             },
             unhealthy_before: count(updated().filter(|it| is_excused(it)).count()),
             pinned: count(fleet.pinned.len()),

@@ -136,6 +136,13 @@ fn rollout() -> Schema {
             string("The CompositionRevision that it was last given."),
         ),
         (
+            "recovering",
+            typed(
+                "boolean",
+                "Whether it has come back from a candidate, and has not been healthy since.",
+            ),
+        ),
+        (
             "wasHealthy",
             typed(
                 "boolean",

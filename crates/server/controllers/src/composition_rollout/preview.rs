@@ -18,6 +18,7 @@ use crossplane_functions::Caller;
 use crossplane_object::{Reference, group_of};
 use crossplane_reconcile::{COMPOSED, CoreCaches, to_json};
 use crossplane_rollout::Member;
+use crossplane_rollout::progress::Trial;
 use crossplane_runtime::{Error, Key, Scope, describe};
 use futures::future::BoxFuture;
 use futures::{StreamExt, stream};
@@ -71,7 +72,7 @@ impl From<StoreError> for Fault {
 pub async fn run<'a>(
     context: &Context,
     observed: &Observed,
-    due: &[&'a Member],
+    due: &[Trial<'a>],
     previewed: &Previewed,
 ) -> Verdict<'a> {
     let (revision, mut passed) = std::mem::take(&mut *previewed.0.lock());
@@ -85,26 +86,26 @@ pub async fn run<'a>(
     let left: Vec<_> = due
         .iter()
         .copied()
-        .filter(|it| !passed.contains(&it.position.key))
+        .filter(|it| !passed.contains(&it.member.position.key))
         .collect();
     let began = Instant::now();
     let previews: Vec<_> = left
         .iter()
-        .map(|it| one(context, observed, &store, it))
+        .map(|it| one(context, observed, &store, it.member))
         .collect();
     let mut outcomes = stream::iter(previews).buffered(AT_ONCE);
     let mut verdict = Verdict::Passed;
-    for &member in &left {
+    for &Trial { member, counts } in &left {
         let Some(outcome) = outcomes.next().await else {
             break;
         };
         let key = &member.position.key;
         verdict = match outcome {
-            Err(Fault::Fatal(cause)) => return Verdict::Fatal(member, cause),
+            Err(Fault::Fatal(cause)) if counts => return Verdict::Fatal(member, cause),
             Err(Fault::Transient(cause)) => {
                 Verdict::Unknown(format!("cannot preview {key}: {cause}"))
             }
-            Ok(()) => {
+            Ok(()) | Err(Fault::Fatal(_)) => {
                 passed.insert(key.clone());
                 if began.elapsed() < TIME_SLICE {
                     continue;

@@ -14,6 +14,8 @@ use super::{Error, all, find, is_current, name_of};
 use crate::commands::Format;
 
 const POLL: Duration = Duration::from_millis(500);
+/// How long a watch bears with a rollout that cannot be followed, as while a function restarts.
+const PATIENCE: Duration = Duration::from_mins(1);
 const BAR: i64 = 20;
 
 pub struct Output {
@@ -60,7 +62,7 @@ pub async fn show(
     })
 }
 
-/// Follows a rollout until it is complete or has stopped, and then shows it.
+/// Follows a rollout until it is complete, has stopped or cannot be followed, and then shows it.
 pub async fn watch(
     view: &View,
     name: &str,
@@ -71,7 +73,8 @@ pub async fn watch(
     let began = Instant::now();
     let mut last = Standing::read(view, find(view, name).await?).await?;
     let mut progress = last.progress();
-    while !last.is_over() {
+    let mut last_well = began;
+    while !last.is_over() && last_well.elapsed() < PATIENCE {
         if timeout.is_some_and(|it| began.elapsed() >= it) {
             let mut output = last.output(format, palette);
             if format == Format::Text {
@@ -90,6 +93,9 @@ pub async fn watch(
             Err(error @ Error::NoRollout(_)) => return Err(error),
             // A rollout takes hours, and its watch outlives a restart of the API server.
             Err(error) => progress.message = describe(&error),
+        }
+        if last.is_well() {
+            last_well = Instant::now();
         }
     }
     Ok(last.output(format, palette))

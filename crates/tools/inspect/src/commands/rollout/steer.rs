@@ -1,10 +1,11 @@
 //! `core rollout approve`, `undo` and `retry`. Each is one patch that kubectl or Git could make too.
 
 use crossplane_api::apiextensions::rollout::Approval;
-use crossplane_api::names::annotations::{APPROVE, UNDO};
+use crossplane_api::names::annotations::{APPROVE, PAUSED, UNDO};
+use crossplane_object::Unstructured;
 use crossplane_object::text::printable;
 use crossplane_rollout::progress::approval;
-use crossplane_rollout::{CompositionRollout, Phase, report};
+use crossplane_rollout::{CompositionRollout, Invalid, Phase, Plan, report};
 use crossplane_view::View;
 use kube::api::{Api, Patch, PatchParams};
 use serde_json::{Value, json};
@@ -30,6 +31,10 @@ pub enum Refusal {
         "the rollout has yet to take up the latest edit; `core rollout status` says why, if that lasts"
     )]
     Behind,
+    #[error("the rollout is paused, and would not act; remove its annotation {PAUSED} first")]
+    Paused,
+    #[error("the rollout cannot be followed, and would not act")]
+    Invalid(#[from] Invalid),
     #[error("the candidate is {candidate}, and not {named}")]
     OtherCandidate { candidate: String, named: String },
     #[error("the rollout is {0}, and no step waits for approval")]
@@ -70,6 +75,10 @@ pub async fn run(
 /// The patches name the candidate, so they do nothing to an edit that is made meanwhile.
 fn decide(rollout: &CompositionRollout, order: Order) -> Result<(Value, String), Refusal> {
     let (spec, status) = (&rollout.spec, &rollout.status);
+    if json!({"metadata": rollout.metadata}).is_paused() {
+        return Err(Refusal::Paused);
+    }
+    Plan::read(spec)?;
     let (phase, candidate) = (
         status.phase.ok_or(Refusal::Behind)?,
         &status.candidate_revision,
@@ -208,5 +217,22 @@ mod tests {
                 "{phase} {order:?}"
             );
         }
+    }
+
+    #[test]
+    fn a_rollout_that_would_not_act_takes_no_order() {
+        let refusal = |annotations: Value, percentage: i32| {
+            let spec =
+                json!({"compositionRef": {"name": "db"}, "steps": [{"percentage": percentage}]});
+            let rollout = json!({"metadata": {"annotations": annotations}, "spec": spec, "status": {"phase": "Halted"}});
+            decide(
+                &CompositionRollout::deserialize(rollout).unwrap(),
+                Order::Undo,
+            )
+            .err()
+        };
+        assert_eq!(refusal(json!({}), 100), None);
+        assert_eq!(refusal(json!({PAUSED: "true"}), 100), Some(Refusal::Paused));
+        assert!(matches!(refusal(json!({}), 50), Some(Refusal::Invalid(_))));
     }
 }
