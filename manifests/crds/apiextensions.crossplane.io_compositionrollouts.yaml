@@ -204,7 +204,7 @@ spec:
                         Whether a person must approve this step before it begins. The default is `None`.
 
                         - `None`: It begins by itself.
-                        - `Required`: It begins once the annotation `crossplane.io/approve` is `REVISION/STEP`.
+                        - `Required`: It begins once the annotation `crossplane.io/approve` lists `REVISION/STEP`.
                       enum:
                       - None
                       - Required
@@ -329,7 +329,7 @@ spec:
                     type: integer
                   unhealthyBefore:
                     default: 0
-                    description: The updated ones that were not healthy before, and count neither way.
+                    description: The other updated ones that were not healthy before, and count neither way.
                     format: int64
                     type: integer
                   updated:

@@ -6,6 +6,7 @@ use crossplane_api::apiextensions::xrd::CompositeResourceDefinitionSpec as Defin
 use crossplane_composition::selection::{Candidate, RevisionRequest};
 use jiff::Timestamp;
 
+use crate::cohort::{Tier, Tiers};
 use crate::{Member, Plan, Status};
 
 #[derive(Debug, Default)]
@@ -88,6 +89,30 @@ impl<'a> Fleet<'a> {
         counted
             .max_by_key(|(count, age, _)| (**count, *age))
             .map(|(.., it)| it)
+    }
+
+    /// A warning if `first` or `last` matches no follower, since a typing error makes any XR the canary.
+    pub fn doubt(&self, plan: &Plan) -> Option<String> {
+        let Tiers { first, last } = &plan.tiers;
+        let is_idle = |tier| {
+            self.followers
+                .values()
+                .all(|it| it.rank(&plan.tiers).0 != tier)
+        };
+        let selectors = [
+            ("spec.first", first, Tier::First),
+            ("spec.last", last, Tier::Last),
+        ];
+        let idle = selectors
+            .iter()
+            .filter(|(_, selector, tier)| selector.is_some() && is_idle(*tier));
+        let fields: Vec<_> = idle.map(|(field, ..)| *field).collect();
+        (!fields.is_empty() && !self.followers.is_empty()).then(|| {
+            format!(
+                "no composite resource is selected by {}",
+                fields.join(" or by ")
+            )
+        })
     }
 
     /// Whether no XR would follow the candidate, now or once it is resumed.

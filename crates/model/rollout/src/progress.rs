@@ -7,15 +7,30 @@ mod watch;
 
 use crossplane_api::apiextensions::rollout::{Failure, InFlight, OnFailure};
 use crossplane_api::names::annotations::{APPROVE, UNDO};
+use crossplane_composition::selection::Candidate;
 use crossplane_object::text::shortened;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-pub use self::revisions::{Revisions, StableIsGone};
 use crate::fleet::{counts, is_updated};
 use crate::{CompositionRollout, Fleet, Member, Phase, Plan, Status, checkpoint};
 
 const LONGEST_CAUSE: usize = 512;
+
+/// A Composition's revisions.
+#[derive(Debug)]
+pub struct Revisions<'a> {
+    pub all: Vec<&'a Candidate>,
+    /// The one that holds the Composition's present content.
+    pub latest: &'a Candidate,
+}
+
+/// XRs have a stable revision that no longer exists.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "the stable revision {0} does not exist; restore it, or apply the Composition as it was then; deleting this rollout would move all composite resources at once"
+)]
+pub struct StableIsGone(String);
 
 /// What a rollout needs next.
 #[derive(Debug)]
@@ -46,7 +61,7 @@ pub struct Progress<'a> {
     is_renumbered: bool,
 }
 
-/// The value of the annotation that approves one step for one revision.
+/// What approves one step for one revision. The annotation holds a list of these, with commas.
 pub fn approval(revision: &str, step: i32) -> String {
     format!("{revision}/{step}")
 }
@@ -101,7 +116,11 @@ impl<'a> Progress<'a> {
             return Need::Time;
         }
         let wanted = approval(&self.status.candidate_revision, number);
-        if next.needs_approval && self.annotation(APPROVE) != Some(&wanted) {
+        if next.needs_approval
+            && !self
+                .annotation(APPROVE)
+                .is_some_and(|it| it.split(',').any(|it| it.trim() == wanted))
+        {
             let message = format!(
                 "Step {number} waits for approval: crossplane core rollout approve {}",
                 self.name()
@@ -164,12 +183,12 @@ impl<'a> Progress<'a> {
             && !is_moving
             && self.awaited().all(|it| it.relapsed && it.since.0 > end);
         if !is_over {
-            self.enter(
-                Phase::Soaking,
-                format!(
-                    "Step {number} soaks until {end}, and until its composite resources are healthy"
-                ),
-            );
+            let message = if self.now < end {
+                format!("Step {number} soaks until {end}")
+            } else {
+                format!("Step {number} waits for its composite resources to be healthy")
+            };
+            self.enter(Phase::Soaking, message);
         }
         is_over
     }
@@ -271,7 +290,11 @@ impl<'a> Progress<'a> {
     }
 
     fn enter(&mut self, phase: Phase, message: String) {
-        (self.status.phase, self.status.message) = (Some(phase), message);
+        self.status.phase = Some(phase);
+        self.status.message = match self.fleet.doubt(self.plan) {
+            Some(doubt) => format!("{message} ({doubt})"),
+            None => message,
+        };
     }
 
     fn is_under_way(&self) -> bool {

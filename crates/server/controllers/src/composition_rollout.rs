@@ -27,12 +27,11 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 pub use self::gauges::RolloutGauges;
-use self::observed::Observed;
+use self::observed::{Observed, ROLL_OUT};
 use self::preview::{Previewed, Verdict};
 use crate::context::Context;
 
 const NAME: &str = "rollout/compositionrollout.apiextensions.crossplane.io";
-const ROLL_OUT: &str = "RollOut";
 
 /// XRs change too often to be followed, so they are looked at: often while they move, and less often otherwise.
 const WHILE_MOVING: Duration = Duration::from_millis(500);

@@ -87,7 +87,7 @@ pub enum Approval {
     /// It begins by itself.
     #[default]
     None,
-    /// It begins once the annotation `crossplane.io/approve` is `REVISION/STEP`.
+    /// It begins once the annotation `crossplane.io/approve` lists `REVISION/STEP`.
     Required,
 }
 
@@ -179,7 +179,7 @@ pub struct Counts {
     pub healthy: i64,
     /// Those that are past the deadline.
     pub failed: i64,
-    /// The updated ones that were not healthy before, and count neither way.
+    /// The other updated ones that were not healthy before, and count neither way.
     pub unhealthy_before: i64,
     /// Those that are left alone, since their update policy or their revision selector keeps them from the candidate.
     pub pinned: i64,

@@ -4,26 +4,11 @@ use crossplane_composition::selection::Candidate;
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::Progress;
+use super::{Progress, Revisions, StableIsGone};
 use crate::Phase;
 
 /// The list is in an annotation too. Past this length, the oldest become history like any other.
 const MOST_WITHHELD: usize = 100;
-
-/// A Composition's revisions.
-#[derive(Debug)]
-pub struct Revisions<'a> {
-    pub all: Vec<&'a Candidate>,
-    /// The one that holds the Composition's present content.
-    pub latest: &'a Candidate,
-}
-
-/// XRs have a stable revision that no longer exists.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error(
-    "the stable revision {0} does not exist; restore it, or delete this rollout to move all composite resources at once"
-)]
-pub struct StableIsGone(String);
 
 impl Progress<'_> {
     pub(super) fn follow(&mut self, revisions: &Revisions) -> Result<(), StableIsGone> {

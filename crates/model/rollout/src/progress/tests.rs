@@ -57,6 +57,15 @@ fn labels_put_some_first_and_some_last() {
     assert_eq!(world.on("b"), [10, 11].into());
     world.wait(60);
     assert_eq!(world.on("b"), (10..20).collect());
+    assert!(!world.status().message.contains("spec."));
+    world.rollout.spec.last = serde_json::from_value(tier("production")).unwrap();
+    world.wait(1);
+    assert!(
+        world
+            .status()
+            .message
+            .ends_with("(no composite resource is selected by spec.last)")
+    );
 }
 
 #[test]
@@ -138,7 +147,7 @@ fn an_approval_is_for_one_revision_and_one_step() {
     let steps = [50, 100].map(|it| json!({"percentage": it, "approval": "Required"}));
     let mut world = world(10, &json!({"steps": steps}));
     begin(&mut world, "b");
-    for (approval, moved) in [("a/1", 0), ("b/2", 0), ("b", 0), ("b/1", 5)] {
+    for (approval, moved) in [("a/1", 0), ("b/2", 0), ("b", 0), ("b/3, b/1", 5)] {
         world.annotate(APPROVE, approval);
         world.wait(1);
         assert_eq!(

@@ -60,17 +60,17 @@ impl Progress<'_> {
         self.status.counts = Counts {
             total: count(fleet.followers.len()),
             updated: count(updated().count()),
-            healthy: count(
-                updated()
-                    .filter(|it| is_healthy(it) && !is_excused(it))
-                    .count(),
-            ),
+            healthy: count(updated().filter(|it| is_healthy(it)).count()),
             // Once the rollout has stopped, this stays at what stopped it.
             failed: match status.phase {
                 Some(Phase::Halted | Phase::RolledBack) => status.counts.failed,
                 _ => count(self.failed().count()),
             },
-            unhealthy_before: count(updated().filter(|it| is_excused(it)).count()),
+            unhealthy_before: count(
+                updated()
+                    .filter(|it| is_excused(it) && !is_healthy(it))
+                    .count(),
+            ),
             pinned: count(fleet.pinned.len()),
             paused: count(fleet.paused.len()),
         };

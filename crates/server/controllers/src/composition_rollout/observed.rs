@@ -15,8 +15,10 @@ use crossplane_rollout::{CompositionRollout, Fleet, Gate, Member, gate};
 use crossplane_runtime::{Cache, During, Error, Failure, Key, Object, ReconcileContext};
 use crossplane_schema::definition::Api;
 
-use super::ROLL_OUT;
 use crate::context::Context;
+
+/// The reason of the events about a failed reconcile.
+pub const ROLL_OUT: &str = "RollOut";
 
 pub struct Observed {
     pub composition: Arc<Object>,

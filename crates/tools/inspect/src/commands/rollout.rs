@@ -4,13 +4,18 @@ pub mod history;
 pub mod status;
 pub mod steer;
 
+use std::time::Duration;
+
 use crossplane_api::apiextensions::composition::{Composition, CompositionRevision};
+use crossplane_api::names::annotations::PAUSED;
 use crossplane_composition::hash::Hashes;
 use crossplane_composition::selection::Candidate;
-use crossplane_rollout::{CompositionRollout, Gate, gate};
+use crossplane_rollout::{CompositionRollout, Gate, Invalid, gate};
 use crossplane_runtime::{Key, Kind};
 use crossplane_view::{Seen, View};
 use serde::Deserialize;
+
+const POLL: Duration = Duration::from_millis(500);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -19,7 +24,7 @@ pub enum Error {
     #[error(transparent)]
     Read(#[from] crossplane_runtime::Error),
     #[error(transparent)]
-    Refused(#[from] steer::Refusal),
+    Refused(#[from] Refusal),
     #[error("cannot change CompositionRollout {name}")]
     Write {
         name: String,
@@ -27,7 +32,7 @@ pub enum Error {
     },
     #[error("there is no CompositionRollout {0}, and none for a Composition of that name")]
     NoRollout(String),
-    #[error("there is no Composition {0}, and no CompositionRollout of that name")]
+    #[error("there is no Composition {0}")]
     NoComposition(String),
     #[error(
         "Composition {composition} has no revision {revision:?}; give a name or a number that `core rollout history` shows"
@@ -40,6 +45,31 @@ pub enum Error {
     Decode(#[from] serde_json::Error),
     #[error("cannot write a revision as YAML")]
     Encode(#[from] serde_saphyr::ser::Error),
+}
+
+/// Why an order would not do what its giver expects.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error(
+        "the rollout has not taken up its latest edit or its Composition's; `core rollout status` says why, if that lasts"
+    )]
+    Behind,
+    #[error("the rollout is paused, and would not act; remove its annotation {PAUSED} first")]
+    Paused,
+    #[error("the rollout cannot be followed, and would not act")]
+    Invalid(#[from] Invalid),
+    #[error("the candidate is {candidate}, and not {named}")]
+    OtherCandidate { candidate: String, named: String },
+    #[error("the rollout is {0}, and no step waits for approval")]
+    NothingWaits(&'static str),
+    #[error("step {0} is not one that is yet to come and needs approval")]
+    OtherStep(i32),
+    #[error(
+        "the rollout is complete; to go back, revert the edit of Composition {0}, which is then rolled out like any other"
+    )]
+    Complete(String),
+    #[error("the rollout is {0}, and only one that is Halted or RolledBack can be tried again")]
+    NotStopped(&'static str),
 }
 
 fn name_of(rollout: &CompositionRollout) -> &str {

@@ -23,6 +23,8 @@ pub struct Staged {
     pub rollout: String,
     pub composition: String,
     pub steps: Vec<Step>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -149,5 +151,6 @@ async fn staged(
             rollout: rollout.metadata.name.clone().unwrap_or_default(),
             composition: own.name,
             steps,
+            warning: fleet.doubt(&plan),
         })
 }

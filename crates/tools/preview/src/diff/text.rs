@@ -327,6 +327,12 @@ fn steps(staged: &Staged, detail: Detail) -> Vec<Line> {
         staged.rollout, staged.composition
     );
     let mut lines = vec![(Tone::Heading, heading)];
+    lines.extend(
+        staged
+            .warning
+            .iter()
+            .map(|it| (Tone::Warning, format!("  warning: {it}"))),
+    );
     for (index, step) in staged.steps.iter().enumerate() {
         let approval = if step.needs_approval {
             ", after approval"

@@ -57,7 +57,8 @@ impl History {
                 found = view.reader().get(&kind, &key).await?;
             }
         }
-        let composition = found.ok_or_else(|| Error::NoComposition(name.to_owned()))?;
+        let composition =
+            found.ok_or_else(|| Error::NoComposition(staged.unwrap_or(name).to_owned()))?;
         let label = crossplane_api::names::label_value(&composition.name);
         let (kind, own) = (
             Kind::cluster::<CompositionRevision>(),

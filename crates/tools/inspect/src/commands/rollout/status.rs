@@ -10,10 +10,9 @@ use crossplane_view::View;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::{Error, all, find, is_current, name_of};
+use super::{Error, POLL, all, find, is_current, name_of};
 use crate::commands::Format;
 
-const POLL: Duration = Duration::from_millis(500);
 /// How long a watch bears with a rollout that cannot be followed, as while a function restarts.
 const PATIENCE: Duration = Duration::from_mins(1);
 const BAR: i64 = 20;

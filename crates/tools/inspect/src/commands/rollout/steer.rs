@@ -1,16 +1,23 @@
 //! `core rollout approve`, `undo` and `retry`. Each is one patch that kubectl or Git could make too.
 
+use std::collections::BTreeSet;
+use std::time::Duration;
+
 use crossplane_api::apiextensions::rollout::Approval;
-use crossplane_api::names::annotations::{APPROVE, PAUSED, UNDO};
+use crossplane_api::names::annotations::{APPROVE, UNDO};
 use crossplane_object::Unstructured;
 use crossplane_object::text::printable;
 use crossplane_rollout::progress::approval;
-use crossplane_rollout::{CompositionRollout, Invalid, Phase, Plan, report};
+use crossplane_rollout::{CompositionRollout, Phase, Plan, report};
 use crossplane_view::View;
 use kube::api::{Api, Patch, PatchParams};
 use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
 
-use super::{Error, find, is_current, name_of};
+use super::{Error, POLL, Refusal, find, is_current, name_of};
+
+/// An undo often follows its edit at once.
+const CATCHING_UP: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug)]
 pub enum Order<'a> {
@@ -24,31 +31,6 @@ pub enum Order<'a> {
     Retry,
 }
 
-/// Why an order would not do what its giver expects.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Refusal {
-    #[error(
-        "the rollout has yet to take up the latest edit; `core rollout status` says why, if that lasts"
-    )]
-    Behind,
-    #[error("the rollout is paused, and would not act; remove its annotation {PAUSED} first")]
-    Paused,
-    #[error("the rollout cannot be followed, and would not act")]
-    Invalid(#[from] Invalid),
-    #[error("the candidate is {candidate}, and not {named}")]
-    OtherCandidate { candidate: String, named: String },
-    #[error("the rollout is {0}, and no step waits for approval")]
-    NothingWaits(&'static str),
-    #[error("step {0} is not one that is yet to come and needs approval")]
-    OtherStep(i32),
-    #[error(
-        "the rollout is complete; to go back, revert the edit of Composition {0}, which is then rolled out like any other"
-    )]
-    Complete(String),
-    #[error("the rollout is {0}, and only one that is Halted or RolledBack can be tried again")]
-    NotStopped(&'static str),
-}
-
 /// Carries an order out, and says what follows.
 pub async fn run(
     view: &View,
@@ -56,9 +38,14 @@ pub async fn run(
     name: &str,
     order: Order<'_>,
 ) -> Result<String, Error> {
-    let rollout = find(view, name).await?;
-    if !is_current(view, &rollout).await? {
-        return Err(Refusal::Behind.into());
+    let began = Instant::now();
+    let mut rollout = find(view, name).await?;
+    while !is_current(view, &rollout).await? {
+        if began.elapsed() > CATCHING_UP {
+            return Err(Refusal::Behind.into());
+        }
+        sleep(POLL).await;
+        rollout = find(view, name).await?;
     }
     let (patch, answer) = decide(&rollout, order)?;
     let (api, name) = (Api::<CompositionRollout>::all(client), name_of(&rollout));
@@ -108,8 +95,20 @@ fn decide(rollout: &CompositionRollout, order: Order) -> Result<(Value, String),
                 "Approved step {number}, which moves {}% to {candidate}.",
                 step.percentage
             );
+            let stored = rollout
+                .metadata
+                .annotations
+                .as_ref()
+                .and_then(|it| it.get(APPROVE));
+            let mut all: BTreeSet<_> = stored
+                .iter()
+                .flat_map(|it| it.split(','))
+                .map(|it| it.trim().to_owned())
+                .collect();
+            all.retain(|it| it.starts_with(&format!("{candidate}/")));
+            all.insert(approval(candidate, number));
             Ok((
-                annotated(json!({APPROVE: approval(candidate, number)})),
+                annotated(json!({APPROVE: Vec::from_iter(all).join(",")})),
                 answer,
             ))
         }
@@ -139,6 +138,7 @@ fn decide(rollout: &CompositionRollout, order: Order) -> Result<(Value, String),
 
 #[cfg(test)]
 mod tests {
+    use crossplane_api::names::annotations::PAUSED;
     use serde::Deserialize;
 
     use super::*;
@@ -156,12 +156,12 @@ mod tests {
             (
                 "AwaitingApproval",
                 approve(None, None),
-                annotated(json!({APPROVE: "db-b/2"})),
+                annotated(json!({APPROVE: "db-b/1,db-b/2"})),
             ),
             (
                 "AwaitingApproval",
                 approve(Some("db-b"), Some(2)),
-                annotated(json!({APPROVE: "db-b/2"})),
+                annotated(json!({APPROVE: "db-b/1,db-b/2"})),
             ),
             ("AwaitingApproval", approve(Some("db-a"), None), Err(other)),
             (
@@ -172,7 +172,7 @@ mod tests {
             (
                 "Soaking",
                 approve(None, Some(2)),
-                annotated(json!({APPROVE: "db-b/2"})),
+                annotated(json!({APPROVE: "db-b/1,db-b/2"})),
             ),
             (
                 "Soaking",
@@ -206,7 +206,7 @@ mod tests {
         ] {
             let steps = json!([{"percentage": 10, "approval": "Required"}, {"percentage": 50, "approval": "Required"}, {"percentage": 100}]);
             let rollout = json!({
-                "metadata": {},
+                "metadata": {"annotations": {APPROVE: "db-a/2, db-b/1"}},
                 "spec": {"compositionRef": {"name": "db"}, "steps": steps},
                 "status": {"phase": phase, "step": 1, "candidateRevision": "db-b"},
             });

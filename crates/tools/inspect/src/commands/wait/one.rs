@@ -10,7 +10,7 @@ use crossplane_view::{Seen, View};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::{Clock, Error, Goal, Output, REFRESH, Request, open};
+use super::request::{Clock, Error, Goal, Output, REFRESH, Request, open};
 use crate::commands::Format;
 use crate::explain::tree::Explanation;
 use crate::explain::{show, tree};
