@@ -16,13 +16,14 @@ use crate::packages::{crd_named, install, mrd_named, object};
 use crate::support::READY;
 
 const GROUP: &str = "guarded.example.org";
-const RULES: [&str; 8] = [
+const RULES: [&str; 9] = [
     "XRDDeletion",
     "CompositionDeletion",
     "ConfigurationDeletion",
     "ProviderDeletion",
     "ProviderKindDeletion",
     "CompositionRevisionDeletion",
+    "CompositionRolloutDeletion",
     "CoreKindDeletion",
     "NamespaceDeletion",
 ];

@@ -190,7 +190,19 @@ async fn a_hold_shows_in_every_command_until_the_printed_consent_is_given() -> R
     unstick(&rig, &db).await?;
     rig.until_field(&xr, "/status/crossplane/deletionPolicy", "Pipeline")
         .await?;
-    report(admin, "v2.3", &["kept-resources", "deletion-policy"]).await?;
+    let is_armed = |it: &Value| it.to_string().contains("spec.deletionPolicy");
+    rig.until(
+        &Ref::webhooks("crossplane-rollback-guard"),
+        "to be armed",
+        is_armed,
+    )
+    .await?;
+    report(
+        admin,
+        "v2.3",
+        &["kept-resources", "deletion-policy", "rollback-guard"],
+    )
+    .await?;
 
     rig.delete(&xr).await?;
     let wanted = "Root cause: XApp shop its deletionPolicy is Pipeline, and its functions have yet to let go of settings";

@@ -196,7 +196,7 @@ async fn a_revision_waits_for_its_user_for_crossplane_and_for_objects_that_anoth
         )
         .await?;
     cluster
-        .until_false(&package, "Healthy", &[">=v9", "v2.3.4"])
+        .until_false(&package, "Healthy", &[">=v9", "v2.5.0"])
         .await?;
     cluster
         .patch(

@@ -270,13 +270,13 @@ async fn an_external_runtime_is_left_to_its_controller_and_a_family_shares_its_k
             .await?
             .items("/rules")
             .len(),
-        3
+        4
     );
     rig.until_warning(&revision, &["permissionRequests", "pods"])
         .await?;
     rig.apply(&object(&role("allowed"), json!({"rules": [request]})))
         .await?;
-    rig.until_field(&system, "/rules/3", request).await?;
+    rig.until_field(&system, "/rules/4", request).await?;
 
     assert!(rig.list("apps/v1", "Deployment").await?.is_empty());
     let mut conditions = rig

@@ -52,11 +52,11 @@ async fn claims_move_tier_by_tier_and_what_is_dropped_waits_for_the_end_and_the_
     assert!(site.released("1").await?.contains(&late));
     assert_eq!(site.databases().await?, 6);
 
-    let ((code, text), _) = tokio::try_join!(
+    let ((code, said), _) = tokio::try_join!(
         core(&walk.admin, "rollout status canary-main --watch"),
         site.approve(3)
     )?;
-    assert!(code == 0 && text.contains("Complete: "), "{text}");
+    assert!(code == 0 && said.contains("Complete: "), "{said}");
     assert_eq!(site.released("1").await?, [pinned].into());
     walk.said("rollout undo canary-main", 2, &["the rollout is complete"])
         .await?;
