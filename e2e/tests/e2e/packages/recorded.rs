@@ -135,7 +135,21 @@ fn normalised(mut object: Value, entries: &[String]) -> Value {
     if object["kind"] == "Deployment" {
         dropped["metadata"]["annotations"] = Value::Null;
     }
+    // v2.3 starts a provider that has no active API, where later releases wait.
+    if object["spec"]["replicas"] == 0 {
+        dropped["spec"] = json!({"replicas": 1});
+    }
     object = merged(object, &dropped);
+    let conditions = object.pointer_mut("/status/conditions");
+    for condition in conditions
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
+    {
+        if condition["reason"] == "AwaitingActivation" {
+            condition["reason"] = "HealthyPackageRevision".into();
+        }
+    }
 
     let mut tidy = |pointer, order: &str, dropped: &[&str], keeps: &dyn Fn(&Value) -> bool| {
         let Some(Value::Array(items)) = object.pointer_mut(pointer) else {
