@@ -42,6 +42,7 @@ pub struct Diff {
     applied: Vec<Change>,
     composites: Vec<Affected>,
     /// How CompositionRollouts would stage the changes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     rollouts: Vec<Staged>,
     consent_needed: Vec<ConsentNeeded>,
     possible_renames: BTreeSet<PossibleRename>,
