@@ -229,7 +229,7 @@ async fn only_a_protected_namespace_needs_a_replica(
 ) -> Result<()> {
     let (protected, other) = (namespace("guarded"), namespace("other"));
     cluster.apply(&object(&other, json!({}))).await?;
-    let listed = "/webhooks/7/objectSelector/matchExpressions/0/values";
+    let listed = "/webhooks/8/objectSelector/matchExpressions/0/values";
     cluster
         .until_field(
             &Ref::webhooks("crossplane-guards"),

@@ -122,7 +122,7 @@ async fn each_revision_of_a_composition_runs_its_own_digest_and_takes_it_along()
         .await?;
 
     // A name reaches neither of them.
-    let other = Platform::scoped("naming", Scope::Namespaced);
+    let other = Platform::scoped("pinned-by-name", Scope::Namespaced);
     let by_name = crate::pipelines::compose(&cluster, &other, [calling(&function.name)]).await?;
     until_failed(&cluster, &by_name, &["not installed"]).await?;
 

@@ -82,8 +82,8 @@ async fn init_replaces_no_crd_while_a_field_would_be_lost_and_preflight_says_how
     ensure!(!output.status.success() && !said.contains(SECRET), said);
     assert_eq!(generations(&rig).await?, before);
 
-    let found = report(user, "ours", &["hidden-resources", "dropped-fields"]).await?;
-    let finding = &found["findings"][1];
+    let found = report(user, "ours", &["dropped-fields"]).await?;
+    let finding = &found["findings"][0];
     let objects = finding.items("/objects").iter();
     let lost: Vec<_> = objects
         .map(|it| [it.text("/name"), it.text("/detail")])
