@@ -18,6 +18,10 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [get, list, watch, create, update]
+  {{- /* OpenShift asks for this in the dry run of a CRD, since that has its XRD as a blocking owner. */}}
+  - apiGroups: [apiextensions.crossplane.io]
+    resources: [compositeresourcedefinitions/finalizers]
+    verbs: [update]
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get]
