@@ -19,6 +19,7 @@ TEST_CRATES := cargo test --locked --workspace --exclude crossplane-e2e --no-fai
 # Each of these is empty unless this machine lacks what some tests need.
 NO_DISTRIBUTION = $(shell command -v docker-registry >/dev/null || echo true)
 NO_POD_REGISTRY = $(if $(CLUSTER_REGISTRY),,$(TEST_KUBECONFIG))
+NO_SANDBOX = $(shell PATH="$(PATH)" bwrap --unshare-user --unshare-net --dev-bind / / bwrap --unshare-user --unshare-pid --ro-bind / / --proc /proc true 2>/dev/null || echo true)
 NO_REAL_PACKAGES = $(if $(REAL_PACKAGES),,true)
 NO_NEIGHBOURS = $(if $(REAL_NEIGHBOURS),,true)
 NO_CERT_MANAGER = $(NO_NEIGHBOURS)$(TEST_KUBECONFIG)
@@ -53,7 +54,10 @@ test: check tools helm
 	$(TEST_CRATES) -- --ignored $(if $(NO_DISTRIBUTION),--skip distribution::)
 	cargo test --locked --package crossplane-e2e --no-fail-fast
 	$(if $(NO_NEIGHBOURS),,cargo test --locked --package crossplane-e2e --test e2e -- --ignored neighbours::flux::)
+	$(if $(NO_SANDBOX),,cargo test --locked --package crossplane-e2e --test e2e -- --ignored sandbox:: $(if $(NO_REAL_PACKAGES),--skip the_real_))
 	@$(MAKE) --no-print-directory test-pods $(if $(UPSTREAM_RELEASES),test-takeover)
+	$(call say_skipped,$(NO_SANDBOX),the tests of packages in a sandbox need bwrap and user namespaces)
+	$(call say_skipped,$(NO_REAL_PACKAGES),the tutorial needs REAL_PACKAGES)
 	$(call say_skipped,$(NO_DISTRIBUTION),the test against a real registry needs docker-registry)
 	$(call say_skipped,$(NO_NEIGHBOURS),the test with the real Flux needs REAL_NEIGHBOURS)
 	$(call say_skipped,$(if $(UPSTREAM_RELEASES),,true),the takeover on pods needs UPSTREAM_RELEASES)
@@ -103,9 +107,9 @@ soak: tools helm image
 crds: rust
 	REWRITE_CRDS=1 cargo test --locked --package crossplane-api --lib the_manifests_are_current
 
-# The programs of a private control plane.
+# The programs of a private control plane, and the sandbox for its packages.
 tools:
-	@scripts/tools.sh "$(TOOLS)" $(KUBERNETES)
+	@scripts/tools.sh "$(TOOLS)" $(KUBERNETES) bwrap
 
 helm:
 	@scripts/tools.sh "$(TOOLS)" helm

@@ -8,7 +8,7 @@ set -eu
 stubs=$(mktemp -d)
 trap 'rm -rf "$stubs"' EXIT
 trap 'exit 130' INT TERM
-for program in etcd kube-apiserver kube-controller-manager kubectl helm cosign vault prometheus promtool docker-registry; do
+for program in etcd kube-apiserver kube-controller-manager kubectl helm cosign vault prometheus promtool docker-registry bwrap; do
   cat >"$stubs/$program" <<EOF
 #!/bin/sh
 echo 'a test that starts $program must be marked #[ignore = "needs ..."]; see docs/testing.md' >&2

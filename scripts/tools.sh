@@ -2,7 +2,7 @@
 # Usage: tools.sh DIR PROGRAM...
 #
 # Puts into DIR/bin each PROGRAM that is neither in $KUBEBUILDER_ASSETS nor on PATH. It comes from
-# a conda client if there is one, or for Prometheus from apt, and else from its maker's release, checked
+# a conda client if there is one, or for Prometheus and bubblewrap from apt, and else from its maker's release, checked
 # against the checksum below. Nothing outside DIR is needed afterwards, and nothing needs root.
 #
 # `crossplane local install` runs a copy of this file that is compiled into the program.
@@ -51,6 +51,7 @@ conda_package() {
     kubectl) echo "kubernetes-client=$KUBERNETES" ;;
     kubelet | kube-proxy) echo "kubernetes-node=$KUBERNETES" ;;
     coredns) echo coredns ;;
+    bwrap) echo bubblewrap ;;
     helm) echo "kubernetes-helm=$HELM" ;;
     cosign) echo "cosign=$COSIGN" ;;
     vault) echo "vault=$VAULT" ;;
@@ -85,11 +86,16 @@ from_conda() {
   done
 }
 
-# Unpacks one of Prometheus' programs from the distribution's package, which apt verifies. Installing
-# that would need root, and start a server. Newer distributions have promtool in a package of its own.
+# Unpacks a program from the distribution's package, which apt verifies. Installing that would need
+# root, and start Prometheus. Newer distributions have promtool in a package of its own.
 from_apt() {
-  case $1 in prometheus | promtool) have apt-get || return 1 ;; *) return 1 ;; esac
-  for package in "$1" prometheus; do
+  case $1 in
+    prometheus | promtool) packages="$1 prometheus" ;;
+    bwrap) packages=bubblewrap ;;
+    *) return 1 ;;
+  esac
+  have apt-get || return 1
+  for package in $packages; do
     (cd "$scratch" && apt-get download --quiet "$package") >/dev/null 2>&1 || continue
     say "Unpacking $1 from the package $package"
     dpkg-deb --extract "$scratch/${package}_"*.deb "$scratch/$package" &&
@@ -173,6 +179,8 @@ from_maker() {
       download "$1" "https://github.com/prometheus/prometheus/releases/download/v$PROMETHEUS/$name.tar.gz" "$name/$1"
       ;;
     coredns) die "no release of $1 is pinned; install it yourself and put it on PATH" ;;
+    # Its makers release only its source, and all but running packages works without it.
+    bwrap) say "warning: packages cannot run without $1; install bubblewrap with the system's package manager" ;;
     cargo) die "Rust $RUST or later is needed; install it with rustup (https://rustup.rs)" ;;
     cargo-deny) cargo install --locked --root "$dir" --version "$CARGO_DENY" cargo-deny ;;
   esac

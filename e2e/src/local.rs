@@ -35,6 +35,8 @@ impl Local {
                 "core",
                 "start",
                 "--local",
+                // Most tests' packages have no program, and the tests stand in for their pods.
+                "--run-packages=false",
                 &format!("--replicas={REPLICAS}"),
             ]);
             command

@@ -19,6 +19,7 @@ mod preview;
 mod rbac;
 mod replica;
 mod rollout;
+mod sandbox;
 mod start;
 #[cfg(test)]
 mod tests;
@@ -35,8 +36,12 @@ pub use self::init::InitFlags;
 pub use self::invocation::{Action, parse, withheld_variables};
 pub use self::ports::{Addresses, Listen};
 pub use self::preflight::PreflightFlags;
-pub use self::preview::{DiffFlags, DiffOutput, Reaching, RenderFilesFlags, RenderOutput};
+pub use self::preview::{
+    ConvertFlags, DiffFlags, DiffOutput, FailOn, LiveFlags, OfflineFlags, Reaching,
+    RenderFilesFlags, RenderOutput, TestFlags,
+};
 pub use self::rbac::{RbacFlags, RbacInitFlags};
 pub use self::replica::{Candidacy, Election};
 pub use self::rollout::{HistoryFlags, RolloutCommand, RolloutFlags, RolloutStatusFlags};
+pub use self::sandbox::SandboxFlags;
 pub use self::start::StartFlags;

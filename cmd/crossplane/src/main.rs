@@ -10,6 +10,7 @@ mod preview;
 mod render;
 mod replica;
 mod rollout;
+mod scenarios;
 mod supervise;
 mod terminal;
 mod version;
@@ -20,7 +21,7 @@ use anyhow::{Context, Result};
 use crossplane_runtime::kubeconfig::Environment;
 use tracing::Level;
 
-use self::cli::Action;
+use self::cli::{Action, SandboxFlags};
 
 fn main() -> ExitCode {
     let invocation =
@@ -60,6 +61,9 @@ fn run(action: Action) -> Result<ExitCode> {
         Action::Preflight(flags) => finish(inspect::preflight(&flags)),
         Action::Diff(flags) => finish(preview::diff(&flags)),
         Action::RenderFiles(flags) => finish(preview::render(&flags)),
+        Action::Test(flags) => finish(scenarios::run(&flags)),
+        Action::Convert(flags) => finish(preview::convert(&flags)),
+        Action::Sandbox(flags) => finish(run_in_sandbox(&flags)),
         Action::Explain(flags) => finish(inspect::explain(&flags)),
         Action::Status(flags) => finish(inspect::status(&flags)),
         Action::Wait(flags) => finish(inspect::wait(&flags)),
@@ -79,6 +83,15 @@ fn finish(command: impl Future<Output = Result<impl Termination>>) -> Result<Exi
     // A hung task must not keep the process alive.
     runtime.shutdown_background();
     outcome.map(Termination::report)
+}
+
+async fn run_in_sandbox(flags: &SandboxFlags) -> Result<ExitCode> {
+    let status =
+        crossplane_local::sandbox::inside::run(&flags.expose, &flags.reach, &flags.command).await?;
+    Ok(status
+        .code()
+        .and_then(|it| u8::try_from(it).ok())
+        .map_or(ExitCode::FAILURE, ExitCode::from))
 }
 
 fn install_programs() -> Result<()> {

@@ -1,20 +1,27 @@
-//! `core diff` and `core render`.
+//! `core diff`, `render` and `convert`.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use crossplane_functions::{Client, Endpoint, Identify, identity_source};
+use crossplane_local::images::{self, Images};
 use crossplane_migration::preflight::Command;
+use crossplane_object::text::Palette;
 use crossplane_preview::manifest::Document;
-use crossplane_preview::{CALLS_AT_ONCE, Detail, Forwarder, Functions, Settings, Source, manifest};
+use crossplane_preview::{
+    CALLS_AT_ONCE, Detail, Diff, Forwarder, Functions, Packages, Settings, Source, manifest,
+};
 use crossplane_runtime::Key;
 use crossplane_view::{Seen, View};
 use prometheus_client::registry::Registry;
 use serde_json::{Value, json};
 
-use crate::cli::{ClusterFlags, DiffFlags, DiffOutput, Reaching, RenderFilesFlags, RenderOutput};
+use crate::cli::{
+    ClusterFlags, ConvertFlags, DiffFlags, DiffOutput, FailOn, LiveFlags, OfflineFlags, Reaching,
+    RenderFilesFlags, RenderOutput,
+};
 use crate::terminal;
 
 /// An empty answer would pass for "no change" after a typing error in a script.
@@ -23,30 +30,7 @@ const NO_OBJECTS: &str = "the files have no objects";
 pub async fn diff(flags: &DiffFlags) -> Result<ExitCode> {
     let documents = read(&flags.files)?;
     ensure!(!documents.is_empty(), NO_OBJECTS);
-    let view = flags.view.open().await?;
-    let identify = identity_source::folder_or_secret(
-        flags.tls_client_certs_dir.clone(),
-        view.reader().clone(),
-        Key::namespaced(&flags.crossplane_namespace, &flags.tls_client_secret_name),
-    );
-    let functions = Functions {
-        forwarder: forwarder(&flags.view.cluster),
-        ..functions(&flags.calling, flags.endpoints(), identify)
-    };
-    let mut settings = flags.core.settings(view.namespace());
-    take_core_flags(
-        &mut settings,
-        &deployments(&view, &flags.crossplane_namespace).await,
-    );
-    if let Some(threshold) = flags.deletion_brake_threshold {
-        settings.brake_threshold = threshold;
-    }
-    let source = Source::cluster(view);
-    let diff = Box::pin(crossplane_preview::diff(
-        &source, &documents, &settings, &functions,
-    ))
-    .await?;
-
+    let diff = compare(&documents, &flags.live).await?;
     let detail = if flags.each {
         Detail::Each
     } else {
@@ -57,15 +41,74 @@ pub async fn diff(flags: &DiffFlags) -> Result<ExitCode> {
         DiffOutput::Markdown => diff.markdown(detail),
         DiffOutput::Json => crossplane_object::text::json(&json!(diff)),
     })?;
-    Ok(diff.exit_code().into())
+    let is_borne = flags.fail_on == FailOn::Delete && diff.exit_code() == 1 && !diff.deletes();
+    Ok(if is_borne { 0 } else { diff.exit_code() }.into())
+}
+
+async fn compare(documents: &[Document], flags: &LiveFlags) -> Result<Diff> {
+    let view = flags.view.open().await?;
+    let identify = identity_source::folder_or_secret(
+        flags.tls_client_certs_dir.clone(),
+        view.reader().clone(),
+        Key::namespaced(&flags.crossplane_namespace, &flags.tls_client_secret_name),
+    );
+    let functions = Functions {
+        forwarder: forwarder(&flags.view.cluster),
+        ..functions(&flags.calling, flags.endpoints(), identify)?
+    };
+    let mut settings = flags.core.settings(view.namespace());
+    take_core_flags(
+        &mut settings,
+        &deployments(&view, &flags.crossplane_namespace).await,
+    );
+    if let Some(threshold) = flags.deletion_brake_threshold {
+        settings.brake_threshold = threshold;
+    }
+    let source = Source::cluster(view);
+    Ok(Box::pin(crossplane_preview::diff(
+        &source, documents, &settings, &functions,
+    ))
+    .await?)
+}
+
+pub async fn convert(flags: &ConvertFlags) -> Result<ExitCode> {
+    let converted = crossplane_preview::convert(&read(&flags.files)?, &flags.function_name);
+    ensure!(
+        !converted.compositions.is_empty(),
+        "the files have no Composition in Resources mode"
+    );
+    terminal::print(&converted.yaml())?;
+    for finding in &converted.findings {
+        terminal::remark(&finding.to_string());
+    }
+    let mut code = u8::from(converted.is_lossy());
+    if flags.verify {
+        let diff = compare(
+            &[converted.compositions, converted.packages].concat(),
+            &flags.live,
+        )
+        .await?;
+        diff.text(Detail::Grouped, Palette::Plain)
+            .lines()
+            .for_each(terminal::remark);
+        code = if diff.exit_code() == 2 {
+            2
+        } else {
+            code.max(diff.changes_resources().into())
+        };
+    }
+    Ok(code.into())
 }
 
 pub async fn render(flags: &RenderFilesFlags) -> Result<ExitCode> {
     let documents = read(&flags.files)?;
     ensure!(!documents.is_empty(), NO_OBJECTS);
     let observed = read(&flags.observed)?;
-    let functions = functions(&flags.calling, flags.endpoints(), identity_source::none());
-    let settings = flags.core.settings(&flags.namespace);
+    let functions = offline(&flags.offline)?;
+    let settings = Settings {
+        shows_secrets: flags.show_secrets,
+        ..flags.offline.settings()
+    };
     let rendering =
         crossplane_preview::render(&documents, &observed, &settings, &functions, flags.trace);
     let rendering = Box::pin(rendering).await?;
@@ -77,7 +120,8 @@ pub async fn render(flags: &RenderFilesFlags) -> Result<ExitCode> {
     for finding in &rendering.findings {
         terminal::remark(&finding.to_string());
     }
-    Ok(rendering.exit_code().into())
+    let is_doubted = flags.strict && !rendering.findings.is_empty();
+    Ok(rendering.exit_code().max(is_doubted.into()).into())
 }
 
 /// Somebody who may not list them gets none, and so core's defaults.
@@ -103,32 +147,42 @@ fn take_core_flags(settings: &mut Settings, deployments: &[Value]) {
     settings.follows_deletion_policy |= core.enables("enable-function-controlled-deletion");
 }
 
-/// An empty file is often what a failed export has left.
 fn read(paths: &[PathBuf]) -> Result<Vec<Document>> {
-    let mut all = Vec::new();
-    for path in paths {
-        let documents = manifest::read(std::slice::from_ref(path))?;
-        if documents.is_empty() {
-            terminal::remark(&format!("warning: {}: it has no objects", path.display()));
-        }
-        all.extend(documents);
-    }
-    Ok(all)
+    Ok(manifest::read(paths, |warning| {
+        terminal::remark(&format!("warning: {warning}"));
+    })?)
+}
+
+pub fn offline(flags: &OfflineFlags) -> Result<Functions> {
+    functions(&flags.calling, flags.endpoints(), identity_source::none())
 }
 
 fn functions(
     flags: &Reaching,
     endpoints: BTreeMap<String, Endpoint>,
     identify: Identify,
-) -> Functions {
+) -> Result<Functions> {
     let mut settings = flags.limits.settings();
     settings.limits.calls_at_once = CALLS_AT_ONCE;
-    Functions {
+    let images = Images {
+        dir: images::default_dir()
+            .context("there is no home folder to keep packages in; set XDG_CACHE_HOME")?,
+        registries: flags.fetching.registries()?,
+        default_registry: flags.fetching.registry.clone(),
+    };
+    let program = std::env::current_exe().context("cannot find this program's own file")?;
+    Ok(Functions {
+        packages: Some(Packages::new(
+            images,
+            program,
+            flags.fetching.max_package_size as u64,
+            flags.function_network,
+        )),
         client: Client::new(settings, identify, &mut Registry::default()),
         endpoints,
         forwarder: None,
         budget: flags.limits.timeout,
-    }
+    })
 }
 
 /// A pod reaches the functions of its own cluster as core does.
@@ -164,6 +218,8 @@ mod tests {
                 max_composite_depth: 8,
                 brake_threshold: 3,
                 follows_deletion_policy: false,
+                allows_unknown_kinds: true,
+                shows_secrets: false,
             };
             let lines = ["rbac start", "core start --webhooks-only", line];
             take_core_flags(&mut settings, &lines.map(deployment));

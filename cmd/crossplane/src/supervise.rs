@@ -1,14 +1,14 @@
 //! `core start` outside a pod: what the supervisor runs, and how.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use crossplane_api::names::field_managers;
 use crossplane_local::supervisor::{
-    Cluster, Context, ObjectName, Replica, Settings, Webhooks, Workload,
+    Cluster, Context, ObjectName, Packages, Replica, Settings, Webhooks, Workload,
 };
 use crossplane_local::{supervisor, version_deployment, webhook_address};
 use crossplane_runtime::kubeconfig;
@@ -26,18 +26,17 @@ const DRAIN: &str = "--webhook-drain=1s";
 
 /// Supervises replicas until the user stops it.
 pub async fn run(flags: &StartFlags, passed_on: &[OsString]) -> Result<()> {
-    // A file that is wrong would otherwise end each replica in turn.
-    flags.replica.packaging.settings(&flags.installation)?;
     let program = std::env::current_exe().context("cannot find this program's own file")?;
+    let settings = settings(flags, &program)?;
     let workload = Core {
         program,
         flags,
         passed_on,
     };
-    Ok(supervisor::run(settings(flags)?, &workload, say).await?)
+    Ok(supervisor::run(settings, &workload, say).await?)
 }
 
-fn settings(flags: &StartFlags) -> Result<Settings> {
+fn settings(flags: &StartFlags, program: &Path) -> Result<Settings> {
     let StartFlags {
         installation,
         ports,
@@ -52,7 +51,14 @@ fn settings(flags: &StartFlags) -> Result<Settings> {
         namespace: installation.namespace.clone(),
         name: name.to_owned(),
     };
+    let packaging = replica.packaging.settings(installation)?;
     Ok(Settings {
+        packages: flags.runs_packages().then(|| Packages {
+            namespace: packaging.namespace,
+            registries: packaging.registries,
+            default_registry: packaging.default_registry,
+            program: program.to_owned(),
+        }),
         state_dir: state_dir
             .context("there is no home folder to keep state in; pass --state-dir")?,
         replicas: flags.replicas(),
@@ -146,7 +152,7 @@ impl Workload for Core<'_> {
             .arg(replica.dir.join("lock"))
             .arg(format!(
                 "--cluster-runs-pods={}",
-                installation.kubeconfig.is_some()
+                installation.kubeconfig.is_some() || self.flags.runs_packages()
             ));
         if self.flags.replica.packaging.xpkg_cache_dir.is_none() {
             command
@@ -163,6 +169,21 @@ impl Workload for Core<'_> {
         for name in withheld_variables() {
             command.env_remove(name);
         }
+        command
+    }
+
+    fn rbac_manager(&self, context: &Context) -> Command {
+        let mut command = Command::new(&self.program);
+        command.env_clear().args([
+            "rbac",
+            "start",
+            "--leader-election=false",
+            "--bind-address=127.0.0.1",
+            "--metrics-port=0",
+            "--health-probe-port=0",
+        ]);
+        command.arg(format!("--namespace={}", self.flags.installation.namespace));
+        command.arg("--kubeconfig").arg(&context.kubeconfig);
         command
     }
 }

@@ -27,8 +27,6 @@ spec:
   crossplane:
     compositionRef:
       name: site
-    compositionRevisionRef:
-      name: site-4ee7ad9
     compositionUpdatePolicy: Automatic
     resourceRefs:
     - apiVersion: v1

@@ -38,8 +38,6 @@ spec:
     namespace: default
   compositionRef:
     name: workspace
-  compositionRevisionRef:
-    name: workspace-917d8cc
   compositionUpdatePolicy: Automatic
   resourceRefs:
   - apiVersion: v1

@@ -17,13 +17,13 @@ use crate::support::READY;
 const README: &str = include_str!("../../../README.md");
 
 /// The reader's second terminal, in what looks like a checkout where `make run` is running.
-struct Terminal {
+pub struct Terminal {
     checkout: TempDir,
-    exports: &'static str,
+    exports: String,
 }
 
 impl Terminal {
-    fn beside(local: &Local, exports: &'static str) -> Result<Self> {
+    pub fn beside(local: &Local, exports: &str) -> Result<Self> {
         let checkout = TempDir::new()?;
         let at = |path| checkout.path().join(path);
         let manifests = Path::new(env!("CARGO_MANIFEST_DIR")).join("../manifests");
@@ -31,7 +31,10 @@ impl Terminal {
         symlink(binary()?.canonicalize()?, at("target/release/crossplane"))?;
         symlink(local.state_dir(), at(".state"))?;
         symlink(manifests, at("manifests"))?;
-        Ok(Self { checkout, exports })
+        Ok(Self {
+            checkout,
+            exports: exports.to_owned(),
+        })
     }
 
     async fn run(&self, commands: &str) -> Result<Output> {
@@ -46,7 +49,7 @@ impl Terminal {
         Ok(output.await?)
     }
 
-    async fn succeed(&self, commands: &str) -> Result<()> {
+    pub async fn succeed(&self, commands: &str) -> Result<()> {
         let output = self.run(commands).await?;
         ensure!(output.status.success(), "{commands}\ngave {output:#?}");
         Ok(())

@@ -39,6 +39,7 @@ mod restores;
 mod revisions;
 mod rollback;
 mod rollouts;
+mod sandbox;
 mod schemas;
 mod selection;
 mod settled;

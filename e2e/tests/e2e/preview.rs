@@ -1,6 +1,7 @@
 //! `crossplane core diff` and `crossplane core render`.
 
 mod lifecycle;
+mod packages;
 mod prediction;
 
 use std::os::unix::fs::PermissionsExt;
@@ -140,7 +141,10 @@ async fn render_tells_a_refusal_from_an_error() -> Result<()> {
         (ended.code, &*ended.errors),
         (0, "warning: -: it has no objects\n")
     );
-    let ended = run(core(&["render", "pipeline"])?, "").await?;
+    let files = ["definition", "composition", "site"].map(|it| format!("pipeline/{it}.yaml"));
+    let mut command = core(&["render"])?;
+    command.args(files);
+    let ended = run(command, "").await?;
     let remedy = "--function-endpoint function-patch-and-transform=HOST:PORT";
     assert!(
         ended.code == 2 && ended.errors.contains(remedy),

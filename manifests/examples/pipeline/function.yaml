@@ -1,4 +1,3 @@
-# Local mode runs no pods. There, run the function yourself: see docs/functions.md.
 apiVersion: pkg.crossplane.io/v1
 kind: Function
 metadata:

@@ -4,9 +4,9 @@ use clap::{Arg, ArgAction, Args, CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
 use super::{
-    AdmissionFilesFlags, ApisFlags, DiffFlags, ExplainFlags, InitFlags, PreflightFlags, RbacFlags,
-    RbacInitFlags, RenderFilesFlags, RenderFlags, RolloutCommand, StartFlags, StatusFlags,
-    WaitFlags, inert, values,
+    AdmissionFilesFlags, ApisFlags, ConvertFlags, DiffFlags, ExplainFlags, InitFlags,
+    PreflightFlags, RbacFlags, RbacInitFlags, RenderFilesFlags, RenderFlags, RolloutCommand,
+    SandboxFlags, StartFlags, StatusFlags, TestFlags, WaitFlags, inert, values,
 };
 use crate::logging;
 use crate::version::{UPSTREAM_VERSION, VERSION};
@@ -71,6 +71,10 @@ pub(super) enum Core {
     Diff(Box<DiffFlags>),
     /// Show what files compose, with no cluster. Exits with 1 if they would be refused or fail, 2 for an error
     Render(Box<RenderFilesFlags>),
+    /// Play scenarios through in memory, and check what they expect. Exits with 1 if one fails, 2 for an error
+    Test(Box<TestFlags>),
+    /// Print Compositions in Resources mode as pipelines. Exits with 1 if the result differs in effect, 2 for an error
+    Convert(Box<ConvertFlags>),
     /// Draw the tree of a claim or XR with its root cause, or list the connection details of a Composition, XRD or KIND
     Explain(Box<ExplainFlags>),
     /// Show the replicas, the leader, webhooks, certificates, packages and XRs. Exits with 1 for a problem, 2 for an error
@@ -98,7 +102,7 @@ pub(super) enum Rbac {
 
 #[derive(Subcommand)]
 pub(super) enum Local {
-    /// Fetch etcd, kube-apiserver, kube-controller-manager and kubectl
+    /// Fetch etcd, kube-apiserver, kube-controller-manager, kubectl and bubblewrap
     Install,
 }
 
@@ -106,6 +110,9 @@ pub(super) enum Local {
 pub(super) enum Internal {
     /// Render one composite resource or Operation for Crossplane's CLI, from protobuf on standard input
     Render(RenderFlags),
+    /// Carry the connections of a package that runs in a sandbox
+    #[command(hide = true)]
+    Sandbox(SandboxFlags),
 }
 
 pub(super) fn command() -> clap::Command {

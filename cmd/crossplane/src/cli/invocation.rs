@@ -13,9 +13,9 @@ use super::cluster::check_named;
 use super::commands::{Cli, Core, Group, Internal, Local, LogFlags, Rbac, command};
 use super::replica::ReplicaFlags;
 use super::{
-    AdmissionFilesFlags, ApisFlags, DiffFlags, ExplainFlags, InitFlags, PreflightFlags, RbacFlags,
-    RbacInitFlags, RenderFilesFlags, RenderFlags, RolloutCommand, StartFlags, StatusFlags,
-    WaitFlags, inert,
+    AdmissionFilesFlags, ApisFlags, ConvertFlags, DiffFlags, ExplainFlags, InitFlags,
+    PreflightFlags, RbacFlags, RbacInitFlags, RenderFilesFlags, RenderFlags, RolloutCommand,
+    SandboxFlags, StartFlags, StatusFlags, TestFlags, WaitFlags, inert,
 };
 
 /// A command line that makes sense.
@@ -48,6 +48,9 @@ pub enum Action {
     Preflight(Box<PreflightFlags>),
     InstallPrograms,
     Render(RenderFlags),
+    Sandbox(SandboxFlags),
+    Test(Box<TestFlags>),
+    Convert(Box<ConvertFlags>),
 }
 
 impl Action {
@@ -58,6 +61,8 @@ impl Action {
             | Self::Preflight(_)
             | Self::RenderFiles(_)
             | Self::Rollout(_)
+            | Self::Test(_)
+            | Self::Convert(_)
             | Self::Status(_)
             | Self::Wait(_) => 2,
             _ => 1,
@@ -92,6 +97,9 @@ pub(super) fn interpret(
         Group::Core(Core::Init(flags)) => Action::Init(flags),
         Group::Core(Core::Diff(flags)) => Action::Diff(flags),
         Group::Core(Core::Render(flags)) => Action::RenderFiles(flags),
+        Group::Core(Core::Test(flags)) => Action::Test(flags),
+        Group::Core(Core::Convert(flags)) => Action::Convert(flags),
+        Group::Internal(Internal::Sandbox(flags)) => Action::Sandbox(flags),
         Group::Core(Core::Explain(flags)) => Action::Explain(flags),
         Group::Core(Core::Status(flags)) => Action::Status(flags),
         Group::Core(Core::Wait(flags)) => Action::Wait(flags),

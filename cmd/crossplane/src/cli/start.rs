@@ -16,6 +16,7 @@ use super::values::{dns_name, replica_count};
 const DEFAULT_REPLICAS: NonZeroUsize = NonZeroUsize::new(3).unwrap();
 
 #[derive(Args)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag of its own")]
 pub struct StartFlags {
     /// How many replicas to supervise or, in a pod, to expect in --deployment [default: 3]
     #[arg(long, value_name = "N", value_parser = replica_count)]
@@ -28,6 +29,10 @@ pub struct StartFlags {
     /// Where a supervisor keeps its data and logs [default: ~/.local/state/crossplane]
     #[arg(long, value_name = "DIR")]
     pub state_dir: Option<PathBuf>,
+
+    /// On a private control plane, run installed providers and functions from their images, in a sandbox
+    #[arg(long, default_value = "true")]
+    run_packages: bool,
 
     /// Be one replica, as in a pod, on a cluster that `core init` has prepared
     #[arg(long, requires = "kubeconfig")]
@@ -62,6 +67,10 @@ pub struct StartFlags {
 impl StartFlags {
     pub fn replicas(&self) -> NonZeroUsize {
         self.replicas.unwrap_or(DEFAULT_REPLICAS)
+    }
+
+    pub fn runs_packages(&self) -> bool {
+        self.run_packages && self.installation.kubeconfig.is_none()
     }
 
     pub(super) fn supervises(&self, environment: Environment) -> bool {

@@ -1,15 +1,17 @@
 //! What the API server makes of an object, given the schema of its kind.
 
 mod check;
+mod rules;
 #[cfg(test)]
 mod tests;
 
 use crossplane_object::fieldpath::{Path, Segment};
-use crossplane_object::problem::Problem;
+use crossplane_object::problem::{Problem, did_you_mean, nearest};
 use crossplane_object::{Unstructured, is_native};
 use serde_json::{Value, json};
 
 pub use self::check::structural;
+use self::rules::Rules;
 use crate::options::StatusSchema;
 
 const KEEPS_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
@@ -26,6 +28,7 @@ pub struct Shape {
     pub is_native: bool,
     pub status_schema: StatusSchema,
     pub schema: Value,
+    pub(super) rules: Rules,
 }
 
 impl Shape {
@@ -47,6 +50,7 @@ impl Shape {
             is_native,
             status_schema: StatusSchema::default(),
             schema,
+            rules: Rules::default(),
         }
     }
 
@@ -58,6 +62,7 @@ impl Shape {
             is_native: false,
             status_schema: StatusSchema::default(),
             schema: json!({"type": "object", KEEPS_UNKNOWN: true}),
+            rules: Rules::default(),
         }
     }
 
@@ -72,6 +77,10 @@ impl Shape {
     pub fn check(&self, object: &Value, old: Option<&Value>) -> Vec<Problem> {
         let mut walk = Walk::new(self);
         walk.check(object, old, &self.schema);
+        // The API server too asks the rules only about an object of the right shape.
+        if walk.problems.is_empty() {
+            return self.rules.check(&self.schema, object, old);
+        }
         walk.problems
     }
 }
@@ -164,7 +173,14 @@ impl Walk {
             None if keeps_unknown => true,
             None => {
                 self.within(Segment::Field(name.clone()), |it| {
-                    it.object_to("is not in the schema");
+                    let known = properties
+                        .into_iter()
+                        .flat_map(|it| it.keys())
+                        .map(String::as_str);
+                    it.object_to(format!(
+                        "is not in the schema{}",
+                        did_you_mean(nearest(name, known))
+                    ));
                 });
                 false
             }

@@ -93,6 +93,8 @@ pub mod annotations {
     pub const UNDO: &str = "crossplane.io/undo";
     /// Core keeps on a CompositionRollout as much of its status as a restore must bring back.
     pub const CHECKPOINT: &str = "crossplane.io/rollout-checkpoint";
+    /// On a FunctionRevision in local mode: the loopback address that stands in for its Service.
+    pub const LOCAL_ADDRESS: &str = "crossplane.io/local-address";
     /// Core keeps on a CompositionRevision the name of the CompositionRollout that has yet to release it.
     pub const UNRELEASED: &str = "crossplane.io/unreleased-by";
     /// On an XRD that has lost its `claimNames`: the plural of the claims, until their CRD has gone.

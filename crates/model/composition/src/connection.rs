@@ -75,7 +75,7 @@ pub fn declared(index: usize, detail: &ConnectionDetail) -> Result<(&str, Source
     Ok((name, source))
 }
 
-fn type_of(detail: &ConnectionDetail) -> Type {
+pub(crate) fn type_of(detail: &ConnectionDetail) -> Type {
     detail.r#type.unwrap_or(match detail {
         ConnectionDetail { value: Some(_), .. } => Type::FromValue,
         ConnectionDetail {

@@ -11,6 +11,7 @@ pub mod compiled;
 pub mod composed;
 pub mod composite;
 pub mod connection;
+pub mod convert;
 pub mod hash;
 pub mod intent;
 pub mod lifecycle;

@@ -4,6 +4,7 @@
 //! against the [`schemas`] of the kinds that it names. Admission also checks what it says of its
 //! resources' [`lifecycle()`], and its [`consent`] to removals.
 
+mod embedded;
 mod lifecycle;
 pub mod schemas;
 mod structure;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crossplane_api::condition::{Condition, reasons, types};
+use crossplane_api::names::annotations::LOCAL_ADDRESS;
 use crossplane_api::pkg::capability;
 use crossplane_composition::pipeline::Function;
 use crossplane_object::{Unstructured, status};
@@ -16,6 +17,8 @@ use crate::revision::{STATE, number};
 pub struct Revision {
     pub image: String,
     pub endpoint: String,
+    /// Where `endpoint` is reached in local mode.
+    pub local_address: Option<String>,
     is_active: bool,
     is_external: bool,
     pinned: Option<Pinned>,
@@ -32,6 +35,7 @@ impl Revision {
         Self {
             image: text(&["spec", "image"]),
             endpoint: text(&["status", "endpoint"]),
+            local_address: revision.annotation(LOCAL_ADDRESS).map(str::to_owned),
             is_active: revision.text(STATE) == Some("Active"),
             is_external: pinned::is_external(revision),
             pinned: Pinned::of_revision(revision),

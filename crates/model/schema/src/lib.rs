@@ -3,5 +3,6 @@
 pub mod conversion;
 pub mod definition;
 pub mod dropped;
+mod keywords;
 pub mod validation;
 pub mod xcrd;

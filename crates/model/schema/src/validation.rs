@@ -6,7 +6,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use serde_json::json;
 
 use crate::definition::Api;
-use crate::xcrd;
+use crate::{keywords, xcrd};
 
 /// The CRDs that an XRD stands for, or why it stands for none.
 pub fn definitions(xrd: &Xrd) -> Result<Vec<(Api, CustomResourceDefinition)>, Invalid> {
@@ -42,17 +42,21 @@ pub fn former_flaws(old: &Xrd, new: &Xrd) -> Vec<Problem> {
     [rules, hazards(old)].concat()
 }
 
-/// The defaults for a whole `spec` or `status`, which the XRD's CRDs go without.
-pub fn ignored_defaults(xrd: &Xrd) -> Vec<Problem> {
+/// What has no effect in an XRD's schemas, or not the one meant. Its CRDs go without the defaults for a whole `spec` or `status`.
+pub fn doubts(xrd: &Xrd) -> Vec<Problem> {
     let mut problems = Vec::new();
     for (index, version) in xrd.spec.versions.iter().enumerate() {
         let schema = (version.schema.as_ref()).and_then(|it| it.open_api_v3_schema.as_ref());
+        let field = format!("spec.versions[{index}].schema.openAPIV3Schema");
+        problems.extend(
+            schema
+                .into_iter()
+                .flat_map(|it| keywords::slips(it, &field, true)),
+        );
         for part in ["spec", "status"] {
             if schema.is_some_and(|it| !it["properties"][part]["default"].is_null()) {
                 problems.push(Problem::invalid(
-                    format!(
-                        "spec.versions[{index}].schema.openAPIV3Schema.properties[{part}].default"
-                    ),
+                    format!("{field}.properties[{part}].default"),
                     "has no effect; give each field a default of its own",
                 ));
             }

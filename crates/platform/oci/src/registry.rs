@@ -28,6 +28,7 @@ pub use crate::registry::docker::DockerConfig;
 pub use crate::registry::error::Error;
 pub use crate::registry::logins::Logins;
 pub use crate::registry::manifest::{Descriptor, Manifest, Platform};
+pub use crate::registry::package::ImageConfig;
 pub use crate::registry::plain_http::HostPattern;
 pub use crate::registry::registries::{Registries, Settings};
 pub use crate::registry::repository::Repository;

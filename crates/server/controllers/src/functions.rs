@@ -184,7 +184,10 @@ impl FunctionInputs for InCluster<'_> {
         } else {
             let revisions = self.revisions(&callee).await?;
             let revision = callee.locate(revisions.iter().map(Arc::as_ref), self.capability)?;
-            (Endpoint::parse(&revision.endpoint)?, revision.image.clone())
+            (
+                Endpoint::parse(&revision.endpoint)?.via(revision.local_address.as_deref()),
+                revision.image.clone(),
+            )
         };
         Ok(ResolvedFunction {
             function: callee.name().to_owned(),

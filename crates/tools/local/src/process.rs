@@ -166,6 +166,13 @@ pub struct Exit {
     last_lines: Vec<String>,
 }
 
+impl Exit {
+    /// The end of the output on one line, for a log that is not kept.
+    pub fn last_words(&self) -> String {
+        self.last_lines.join(" | ")
+    }
+}
+
 impl fmt::Display for Exit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(status) = self.status {

@@ -14,11 +14,12 @@ use crate::files::user_dir;
 const INSTALLER: &str = include_str!("../../../../scripts/tools.sh");
 
 /// What a private control plane and its user need.
-const PROGRAMS: [&str; 4] = [
+const PROGRAMS: [&str; 5] = [
     "etcd",
     "kube-apiserver",
     "kube-controller-manager",
     "kubectl",
+    "bwrap",
 ];
 
 /// A program is in none of the places where it is looked for.

@@ -8,6 +8,7 @@ mod event;
 mod fleet;
 mod health;
 mod listen_ports;
+mod node;
 mod overview;
 mod settings;
 mod state_dir;
@@ -27,8 +28,9 @@ use self::cluster::Connection;
 pub use self::error::Error;
 pub use self::event::{Event, Leader};
 use self::fleet::Fleet;
+use self::node::Node;
 use self::overview::{Change, Overview};
-pub use self::settings::{Cluster, ObjectName, Settings, Webhooks};
+pub use self::settings::{Cluster, ObjectName, Packages, Settings, Webhooks};
 use self::state_dir::StateDir;
 pub use self::state_dir::{StateError, default_state_dir};
 pub use self::workload::{Context, Replica, Workload};
@@ -91,9 +93,21 @@ async fn run_until(
     let overview = Overview::new(settings.replicas.get(), settings.lease.is_some());
     let (client, backends) = (connection.client.clone(), fleet.backends());
     let command = |replica: &Replica| workload.command(&context, replica);
+    let packages = settings.packages.as_ref().filter(|_| private);
+    let node = packages
+        .map(|it| Node::new(it, &state, client.clone(), &context))
+        .transpose()?;
+    // The packages stop first, while the API server and the webhooks still take their last writes.
+    let until_stopped = async {
+        let Some(node) = &node else {
+            stop.cancelled().await;
+            return Ok(());
+        };
+        Box::pin(node.run(&group, &|| workload.rbac_manager(&context), stop)).await
+    };
     let outcome = tokio::select! {
         biased;
-        () = stop.cancelled() => Ok(()),
+        outcome = until_stopped => outcome,
         error = connection.run() => Err(error),
         error = fleet.run(&group, &command, &changes) => Err(error),
         error = report_changes(overview, inbox, &state, &context, &mut report) => Err(error.into()),
@@ -121,7 +135,11 @@ async fn prepare(
     let connection = match &settings.cluster {
         Cluster::Private => {
             report(Event::StartingControlPlane(state.path().to_owned()));
-            Connection::private(state).await?
+            let tunnel = settings
+                .packages
+                .as_ref()
+                .map(|_| node::prepare_api_server(&state.control_plane_dir()));
+            Connection::private(state, Vec::from_iter(tunnel.transpose()?)).await?
         }
         Cluster::Existing { kubeconfig } => Connection::existing(kubeconfig).await?,
     };

@@ -72,6 +72,16 @@ struct Summary {
 }
 
 impl Diff {
+    /// Whether any resource would be created, changed, released or deleted.
+    pub fn changes_resources(&self) -> bool {
+        !self.composites.is_empty()
+    }
+
+    /// Whether any resource would be deleted: at once, later or with consent.
+    pub fn deletes(&self) -> bool {
+        self.summary.deleted + self.summary.deleted_later + self.summary.held > 0
+    }
+
     /// 0 for no change, 1 for changes, and 2 if anything would fail or could not be seen.
     pub fn exit_code(&self) -> u8 {
         match finding::worst(&self.findings) {
@@ -90,7 +100,12 @@ pub async fn diff(
 ) -> Result<Diff, StoreError> {
     let catalogue = load_catalogue(source).await?;
     let present = World::new(source, settings, catalogue.clone());
-    let mut stage = Stage::new(World::new(source, settings, catalogue), documents).await?;
+    let (opened, mut world) = (
+        functions.open(documents, source, settings).await,
+        World::new(source, settings, catalogue),
+    );
+    opened.equip(&mut world);
+    let mut stage = Stage::new(world, &opened.documents).await?;
     let mut diff = Diff {
         brake_threshold: settings.brake_threshold,
         ..Diff::default()
@@ -113,6 +128,7 @@ pub async fn diff(
         diff.consent_needed = advice::consent(&unwanted, &stage.world.catalogue());
     }
     diff.findings.splice(..0, stage.findings);
+    diff.findings.extend(opened.findings.clone());
     diff.findings.sort_by_key(|it| it.severity);
 
     let changes = diff.composites.iter().flat_map(|it| &it.changes);

@@ -56,6 +56,18 @@ pub struct Finding {
     pub message: String,
 }
 
+impl Finding {
+    /// Why nothing can be told of a file.
+    pub(crate) fn unknown(file: &std::path::Path, message: String) -> Self {
+        Self {
+            severity: Severity::Unknown,
+            location: None,
+            subject: file.display().to_string(),
+            message,
+        }
+    }
+}
+
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: ", self.severity.word())?;

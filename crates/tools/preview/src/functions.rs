@@ -17,7 +17,10 @@ use serde_json::Value;
 
 use crate::fields::Baseline;
 use crate::forward::Forwarder;
-use crate::world::World;
+use crate::manifest::Document;
+use crate::packages::{self, Opened, Packages};
+use crate::source::Source;
+use crate::world::{Settings, World};
 
 /// How many XRs are previewed at a time. A client must allow as many calls of one function.
 pub const CALLS_AT_ONCE: usize = 16;
@@ -29,11 +32,30 @@ pub struct Functions {
     pub endpoints: BTreeMap<String, Endpoint>,
     /// The way to the installed ones from outside their cluster.
     pub forwarder: Option<Forwarder>,
+    /// What pulls and starts the packages among the files.
+    pub packages: Option<Packages>,
     /// How long one pipeline may take.
     pub budget: Duration,
 }
 
 impl Functions {
+    /// Opens the packages among the documents.
+    pub(crate) async fn open(
+        &self,
+        documents: &[Document],
+        source: &Source,
+        settings: &Settings,
+    ) -> Opened {
+        packages::open(
+            self.packages.as_ref(),
+            documents,
+            &self.endpoints,
+            source,
+            settings,
+        )
+        .await
+    }
+
     pub(crate) fn baseline(&self) -> Baseline {
         if self.endpoints.is_empty() {
             Baseline::Faithful
@@ -52,7 +74,7 @@ impl PreviewInputs<'_> {
     async fn installed(&self, callee: &Callee<'_>) -> Result<Endpoint, Cause> {
         let (source, name) = (self.world.source, callee.name());
         if !source.is_cluster() {
-            return Err(format!("run it, and add --function-endpoint {name}=HOST:PORT").into());
+            return Err(format!("add its Function to the files; or run it, and add --function-endpoint {name}=HOST:PORT").into());
         }
         let all = (source.list("pkg.crossplane.io/v1", "FunctionRevision", None)).await?;
         let own = all
@@ -60,13 +82,20 @@ impl PreviewInputs<'_> {
             .filter(|it| it.label(labels::PACKAGE) == Some(&label_value(callee.function_name())));
         let own: Vec<_> = own.map(|it| Revision::of(it)).collect();
         let Revision {
-            endpoint: address, ..
+            endpoint: address,
+            local_address,
+            ..
         } = callee.locate(&own, COMPOSITION).map_err(|unusable| {
             format!("{unusable}; or run it, and add --function-endpoint {name}=HOST:PORT")
         })?;
-        match &self.functions.forwarder {
+        match self
+            .functions
+            .forwarder
+            .as_ref()
+            .filter(|_| local_address.is_none())
+        {
             Some(forwarder) => Ok(forwarder.reach(address).await?),
-            None => Ok(Endpoint::parse(address)?),
+            None => Ok(Endpoint::parse(address)?.via(local_address.as_deref())),
         }
     }
 }
@@ -74,7 +103,10 @@ impl PreviewInputs<'_> {
 impl FunctionInputs for PreviewInputs<'_> {
     async fn target(&self, function: &Function) -> Result<ResolvedFunction, Cause> {
         let callee = Callee::of(function)?;
-        let endpoint = match callee.given_in(&self.functions.endpoints) {
+        let endpoint = match callee
+            .given_in(&self.functions.endpoints)
+            .or(self.world.started.get(callee.name()))
+        {
             Some(endpoint) => endpoint.clone(),
             None => self.installed(&callee).await?,
         };

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use crossplane_gocompat::json::normalize_numbers;
-use crossplane_object::Unstructured;
+use crossplane_object::{Unstructured, group_of};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde_json::Value;
 
@@ -30,11 +30,32 @@ pub struct Error {
     problem: String,
 }
 
+impl Error {
+    pub(crate) fn about(file: &str, problem: &str) -> Self {
+        Self {
+            place: file.to_owned(),
+            problem: problem.to_owned(),
+        }
+    }
+}
+
 /// One object of a file.
 #[derive(Clone, Debug)]
 pub struct Document {
     pub(crate) object: Value,
     pub(crate) origin: Origin,
+    pub(crate) applier: Applier,
+}
+
+/// Who applies an object, which decides what becomes of the fields that its file lacks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Applier {
+    /// Whoever applied it before.
+    AsBefore,
+    /// kubectl, which records what it has applied.
+    Kubectl,
+    /// The package manager, which replaces it.
+    PackageManager,
 }
 
 /// Where an object was read.
@@ -52,13 +73,24 @@ impl Origin {
     /// `FILE:LINE` of a field, or of the nearest of its parents that is written down.
     pub fn locate(&self, field: &str) -> String {
         let path = format!("{}.{field}", self.within);
-        match self.lines.find(self.position, path.trim_matches('.')) {
+        match self
+            .lines
+            .find(self.position, path.replace("..", ".").trim_matches('.'))
+        {
             Some(line) => format!("{}:{line}", self.file),
             None => self.file.to_string(),
         }
     }
 
-    fn fault(&self, field: &str, problem: &str) -> Error {
+    /// The origin of what is written in a field.
+    pub fn of(&self, field: &str) -> Self {
+        Self {
+            within: format!("{}.{field}", self.within),
+            ..self.clone()
+        }
+    }
+
+    pub fn fault(&self, field: &str, problem: &str) -> Error {
         Error {
             place: self.locate(field),
             problem: problem.to_owned(),
@@ -66,22 +98,80 @@ impl Origin {
     }
 }
 
+/// How the name of a scenario's file ends, and that of a golden file. Neither holds objects to apply.
+pub const SCENARIO: [&str; 2] = [".test.yaml", ".test.yml"];
+pub const GOLDEN: &str = ".golden.yaml";
+
 /// Reads files, the YAML and JSON files in folders and their subfolders, and `-` for standard input.
-pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>, Error> {
+///
+/// An empty file is often what a failed export has left, so it gets a warning.
+pub fn read(paths: &[PathBuf], mut warn: impl FnMut(String)) -> Result<Vec<Document>, Error> {
     let mut documents = Vec::new();
+    let mut take = |name: &str, found: Vec<Document>| {
+        let (kustomizations, objects): (Vec<_>, Vec<_>) = found
+            .into_iter()
+            .partition(|it| is_kustomization(&it.object));
+        if kustomizations.iter().any(|it| edits_objects(&it.object)) {
+            warn(format!(
+                "{name}: what it edits is not followed; pass the output of `kubectl kustomize` instead"
+            ));
+        } else if kustomizations.is_empty() && objects.is_empty() {
+            warn(format!("{name}: it has no objects"));
+        }
+        documents.extend(objects);
+    };
     for path in paths {
         if path == Path::new("-") {
-            documents.extend(parse("standard input", io::stdin().lock())?);
+            take("-", parse("standard input", io::stdin().lock())?);
             continue;
         }
-        let mut files = Vec::new();
-        gather(path, &mut files)?;
+        let mut files = files_in(path)?;
+        files.retain(|it| {
+            it == path
+                || !SCENARIO
+                    .iter()
+                    .chain([&GOLDEN])
+                    .any(|end| it.to_string_lossy().ends_with(end))
+        });
+        if files.is_empty() {
+            take(&path.display().to_string(), Vec::new());
+        }
         for file in files {
-            let opened = File::open(&file).map_err(|error| unreadable(&file, &error))?;
-            documents.extend(parse(&file.display().to_string(), opened)?);
+            let name = file.display().to_string();
+            take(&name, parse(&name, open(&file)?)?);
         }
     }
     Ok(documents)
+}
+
+/// A file itself, or the YAML and JSON files in a folder and its subfolders.
+pub fn files_in(path: &Path) -> Result<Vec<PathBuf>, Error> {
+    let mut files = Vec::new();
+    gather(path, &mut files)?;
+    Ok(files)
+}
+
+pub(crate) fn open(file: &Path) -> Result<File, Error> {
+    File::open(file).map_err(|error| unreadable(file, &error))
+}
+
+/// The file of Kustomize's may leave its kind out.
+fn is_kustomization(object: &Value) -> bool {
+    group_of(object.api_version()) == "kustomize.config.k8s.io"
+        || (object["apiVersion"].is_null() && object["resources"].is_array())
+}
+
+fn edits_objects(kustomization: &Value) -> bool {
+    let mut fields = kustomization
+        .as_object()
+        .into_iter()
+        .flat_map(|it| it.keys());
+    fields.any(|it| {
+        !matches!(
+            it.as_str(),
+            "apiVersion" | "kind" | "metadata" | "resources"
+        )
+    })
 }
 
 /// Hidden entries are left out, and links to folders are not followed, since they can form a circle.
@@ -115,6 +205,15 @@ fn unreadable(path: &Path, error: &io::Error) -> Error {
 
 /// Reads the objects of one file, with those of a `List` in its place.
 pub(crate) fn parse(file: &str, bytes: impl Read) -> Result<Vec<Document>, Error> {
+    let mut documents = Vec::new();
+    for (value, origin) in values(file, bytes)? {
+        unpack(value, origin, &mut documents)?;
+    }
+    Ok(documents)
+}
+
+/// Reads the documents of one file, whatever they are.
+pub(crate) fn values(file: &str, bytes: impl Read) -> Result<Vec<(Value, Origin)>, Error> {
     let mut text = String::new();
     let decoded = (DecodeReaderBytesBuilder::new().utf8_passthru(true))
         .strip_bom(true)
@@ -135,17 +234,13 @@ pub(crate) fn parse(file: &str, bytes: impl Read) -> Result<Vec<Document>, Error
     };
     values.retain(|it| !it.is_null());
     let (file, lines) = (Arc::<str>::from(file), Arc::new(Lines::new(text, is_json)));
-    let mut documents = Vec::new();
-    for (position, value) in values.into_iter().enumerate() {
-        let origin = Origin {
-            file: Arc::clone(&file),
-            lines: Arc::clone(&lines),
-            position,
-            within: String::new(),
-        };
-        unpack(value, origin, &mut documents)?;
-    }
-    Ok(documents)
+    let origin = |position| Origin {
+        file: Arc::clone(&file),
+        lines: Arc::clone(&lines),
+        position,
+        within: String::new(),
+    };
+    Ok(values.into_iter().zip((0..).map(origin)).collect())
 }
 
 /// jq prints one object after another, which is not YAML.
@@ -172,11 +267,18 @@ fn yaml(file: &str, text: &str) -> Result<Vec<Value>, Error> {
     };
     serde_saphyr::from_multiple_with_options(text, options).map_err(|error| Error {
         place: (error.location()).map_or(file.to_owned(), |it| format!("{file}:{}", it.line())),
-        problem: format!("it is neither YAML nor JSON: {error}"),
+        problem: format!(
+            "it is neither YAML nor JSON: {}",
+            error.render_with_formatter(&serde_saphyr::UserMessageFormatter)
+        ),
     })
 }
 
-fn unpack(mut object: Value, origin: Origin, documents: &mut Vec<Document>) -> Result<(), Error> {
+pub(crate) fn unpack(
+    mut object: Value,
+    origin: Origin,
+    documents: &mut Vec<Document>,
+) -> Result<(), Error> {
     let is_list = object.kind().ends_with("List") && object.name().is_empty();
     let (items, field) = match &mut object {
         Value::Array(items) => (std::mem::take(items), ""),
@@ -187,13 +289,17 @@ fn unpack(mut object: Value, origin: Origin, documents: &mut Vec<Document>) -> R
         },
         Value::Object(_) => {
             for path in [&["apiVersion"][..], &["kind"], &["metadata", "name"]] {
-                if object.text(path).is_none() {
+                if object.text(path).is_none() && !is_kustomization(&object) {
                     let field = path.join(".");
                     return Err(origin.fault(&field, &format!("{field}: must be set, as a string")));
                 }
             }
             normalize_numbers(&mut object);
-            documents.push(Document { object, origin });
+            documents.push(Document {
+                object,
+                origin,
+                applier: Applier::AsBefore,
+            });
             return Ok(());
         }
         _ => return Err(origin.fault("", "this is not a Kubernetes object")),

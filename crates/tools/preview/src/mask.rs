@@ -6,6 +6,8 @@
 use std::collections::BTreeSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use crossplane_api::names::annotations::COMPOSITION_RESOURCE_NAME;
+use crossplane_api::names::labels::{CLAIM_NAME, CLAIM_NAMESPACE, COMPOSITE};
 use crossplane_object::Unstructured;
 use serde_json::Value;
 
@@ -166,10 +168,29 @@ impl Secrets {
             &["apiVersion"][..],
             &["kind"],
             &["metadata", "name"],
+            &["metadata", "generateName"],
             &["metadata", "namespace"],
             &["metadata", "ownerReferences"],
         ] {
             object.copy_from(&plain, path);
+        }
+        let labelled = [COMPOSITE, CLAIM_NAME, CLAIM_NAMESPACE].map(|it| plain.label(it));
+        let names = [
+            labelled,
+            [
+                Some(plain.name()),
+                plain.namespace(),
+                plain.annotation(COMPOSITION_RESOURCE_NAME),
+            ],
+        ]
+        .concat();
+        for field in ["labels", "annotations"] {
+            let entries = plain["metadata"][field].as_object().into_iter().flatten();
+            for (key, name) in
+                entries.filter(|(_, it)| it.is_string() && names.contains(&it.as_str()))
+            {
+                object.put(&["metadata", field, key], name.clone());
+            }
         }
     }
 }

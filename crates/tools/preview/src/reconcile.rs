@@ -65,6 +65,70 @@ pub async fn bind(world: &World<'_>, claim: Arc<Value>) -> Result<Option<Referen
     Ok(Some(Reference::to(&xr)))
 }
 
+/// Reconciles a claim or an XR once, as its controller does. Unlike [`reconcile`], this follows a
+/// deletion step by step, and leaves the garbage to its caller.
+pub async fn as_controller(
+    world: &World<'_>,
+    functions: &Functions,
+    brake: &Brake,
+    stored: Arc<Value>,
+) -> Result<Outcome, StoreError> {
+    let (reference, store) = (Reference::to(&stored), &world.store);
+    let (notebook, shape) = (
+        Notebook::new(world, &reference),
+        store.shape(&reference.api_version, &reference.kind).await?,
+    );
+    let options = brake.engage(Options {
+        status_schema: shape.map(|it| it.status_schema).unwrap_or_default(),
+        ..options(world)
+    });
+    let engine = Engine {
+        store,
+        functions: &Calls {
+            world,
+            functions,
+            notebook: &notebook,
+            is_traced: false,
+        },
+        secret_stores: &notebook,
+        observer: &notebook,
+        leader_state: &brake.leader_state(&reference),
+        overlap: &Overlap::default(),
+        options,
+    };
+    let mut subject = MemorySubject::from(stored);
+    let result = if world
+        .catalogue()
+        .claim(&reference.api_version, &reference.kind)
+        .is_some()
+    {
+        Box::pin(claim::reconcile(
+            &engine,
+            &mut subject,
+            &world.settings.withheld,
+        ))
+        .await
+        .map(|()| None)
+    } else {
+        Box::pin(composite::reconcile(&engine, &mut subject))
+            .await
+            .map(Some)
+    };
+    let applied = notebook.take_progress().applied;
+    if let Some((xr, applied)) = &applied {
+        templates::account_for(world, &notebook, xr, applied, false).await?;
+    }
+    match (&result, applied.as_ref().map(|(_, it)| it)) {
+        (Err(failure), applied) => report(&notebook, &failure.error, applied),
+        (Ok(Some(outcome)), Some(applied)) => report_unsynced(&notebook, outcome, applied),
+        (Ok(_), _) => {}
+    }
+    if memory::finish(&mut subject, result.as_ref().err(), options) {
+        store.save_status(&subject).await?;
+    }
+    Ok(notebook.into_outcome())
+}
+
 /// Reconciles an XR once, and says what a person should know of that.
 pub async fn reconcile(
     world: &World<'_>,

@@ -3,31 +3,29 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crossplane_api::condition::types;
 use crossplane_api::names::annotations::COMPOSITION_RESOURCE_NAME;
-use crossplane_api::pkg::package::UNOBSERVED;
 use crossplane_composition::composite::Composite;
-use crossplane_composition::state;
-use crossplane_gocompat::yaml;
 use crossplane_object::problem::Problem;
-use crossplane_object::text::{is_command, printable};
-use crossplane_object::{OWNERS, Reference, Unstructured, generation, owner_reference, status};
+use crossplane_object::text::printable;
+use crossplane_object::{OWNERS, Reference, Unstructured, owner_reference};
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::finding;
 use crate::finding::{Finding, Severity};
 use crate::functions::Functions;
 use crate::manifest::Document;
+use crate::mask::Secrets;
 use crate::owner_conflicts::{Holding, OwnerConflicts};
+use crate::presentable::{document, presentable};
 use crate::source::{Id, Source};
-use crate::stage::{BOOKKEEPING, Role, Stage};
+use crate::stage::{Role, Stage};
 use crate::trace::Entry;
 use crate::tree::{Reach, Tree};
 use crate::unwanted::is_released;
 use crate::world::{Settings, World, load_catalogue};
+use crossplane_engine::StoreError;
 use crossplane_engine::memory::{Written, normalise};
-use crossplane_engine::{StatusSchema, StoreError};
 
 /// The answer, with its secrets masked.
 #[derive(Debug, Default, Serialize)]
@@ -80,8 +78,11 @@ pub async fn render(
         normalise(&mut object);
         object
     }));
-    let world = World::new(&source, settings, load_catalogue(&source).await?);
-    let mut stage = Stage::new(world, documents).await?;
+    let opened = functions.open(documents, &source, settings).await;
+    let mut world = World::new(&source, settings, load_catalogue(&source).await?);
+    opened.equip(&mut world);
+    let mut stage = Stage::new(world, &opened.documents).await?;
+    stage.findings.extend(opened.findings.clone());
     refuse_strays(&mut stage).await?;
     let mut rendering = Rendering::default();
     if !stage.is_refused() {
@@ -224,6 +225,7 @@ impl Rendering {
                 .store
                 .shape(object.api_version(), object.kind())
                 .await?;
+            findings.extend(tree.world.unknown_kind(&object).await?);
             objects.push(presentable(
                 &object,
                 shape.filter(|_| is_composite).map(|it| it.status_schema),
@@ -236,7 +238,11 @@ impl Rendering {
             }));
         }
 
-        let secrets = tree.world.secrets().clone();
+        let secrets = if tree.world.settings.shows_secrets {
+            Secrets::default()
+        } else {
+            tree.world.secrets().clone()
+        };
         for object in &mut objects {
             secrets.object(object);
         }
@@ -314,52 +320,4 @@ impl Rendering {
         let comments = comments.iter().map(|it| format!("# {}\n", printable(it)));
         comments.chain(self.objects.iter().map(document)).collect()
     }
-}
-
-/// JSON is YAML too, and can escape any character.
-fn document(object: &Value) -> String {
-    let is_safe = |text: &String| !text.contains(|it| it != '\n' && is_command(it));
-    let text = yaml::marshal(object).ok().filter(is_safe);
-    format!(
-        "---\n{}",
-        text.unwrap_or_else(|| crossplane_object::text::json(object))
-    )
-}
-
-/// An object without what a preview can only make up, and without what its findings say better.
-/// An XR comes with the `schema` of its status.
-fn presentable(object: &Value, schema: Option<StatusSchema>) -> Value {
-    let mut object = object.clone();
-    for path in BOOKKEEPING.into_iter().chain([&["metadata", "uid"][..]]) {
-        object.unset(path);
-    }
-    if let Some((status, schema)) = object.get_mut("status").zip(schema) {
-        let own = [
-            (generation::FIELD, schema.has_generation),
-            (state::FIELD, schema.has_state),
-            ("connectionDetails", true),
-        ];
-        for (field, _) in own.into_iter().filter(|(_, is_own)| *is_own) {
-            status.unset(&[field]);
-        }
-        for r#type in [types::SYNCED, types::RESPONSIVE] {
-            status::remove(status, r#type);
-        }
-    }
-    if object["status"][generation::FIELD] == UNOBSERVED {
-        object.unset(&["status", generation::FIELD]);
-    }
-    if object["status"].as_object().is_some_and(Map::is_empty) {
-        object.unset(&["status"]);
-    }
-    let conditions = object
-        .pointer_mut("/status/conditions")
-        .and_then(Value::as_array_mut);
-    for condition in conditions.into_iter().flatten() {
-        condition.unset(&["lastTransitionTime"]);
-        if schema.is_some() {
-            condition.unset(&["observedGeneration"]);
-        }
-    }
-    object
 }

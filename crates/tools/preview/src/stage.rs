@@ -13,7 +13,8 @@ use crossplane_object::{Reference, Unstructured, describe, group_of};
 use serde_json::Value;
 
 use crate::finding::{Finding, Severity};
-use crate::manifest::Document;
+use crate::manifest::{Applier, Document};
+use crate::packages::package_type;
 use crate::reconcile::bind;
 use crate::source::Id;
 use crate::world::World;
@@ -43,6 +44,8 @@ pub enum Role {
     Revision,
     Composition,
     Rollout,
+    /// A Provider, a Function or a Configuration.
+    Package,
     /// Something that a function may ask for.
     Other,
     Composite,
@@ -94,6 +97,7 @@ fn role_of(object: &Value, world: &World) -> Role {
         ("apiextensions.crossplane.io", REVISION) => Role::Revision,
         ("apiextensions.crossplane.io", COMPOSITION) => Role::Composition,
         ("apiextensions.crossplane.io", "CompositionRollout") => Role::Rollout,
+        _ if package_type(object).is_some() => Role::Package,
         _ if world.catalogue().composite(api_version, kind).is_some() => Role::Composite,
         _ if world.catalogue().claim(api_version, kind).is_some() => Role::Claim,
         _ => Role::Other,
@@ -115,6 +119,7 @@ impl<'a> Stage<'a> {
             Role::Revision,
             Role::Composition,
             Role::Rollout,
+            Role::Package,
             Role::Other,
             Role::Composite,
             Role::Claim,
@@ -230,6 +235,11 @@ impl<'a> Stage<'a> {
         let mut problems = shape.conform(&mut desired.clone());
         let before = self.world.get(&Reference::to(&desired)).await?;
         let mut object = as_before(before.as_deref(), &desired, &shape.schema);
+        match document.applier {
+            Applier::AsBefore => {}
+            Applier::Kubectl => object.put(LAST_APPLIED, desired.to_string()),
+            Applier::PackageManager => object.copy_from(&desired, &["spec"]),
+        }
         for path in NOT_APPLIED {
             if let Some(before) = before.as_deref().filter(|_| desired.at(path).is_null()) {
                 object.copy_from(before, path);
@@ -266,7 +276,12 @@ impl<'a> Stage<'a> {
                 let origin = applied.document.origin.clone();
                 Arc::make_mut(&mut self.world.origins).insert(object.name().to_owned(), origin);
             }
-            Role::Crd | Role::Xrd | Role::Revision | Role::Rollout | Role::Other => {}
+            Role::Crd
+            | Role::Xrd
+            | Role::Revision
+            | Role::Rollout
+            | Role::Package
+            | Role::Other => {}
         }
         let catalogued =
             self.world

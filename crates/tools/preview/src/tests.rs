@@ -1,6 +1,8 @@
 //! Whole previews, with files in the place of a cluster.
 
 mod lifecycle;
+mod mistakes;
+mod scenarios;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -38,6 +40,7 @@ fn no_functions() -> Functions {
         client: Client::new(settings, nobody, &mut Registry::default()),
         endpoints: BTreeMap::new(),
         forwarder: None,
+        packages: None,
         budget: Duration::ZERO,
     }
 }
@@ -53,6 +56,8 @@ fn settings() -> crate::Settings {
         max_composite_depth: 8,
         brake_threshold: 3,
         follows_deletion_policy: false,
+        allows_unknown_kinds: true,
+        shows_secrets: false,
     }
 }
 

@@ -1,6 +1,6 @@
 //! A source with the writes that have been previewed so far.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use crossplane_composition::composite::Composite;
@@ -11,17 +11,20 @@ use crossplane_engine::StoreError;
 use crossplane_engine::memory::{
     API_VERSION, Backing, COMPOSITION, Catalogue, MemoryStore, REVISION, Shape, XRD,
 };
+use crossplane_functions::Endpoint;
 use crossplane_object::{Reference, Unstructured};
 use crossplane_rollout::CompositionRollout;
 use k8s_openapi::Resource as _;
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 
+use crate::finding::{Finding, Severity};
 use crate::manifest::Origin;
 use crate::mask::Secrets;
 use crate::source::Source;
 
 /// What a preview cannot learn from objects.
+#[derive(Clone)]
 pub struct Settings {
     /// For the objects that need a namespace and name none. It is looked in where the cluster cannot be.
     pub namespace: String,
@@ -33,6 +36,10 @@ pub struct Settings {
     pub brake_threshold: usize,
     /// Whether core follows a Composition's `deletionPolicy`.
     pub follows_deletion_policy: bool,
+    /// Whether files may compose a kind that none of them, and none of their packages, defines.
+    pub allows_unknown_kinds: bool,
+    /// Whether `render` leaves secret values unmasked.
+    pub shows_secrets: bool,
 }
 
 /// A source, and the values of all Secrets that have come from it or been written on top of it.
@@ -78,12 +85,22 @@ pub struct World<'a> {
     pub store: MemoryStore<WatchedSource<'a>>,
     /// Where the Compositions among the files are written, by their names.
     pub origins: Arc<HashMap<String, Origin>>,
+    /// The functions among the files that have been started, by the names that steps call them.
+    pub started: Arc<BTreeMap<String, Endpoint>>,
 }
 
 /// The XRDs, Compositions, revisions and rollouts that a source has.
 pub async fn load_catalogue(source: &Source) -> Result<Catalogue, StoreError> {
     let list = |kind| source.list(API_VERSION, kind, None);
-    let lists = tokio::try_join!(list(XRD), list(COMPOSITION), list(REVISION))?;
+    let lists =
+        tokio::try_join!(list(XRD), list(COMPOSITION), list(REVISION)).map_err(|error| {
+            StoreError {
+                message: format!(
+                    "{error}; a preview must list XRDs, Compositions and CompositionRevisions"
+                ),
+                ..error
+            }
+        })?;
     let mut catalogue = Catalogue::default();
     for object in [lists.0, lists.1, lists.2].concat() {
         let unreadable = |error| {
@@ -117,6 +134,7 @@ impl<'a> World<'a> {
             settings,
             store: MemoryStore::new(watched, catalogue),
             origins: Arc::default(),
+            started: Arc::default(),
         }
     }
 
@@ -129,6 +147,7 @@ impl<'a> World<'a> {
         Self {
             store: self.store.fork(watched),
             origins: Arc::clone(&self.origins),
+            started: Arc::clone(&self.started),
             ..*self
         }
     }
@@ -144,6 +163,20 @@ impl<'a> World<'a> {
 
     pub async fn get(&self, reference: &Reference) -> Result<Option<Arc<Value>>, StoreError> {
         self.store.read(reference).await
+    }
+
+    /// An error if a composed object is of a kind that nobody defines, since nothing of it has been checked.
+    pub async fn unknown_kind(&self, object: &Value) -> Result<Option<Finding>, StoreError> {
+        let (api_version, kind) = (object.api_version(), object.kind());
+        let shape = self.store.shape(api_version, kind).await?;
+        let is_unknown = shape.is_some_and(|it| !it.is_known && !it.is_native)
+            && !self.catalogue().defines(api_version, kind);
+        Ok((is_unknown && !self.settings.allows_unknown_kinds).then(|| Finding {
+            severity: Severity::Error,
+            location: None,
+            subject: Reference::to(object).to_string(),
+            message: format!("nothing defines {kind} in {api_version}; add its Provider, its CRD or its XRD to the files, or pass --allow-unknown-kinds"),
+        }))
     }
 
     /// The XR that controls an object, if one does.

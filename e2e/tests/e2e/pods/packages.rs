@@ -8,7 +8,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use crossplane_e2e::{
-    Answer, ObjectExt, Package, Platform, Ref, Release, binary, crd, merged, pkg, run,
+    Answer, Cluster, ObjectExt, Package, Platform, Ref, Release, binary, crd, merged, pkg, run,
 };
 use crossplane_testkit::{Image, eventually};
 use serde_json::{Value, json};
@@ -20,7 +20,7 @@ use crate::support::{READY, authority, needed};
 const GROUP: &str = "pots.example.org";
 
 /// Adds `examples/provider.rs` and the libraries that it is linked with.
-async fn running_our_provider(mut image: Image) -> Result<Image> {
+pub async fn running_our_provider(mut image: Image) -> Result<Image> {
     let built = binary()?.with_file_name("examples/provider");
     let (built, stripped) = (built.to_string_lossy(), tempfile::NamedTempFile::new()?);
     run("strip", &["-o", &stripped.path().to_string_lossy(), &built]).await?;
@@ -34,7 +34,7 @@ async fn running_our_provider(mut image: Image) -> Result<Image> {
     Ok(image.with_program(&fs::read(stripped.path())?))
 }
 
-fn pots() -> Package {
+pub fn pots() -> Package {
     let mut definition = crd(GROUP, "Pot");
     let stored = definition["spec"]["versions"][0].clone();
     definition["spec"]["versions"] = json!([
@@ -47,7 +47,7 @@ fn pots() -> Package {
 }
 
 /// Waits until the API server gets answers from both of our provider's webhooks.
-async fn until_called(release: &Release, name: &str) -> Result<()> {
+pub async fn until_called(release: &Cluster, name: &str) -> Result<()> {
     let pot = |version, name| Ref::new(&format!("{GROUP}/{version}"), "Pot", name);
     eventually("the provider to answer", || async {
         let refusal = release

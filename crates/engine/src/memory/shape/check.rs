@@ -23,16 +23,6 @@ impl Walk {
         if let Some(expected) = wrong_type(value, schema) {
             return self.object_to(format!("must be {expected}"));
         }
-        // The one rule that needs no CEL, and the commonest.
-        let is_immutable = |it: &&Value| {
-            it.text(&["rule"]).is_some_and(|it| {
-                matches!(&*it.replace(' ', ""), "self==oldSelf" | "oldSelf==self")
-            })
-        };
-        let rules = schema.items(&["x-kubernetes-validations"]);
-        if let Some(rule) = rules.iter().find(is_immutable).filter(|_| old.is_some()) {
-            self.object_to(rule.text(&["message"]).unwrap_or("cannot be changed"));
-        }
         let allowed = schema.items(&["enum"]);
         if !allowed.is_empty() && !allowed.contains(value) {
             let allowed: Vec<_> = allowed.iter().map(Value::to_string).collect();

@@ -15,6 +15,7 @@ use serde_json::Value;
 
 use self::path::{Access, type_at};
 use self::types::Type;
+use super::embedded::templates;
 
 /// Checking ends after this many errors: nobody reads more, and each costs a search for a suggestion.
 const MOST_ERRORS: usize = 100;
@@ -55,16 +56,25 @@ impl Mode {
 /// The kinds that the cluster serves, each with its OpenAPI schema if it has a CRD.
 pub type Served = HashMap<TypeReference, Option<Value>>;
 
-/// The kinds that [`check`] needs to know about.
+/// The kinds that [`check`] needs to know about. There is none if there is nothing to check.
 pub fn kinds(spec: &CompositionSpec) -> HashSet<TypeReference> {
-    mentions(spec).map(|(_, kind)| kind).collect()
+    mentions(&templates(spec)).map(|(_, kind)| kind).collect()
 }
 
 /// Checks content that has passed the [structural stage](super::structure).
 pub fn check(spec: &CompositionSpec, mode: Mode, served: &Served) -> Report {
-    let mut report = check_templates(spec, served);
+    let (sets, mut report) = (templates(spec), Report::default());
+    for (field, set) in &sets {
+        let Report { errors, warnings } = check_templates(set, served);
+        report
+            .errors
+            .extend(errors.into_iter().map(|it| it.under(field)));
+        report
+            .warnings
+            .extend(warnings.into_iter().map(|it| it.under(field)));
+    }
     let mut seen = HashSet::new();
-    let unserved: Vec<_> = mentions(spec)
+    let unserved: Vec<_> = mentions(&sets)
         .filter(|(_, kind)| !served.contains_key(kind) && seen.insert(kind.clone()))
         .map(|(field, kind)| {
             let (version, kind) = (quote(&kind.api_version), quote(&kind.kind));
@@ -72,7 +82,7 @@ pub fn check(spec: &CompositionSpec, mode: Mode, served: &Served) -> Report {
         })
         .collect();
     // Short of a CRD, upstream's loose mode checks nothing. What it would accept only gets a warning.
-    let complete = mentions(spec).all(|(_, kind)| schema(served, &kind).is_some());
+    let complete = mentions(&sets).all(|(_, kind)| schema(served, &kind).is_some());
     if mode == Mode::Warn || (mode == Mode::Loose && !complete) {
         report = report.lenient();
     }
@@ -84,16 +94,23 @@ pub fn check(spec: &CompositionSpec, mode: Mode, served: &Served) -> Report {
 }
 
 /// Each kind that the content names, and the field that names it.
-fn mentions(spec: &CompositionSpec) -> impl Iterator<Item = (String, TypeReference)> {
-    let composite = (
-        "spec.compositeTypeRef".to_owned(),
-        spec.composite_type_ref.clone(),
-    );
-    let templates = spec.resources.iter().enumerate();
-    std::iter::once(composite).chain(
-        templates
-            .map(|(index, template)| (format!("spec.resources[{index}].base"), kind_of(template))),
-    )
+fn mentions(sets: &[(String, CompositionSpec)]) -> impl Iterator<Item = (String, TypeReference)> {
+    let composite = sets.first().map(|(_, it)| {
+        (
+            "spec.compositeTypeRef".to_owned(),
+            it.composite_type_ref.clone(),
+        )
+    });
+    let composed = sets.iter().flat_map(|(field, set)| {
+        // A step's template with no base patches what an earlier step has made.
+        let based = set
+            .resources
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| !it.base.is_null());
+        based.map(move |(index, it)| (format!("{field}.resources[{index}].base"), kind_of(it)))
+    });
+    composite.into_iter().chain(composed)
 }
 
 fn kind_of(template: &ComposedTemplate) -> TypeReference {
@@ -152,7 +169,7 @@ fn check_templates(spec: &CompositionSpec, served: &Served) -> Report {
             kind: &kind.kind,
             schema: schema(served, &kind),
         };
-        let at = format!("spec.resources[{index}]");
+        let at = format!("resources[{index}]");
         let included = template
             .patches
             .iter()
@@ -161,7 +178,7 @@ fn check_templates(spec: &CompositionSpec, served: &Served) -> Report {
             .filter(|(index, _)| {
                 checked_sets.insert((*index, composed.schema.map(|_| kind.clone())))
             })
-            .map(|(index, set)| (format!("spec.patchSets[{index}]"), &set.patches));
+            .map(|(index, set)| (format!("patchSets[{index}]"), &set.patches));
         for (list, patches) in std::iter::once((at.clone(), &template.patches)).chain(included) {
             for (index, patch) in patches.iter().enumerate() {
                 if report.errors.len() >= MOST_ERRORS {

@@ -49,6 +49,18 @@ impl Endpoint {
         }
     }
 
+    /// The same server, reached at an address on this machine. Any other `address` is ignored.
+    #[must_use]
+    pub fn via(self, address: Option<&str>) -> Self {
+        match address
+            .and_then(|it| Self::parse(it).ok())
+            .filter(Self::is_loopback)
+        {
+            Some(Self { authority, .. }) => Self { authority, ..self },
+            None => self,
+        }
+    }
+
     /// The same address, for a server that speaks no TLS.
     #[must_use]
     pub fn without_tls(self) -> Self {

@@ -1,7 +1,11 @@
-//! Getting `package.yaml` out of an image.
+//! Getting `package.yaml` out of an image, or all its files.
 
 mod archive;
 mod feed;
+mod rootfs;
+
+use std::io;
+use std::path::Path;
 
 use tokio::sync::mpsc;
 use tokio::task::spawn_blocking;
@@ -9,10 +13,12 @@ use tokio_util::sync::CancellationToken;
 
 use self::archive::{Failure, Hidden, MOST_FILES, Search};
 use self::feed::Feed;
+pub use self::rootfs::ImageConfig;
 use crate::registry::{Descriptor, Digest, Error, Manifest, Session};
 
 const LAYER_ANNOTATION: &str = "io.crossplane.xpkg";
 const DEEPEST_INDEX: usize = 4;
+const LARGEST_CONFIG: u64 = 4 << 20;
 const MOST_LAYERS: usize = 256;
 const CHUNKS_IN_FLIGHT: usize = 4;
 
@@ -23,7 +29,7 @@ impl Session {
     /// been verified against `digest`.
     pub async fn package(&self, digest: &Digest, limit: u64) -> Result<Vec<u8>, Error> {
         self.transfer(format!("image {digest}"), async {
-            let image = self.image(digest).await?;
+            let image = self.image(digest, "amd64").await?;
             let mut hidden = Hidden::default();
             for layer in layers_to_search(&image)? {
                 match self.search(layer, hidden, limit).await? {
@@ -36,7 +42,61 @@ impl Session {
         .await
     }
 
-    async fn image(&self, root: &Digest) -> Result<Manifest, Error> {
+    /// Unpacks the image for this machine into the empty folder `root`, and says how it is run.
+    ///
+    /// A layer is verified only as it ends, so `root` must be thrown away after an error.
+    pub async fn unpack(&self, digest: &Digest, root: &Path) -> Result<ImageConfig, Error> {
+        let architecture = if cfg!(target_arch = "aarch64") {
+            "arm64"
+        } else {
+            "amd64"
+        };
+        let image = self.image(digest, architecture).await?;
+        let config = image
+            .config
+            .as_ref()
+            .ok_or_else(|| unusable("image", digest, "has no configuration"))?;
+        let config = ImageConfig::parse(&self.blob(config, LARGEST_CONFIG).await?);
+        let config =
+            config.ok_or_else(|| unusable("image", digest, "has a malformed configuration"))?;
+        check_layer_count(&image)?;
+        let mut allowance = rootfs::Allowance::default();
+        for layer in &image.layers {
+            allowance = self
+                .transfer(
+                    format!("layer {}", layer.digest),
+                    self.unpack_layer(layer, root, allowance),
+                )
+                .await?;
+        }
+        Ok(config)
+    }
+
+    async fn unpack_layer(
+        &self,
+        layer: &Descriptor,
+        root: &Path,
+        allowance: rootfs::Allowance,
+    ) -> Result<rootfs::Allowance, Error> {
+        let mut download = self.download("layer", layer).await?;
+        let ((sender, chunks), root) = (mpsc::channel(CHUNKS_IN_FLIGHT), root.to_owned());
+        let unpacking =
+            spawn_blocking(move || rootfs::apply(Feed::new(chunks).unpacked()?, &root, allowance));
+        let verification = async move {
+            while let Some(chunk) = download.next().await? {
+                sender.send(chunk).await.ok();
+            }
+            Ok::<_, Error>(())
+        };
+        let (verified, unpacked) = tokio::join!(verification, unpacking);
+        verified?;
+        unpacked
+            .map_err(io::Error::other)
+            .flatten()
+            .map_err(|it| unreadable(layer, &it.to_string()))
+    }
+
+    async fn image(&self, root: &Digest, architecture: &str) -> Result<Manifest, Error> {
         let mut digest = root.clone();
         for _ in 0..=DEEPEST_INDEX {
             let manifest = self.manifest(&digest.to_string()).await?;
@@ -47,11 +107,17 @@ impl Session {
             let entry = manifest.manifests.into_iter().find(|entry| {
                 let platform = entry.platform.as_ref();
                 platform.is_none_or(|platform| {
-                    platform.os == "linux" && platform.architecture == "amd64"
+                    platform.os == "linux" && platform.architecture == architecture
                 })
             });
             digest = entry
-                .ok_or_else(|| unusable("index", &digest, "has no image for linux/amd64"))?
+                .ok_or_else(|| {
+                    unusable(
+                        "index",
+                        &digest,
+                        &format!("has no image for linux/{architecture}"),
+                    )
+                })?
                 .digest;
         }
         Err(unusable("index", root, "has indexes nested too deeply"))
@@ -89,13 +155,6 @@ impl Session {
                 outcome
             }
         };
-        let unreadable = |cause: &str| {
-            unusable(
-                "layer",
-                &layer.digest,
-                &format!("cannot be unpacked: {cause}"),
-            )
-        };
         match outcome {
             Ok(Ok(search)) => Ok(search),
             Ok(Err(Failure::TooLarge(size))) => Err(Error::TooLarge {
@@ -108,17 +167,8 @@ impl Session {
                 limit: MOST_FILES,
                 unit: "files",
             }),
-            Ok(Err(Failure::Unreadable(error))) => {
-                // The cause can quote the archive.
-                let cause = error
-                    .to_string()
-                    .chars()
-                    .filter(|letter| !letter.is_control())
-                    .take(100)
-                    .collect::<String>();
-                Err(unreadable(&cause))
-            }
-            Err(_) => Err(unreadable("the work was interrupted")),
+            Ok(Err(Failure::Unreadable(error))) => Err(unreadable(layer, &error.to_string())),
+            Err(_) => Err(unreadable(layer, "the work was interrupted")),
         }
     }
 }
@@ -134,6 +184,11 @@ fn layers_to_search(image: &Manifest) -> Result<Vec<&Descriptor>, Error> {
     if let Some(base) = image.layers.iter().find(is_base) {
         return Ok(vec![base]);
     }
+    check_layer_count(image)?;
+    Ok(image.layers.iter().rev().collect())
+}
+
+fn check_layer_count(image: &Manifest) -> Result<(), Error> {
     if image.layers.len() > MOST_LAYERS {
         return Err(Error::Endless {
             what: format!("image {}", image.digest),
@@ -141,7 +196,21 @@ fn layers_to_search(image: &Manifest) -> Result<Vec<&Descriptor>, Error> {
             unit: "layers",
         });
     }
-    Ok(image.layers.iter().rev().collect())
+    Ok(())
+}
+
+fn unreadable(layer: &Descriptor, cause: &str) -> Error {
+    // The cause can quote the archive.
+    let cause: String = cause
+        .chars()
+        .filter(|letter| !letter.is_control())
+        .take(100)
+        .collect();
+    unusable(
+        "layer",
+        &layer.digest,
+        &format!("cannot be unpacked: {cause}"),
+    )
 }
 
 fn unusable(what: &'static str, digest: &Digest, fault: &str) -> Error {

@@ -21,7 +21,8 @@ use crate::reasons::SYNC;
 const POLL_WHILE_UNHEALTHY: Duration = Duration::from_secs(10);
 const POLL_WHILE_HEALTHY: Duration = Duration::from_mins(2);
 
-const NO_NODES: &str = "Its pod cannot run: this is a local control plane, which has no kubelet";
+const NO_NODES: &str =
+    "Its pod cannot run: this control plane has no kubelet, and runs no packages itself";
 
 impl PreparedRuntime<'_> {
     pub(super) async fn report(

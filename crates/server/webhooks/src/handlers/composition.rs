@@ -45,11 +45,11 @@ impl Compositions {
             Ok(mode) => mode,
             Err(problem) => return verdict::<Composition>(name, Invalid::from(problem).into()),
         };
-        // A pipeline has no paths that could be checked.
-        if composition.spec.resources.is_empty() {
+        let kinds = schemas::kinds(&composition.spec);
+        if kinds.is_empty() {
             return Verdict::allow();
         }
-        match ask(served(&self.reader, schemas::kinds(&composition.spec))).await {
+        match ask(served(&self.reader, kinds)).await {
             Ok(served) => {
                 let report = off_thread(move || schemas::check(&composition.spec, mode, &served));
                 verdict::<Composition>(name, report.await)

@@ -10,9 +10,7 @@ use crossplane_runtime::{Error, Key, Kind, Reader, ReplicaWriter, Scope, off_thr
 use crossplane_schema::conversion::crd::{check_adoption, check_withdrawal};
 use crossplane_schema::definition::Api;
 use crossplane_schema::definition::removal::Removal;
-use crossplane_schema::validation::{
-    definitions, flaws, former_flaws, ignored_defaults, mappings, origin,
-};
+use crossplane_schema::validation::{definitions, doubts, flaws, former_flaws, mappings, origin};
 use kube_core::Status;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout_at};
@@ -163,7 +161,7 @@ fn render(object: Value, old: Value) -> Result<Rendered, Invalid> {
         mut errors,
         mut warnings,
     } = mappings(&xrd);
-    warnings.extend(ignored_defaults(&xrd));
+    warnings.extend(doubts(&xrd));
     let mut new = flaws(&xrd);
     if !new.is_empty() {
         let known = decode(old)
@@ -225,7 +223,7 @@ mod tests {
 
     #[test]
     fn a_default_for_a_whole_spec_only_gets_a_warning() {
-        let schema = json!({"properties": {"spec": {"required": ["a"], "default": {}}}});
+        let schema = json!({"properties": {"spec": {"required": ["a"], "properties": {"a": {"type": "string"}}, "default": {}}}});
         let rendered = render(xrd(&[("v1", &schema)]), Value::Null).unwrap();
         let fields: Vec<_> = rendered.warnings.into_iter().map(|it| it.field).collect();
         assert_eq!(

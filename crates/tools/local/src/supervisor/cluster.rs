@@ -39,12 +39,15 @@ pub(super) struct Connection {
 
 impl Connection {
     /// [`Self::run`] starts the controller manager, once the first CRDs are there for it to find.
-    pub(super) async fn private(state: &StateDir) -> Result<Self, Error> {
+    pub(super) async fn private(
+        state: &StateDir,
+        api_server_args: Vec<String>,
+    ) -> Result<Self, Error> {
         let plane = ControlPlane::start(Options {
             dir: state.control_plane_dir(),
             log_dir: state.log_dir(),
             durable: true,
-            api_server_args: Vec::new(),
+            api_server_args,
         })
         .await?;
         let client = Client::try_from(plane.config().clone());

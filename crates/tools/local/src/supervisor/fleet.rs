@@ -127,7 +127,7 @@ impl Member {
     }
 }
 
-fn restart_delay(last: Duration, ran_for: Duration) -> Duration {
+pub(super) fn restart_delay(last: Duration, ran_for: Duration) -> Duration {
     if ran_for >= STABLE_AFTER {
         FIRST_DELAY
     } else {

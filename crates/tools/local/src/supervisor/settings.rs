@@ -5,8 +5,10 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crossplane_oci::registry::Registries;
+
 /// What to supervise.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Settings {
     /// Where data, keys and logs are kept.
     pub state_dir: PathBuf,
@@ -25,6 +27,20 @@ pub struct Settings {
     pub certificate: Option<ObjectName>,
     /// How long a replica may take to stop before it is killed.
     pub stop_grace: Duration,
+    /// How providers and functions are run on a private control plane, if they are.
+    pub packages: Option<Packages>,
+}
+
+/// What it takes to run packages.
+#[derive(Clone)]
+pub struct Packages {
+    /// Where their Deployments are.
+    pub namespace: String,
+    pub registries: Registries,
+    /// The registry of a reference that names none.
+    pub default_registry: String,
+    /// This program, which the [sandbox](crate::sandbox) runs again.
+    pub program: PathBuf,
 }
 
 /// What the replicas run against.

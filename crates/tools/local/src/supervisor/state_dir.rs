@@ -18,6 +18,9 @@ const KUBECONFIG: &str = "kubeconfig";
 const CONTROL_PLANE: &str = "control-plane";
 const TLS: &str = "tls";
 const REPLICAS: &str = "replicas";
+/// These two are within [`REPLICAS`], since a user may have put folders of these names beside that.
+const IMAGES: &str = "images";
+const PODS: &str = "pods";
 const LOGS: &str = "logs";
 const PREVIOUS_LOGS: &str = "logs.previous";
 
@@ -104,6 +107,17 @@ impl StateDir {
 
     pub(super) fn control_plane_dir(&self) -> PathBuf {
         self.path.join(CONTROL_PLANE)
+    }
+
+    pub(super) fn images_dir(&self) -> PathBuf {
+        self.path.join(REPLICAS).join(IMAGES)
+    }
+
+    /// What a killed supervisor's pods have left is removed.
+    pub(super) fn fresh_pods_dir(&self) -> Result<PathBuf, FileError> {
+        let path = private_dir(&self.path.join(REPLICAS).join(PODS))?;
+        fs::remove_dir_all(&path).map_err(FileError::on("remove", &path))?;
+        private_dir(&path)
     }
 
     pub(super) fn log_dir(&self) -> PathBuf {

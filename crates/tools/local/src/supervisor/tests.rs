@@ -39,6 +39,10 @@ impl Workload for Script {
         }
         shell(self.script)
     }
+
+    fn rbac_manager(&self, _: &Context) -> Command {
+        shell(self.script)
+    }
 }
 
 async fn answer_ready(listener: tokio::net::TcpListener) {
@@ -62,6 +66,7 @@ fn settings(dir: &Path, cluster: Cluster) -> Settings {
         }),
         certificate: None,
         stop_grace: Duration::from_secs(30),
+        packages: None,
     }
 }
 

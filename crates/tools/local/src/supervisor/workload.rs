@@ -14,6 +14,9 @@ pub trait Workload {
 
     /// The command that runs a replica, which must answer `GET /readyz` on its probe port.
     fn command(&self, context: &Context, replica: &Replica) -> Command;
+
+    /// The command that runs the RBAC manager, if packages are run.
+    fn rbac_manager(&self, context: &Context) -> Command;
 }
 
 /// What all replicas share.

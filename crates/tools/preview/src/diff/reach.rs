@@ -6,8 +6,8 @@ use std::sync::Arc;
 use crossplane_api::apiextensions::xrd::CompositeResourceScope as Scope;
 use crossplane_composition::composite::Composite;
 use crossplane_composition::selection::SelectionRequest;
-use crossplane_engine::LeaderState;
 use crossplane_engine::select::{Choice, select};
+use crossplane_engine::{LeaderState, Query};
 use crossplane_object::problem::Problem;
 use crossplane_object::{Reference, Unstructured};
 use serde::{Deserialize, Serialize};
@@ -21,7 +21,7 @@ use crate::source::Id;
 use crate::stage::{Role, Stage};
 use crate::tree::DEEPEST;
 use crate::world::World;
-use crossplane_engine::memory::XrdEntry;
+use crossplane_engine::memory::{SharedObject, XrdEntry};
 
 /// The affected XRs of one tree.
 pub struct AffectedTree {
@@ -46,6 +46,9 @@ pub async fn affected_trees(stage: &mut Stage<'_>, left_out: &mut LeftOut) -> Ve
         if is_edited && let Some(doubt) = doubt(role, &object, &stage.world) {
             stage.tell(Severity::Warning, document, &doubt);
         }
+        if role == Role::Package && object.kind() == "Function" && is_edited {
+            seeds.extend(callers(stage, document, left_out).await);
+        }
         let spec = &object["spec"];
         let catalogue = stage.world.catalogue();
         let definition = match role {
@@ -64,6 +67,9 @@ pub async fn affected_trees(stage: &mut Stage<'_>, left_out: &mut LeftOut) -> Ve
         };
         for stored in instances(stage, document, &definition).await {
             let reference = definition.reference(stored.namespace(), stored.name());
+            if role == Role::Xrd && is_edited {
+                tell_if_invalid(stage, document, &reference, &stored).await;
+            }
             let choice = choice_of(&stage.world, &definition, &stored).await;
             let list = match choice.filter(|it| it.composition == object.name()) {
                 _ if stored.is_deleting() => continue,
@@ -97,6 +103,81 @@ pub async fn affected_trees(stage: &mut Stage<'_>, left_out: &mut LeftOut) -> Ve
         tree.seeds.push(seed);
     }
     affected_trees.into_values().collect()
+}
+
+/// The XRs whose pipelines call the Function in a document, whichever revision they have.
+async fn callers(
+    stage: &mut Stage<'_>,
+    document: &Document,
+    left_out: &mut LeftOut,
+) -> Vec<Reference> {
+    let (catalogue, name) = (stage.world.catalogue(), document.object.name());
+    let calls = |it: &SharedObject| {
+        it.object
+            .items(&["spec", "pipeline"])
+            .iter()
+            .any(|step| step["functionRef"]["name"] == name)
+    };
+    let compositions = catalogue.query(Query::Compositions);
+    let revisions = compositions
+        .iter()
+        .flat_map(|it| catalogue.query(Query::RevisionsOf(it.object.name())));
+    let (mut definitions, mut calling) = (BTreeMap::new(), HashSet::new());
+    for revision in revisions.filter(calls) {
+        let r#type = &revision.object["spec"]["compositeTypeRef"];
+        definitions.extend(
+            catalogue
+                .composite(r#type.api_version(), r#type.kind())
+                .map(|it| (it.reference(None, "").id(), it)),
+        );
+        calling.insert(revision.object.name().to_owned());
+    }
+    let mut all = Vec::new();
+    for definition in definitions.values() {
+        for stored in instances(stage, document, definition).await {
+            let choice = choice_of(&stage.world, definition, &stored).await;
+            if choice.is_some_and(|it| calling.contains(&it.revision.name)) && !stored.is_deleting()
+            {
+                let list = if stored.is_paused() {
+                    &mut left_out.paused
+                } else {
+                    &mut all
+                };
+                list.push(definition.reference(stored.namespace(), stored.name()));
+            }
+        }
+    }
+    all
+}
+
+/// Names an XR that the XRD in a document would refuse. The API server keeps it, and refuses edits of what is wrong.
+async fn tell_if_invalid(
+    stage: &mut Stage<'_>,
+    document: &Document,
+    xr: &Reference,
+    stored: &Value,
+) {
+    let Ok(Some(shape)) = stage.world.store.shape(&xr.api_version, &xr.kind).await else {
+        return;
+    };
+    let mut object = stored.clone();
+    object.unset(&["status"]);
+    shape.conform(&mut object);
+    let mut secrets = stage.world.secrets().clone();
+    secrets.add_leaves(&object["spec"]);
+    for problem in shape.check(&object, None) {
+        // A rule's message may quote a value, and nothing tells yet which are secret.
+        let message = format!(
+            "{xr} would be invalid: {}: {}",
+            problem.field,
+            secrets.text(&problem.message)
+        );
+        stage.tell(
+            Severity::Warning,
+            document,
+            &Problem::invalid("spec.versions", message),
+        );
+    }
 }
 
 /// What an XR would compose with, if anything.

@@ -106,7 +106,49 @@ fn a_folder_gives_its_manifests_in_order() {
         let text = format!("{{apiVersion: v1, kind: A, metadata: {{name: {name}}}}}");
         fs::write(path, text).unwrap();
     }
-    let documents = read(&[folder.path().to_owned()]).unwrap();
+    let documents = read(&[folder.path().to_owned()], drop).unwrap();
     let names: String = documents.iter().map(|it| it.object.name()).collect();
     assert_eq!(names, "abc");
+}
+
+#[test]
+fn a_configurations_folder_is_read_and_what_is_left_out_is_said() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, text) in [
+        (
+            "crossplane.yaml",
+            "{apiVersion: meta.pkg.crossplane.io/v1, kind: Configuration, metadata: {name: a}}",
+        ),
+        ("kustomization.yaml", "resources: [crossplane.yaml]"),
+        (
+            "overlay.yaml",
+            "{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization, namePrefix: b}",
+        ),
+        ("a.test.yaml", "steps: []"),
+        (
+            "a.golden.yaml",
+            "{apiVersion: v1, kind: ConfigMap, metadata: {name: c}}",
+        ),
+        ("empty.yaml", "# nothing"),
+    ] {
+        fs::write(folder.path().join(name), text).unwrap();
+    }
+    let mut warnings = Vec::new();
+    let documents = read(&[folder.path().to_owned()], |it| warnings.push(it)).unwrap();
+    assert_eq!((documents.len(), warnings.len()), (1, 2), "{warnings:?}");
+    assert!(
+        warnings[0].ends_with("empty.yaml: it has no objects")
+            && warnings[1].contains("overlay.yaml: what it edits")
+    );
+}
+
+#[test]
+fn a_duplicate_key_is_told_without_the_parsers_advice() {
+    let error = parse("f", "a: 1\na: 2\n".as_bytes())
+        .unwrap_err()
+        .to_string();
+    assert!(
+        error.starts_with("f:2: ") && error.contains("duplicate") && !error.contains("Policy"),
+        "{error}"
+    );
 }

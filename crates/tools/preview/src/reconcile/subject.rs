@@ -39,7 +39,7 @@ pub fn mask_failure(world: &World, status: &mut Value) {
     for condition in conditions
         .into_iter()
         .flatten()
-        .filter(|it| it["type"] == types::SYNCED)
+        .filter(|it| it["type"] == types::SYNCED && !world.settings.shows_secrets)
     {
         let masked = condition
             .text(&["message"])

@@ -7,7 +7,7 @@ use crossplane_composition::validation::{consent, lifecycle, schemas, structure}
 use crossplane_object::Unstructured;
 use crossplane_object::problem::{Invalid, Problem, Report};
 use crossplane_rollout::{CompositionRollout, Plan};
-use crossplane_schema::validation::{definitions, mappings};
+use crossplane_schema::validation::{definitions, doubts, mappings};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -27,6 +27,7 @@ pub fn xrd(object: &Value) -> Report {
         let xrd: Xrd = decode(object)?;
         let crds = definitions(&xrd)?;
         let mut report = mappings(&xrd);
+        report.warnings.extend(doubts(&xrd));
         // The claim's CRD has the same schemas.
         let crd = json!(crds.first().map(|(_, crd)| crd));
         for (index, version) in crd.items(&["spec", "versions"]).iter().enumerate() {
@@ -48,7 +49,6 @@ pub async fn composition(object: &Value, world: &World<'_>) -> Result<Report, St
     };
     let (mode, spec) = match well_formed() {
         Err(invalid) => return Ok(invalid.into()),
-        Ok((_, spec)) if spec.resources.is_empty() => return Ok(Report::default()),
         Ok(parts) => parts,
     };
     let mut served = Served::new();
