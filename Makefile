@@ -1,4 +1,4 @@
-# Each target first gets the programs that it lacks, into .tools. See docs/local-mode.md.
+# Each target first gets the programs that it lacks, into .tools. See docs/starting/local-mode.md.
 
 TOOLS := $(CURDIR)/.tools
 KUBERNETES := etcd kube-apiserver kube-controller-manager kubectl
@@ -24,7 +24,7 @@ NO_REAL_PACKAGES = $(if $(REAL_PACKAGES),,true)
 NO_NEIGHBOURS = $(if $(REAL_NEIGHBOURS),,true)
 NO_CERT_MANAGER = $(NO_NEIGHBOURS)$(TEST_KUBECONFIG)
 # Usage: $(call say_skipped,CONDITION,WHAT AND WHY)
-say_skipped = $(if $(1),@echo "SKIPPED: $(2); see docs/testing.md" >&2)
+say_skipped = $(if $(1),@echo "SKIPPED: $(2); see docs/reference/testing.md" >&2)
 
 .DEFAULT_GOAL := build
 .PHONY: build image run check test test-pods test-takeover debug-image lint bench soak crds tools helm rust image-host
@@ -62,7 +62,7 @@ test: check tools helm
 	$(call say_skipped,$(NO_NEIGHBOURS),the test with the real Flux needs REAL_NEIGHBOURS)
 	$(call say_skipped,$(if $(UPSTREAM_RELEASES),,true),the takeover on pods needs UPSTREAM_RELEASES)
 
-# The chart, with a debug image, on a cluster that runs pods. See docs/testing.md.
+# The chart, with a debug image, on a cluster that runs pods. See docs/reference/testing.md.
 test-pods: tools helm debug-image
 	$(TEST_ON_PODS) pods:: $(if $(NO_CERT_MANAGER),,neighbours::cert_manager::) $(if $(NO_POD_REGISTRY),--skip pods::packages::) $(if $(NO_REAL_PACKAGES),--skip the_real_)
 	$(call say_skipped,$(NO_POD_REGISTRY),the tests of packages' pods need CLUSTER_REGISTRY)
@@ -72,7 +72,7 @@ test-pods: tools helm debug-image
 
 # From upstream's pods to ours and back. Each release starts on a new cluster.
 test-takeover: tools helm debug-image
-	@: "$${UPSTREAM_RELEASES:?see docs/testing.md}" "$${REAL_PACKAGES:?see docs/testing.md}"
+	@: "$${UPSTREAM_RELEASES:?see docs/reference/testing.md}" "$${REAL_PACKAGES:?see docs/reference/testing.md}"
 	$(TEST_ON_PODS) takeover::live::v2_4
 	$(TEST_ON_PODS) takeover::live::v2_3
 	$(TEST_ON_PODS) takeover::live::v1_20

@@ -11,7 +11,7 @@ trap 'exit 130' INT TERM
 for program in etcd kube-apiserver kube-controller-manager kubectl helm cosign vault prometheus promtool docker-registry bwrap; do
   cat >"$stubs/$program" <<EOF
 #!/bin/sh
-echo 'a test that starts $program must be marked #[ignore = "needs ..."]; see docs/testing.md' >&2
+echo 'a test that starts $program must be marked #[ignore = "needs ..."]; see docs/reference/testing.md' >&2
 exit 1
 EOF
   chmod +x "$stubs/$program"

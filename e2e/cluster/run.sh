@@ -19,7 +19,7 @@ export CLUSTER_STATE CLUSTER_AUDIT=$here/audit-policy.yaml
 if ! lack=$("$here/cluster.sh" check-host 2>&1 &&
   "$here/../../scripts/tools.sh" "$here/../../.tools" kubelet kube-proxy kube-scheduler coredns 2>&1); then
   rmdir "$CLUSTER_STATE"
-  printf '%s\n' "SKIPPED: $*" "$lack" "docs/testing.md says how to name a cluster of your own." >&2
+  printf '%s\n' "SKIPPED: $*" "$lack" "docs/reference/testing.md says how to name a cluster of your own." >&2
   [[ ${CI:-} != true ]]
   exit
 fi

@@ -17,7 +17,7 @@ const API_SERVICE: &str = "10.96.0.1";
 pub(crate) fn state() -> Result<PathBuf> {
     let folder = env::var_os("CLUSTER_STATE");
     Ok(folder
-        .context("this needs the one-node cluster; see docs/testing.md")?
+        .context("this needs the one-node cluster; see docs/reference/testing.md")?
         .into())
 }
 

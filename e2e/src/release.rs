@@ -37,7 +37,7 @@ impl Release {
     pub async fn acquire() -> Result<Self> {
         static TURN: Mutex<()> = Mutex::const_new(());
         let kubeconfig =
-            env::var("TEST_KUBECONFIG").context("run this through make; see docs/testing.md")?;
+            env::var("TEST_KUBECONFIG").context("run this through make; see docs/reference/testing.md")?;
         let release = Self {
             _turn: TURN.lock().await,
             cluster: Cluster::connect(Path::new(&kubeconfig)).await?,
@@ -97,7 +97,7 @@ impl Release {
             "--create-namespace",
             "--reset-values",
         ];
-        // Kubernetes may have brought back an aggregated role; see "Uninstall" in docs/operating.md.
+        // Kubernetes may have brought back an aggregated role; see "Uninstall" in docs/operating/installing.md.
         args.extend(["--labels", MARK, "--take-ownership"]);
         for value in [UNTHROTTLED, &image].iter().chain(values) {
             args.extend(["--set", value]);

@@ -1,4 +1,4 @@
-//! The walk-throughs of the README and of `docs/functions.md`.
+//! The walk-throughs of the README and of `docs/tasks/functions.md`.
 
 use std::fs;
 use std::os::unix::fs::symlink;

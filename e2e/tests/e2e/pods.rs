@@ -1,4 +1,4 @@
-//! The chart on a cluster that runs pods. `make test-pods` provides one; see docs/testing.md.
+//! The chart on a cluster that runs pods. `make test-pods` provides one; see docs/reference/testing.md.
 
 pub mod packages;
 

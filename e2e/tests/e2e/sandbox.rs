@@ -15,7 +15,7 @@ use crate::packages::install;
 use crate::pods::packages::{pots, running_our_provider, until_called};
 use crate::support::needed;
 
-const TUTORIAL: &str = include_str!("../../../docs/tutorial.md");
+const TUTORIAL: &str = include_str!("../../../docs/starting/tutorial.md");
 
 /// The ids of all processes below one.
 fn descendants(pid: u32) -> Vec<u32> {

@@ -173,5 +173,5 @@ pub async fn refused(cluster: &Cluster, target: &Ref) -> Result<String> {
 /// The value of an environment variable without which a test cannot run, and so must not pass.
 pub fn needed(variable: &str) -> Result<String> {
     std::env::var(variable)
-        .with_context(|| format!("this test needs {variable}; see docs/testing.md"))
+        .with_context(|| format!("this test needs {variable}; see docs/reference/testing.md"))
 }

@@ -132,7 +132,7 @@ rbacManager:
     port: ""
     bindAddress: ""
 
-# docs/performance.md has a sizing table.
+# docs/operating/performance.md has a sizing table.
 resourcesCrossplane:
   requests:
     cpu: 100m

@@ -79,7 +79,7 @@ impl Replica<'_> {
         fenced().map_or(Ok(()), Err)?;
         yield_now().await;
         // A creation has no version to be refused by, and a new leader need not have written to an
-        // object that is being adopted. docs/leadership.md states that limit.
+        // object that is being adopted. docs/operating/leadership.md states that limit.
         let gains_object = match &request {
             Request::Create(_) => true,
             Request::Update(it) => self

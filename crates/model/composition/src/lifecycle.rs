@@ -1,4 +1,4 @@
-//! The annotations that say how a composed resource ends. See `docs/lifecycle.md`.
+//! The annotations that say how a composed resource ends. See `docs/tasks/lifecycle.md`.
 
 mod edits;
 mod marks;

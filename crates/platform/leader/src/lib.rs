@@ -18,7 +18,7 @@
 //!    the duration stored in it.
 //! 3. Every duration that a holder stores outlasts its term's deadline by a margin.
 //!
-//! `docs/leadership.md` says what follows from that, and what does not.
+//! `docs/operating/leadership.md` says what follows from that, and what does not.
 
 mod adaptive_duration;
 mod candidate;

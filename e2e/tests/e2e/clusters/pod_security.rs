@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{install_accounts, rendered};
 use crate::packages::install;
 
-const MANUAL: &str = include_str!("../../../../docs/operating.md");
+const MANUAL: &str = include_str!("../../../../docs/operating/installing.md");
 
 /// Creates a pod of this Deployment, as a dry run.
 async fn admit(cluster: &Cluster, deployment: &Value) -> Result<Value> {

@@ -129,7 +129,7 @@ async fn start_flux(cluster: &Shared) -> Result<Process> {
 
 /// The health check for XRDs that the docs give.
 fn documented_health_check() -> Result<Value> {
-    let docs = include_str!("../../../../docs/gitops.md");
+    let docs = include_str!("../../../../docs/tasks/gitops.md");
     let example = docs.split("```").find(|it| it.contains("healthCheckExprs"));
     let yaml = example.unwrap_or_default().trim_start_matches("yaml");
     Ok(serde_saphyr::from_str::<Value>(yaml)?["spec"].take())

@@ -40,7 +40,7 @@ pub(super) fn check(cluster: &Inventory, to: Release, findings: &mut Findings) {
         "version-mappings",
         [those(cluster.xrds(), |it| uses(it, Field::VersionMappings)), converted].concat(),
         "Upstream drops `versionMappings` and turns conversion off. Objects that are stored in another version lose the fields that moved.",
-        "Follow \"Going back to upstream\" in docs/conversion.md.",
+        "Follow \"Going back to upstream\" in docs/tasks/conversion.md.",
     );
     findings.changes(
         "admission-rollouts",

@@ -126,7 +126,7 @@ fn for_ours(cluster: &Inventory, findings: &mut Findings) {
         "rights",
         cores_that(cluster, |_| cluster.release() == Some(Release::V1_20)),
         "The chart of v1.20 gives core no rights over the kinds of v2. Without them no Usage can be released.",
-        Some("Our chart gives them. To change only the image, first add the ClusterRole in docs/migrating.md."),
+        Some("Our chart gives them. To change only the image, first add the ClusterRole in docs/starting/migrating.md."),
     );
     findings.changes(
         "host-network",

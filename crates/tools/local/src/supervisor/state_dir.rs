@@ -1,4 +1,4 @@
-//! The state folder. Its layout is a stored format, which `docs/local-mode.md` describes.
+//! The state folder. Its layout is a stored format, which `docs/starting/local-mode.md` describes.
 
 use std::fs;
 use std::fs::{DirBuilder, File, TryLockError};
