@@ -41,12 +41,10 @@ spec:
       readinessChecks:
         - type: None
 EOF
-# An XR that came before the revision would report that first.
-kubectl wait --for=create --timeout=60s compositionrevision --selector crossplane.io/composition-name=app
 kubectl apply -f - <<EOF
 apiVersion: example.org/v1
 kind: App
 metadata: {namespace: shop, name: mine}
 spec: {settings: orders}
 EOF
-kubectl -n shop wait --for=condition=Synced=False --timeout=60s app/mine
+kubectl -n shop wait --for=jsonpath='{.status.crossplane.pendingResources[0].resourceName}'=settings --timeout=60s app/mine
