@@ -49,7 +49,7 @@ pub async fn of_composite(
         return Ok(Details::new());
     }
     let xr = xr.object();
-    let former = secret::read_former(engine.store, xr).await?;
+    let former = secret::read_former(engine, xr).await?;
     let mut all = former.as_deref().map(details).unwrap_or_default();
     all.extend(in_secret_of(engine, xr, xr, freshness).await?);
     all.extend(engine.secret_stores.read_composite(xr).await?);
@@ -99,7 +99,7 @@ pub async fn publish<S: Store>(
         xr,
         is_settled,
     );
-    let former = secret::read_former(engine.store, xr).await?;
+    let former = secret::read_former(engine, xr).await?;
     let former_details = former.as_deref().map(details).unwrap_or_default();
 
     engine.secret_stores.check_connection_secret(xr).await?;
@@ -161,6 +161,6 @@ async fn retire_former<S: Store>(
     engine: &Engine<'_, S>,
     claim: &mut S::Subject,
 ) -> Result<(), StoreError> {
-    let former = secret::read_former(engine.store, claim.object()).await?;
+    let former = secret::read_former(engine, claim.object()).await?;
     secret::retire(engine, claim, PROPAGATE, former.as_deref()).await
 }

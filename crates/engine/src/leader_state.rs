@@ -6,11 +6,13 @@ use std::sync::Arc;
 use crossplane_composition::brake::{Key, Ledger};
 use crossplane_composition::removal::Inputs;
 use crossplane_composition::state::Fingerprint;
-use crossplane_object::Unstructured;
+use crossplane_object::{Reference, Unstructured};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-/// One term's memory of the XRs of one kind.
+use crate::history::UnstoredRemovals;
+
+/// One term's memory of the XRs or the claims of one kind.
 #[derive(Debug, Default)]
 pub struct LeaderState {
     /// The Compositions whose revisions were listed live in this term. Since then only this process
@@ -21,9 +23,13 @@ pub struct LeaderState {
     /// The UID of each XR that is under a rollout, and the revision that it was last given.
     revisions: Mutex<HashMap<Key, (String, String)>>,
     pub ledger: Mutex<Ledger>,
+    pub(crate) removals: UnstoredRemovals,
     runs: Mutex<HashMap<Key, Runs>>,
     /// For the XRs whose status has none: it has no room, or its first write may yet fail.
     pub fingerprints: Mutex<HashMap<Key, Fingerprint>>,
+    /// The connection Secrets whose record in their owner's status may yet fail. An edit that names
+    /// another Secret makes that write conflict, and the one just written would be left behind.
+    unrecorded_secrets: Mutex<HashMap<Key, Reference>>,
 }
 
 /// The inputs of an XR's earlier runs of its pipeline.
@@ -74,13 +80,27 @@ impl LeaderState {
         };
     }
 
-    /// Lets go of an XR that no longer exists.
+    pub(crate) fn unrecorded_secret(&self, owner: &Value) -> Option<Reference> {
+        self.unrecorded_secrets.lock().get(&key(owner)).cloned()
+    }
+
+    pub(crate) fn note_secret(&self, owner: &Value, unrecorded: Option<Reference>) {
+        let mut secrets = self.unrecorded_secrets.lock();
+        match unrecorded {
+            Some(it) => secrets.insert(key(owner), it),
+            None => secrets.remove(&key(owner)),
+        };
+    }
+
+    /// Lets go of an XR or a claim that no longer exists.
     pub fn forget(&self, namespace: Option<&str>, name: &str) {
         let key = [namespace.unwrap_or_default(), name].map(str::to_owned);
         self.revisions.lock().remove(&key);
         self.runs.lock().remove(&key);
         self.fingerprints.lock().remove(&key);
+        self.unrecorded_secrets.lock().remove(&key);
         self.ledger.lock().forget(&key);
+        self.removals.forget(&key);
     }
 }
 

@@ -24,13 +24,14 @@ pub async fn read(
 
 /// The Secret that an object wrote before its `writeConnectionSecretToRef` changed.
 pub async fn read_former(
-    reader: &impl Reader,
+    engine: &Engine<'_, impl Store>,
     owner: &Value,
 ) -> Result<Option<Arc<Value>>, StoreError> {
-    let Some(at) = secret::former_address(owner) else {
+    let unrecorded = engine.leader_state.unrecorded_secret(owner);
+    let Some(at) = secret::former_address(owner, unrecorded.as_ref()) else {
         return Ok(None);
     };
-    let found = read(reader, at, Freshness::ConfirmingAbsence).await?;
+    let found = read(engine.store, at, Freshness::ConfirmingAbsence).await?;
     Ok(found.filter(|it| secret::is_connection_secret_of(it, owner)))
 }
 
@@ -110,6 +111,8 @@ pub async fn retire<S: Store>(
             cause,
         });
     }
+    let unrecorded = secret::unrecorded_address(owner).map(Address::reference);
+    engine.leader_state.note_secret(owner, unrecorded);
     let written = secret::address(owner).map(Address::reference);
     secret::record_address(subject.status_mut(), written.as_ref());
     Ok(())

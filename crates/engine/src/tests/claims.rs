@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 
 use super::cluster::Cluster;
 use super::fixtures::{API_VERSION, Mode, claim, composition_of, template, xr};
+use super::replica::Request;
+use crate::StoreError;
 
 /// A cluster with the claim `c`, whose XR has one disk and publishes that disk's kind.
 fn claimed() -> (Cluster, Value) {
@@ -53,6 +55,24 @@ fn a_claim_is_ready_with_its_secret_and_deletes_the_one_that_it_no_longer_names(
     let secrets = cluster.all("v1", "Secret");
     let own = secrets.iter().find(|it| it.name() == "second").unwrap();
     assert_eq!(details(own)["kind"], b"Disk");
+}
+
+#[test]
+fn a_secret_goes_although_the_edit_that_drops_it_has_cost_the_claim_its_record() {
+    let (mut cluster, claim) = claimed();
+    reconcile_both(&cluster, &claim);
+    let naming = |reference| json!({"spec": {"writeConnectionSecretToRef": reference}});
+    cluster.patch(&claim, &naming(json!({"name": "second"})));
+    cluster.refusals =
+        Box::new(|request| matches!(request, Request::Status).then(|| StoreError::outdated("c")));
+    reconcile_both(&cluster, &claim);
+
+    cluster.refusals = Box::new(|_| None);
+    cluster.patch(&claim, &naming(Value::Null));
+    assert_eq!(
+        reconcile_both(&cluster, &claim),
+        "confirm delete:second status"
+    );
 }
 
 #[test]

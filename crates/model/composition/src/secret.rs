@@ -76,9 +76,23 @@ fn recorded_address(object: &Value) -> Option<Address<'_>> {
     })
 }
 
-/// Where an object last wrote its Secret, if it now names another or none.
-pub fn former_address(object: &Value) -> Option<Address<'_>> {
-    recorded_address(object).filter(|at| Some(*at) != address(object))
+/// Where an object last wrote its Secret, if it now names another or none. A write that is
+/// `unrecorded` in its status is later than the recorded one.
+pub fn former_address<'a>(
+    object: &'a Value,
+    unrecorded: Option<&'a Reference>,
+) -> Option<Address<'a>> {
+    let unrecorded = unrecorded.map(|it| Address {
+        namespace: &it.namespace,
+        name: &it.name,
+    });
+    let last = unrecorded.or(recorded_address(object));
+    last.filter(|at| Some(*at) != address(object))
+}
+
+/// The Secret that an object names, unless its stored status has a record of that already.
+pub fn unrecorded_address(object: &Value) -> Option<Address<'_>> {
+    address(object).filter(|at| Some(*at) != recorded_address(object))
 }
 
 /// Records in a `status` that its object has this Secret, and no other.

@@ -34,6 +34,7 @@ pub fn start(context: &Arc<Context>, xrd: &Key, cache: Cache, event_source: &str
             context: Arc::clone(context),
             xrd: xrd.clone(),
             crd,
+            leader_state: LeaderState::default(),
         },
     )
 }
@@ -43,6 +44,7 @@ struct Claims {
     xrd: Key,
     /// The name of the claims' CRD.
     crd: Key,
+    leader_state: LeaderState,
 }
 
 impl Reconciler for Claims {
@@ -55,9 +57,7 @@ impl Reconciler for Claims {
             live::status_schema(ctx, &self.context.caches.crds, &self.crd, &subject.status);
         let schema = schema.await.during(reasons::BIND)?;
         let ports = Ports::new(ctx, &self.context, &self.xrd, subject.object());
-        // A leader remembers nothing of claims.
-        let leader_state = LeaderState::default();
-        let engine = ports.engine(&leader_state, schema);
+        let engine = ports.engine(&self.leader_state, schema);
         let outcome =
             claim::reconcile(&engine, &mut LiveSubject(subject), &self.context.withheld).await;
         outcome.map_err(|it| live::driver_failure(&it))?;
@@ -66,5 +66,9 @@ impl Reconciler for Claims {
 
     fn report_failure(&self, subject: &mut Subject, message: &str) {
         live::report_failure(subject, message);
+    }
+
+    fn forget(&self, key: &Key) {
+        self.leader_state.forget(key.namespace(), key.name());
     }
 }
