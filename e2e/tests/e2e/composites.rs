@@ -146,11 +146,13 @@ async fn a_dropped_template_takes_only_its_own_resource_along() -> Result<()> {
     compose_config_maps(&cluster, &platform, &["added", "kept"]).await?;
     cluster.until_gone(&dropped).await?;
     let added = cluster.composed(&composite, "added").await?;
+    // A reference stays until a later reconcile has seen its object go.
+    let remaining = [added, kept.clone()];
+    let has_forgotten = |it: &Value| it.resource_refs() == remaining;
+    cluster
+        .until(&composite, "to forget the dropped one", has_forgotten)
+        .await?;
     assert_eq!(cluster.get(&kept).await?, before);
-    assert_eq!(
-        cluster.get(&composite).await?.resource_refs(),
-        [added, kept]
-    );
     Ok(())
 }
 
