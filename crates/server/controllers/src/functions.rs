@@ -7,12 +7,15 @@ use std::time::Duration;
 use crossplane_api::common::SecretReference;
 use crossplane_api::condition::Condition;
 use crossplane_api::names::{label_value, labels};
+use crossplane_api::pkg::capability::COMPOSITION;
 use crossplane_api::pkg::revision::FunctionRevision;
 use crossplane_api::protocol::function::resource_selector::Match;
 use crossplane_api::protocol::function::{ResourceSelector, SchemaSelector};
-use crossplane_composition::pipeline::{Function, Step, schema};
-use crossplane_engine::Freshness;
-use crossplane_functions::{Cause, Client, Endpoint, FunctionInputs, ResolvedFunction, StepError};
+use crossplane_composition::pipeline::{Function, Run, Step, schema};
+use crossplane_engine::{Call, Freshness};
+use crossplane_functions::{
+    Caller, Cause, Client, Endpoint, FunctionInputs, ResolvedFunction, StepError,
+};
 use crossplane_packages::callee::{self, Callee, Revision, Unusable};
 use crossplane_packages::pinned::Pinned;
 use crossplane_reconcile::{CoreCaches, all_to_json, to_json};
@@ -58,6 +61,27 @@ pub struct InCluster<'a> {
     pub freshness: Freshness,
     /// What the functions' packages must declare.
     pub capability: &'static str,
+}
+
+/// Runs an XR's pipeline, within what earlier runs of the same reconcile have left of `budget`.
+pub(crate) async fn compose(
+    (functions, caches): (&Functions, &CoreCaches),
+    follower: Option<&ReconcileContext>,
+    budget: Duration,
+    call: Call<'_>,
+    run: &mut Run,
+) -> Result<(), StepError> {
+    let cluster = InCluster {
+        functions,
+        caches,
+        follower,
+        freshness: call.freshness,
+        capability: COMPOSITION,
+    };
+    let time_left = budget.saturating_sub(call.elapsed);
+    let caller = Caller::composite(call.composite, call.composition, time_left);
+    let client = functions.client();
+    client.run(call.steps, run, &caller, &cluster).await
 }
 
 impl Functions {

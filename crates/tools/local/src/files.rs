@@ -27,14 +27,13 @@ impl FileError {
 }
 
 /// Replaces a file in one step, so that neither a reader nor a crash finds half of it, with one
-/// that only its owner can read.
+/// that only its owner can read. Of two processes that write at once, one wins.
 pub fn write_private(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), FileError> {
-    let draft = path.with_added_extension("new");
     let write = || {
-        let mut file = private_file().write(true).truncate(true).open(&draft)?;
-        file.write_all(contents.as_ref())?;
-        file.sync_data()?;
-        fs::rename(&draft, path)
+        let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+        draft.write_all(contents.as_ref())?;
+        draft.as_file().sync_data()?;
+        Ok(draft.persist(path).map(drop)?)
     };
     write().map_err(FileError::on("write", path))
 }

@@ -1,6 +1,6 @@
 //! Packages' images and their `package.yaml`, pulled once and kept in a folder by their digests.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{fs, io};
 
 use crossplane_oci::registry::{
@@ -82,7 +82,7 @@ impl Images {
             return Ok(kept);
         }
         let package = session.package(&digest, limit).await?;
-        keep(&path, &package)?;
+        write_private(&path, &package)?;
         Ok(package)
     }
 
@@ -134,7 +134,7 @@ impl Images {
         match (fresh, read_if_present(&path)?) {
             (Ok(answer), last) => {
                 if last.as_ref() != Some(&answer) {
-                    keep(&path, answer.as_bytes())?;
+                    write_private(&path, &answer)?;
                 }
                 Ok(answer)
             }
@@ -145,14 +145,4 @@ impl Images {
             (Err(error), _) => Err(error.into()),
         }
     }
-}
-
-/// Unlike [`write_private`], this is safe when two processes write one file.
-fn keep(path: &Path, contents: &[u8]) -> Result<(), FileError> {
-    let write = || {
-        let draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-        fs::write(&draft, contents)?;
-        Ok(draft.persist(path).map(drop)?)
-    };
-    write().map_err(FileError::on("write", path))
 }

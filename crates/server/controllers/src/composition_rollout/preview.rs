@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crossplane_api::apiextensions::xrd::Xrd;
-use crossplane_api::pkg::capability::COMPOSITION;
 use crossplane_composition::composed::ErrorKind;
 use crossplane_composition::pipeline::Run;
 use crossplane_engine::applied::Outcome;
@@ -14,7 +13,6 @@ use crossplane_engine::{
     Call, Engine, Event, Functions, LeaderState, NoSecretStores, Observer, Options, Overlap,
     StatusSchema, StoreError, StoreErrorKind, composite,
 };
-use crossplane_functions::Caller;
 use crossplane_object::{Reference, group_of};
 use crossplane_reconcile::{COMPOSED, CoreCaches, to_json};
 use crossplane_rollout::Member;
@@ -28,7 +26,7 @@ use tokio::time::Instant;
 
 use super::observed::Observed;
 use crate::context::Context;
-use crate::functions::InCluster;
+use crate::functions::compose;
 use crate::live::ForEngine;
 
 /// Previews share the functions with the reconciles that do real work.
@@ -256,25 +254,8 @@ impl Functions for Pipelines<'_> {
         run: &'a mut Run,
     ) -> BoxFuture<'a, Result<(), StoreError>> {
         Box::pin(async move {
-            let Context {
-                functions, caches, ..
-            } = self.0;
-            let cluster = InCluster {
-                functions,
-                caches,
-                follower: None,
-                freshness: call.freshness,
-                capability: COMPOSITION,
-            };
-            let caller = Caller::composite(
-                call.composite,
-                call.composition,
-                PIPELINE_BUDGET.saturating_sub(call.elapsed),
-            );
-            let outcome = functions
-                .client()
-                .run(call.steps, run, &caller, &cluster)
-                .await;
+            let cluster = (&self.0.functions, &self.0.caches);
+            let outcome = compose(cluster, None, PIPELINE_BUDGET, call, run).await;
             outcome.map_err(|stopped| {
                 let kind = if stopped.error.is_answer() {
                     StoreErrorKind::Invalid

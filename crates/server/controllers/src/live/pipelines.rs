@@ -1,14 +1,12 @@
 //! The engine's calls of functions in a cluster.
 
-use crossplane_api::pkg::capability::COMPOSITION;
 use crossplane_composition::pipeline::Run;
 use crossplane_engine::{Call, Functions, StoreError, reasons};
-use crossplane_functions::Caller;
 use futures::future::BoxFuture;
 
 use super::errors::ForEngine;
 use super::reader::LiveStore;
-use crate::functions::{BUDGET, InCluster, failure};
+use crate::functions::{BUDGET, compose, failure};
 
 impl Functions for LiveStore<'_> {
     fn run<'a>(
@@ -17,20 +15,8 @@ impl Functions for LiveStore<'_> {
         run: &'a mut Run,
     ) -> BoxFuture<'a, Result<(), StoreError>> {
         Box::pin(async move {
-            let functions = &self.context.functions;
-            let cluster = InCluster {
-                functions,
-                caches: &self.context.caches,
-                follower: Some(self.ctx),
-                freshness: call.freshness,
-                capability: COMPOSITION,
-            };
-            let caller = Caller::composite(
-                call.composite,
-                call.composition,
-                BUDGET.saturating_sub(call.elapsed),
-            );
-            let steps = functions.client().run(call.steps, run, &caller, &cluster);
+            let cluster = (&self.context.functions, &self.context.caches);
+            let steps = compose(cluster, Some(self.ctx), BUDGET, call, run);
             let outcome = self.ctx.aside(Box::pin(steps)).await;
             outcome
                 .map_err(|stopped| failure(reasons::COMPOSE, &stopped))
