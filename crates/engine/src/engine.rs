@@ -1,12 +1,15 @@
 //! All that one reconcile works with.
 
 use crossplane_composition::state::State;
+use crossplane_composition::state::history::{self, Record};
 use crossplane_object::{Unstructured, status};
+use jiff::Timestamp;
+use serde_json::Value;
 
 use crate::error::StoreError;
 use crate::event::{Event, Observer};
 use crate::functions::Functions;
-use crate::leader_state::LeaderState;
+use crate::leader_state::{LeaderState, key};
 use crate::options::Options;
 use crate::overlap::Overlap;
 use crate::reasons::PAUSED;
@@ -58,6 +61,23 @@ impl<S: Store> Engine<'_, S> {
         }
         after.record(&mut status);
         self.store.write_status(subject, &status).await
+    }
+
+    /// Keeps the record of a removal until the XR's stored status has it.
+    pub(crate) fn note_removal(&self, xr: &Value, record: Record) {
+        if self.options.status_schema.has_state {
+            self.leader_state.removals.add(key(xr), xr, record);
+        }
+    }
+
+    /// Puts the removals that have been noted into the subject's history, and gives the time of the first.
+    pub(crate) fn record_removals(&self, subject: &mut S::Subject) -> Option<Timestamp> {
+        let xr = subject.object();
+        let records = self.leader_state.removals.missing_from(&key(xr), xr);
+        let first = records.first()?.time;
+        self.status(subject)
+            .edit_state(|state| history::add(&mut state.history, records));
+        Some(first)
     }
 
     /// Whether the subject is paused. If so, its status is made to say that.

@@ -21,6 +21,7 @@ mod error;
 mod event;
 mod execute;
 mod functions;
+mod history;
 pub mod invariants;
 mod leader_state;
 mod lineage;

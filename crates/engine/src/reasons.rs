@@ -3,7 +3,8 @@
 pub const BIND: &str = "BindCompositeResource";
 pub const COMPOSE: &str = "ComposeResources";
 pub const DELETE: &str = "DeleteCompositeResource";
-/// This one and the next are our own.
+/// This one and the next two are our own.
+pub const DELETE_RESOURCE: &str = "DeleteComposedResource";
 pub const DELETION_HELD: &str = "DeletionHeld";
 pub const RELEASE: &str = "ReleaseComposedResource";
 pub const NAMESPACE_OVERRIDDEN: &str = "NamespaceOverridden";

@@ -9,6 +9,7 @@ use crate::applied::{Applied, Deletions};
 use crate::engine::Engine;
 use crate::error::{During, Failure, StoreError};
 use crate::event::Event;
+use crate::history;
 use crate::plan::{Action, Plan, Step, hold_after_writes};
 use crate::reader::{Role, Verb, Write};
 use crate::reasons::{COMPOSE, RELEASE, SELECT};
@@ -61,13 +62,13 @@ impl<S: Store> Remover<'_, '_, S> {
     /// Makes the plan's releases. This fails only with a conflict.
     pub async fn release(&self, plan: &Plan) -> Result<Deletions, StoreError> {
         let mut done = Deletions::default();
-        for Step {
-            reference,
-            live,
-            action,
-            ..
-        } in plan.steps()
-        {
+        for step in plan.steps() {
+            let Step {
+                reference,
+                live,
+                action,
+                ..
+            } = step;
             let (Action::Release, Some(live)) = (action, live) else {
                 continue;
             };
@@ -77,6 +78,8 @@ impl<S: Store> Remover<'_, '_, S> {
                         RELEASE,
                         &format!("Released {reference}, which is marked to be kept"),
                     );
+                    let record = history::release(step, (self.engine.options.clock)());
+                    self.engine.note_removal(self.xr, record);
                     done.released.insert(reference.clone());
                 }
                 Err(conflict) if conflict.is_conflict() => return Err(conflict),
@@ -95,13 +98,13 @@ impl<S: Store> Remover<'_, '_, S> {
         done: &mut Deletions,
     ) -> Result<(), StoreError> {
         done.held = hold_after_writes(!done.refused.is_empty());
-        for Step {
-            reference,
-            live,
-            action,
-            ..
-        } in plan.steps()
-        {
+        for step in plan.steps() {
+            let Step {
+                reference,
+                live,
+                action,
+                ..
+            } = step;
             let (Action::Delete { why }, Some(live), None) = (action, live, &done.held) else {
                 continue;
             };
@@ -112,6 +115,8 @@ impl<S: Store> Remover<'_, '_, S> {
                         resources: std::slice::from_ref(reference),
                         reason: why,
                     });
+                    let record = history::deletion(step, why, (self.engine.options.clock)());
+                    self.engine.note_removal(self.xr, record);
                     done.deleted.insert(reference.clone());
                 }
                 Err(conflict) if conflict.is_conflict() => return Err(conflict),

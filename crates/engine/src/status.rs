@@ -1,22 +1,27 @@
 //! Stage 7: what a reconcile means for the status of its XR or claim. These are pure functions.
 
 mod pending;
+mod pipeline;
 mod readiness;
 mod unsynced;
 
 use crossplane_api::condition::{Condition, reasons, types};
 use crossplane_composition::cause::{Readiness, is_retry};
-use crossplane_composition::state::{Pending, Removals, State};
+use crossplane_composition::pipeline::Run;
+use crossplane_composition::state::history::add as add_to_history;
+use crossplane_composition::state::{Fingerprint, Pending, PipelineReport, Removals, State};
 use crossplane_object::status::enumerate;
 use crossplane_object::text::shortened;
 use crossplane_object::{generation, status};
+use jiff::Timestamp;
 use serde_json::Value;
 
 pub use self::readiness::{Assessment, assess};
 pub use self::unsynced::{Unsynced, unsynced};
 use crate::applied::{Applied, Deletions};
+use crate::history;
 use crate::options::Options;
-use crate::plan::{Action, Hold};
+use crate::plan::{Action, Hold, Plan};
 
 /// Conditions are for people, and share an object's size limit with all else in it.
 const LONGEST_MESSAGE: usize = 4096;
@@ -129,7 +134,12 @@ impl Summary {
             Some(unsynced) => not_synced(&unsynced.message),
             None => status::synced(),
         });
-        editor.edit_state(|state| state.pending_resources.clone_from(&self.pending));
+        let now = (editor.options.clock)();
+        editor.edit_state(|state| {
+            let holds = history::holds(&state.pending_resources, &self.pending, now);
+            add_to_history(&mut state.history, holds);
+            state.pending_resources.clone_from(&self.pending);
+        });
     }
 }
 
@@ -198,6 +208,30 @@ impl<'a> Editor<'a> {
         self.edit_state(|state| state.failing = readiness.failing);
     }
 
+    /// Records what an XR has been composed from, and how that differs from the last time.
+    pub(crate) fn set_last_composed(&mut self, fingerprint: Fingerprint, time: Timestamp) {
+        self.edit_state(|state| {
+            if let Some(last) = &state.last_composed {
+                add_to_history(
+                    &mut state.history,
+                    history::changes(last, &fingerprint, time),
+                );
+            }
+            state.last_composed = Some(fingerprint);
+        });
+    }
+
+    /// Records what a run of the functions has said, unless `Ready` is true.
+    pub(crate) fn set_pipeline(&mut self, run: Option<(&Run, &Plan)>) {
+        let is_ready = status::find(self.status, types::READY).is_some_and(|it| it.is_true());
+        self.edit_state(|state| {
+            state.pipeline = match run {
+                Some((run, plan)) if !is_ready => pipeline::report(run, plan, &state.pipeline),
+                _ => PipelineReport::default(),
+            };
+        });
+    }
+
     /// Records that an XR is being deleted, and that core has work to do for that.
     pub(crate) fn begin_deleting(&mut self) {
         if status::find(self.status, types::READY).is_none_or(|it| it.reason != reasons::DELETING) {
@@ -217,14 +251,22 @@ impl<'a> Editor<'a> {
     pub(crate) fn set_deleted(&mut self) {
         self.set(status::synced());
         self.set(status::deleting());
-        self.edit_state(|state| *state = State::default());
+        self.edit_state(|state| {
+            *state = State {
+                history: std::mem::take(&mut state.history),
+                ..State::default()
+            };
+        });
     }
 
     /// Records that a reconcile has failed as a whole, so that no single resource is to blame. A held
     /// deletion is still held.
     pub fn set_failed(&mut self, message: &str) {
         self.set(not_synced(message));
-        self.edit_state(|state| state.pending_resources.retain(|it| it.held_by.is_some()));
+        self.edit_state(|state| {
+            state.pending_resources.retain(|it| it.held_by.is_some());
+            state.pipeline = PipelineReport::default();
+        });
     }
 
     pub(crate) fn edit_state(&mut self, edit: impl FnOnce(&mut State)) {

@@ -104,6 +104,7 @@ pub(crate) async fn tear_down<S: Store>(
     if plan.is_progress() && !done.deleted.is_empty() {
         engine.tell(Event::Progressed);
     }
+    engine.record_removals(subject);
     engine.status(subject).begin_deleting();
     let summary = Summary::of_teardown(&applied, &done);
     summary.record(&mut engine.status(subject));

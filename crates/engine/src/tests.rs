@@ -6,6 +6,7 @@ mod clock;
 mod cluster;
 mod fates;
 mod fixtures;
+mod history;
 mod invariants;
 mod marks;
 mod order;

@@ -23,6 +23,7 @@ pub fn remember<S: Store>(
     subject: &mut S::Subject,
     composing: &Composing<S>,
 ) {
+    let first_removal = engine.record_removals(subject);
     let Some(applied) = &composing.applied else {
         if let Some(observed) = &composing.observed {
             protection::record(
@@ -45,9 +46,9 @@ pub fn remember<S: Store>(
         fingerprints.insert(key(xr), fingerprint.clone());
     }
     drop(fingerprints);
-    engine
-        .status(subject)
-        .edit_state(|state| state.last_composed = Some(fingerprint));
+    // An edit or a move must not be dated after the deletions that it has caused.
+    let time = first_removal.unwrap_or_else(engine.options.clock);
+    engine.status(subject).set_last_composed(fingerprint, time);
 }
 
 /// Publishes the details and records the summary, or else the failure that came before them.
@@ -74,6 +75,8 @@ pub async fn conclude<S: Store>(
             Box::pin(publish).await.during(PUBLISH)?;
         }
         summary.record(&mut engine.status(subject));
+        let plan = composing.applied.as_ref().map(|it| &*it.plan);
+        engine.status(subject).set_pipeline(run.zip(plan));
         if let Some(run) = run {
             apply_function_status(engine, subject, run, composing.xr.is_legacy()).await?;
         }

@@ -38,10 +38,11 @@ fn a_protection_outlasts_its_annotation_and_its_template() {
 
             cluster.annotate(&db, "prevent-destroy", lifted);
             cluster.settle();
-            assert_eq!(
-                (&*cluster.labels(), cluster.state()),
-                ("a", State::default())
-            );
+            let state = State {
+                history: Vec::new(),
+                ..cluster.state()
+            };
+            assert_eq!((&*cluster.labels(), state), ("a", State::default()));
         }
     }
 }

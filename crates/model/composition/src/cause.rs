@@ -11,7 +11,7 @@ use crossplane_object::{Reference, Unstructured, status};
 use serde_json::Value;
 
 use self::retry::CUT;
-pub use self::retry::is_retry;
+pub use self::retry::{is_retry, lasting_words};
 use crate::state::{Failing, Operation, State};
 
 /// In bytes, with the resource's name, however deep the cause comes from.

@@ -3,6 +3,8 @@
 //!
 //! A parent XR, a claim, the webhooks and `explain` read this, so that no code has to parse a message.
 
+pub mod history;
+
 use std::collections::BTreeSet;
 use std::fmt;
 
@@ -12,6 +14,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use self::history::Record;
 use crate::order::Entry;
 
 /// The field's name in a status.
@@ -57,6 +60,44 @@ pub struct State {
     pub removals: Removals,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollout: Option<RolloutRecord>,
+    #[serde(skip_serializing_if = "PipelineReport::is_empty")]
+    pub pipeline: PipelineReport,
+    /// The last edits, moves, holds and removals, from the oldest.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<Record>,
+}
+
+/// What the last run of the functions has said. It is empty while the XR is ready.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PipelineReport {
+    /// The warnings, and all results of a step that holds a resource back.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub results: Vec<StepResult>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub held_back: Vec<HeldBack>,
+}
+
+impl PipelineReport {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+/// Something that a step's function has told the user.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct StepResult {
+    pub step: String,
+    pub message: String,
+}
+
+/// A resource that does not exist, and that one step wants and a later one takes out.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct HeldBack {
+    pub resource_name: String,
+    /// The step that takes the resource out.
+    pub step: String,
 }
 
 /// Kept from the first time that a CompositionRollout moves an XR.

@@ -1,6 +1,7 @@
 //! The record that each deletion of a composed resource leaves: a log line, an event and a count.
 
 use crossplane_composition::removal::{Cause, Reason};
+use crossplane_engine::reasons::DELETE_RESOURCE;
 use crossplane_object::Reference;
 use crossplane_object::status::enumerate;
 use crossplane_runtime::ReconcileContext;
@@ -9,8 +10,6 @@ use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::registry::Registry;
 use serde_json::Value;
-
-const DELETE_RESOURCE: &str = "DeleteComposedResource";
 
 /// Tells of deletions. Cheap to clone.
 #[derive(Clone, Default)]

@@ -17,7 +17,7 @@ pub fn is_retry(one: &str, other: &str) -> bool {
 }
 
 /// The words of a message, with a blank for each request ID, time, duration, port or count of tries.
-fn lasting_words(message: &str) -> Vec<&str> {
+pub fn lasting_words(message: &str) -> Vec<&str> {
     const LABELS: [&str; 6] = ["id", "requestid", "hostid", "attempt", "retry", "try"];
     let words = message.split(|it: char| " \"'=,;()[]{}<>".contains(it));
     let words = words.map(|it| it.trim_matches([':', '.', '\\']));

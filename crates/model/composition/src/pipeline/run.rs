@@ -227,6 +227,12 @@ impl Run {
         author.filter(|_| !self.desired.resources.contains_key(name))
     }
 
+    /// The name of each resource that an earlier step wanted, and of the step that took it out.
+    pub fn taken_out(&self) -> impl Iterator<Item = (&str, &str)> {
+        let names = self.authors.keys();
+        names.filter_map(|name| Some((name.as_str(), self.dropped_by(name)?)))
+    }
+
     /// Says that the answers hold for no longer than this.
     pub fn expire_within(&mut self, ttl: Duration) {
         self.ttl = Some(self.ttl.map_or(ttl, |shortest| shortest.min(ttl)));

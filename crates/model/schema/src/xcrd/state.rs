@@ -107,6 +107,8 @@ fn schema() -> Schema {
         ("lastComposed", last_composed()),
         ("removals", removals()),
         ("rollout", rollout()),
+        ("pipeline", pipeline()),
+        ("history", history()),
     ]);
     Schema {
         // An apply then replaces all of the field, whichever manager wrote it before.
@@ -127,6 +129,58 @@ fn about_a_resource<const N: usize>(description: &str, own: [(&str, Schema); N])
     ]);
     all.extend(fields(own));
     object(description, &[], all)
+}
+
+fn pipeline() -> Schema {
+    let step = || ("step", string("The step's name."));
+    let result = fields([step(), ("message", string("What its function said."))]);
+    let name = string("The resource's name in the Composition.");
+    let held_back = fields([step(), ("resourceName", name)]);
+    let own = fields([
+        (
+            "results",
+            list(
+                "The warnings, and all results of a step that holds a resource back.",
+                "atomic",
+                object("One result.", &[], result),
+            ),
+        ),
+        (
+            "heldBack",
+            list(
+                "The resources that are not created, since a later step takes them out.",
+                "atomic",
+                object("One resource.", &[], held_back),
+            ),
+        ),
+    ]);
+    object(
+        "What the functions last said, while this resource is not ready.",
+        &[],
+        own,
+    )
+}
+
+fn history() -> Schema {
+    let record = fields([
+        ("time", time("When it happened.")),
+        (
+            "change",
+            string("`Edited`, `Moved`, `Held`, `Released` or `Deleted`."),
+        ),
+        (
+            "resourceName",
+            string("The removed resource's name in the Composition."),
+        ),
+        ("resource", about_a_resource("The removed resource.", [])),
+        ("cause", string("The cause of a deletion, as one word.")),
+        ("message", string("What has changed, or why.")),
+    ]);
+    list(
+        "The last edits, moves between revisions, holds and removals, from the oldest.",
+        "atomic",
+        object("One change.", &[], record),
+    )
 }
 
 fn rollout() -> Schema {
