@@ -3,6 +3,8 @@
 pub mod apis;
 pub mod explain;
 mod format;
+pub mod history;
+pub mod overview;
 pub mod preflight;
 pub mod rollout;
 pub mod status;

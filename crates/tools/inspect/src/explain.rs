@@ -5,7 +5,10 @@
 //! answer. No result has a place for a Secret's value.
 
 pub mod facts;
+mod fields;
+pub mod history;
 pub mod keys;
+pub mod overview;
 mod reader;
 pub mod show;
 pub mod status;
@@ -14,3 +17,4 @@ mod tests;
 pub mod tree;
 
 pub use facts::Facts;
+use fields::{resource_refs, time_at};

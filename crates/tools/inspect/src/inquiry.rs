@@ -78,7 +78,14 @@ impl<'a> Inquiry<'a> {
     }
 }
 
-async fn answer(view: &View, Question { about, labels }: &Question) -> Answer {
+async fn answer(
+    view: &View,
+    Question {
+        about,
+        labels,
+        selection,
+    }: &Question,
+) -> Answer {
     let Reference {
         api_version,
         kind,
@@ -97,6 +104,9 @@ async fn answer(view: &View, Question { about, labels }: &Question) -> Answer {
                 Seen::Absent => Seen::Absent,
                 Seen::Forbidden => Seen::Forbidden,
             });
+        }
+        if let Some(selection) = selection {
+            return view.select(kind, namespace, selection).await;
         }
         match (selector(labels), namespace) {
             (None, _) => Ok(Seen::Absent),

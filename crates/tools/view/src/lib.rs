@@ -7,6 +7,7 @@ mod client;
 mod discovery;
 mod error;
 mod object_argument;
+mod selection;
 mod user_kubeconfig;
 mod view;
 
@@ -14,5 +15,6 @@ pub use crate::client::client;
 pub use crate::discovery::{Discovery, Served};
 pub use crate::error::Error;
 pub use crate::object_argument::{InvalidArgument, ObjectArgument};
+pub use crate::selection::Selection;
 pub use crate::user_kubeconfig::UserKubeconfig;
 pub use crate::view::{Seen, View};

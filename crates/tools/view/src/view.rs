@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::client::client;
+use crate::selection::{ListError, Selection};
 use crate::{Discovery, Error, Served};
 
 /// What became of a read.
@@ -30,6 +31,7 @@ impl<T> Seen<T> {
 
 /// A cluster as one person may see it. It has no way to write.
 pub struct View {
+    client: kube::Client,
     reader: Reader,
     discovery: Discovery,
     namespace: String,
@@ -47,7 +49,8 @@ impl View {
                 source: source.into(),
             })?;
         Ok(Self {
-            reader: Reader::new(client),
+            reader: Reader::new(client.clone()),
+            client,
             discovery,
             namespace: namespace.unwrap_or(&config.default_namespace).to_owned(),
             forbidden: Mutex::default(),
@@ -126,17 +129,37 @@ impl View {
         selector: &str,
     ) -> Result<Seen<Vec<Value>>, Error> {
         let confined = namespace.map_or_else(|| kind.clone(), |it| kind.clone().within(it));
-        let mut objects: Vec<Value> = match self.reader.list(&confined, selector).await {
+        let objects: Vec<Value> = match self.reader.list(&confined, selector).await {
             Ok(objects) => objects,
             Err(error) if error.has_code(403) => return Ok(Seen::Forbidden),
             Err(error) if error.has_code(404) => return Ok(Seen::Absent),
             Err(error) => return Err(error.into()),
         };
-        for object in objects.iter_mut().filter_map(Value::as_object_mut) {
-            object.insert("apiVersion".into(), kind.api_version().into());
-            object.insert("kind".into(), kind.name().into());
+        Ok(Seen::Found(typed(kind, objects)))
+    }
+
+    /// As [`Self::list`], for a [`Selection`].
+    pub async fn select(
+        &self,
+        kind: &Kind,
+        namespace: Option<&str>,
+        selection: &Selection,
+    ) -> Result<Seen<Vec<Value>>, Error> {
+        if !kind.can_have(&self.key(kind, namespace, "any")) {
+            return Ok(Seen::Absent);
         }
-        Ok(Seen::Found(objects))
+        match selection.list(&self.client, kind, namespace).await {
+            Ok(objects) => Ok(Seen::Found(typed(kind, objects))),
+            Err(ListError::Refused(403, _)) => {
+                self.record_forbidden("list", kind, namespace);
+                Ok(Seen::Forbidden)
+            }
+            Err(ListError::Refused(404, _)) => Ok(Seen::Absent),
+            Err(error) => Err(Error::List {
+                kind: kind.to_string(),
+                source: error.into(),
+            }),
+        }
     }
 
     /// Lists in all namespaces, or else, for someone who may not, in the view's.
@@ -189,4 +212,13 @@ impl View {
             .lock()
             .insert(format!("{verb} {name}{place}"));
     }
+}
+
+/// The items of a list do not all state their own type.
+fn typed(kind: &Kind, mut objects: Vec<Value>) -> Vec<Value> {
+    for object in objects.iter_mut().filter_map(Value::as_object_mut) {
+        object.insert("apiVersion".into(), kind.api_version().into());
+        object.insert("kind".into(), kind.name().into());
+    }
+    objects
 }

@@ -4,6 +4,7 @@ use crossplane_object::Unstructured;
 use crossplane_view::{Seen, View};
 use serde_json::json;
 
+use crate::explain::facts::XRD;
 use crate::explain::keys::Catalogue;
 use crate::explain::show::Style;
 use crate::explain::{keys, show, tree};
@@ -72,8 +73,9 @@ pub async fn run(view: &View, request: &Request<'_>) -> Result<Output, Error> {
         Seen::Absent => return Err(Error::NotFound { object: title }),
         Seen::Forbidden => return Err(Error::Forbidden { object: title }),
     };
-    // A definition that is being deleted gets a tree instead, which shows what blocks its deletion.
-    if !object.is_deleting()
+    // A definition that is being deleted, or an XRD that is not established, gets a tree that says why.
+    let is_unestablished = object.kind() == XRD && tree::complaint(&object).is_some();
+    if !(object.is_deleting() || is_unestablished)
         && let Some(catalogue) = inquiry
             .decide(|facts| keys::of_definition(facts, &object))
             .await

@@ -24,6 +24,18 @@ pub struct Request<'a> {
     pub palette: Palette,
 }
 
+impl<'a> Request<'a> {
+    pub(super) fn installation(&self) -> Installation<'a> {
+        Installation {
+            namespace: self.namespace,
+            leases: self.leases,
+            webhooks: &[NAME, USAGE_NAME, PACKAGES_NAME, GUARDS_NAME, guard::NAME],
+            uncalled: guard::NAME,
+            mutating: &[OWNERS_NAME],
+        }
+    }
+}
+
 pub struct Output {
     pub text: String,
     pub health: Health,
@@ -38,13 +50,7 @@ pub enum Health {
 }
 
 pub async fn run(view: &View, request: &Request<'_>) -> Output {
-    let installation = Installation {
-        namespace: request.namespace,
-        leases: request.leases,
-        webhooks: &[NAME, USAGE_NAME, PACKAGES_NAME, GUARDS_NAME, guard::NAME],
-        uncalled: guard::NAME,
-        mutating: &[OWNERS_NAME],
-    };
+    let installation = request.installation();
     // The time is taken before the reads, so that slow reads do not make a Lease look expired.
     let now = Timestamp::now();
     let mut inquiry = Inquiry::new(view);

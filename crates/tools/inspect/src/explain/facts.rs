@@ -9,6 +9,7 @@ use crossplane_api::apiextensions::xrd::CompositeResourceDefinitionSpec as Defin
 use crossplane_api::names::categories;
 use crossplane_composition::secret::Address;
 use crossplane_object::{Reference, Unstructured, group_of};
+use crossplane_view::Selection;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
@@ -24,6 +25,18 @@ pub struct Question {
     pub about: Reference,
     /// Labels that they must all have.
     pub labels: Vec<(String, String)>,
+    /// Takes the place of the labels. Such a list is of the namespace or of all, and never of fewer.
+    pub selection: Option<Selection>,
+}
+
+impl Question {
+    fn selecting(kind: &KnownKind, namespace: &str, selection: &Selection) -> Self {
+        Self {
+            about: reference(&kind.api_version, &kind.kind, namespace, ""),
+            labels: Vec::new(),
+            selection: Some(selection.clone()),
+        }
+    }
 }
 
 /// What came of a read.
@@ -77,6 +90,11 @@ pub(crate) enum Role {
 }
 
 impl KnownKind {
+    /// Whether a provider reconciles the kind.
+    pub(crate) fn is_managed(&self) -> bool {
+        self.categories.iter().any(|it| it == "managed")
+    }
+
     pub(crate) fn role(&self) -> Role {
         let is_in = |category| self.categories.iter().any(|it| it == category);
         if is_in(categories::COMPOSITE) {
@@ -125,6 +143,7 @@ impl Facts {
         };
         let mut failures: Vec<_> = self.answers.values().filter_map(failure).collect();
         failures.sort();
+        failures.dedup();
         failures
     }
 
@@ -142,6 +161,7 @@ impl Facts {
         match self.ask(Question {
             about: reference.clone(),
             labels: Vec::new(),
+            selection: None,
         }) {
             Answer::Objects(objects) => objects.first().map_or(Lookup::Absent, Lookup::Found),
             Answer::Forbidden => Lookup::Hidden,
@@ -166,10 +186,40 @@ impl Facts {
             .iter()
             .map(|&(key, value)| (key.into(), value.into()))
             .collect();
-        match self.ask(Question { about, labels }) {
+        match self.ask(Question {
+            about,
+            labels,
+            selection: None,
+        }) {
             Answer::Objects(objects) => Some(objects),
             _ => None,
         }
+    }
+
+    /// The selected objects of a kind, if they can be seen. `namespace` may be empty.
+    pub(crate) fn select(
+        &self,
+        kind: &KnownKind,
+        namespace: &str,
+        selection: &Selection,
+    ) -> Option<&[Value]> {
+        match self.ask(Question::selecting(kind, namespace, selection)) {
+            Answer::Objects(objects) => Some(objects),
+            _ => None,
+        }
+    }
+
+    /// Whether that list has been tried, and was forbidden.
+    pub(crate) fn is_refused(
+        &self,
+        kind: &KnownKind,
+        namespace: &str,
+        selection: &Selection,
+    ) -> bool {
+        let answer = self
+            .answers
+            .get(&Question::selecting(kind, namespace, selection));
+        matches!(answer, Some(Answer::Forbidden))
     }
 
     pub(crate) fn kinds(&self) -> impl Iterator<Item = &KnownKind> {

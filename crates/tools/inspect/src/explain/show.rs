@@ -1,7 +1,9 @@
 //! The results as text, Mermaid and DOT. Whatever came from a cluster is escaped for each.
 
 mod graph;
+mod history;
 mod keys;
+mod overview;
 mod page;
 mod status;
 mod tree;
@@ -11,7 +13,9 @@ use std::collections::BTreeMap;
 use crossplane_object::text::Tone;
 
 pub use self::graph::{dot, mermaid};
+pub use self::history::timeline;
 pub use self::keys::catalogue;
+pub use self::overview::overview;
 pub use self::page::Style;
 use self::page::{LONG, Page};
 pub use self::status::status;

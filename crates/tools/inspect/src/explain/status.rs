@@ -14,6 +14,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
+pub(crate) use self::holds::of as held_deletions;
 pub use self::holds::{HeldDeletions, Holder};
 pub use self::installation::Installation;
 pub use self::replicas::{Leader, Replica, Workload};
@@ -70,14 +71,18 @@ pub struct KindSummary {
     pub examples: Vec<Reference>,
 }
 
+/// What is wrong with Crossplane itself. No package, claim or XR is read.
+pub(crate) fn installation_problems(
+    facts: &Facts,
+    installation: &Installation,
+    now: Timestamp,
+) -> Vec<String> {
+    Status::of_installation(facts, installation, now).problems
+}
+
 impl Status {
     /// `now` is the reader's clock.
     pub fn of(facts: &Facts, installation: &Installation, now: Timestamp) -> Self {
-        let configurations = webhooks::configurations(facts, installation);
-        let namespace = (installation.namespace)
-            .or_else(|| webhooks::service_namespace(configurations.as_deref()?))
-            .unwrap_or("crossplane-system");
-        let deployments = replicas::deployments(facts, namespace);
         let mut kinds: Vec<_> = facts
             .kinds()
             .filter(|it| it.role() != Role::Other)
@@ -86,7 +91,28 @@ impl Status {
 
         let composites = kinds.iter().filter(|it| it.role() == Role::Composite);
         let composites = composites.filter_map(|it| facts.list(&it.api_version, &it.kind, "", &[]));
+        let mut status = Self {
+            packages: packages(facts),
+            held_deletions: holds::of(composites.flatten()),
+            composites: kinds
+                .into_iter()
+                .filter_map(|it| summarise(facts, it))
+                .collect(),
+            ..Self::of_installation(facts, installation, now)
+        };
+        let of_package =
+            |it: &Package| Some(format!("{} {}: {}", it.kind, it.name, it.problem.as_ref()?));
+        let packages = status.packages.iter().flatten();
+        status.problems.extend(packages.filter_map(of_package));
+        status
+    }
 
+    fn of_installation(facts: &Facts, installation: &Installation, now: Timestamp) -> Self {
+        let configurations = webhooks::configurations(facts, installation);
+        let namespace = (installation.namespace)
+            .or_else(|| webhooks::service_namespace(configurations.as_deref()?))
+            .unwrap_or("crossplane-system");
+        let deployments = replicas::deployments(facts, namespace);
         let registration = |it: &Value| Registration::of(it, it.name() != installation.uncalled);
         let mut status = Self {
             namespace: namespace.to_owned(),
@@ -100,12 +126,9 @@ impl Status {
                 namespace,
                 &deployments.unwrap_or_default(),
             ),
-            packages: packages(facts),
-            held_deletions: holds::of(composites.flatten()),
-            composites: kinds
-                .into_iter()
-                .filter_map(|it| summarise(facts, it))
-                .collect(),
+            packages: None,
+            held_deletions: Vec::new(),
+            composites: Vec::new(),
         };
         status.problems = if facts.kind(PACKAGES, "Provider").is_some() {
             status.find_problems(installation, now)
@@ -144,9 +167,6 @@ impl Status {
                 .flatten()
                 .filter_map(|it| it.problem(now)),
         );
-        let of_package =
-            |it: &Package| Some(format!("{} {}: {}", it.kind, it.name, it.problem.as_ref()?));
-        problems.extend(self.packages.iter().flatten().filter_map(of_package));
         problems
     }
 
@@ -168,7 +188,7 @@ impl Status {
         let is_absent = core_elects && leaders.iter().all(|it| it.lease != *core);
         let absence = is_absent.then(|| {
             format!(
-                "Nothing leads: namespace {} has no Lease {core}. If Crossplane is in another, name that with -n",
+                "Nothing leads: namespace {} has no Lease {core}. If Crossplane is in another, name that with --crossplane-namespace",
                 self.namespace
             )
         });

@@ -2,11 +2,16 @@
 //! what is shown of them, and `REWRITE_GOLDEN=1` writes these anew.
 
 mod connection;
+mod history;
 mod lag;
 mod lifecycle;
+mod overview;
 mod plane;
+mod situations;
+mod store;
 mod trees;
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use crossplane_api::apiextensions::composition::Composition;
@@ -109,18 +114,37 @@ impl World {
             ("cloud.io/v1", "Instance"),
         ];
         let present = self.objects.iter().map(|it| (it.api_version(), it.kind()));
+        let mut listed = HashSet::new();
         let category = |kind: &str| match kind {
             "App" => "claim",
+            "Queue" => "managed",
             _ if kind.starts_with('X') => "composite",
             _ => "",
         };
         present
             .chain(always)
+            .filter(|it| listed.insert(*it))
             .map(|(api_version, kind)| known(api_version, kind, category(kind)))
             .collect()
     }
 
-    fn answer(&self, Question { about, labels }: &Question) -> Answer {
+    fn answer(
+        &self,
+        Question {
+            about,
+            labels,
+            selection,
+        }: &Question,
+    ) -> Answer {
+        let selection = selection.clone().unwrap_or_default();
+        let has_label = |it: &Value, term: &str| match term.split_once('=') {
+            Some((key, value)) => it.label(key) == Some(value),
+            None => it.label(term).is_some(),
+        };
+        let has_field = |it: &Value, term: &str| {
+            let (path, value) = term.split_once('=').unwrap();
+            it.text(&path.split('.').collect::<Vec<_>>()) == Some(value)
+        };
         if self.hidden.contains(&&*about.kind) {
             return Answer::Forbidden;
         }
@@ -129,6 +153,14 @@ impl World {
                 && (about.name.is_empty() || it.name() == about.name)
                 && (about.namespace.is_empty()
                     || it.namespace().is_none_or(|it| it == about.namespace))
+                && selection
+                    .labels
+                    .split_terminator(',')
+                    .all(|term| has_label(it, term))
+                && selection
+                    .fields
+                    .split_terminator(',')
+                    .all(|term| has_field(it, term))
                 && labels
                     .iter()
                     .all(|(key, value)| it.label(key) == Some(value))
@@ -137,12 +169,18 @@ impl World {
     }
 
     fn decide<T>(&self, decide: impl Fn(&Facts) -> T) -> T {
-        let mut facts = Facts::new(self.kinds());
+        self.decide_counting(decide).0
+    }
+
+    /// The decision, and how many reads it has taken.
+    fn decide_counting<T>(&self, decide: impl Fn(&Facts) -> T) -> (T, usize) {
+        let (mut facts, mut reads) = (Facts::new(self.kinds()), 0);
         loop {
             let (decision, questions) = (decide(&facts), facts.take_questions());
             if questions.is_empty() {
-                return decision;
+                return (decision, reads);
             }
+            reads += questions.len();
             for question in questions {
                 let answer = self.answer(&question);
                 facts.learn(question, answer);

@@ -8,6 +8,9 @@ mod health;
 mod lag;
 mod members;
 mod node;
+mod packages;
+mod pipeline;
+mod remains;
 mod usages;
 mod waits;
 mod walk;
@@ -18,8 +21,10 @@ use serde_json::Value;
 
 pub use self::choice::{Choice, CompositionRule, RevisionRule};
 pub(crate) use self::fate::consent;
-pub(crate) use self::health::{complaint, condition, package_warnings};
+pub(crate) use self::health::{complaint, condition, describe, failure, package_warnings};
 pub use self::node::{Cause, Finding, Mark, Node, Standing, State};
+pub(crate) use self::packages::{broken_function, broken_provider, deepest_complaint};
+pub(crate) use self::pipeline::{functions, has_failed_as_a_whole, results as pipeline_results};
 use crate::explain::Facts;
 use crate::explain::facts::Role;
 

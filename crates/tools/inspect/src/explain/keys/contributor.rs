@@ -16,6 +16,8 @@ use crate::explain::facts::{Facts, Lookup};
 pub(crate) struct Contributor<'a> {
     pub label: String,
     pub object: Lookup<'a>,
+    /// Whether the resource is itself a Secret.
+    pub is_secret: bool,
     pub details: &'a [ConnectionDetail],
     /// The resource's own connection details, if it is an XR.
     pub nested: Option<&'a Connection>,

@@ -93,10 +93,15 @@ pub(crate) fn of_composite(
         }
     }
 
-    let mut keys: Vec<_> = published
-        .into_values()
-        .map(|key| chain.follow(key))
-        .collect();
+    let secrets: Vec<_> = contributors.iter().filter(|it| it.is_secret).collect();
+    let follow = |key| {
+        if is_legacy || secrets.is_empty() {
+            chain.follow(key)
+        } else {
+            into_composed_secret(key, &secrets)
+        }
+    };
+    let mut keys: Vec<_> = published.into_values().map(follow).collect();
     if is_legacy {
         keys.extend(spare.into_iter().map(|key| chain.pass_over(key, mode)));
     } else {
@@ -104,6 +109,28 @@ pub(crate) fn of_composite(
         keys.extend(contributors.iter().flat_map(|it| it.held(facts)));
     }
     Connection::new(Some(composite), chain.claim, keys)
+}
+
+/// An XR that has no connection Secret publishes a key in one of the `secrets` that it composes.
+fn into_composed_secret(key: Key, secrets: &[&Contributor]) -> Key {
+    let has_key = |it: &Value| !it["data"][&key.name].is_null();
+    let lookups = || secrets.iter().map(|it| it.object);
+    let (reach, missing_link) = if lookups().filter_map(Lookup::found).any(has_key) {
+        (Reach::Yes, None)
+    } else if lookups().any(|it| matches!(it, Lookup::Hidden | Lookup::Failed(_))) {
+        (Reach::Unknown, None)
+    } else {
+        let link = "no Secret that the composite resource composes has it";
+        (
+            Reach::No,
+            key.missing_link.clone().or(Some(link.to_owned())),
+        )
+    };
+    Key {
+        in_composite: Some(reach),
+        missing_link,
+        ..key
+    }
 }
 
 /// What lies between an XR's resources and its user.

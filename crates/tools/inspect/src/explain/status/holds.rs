@@ -43,7 +43,7 @@ pub enum Holder {
 }
 
 /// Groups those of the `composites` that have a held deletion.
-pub(super) fn of<'a>(composites: impl Iterator<Item = &'a Value>) -> Vec<HeldDeletions> {
+pub(crate) fn of<'a>(composites: impl Iterator<Item = &'a Value>) -> Vec<HeldDeletions> {
     let mut groups = BTreeMap::new();
     for xr in composites {
         for (held_by, mut names) in holds(xr) {

@@ -6,9 +6,9 @@ use crossplane_composition::state::Failing;
 use serde_json::Value;
 
 use super::members::Member;
-use super::node::{Cause, Node, Standing, State};
+use super::node::{Cause, Finding, Node, Standing, State};
 use super::{health, lag};
-use crate::explain::Facts;
+use crate::explain::facts::{Facts, Role};
 
 impl Node {
     /// Says that the node is unready or behind, unless a finding in it or below it says why.
@@ -26,7 +26,18 @@ impl Node {
         };
         if let Some(why) = unready.filter(|_| !is_explained(self, Self::delays_readiness)) {
             let kind = cause::stuck(object).map_or(Cause::NotReady, |_| Cause::Unavailable);
-            self.findings.push(kind.because(why));
+            let is_stale_claim = facts.role(object) == Role::Claim
+                && self.children.first().is_some_and(Node::is_settled);
+            self.findings.push(if is_stale_claim {
+                Cause::Outdated
+                    .because("its composite resource is ready, and the claim has yet to say so")
+                    .remedied("If this lasts, run `crossplane core status` to see whether a replica leads")
+            } else {
+                Finding {
+                    remedy: member.remedy(facts, object).map(String::from),
+                    ..kind.because(why)
+                }
+            });
         }
         let warnings = health::package_warnings(object).into_iter();
         self.findings

@@ -12,10 +12,12 @@ use serde_json::Value;
 
 use super::fate::Fate;
 use super::node::{Cause, Finding, Node, Standing, State};
-use super::usages;
+use super::{remains, usages};
 use crate::explain::Facts;
 
 const MANAGED: &str = "finalizer.managedresource.crossplane.io";
+/// A provider puts this one on a ProviderConfig.
+const CONFIG_IN_USE: &str = "in-use.crossplane.io";
 
 impl Node {
     /// Says what keeps the object, and what the `failure` that it reports means for that. Returns the
@@ -29,7 +31,7 @@ impl Node {
         failure: Option<String>,
     ) -> Vec<Reference> {
         if object.is_deleting() {
-            let findings = finalizers(object, &self.children, failure);
+            let findings = finalizers(facts, object, &self.children, failure);
             self.findings.extend(findings);
             return Vec::from_iter(awaited_user(object));
         }
@@ -67,7 +69,12 @@ fn awaited_user(object: &Value) -> Option<Reference> {
 
 /// What each finalizer of an object waits for, given the `parts` that it is made of. The `failure`
 /// that the object reports is told together with the finalizer of the controller that reports it.
-fn finalizers(object: &Value, parts: &[Node], mut failure: Option<String>) -> Vec<Finding> {
+fn finalizers(
+    facts: &Facts,
+    object: &Value,
+    parts: &[Node],
+    mut failure: Option<String>,
+) -> Vec<Finding> {
     let remains = |it: &Node| it.state != State::Gone && it.standing != Standing::Staying;
     let has_remains = parts.iter().any(remains);
     let outlasts_parts = has_remains
@@ -91,8 +98,22 @@ fn finalizers(object: &Value, parts: &[Node], mut failure: Option<String>) -> Ve
             finalizers::USAGE if let Some(user) = awaited_user(object) => {
                 return says(Cause::Waiting, &format!("waits for {user} to go"));
             }
+            _ if let Some(remaining) = remains::awaited_by(facts, object, finalizer) => {
+                return remaining;
+            }
+            finalizers::DEFINED | finalizers::OFFERED if has_remains => {
+                return says(Cause::Note, "has nothing left to wait for");
+            }
+            CONFIG_IN_USE if let Some(users @ 1..) = object["status"]["users"].as_u64() => {
+                let what =
+                    format!("stays while managed resources use it, and their number is {users}");
+                return says(Cause::InUse, &what)
+                    .remedied("Delete those first. Its ProviderConfigUsages name them");
+            }
             finalizers::CLAIM
             | finalizers::COMPOSITE
+            | finalizers::DEFINED
+            | finalizers::OFFERED
             | finalizers::USAGE
             | finalizers::REVISION => {
                 return says(

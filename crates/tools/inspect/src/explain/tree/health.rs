@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::node::{Cause, Finding};
 use crate::explain::facts::{EXTENSIONS, PACKAGES, XRD};
+use crate::explain::time_at;
 
 /// Whether an object is ready.
 #[derive(PartialEq, Eq)]
@@ -91,7 +92,7 @@ fn stuck_container(pod: &Value) -> Option<String> {
     })
 }
 
-pub(super) fn describe(object: &Value, r#type: &str) -> String {
+pub(crate) fn describe(object: &Value, r#type: &str) -> String {
     let Some(Condition {
         status,
         reason,
@@ -151,7 +152,7 @@ pub(super) fn by_checks(object: &Value, checks: &[ReadinessCheck]) -> Verdict {
 }
 
 /// The failure that an object reports of itself.
-pub(super) fn failure(object: &Value, is_ready: bool) -> Option<String> {
+pub(crate) fn failure(object: &Value, is_ready: bool) -> Option<String> {
     let alarm = cause::alarm(object, is_ready)?;
     // A package's health is its readiness, and has its cause further down.
     let is_readiness = alarm.r#type == types::HEALTHY && is_crossplanes(object);
@@ -185,4 +186,22 @@ pub(super) fn pause(object: &Value) -> Option<Finding> {
     let synced = condition(object, types::SYNCED)?;
     (synced.reason == reasons::RECONCILE_PAUSED)
         .then(|| Cause::Paused.because(describe(object, types::SYNCED)))
+}
+
+/// A provider stops at a creation whose result it has not recorded, and some say so only in an event.
+pub(super) fn unrecorded_creation(resource: &Value) -> Option<Finding> {
+    const PREFIX: &str = "crossplane.io/external-create";
+    let time = |stage| {
+        time_at(
+            resource,
+            &["metadata", "annotations", &format!("{PREFIX}-{stage}")],
+        )
+    };
+    let began = time("pending").filter(|it| Some(*it) > time("succeeded").max(time("failed")))?;
+    let message = format!(
+        "its provider began to create the external resource at {began}, and has not recorded the result"
+    );
+    Some(Cause::Unavailable.because(message).remedied(format!(
+        "If this lasts, see whether the external resource exists, set crossplane.io/external-name if it does, and remove the annotation {PREFIX}-pending"
+    )))
 }

@@ -30,7 +30,7 @@ use super::choice::{self, Choice};
 use super::fate::{self, Fate, Report};
 use super::health::{self, Verdict};
 use super::node::{Cause, Finding, Standing};
-use crate::explain::facts::{EXTENSIONS, Facts, Lookup, reference};
+use crate::explain::facts::{EXTENSIONS, Facts, Lookup, Role, reference};
 use crate::explain::keys::{self, Mode};
 use crate::explain::reader::FactsReader;
 
@@ -82,6 +82,27 @@ impl Member {
     pub fn is_awaited(&self, object: &Value) -> bool {
         let is_excused = matches!(&self.judge, Judge::Checks(it) if !readiness::is_awaited(it));
         !(is_excused || (self.label.is_some() && object.is_paused()))
+    }
+
+    /// Whether the object reports nothing against its readiness, and its XR's functions do not call it ready.
+    pub fn is_unmarked(&self, object: &Value) -> bool {
+        matches!(self.judge, Judge::Parent(Some(false))) && health::complaint(object).is_none()
+    }
+
+    /// What to do if the Composition waits for a readiness that will never be reported.
+    pub fn remedy(&self, facts: &Facts, object: &Value) -> Option<&'static str> {
+        let known = facts.kind(object.api_version(), object.kind());
+        let will_report = known.is_some_and(|it| it.is_managed() || it.role() != Role::Other)
+            || health::condition(object, types::READY).is_some();
+        match &self.judge {
+            Judge::Checks(checks) if checks.is_empty() && !will_report => Some(
+                "If its kind never has a Ready condition, give its template readinessChecks, such as `type: None`",
+            ),
+            _ if self.is_unmarked(object) => Some(
+                "If this lasts, have a step mark it as ready. function-auto-ready does that for a resource whose Ready condition is true",
+            ),
+            _ => None,
+        }
     }
 
     pub fn verdict(&self, object: &Value) -> Option<Verdict> {
@@ -150,6 +171,7 @@ pub(super) fn of(facts: &Facts, object: &Value) -> Makeup {
 
     made.add_unplanned(&xr, &observed, &declared);
     made.add_fates(facts, object, &observed);
+    made.add_held_back(object);
     for member in &mut made.members {
         let resource = facts.get(&member.reference).found();
         if let Some(Err(taken)) = resource.map(|it| it.check_controllable_by(object)) {
@@ -373,6 +395,19 @@ impl Makeup {
                 member.finding =
                     Some(Cause::Note.because("the Composition no longer describes it"));
             }
+        }
+    }
+
+    /// Takes a member for each resource that a step keeps from being created. Only its name is known.
+    fn add_held_back(&mut self, xr: &Value) {
+        let held_back = State::of(&xr["status"]).pipeline.held_back;
+        for held in held_back.into_iter().filter(|_| !xr.is_deleting()) {
+            let why = format!("pipeline step {:?} holds it back", held.step);
+            self.members.push(Member {
+                label: Some(held.resource_name),
+                finding: Some(Cause::Waiting.because(why)),
+                ..Member::plain(Reference::default())
+            });
         }
     }
 

@@ -109,7 +109,7 @@ pub enum State {
 }
 
 /// The kinds of finding, in the order in which they are suspected: each tends to bring about those after it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub enum Cause {
     /// The object has the annotation `crossplane.io/paused`.
     Paused,
@@ -125,6 +125,10 @@ pub enum Cause {
     InUse,
     /// The XR has no Composition or revision that it can use.
     NoComposition,
+    /// A function or a provider that the object needs is not installed, or does not run.
+    Package,
+    /// A CompositionRollout has stopped, or waits for approval.
+    Rollout,
     /// A reconcile or a read fails.
     Error,
     /// A finalizer keeps the object.
@@ -135,6 +139,8 @@ pub enum Cause {
     Unavailable,
     /// The object does not exist.
     Missing,
+    /// A function says why the XR is not ready.
+    Pipeline,
     /// The object is on its way, or fails a readiness check.
     NotReady,
     /// The functions of an XR that is being deleted still want resources.
@@ -162,7 +168,7 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub(super) fn remedied(self, remedy: impl Into<String>) -> Self {
+    pub(crate) fn remedied(self, remedy: impl Into<String>) -> Self {
         Self {
             remedy: Some(remedy.into()),
             ..self
@@ -171,7 +177,7 @@ impl Finding {
 }
 
 impl Cause {
-    pub(super) fn because(self, message: impl Into<String>) -> Finding {
+    pub(crate) fn because(self, message: impl Into<String>) -> Finding {
         Finding {
             cause: self,
             message: message.into(),

@@ -15,7 +15,7 @@ use super::health::Verdict;
 use super::members::Member;
 use super::node::{Cause, Finding, Mark, Node, Standing, State};
 use super::waits::Waits;
-use super::{health, members, usages};
+use super::{health, members, packages, pipeline, remains, usages};
 use crate::explain::facts::{Facts, Lookup, PACKAGES, Role, reference};
 use crate::explain::keys;
 
@@ -203,13 +203,7 @@ impl Walk<'_> {
                     node.state = by_readiness;
                 }
             }
-            Role::Other => {
-                let parts = self.parts_of_package(object, node.ready == Some(true));
-                node.children = parts
-                    .into_iter()
-                    .map(|it| self.child(&Member::plain(it), below))
-                    .collect();
-            }
+            Role::Other => self.other(node, object, failure.is_some(), below),
         }
 
         node.findings.extend(health::pause(object));
@@ -259,6 +253,48 @@ impl Walk<'_> {
         for child in &mut node.children {
             self.follow_users(child, depth + 1);
         }
+    }
+
+    /// Describes an object that is neither a claim nor an XR.
+    fn other(&mut self, node: &mut Node, object: &Value, has_failure: bool, below: Above) {
+        for part in self.parts_of_package(object, node.ready == Some(true)) {
+            node.children.push(self.child(&Member::plain(part), below));
+        }
+        for remaining in remains::of(self.facts, object) {
+            // An XR has its place under its claim.
+            if !self.seen.contains(&remaining.id()) {
+                node.children
+                    .push(self.child(&Member::plain(remaining), below));
+            }
+        }
+        if object.is_deleting() || (node.ready != Some(true) && !below.is_leaving) {
+            node.findings
+                .extend(packages::broken_provider(self.facts, object));
+            node.findings
+                .extend(health::unrecorded_creation(object).filter(|_| !has_failure));
+        }
+    }
+
+    /// What an XR's functions say, and the step whose function cannot run.
+    fn of_functions(&self, xr: &Value, made: &[Member], node: &Node) -> Vec<Finding> {
+        // Functions also warn of what merely waits for a resource that is on its way.
+        let is_on_its_way = |(member, child): (&Member, &Node)| {
+            let object = self.facts.get(&member.reference).found();
+            child.ready == Some(false) && object.is_some_and(|it| !member.is_unmarked(it))
+        };
+        let cause = if made.iter().zip(&node.children).any(is_on_its_way) {
+            Cause::Waiting
+        } else {
+            Cause::Pipeline
+        };
+        let revision = node.choice.as_ref().and_then(|it| it.revision.as_deref());
+        let revision = revision.filter(|_| pipeline::has_failed_as_a_whole(xr));
+        let broken = revision.and_then(|it| packages::broken_function(self.facts, it));
+        let results = pipeline::results(xr).into_iter();
+        broken
+            .into_iter()
+            .chain(results.map(|it| cause.because(it)))
+            .collect()
     }
 
     fn claim(&mut self, node: &mut Node, claim: &Value, below: Above) {
@@ -312,6 +348,10 @@ impl Walk<'_> {
             .map(|it| self.child(it, below))
             .collect();
         self.note_order(&made.members, &node.children);
+        if is_composed && made.mode != keys::Mode::Resources {
+            let findings = self.of_functions(xr, &made.members, node);
+            node.findings.extend(findings);
+        }
 
         let contributors = made
             .members
@@ -320,6 +360,8 @@ impl Walk<'_> {
             .map(|(member, child)| keys::Contributor {
                 label: (member.label.clone()).unwrap_or_else(|| child.object.to_string()),
                 object: facts.get(&member.reference),
+                is_secret: (&*member.reference.api_version, &*member.reference.kind)
+                    == ("v1", "Secret"),
                 details: &member.details,
                 nested: child.connection.as_ref(),
             });

@@ -113,17 +113,25 @@ pub(super) fn composition(
         for (name, source) in details.filter_map(|(index, it)| connection::declared(index, it).ok())
         {
             let doubt = match source {
-                _ if !is_legacy => Some((Reach::No, NO_SECRET_IN_SCOPE.to_owned())),
+                _ if !is_legacy && spec.pipeline.is_empty() => {
+                    Some((Reach::No, NO_SECRET_IN_SCOPE.to_owned()))
+                }
                 _ if !is_allowed(name, allowed) => Some((Reach::No, NOT_ALLOWED.to_owned())),
                 Source::SecretKey(key) => {
                     doubt_about(facts, template, &label, key, patched.is_some())
                 }
                 _ => None,
             };
+            // For an XR that has no Secret of its own, a function may compose one.
+            let hope = if is_legacy {
+                Reach::Yes
+            } else {
+                Reach::Unknown
+            };
             let (published, missing_link) =
-                doubt.map_or((Reach::Yes, None), |(reach, why)| (reach, Some(why)));
+                doubt.map_or((hope, None), |(reach, why)| (reach, Some(why)));
             // Of two details with one name the later counts, if it has a value.
-            if published == Reach::Yes || !keys.contains_key(name) {
+            if missing_link.is_none() || !keys.contains_key(name) {
                 let (resource, source) = (Some(label.clone()), Some(describe(source)));
                 keys.insert(
                     name.to_owned(),

@@ -1,0 +1,244 @@
+//! The root cause of one listed object. It comes from statuses, and takes no read for that object.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use crossplane_api::condition::{Condition, reasons, types};
+use crossplane_api::names::annotations::{PAUSED, PREVENT_DESTROY};
+use crossplane_composition::cause;
+use crossplane_composition::lifecycle::is_protected;
+use crossplane_composition::state::{Failing, Operation, State};
+use crossplane_object::status::enumerate;
+use crossplane_object::{Reference, Unstructured};
+use crossplane_rollout::gate::selected;
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+
+use super::listing::Listing;
+use crate::explain::facts::{Facts, Role};
+use crate::explain::status::{HeldDeletions, Holder, held_deletions};
+use crate::explain::tree::{self, Cause, Finding, condition};
+use crate::explain::{resource_refs, time_at};
+
+/// For this long, an object that reports no failure is taken to be on its way.
+pub const GRACE: SignedDuration = SignedDuration::from_mins(5);
+
+/// A Composition that composes its own kind nests without end.
+const DEEPEST: usize = 32;
+
+/// Why an object is listed.
+#[derive(Clone)]
+pub(super) struct Diagnosis {
+    pub finding: Finding,
+    /// The object in which the cause lies.
+    pub culprit: Reference,
+    /// Whether nothing has failed, and the wait began less than [`GRACE`] ago.
+    pub is_recent: bool,
+}
+
+impl Diagnosis {
+    pub fn of(object: &Value, finding: Finding) -> Self {
+        Self {
+            finding,
+            culprit: Reference::to(object),
+            is_recent: false,
+        }
+    }
+}
+
+pub(super) struct Diagnoser<'a> {
+    facts: &'a Facts,
+    listing: &'a Listing<'a>,
+    now: Timestamp,
+    /// The step that cannot run, by the name of the CompositionRevision.
+    functions: RefCell<HashMap<String, Option<Finding>>>,
+    /// Many XRs may lead to one, and XRs may refer to each other in a circle.
+    known: RefCell<HashMap<[String; 4], Option<Diagnosis>>>,
+}
+
+impl<'a> Diagnoser<'a> {
+    pub fn new(facts: &'a Facts, listing: &'a Listing<'a>, now: Timestamp) -> Self {
+        Self {
+            facts,
+            listing,
+            now,
+            functions: RefCell::default(),
+            known: RefCell::default(),
+        }
+    }
+
+    /// Each hold of an object, and what else is wrong with it.
+    pub fn all(&self, object: &Value) -> Vec<Diagnosis> {
+        let holds = held_deletions([object].into_iter()).into_iter();
+        let holds = holds.map(|it| Diagnosis::of(object, hold(&it, object)));
+        holds.chain(self.root(object, 0)).collect()
+    }
+
+    fn root(&self, object: &Value, depth: usize) -> Option<Diagnosis> {
+        let id = Reference::to(object).id();
+        if let Some(known) = self.known.borrow().get(&id) {
+            return known.clone();
+        }
+        self.known.borrow_mut().insert(id.clone(), None);
+        let diagnosis = if object.is_paused() {
+            let finding = Cause::Paused.because(format!("it has the annotation {PAUSED}"));
+            Some(Diagnosis::of(object, finding))
+        } else if self.facts.role(object) == Role::Other {
+            Some(self.leaving(object))
+        } else {
+            self.composite(object, depth)
+        };
+        self.known.borrow_mut().insert(id, diagnosis.clone());
+        diagnosis
+    }
+
+    fn follow(&self, holder: &Value, part: &Reference, depth: usize) -> Option<Diagnosis> {
+        let part = self
+            .listing
+            .find(holder, part)
+            .filter(|_| depth < DEEPEST)?;
+        self.root(part, depth + 1)
+    }
+
+    /// Of a claim or an XR.
+    fn composite(&self, object: &Value, depth: usize) -> Option<Diagnosis> {
+        let ready = condition(object, types::READY);
+        let is_ready = ready.as_ref().is_some_and(Condition::is_true) && !object.is_deleting();
+        let is_held =
+            condition(object, types::SYNCED).is_some_and(|it| it.reason == reasons::DELETION_HELD);
+        let failure = tree::failure(object, is_ready).filter(|_| !is_held);
+        let below = || {
+            let parts = resource_refs(object).into_iter();
+            let below = parts.filter_map(|it| self.follow(object, &it, depth));
+            below.min_by_key(|it| (it.is_recent, it.finding.cause))
+        };
+        let inherited = cause::inherited(object, is_ready).filter(|_| !object.is_deleting());
+        let inherited =
+            inherited.or_else(|| State::of(&object["status"]).failing.filter(|_| is_held));
+        if let Some(failing) = inherited {
+            return self.inherited(object, failing, depth);
+        }
+        if let Some(failure) = failure {
+            return Some(Diagnosis::of(object, self.own_failure(object, &failure)));
+        }
+        if is_ready {
+            return None;
+        }
+        if let Some(diagnosis) = below() {
+            return Some(diagnosis);
+        }
+        if object.is_deleting() {
+            return (!is_held).then(|| self.leaving(object));
+        }
+        let unready = State::of(&object["status"]).unready_resources;
+        let said = tree::pipeline_results(object).into_iter().next();
+        // Functions also warn of what waits for a resource that is on its way.
+        let needs_a_person = said.is_some() && unready.is_empty();
+        let waiting = (!unready.is_empty()).then(|| {
+            let names = enumerate(unready.iter().map(String::as_str).collect());
+            format!("it waits for {names} to be ready")
+        });
+        let finding = match (said, waiting) {
+            (Some(said), Some(waiting)) => {
+                Cause::Pipeline.because(format!("{waiting}, and {said}"))
+            }
+            (Some(said), None) => Cause::Pipeline.because(said),
+            (None, waiting) => Cause::NotReady
+                .because(waiting.unwrap_or_else(|| tree::describe(object, types::READY))),
+        };
+        let since = ready.and_then(|it| Some(it.last_transition_time?.0));
+        let since = since.or_else(|| time_at(object, &["metadata", "creationTimestamp"]));
+        Some(Diagnosis {
+            is_recent: !needs_a_person && self.is_recent(since),
+            ..Diagnosis::of(object, finding)
+        })
+    }
+
+    /// The failure that an object's status has from further down.
+    fn inherited(&self, object: &Value, failing: Failing, depth: usize) -> Option<Diagnosis> {
+        if self.listing.find(object, &failing.resource).is_some() {
+            // That object knows better, and its holds are listed under its own name.
+            return self.follow(object, &failing.resource, depth);
+        }
+        Some(Diagnosis {
+            finding: Cause::Error.because(failing.message),
+            culprit: failing.resource,
+            is_recent: false,
+        })
+    }
+
+    fn own_failure(&self, object: &Value, failure: &str) -> Finding {
+        if let Some((_, revision)) = selected(object)
+            && self.facts.role(object) == Role::Composite
+            && tree::has_failed_as_a_whole(object)
+        {
+            let mut functions = self.functions.borrow_mut();
+            let broken = functions
+                .entry(revision.to_owned())
+                .or_insert_with(|| tree::broken_function(self.facts, revision));
+            if let Some(finding) = broken {
+                return finding.clone();
+            }
+        }
+        let mut pending = State::of(&object["status"]).pending_resources.into_iter();
+        let unwritten =
+            pending.find(|it| it.operation != Operation::Delete && it.depends_on.is_empty());
+        let unwritten = unwritten.map(|it| format!("{}: {}", it.resource_name, it.reason));
+        Cause::Error.because(unwritten.as_deref().unwrap_or(failure))
+    }
+
+    /// Of an object that is being deleted, or that should have gone with its XR.
+    fn leaving(&self, object: &Value) -> Diagnosis {
+        let is_left = self.listing.has_lost_its_composite(self.facts, object);
+        let lead = if is_left {
+            "its composite resource has gone, and "
+        } else {
+            ""
+        };
+        let says = |cause: Cause, what: &str| cause.because(format!("{lead}{what}"));
+        let finding = if !object.is_deleting() && is_protected(object) {
+            says(Cause::Protected, &format!("it is marked {PREVENT_DESTROY}"))
+        } else if !object.is_deleting() {
+            says(Cause::InUse, "a Usage refuses its deletion")
+        } else if let Some(provider) = tree::broken_provider(self.facts, object) {
+            provider
+        } else if let Some(failure) = tree::failure(object, false) {
+            says(Cause::Error, &format!("its deletion fails: {failure}"))
+        } else {
+            let finalizers = object.items(&["metadata", "finalizers"]).iter();
+            let finalizers = enumerate(finalizers.filter_map(Value::as_str).collect());
+            says(
+                Cause::Finalizer,
+                &format!("its deletion waits for {finalizers}"),
+            )
+        };
+        let since = time_at(object, &["metadata", "deletionTimestamp"]);
+        Diagnosis {
+            is_recent: finding.cause == Cause::Finalizer && self.is_recent(since),
+            ..Diagnosis::of(object, finding)
+        }
+    }
+
+    fn is_recent(&self, since: Option<Timestamp>) -> bool {
+        since.is_some_and(|it| self.now.duration_since(it) < GRACE)
+    }
+}
+
+fn hold(held: &HeldDeletions, xr: &Value) -> Finding {
+    let composition = &held.composition;
+    let names = enumerate(held.resources.iter().map(String::as_str).collect());
+    let says = |cause: Cause, why: &str| {
+        cause.because(format!(
+            "the deletion of {names} of Composition {composition} is held {why}"
+        ))
+    };
+    match held.held_by {
+        Holder::Brake => says(Cause::Braked, "by the brake").remedied(format!(
+            "Have the Composition describe it again, or consent: annotate Composition {composition} with {}",
+            held.consent.as_deref().unwrap_or_default()
+        )),
+        Holder::PreventDestroy => says(Cause::Protected, &format!("by {PREVENT_DESTROY}")),
+        Holder::Deadlock => says(Cause::Deadlocked, "by a resource that stays and depends on it"),
+        Holder::Unknown => Cause::Error.because(tree::describe(xr, types::SYNCED)),
+    }
+}
