@@ -27,7 +27,7 @@ NO_CERT_MANAGER = $(NO_NEIGHBOURS)$(TEST_KUBECONFIG)
 say_skipped = $(if $(1),@echo "SKIPPED: $(2); see docs/reference/testing.md" >&2)
 
 .DEFAULT_GOAL := build
-.PHONY: build image run check test test-pods test-takeover debug-image lint bench soak crds tools helm rust image-host
+.PHONY: build image run check test test-pods test-takeover debug-image lint bench soak crds reference tools helm rust image-host
 # Two installs into .tools would collide, and cargo uses every core anyway.
 .NOTPARALLEL:
 
@@ -53,13 +53,13 @@ test: check tools helm
 	@scripts/tools.sh "$(TOOLS)" cosign vault prometheus promtool
 	$(TEST_CRATES) -- --ignored $(if $(NO_DISTRIBUTION),--skip distribution::)
 	cargo test --locked --package crossplane-e2e --no-fail-fast
-	$(if $(NO_NEIGHBOURS),,cargo test --locked --package crossplane-e2e --test e2e -- --ignored neighbours::flux::)
+	$(if $(NO_NEIGHBOURS),,cargo test --locked --package crossplane-e2e --test e2e -- --ignored neighbours::flux:: traces::)
 	$(if $(NO_SANDBOX),,cargo test --locked --package crossplane-e2e --test e2e -- --ignored sandbox:: $(if $(NO_REAL_PACKAGES),--skip the_real_))
 	@$(MAKE) --no-print-directory test-pods $(if $(UPSTREAM_RELEASES),test-takeover)
 	$(call say_skipped,$(NO_SANDBOX),the tests of packages in a sandbox need bwrap and user namespaces)
-	$(call say_skipped,$(NO_REAL_PACKAGES),the tutorial needs REAL_PACKAGES)
+	$(call say_skipped,$(NO_REAL_PACKAGES),the tutorial and the tests of the real functions need REAL_PACKAGES)
 	$(call say_skipped,$(NO_DISTRIBUTION),the test against a real registry needs docker-registry)
-	$(call say_skipped,$(NO_NEIGHBOURS),the test with the real Flux needs REAL_NEIGHBOURS)
+	$(call say_skipped,$(NO_NEIGHBOURS),the tests with the real Flux and OpenTelemetry Collector need REAL_NEIGHBOURS)
 	$(call say_skipped,$(if $(UPSTREAM_RELEASES),,true),the takeover on pods needs UPSTREAM_RELEASES)
 
 # The chart, with a debug image, on a cluster that runs pods. See docs/reference/testing.md.
@@ -87,16 +87,17 @@ debug-image: image-host rust
 lint: rust
 	@scripts/tools.sh "$(TOOLS)" shellcheck cargo-deny
 	cargo fmt --all --check
-	shellcheck .ci/run scripts/*.sh e2e/cluster/*.sh
+	shellcheck .ci/run scripts/*.sh e2e/cluster/*.sh e2e/testdata/manual/*.sh
 	cargo deny --locked --workspace check --hide-inclusion-graph licenses bans sources
 	cargo run --locked --quiet --package crossplane-layout
 	cargo clippy --locked --workspace --all-targets -- --deny warnings
 
 # The figures in the docs.
 bench: tools helm image
-	CROSSPLANE_BINARY="$(CURDIR)/target/release/crossplane" $(BENCH) --bench admission --bench failover --bench filtering --bench packages --bench preview --bench scale
+	CROSSPLANE_BINARY="$(CURDIR)/target/release/crossplane" $(BENCH) --bench admission --bench failover --bench filtering --bench packages --bench preview --bench scale $(if $(NO_REAL_PACKAGES),,--bench scenarios)
 	$(BENCH) --bench pods --no-run
 	CI=true $(ON_PODS) target/image.tar $(BENCH) --offline --bench pods
+	$(call say_skipped,$(NO_REAL_PACKAGES),the benchmark of scenarios needs REAL_PACKAGES)
 
 # Seeded faults under load, judged from the audit log. SOAK_FAULTS and SOAK_SEED change the run.
 soak: tools helm image
@@ -106,6 +107,10 @@ soak: tools helm image
 # manifests/crds, from the types in crates/model/api.
 crds: rust
 	REWRITE_CRDS=1 cargo test --locked --package crossplane-api --lib the_manifests_are_current
+
+# The manual's references of the API and the flags, from the code.
+reference: rust
+	REWRITE_REFERENCE=1 cargo test --locked --package crossplane-manual --package crossplane the_reference_of_
 
 # The programs of a private control plane, and the sandbox for its packages.
 tools:

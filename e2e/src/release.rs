@@ -36,8 +36,8 @@ impl Release {
     /// Waits for the cluster to be free, and removes what a failed test has left.
     pub async fn acquire() -> Result<Self> {
         static TURN: Mutex<()> = Mutex::const_new(());
-        let kubeconfig =
-            env::var("TEST_KUBECONFIG").context("run this through make; see docs/reference/testing.md")?;
+        let kubeconfig = env::var("TEST_KUBECONFIG")
+            .context("run this through make; see docs/reference/testing.md")?;
         let release = Self {
             _turn: TURN.lock().await,
             cluster: Cluster::connect(Path::new(&kubeconfig)).await?,

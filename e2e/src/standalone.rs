@@ -102,7 +102,17 @@ impl Deref for Rig {
 impl Standalone {
     /// Runs a command that is a replica behind `proxy`, and waits until it listens.
     pub async fn start(proxy: Proxy, args: &[&str]) -> Result<Self> {
+        Self::start_with(proxy, args, &[]).await
+    }
+
+    /// The same, with these environment variables.
+    pub async fn start_with(
+        proxy: Proxy,
+        args: &[&str],
+        variables: &[(&str, &str)],
+    ) -> Result<Self> {
         let mut command = crossplane()?;
+        command.envs(variables.iter().copied());
         command
             .args(args)
             .args([

@@ -1,16 +1,25 @@
 //! The commands that only read: each turns flags into a request, and prints the answer.
 
+use std::io::{self, Write};
 use std::process::ExitCode;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use crossplane_inspect::commands::status::Health;
-use crossplane_inspect::commands::{apis, explain, preflight, status, wait};
+use crossplane_inspect::commands::{apis, explain, history, overview, preflight, status, wait};
 use crossplane_inspect::explain::show::Style;
 use crossplane_migration::preflight::assess;
 use crossplane_runtime::Reader;
 
-use crate::cli::{ApisFlags, ExplainFlags, PreflightFlags, StatusFlags, WaitFlags, dry_run};
+use crate::cli::{
+    ApisFlags, ExplainFlags, PreflightFlags, StatusFlags, TimelineFlags, WaitFlags, dry_run,
+};
 use crate::{lease, terminal};
+
+/// The least time between two looks of `status --watch`.
+const WATCH_INTERVAL: Duration = Duration::from_secs(2);
+/// A look at a big control plane is a load on its API server, so the pause is this many times as long.
+const WATCH_PAUSE_FACTOR: u32 = 5;
 
 pub async fn explain(flags: &ExplainFlags) -> Result<()> {
     let target = flags.subject.target()?;
@@ -30,15 +39,63 @@ pub async fn explain(flags: &ExplainFlags) -> Result<()> {
     terminal::print(&output.text)
 }
 
-pub async fn status(flags: &StatusFlags) -> Result<ExitCode> {
+pub async fn history(flags: &TimelineFlags) -> Result<()> {
+    let target = flags.subject.target()?;
+    let request = history::Request {
+        kind: &target.kind,
+        name: target
+            .name
+            .as_deref()
+            .context("name the object, as KIND/NAME")?,
+        format: flags.output.into(),
+        palette: terminal::palette(),
+    };
+    terminal::print(&history::run(&flags.view.open().await?, &request).await?)
+}
+
+/// Each look opens a new view, which knows the kinds that have been defined since the last.
+async fn look(flags: &StatusFlags) -> Result<status::Output> {
     let request = status::Request {
-        namespace: flags.namespace.as_deref(),
+        namespace: flags.installed_in(),
         leases: &[lease::CORE, lease::RBAC],
         format: flags.output.into(),
         palette: terminal::palette(),
     };
-    let view = flags.cluster.view(request.namespace).await?;
-    let output = status::run(&view, &request).await;
+    let namespace = flags.namespace.as_deref();
+    let view = flags.cluster.view(namespace).await?;
+    let selector = flags.selector.as_deref().unwrap_or_default();
+    Ok(if flags.all {
+        overview::run(&view, &request, namespace, selector).await
+    } else {
+        status::run(&view, &request).await
+    })
+}
+
+/// Prints each answer that differs from the last, until nothing reads them. Errors after the first look are waited out.
+async fn watch(flags: &StatusFlags) -> Result<ExitCode> {
+    let mut last = String::new();
+    loop {
+        let began = Instant::now();
+        match look(flags).await {
+            Ok(output) if output.text == last => {}
+            Ok(output) => {
+                last = output.text;
+                if writeln!(io::stdout(), "{last}").is_err() {
+                    return Ok(ExitCode::SUCCESS);
+                }
+            }
+            Err(error) if last.is_empty() => return Err(error),
+            Err(error) => terminal::remark(&format!("{error:#}")),
+        }
+        tokio::time::sleep(WATCH_INTERVAL.max(began.elapsed() * WATCH_PAUSE_FACTOR)).await;
+    }
+}
+
+pub async fn status(flags: &StatusFlags) -> Result<ExitCode> {
+    if flags.watch {
+        return watch(flags).await;
+    }
+    let output = look(flags).await?;
     terminal::print(&output.text)?;
     match output.health {
         Health::Healthy => Ok(ExitCode::SUCCESS),

@@ -10,6 +10,8 @@ use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{Layer, fmt};
 
+use crate::traces::Traces;
+
 /// How log records are written.
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub enum Format {
@@ -19,9 +21,9 @@ pub enum Format {
     Json,
 }
 
-/// Sends our records at `level` or above, and panics, to standard error.
-pub fn init(format: Format, level: Level) {
-    subscriber(format, level, io::stderr).init();
+/// Sends our records at `level` or above, and panics, to standard error, and spans to `traces`.
+pub fn init(format: Format, level: Level, traces: Option<&Traces>) {
+    subscriber(format, level, traces, io::stderr).init();
     panic::set_hook(Box::new(|panic| tracing::error!(%panic, "A task panicked")));
 }
 
@@ -39,6 +41,7 @@ pub fn fatal(format: Format, message: &str) {
 fn subscriber<W: Write>(
     format: Format,
     level: Level,
+    traces: Option<&Traces>,
     output: impl Fn() -> W + Send + Sync + 'static,
 ) -> impl Subscriber + Send + Sync {
     // Libraries are never heard, at any level: kube's client logs whole response bodies, which
@@ -55,7 +58,9 @@ fn subscriber<W: Write>(
             .with_span_list(false)
             .boxed(),
     };
-    tracing_subscriber::registry().with(layer).with(ours)
+    tracing_subscriber::registry()
+        .with(traces.map(Traces::layer))
+        .with(layer.with_filter(ours))
 }
 
 /// Keeps each record to one harmless line, whatever users put in names and messages. The
@@ -89,7 +94,7 @@ mod tests {
     fn logged(format: Format, log: impl FnOnce()) -> String {
         let file = Arc::new(tempfile::NamedTempFile::new().unwrap());
         let output = Arc::new(file.reopen().unwrap());
-        let subscriber = subscriber(format, Level::DEBUG, move || Arc::clone(&output));
+        let subscriber = subscriber(format, Level::DEBUG, None, move || Arc::clone(&output));
         tracing::subscriber::with_default(subscriber, log);
         fs::read_to_string(file.path()).unwrap()
     }

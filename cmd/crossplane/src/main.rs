@@ -13,6 +13,7 @@ mod rollout;
 mod scenarios;
 mod supervise;
 mod terminal;
+mod traces;
 mod version;
 
 use std::process::{ExitCode, Termination};
@@ -22,6 +23,7 @@ use crossplane_runtime::kubeconfig::Environment;
 use tracing::Level;
 
 use self::cli::{Action, SandboxFlags};
+use self::traces::Traces;
 
 fn main() -> ExitCode {
     let invocation =
@@ -32,7 +34,17 @@ fn main() -> ExitCode {
         Action::Supervise { .. } => Level::WARN,
         _ => Level::INFO,
     };
-    logging::init(invocation.log.log_format, level);
+    let traces = match invocation.action {
+        Action::Replica(_) => Traces::start("crossplane"),
+        Action::RbacManager(_) => Traces::start("crossplane-rbac-manager"),
+        _ => Ok(None),
+    };
+    let exporter = traces.as_ref().ok().and_then(Option::as_ref);
+    logging::init(invocation.log.log_format, level, exporter);
+    // The variables may come from an operator's injection, and must not keep a control plane down.
+    if let Err(error) = &traces {
+        tracing::warn!(error = format!("{error:#}"), "No traces are exported");
+    }
     for notice in &invocation.notices {
         tracing::warn!("{notice}");
     }
@@ -65,6 +77,7 @@ fn run(action: Action) -> Result<ExitCode> {
         Action::Convert(flags) => finish(preview::convert(&flags)),
         Action::Sandbox(flags) => finish(run_in_sandbox(&flags)),
         Action::Explain(flags) => finish(inspect::explain(&flags)),
+        Action::History(flags) => finish(inspect::history(&flags)),
         Action::Status(flags) => finish(inspect::status(&flags)),
         Action::Wait(flags) => finish(inspect::wait(&flags)),
         Action::Rollout(command) => finish(rollout::run(&command)),

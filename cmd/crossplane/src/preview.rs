@@ -41,8 +41,8 @@ pub async fn diff(flags: &DiffFlags) -> Result<ExitCode> {
         DiffOutput::Markdown => diff.markdown(detail),
         DiffOutput::Json => crossplane_object::text::json(&json!(diff)),
     })?;
-    let is_borne = flags.fail_on == FailOn::Delete && diff.exit_code() == 1 && !diff.deletes();
-    Ok(if is_borne { 0 } else { diff.exit_code() }.into())
+    let is_tolerated = flags.fail_on == FailOn::Delete && diff.exit_code() == 1 && !diff.deletes();
+    Ok(if is_tolerated { 0 } else { diff.exit_code() }.into())
 }
 
 async fn compare(documents: &[Document], flags: &LiveFlags) -> Result<Diff> {
@@ -91,7 +91,13 @@ pub async fn convert(flags: &ConvertFlags) -> Result<ExitCode> {
         diff.text(Detail::Grouped, Palette::Plain)
             .lines()
             .for_each(terminal::remark);
-        code = if diff.exit_code() == 2 {
+        let blind_spot = diff.blind_spot();
+        if let Some(why) = &blind_spot {
+            terminal::remark(&format!(
+                "cannot tell: the conversion is not verified: {why}"
+            ));
+        }
+        code = if diff.exit_code() == 2 || blind_spot.is_some() {
             2
         } else {
             code.max(diff.changes_resources().into())
@@ -101,6 +107,13 @@ pub async fn convert(flags: &ConvertFlags) -> Result<ExitCode> {
 }
 
 pub async fn render(flags: &RenderFilesFlags) -> Result<ExitCode> {
+    let mut has_warned = false;
+    let mut read = |paths| {
+        manifest::read(paths, |warning| {
+            has_warned = true;
+            warn(&warning);
+        })
+    };
     let documents = read(&flags.files)?;
     ensure!(!documents.is_empty(), NO_OBJECTS);
     let observed = read(&flags.observed)?;
@@ -120,7 +133,7 @@ pub async fn render(flags: &RenderFilesFlags) -> Result<ExitCode> {
     for finding in &rendering.findings {
         terminal::remark(&finding.to_string());
     }
-    let is_doubted = flags.strict && !rendering.findings.is_empty();
+    let is_doubted = flags.strict && (has_warned || !rendering.findings.is_empty());
     Ok(rendering.exit_code().max(is_doubted.into()).into())
 }
 
@@ -148,9 +161,11 @@ fn take_core_flags(settings: &mut Settings, deployments: &[Value]) {
 }
 
 fn read(paths: &[PathBuf]) -> Result<Vec<Document>> {
-    Ok(manifest::read(paths, |warning| {
-        terminal::remark(&format!("warning: {warning}"));
-    })?)
+    Ok(manifest::read(paths, |warning| warn(&warning))?)
+}
+
+fn warn(warning: &str) {
+    terminal::remark(&format!("warning: {warning}"));
 }
 
 pub fn offline(flags: &OfflineFlags) -> Result<Functions> {

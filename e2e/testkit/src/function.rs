@@ -41,6 +41,7 @@ struct Shared {
     logic: Mutex<Logic>,
     version: Mutex<&'static str>,
     requests: Mutex<Vec<RunFunctionRequest>>,
+    traceparents: Mutex<Vec<String>>,
     unserved: AtomicUsize,
     connections: AtomicUsize,
     frozen: watch::Sender<bool>,
@@ -65,6 +66,7 @@ impl Function {
             })),
             version: Mutex::new("v1"),
             requests: Mutex::default(),
+            traceparents: Mutex::default(),
             unserved: AtomicUsize::new(0),
             connections: AtomicUsize::new(0),
             frozen: watch::Sender::new(false),
@@ -130,6 +132,11 @@ impl Function {
         self.shared.requests.lock().clone()
     }
 
+    /// The `traceparent` of each call that had one.
+    pub fn traceparents(&self) -> Vec<String> {
+        self.shared.traceparents.lock().clone()
+    }
+
     /// How many calls were in a version that it does not serve.
     pub fn unserved(&self) -> usize {
         self.shared.unserved.load(Ordering::Relaxed)
@@ -157,6 +164,11 @@ impl Shared {
             self.unserved.fetch_add(1, Ordering::Relaxed);
             return Status::unimplemented("unknown service").into_http();
         }
+        let traceparent = request.headers().get("traceparent");
+        let traceparent = traceparent.and_then(|it| it.to_str().ok());
+        self.traceparents
+            .lock()
+            .extend(traceparent.map(String::from));
         unary(request, async move |message: RunFunctionRequest| {
             self.requests.lock().push(message.clone());
             self.thawed().await;

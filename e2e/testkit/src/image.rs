@@ -47,6 +47,13 @@ impl Image {
         self.with_file("program", bytes)
     }
 
+    /// Adds a tar archive as a layer, and makes its `/program` the entrypoint.
+    pub fn with_root(mut self, archive: &[u8]) -> Result<Self> {
+        self.runs_program = true;
+        self.layers.push(Layer::of_archive(archive)?);
+        Ok(self)
+    }
+
     /// Adds a layer with one executable file, such as a library that the program needs.
     #[must_use]
     pub fn with_file(mut self, path: &str, bytes: &[u8]) -> Self {
@@ -127,17 +134,20 @@ impl Layer {
             header.set_gid(0);
             let mut archive = tar::Builder::new(Vec::new());
             archive.append_data(&mut header, name, content)?;
-            let archive = archive.into_inner()?;
-            let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-            encoder.write_all(&archive)?;
-            let compressed = Bytes::from(encoder.finish()?);
-            Ok(Self {
-                digest: digest_of(&compressed),
-                diff_id: digest_of(&archive),
-                compressed,
-            })
+            Self::of_archive(&archive.into_inner()?)
         };
         pack().expect("packing a layer")
+    }
+
+    fn of_archive(archive: &[u8]) -> std::io::Result<Self> {
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+        encoder.write_all(archive)?;
+        let compressed = Bytes::from(encoder.finish()?);
+        Ok(Self {
+            digest: digest_of(&compressed),
+            diff_id: digest_of(archive),
+            compressed,
+        })
     }
 }
 

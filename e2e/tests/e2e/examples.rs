@@ -37,7 +37,12 @@ impl Terminal {
         })
     }
 
-    async fn run(&self, commands: &str) -> Result<Output> {
+    /// Where the commands run.
+    pub fn folder(&self) -> &Path {
+        self.checkout.path()
+    }
+
+    pub async fn run(&self, commands: &str) -> Result<Output> {
         let output = Command::new("sh")
             .args(["-ec", &format!("{}\n{commands}", self.exports)])
             .current_dir(&self.checkout)

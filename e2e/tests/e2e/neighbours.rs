@@ -23,7 +23,7 @@ fn file(path: &str) -> Result<PathBuf> {
 }
 
 /// Runs a controller that inherits no setting, so that it finds neither the user's cluster nor a cloud's credentials.
-fn start(program: &str, kubeconfig: impl AsRef<OsStr>, flags: &[&str]) -> Result<Process> {
+pub fn start(program: &str, kubeconfig: impl AsRef<OsStr>, flags: &[&str]) -> Result<Process> {
     let mut command = Command::new(file(program)?);
     command
         .env_clear()

@@ -6,7 +6,8 @@ use clap_complete::Shell;
 use super::{
     AdmissionFilesFlags, ApisFlags, ConvertFlags, DiffFlags, ExplainFlags, InitFlags,
     PreflightFlags, RbacFlags, RbacInitFlags, RenderFilesFlags, RenderFlags, RolloutCommand,
-    SandboxFlags, StartFlags, StatusFlags, TestFlags, WaitFlags, inert, values,
+    SandboxFlags, StartFlags, StatusFlags, TestFlags, TimelineFlags, WaitFlags, help, inert,
+    values,
 };
 use crate::logging;
 use crate::version::{UPSTREAM_VERSION, VERSION};
@@ -44,7 +45,7 @@ pub struct LogFlags {
 
 #[derive(Subcommand)]
 pub(super) enum Group {
-    /// Run the control plane
+    /// Inspect, preview and test a platform, and run the control plane
     #[command(subcommand)]
     Core(Core),
     /// Run the RBAC manager, which grants access to the kinds that XRDs and providers define
@@ -55,7 +56,10 @@ pub(super) enum Group {
     Local(Local),
     /// Print the script with which a shell completes commands and flags
     #[command(alias = "completions")]
-    Completion { shell: Shell },
+    Completion {
+        /// The shell that the script is for
+        shell: Shell,
+    },
     /// Commands that other programs run
     #[command(subcommand)]
     Internal(Internal),
@@ -77,7 +81,9 @@ pub(super) enum Core {
     Convert(Box<ConvertFlags>),
     /// Draw the tree of a claim or XR with its root cause, or list the connection details of a Composition, XRD or KIND
     Explain(Box<ExplainFlags>),
-    /// Show the replicas, the leader, webhooks, certificates, packages and XRs. Exits with 1 for a problem, 2 for an error
+    /// Show what has happened to a claim or XR and its resources: edits, revisions, holds, and deletions with their causes
+    History(Box<TimelineFlags>),
+    /// Show the replicas, the leader, webhooks, certificates, packages and XRs, or with --all everything that needs a person. Exits with 1 for a problem, 2 for an error
     Status(Box<StatusFlags>),
     /// Wait for claims, XRs or packages to be ready or gone. Exits with 1 on a timeout, 2 for an error
     Wait(Box<WaitFlags>),
@@ -130,7 +136,7 @@ pub(super) fn command() -> clap::Command {
                 .mut_args(values::go_style_switch)
         }
     };
-    Cli::command()
+    help::extend(Cli::command())
         .version(&*format!("{VERSION} (matches upstream {UPSTREAM_VERSION})").leak())
         .propagate_version(true)
         .next_help_heading(None)

@@ -1,4 +1,4 @@
-//! The flags of `core explain`, `core wait` and `core status`.
+//! The flags of `core explain`, `core history`, `core wait` and `core status`.
 
 use std::time::Duration;
 
@@ -46,6 +46,19 @@ pub struct ExplainFlags {
 }
 
 #[derive(Args)]
+pub struct TimelineFlags {
+    #[command(flatten)]
+    pub subject: Subject,
+
+    /// How to print it
+    #[arg(long, short, default_value = "text", value_name = "FORMAT")]
+    pub output: Format,
+
+    #[command(flatten)]
+    pub view: ViewFlags,
+}
+
+#[derive(Args)]
 pub struct WaitFlags {
     #[command(flatten)]
     pub subject: Subject,
@@ -85,6 +98,18 @@ pub struct WaitFlags {
 
 #[derive(Args)]
 pub struct StatusFlags {
+    /// List everything that needs a person, grouped by root cause
+    #[arg(long)]
+    pub all: bool,
+
+    /// With --all, look only at the objects that have these labels, as in tier=dev,team!=a
+    #[arg(long, short = 'l', requires = "all", value_name = "SELECTOR", value_parser = NonEmptyStringValueParser::new())]
+    pub selector: Option<String>,
+
+    /// With --all, go on looking, and print the answer again whenever it changes
+    #[arg(long, short, requires = "all")]
+    pub watch: bool,
+
     /// How to print it
     #[arg(long, short, default_value = "text", value_name = "FORMAT")]
     pub output: Format,
@@ -92,9 +117,21 @@ pub struct StatusFlags {
     #[command(flatten)]
     pub cluster: ClusterFlags,
 
-    /// Crossplane's namespace [default: that of its webhooks' Service, or else crossplane-system]
+    /// With --all, the one namespace to look at. Without it, the same as --crossplane-namespace
     #[arg(long, short, value_name = "NAME", value_parser = dns_label)]
     pub namespace: Option<String>,
+
+    /// Crossplane's namespace [default: that of its webhooks' Service, or else crossplane-system]
+    #[arg(long, value_name = "NAME", value_parser = dns_label)]
+    crossplane_namespace: Option<String>,
+}
+
+impl StatusFlags {
+    /// Crossplane's namespace, if a flag names it.
+    pub fn installed_in(&self) -> Option<&str> {
+        let short = self.namespace.as_deref().filter(|_| !self.all);
+        self.crossplane_namespace.as_deref().or(short)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -15,7 +15,7 @@ use super::replica::ReplicaFlags;
 use super::{
     AdmissionFilesFlags, ApisFlags, ConvertFlags, DiffFlags, ExplainFlags, InitFlags,
     PreflightFlags, RbacFlags, RbacInitFlags, RenderFilesFlags, RenderFlags, RolloutCommand,
-    SandboxFlags, StartFlags, StatusFlags, TestFlags, WaitFlags, inert,
+    SandboxFlags, StartFlags, StatusFlags, TestFlags, TimelineFlags, WaitFlags, help, inert,
 };
 
 /// A command line that makes sense.
@@ -37,6 +37,7 @@ pub enum Action {
     RbacInit(RbacInitFlags),
     RbacManager(Box<RbacFlags>),
     Explain(Box<ExplainFlags>),
+    History(Box<TimelineFlags>),
     Status(Box<StatusFlags>),
     Wait(Box<WaitFlags>),
     Rollout(Box<RolloutCommand>),
@@ -75,7 +76,20 @@ pub fn parse(
     args: impl IntoIterator<Item = impl Into<OsString> + Clone>,
     environment: Environment,
 ) -> Result<Invocation, clap::Error> {
-    interpret(&command().try_get_matches_from(args)?, environment)
+    let args: Vec<OsString> = args.into_iter().map(Into::into).collect();
+    let mut root = command();
+    let matches = root.try_get_matches_from_mut(&args).map_err(|error| {
+        let words = args.iter().skip(1).filter_map(|it| it.to_str());
+        let words: Vec<_> = words.skip_while(|it| it.starts_with('-')).collect();
+        match help::directions(&root, &words) {
+            Some(directions) if error.kind() == ErrorKind::InvalidSubcommand => {
+                let message = format!("there is no command {:?}\n\n{directions}\n", words[0]);
+                clap::Error::raw(error.kind(), message)
+            }
+            _ => error,
+        }
+    });
+    interpret(&matches?, environment)
 }
 
 pub(super) fn interpret(
@@ -101,6 +115,7 @@ pub(super) fn interpret(
         Group::Core(Core::Convert(flags)) => Action::Convert(flags),
         Group::Internal(Internal::Sandbox(flags)) => Action::Sandbox(flags),
         Group::Core(Core::Explain(flags)) => Action::Explain(flags),
+        Group::Core(Core::History(flags)) => Action::History(flags),
         Group::Core(Core::Status(flags)) => Action::Status(flags),
         Group::Core(Core::Wait(flags)) => Action::Wait(flags),
         Group::Core(Core::Rollout(command)) => Action::Rollout(command),

@@ -22,6 +22,7 @@ pub mod retry;
 #[cfg(test)]
 mod tests;
 pub mod tls;
+pub mod trace;
 pub mod url;
 
 pub use bulkhead::{Bulkhead, Permit, Rejection};

@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use crossplane_net::retry::{self, Retryable};
+use crossplane_net::trace;
 use http::{Method, Request, Response, StatusCode, header};
 use kube::core::Status;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tracing::Instrument;
 
 use crate::unprocessed::{ATTEMPTS, is_unprocessed};
 use crate::{Error, Key, Kind};
@@ -171,13 +173,33 @@ impl Call {
     ///
     /// Each attempt goes through `client`, so a fence there judges each one.
     pub(crate) async fn send(&self, client: &kube::Client) -> Result<Bytes, Error> {
-        let attempt = || self.send_once(client);
+        let attempt = || self.send_traced(client);
         attempt
             .retry(retry::fixed(ATTEMPTS, Duration::ZERO))
             .when(|failed| failed.retry_after.is_some())
             .adjust(|failed, scheduled| scheduled.and(failed.retry_after))
             .await
             .map_err(|failed| failed.error)
+    }
+
+    async fn send_traced(&self, client: &kube::Client) -> Result<Bytes, FailedAttempt> {
+        let span = tracing::info_span!(
+            target: trace::TARGET,
+            "request",
+            otel.name = self.action,
+            otel.kind = "client",
+            http.request.method = self.method.as_str(),
+            url.path = self.path,
+        );
+        let outcome = self.send_once(client).instrument(span.clone()).await;
+        match outcome.as_ref().map_err(|failed| &failed.error) {
+            Ok(_) => {}
+            // A read often asks whether an object exists.
+            Err(Error::Refused { status, .. }) if status.code == 404 && self.method.is_safe() => {}
+            Err(Error::Refused { status, .. }) => trace::fail(&span, &status.code.to_string()),
+            Err(_) => trace::fail(&span, "unanswered"),
+        }
+        outcome
     }
 
     async fn send_once(&self, client: &kube::Client) -> Result<Bytes, FailedAttempt> {

@@ -14,9 +14,11 @@ use crossplane_api::protocol::inspector::StepMeta;
 use crossplane_composition::pipeline::{Function, RequirementsLoop, Run, Step};
 use crossplane_composition::removal::digest;
 use crossplane_composition::secret;
+use crossplane_net::trace;
 use crossplane_object::Unstructured;
 use serde_json::Value;
 use tokio::time::Instant;
+use tracing::Instrument;
 
 use crate::{Caller, Cause, Client, Error, ResolvedFunction, StepError, inspector, message};
 
@@ -87,7 +89,23 @@ impl Client {
             targets.push(target.map_err(|cause| failed(step, Error::Unlocated(cause)))?);
         }
         for (index, (step, target)) in (0..).zip(steps.iter().zip(targets)) {
-            let outcome = runner.step(index, step, &target, run).await;
+            let span = tracing::info_span!(
+                target: trace::TARGET,
+                "step",
+                otel.name = format!("step {}", step.name),
+                otel.kind = "client",
+                crossplane.function = %step.function,
+            );
+            let outcome = runner.step(index, step, &target, run);
+            let outcome = outcome.instrument(span.clone()).await;
+            if let Err(error) = &outcome {
+                let kind = if error.is_answer() {
+                    "fatal"
+                } else {
+                    "unanswered"
+                };
+                trace::fail(&span, kind);
+            }
             outcome.map_err(|error| failed(step, error))?;
         }
         Ok(())

@@ -24,12 +24,14 @@ const WANTED: Series = ("crossplane_replicas_wanted{}", &["3x90", "3x90"]);
 const HELD: &str =
     r#"crossplane_composite_resource_deletions_held{gvk="example.org/v1, Kind=XApp"}"#;
 const GOES_ON: &str = r#"crossplane_composition_rollout_synced{rollout="db",composition="db"}"#;
+const UNREADY: &str =
+    r#"crossplane_composite_resource_longest_unready_seconds{gvk="example.org/v1, Kind=XApp"}"#;
 
 const MINUTES: u32 = 80;
 
 /// An alert, what is scraped, and the minute from which the alert fires, if it ever does.
 #[rustfmt::skip]
-const CASES: [(&str, &[Series], Option<u32>); 22] = [
+const CASES: [(&str, &[Series], Option<u32>); 24] = [
     ("CrossplaneHasNoLeader", &[(LEADING, &["1x9 0x80", "0x90"]), (RBAC_LEADING, &["1x90"])], Some(12)),
     ("CrossplaneHasNoLeader", &[(LEADING, &["1x9 stale"])], Some(12)),
     ("CrossplaneHasNoLeader", &[(LEADING, &["1x9 0x80", "0x10 1x80"])], None),
@@ -53,6 +55,8 @@ const CASES: [(&str, &[Series], Option<u32>); 22] = [
     ("CrossplaneRolloutHasStopped", &[(GOES_ON, &["1x9 0x80"])], Some(15)),
     ("CrossplaneRolloutHasStopped", &[(GOES_ON, &["1x9 0x1 stale", "_x12 0x80"])], Some(15)),
     ("CrossplaneRolloutHasStopped", &[(GOES_ON, &["1x9 0x3 1x80"])], None),
+    ("CrossplaneCompositesStayUnready", &[(UNREADY, &["0x9 0+60x80"])], Some(40)),
+    ("CrossplaneCompositesStayUnready", &[(UNREADY, &["0+60x25 300+60x20 600+60x15 0x30"])], None),
 ];
 
 /// The rules and the dashboard, as the chart renders them.

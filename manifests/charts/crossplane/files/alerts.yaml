@@ -52,3 +52,9 @@ groups:
         annotations:
           summary: A CompositionRollout is halted or rolled back, or cannot be followed.
           description: No further composite resource gets the Composition's edit. "crossplane core rollout status" says why.
+      - alert: CrossplaneCompositesStayUnready
+        expr: max by (gvk) (crossplane_composite_resource_longest_unready_seconds{namespace="NAMESPACE"}) >= 30 * 60
+        labels: {severity: warning}
+        annotations:
+          summary: A composite resource has not been ready for 30 minutes.
+          description: '"crossplane core status --all" lists those that are not ready, by their root causes.'

@@ -17,12 +17,13 @@ use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 use tonic::body::Body;
 use tonic::client::Grpc;
+use tonic::metadata::MetadataMap;
 use tonic::{Request, Response, Status};
 use tonic_prost::ProstCodec;
 use tower::BoxError;
 
 use super::{Endpoint, Identify};
-use crate::tls;
+use crate::{tls, trace};
 
 /// An error's message travels in a header, and one past this size breaks the connection. hyper's
 /// default of 16 KiB is less than a stack trace. This is grpc-go's.
@@ -91,6 +92,7 @@ impl Connection {
         let mut sender = self.sender.clone();
         let service = tower::service_fn(move |request| sender.send_request(request));
         let mut request = Request::new(message);
+        *request.metadata_mut() = MetadataMap::from_headers(trace::headers());
         request.set_timeout(deadline.saturating_duration_since(Instant::now()));
         let path = PathAndQuery::from_static(method);
         Grpc::with_origin(service, self.origin.clone())

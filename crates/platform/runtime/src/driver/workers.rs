@@ -4,10 +4,11 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crossplane_net::trace;
 use futures::FutureExt;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout, timeout_at};
-use tracing::Instrument;
+use tracing::{Instrument, Span, field};
 
 use super::context::{Pending, ReconcileContext};
 use super::controller::Controller;
@@ -41,9 +42,9 @@ pub(super) async fn run<R: Reconciler>(controller: Arc<Controller>, reconciler: 
                 break;
             };
             let span = tracing::info_span!("reconcile", controller = controller.spec.name, object = %turn.key);
-            workers.spawn(
-                work(Arc::clone(&controller), Arc::clone(&reconciler), turn).instrument(span),
-            );
+            let traced = trace_span(&controller, &turn);
+            let work = work(Arc::clone(&controller), Arc::clone(&reconciler), turn);
+            workers.spawn(work.instrument(traced).instrument(span));
             // A reconcile with nothing to write never waits. A hundred of those, started
             // together, would hold up every fresh change and every answer from the API server.
             tokio::task::yield_now().await;
@@ -74,6 +75,21 @@ pub(super) async fn run<R: Reconciler>(controller: Arc<Controller>, reconciler: 
             _ = timeout_at(timer.map_or(gauges, |due| due.min(gauges)), controller.wake.notified()) => {}
         }
     }
+}
+
+/// The span that a trace begins with. The one in the logs has fewer fields.
+fn trace_span(controller: &Controller, turn: &Turn) -> Span {
+    tracing::info_span!(
+        target: trace::TARGET,
+        parent: None,
+        trace::ROOT,
+        otel.name = format!("reconcile {}", controller.spec.name),
+        k8s.namespace.name = turn.key.namespace(),
+        crossplane.kind = controller.spec.cache.kind().name(),
+        crossplane.name = turn.key.name(),
+        crossplane.queue_seconds = turn.waited.as_secs_f64(),
+        crossplane.result = field::Empty,
+    )
 }
 
 async fn work<R: Reconciler>(controller: Arc<Controller>, reconciler: Arc<R>, turn: Turn) {
@@ -119,9 +135,11 @@ async fn work<R: Reconciler>(controller: Arc<Controller>, reconciler: Arc<R>, tu
         Err(Failure::Conflict) => (Verdict::Conflict, "requeue"),
         Err(Failure::Error { reason, message }) => {
             tracing::debug!(reason, error = message, "A reconcile failed");
+            trace::fail(&Span::current(), reason);
             (Verdict::Failed, "error")
         }
     };
+    Span::current().record("crossplane.result", result);
     controller.metrics.reconciled(result, began.elapsed());
     let is_charged = ctx.writer().wrote() && !R::BYPASS_CIRCUIT_BREAKER;
     controller
