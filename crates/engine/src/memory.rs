@@ -20,4 +20,4 @@ pub use self::driver::{MemorySubject, finish};
 pub use self::object::{SharedObject, normalise, stable_uid};
 pub use self::objects::{MemoryStore, Written, not_served};
 pub use self::requests::Confirmed;
-pub use self::shape::{Shape, structural};
+pub use self::shape::{Shape, doubtful_rules, structural};

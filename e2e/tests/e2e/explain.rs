@@ -1,6 +1,7 @@
 //! `core explain`, `core wait` and `core status`, as an administrator and as a tenant.
 
 mod lifecycle;
+mod on_call;
 
 use std::path::Path;
 use std::process::Stdio;

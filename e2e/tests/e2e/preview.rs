@@ -3,6 +3,7 @@
 mod lifecycle;
 mod packages;
 mod prediction;
+mod scenarios;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;

@@ -14,7 +14,9 @@ use anyhow::{Context, Result, ensure};
 use crossplane_e2e::shared;
 use futures::future::join_all;
 
-const CASES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/testdata/replay");
+pub use self::case::play_until_deletion;
+
+pub const CASES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/testdata/replay");
 
 macro_rules! cases {
     ($($test:ident: $folder:literal,)*) => {

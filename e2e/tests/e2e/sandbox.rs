@@ -1,21 +1,19 @@
 //! Packages that local mode and the previews run from their images.
 
+mod real;
+
 use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use crossplane_e2e::{Local, Package, pkg};
-use crossplane_testkit::{Image, Registry, eventually};
+use crossplane_testkit::{Registry, eventually};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
-use crate::examples::Terminal;
 use crate::explain::until_said;
 use crate::packages::install;
 use crate::pods::packages::{pots, running_our_provider, until_called};
-use crate::support::needed;
-
-const TUTORIAL: &str = include_str!("../../../docs/starting/tutorial.md");
 
 /// The ids of all processes below one.
 fn descendants(pid: u32) -> Vec<u32> {
@@ -73,6 +71,14 @@ async fn providers_run_apart_are_restarted_and_end_with_a_killed_supervisor() ->
     )
     .await?;
 
+    // A restart must run the image that was installed, and this one could not be run.
+    for name in ["pots", "twin"] {
+        let moved = format!("acme/{name}:v1");
+        Package::new("Provider")
+            .push(&registry.address(), &moved)
+            .await?;
+    }
+
     let supervisor = local.supervisor().pid();
     let programs = || {
         descendants(supervisor)
@@ -98,8 +104,13 @@ async fn providers_run_apart_are_restarted_and_end_with_a_killed_supervisor() ->
     until_called(&cluster, "second").await?;
     assert!(programs().iter().all(|it| !before.contains(it)));
 
-    let all = descendants(supervisor);
-    local.supervisor().signal(Signal::KILL)?;
+    until_all_end(&local, Signal::KILL).await
+}
+
+/// Sends the supervisor a signal, and waits until no process is left of those below it.
+async fn until_all_end(local: &Local, signal: Signal) -> Result<()> {
+    let all = descendants(local.supervisor().pid());
+    local.supervisor().signal(signal)?;
     eventually("every process to end", || async {
         let left: Vec<_> = all
             .iter()
@@ -110,37 +121,4 @@ async fn providers_run_apart_are_restarted_and_end_with_a_killed_supervisor() ->
         Ok(())
     })
     .await
-}
-
-#[tokio::test]
-#[ignore = "needs a sandbox, and REAL_PACKAGES"]
-async fn the_real_packages_do_what_the_tutorial_says() -> Result<()> {
-    let (registry, folder) = (Registry::start().await?, needed("REAL_PACKAGES")?);
-    let address = registry.address();
-    for (name, tag) in [
-        ("function-patch-and-transform", "v0.10.8"),
-        ("provider-nop", "v0.4.0"),
-    ] {
-        let folder = Path::new(&folder).join(name);
-        let image = Image::package(&fs::read_to_string(folder.join("package.yaml"))?)
-            .with_program(&fs::read(folder.join("program"))?);
-        image
-            .push(&format!("{address}/crossplane-contrib/{name}:{tag}"))
-            .await?;
-    }
-    let local = Local::start(&["--run-packages=true", &format!("--registry={address}")]).await?;
-    let mut blocks = TUTORIAL
-        .split("```")
-        .filter_map(|it| it.strip_prefix("sh\n"));
-    let exports = blocks.next().context("it has no commands")?;
-    let terminal = Terminal::beside(
-        &local,
-        &format!("export REGISTRY={address} XDG_CACHE_HOME=$PWD/cache\n{exports}"),
-    )?;
-    for commands in blocks {
-        terminal.succeed(commands).await?;
-    }
-    // The registry's last answers stand while it is away.
-    drop(registry);
-    terminal.succeed("crossplane core test .").await.map(drop)
 }

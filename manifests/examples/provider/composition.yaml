@@ -5,7 +5,7 @@ metadata:
 spec:
   compositeTypeRef:
     apiVersion: platform.example.org/v1
-    kind: Domain
+    kind: XDomain
   mode: Pipeline
   pipeline:
     - step: compose

@@ -1,12 +1,14 @@
-# A Domain is outside namespaces, as this provider's resources are.
-apiVersion: apiextensions.crossplane.io/v2
+# This provider's resources are outside namespaces, so a team asks for a Domain through a claim.
+apiVersion: apiextensions.crossplane.io/v1
 kind: CompositeResourceDefinition
 metadata:
-  name: domains.platform.example.org
+  name: xdomains.platform.example.org
 spec:
-  scope: Cluster
   group: platform.example.org
   names:
+    kind: XDomain
+    plural: xdomains
+  claimNames:
     kind: Domain
     plural: domains
   versions:

@@ -2,5 +2,6 @@ apiVersion: platform.example.org/v1
 kind: Domain
 metadata:
   name: shop
+  namespace: default
 spec:
   host: shop.example.org

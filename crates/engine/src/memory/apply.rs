@@ -59,8 +59,13 @@ pub fn server_side(
         "apiVersion": desired["apiVersion"],
         "fieldsV1": wanted,
     });
-    let entries = others.into_iter().cloned().chain([entry]);
-    object.put(MANAGED_FIELDS, entries.collect::<Value>());
+    // An entry keeps its place, or two managers that change nothing would reorder the list for ever.
+    let mut entries = entries.to_vec();
+    match entries.iter_mut().find(|it| manager.has(it)) {
+        Some(own) => *own = entry,
+        None => entries.push(entry),
+    }
+    object.put(MANAGED_FIELDS, entries);
     object
 }
 

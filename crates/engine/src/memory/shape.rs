@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 pub use self::check::structural;
 use self::rules::Rules;
+pub use self::rules::doubtful_rules;
 use crate::options::StatusSchema;
 
 const KEEPS_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";

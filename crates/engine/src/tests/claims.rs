@@ -12,10 +12,14 @@ use crate::StoreError;
 
 /// A cluster with the claim `c`, whose XR has one disk and publishes that disk's kind.
 fn claimed() -> (Cluster, Value) {
+    claimed_in(Mode::Resources)
+}
+
+fn claimed_in(mode: Mode) -> (Cluster, Value) {
     let mut disk = template("a");
     disk["connectionDetails"] =
         json!([{"name": "kind", "type": "FromFieldPath", "fromFieldPath": "kind"}]);
-    let mut composition = composition_of(Mode::Resources, &[disk]);
+    let mut composition = composition_of(mode, &[disk]);
     composition["spec"]["writeConnectionSecretsToNamespace"] = "system".into();
     let cluster = Cluster::new(&composition, &[]);
     cluster.delete(&xr());
@@ -55,6 +59,17 @@ fn a_claim_is_ready_with_its_secret_and_deletes_the_one_that_it_no_longer_names(
     let secrets = cluster.all("v1", "Secret");
     let own = secrets.iter().find(|it| it.name() == "second").unwrap();
     assert_eq!(details(own)["kind"], b"Disk");
+}
+
+#[test]
+fn a_claim_and_its_pipeline_come_to_rest() {
+    let (cluster, claim) = claimed_in(Mode::Pipeline);
+    let round = || {
+        reconcile_both(&cluster, &claim);
+        cluster.all(API_VERSION, "XApp")
+    };
+    let rounds: Vec<_> = std::iter::repeat_with(round).take(5).collect();
+    assert_eq!(rounds[3], rounds[4]);
 }
 
 #[test]

@@ -91,15 +91,15 @@ pub(crate) fn tie(
     name: Option<&str>,
     xr: &Value,
 ) -> Result<(), ResourceError> {
-    if let Some(name) = name {
-        resource.put(
-            &[
-                "metadata",
-                "annotations",
-                annotations::COMPOSITION_RESOURCE_NAME,
-            ],
-            name,
-        );
+    let annotation = &[
+        "metadata",
+        "annotations",
+        annotations::COMPOSITION_RESOURCE_NAME,
+    ];
+    match name {
+        Some(name) => resource.put(annotation, name),
+        // A patch may have copied a nested XR's own name, by which the resource would later be lost.
+        None => resource.unset(annotation),
     }
     for key in INHERITED_LABELS {
         if let Some(value) = xr.label(key) {

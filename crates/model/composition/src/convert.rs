@@ -1,10 +1,13 @@
 //! From `mode: Resources` to a pipeline with one step of function-patch-and-transform.
 
+mod patch;
+
 use std::collections::HashSet;
 
 use crossplane_api::apiextensions::composition::{ConnectionDetail, Patch};
+use crossplane_api::names::annotations::COMPOSITION_RESOURCE_NAME;
 use crossplane_object::Unstructured;
-use crossplane_object::problem::{Problem, Report, quote};
+use crossplane_object::problem::{Problem, Report};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -29,22 +32,22 @@ pub fn convert(composition: &Value, function: &str) -> Option<Conversion> {
     if templates.is_empty() || composition["spec"]["mode"] == "Pipeline" {
         return None;
     }
-    let (mut composition, mut report) = (composition.clone(), Report::default());
+    let mut composition = composition.clone();
+    let mut report = Report::default();
     let is_first_stage = templates.iter().any(|it| it["name"].is_null());
     if is_first_stage {
+        report.errors = copied_names(&composition["spec"]);
         name(&mut composition["spec"]["resources"]);
     } else {
+        report.errors = failing_checks(&composition["spec"]);
         let mut input = json!({"apiVersion": INPUT_API_VERSION, "kind": "Resources"});
         for field in ["patchSets", "resources"] {
             input.copy_from(&composition["spec"], &[field]);
             composition.unset(&["spec", field]);
             for (index, holder) in each(&mut input, field).enumerate() {
                 for (position, patch) in each(holder, "patches").enumerate() {
-                    convert_patch(
-                        patch,
-                        &format!("spec.{field}[{index}].patches[{position}]"),
-                        &mut report,
-                    );
+                    let field = format!("spec.{field}[{index}].patches[{position}]");
+                    patch::convert(patch, &field, &mut report);
                 }
             }
         }
@@ -99,50 +102,42 @@ fn convert_template(template: &mut Value) {
     }
 }
 
-fn convert_patch(patch: &mut Value, field: &str, report: &mut Report) {
-    let typed = Patch::deserialize(&*patch).unwrap_or_default();
-    patch.put_default(&["type"], "FromCompositeFieldPath");
-    for transform in each(patch, "transforms") {
-        for (kind, default) in [("math", "Multiply"), ("string", "Format")] {
-            if transform["type"] == kind {
-                transform.put_default(&[kind, "type"], default);
+/// The readiness checks that the function cannot pass.
+fn failing_checks(spec: &Value) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for (index, template) in spec.items(&["resources"]).iter().enumerate() {
+        for (position, check) in template.items(&["readinessChecks"]).iter().enumerate() {
+            if check["type"] == "MatchInteger" {
+                let field = format!("spec.resources[{index}].readinessChecks[{position}]");
+                let message = "the function has each number as a float, so MatchInteger always fails; use another check";
+                problems.push(Problem::invalid(field, message));
             }
         }
     }
-    let target = typed.target().unwrap_or_default();
-    if typed.writes_composite() && target.split(['.', '[']).next() != Some("status") {
-        let message = format!(
-            "a function can write only the status of its composite resource, so {} is no longer written; what it holds now stays",
-            quote(target)
-        );
-        report
-            .errors
-            .push(Problem::invalid(format!("{field}.toFieldPath"), message));
+    problems
+}
+
+/// The patches by which a resource may bear a name from elsewhere. It would not be found under its new one.
+fn copied_names(spec: &Value) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    for field in ["patchSets", "resources"] {
+        for (index, holder) in spec.items(&[field]).iter().enumerate() {
+            for (position, patch) in holder.items(&["patches"]).iter().enumerate() {
+                let patch = Patch::deserialize(patch).unwrap_or_default();
+                let target = patch.target().unwrap_or_default();
+                let copies_name = ["metadata", "metadata.annotations"].contains(&target)
+                    || target.contains(COMPOSITION_RESOURCE_NAME);
+                if patch.reads_composite() && copies_name {
+                    let message = format!(
+                        "may have copied a nested XR's annotation {COMPOSITION_RESOURCE_NAME} to its resources, which would then be replaced; remove it from any that has it, and check with --verify"
+                    );
+                    let field = format!("spec.{field}[{index}].patches[{position}]");
+                    problems.push(Problem::invalid(field, message));
+                }
+            }
+        }
     }
-    let policy = typed.policy.clone().unwrap_or_default();
-    if let Some(options) = policy.merge_options {
-        let merging =
-            match [options.keep_map_values, options.append_slice].map(Option::unwrap_or_default) {
-                [true, true] => "MergeObjectsAppendArrays",
-                [true, false] => "MergeObjects",
-                [false, true] => "ForceMergeObjectsAppendArrays",
-                [false, false] => "ForceMergeObjects",
-            };
-        patch.unset(&["policy", "mergeOptions"]);
-        patch.put(&["policy", "toFieldPath"], merging);
-        let message = "the function merges with the template, and no longer with what the resource has in the cluster";
-        report.warnings.push(Problem::invalid(
-            format!("{field}.policy.mergeOptions"),
-            message,
-        ));
-    }
-    if typed.reads_composite() && patch["policy"]["fromFieldPath"] == "Required" {
-        let message = "if its source goes later, the function leaves the field out with a warning, where the resource was left as it is";
-        report.warnings.push(Problem::invalid(
-            format!("{field}.policy.fromFieldPath"),
-            message,
-        ));
-    }
+    problems
 }
 
 #[cfg(test)]
@@ -218,6 +213,29 @@ mod tests {
                     .len(),
                 errors,
                 "{target}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_check_of_an_integer_and_a_copied_name_are_errors() {
+        let copying = |path| json!([{"fromFieldPath": path}]);
+        for (template, errors) in [
+            (
+                json!({"name": "a", "readinessChecks": [{"type": "MatchInteger"}]}),
+                1,
+            ),
+            (
+                json!({"name": "a", "patches": copying("metadata.annotations")}),
+                0,
+            ),
+            (json!({"patches": copying("metadata.annotations")}), 1),
+            (json!({"patches": copying("metadata.annotations[team]")}), 0),
+        ] {
+            assert_eq!(
+                converted(&json!([template])).report.errors.len(),
+                errors,
+                "{template}"
             );
         }
     }

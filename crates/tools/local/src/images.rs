@@ -21,6 +21,8 @@ pub enum Error {
     Registry(#[from] registry::Error),
     #[error(transparent)]
     File(#[from] FileError),
+    #[error("its tag has moved to {0}, which is not the image that was installed")]
+    Moved(Digest),
 }
 
 /// An image that has been unpacked.
@@ -45,9 +47,21 @@ pub fn default_dir() -> Option<PathBuf> {
 }
 
 impl Images {
-    /// The files of an image, and how it is run.
-    pub async fn pull(&self, reference: &str, logins: Logins) -> Result<Image, Error> {
-        let (session, digest) = self.resolve(reference, logins).await?;
+    /// The files of an image, and how it is run. If a `prefix` of its digest is known, no other image
+    /// is given, wherever the reference's tag may point by now.
+    pub async fn pull(
+        &self,
+        reference: &str,
+        prefix: Option<&str>,
+        logins: Logins,
+    ) -> Result<Image, Error> {
+        let (session, digest) = match prefix.and_then(|it| self.complete(it)) {
+            Some(digest) => (self.open(reference, logins)?.0, digest),
+            None => self.resolve(reference, logins).await?,
+        };
+        if !digest.hex().starts_with(prefix.unwrap_or_default()) {
+            return Err(Error::Moved(digest));
+        }
         let folder = private_dir(&self.dir)?.join(digest.hex());
         if !folder.exists() {
             // The folder appears by a rename: whole and verified, or not at all.
@@ -92,6 +106,16 @@ impl Images {
         let fresh = session.tags().await.map(|it| it.join("\n"));
         let listed = self.or_last(&session.repository().to_string(), fresh)?;
         Ok(listed.lines().map(str::to_owned).collect())
+    }
+
+    /// The digest that begins with `prefix`, if that is all of it or its image has been unpacked.
+    fn complete(&self, prefix: &str) -> Option<Digest> {
+        let entries = fs::read_dir(&self.dir).into_iter().flatten().flatten();
+        let unpacked = entries.filter_map(|it| it.file_name().into_string().ok());
+        let candidates = unpacked.chain([prefix.to_owned()]);
+        candidates
+            .filter(|it| it.starts_with(prefix))
+            .find_map(|it| format!("sha256:{it}").parse().ok())
     }
 
     fn open(&self, reference: &str, logins: Logins) -> Result<(Session, String), Error> {

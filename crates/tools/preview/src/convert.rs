@@ -8,6 +8,7 @@ use crate::finding::{Finding, Severity};
 use crate::manifest::Document;
 use crate::packages::package_type;
 use crate::presentable::{document, presentable};
+use crate::stage::admission;
 
 const FIRST_STAGE: &str = "its templates are only named, since a pipeline would not find their resources yet. Apply this, wait until its composite resources are synced, and convert again";
 
@@ -38,6 +39,7 @@ pub fn convert(documents: &[Document], function: &str) -> Converted {
         else {
             continue;
         };
+        report.errors.extend(admission::structure_of(object).errors);
         report
             .warnings
             .extend(is_first_stage.then(|| Problem::invalid("spec.resources", FIRST_STAGE)));

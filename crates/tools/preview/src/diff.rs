@@ -77,6 +77,20 @@ impl Diff {
         !self.composites.is_empty()
     }
 
+    /// Why a diff with no changes would not speak for every XR of its Compositions, if it would not.
+    pub fn blind_spot(&self) -> Option<String> {
+        match (
+            self.summary.examined,
+            self.summary.pinned + self.summary.paused,
+        ) {
+            (0, 0) => Some("no composite resource in this cluster uses it".to_owned()),
+            (_, 0) => None,
+            (_, left_out) => Some(format!(
+                "it leaves out the pinned and paused composite resources, which are {left_out}"
+            )),
+        }
+    }
+
     /// Whether any resource would be deleted: at once, later or with consent.
     pub fn deletes(&self) -> bool {
         self.summary.deleted + self.summary.deleted_later + self.summary.held > 0
@@ -100,10 +114,8 @@ pub async fn diff(
 ) -> Result<Diff, StoreError> {
     let catalogue = load_catalogue(source).await?;
     let present = World::new(source, settings, catalogue.clone());
-    let (opened, mut world) = (
-        functions.open(documents, source, settings).await,
-        World::new(source, settings, catalogue),
-    );
+    let opened = functions.open(documents, source, settings).await;
+    let mut world = World::new(source, settings, catalogue);
     opened.equip(&mut world);
     let mut stage = Stage::new(world, &opened.documents).await?;
     let mut diff = Diff {
@@ -127,7 +139,7 @@ pub async fn diff(
         diff.rollouts = steps::of(&stage, &diff.composites).await;
         diff.consent_needed = advice::consent(&unwanted, &stage.world.catalogue());
     }
-    diff.findings.splice(..0, stage.findings);
+    diff.findings.splice(..0, stage.take_findings());
     diff.findings.extend(opened.findings.clone());
     diff.findings.sort_by_key(|it| it.severity);
 

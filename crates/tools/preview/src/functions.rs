@@ -74,6 +74,10 @@ impl PreviewInputs<'_> {
     async fn installed(&self, callee: &Callee<'_>) -> Result<Endpoint, Cause> {
         let (source, name) = (self.world.source, callee.name());
         if !source.is_cluster() {
+            let mut started = self.world.started.keys();
+            if let Some(longer) = started.find(|it| it.ends_with(&format!("-{name}"))) {
+                return Err(format!("the files call it {longer}, as the package manager names a dependency; use that in functionRef").into());
+            }
             return Err(format!("add its Function to the files; or run it, and add --function-endpoint {name}=HOST:PORT").into());
         }
         let all = (source.list("pkg.crossplane.io/v1", "FunctionRevision", None)).await?;

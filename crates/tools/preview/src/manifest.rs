@@ -16,6 +16,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde_json::Value;
 
 use self::lines::Lines;
+use crate::finding::Finding;
 
 const LARGEST_FILE: usize = 256 << 20;
 const DEEPEST_NESTING: usize = 128;
@@ -36,6 +37,12 @@ impl Error {
             place: file.to_owned(),
             problem: problem.to_owned(),
         }
+    }
+}
+
+impl From<Error> for Finding {
+    fn from(Error { place, problem }: Error) -> Self {
+        Self::unknown(Path::new(&place), problem)
     }
 }
 

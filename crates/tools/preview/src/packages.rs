@@ -2,7 +2,7 @@
 
 mod wanted;
 
-use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -57,9 +57,23 @@ pub(crate) struct Opened {
     pub findings: Vec<Finding>,
     crds: Vec<Arc<Value>>,
     started: BTreeMap<String, Endpoint>,
+    /// Each with the titles of what it installs.
+    configurations: Vec<(Wanted, BTreeSet<String>)>,
 }
 
 impl Opened {
+    /// Tells of what its Configurations lack of their last versions in `earlier` files.
+    pub fn follow(&mut self, earlier: &[Self]) {
+        for (wanted, titles) in &self.configurations {
+            let mut versions = earlier.iter().rev().flat_map(|it| &it.configurations);
+            if let Some((_, before)) = versions.find(|(it, _)| it.name == wanted.name) {
+                let losses = wanted::losses(before, titles).into_iter();
+                self.findings
+                    .extend(losses.map(|it| wanted.finding(Severity::Unknown, it)));
+            }
+        }
+    }
+
     /// Gives a world the providers' kinds and the functions.
     pub fn equip(&self, world: &mut World) {
         world
@@ -79,17 +93,25 @@ pub(crate) async fn open(
     settings: &Settings,
 ) -> Opened {
     let mut opened = Opened::default();
-    let (mut next, mut seen) = (
-        VecDeque::from(wanted::of(documents, source).await),
-        HashSet::new(),
-    );
+    let mut next = VecDeque::from(wanted::of(documents, documents, source).await);
+    let mut seen = HashSet::new();
     while let Some((packages, wanted)) = packages.zip(next.pop_front()) {
+        if let Some((present, needed)) = wanted.conflict.as_ref().zip(wanted.constraint.as_ref()) {
+            let message =
+                format!("{needed} is needed, and the version that would be used is {present}");
+            opened
+                .findings
+                .push(wanted.finding(Severity::Unknown, message));
+            continue;
+        }
         let is_needless = match wanted.package_type {
-            PackageType::Function => wanted.names.iter().any(|it| given.contains_key(it)),
+            PackageType::Function => {
+                given.contains_key(&wanted.name) || given.contains_key(&wanted.title)
+            }
             PackageType::Provider => settings.allows_unknown_kinds && !source.is_cluster(),
             PackageType::Configuration => false,
         };
-        if is_needless || !seen.insert((wanted.package_type.kind(), wanted.names.clone())) {
+        if is_needless || !seen.insert((wanted.package_type.kind(), wanted.name.clone())) {
             continue;
         }
         match Box::pin(packages.open(&wanted, &mut opened)).await {
@@ -99,7 +121,12 @@ pub(crate) async fn open(
                     gaps.into_iter()
                         .map(|it| wanted.finding(Severity::Unknown, it)),
                 );
-                next.extend(wanted::of(&contents, source).await);
+                next.extend(wanted::of(&contents, documents, source).await);
+                if wanted.package_type == PackageType::Configuration {
+                    opened
+                        .configurations
+                        .push((wanted, wanted::titles(&contents)));
+                }
                 opened
                     .documents
                     .extend(contents.iter().filter(|it| !is_meta(&it.object)).cloned());
@@ -138,9 +165,7 @@ impl Packages {
                 .endpoints
                 .get(reference.clone(), || self.start(reference))
                 .await?;
-            opened
-                .started
-                .extend(wanted.names.first().map(|it| (it.clone(), endpoint)));
+            opened.started.insert(wanted.name.clone(), endpoint);
             return Ok(Arc::default());
         }
         let contents = self
@@ -224,7 +249,7 @@ impl Packages {
             .await?;
         let image = self
             .images
-            .pull(reference, Logins::default())
+            .pull(reference, None, Logins::default())
             .await
             .map_err(|it| cannot("pull", &it))?;
         let mut container = Container {

@@ -19,7 +19,7 @@ use crate::mask::Secrets;
 use crate::owner_conflicts::{Holding, OwnerConflicts};
 use crate::presentable::{document, presentable};
 use crate::source::{Id, Source};
-use crate::stage::{Role, Stage};
+use crate::stage::Stage;
 use crate::trace::Entry;
 use crate::tree::{Reach, Tree};
 use crate::unwanted::is_released;
@@ -83,7 +83,9 @@ pub async fn render(
     opened.equip(&mut world);
     let mut stage = Stage::new(world, &opened.documents).await?;
     stage.findings.extend(opened.findings.clone());
-    refuse_strays(&mut stage).await?;
+    // With no XR among the files, an object of an unknown kind was probably meant as one.
+    let refuses_all = stage.composites.is_empty();
+    stage.refuse_unknown_kinds(refuses_all).await?;
     let mut rendering = Rendering::default();
     if !stage.is_refused() {
         let subjects: HashSet<_> = stage.composites.iter().map(Reference::id).collect();
@@ -103,31 +105,9 @@ pub async fn render(
             }
         }
     }
-    rendering.findings.splice(..0, stage.findings);
+    rendering.findings.splice(..0, stage.take_findings());
     rendering.findings.sort_by_key(|it| it.severity);
     Ok(rendering)
-}
-
-/// An object that was meant to be rendered, and is of no known kind, must not pass in silence.
-async fn refuse_strays(stage: &mut Stage<'_>) -> Result<(), StoreError> {
-    let others = stage.applied.iter().filter(|it| it.role == Role::Other);
-    for document in others.map(|it| it.document).collect::<Vec<_>>() {
-        let (api_version, kind) = (document.object.api_version(), document.object.kind());
-        let shape = stage.world.store.shape(api_version, kind).await?;
-        let is_meant =
-            stage.composites.is_empty() || stage.world.catalogue().has_group(api_version);
-        if is_meant && shape.is_some_and(|it| !it.is_known && !it.is_native) {
-            let message = format!(
-                "no XRD, CRD or Composition among the files is for {kind} in {api_version}"
-            );
-            stage.tell(
-                Severity::Error,
-                document,
-                &Problem::invalid("kind", message),
-            );
-        }
-    }
-    Ok(())
 }
 
 /// Ties an observed resource to the XR that its controller reference names, or else to the only one.

@@ -1,8 +1,11 @@
 //! `core test`: scenarios of steps, each played through on the engine in memory.
 
 mod cluster;
+mod events;
 mod expect;
+mod fields;
 mod file;
+mod golden;
 mod report;
 
 use std::path::{Path, PathBuf};
@@ -13,7 +16,7 @@ use crossplane_engine::memory::Catalogue;
 use futures::{StreamExt, stream};
 
 use self::cluster::Cluster;
-use self::file::{Scenario, Step};
+use self::file::Scenario;
 pub use self::report::{Played, Report};
 use crate::finding::Finding;
 use crate::functions::{CALLS_AT_ONCE, Functions};
@@ -49,7 +52,8 @@ pub async fn run(
 }
 
 async fn play(file: &Path, settings: &Settings, functions: &Functions, updates: bool) -> Played {
-    let (began, mut played) = (Instant::now(), Played::new(file));
+    let began = Instant::now();
+    let mut played = Played::new(file);
     match Scenario::read(file, &mut played.inputs) {
         Ok(scenario) => {
             played.findings = match play_steps(&scenario, settings, functions, updates).await {
@@ -57,9 +61,7 @@ async fn play(file: &Path, settings: &Settings, functions: &Functions, updates: 
                 Err(error) => vec![Finding::unknown(file, error.message)],
             };
         }
-        Err(error) => played
-            .findings
-            .push(Finding::unknown(file, error.to_string())),
+        Err(error) => played.findings.push(error.into()),
     }
     played.duration = began.elapsed();
     played
@@ -78,29 +80,25 @@ async fn play_steps(
         shows_secrets: true,
         ..settings.clone()
     };
-    let mut steps: Vec<(&Step, Opened)> = Vec::new();
+    // The world borrows from each step's packages, so all are opened first.
+    let mut packages: Vec<Opened> = Vec::new();
     for step in &scenario.steps {
-        steps.push((
-            step,
-            functions.open(&step.documents, &source, settings).await,
-        ));
+        let mut opened = functions.open(&step.documents, &source, settings).await;
+        opened.follow(&packages);
+        packages.push(opened);
     }
-    let (mut cluster, mut told) = (
-        Cluster::new(
-            World::new(&source, settings, Catalogue::default()),
-            functions,
-        ),
-        Vec::new(),
-    );
-    for (step, opened) in &steps {
+    let world = World::new(&source, settings, Catalogue::default());
+    let mut cluster = Cluster::new(world, functions);
+    let mut findings = Vec::new();
+    for (step, opened) in scenario.steps.iter().zip(&packages) {
         let happened;
         (cluster, happened) = Box::pin(cluster.play(step, opened)).await?;
-        told.extend(happened.doubts.iter().cloned());
+        findings.extend(happened.doubts.iter().cloned());
         let failures = expect::check(step, &happened, &cluster, updates).await?;
         if !failures.is_empty() {
-            told.extend(failures);
+            findings.extend(failures);
             break;
         }
     }
-    Ok(told)
+    Ok(findings)
 }

@@ -1,6 +1,7 @@
 //! The objects that exist already: those of a cluster, or those of some files.
 
 mod cluster;
+pub(crate) mod native;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -50,7 +51,7 @@ impl Source {
     /// Whether a kind is namespaced, if that is known.
     pub(crate) fn is_namespaced(&self, api_version: &str, kind: &str) -> Option<bool> {
         match &self.0 {
-            Origin::Files(_) => is_native(api_version).then(|| !CLUSTER_SCOPED.contains(&kind)),
+            Origin::Files(_) => is_native(api_version).then(|| native::is_namespaced(kind)),
             Origin::Cluster(it) => it.is_namespaced(api_version, kind),
         }
     }
@@ -110,34 +111,3 @@ impl Source {
         Ok(objects)
     }
 }
-
-/// Those of Kubernetes' own kinds that have no namespace.
-const CLUSTER_SCOPED: [&str; 27] = [
-    "APIService",
-    "CSIDriver",
-    "CSINode",
-    "CertificateSigningRequest",
-    "ClusterRole",
-    "ClusterRoleBinding",
-    "CustomResourceDefinition",
-    "DeviceClass",
-    "FlowSchema",
-    "GatewayClass",
-    "IngressClass",
-    "MutatingAdmissionPolicy",
-    "MutatingAdmissionPolicyBinding",
-    "MutatingWebhookConfiguration",
-    "Namespace",
-    "Node",
-    "PersistentVolume",
-    "PriorityClass",
-    "PriorityLevelConfiguration",
-    "RuntimeClass",
-    "StorageClass",
-    "ValidatingAdmissionPolicy",
-    "ValidatingAdmissionPolicyBinding",
-    "ValidatingWebhookConfiguration",
-    "VolumeAttributesClass",
-    "VolumeSnapshotClass",
-    "VolumeSnapshotContent",
-];

@@ -1,14 +1,15 @@
 //! Applies the files to a world, as far as admission would let them in.
 
-mod admission;
+pub mod admission;
 mod assumption;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use crossplane_api::crds;
 use crossplane_composition::revision;
 use crossplane_engine::Error;
-use crossplane_object::problem::{Problem, Report};
+use crossplane_object::problem::{Problem, Report, did_you_mean, nearest};
 use crossplane_object::{Reference, Unstructured, describe, group_of};
 use serde_json::Value;
 
@@ -157,6 +158,49 @@ impl<'a> Stage<'a> {
         self.findings
             .iter()
             .any(|it| it.severity != Severity::Warning)
+    }
+
+    /// Refuses each object of an unknown kind in an XRD's group or in one of core's, or else in `any` group.
+    pub async fn refuse_unknown_kinds(&mut self, any: bool) -> Result<(), StoreError> {
+        let core = crds::outlines();
+        let others = self.applied.iter().filter(|it| it.role == Role::Other);
+        for document in others.map(|it| it.document).collect::<Vec<_>>() {
+            let (api_version, kind) = (document.object.api_version(), document.object.kind());
+            let in_group = core
+                .iter()
+                .filter(|it| it.spec.group == group_of(api_version));
+            let core_kinds: Vec<_> = in_group.map(|it| it.spec.names.kind.as_str()).collect();
+            let shape = self.world.store.shape(api_version, kind).await?;
+            let is_unknown = shape.is_some_and(|it| !it.is_known && !it.is_native);
+            let message = if !is_unknown || core_kinds.contains(&kind) {
+                continue;
+            } else if !core_kinds.is_empty() {
+                let suggestion = did_you_mean(nearest(kind, core_kinds));
+                format!("there is no {kind} in {api_version}{suggestion}")
+            } else if any || self.world.catalogue().has_group(api_version) {
+                format!("no XRD, CRD or Composition among the files is for {kind} in {api_version}")
+            } else {
+                continue;
+            };
+            self.tell(
+                Severity::Error,
+                document,
+                &Problem::invalid("kind", message),
+            );
+        }
+        Ok(())
+    }
+
+    /// The findings, with secret values masked. A CEL rule's message may quote one.
+    pub fn take_findings(&mut self) -> Vec<Finding> {
+        let mut findings = std::mem::take(&mut self.findings);
+        if !self.world.settings.shows_secrets {
+            let secrets = self.world.secrets();
+            for finding in &mut findings {
+                finding.message = secrets.text(&finding.message);
+            }
+        }
+        findings
     }
 
     pub fn tell(&mut self, severity: Severity, document: &Document, problem: &Problem) {

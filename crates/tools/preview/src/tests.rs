@@ -45,7 +45,7 @@ fn no_functions() -> Functions {
     }
 }
 
-fn documents(objects: &[Value]) -> Vec<Document> {
+pub fn documents(objects: &[Value]) -> Vec<Document> {
     parse("f", json!(objects).to_string().as_bytes()).unwrap()
 }
 

@@ -21,7 +21,7 @@ use serde_json::Value;
 use crate::finding::{Finding, Severity};
 use crate::manifest::Origin;
 use crate::mask::Secrets;
-use crate::source::Source;
+use crate::source::{Source, native};
 
 /// What a preview cannot learn from objects.
 #[derive(Clone)]
@@ -169,13 +169,19 @@ impl<'a> World<'a> {
     pub async fn unknown_kind(&self, object: &Value) -> Result<Option<Finding>, StoreError> {
         let (api_version, kind) = (object.api_version(), object.kind());
         let shape = self.store.shape(api_version, kind).await?;
-        let is_unknown = shape.is_some_and(|it| !it.is_known && !it.is_native)
-            && !self.catalogue().defines(api_version, kind);
-        Ok((is_unknown && !self.settings.allows_unknown_kinds).then(|| Finding {
+        let message = match shape {
+            Some(it) if it.is_known || self.settings.allows_unknown_kinds => None,
+            Some(it) if it.is_native => native::objection(api_version, kind),
+            Some(_) if !self.catalogue().defines(api_version, kind) => Some(format!(
+                "nothing defines {kind} in {api_version}; add its Provider, its CRD or its XRD to the files, or pass --allow-unknown-kinds"
+            )),
+            _ => None,
+        };
+        Ok(message.map(|message| Finding {
             severity: Severity::Error,
             location: None,
             subject: Reference::to(object).to_string(),
-            message: format!("nothing defines {kind} in {api_version}; add its Provider, its CRD or its XRD to the files, or pass --allow-unknown-kinds"),
+            message,
         }))
     }
 

@@ -17,7 +17,7 @@ fn annotated(key: &str, value: &str) -> Value {
 }
 
 /// Makes a resource ready, with a provider that will fail to delete it.
-async fn stick(cluster: &Cluster, resource: &Ref) -> Result<Value> {
+pub(super) async fn stick(cluster: &Cluster, resource: &Ref) -> Result<Value> {
     let finalizers = json!({"metadata": {"finalizers": [FINALIZER]}});
     cluster.patch(resource, finalizers).await?;
     let ready = json!({"type": "Ready", "status": "True", "reason": "Available"});
@@ -26,7 +26,7 @@ async fn stick(cluster: &Cluster, resource: &Ref) -> Result<Value> {
     cluster.patch_status(resource, status).await
 }
 
-async fn unstick(cluster: &Cluster, resource: &Ref) -> Result<()> {
+pub(super) async fn unstick(cluster: &Cluster, resource: &Ref) -> Result<()> {
     let finalizers = json!({"metadata": {"finalizers": null}});
     cluster.patch(resource, finalizers).await?;
     cluster.until_gone(resource).await

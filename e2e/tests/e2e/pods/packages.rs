@@ -8,7 +8,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use crossplane_e2e::{
-    Answer, Cluster, ObjectExt, Package, Platform, Ref, Release, binary, crd, merged, pkg, run,
+    Answer, Cluster, ObjectExt, Package, Platform, Ref, Release, binary, crd, merged, pkg,
+    real_package, run,
 };
 use crossplane_testkit::{Image, eventually};
 use serde_json::{Value, json};
@@ -218,14 +219,10 @@ fn nop_template(name: &str) -> Value {
     json!({"name": name, "base": base})
 }
 
-/// Pushes two versions of the package in a folder that holds `package.yaml` and `program`.
-pub async fn push_real(folder: &Path, source: &str) -> Result<[String; 2]> {
-    let (yaml, program) = (
-        fs::read_to_string(folder.join("package.yaml"))?,
-        fs::read(folder.join("program"))?,
-    );
+/// Pushes two versions of a real package.
+pub async fn push_real(name: &str, source: &str) -> Result<[String; 2]> {
     let references = ["v1.0.0", "v1.1.0"].map(|tag| format!("{source}:{tag}"));
-    let image = Image::package(&yaml).with_program(&program);
+    let image = real_package(name)?;
     for reference in &references {
         image
             .clone()
@@ -239,7 +236,7 @@ pub async fn push_real(folder: &Path, source: &str) -> Result<[String; 2]> {
 #[tokio::test]
 #[ignore = "needs a cluster that runs pods, CLUSTER_REGISTRY and REAL_PACKAGES"]
 async fn the_real_provider_nop_and_function_run_upgrade_and_roll_back() -> Result<()> {
-    let (registry, folder) = (needed("CLUSTER_REGISTRY")?, needed("REAL_PACKAGES")?);
+    let registry = needed("CLUSTER_REGISTRY")?;
     let release = Release::acquire().await?;
     release.install(&["replicas=1"]).await?;
     let (provider, function) = (
@@ -247,11 +244,8 @@ async fn the_real_provider_nop_and_function_run_upgrade_and_roll_back() -> Resul
         pkg("Function", "function-patch-and-transform"),
     );
     for package in [&provider, &function] {
-        let [old, new] = push_real(
-            &Path::new(&folder).join(&package.name),
-            &format!("{registry}/real/{}", package.name),
-        )
-        .await?;
+        let [old, new] =
+            push_real(&package.name, &format!("{registry}/real/{}", package.name)).await?;
         let mut revisions = Vec::new();
         for reference in [&old, &new, &old] {
             release
@@ -296,7 +290,7 @@ async fn the_real_provider_nop_and_function_run_upgrade_and_roll_back() -> Resul
 #[ignore = "needs a cluster that runs pods, CLUSTER_REGISTRY and REAL_PACKAGES"]
 async fn the_real_provider_nop_is_healthy_without_its_api_and_works_once_that_is_let_in()
 -> Result<()> {
-    let (registry, folder) = (needed("CLUSTER_REGISTRY")?, needed("REAL_PACKAGES")?);
+    let registry = needed("CLUSTER_REGISTRY")?;
     let release = Release::acquire().await?;
     release
         .install(&["replicas=1", "webhooks.separateDeployment=true"])
@@ -305,7 +299,7 @@ async fn the_real_provider_nop_is_healthy_without_its_api_and_works_once_that_is
         pkg("Provider", "provider-nop"),
         format!("{registry}/filtered/nop"),
     );
-    let [reference, _] = push_real(&Path::new(&folder).join(&provider.name), &source).await?;
+    let [reference, _] = push_real(&provider.name, &source).await?;
     let lists = json!({"excludedAPIs": [{"group": "nop.crossplane.io"}]});
     release
         .install_package(&provider, &reference, lists.clone())

@@ -58,6 +58,24 @@ struct Case<'a> {
 }
 
 pub async fn play(cluster: &Cluster, folder: &Path) -> Result<()> {
+    play_steps(cluster, folder, steps(folder)?).await
+}
+
+/// Stops before the first step that deletes something, so that the case's objects stay.
+pub async fn play_until_deletion(cluster: &Cluster, folder: &Path) -> Result<()> {
+    let deletes = |file: &PathBuf| {
+        read(file).is_ok_and(|all| all.iter().any(|it| it.get("delete").is_some()))
+    };
+    let steps = steps(folder)?.into_iter();
+    let steps = steps.take_while(|(_, files)| !files.iter().any(deletes));
+    play_steps(cluster, folder, steps.collect()).await
+}
+
+async fn play_steps(
+    cluster: &Cluster,
+    folder: &Path,
+    steps: BTreeMap<u32, Vec<PathBuf>>,
+) -> Result<()> {
     let about: About = serde_json::from_value(read_one(&folder.join("case.yaml"))?)?;
     for (api_version, kind) in kinds(&about.stand_ins) {
         let crd = cluster.apply(&stand_in_crd(api_version, kind)).await?;
@@ -72,7 +90,7 @@ pub async fn play(cluster: &Cluster, folder: &Path) -> Result<()> {
         uids: HashSet::new(),
         aliases: Aliases::default(),
     };
-    for (number, files) in steps(folder)? {
+    for (number, files) in steps {
         for file in files {
             for (index, document) in read(&file)?.into_iter().enumerate() {
                 let place = || format!("document {} of {}", index + 1, file.display());

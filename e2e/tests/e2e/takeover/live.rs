@@ -72,9 +72,8 @@ impl Stage {
         upstream.install(&release).await?;
         let registry = needed("CLUSTER_REGISTRY")?;
         for package in packages() {
-            let folder = Path::new(&needed("REAL_PACKAGES")?).join(&package.name);
             let source = format!("{registry}/real/{}", package.name);
-            let [reference, _] = push_real(&folder, &source).await?;
+            let [reference, _] = push_real(&package.name, &source).await?;
             release
                 .install_package(&package, &reference, json!({}))
                 .await?;

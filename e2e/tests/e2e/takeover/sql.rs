@@ -1,7 +1,5 @@
 //! provider-sql and PostgreSQL: here a wrong deletion, or a second copy of a resource, loses rows.
 
-use std::path::Path;
-
 use anyhow::{Context, Result, ensure};
 use crossplane_e2e::node::Task;
 use crossplane_e2e::{ObjectExt, Platform, Ref, Release, Scope, binary, pkg, run};
@@ -142,9 +140,8 @@ impl Site {
             pkg("Provider", "provider-sql"),
             pkg("Function", "function-patch-and-transform"),
         ] {
-            let folder = Path::new(&needed("REAL_PACKAGES")?).join(&package.name);
             let source = format!("{}/real/{}", needed("CLUSTER_REGISTRY")?, package.name);
-            let [reference, _] = push_real(&folder, &source).await?;
+            let [reference, _] = push_real(&package.name, &source).await?;
             release
                 .install_package(&package, &reference, json!({}))
                 .await?;

@@ -37,7 +37,7 @@ fn of_input(spec: &CompositionSpec, input: &Value) -> CompositionSpec {
         patches: patches(it),
     };
     let template = |it: &Value| ComposedTemplate {
-        name: None,
+        name: it.text(&["name"]).map(str::to_owned),
         base: it["base"].clone(),
         patches: patches(it),
         connection_details: list(&it["connectionDetails"]),
@@ -83,7 +83,7 @@ mod tests {
             {"fromFieldPath": "spec.siez", "toFieldPath": "spec.size", "policy": {"toFieldPath": "MergeObjects"}},
             {"fromFieldPath": "metadata.name", "toFieldPath": "spec.size"},
         ]);
-        let resources = json!([{"name": "earlier"}, {"name": "disk", "base": {"apiVersion": "a.org/v1", "kind": "Disk"}, "patches": patches}]);
+        let resources = json!([{"name": "disk"}, {"name": "disk", "base": {"apiVersion": "a.org/v1", "kind": "Disk"}, "patches": patches}]);
         let input =
             json!({"apiVersion": INPUT_API_VERSION, "kind": "Resources", "resources": resources});
         let steps = json!([{"step": "other", "input": {"kind": "Other"}}, {"step": "patch", "input": input}]);
@@ -107,7 +107,7 @@ mod tests {
             .collect();
         assert_eq!(
             fields,
-            ["patches[1].fromFieldPath", "patches[2].toFieldPath"]
+            ["patches[1].fromFieldPath", "patches[2].toFieldPath", "name"]
         );
         assert!(
             errors[0].message.contains(r#""spec.size""#),

@@ -16,6 +16,7 @@ use serde_json::Value;
 use self::path::{Access, type_at};
 use self::types::Type;
 use super::embedded::templates;
+use super::structure::duplicates;
 
 /// Checking ends after this many errors: nobody reads more, and each costs a search for a suggestion.
 const MOST_ERRORS: usize = 100;
@@ -72,6 +73,12 @@ pub fn check(spec: &CompositionSpec, mode: Mode, served: &Served) -> Report {
         report
             .warnings
             .extend(warnings.into_iter().map(|it| it.under(field)));
+        // The function lets a later template replace an earlier one of its name, without a word.
+        let names = set.resources.iter().enumerate();
+        let names = names.filter_map(|(index, it)| Some((index, it.name.as_deref()?)));
+        report
+            .errors
+            .extend(duplicates(&format!("{field}.resources"), "name", names));
     }
     let mut seen = HashSet::new();
     let unserved: Vec<_> = mentions(&sets)

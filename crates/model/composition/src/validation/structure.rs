@@ -67,7 +67,7 @@ fn resource_names(spec: &CompositionSpec) -> Vec<Problem> {
         .collect()
 }
 
-fn duplicates<'a>(
+pub(super) fn duplicates<'a>(
     list: &str,
     key: &str,
     names: impl IntoIterator<Item = (usize, &'a str)>,

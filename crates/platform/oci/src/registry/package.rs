@@ -2,6 +2,7 @@
 
 mod archive;
 mod feed;
+mod metered;
 mod rootfs;
 
 use std::io;
@@ -79,7 +80,8 @@ impl Session {
         allowance: rootfs::Allowance,
     ) -> Result<rootfs::Allowance, Error> {
         let mut download = self.download("layer", layer).await?;
-        let ((sender, chunks), root) = (mpsc::channel(CHUNKS_IN_FLIGHT), root.to_owned());
+        let (sender, chunks) = mpsc::channel(CHUNKS_IN_FLIGHT);
+        let root = root.to_owned();
         let unpacking =
             spawn_blocking(move || rootfs::apply(Feed::new(chunks).unpacked()?, &root, allowance));
         let verification = async move {

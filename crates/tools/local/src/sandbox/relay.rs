@@ -73,13 +73,13 @@ fn accepted<S: Send + 'static>(
 /// One end of a connection.
 pub trait End: AsyncRead + AsyncWrite + Unpin {
     /// Small writes must not wait for an acknowledgement, or each call would take 40 ms.
-    fn hurry(&self) {}
+    fn set_nodelay_if_tcp(&self) {}
 }
 
 impl End for UnixStream {}
 
 impl End for TcpStream {
-    fn hurry(&self) {
+    fn set_nodelay_if_tcp(&self) {
         let _ = self.set_nodelay(true);
     }
 }
@@ -92,8 +92,8 @@ pub async fn forward<A: End, B: End, F: Future<Output = io::Result<B>>>(
     let mut open = stream::FuturesUnordered::new();
     let join = |mut near: A, far: F| async move {
         let mut far = far.await?;
-        near.hurry();
-        far.hurry();
+        near.set_nodelay_if_tcp();
+        far.set_nodelay_if_tcp();
         copy_bidirectional(&mut near, &mut far).await
     };
     loop {
@@ -137,23 +137,34 @@ async fn serve_tunnel<F: Future<Output = io::Result<TcpStream>>>(
             .write_all(b"HTTP/1.1 502 Bad Gateway\r\nContent-Length: 0\r\n\r\n")
             .await;
     };
-    far.hurry();
+    far.set_nodelay_if_tcp();
     near.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
     copy_bidirectional(&mut near, &mut far).await.map(drop)
 }
 
-/// Connects to a `HOST:PORT` that is neither on loopback nor a cloud's service of credentials.
+/// Connects to a `HOST:PORT` that is neither this machine nor a cloud's service of credentials.
 pub async fn to_other_machines(target: String) -> io::Result<TcpStream> {
     let allowed: Vec<_> = lookup_host(target)
         .await?
-        .filter(|it| is_elsewhere(it.ip()))
+        .filter(|it| is_elsewhere(it.ip()) && !is_own(it.ip()))
         .collect();
     TcpStream::connect(&allowed[..]).await
 }
 
+/// Only an address of this machine can be bound.
+fn is_own(address: IpAddr) -> bool {
+    std::net::UdpSocket::bind((address.to_canonical(), 0)).is_ok()
+}
+
 fn is_elsewhere(address: IpAddr) -> bool {
     let is_near = match address.to_canonical() {
-        IpAddr::V4(it) => it.is_loopback() || it.is_unspecified() || it.is_link_local(),
+        // Alibaba has its metadata at 100.100.100.200.
+        IpAddr::V4(it) => {
+            it.is_loopback()
+                || it.is_unspecified()
+                || it.is_link_local()
+                || it.octets() == [100, 100, 100, 200]
+        }
         // AWS has its metadata at fd00:ec2::254.
         IpAddr::V6(it) => {
             it.is_loopback()
@@ -175,7 +186,7 @@ mod tests {
         for (addresses, expected) in [
             ("192.0.2.1 10.0.0.1 2001:db8::1", true),
             (
-                "127.0.0.2 0.0.0.0 169.254.0.1 ::1 :: ::ffff:127.0.0.1 fe80::1 fd00:ec2::1",
+                "127.0.0.2 0.0.0.0 169.254.0.1 100.100.100.200 ::1 :: ::ffff:127.0.0.1 fe80::1 fd00:ec2::1",
                 false,
             ),
         ] {
@@ -187,6 +198,12 @@ mod tests {
                 );
             }
         }
+    }
+
+    #[test]
+    fn an_address_of_this_machine_is_known_as_such() {
+        let are_own = ["127.0.0.1", "192.0.2.77"].map(|it| is_own(it.parse().unwrap()));
+        assert_eq!(are_own, [true, false]);
     }
 
     #[tokio::test]

@@ -2,9 +2,12 @@
 //!
 //! The package manager needs to know nothing of this. It reads each Deployment's status as in a cluster.
 
+mod host;
+mod image;
 mod pod;
 mod services;
 mod template;
+mod volumes;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -21,7 +24,7 @@ use tokio::sync::{OnceCell, watch};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use self::pod::Host;
+use self::host::Host;
 use self::services::Routes;
 pub(super) use self::services::prepare_api_server;
 use super::fleet::restart_delay;
@@ -95,10 +98,8 @@ impl Node {
                 .default_backoff()
                 .reflect(writer)
         );
-        let (mut wanted, mut pods) = (
-            HashMap::<_, watch::Sender<_>>::new(),
-            FuturesUnordered::new(),
-        );
+        let mut wanted = HashMap::<_, watch::Sender<_>>::new();
+        let mut pods = FuturesUnordered::new();
         loop {
             tokio::select! {
                 () = stop.cancelled() => break,

@@ -10,6 +10,7 @@ use crossplane_api::condition::{Condition, reasons, types};
 use crossplane_composition::lifecycle::{is_kept, is_protected};
 use crossplane_composition::secret;
 use crossplane_engine::StoreError;
+use crossplane_engine::memory::{COMPOSITION, CRD, XRD};
 use crossplane_object::{OWNERS, Reference, Unstructured, owner_reference, status};
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -19,7 +20,7 @@ use super::file::{Provision, Step};
 use crate::brake::Brake;
 use crate::finding::{Finding, Severity};
 use crate::functions::Functions;
-use crate::packages::Opened;
+use crate::packages::{Opened, package_type};
 use crate::reconcile::as_controller;
 use crate::stage::Stage;
 use crate::world::World;
@@ -62,9 +63,15 @@ impl<'a> Cluster<'a> {
     ) -> Result<(Self, Happened), StoreError> {
         let mut rounds = vec![Objects::of(&self.world)];
         opened.equip(&mut self.world);
-        let stage = Stage::new(self.world, &opened.documents).await?;
+        let refuses_all = !self.world.settings.allows_unknown_kinds;
+        let mut stage = Stage::new(self.world, &opened.documents).await?;
+        stage.refuse_unknown_kinds(refuses_all).await?;
         self.world = stage.world;
-        let all = stage.findings.into_iter().chain(opened.findings.clone());
+        let all = stage
+            .findings
+            .into_iter()
+            .chain(opened.findings.clone())
+            .chain(step.warnings.clone());
         let (doubts, mut findings): (Vec<_>, Vec<_>) =
             all.partition(|it| it.severity == Severity::Warning);
         for (name, provision) in &step.provide {
@@ -160,6 +167,10 @@ impl<'a> Cluster<'a> {
 
     async fn delete(&self, name: &str) -> Result<(), String> {
         let object = Arc::clone(Objects::of(&self.world).find(name)?);
+        if [XRD, COMPOSITION, CRD].contains(&object.kind()) || package_type(&object).is_some() {
+            let kind = object.kind();
+            return Err(format!("a scenario cannot follow the deletion of a {kind}"));
+        }
         if is_protected(&object) {
             return Err(format!(
                 "{name} is marked prevent-destroy, so its deletion is refused"
@@ -173,10 +184,8 @@ impl<'a> Cluster<'a> {
     }
 
     async fn provide(&self, name: &str, provision: &Provision) -> Result<(), String> {
-        let (live, store) = (
-            Arc::clone(Objects::of(&self.world).find(name)?),
-            &self.world.store,
-        );
+        let live = Arc::clone(Objects::of(&self.world).find(name)?);
+        let store = &self.world.store;
         let mut object = Value::clone(&live);
         if let Some(status) = &provision.status {
             json_patch::merge(&mut object, &json!({"status": status}));

@@ -1,6 +1,6 @@
 //! A scenario, as its file has it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use crossplane_gocompat::json::normalize_numbers;
@@ -19,6 +19,8 @@ pub struct Scenario {
 /// Its parts are done in this order, and then all is left to settle.
 pub struct Step {
     pub documents: Vec<Document>,
+    /// About files that are empty, or that are not followed.
+    pub warnings: Vec<Finding>,
     pub provide: BTreeMap<String, Provision>,
     pub delete: Vec<String>,
     pub expect: Expectations,
@@ -50,7 +52,8 @@ pub struct Expectations {
     pub fields: BTreeMap<String, Value>,
     pub conditions: BTreeMap<String, BTreeMap<String, Value>>,
     pub errors: Vec<String>,
-    pub warnings: Vec<String>,
+    /// An empty list expects no warning at all.
+    pub warnings: Option<Vec<String>>,
     pub golden: Option<PathBuf>,
 }
 
@@ -84,6 +87,42 @@ fn decode<T: DeserializeOwned>(value: &Value, origin: &Origin, field: &str) -> R
     })
 }
 
+/// A field of a step that would pass whatever happens, and why.
+fn vacuous(step: &Value) -> Option<(String, String)> {
+    let expect = step.get("expect")?;
+    let no_value =
+        |key: &str| format!("{key} has no value, so it would check nothing; [] means none");
+    if expect.is_null() {
+        return Some(("expect".to_owned(), "expect has no value".to_owned()));
+    }
+    if let Some((key, _)) = entries(expect).find(|(_, it)| it.is_null()) {
+        return Some((format!("expect.{key}"), no_value(key)));
+    }
+    entries(&expect["fields"]).find_map(|(name, fields)| {
+        let dotted = entries(fields).find(|(key, _)| key.contains('.'));
+        let message = match dotted {
+            Some((key, _)) => format!("{key} is a path; write its fields as nested maps"),
+            None => format!("{} lacks a space after its colon", fused_key(fields)?),
+        };
+        Some((format!("expect.fields[{name}]"), message))
+    })
+}
+
+/// YAML reads `{replicas:4}` as a key with no value, which would expect that key's absence.
+fn fused_key(fields: &Value) -> Option<&str> {
+    let in_items = fields.as_array().into_iter().flatten().find_map(fused_key);
+    in_items.or_else(|| {
+        entries(fields).find_map(|(key, value)| match value {
+            Value::Null if key.contains(':') => Some(key.as_str()),
+            _ => fused_key(value),
+        })
+    })
+}
+
+fn entries(map: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    map.as_object().into_iter().flatten()
+}
+
 impl Scenario {
     /// Reads a file and those that it applies, whose paths are added to `inputs`.
     pub fn read(file: &Path, inputs: &mut Vec<PathBuf>) -> Result<Self, Error> {
@@ -95,9 +134,13 @@ impl Scenario {
                 "a scenario is one YAML document with steps",
             ));
         };
+        if !value.is_object() {
+            return Err(origin.fault("", "a scenario is a map, with its list under steps"));
+        }
         normalize_numbers(&mut value);
         let written: WrittenScenario = decode(&value, &origin, "")?;
-        let (folder, mut steps) = (file.parent().unwrap_or(file), Vec::new());
+        let folder = file.parent().unwrap_or(file);
+        let mut steps = Vec::new();
         for (index, step) in written.steps.iter().enumerate() {
             steps.push(Step::read(
                 step,
@@ -106,6 +149,14 @@ impl Scenario {
                 folder,
                 inputs,
             )?);
+        }
+        let mut goldens = HashSet::new();
+        let mut has_own_golden =
+            |it: &Step| it.expect.golden.iter().all(|it| goldens.insert(it.clone()));
+        if let Some(step) = steps.iter().find(|it| !has_own_golden(it)) {
+            return Err(step
+                .origin
+                .fault("expect.golden", "an earlier step has this file too"));
         }
         if steps.is_empty() {
             return Err(origin.fault("steps", "a scenario with no steps tests nothing"));
@@ -125,7 +176,10 @@ impl Step {
         folder: &Path,
         inputs: &mut Vec<PathBuf>,
     ) -> Result<Self, Error> {
-        let (written, mut documents): (WrittenStep, _) = (decode(value, &origin, "")?, Vec::new());
+        let written: WrittenStep = decode(value, &origin, "")?;
+        let name = written.name.map(|it| format!(", {it}"));
+        let title = format!("step {}{}", index + 1, name.unwrap_or_default());
+        let (mut documents, mut warnings) = (Vec::new(), Vec::new());
         for (position, entry) in written.apply.into_iter().enumerate() {
             let field = format!("apply[{position}]");
             let Value::String(path) = entry else {
@@ -134,7 +188,14 @@ impl Step {
             };
             let path = [folder.join(path)];
             inputs.extend(path.clone());
-            let found = manifest::read(&path, drop)?;
+            let found = manifest::read(&path, |message| {
+                warnings.push(Finding {
+                    severity: Severity::Warning,
+                    location: Some(origin.locate(&field)),
+                    subject: title.clone(),
+                    message,
+                });
+            })?;
             if found.is_empty() {
                 return Err(origin.fault(&field, &format!("{} has no objects", path[0].display())));
             }
@@ -143,10 +204,11 @@ impl Step {
         for document in &mut documents {
             document.applier = Applier::Kubectl;
         }
-        let (provide, expect) = (
-            written.provide.map(|it| decode(&it, &origin, "provide")),
-            written.expect.map(|it| decode(&it, &origin, "expect")),
-        );
+        if let Some((field, message)) = vacuous(value) {
+            return Err(origin.fault(&field, &message));
+        }
+        let provide = written.provide.map(|it| decode(&it, &origin, "provide"));
+        let expect = written.expect.map(|it| decode(&it, &origin, "expect"));
         let mut expect: Expectations = expect.transpose()?.unwrap_or_default();
         expect.golden = expect.golden.map(|it| folder.join(it));
         // `--update` must not write over a manifest.
@@ -160,13 +222,13 @@ impl Step {
                 &format!("the name of a golden file must end in {GOLDEN}"),
             ));
         }
-        let name = written.name.map(|it| format!(", {it}"));
         Ok(Self {
             documents,
+            warnings,
             provide: provide.transpose()?.unwrap_or_default(),
             delete: written.delete,
             expect,
-            title: format!("step {}{}", index + 1, name.unwrap_or_default()),
+            title,
             origin,
         })
     }

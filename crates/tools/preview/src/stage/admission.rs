@@ -13,9 +13,9 @@ use serde_json::{Value, json};
 
 use crate::world::World;
 use crossplane_engine::StoreError;
-use crossplane_engine::memory::Catalogue;
-use crossplane_engine::memory::not_served;
-use crossplane_engine::memory::structural;
+use crossplane_engine::memory::{
+    API_VERSION, COMPOSITION, Catalogue, doubtful_rules, not_served, structural,
+};
 
 fn decode<K: DeserializeOwned>(object: &Value) -> Result<K, Invalid> {
     K::deserialize(object)
@@ -32,11 +32,23 @@ pub fn xrd(object: &Value) -> Report {
         let crd = json!(crds.first().map(|(_, crd)| crd));
         for (index, version) in crd.items(&["spec", "versions"]).iter().enumerate() {
             let field = format!("spec.versions[{index}].schema.openAPIV3Schema");
-            (report.errors).extend(structural(&version["schema"]["openAPIV3Schema"], &field));
+            let schema = &version["schema"]["openAPIV3Schema"];
+            report.errors.extend(structural(schema, &field));
+            report.warnings.extend(doubtful_rules(schema, &field));
         }
         Ok::<_, Invalid>(report)
     };
     check().unwrap_or_else(Report::from)
+}
+
+/// What is wrong with a Composition, whatever the schemas of the kinds that it names.
+pub fn structure_of(object: &Value) -> Report {
+    let check = || structure(&decode::<Composition>(object)?.spec);
+    let mut report = check().err().map(Report::from).unwrap_or_default();
+    if let Some(shape) = Catalogue::default().shape(API_VERSION, COMPOSITION) {
+        report.errors.extend(shape.conform(&mut object.clone()));
+    }
+    report
 }
 
 pub async fn composition(object: &Value, world: &World<'_>) -> Result<Report, StoreError> {

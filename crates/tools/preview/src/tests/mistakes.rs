@@ -38,6 +38,8 @@ async fn each_mistake_is_named() {
         "App",
         &[json!({"name": "a", "base": {"apiVersion": "example.org/v1", "kind": "Bukcet"}})],
     );
+    let mut misspelt = composition("App", &[secret()]);
+    misspelt["kind"] = "Compositon".into();
     let strict = Settings {
         allows_unknown_kinds: false,
         ..settings()
@@ -52,6 +54,11 @@ async fn each_mistake_is_named() {
             [ruled, composition("App", &[secret()]), app("long")],
             1,
             "spec: the value is too long",
+        ),
+        (
+            [xrd("App"), misspelt, app("a")],
+            1,
+            r#"no Compositon in apiextensions.crossplane.io/v1 (did you mean "Composition""#,
         ),
         (
             [xrd("App"), unknown, app("a")],
@@ -93,4 +100,21 @@ async fn names_are_not_masked_and_the_output_does_not_follow_the_revision() {
 
     files[1]["metadata"]["annotations"] = json!({"note": "another revision"});
     assert_eq!(render(&files, &settings()).await.yaml(), masked.yaml());
+}
+
+#[tokio::test]
+async fn a_rules_message_does_not_show_a_secret() {
+    let mut ruled = xrd("App");
+    let spec = &mut ruled["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+    spec["x-kubernetes-validations"] =
+        json!([{"rule": "false", "messageExpression": "'weak: ' + self.value"}]);
+    let login = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "stringData": {"a": "hunter2"}});
+    let files = [
+        ruled,
+        composition("App", &[secret()]),
+        login,
+        app("hunter2"),
+    ];
+    let said = findings(&render(&files, &settings()).await);
+    assert!(said.contains("weak: (secret)"), "{said}");
 }

@@ -85,48 +85,28 @@ async fn one_file_tests_a_creation_an_upgrade_and_a_teardown() {
 
 #[tokio::test]
 async fn a_failure_shows_the_file_the_line_and_the_difference() {
-    for (rest, code, expected) in [
-        (
-            "  - expect:\n      fields:\n        db:\n          spec:\n            value: '2'",
-            1,
-            r#"a.test.yaml:13: step 3: db: spec.value: expected "2", and found "1""#,
-        ),
-        (
-            "  - name: end\n    delete: [App/shop]\n    expect: {deleted: [db, cache]}",
-            1,
-            "a.test.yaml:11: step 3, end: deleted: cache is not; shop > network is too",
-        ),
-        (
-            "  - {delete: [App/shop], expect: {order: [network, db]}}",
-            1,
-            "db came before network",
-        ),
-        (
-            "  - provide: {netwrok: {ready: true}}",
-            1,
-            r#"a.test.yaml:9: step 3: there is no netwrok (did you mean "network""#,
-        ),
-        (
-            "  - expect: {errors: [anything]}",
-            1,
-            r#"no error says "anything""#,
-        ),
-        (
-            "  - expect:\n      creatd: []",
-            2,
-            "a.test.yaml:10: unknown field `creatd`",
-        ),
-        (
-            "  - apply: [missing.yaml]",
-            2,
-            "missing.yaml: cannot read it",
-        ),
-        (
-            "  - expect: {golden: all.yaml}",
-            2,
-            "must end in .golden.yaml",
-        ),
-    ] {
+    #[rustfmt::skip]
+    let cases = [
+        ("  - expect:\n      fields:\n        db:\n          spec:\n            value: '2'", 1, r#"a.test.yaml:13: step 3: db: spec.value: expected "2", and found "1""#),
+        ("  - name: end\n    delete: [App/shop]\n    expect: {deleted: [db, cache]}", 1, "a.test.yaml:11: step 3, end: deleted: cache is missing; shop > network is unexpected"),
+        ("  - {delete: [App/shop], expect: {order: [network, db]}}", 1, "db came before network"),
+        ("  - provide: {netwrok: {ready: true}}", 1, r#"a.test.yaml:9: step 3: there is no netwrok (did you mean "network""#),
+        ("  - expect: {errors: [anything]}", 1, r#"no error says "anything""#),
+        ("  - expect: {conditions: {App/shop: {Redy: false}}}", 1, "Redy: expected false, and found nothing"),
+        ("  - {apply: [lean.yaml], expect: {deleted: [db, db]}}", 1, "db is missing"),
+        ("  - apply: [lean.yaml]\n    expect:\n      deleted:", 2, "a.test.yaml:11: deleted has no value"),
+        ("  - apply: [{apiVersion: example.org/v1, kind: Ap, metadata: {name: a}}]", 1, "among the files is for Ap in"),
+        ("  - delete: [CompositeResourceDefinition/apps.example.org]", 1, "cannot follow the deletion of a CompositeResourceDefinition"),
+        ("  - expect: {fields: {db: {spec: {value:2}}}}", 2, "value:2 lacks a space after its colon"),
+        ("  - expect: {fields: {db: {spec.value: null}}}", 2, "spec.value is a path"),
+        ("  - expect: {conditions: {shop: {Ready: true}}}", 1, r#"did you mean "App/shop""#),
+        ("  - {apply: [lean.yaml, lean.yaml], expect: {warnings: []}}", 1, "is given twice"),
+        ("  - expect: {golden: a.golden.yaml}\n  - expect: {golden: a.golden.yaml}", 2, "a.test.yaml:10: an earlier step has this file too"),
+        ("  - expect:\n      creatd: []", 2, "a.test.yaml:10: unknown field `creatd`"),
+        ("  - apply: [missing.yaml]", 2, "missing.yaml: cannot read it"),
+        ("  - expect: {golden: all.yaml}", 2, "must end in .golden.yaml"),
+    ];
+    for (rest, code, expected) in cases {
         let (report, text) = play(&folder(), &format!("{CREATION}{rest}"), true).await;
         assert!(
             report.exit_code() == code && text.contains(expected),
@@ -158,4 +138,24 @@ async fn a_golden_file_is_written_only_when_that_is_asked_for() {
         let (_, text) = play(&folder, scenario, updates).await;
         assert!(text.contains(expected), "{text}");
     }
+}
+
+#[tokio::test]
+async fn a_resource_without_a_name_goes_by_its_position_and_an_empty_file_is_told_of() {
+    let folder = folder();
+    let unnamed = json!({"base": {"apiVersion": "v1", "kind": "ConfigMap"}});
+    let more = folder.path().join("more");
+    fs::create_dir(&more).unwrap();
+    fs::write(
+        more.join("a.yaml"),
+        composition("App", &[unnamed]).to_string(),
+    )
+    .unwrap();
+    fs::write(more.join("empty.yaml"), "").unwrap();
+    let scenario = "steps:
+  - {apply: [all.yaml, more], expect: {created: [shop > 0]}}
+  - {delete: [App/shop], expect: {deleted: ['0']}}";
+    let (report, text) = play(&folder, scenario, false).await;
+    let is_told = text.contains("more/empty.yaml: it has no objects");
+    assert!(report.exit_code() == 0 && is_told, "{text}");
 }

@@ -1,11 +1,8 @@
 //! Two digests of the real function, side by side.
 
-use std::fs;
-use std::path::Path;
-
 use anyhow::Result;
-use crossplane_e2e::{ObjectExt, Platform, Release, pkg};
-use crossplane_testkit::{Image, eventually};
+use crossplane_e2e::{ObjectExt, Platform, Release, pkg, real_package};
+use crossplane_testkit::eventually;
 use serde_json::{Value, json};
 
 use crate::support::{SYNCED, needed, set_value, until_reconciled};
@@ -13,10 +10,8 @@ use crate::support::{SYNCED, needed, set_value, until_reconciled};
 #[tokio::test]
 #[ignore = "needs a cluster that runs pods, CLUSTER_REGISTRY and REAL_PACKAGES"]
 async fn the_real_function_runs_at_each_digest_that_a_revision_pins() -> Result<()> {
-    let (registry, folder) = (needed("CLUSTER_REGISTRY")?, needed("REAL_PACKAGES")?);
-    let folder = Path::new(&folder).join("function-patch-and-transform");
-    let image = Image::package(&fs::read_to_string(folder.join("package.yaml"))?)
-        .with_program(&fs::read(folder.join("program"))?);
+    let registry = needed("CLUSTER_REGISTRY")?;
+    let image = real_package("function-patch-and-transform")?;
     let release = Release::acquire().await?;
     release
         .install(&["replicas=1", "args={--enable-pipeline-oci-references}"])

@@ -1,7 +1,5 @@
 //! The order of a teardown, with a real provider's finalizers.
 
-use std::path::Path;
-
 use anyhow::{Context, Result};
 use crossplane_e2e::{Platform, Release, pkg};
 use serde_json::json;
@@ -13,12 +11,12 @@ use crate::support::{READY, needed};
 #[tokio::test]
 #[ignore = "needs a cluster that runs pods, CLUSTER_REGISTRY and REAL_PACKAGES"]
 async fn the_real_provider_nop_tears_three_levels_down_in_order() -> Result<()> {
-    let (registry, folder) = (needed("CLUSTER_REGISTRY")?, needed("REAL_PACKAGES")?);
+    let registry = needed("CLUSTER_REGISTRY")?;
     let release = Release::acquire().await?;
     release.install(&["replicas=1"]).await?;
     let provider = pkg("Provider", "provider-nop");
     let source = format!("{registry}/ordered/nop");
-    let [reference, _] = push_real(&Path::new(&folder).join(&provider.name), &source).await?;
+    let [reference, _] = push_real(&provider.name, &source).await?;
     release
         .install_package(&provider, &reference, json!({}))
         .await?;

@@ -12,13 +12,12 @@ use tar::Archive;
 use tokio_util::sync::CancellationToken;
 
 use super::feed::Feed;
+use super::metered::{LARGEST_HEADER, Metered, allowance_for};
 
 const PACKAGE: &[u8] = b"package.yaml";
 const WHITEOUT: &[u8] = b".wh.";
 const OPAQUE_WHITEOUT: &[u8] = b".wh..wh..opq";
 
-/// `tar` holds an entry's long name and attributes in memory, whatever their size.
-const LARGEST_HEADER: u64 = 1 << 20;
 const LONGEST_PATH: usize = 4096;
 /// In all the layers that are searched. Folders count, since each takes time.
 pub(super) const MOST_FILES: usize = 1_000_000;
@@ -79,9 +78,7 @@ pub(super) fn search(
     for entry in archive.entries()? {
         let mut entry = entry?;
         let (kind, size) = (entry.header().entry_type(), entry.size());
-        // A sparse file's size says nothing of how much the archive holds for it.
-        let stored = if kind.is_gnu_sparse() { 0 } else { size };
-        allowance.set(stored.saturating_add(LARGEST_HEADER));
+        allowance.set(allowance_for(&entry));
 
         let name = entry.path_bytes().into_owned();
         if name.len() > LONGEST_PATH {
@@ -124,26 +121,6 @@ fn compress(file: &mut impl Read, size: u64) -> io::Result<Vec<u8>> {
     let mut compressed = encoder.finish()?;
     compressed.shrink_to_fit();
     Ok(compressed)
-}
-
-/// Sits after decompression, where a small download can become any amount of work.
-struct Metered<'a> {
-    source: Box<dyn Read>,
-    allowance: &'a Cell<u64>,
-    abandoned: &'a CancellationToken,
-}
-
-impl Read for Metered<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.abandoned.is_cancelled() {
-            return Err(io::Error::other("nobody waits for the result"));
-        }
-        let count = self.source.read(buffer)?;
-        let left = self.allowance.get().checked_sub(count as u64);
-        self.allowance
-            .set(left.ok_or_else(|| io::Error::other("an entry's header is too large"))?);
-        Ok(count)
-    }
 }
 
 #[cfg(test)]

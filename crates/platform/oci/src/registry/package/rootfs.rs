@@ -1,5 +1,6 @@
 //! Applies an image's layers to a folder, as any user may.
 
+use std::cell::Cell;
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::io::{ErrorKind, Read};
@@ -9,7 +10,9 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 use tar::{Archive, EntryType};
+use tokio_util::sync::CancellationToken;
 
+use super::metered::{LARGEST_HEADER, Metered, allowance_for};
 use crate::registry::manifest::null_as_empty;
 
 const MOST_BYTES: u64 = 8 << 30;
@@ -76,10 +79,19 @@ pub(super) fn apply(
     let root = &root.canonicalize()?;
     // A whiteout hides only what lower layers have.
     let mut own = HashSet::new();
-    for entry in Archive::new(layer).entries()? {
+    let readable = Cell::new(LARGEST_HEADER);
+    // The layer itself ends when its download is abandoned.
+    let never = CancellationToken::new();
+    let mut archive = Archive::new(Metered {
+        source: layer,
+        allowance: &readable,
+        abandoned: &never,
+    });
+    for entry in archive.entries()? {
         let mut entry = entry?;
+        readable.set(allowance_for(&entry));
         allowance = allowance.take(entry.size())?;
-        let Some((folder, name)) = place(root, &entry.path()?)? else {
+        let Some((folder, name)) = place(root, &entry.path()?, &mut allowance)? else {
             continue;
         };
         let target = folder.join(&name);
@@ -101,14 +113,22 @@ pub(super) fn apply(
                 }
                 _ => {}
             }
-            own.extend(target.ancestors().map(Path::to_owned));
+            for path in target.ancestors() {
+                if !own.insert(path.to_owned()) {
+                    break;
+                }
+            }
         }
     }
     Ok(allowance)
 }
 
 /// The folder of an entry, which this creates, and its name. No link leads the folder out of `root`.
-fn place(root: &Path, path: &Path) -> io::Result<Option<(PathBuf, std::ffi::OsString)>> {
+fn place(
+    root: &Path,
+    path: &Path,
+    allowance: &mut Allowance,
+) -> io::Result<Option<(PathBuf, std::ffi::OsString)>> {
     let escapes = || io::Error::other(format!("{} leads out of the image", path.display()));
     let mut names = Vec::new();
     for component in path.components() {
@@ -133,7 +153,10 @@ fn place(root: &Path, path: &Path) -> io::Result<Option<(PathBuf, std::ffi::OsSt
                     .ok_or_else(escapes)?;
             }
             Ok(_) => {}
-            Err(_) => fs::create_dir(&folder)?,
+            Err(_) => {
+                *allowance = allowance.take(0)?;
+                fs::create_dir(&folder)?;
+            }
         }
     }
     Ok(Some((folder, name.to_owned())))
@@ -263,5 +286,16 @@ mod tests {
             )
             .is_err()
         );
+    }
+
+    #[test]
+    fn implied_folders_and_long_names_count_against_the_limits() {
+        let root = tempfile::tempdir().unwrap();
+        let few = Allowance { bytes: 0, files: 3 };
+        let error = apply(&*layer(&["a/b/c/d"]), root.path(), few).unwrap_err();
+        assert!(error.to_string().contains("passes the limit"), "{error}");
+        let long = layer(&[&"a".repeat(2 << 20)]);
+        let error = apply(&*long, root.path(), Allowance::default()).unwrap_err();
+        assert!(error.to_string().contains("header is too large"), "{error}");
     }
 }

@@ -494,8 +494,8 @@ fn under_the_pipeline_policy_the_functions_hold_what_they_still_want() {
         ),
         (
             |it| it.unsync("ReconcileError", "the function is down"),
-            Cause::Package,
-            "web-x: pipeline step \"render\" cannot run, since Function templates is not installed",
+            Cause::Error,
+            "web-x: the function is down",
             "Ready Ready Ready",
         ),
         // A cascade skips the policy.

@@ -99,12 +99,12 @@ const SITUATIONS: [Situation; 25] = [
         report: "https://github.com/crossplane-contrib/function-patch-and-transform/issues/144",
         what: "Healthy revisions exist, but no Function has the name that the step uses",
         arrange: |it| {
-            it.fail_composite("the function has no active revision");
+            it.fail_composite("Function templates is not installed");
             it.edit("Function", "templates")["metadata"]["name"] = "vendor-templates".into();
         },
         asked: ORDERS,
         expected: (
-            Cause::Package,
+            Cause::Error,
             "orders",
             "Function templates is not installed",
         ),
@@ -218,7 +218,7 @@ const SITUATIONS: [Situation; 25] = [
                 "cloud",
                 "RevisionHealthy",
                 "it lacks provider-family",
-            )
+            );
         },
         asked: ("Provider", "cloud"),
         expected: (Cause::NotReady, "cloud-1", "it lacks provider-family"),

@@ -13,19 +13,11 @@ use crate::explain::facts::{Facts, Lookup, PACKAGES, reference};
 /// The first step of a CompositionRevision whose function cannot run.
 pub(crate) fn broken_function(facts: &Facts, revision: &str) -> Option<Finding> {
     let blame = |(step, package): (String, Reference)| {
-        let cannot = format!("pipeline step {step:?} cannot run, since {package}");
-        match facts.get(&package) {
-            // Core makes a pinned revision itself, and the XR says why if it does not.
-            Lookup::Absent if package.kind == "Function" => {
-                let finding = Cause::Package.because(format!("{cannot} is not installed"));
-                Some(finding.remedied("Install it, or correct the step's functionRef"))
-            }
-            Lookup::Found(object) => {
-                let why = ailment(facts, object)?;
-                Some(Cause::Package.because(format!("{cannot} is not healthy: {why}")))
-            }
-            Lookup::Absent | Lookup::Hidden | Lookup::Failed(_) => None,
-        }
+        // A flag can give an endpoint to a function that has no object. If none does, the XR says so itself.
+        let why = ailment(facts, facts.get(&package).found()?)?;
+        let message =
+            format!("pipeline step {step:?} cannot run, since {package} is not healthy: {why}");
+        Some(Cause::Package.because(message))
     };
     // Every step is asked about, so that all reads are made in one round.
     let steps = pipeline::functions(facts, revision).into_iter();

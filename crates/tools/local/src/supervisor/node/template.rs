@@ -1,6 +1,7 @@
 //! What a pod's template asks for: its variables, its command and its files.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use crossplane_object::{Unstructured, fieldpath};
@@ -9,19 +10,29 @@ use serde_json::Value;
 /// The contents of files, or of a Secret or a ConfigMap, by their names.
 pub type Files = BTreeMap<String, Vec<u8>>;
 
-/// A Secret or a ConfigMap: its kind and its name.
-pub type Source = (&'static str, String);
+/// What a variable or a volume is filled from.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    Secret(String),
+    ConfigMap(String),
+}
 
-const SECRET: &str = "Secret";
-const CONFIG_MAP: &str = "ConfigMap";
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Secret(name) => write!(f, "Secret {name}"),
+            Self::ConfigMap(name) => write!(f, "ConfigMap {name}"),
+        }
+    }
+}
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     #[error("local mode cannot give a pod {0}")]
     Unsupported(String),
-    #[error("{} {} does not exist", .0.0, .0.1)]
+    #[error("{0} does not exist")]
     Missing(Source),
-    #[error("{} {} has no key {key}", of.0, of.1)]
+    #[error("{of} has no key {key}")]
     MissingKey { of: Source, key: String },
 }
 
@@ -65,7 +76,7 @@ impl Template {
         self.0
             .items(&["spec", "imagePullSecrets"])
             .iter()
-            .map(|it| (SECRET, name_in(it)))
+            .map(|it| Source::Secret(name_in(it)))
     }
 
     /// All that [`Self::plan`] may look up.
@@ -142,7 +153,7 @@ impl Template {
 /// What a Secret or a ConfigMap holds.
 pub fn data_of(object: &Value) -> Files {
     let mut files = Files::new();
-    for (field, is_encoded) in [("data", object.kind() == SECRET), ("binaryData", true)] {
+    for (field, is_encoded) in [("data", object.kind() == "Secret"), ("binaryData", true)] {
         for (key, value) in object[field].as_object().into_iter().flatten() {
             let value = value.as_str().unwrap_or_default();
             let bytes = if is_encoded {
@@ -170,14 +181,12 @@ fn text(bytes: &[u8]) -> String {
 
 /// The source that a volume, an `envFrom` or a `valueFrom` names, and the reference to it.
 fn source_of(entry: &Value) -> Option<(Source, &Value)> {
-    let fields = [
-        (SECRET, ["secret", "secretRef", "secretKeyRef"]),
-        (CONFIG_MAP, ["configMap", "configMapRef", "configMapKeyRef"]),
-    ];
-    fields.into_iter().find_map(|(kind, names)| {
-        let reference = names.into_iter().find_map(|it| entry.get(it))?;
-        Some(((kind, name_in(reference)), reference))
-    })
+    let first_of = |names: [&str; 3]| names.into_iter().find_map(|it| entry.get(it));
+    if let Some(secret) = first_of(["secret", "secretRef", "secretKeyRef"]) {
+        return Some((Source::Secret(name_in(secret)), secret));
+    }
+    let config_map = first_of(["configMap", "configMapRef", "configMapKeyRef"])?;
+    Some((Source::ConfigMap(name_in(config_map)), config_map))
 }
 
 /// What an entry takes from its source, or `None` if it names none.
@@ -237,8 +246,8 @@ mod tests {
     use super::*;
 
     fn plan(container: &Value, volumes: &Value) -> Result<Plan, Error> {
-        let secret = json!({"kind": SECRET, "data": {"user": "YWRh", "tls.crt": "cGVt"}});
-        let found = [((SECRET, "s".to_owned()), data_of(&secret))].into();
+        let secret = json!({"kind": "Secret", "data": {"user": "YWRh", "tls.crt": "cGVt"}});
+        let found = [(Source::Secret("s".to_owned()), data_of(&secret))].into();
         let metadata = json!({"namespace": "n", "labels": {"a.io/b": "c"}});
         Template(
             json!({"metadata": metadata, "spec": {"containers": [container], "volumes": volumes}}),

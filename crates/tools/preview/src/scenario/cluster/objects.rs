@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crossplane_api::names::annotations::COMPOSITION_RESOURCE_NAME;
-use crossplane_api::names::labels::CLAIM_NAME;
+use crossplane_api::names::labels::{CLAIM_NAME, COMPOSITE};
 use crossplane_engine::memory::Catalogue;
 use crossplane_object::problem::{did_you_mean, nearest};
 use crossplane_object::{Reference, Unstructured};
@@ -39,6 +39,23 @@ impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.join(SEPARATOR))
     }
+}
+
+/// A connection Secret is its XR's too, but has neither mark.
+fn is_composed(object: &Value) -> bool {
+    let mark = object
+        .annotation(COMPOSITION_RESOURCE_NAME)
+        .or(object.label(COMPOSITE));
+    mark.is_some() && object.controller().is_some()
+}
+
+/// A resource whose template has no name goes by its position, from 0.
+fn position_in(xr: &Value, resource: &Value) -> Option<usize> {
+    let legacy = xr.items(&["spec", "resourceRefs"]);
+    let mut references = legacy
+        .iter()
+        .chain(xr.items(&["spec", "crossplane", "resourceRefs"]));
+    references.position(|it| it.kind() == resource.kind() && it["name"] == resource.name())
 }
 
 pub struct Objects {
@@ -76,9 +93,7 @@ impl Objects {
     }
 
     pub fn composed(&self) -> impl Iterator<Item = &Arc<Value>> {
-        self.all().filter(|it| {
-            it.annotation(COMPOSITION_RESOURCE_NAME).is_some() && it.controller().is_some()
-        })
+        self.all().filter(|it| is_composed(it))
     }
 
     pub fn differ_from(&self, other: &Self) -> bool {
@@ -89,14 +104,14 @@ impl Objects {
     pub fn name_of(&self, object: &Value) -> Name {
         let (mut parts, mut at) = (Vec::new(), object);
         for _ in 0..DEEPEST {
-            let Some((part, owner)) = at
-                .annotation(COMPOSITION_RESOURCE_NAME)
-                .zip(at.controller())
-            else {
+            let Some(owner) = at.controller().filter(|_| is_composed(at)) else {
                 break;
             };
-            parts.push(part.to_owned());
-            match self.subjects().find(|it| owner["uid"] == it.uid()) {
+            let parent = self.subjects().find(|it| owner["uid"] == it.uid());
+            let name = at.annotation(COMPOSITION_RESOURCE_NAME).map(str::to_owned);
+            let position = || Some(position_in(parent?, at)?.to_string());
+            parts.push(name.or_else(position).unwrap_or(at.name().to_owned()));
+            match parent {
                 Some(parent) => at = parent,
                 None => break,
             }
@@ -142,9 +157,12 @@ impl Objects {
                     .iter()
                     .filter_map(|(name, _)| name.0.last().cloned());
                 let known: Vec<_> = own.chain(self.all().flat_map(|it| titles(it))).collect();
+                let mut known = known.iter().map(String::as_str);
+                let near = nearest(written, known.clone());
+                let with_kind = known.find(|it| it.ends_with(&format!("/{written}")));
                 Err(format!(
                     "there is no {written}{}",
-                    did_you_mean(nearest(written, known.iter().map(String::as_str)))
+                    did_you_mean(with_kind.or(near))
                 ))
             }
             [first, ..] if written.contains('/') => Err(format!(

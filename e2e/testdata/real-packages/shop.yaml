@@ -1,0 +1,6 @@
+apiVersion: real.example.org/v1
+kind: Shop
+metadata:
+  name: books
+spec:
+  goods: paper
