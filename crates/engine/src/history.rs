@@ -73,8 +73,17 @@ fn removal(step: &Step, change: Change, message: &str, now: Timestamp) -> Record
     }
 }
 
+/// Adds to the history what has changed since the XR was last composed or tried. Says whether anything has.
+pub(crate) fn note_changes(state: &mut State, present: &Fingerprint, now: Timestamp) -> bool {
+    let last = state.last_tried.as_ref().or(state.last_composed.as_ref());
+    let records = last.map(|it| changes(it, present, now)).unwrap_or_default();
+    let has_changed = !records.is_empty();
+    history::add(&mut state.history, records);
+    has_changed
+}
+
 /// The edit and the move between what an XR was `last` composed from and what it is at `present`.
-pub(crate) fn changes(last: &Fingerprint, present: &Fingerprint, now: Timestamp) -> Vec<Record> {
+fn changes(last: &Fingerprint, present: &Fingerprint, now: Timestamp) -> Vec<Record> {
     // A new default changes how a spec reads, and leaves the generation.
     let is_edited = last.spec != present.spec && last.generation != present.generation;
     let edit = is_edited.then(|| {
@@ -91,7 +100,7 @@ pub(crate) fn changes(last: &Fingerprint, present: &Fingerprint, now: Timestamp)
 
 /// One record for each reason for which deletions wait for a person that did not `before`.
 pub(crate) fn holds(before: &[Pending], after: &[Pending], now: Timestamp) -> Vec<Record> {
-    let is_held = |it: &&Pending| it.held_by.is_some();
+    let is_held = |it: &&Pending| it.needs_a_person();
     let was_held = |entry: &Pending| {
         let mut held = before.iter().filter(is_held);
         held.any(|it| it.resource.identity() == entry.resource.identity())

@@ -190,7 +190,12 @@ impl<'a> Editor<'a> {
     pub(crate) fn set_assessment(&mut self, assessment: &Assessment) {
         if let Some(readiness) = assessment.readiness.clone() {
             self.set_readiness(readiness.steadied(self.status));
-            self.edit_state(|state| state.unready_resources.clone_from(&assessment.unready));
+            let ready = status::find(self.status, types::READY).filter(|it| !it.is_true());
+            let changed = ready.and_then(|it| Some(it.last_transition_time?.0));
+            self.edit_state(|state| {
+                state.unready_resources.clone_from(&assessment.unready);
+                state.unready_since = changed.map(|it| state.unready_since.unwrap_or(it));
+            });
         }
     }
 
@@ -211,13 +216,18 @@ impl<'a> Editor<'a> {
     /// Records what an XR has been composed from, and how that differs from the last time.
     pub(crate) fn set_last_composed(&mut self, fingerprint: Fingerprint, time: Timestamp) {
         self.edit_state(|state| {
-            if let Some(last) = &state.last_composed {
-                add_to_history(
-                    &mut state.history,
-                    history::changes(last, &fingerprint, time),
-                );
-            }
+            history::note_changes(state, &fingerprint, time);
+            state.last_tried = None;
             state.last_composed = Some(fingerprint);
+        });
+    }
+
+    /// Records an edit or a move with which the XR could not be composed.
+    pub(crate) fn set_last_tried(&mut self, fingerprint: Fingerprint, time: Timestamp) {
+        self.edit_state(|state| {
+            if history::note_changes(state, &fingerprint, time) {
+                state.last_tried = Some(fingerprint);
+            }
         });
     }
 

@@ -9,6 +9,7 @@ On call:
   crossplane core status --all          List all that needs a person, by root cause
   crossplane core explain KIND/NAME     Say why a claim or a composite resource is not ready
   crossplane core history KIND/NAME     Say what has changed and what was deleted, and why
+  crossplane core rollout history NAME  List a Composition's revisions, and who is on each
   crossplane core wait KIND/NAME        Wait until something is ready or gone
 
 Changing a platform:
@@ -48,7 +49,7 @@ const EXAMPLES: &[(&str, &[&str])] = &[
     ("internal render", &["< request.pb > response.pb"]),
 ];
 
-const ONLY_UPSTREAMS: &str = "This program has no such command. Upstream's CLI does, and works with this core. It is called crossplane too, so save it under another name on your PATH, such as crank.";
+const ONLY_UPSTREAMS: &str = "This program has no such command. Upstream's CLI does, and works with this core: see https://docs.crossplane.io/latest/cli/. It is called crossplane too, so save it under another name on your PATH, such as crank.";
 
 /// The commands of upstream's CLI, each with its counterpart here if there is one.
 const UPSTREAMS: &[(&str, Option<&str>)] = &[

@@ -32,6 +32,9 @@ pub fn remember<S: Store>(
                 observed.iter().filter_map(|it| it.object.as_deref()),
             );
         }
+        let tried = composing.fingerprint(subject.object());
+        let now = (engine.options.clock)();
+        engine.status(subject).set_last_tried(tried, now);
         return;
     };
     protection::record(engine, subject, applied.objects());

@@ -27,12 +27,7 @@ pub fn pending(applied: &Applied, deletions: &Deletions) -> Vec<Pending> {
         .chain(removals)
         .collect();
     // A long list loses those first that only wait for their turn.
-    all.sort_by_key(|it| {
-        (
-            it.held_by.is_none() && !it.deadlocked,
-            !it.depends_on.is_empty(),
-        )
-    });
+    all.sort_by_key(|it| (!it.needs_a_person(), !it.depends_on.is_empty()));
     all.truncate(MOST_PENDING);
     all.sort_by(|one, other| {
         (one.operation, &one.resource_name).cmp(&(other.operation, &other.resource_name))
@@ -49,7 +44,14 @@ fn write(Resource { step, outcome, .. }: Resource) -> Option<Pending> {
         Outcome::Waiting(Awaited::Resources(names)) => &names[..],
         _ => &[],
     };
-    Some(entry(step, operation, &outcome.obstacle()?, awaited))
+    let awaited_field = match outcome {
+        Outcome::Waiting(Awaited::Field(missing)) => Some(shortened(&missing.path, LONGEST_REASON)),
+        _ => None,
+    };
+    Some(Pending {
+        awaited_field,
+        ..entry(step, operation, &outcome.obstacle()?, awaited)
+    })
 }
 
 fn removal(step: &Step, deletions: &Deletions) -> Option<Pending> {
@@ -92,6 +94,7 @@ fn entry(step: &Step, operation: Operation, reason: &str, awaited: &[String]) ->
         operation,
         reason: shortened(reason, LONGEST_REASON),
         depends_on: awaited.iter().take(MOST_AWAITED).cloned().collect(),
+        awaited_field: None,
         deadlocked: false,
         held_by: None,
     }

@@ -1,6 +1,6 @@
 //! What the functions of an XR that is not ready have said, as data.
 
-use crossplane_composition::cause::is_retry;
+use crossplane_composition::cause::{is_retry, lasting_words};
 use crossplane_composition::pipeline::Run;
 use crossplane_composition::state::{HeldBack, PipelineReport, StepResult};
 use crossplane_object::text::shortened;
@@ -41,10 +41,23 @@ pub(crate) fn report(run: &Run, plan: &Plan, before: &PipelineReport) -> Pipelin
     results.truncate(MOST_RESULTS);
     let is_known = |new: &StepResult| {
         let mut old = before.results.iter();
-        old.any(|it| it.step == new.step && is_retry(&new.message, &it.message))
+        old.any(|it| it.step == new.step && says_the_same(&new.message, &it.message))
     };
     if results.len() == before.results.len() && results.iter().all(is_known) {
         results.clone_from(&before.results);
     }
     PipelineReport { results, held_back }
+}
+
+/// A function that lists a map in one message does so in any order, and one may quote a `resourceVersion`.
+/// Each write of the status brings another run, so such a message would keep the XR busy for ever.
+fn says_the_same(one: &str, other: &str) -> bool {
+    let is_serial = |word: &str| word.len() > 3 && word.bytes().all(|it| it.is_ascii_digit());
+    let [one_sorted, other_sorted] = [one, other].map(|message| {
+        let mut words = lasting_words(message);
+        words.retain(|it| !is_serial(it));
+        words.sort_unstable();
+        words
+    });
+    is_retry(one, other) || one_sorted == other_sorted
 }

@@ -57,6 +57,58 @@ fn a_conflict_after_a_deletion_does_not_lose_its_record() {
 }
 
 #[test]
+fn a_move_that_breaks_the_pipeline_is_recorded_and_so_is_the_way_back() {
+    let good = composition(Mode::Pipeline, "a");
+    let mut cluster = Cluster::new(&good, &[own("a")]);
+    cluster.brake_threshold = Some(3);
+    cluster.settle();
+    cluster.function = Box::new(|_| function::RunFunctionResponse {
+        results: vec![function::Result {
+            severity: Severity::Fatal.into(),
+            ..Default::default()
+        }],
+        ..Default::default()
+    });
+    cluster.compose_with(&composition(Mode::Pipeline, "a b"));
+    assert!(cluster.reconcile().failure.is_some());
+    assert_eq!(cluster.reconcile().summary(), "");
+    assert_eq!(changes(&cluster), [(Change::Moved, String::new())]);
+
+    cluster.function = Box::new(|request| bases(request, |_| true));
+    cluster.compose_with(&good);
+    cluster.settle();
+    assert_eq!(
+        (changes(&cluster).len(), cluster.state().last_tried),
+        (2, None)
+    );
+}
+
+#[test]
+fn the_time_since_an_xr_has_been_unready_outlasts_its_edits_and_ends_with_its_readiness() {
+    let mut cluster = Cluster::new(&composition(Mode::Pipeline, "a"), &[own("a")]);
+    cluster.function = Box::new(|request| {
+        let mut response = bases(request, |_| true);
+        let desired = response.desired.iter_mut();
+        for resource in desired.flat_map(|it| it.resources.values_mut()) {
+            resource.set_ready(function::Ready::False);
+        }
+        response
+    });
+    cluster.settle();
+    assert!(cluster.state().unready_since.is_some());
+    let long_ago = "2001-01-01T00:00:00Z";
+    let edit =
+        json!({"spec": {"password": "new"}, "status": {"crossplane": {"unreadySince": long_ago}}});
+    cluster.patch(&cluster.xr(), &edit);
+    cluster.settle();
+    assert_eq!(cluster.state().unready_since, long_ago.parse().ok());
+
+    cluster.function = Box::new(|request| bases(request, |_| true));
+    cluster.settle();
+    assert_eq!(cluster.state().unready_since, None);
+}
+
+#[test]
 fn a_hold_and_a_release_are_recorded() {
     let resources = [own("a"), own("marked"), own("kept")];
     let cluster = Cluster::new(&composition(Mode::Resources, "a"), &resources);
@@ -102,6 +154,10 @@ fn a_warning_is_in_the_status_while_it_is_given_and_its_retries_cost_no_write() 
     );
 
     warn(&mut cluster, Some("no zone, attempt 2"));
+    assert_eq!(cluster.reconcile().summary(), "");
+    warn(&mut cluster, Some("waiting for a, b at version 4711"));
+    cluster.settle();
+    warn(&mut cluster, Some("waiting for b, a at version 4712"));
     assert_eq!(cluster.reconcile().summary(), "");
     warn(&mut cluster, None);
     cluster.settle();

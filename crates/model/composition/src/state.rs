@@ -9,7 +9,8 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use crossplane_api::apiextensions::composition::DeletionPolicy;
-use crossplane_object::{Reference, Unstructured};
+use crossplane_api::condition::types;
+use crossplane_object::{Reference, Unstructured, status};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -34,6 +35,9 @@ pub struct State {
     /// The names in the Composition of the resources that do not count as ready, sorted.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unready_resources: Vec<String>,
+    /// Since when the XR has not been ready. Its condition's time moves with each message and each generation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unready_since: Option<Timestamp>,
     /// The descendant that the `Ready` message names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failing: Option<Failing>,
@@ -56,6 +60,9 @@ pub struct State {
     pub deletion_policy: Option<DeletionPolicy>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_composed: Option<Fingerprint>,
+    /// What the XR has failed to be composed from since. The history goes on from here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_tried: Option<Fingerprint>,
     #[serde(skip_serializing_if = "Removals::is_empty")]
     pub removals: Removals,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -128,11 +135,21 @@ pub struct Pending {
     /// The names in the Composition of the resources that it waits for: to be ready, or to be gone.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub depends_on: Vec<String>,
-    /// Whether that wait cannot end by itself.
+    /// The field of the XR that a required patch waits for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub awaited_field: Option<String>,
+    /// Whether the wait for other resources cannot end by itself.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub deadlocked: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_by: Option<Holder>,
+}
+
+impl Pending {
+    /// Whether this is a deletion that stays undone until a person acts.
+    pub fn needs_a_person(&self) -> bool {
+        self.held_by.is_some() || self.deadlocked
+    }
 }
 
 /// What holds a deletion until a person acts.
@@ -251,7 +268,13 @@ impl State {
     }
 }
 
+/// Since when an XR or a claim that is not ready has been so, as far as its status tells.
+pub fn unready_since(status: &Value) -> Option<Timestamp> {
+    let changed = || Some(status::find(status, types::READY)?.last_transition_time?.0);
+    State::of(status).unready_since.or_else(changed)
+}
+
 /// Whether the objects of a generated CRD have the field, and it is Crossplane's to write.
 pub fn is_kept_in(crd: &Value) -> bool {
-    crossplane_object::status::has_described_field(crd, FIELD, DESCRIPTION)
+    status::has_described_field(crd, FIELD, DESCRIPTION)
 }

@@ -166,6 +166,13 @@ async fn every_panel_has_data_and_real_faults_raise_their_alerts() -> Result<()>
     }
     prometheus.until_active(&[]).await?;
 
+    let lost = json!({"compositionRef": {"name": "none"}});
+    let lost = rig.apply(&platform.composite("lost", lost)).await?;
+    let unready = "crossplane_composite_resource_longest_unready_seconds";
+    prometheus.until_found(&format!("{unready} > 0")).await?;
+    rig.delete(&lost).await?;
+    prometheus.until_found(&format!("{unready} == 0")).await?;
+
     let composition = compose_config_maps(&rig, &platform, &["app"]).await?;
     prometheus
         .until_active(&["CrossplaneHoldsDeletions"])

@@ -5,7 +5,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use crossplane_e2e::{Local, ObjectExt, Ref, parse_yaml, real_package};
+use crossplane_e2e::{Local, ObjectExt, parse_yaml, real_package};
 use crossplane_testkit::{Registry, eventually};
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -146,8 +146,7 @@ async fn the_real_function_composes_what_each_converted_composition_did() -> Res
         .iter()
         .filter(|it| it["spec"]["mode"] != "Pipeline")
     {
-        let templates = json!({"spec": {"resources": named["spec"]["resources"]}});
-        cluster.patch(&Ref::of(named)?, templates).await?;
+        cluster.apply(named).await?;
     }
     eventually("the pipelines to change nothing", || async {
         let (converted, said) = convert(&local, &terminal, "--verify").await?;

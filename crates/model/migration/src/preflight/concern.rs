@@ -74,7 +74,7 @@ pub(super) fn of_state<'a>(
 /// Which deletions are held, or may be in a moment.
 fn hold(xr: &Value, state: &State) -> Option<String> {
     let pending = state.pending_resources.iter();
-    let held = pending.filter(|it| it.held_by.is_some() || it.deadlocked);
+    let held = pending.filter(|it| it.needs_a_person());
     let brake = &state.removals;
     let synced = status::find(&xr["status"], types::SYNCED);
     if let Some(names) = listed(held.map(|it| &it.resource_name)) {

@@ -25,34 +25,6 @@ pub(super) fn add(versions: &mut [Version]) {
 }
 
 fn schema() -> Schema {
-    let pending = about_a_resource(
-        "One write or deletion.",
-        [
-            (
-                "resourceName",
-                string("The resource's name in the Composition."),
-            ),
-            ("operation", string("`Create`, `Update` or `Delete`.")),
-            ("reason", string("Why it has not been made.")),
-            (
-                "dependsOn",
-                names("The resources that must first be ready, or be gone."),
-            ),
-            (
-                "deadlocked",
-                typed("boolean", "Whether that wait cannot end by itself."),
-            ),
-            (
-                "heldBy",
-                string("`Brake` or `PreventDestroy`, if a deletion waits for a person."),
-            ),
-        ],
-    );
-    let pending = list(
-        "The writes and deletions that the last reconcile could not make.",
-        "atomic",
-        pending,
-    );
     let failing = about_a_resource(
         "The resource, at any depth, whose failure the `Ready` message names.",
         [("message", string("What the resource reports."))],
@@ -63,10 +35,14 @@ fn schema() -> Schema {
         about_a_resource("A marked object.", []),
     );
     let own = fields([
-        ("pendingResources", pending),
+        ("pendingResources", pending()),
         (
             "unreadyResources",
             names("The resources that do not count as ready."),
+        ),
+        (
+            "unreadySince",
+            time("Since when this resource has not been ready."),
         ),
         ("failing", failing),
         ("protectedResources", protected),
@@ -104,7 +80,16 @@ fn schema() -> Schema {
             "deletionPolicy",
             string("The Composition's `deletionPolicy`, which a deletion follows."),
         ),
-        ("lastComposed", last_composed()),
+        (
+            "lastComposed",
+            fingerprint(
+                "What was last composed from. It tells whether a user has asked for a deletion.",
+            ),
+        ),
+        (
+            "lastTried",
+            fingerprint("What could not be composed from since then."),
+        ),
         ("removals", removals()),
         ("rollout", rollout()),
         ("pipeline", pipeline()),
@@ -129,6 +114,44 @@ fn about_a_resource<const N: usize>(description: &str, own: [(&str, Schema); N])
     ]);
     all.extend(fields(own));
     object(description, &[], all)
+}
+
+fn pending() -> Schema {
+    let pending = about_a_resource(
+        "One write or deletion.",
+        [
+            (
+                "resourceName",
+                string("The resource's name in the Composition."),
+            ),
+            ("operation", string("`Create`, `Update` or `Delete`.")),
+            ("reason", string("Why it has not been made.")),
+            (
+                "dependsOn",
+                names("The resources that must first be ready, or be gone."),
+            ),
+            (
+                "awaitedField",
+                string("The field that a required patch waits for."),
+            ),
+            (
+                "deadlocked",
+                typed(
+                    "boolean",
+                    "Whether the wait for other resources cannot end by itself.",
+                ),
+            ),
+            (
+                "heldBy",
+                string("`Brake` or `PreventDestroy`, if a deletion waits for a person."),
+            ),
+        ],
+    );
+    list(
+        "The writes and deletions that the last reconcile could not make.",
+        "atomic",
+        pending,
+    )
 }
 
 fn pipeline() -> Schema {
@@ -211,7 +234,7 @@ fn rollout() -> Schema {
     )
 }
 
-fn last_composed() -> Schema {
+fn fingerprint(description: &str) -> Schema {
     let own = fields([
         ("generation", typed("integer", "The `metadata.generation`.")),
         ("revision", string("The CompositionRevision.")),
@@ -225,11 +248,7 @@ fn last_composed() -> Schema {
             string("A digest of what changes those two without the user."),
         ),
     ]);
-    object(
-        "What was last composed from. It tells whether a user has asked for a deletion.",
-        &[],
-        own,
-    )
+    object(description, &[], own)
 }
 
 fn removals() -> Schema {

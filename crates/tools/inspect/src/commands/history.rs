@@ -25,7 +25,7 @@ pub enum Error {
     #[error("you may not read {object}")]
     Forbidden { object: String },
     #[error(
-        "there is no {object}, and no event or composite resource tells of it{}",
+        "there is no {object}, and neither its events nor a composite resource tell of it. Check its name and -n. If it went with its composite resource, ask for the history of that, or search the log of core{}",
         unseen.iter().map(|it| ["; ", it].concat()).collect::<String>()
     )]
     NoTrace { object: String, unseen: Vec<String> },

@@ -9,7 +9,7 @@ use crossplane_composition::state::State;
 use crossplane_composition::state::history::Record;
 use crossplane_object::{Reference, Unstructured};
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::entry::{Change, Entry, Source};
@@ -51,6 +51,10 @@ impl Timeline {
     /// Of an object that exists.
     pub fn of(facts: &Facts, object: &Value) -> Self {
         let mut timeline = Self::empty(Reference::to(object), true);
+        // A resource that was dropped may still be on its way out, or have come back.
+        if let Some(xr) = composite_of(facts, object) {
+            timeline.entries = removals_of(&timeline.object, xr);
+        }
         let (mut open, mut seen) = (VecDeque::from([object]), HashSet::new());
         let mut revisions = HashSet::new();
         while let Some(object) = open.pop_front() {
@@ -87,23 +91,10 @@ impl Timeline {
         let kinds = kinds.filter(|it| !(it.is_namespaced && object.namespace.is_empty()));
         let lists =
             kinds.filter_map(|it| facts.list(&it.api_version, &it.kind, &object.namespace, &[]));
-        let mut entries = Vec::new();
-        for xr in lists.flatten() {
-            let own = Reference::to(xr);
-            let is_about = |record: &Record| {
-                record.resource.clone().is_some_and(|mut it| {
-                    if it.namespace.is_empty() {
-                        it.namespace.clone_from(&own.namespace);
-                    }
-                    it.identity() == object.identity()
-                })
-            };
-            let records = State::of(&xr["status"])
-                .history
-                .into_iter()
-                .filter(is_about);
-            entries.extend(records.map(|it| Entry::recorded(&own, it)));
-        }
+        let entries = lists
+            .flatten()
+            .flat_map(|it| removals_of(object, it))
+            .collect();
         let mut timeline = Self::empty(object.clone(), false);
         timeline.add(facts, object, entries);
         timeline.sorted()
@@ -135,6 +126,34 @@ impl Timeline {
             .sort_by_key(|it| (it.time.as_second(), !is_first(it), it.change));
         self
     }
+}
+
+/// What an XR has recorded of removing this object, or an earlier one of its name.
+fn removals_of(object: &Reference, xr: &Value) -> Vec<Entry> {
+    let own = Reference::to(xr);
+    let is_about = |record: &Record| {
+        record.resource.clone().is_some_and(|mut it| {
+            if it.namespace.is_empty() {
+                it.namespace.clone_from(&own.namespace);
+            }
+            it.identity() == object.identity()
+        })
+    };
+    let records = State::of(&xr["status"])
+        .history
+        .into_iter()
+        .filter(is_about);
+    records.map(|it| Entry::recorded(&own, it)).collect()
+}
+
+/// The XR that controls an object, if it can be read.
+fn composite_of<'a>(facts: &'a Facts, object: &Value) -> Option<&'a Value> {
+    let owner = Reference {
+        namespace: object.namespace().unwrap_or_default().to_owned(),
+        ..Reference::deserialize(object.controller()?).ok()?
+    };
+    let kind = facts.kind(&owner.api_version, &owner.kind)?;
+    (kind.role() == Role::Composite).then(|| facts.get(&owner).found())?
 }
 
 impl Reach {

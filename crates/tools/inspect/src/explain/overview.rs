@@ -62,10 +62,9 @@ impl Overview {
             all.extend(diagnoser.all(object).into_iter().map(|it| (object, it)));
         }
         let (recent, overdue) = all.into_iter().partition(|(_, it)| it.is_recent);
-        let is_filtered = filter.namespace.is_some() || !filter.selector.is_empty();
         Self {
             checked: listing.selected.len(),
-            control_plane: if is_filtered {
+            control_plane: if filter.is_narrow() {
                 Vec::new()
             } else {
                 installation_problems(facts, installation, now)

@@ -188,7 +188,7 @@ impl Status {
         let is_absent = core_elects && leaders.iter().all(|it| it.lease != *core);
         let absence = is_absent.then(|| {
             format!(
-                "Nothing leads: namespace {} has no Lease {core}. If Crossplane is in another, name that with --crossplane-namespace",
+                "Nothing leads: namespace {} has no Lease {core}. If Crossplane is in another, name that with --crossplane-namespace. For the objects in a namespace, add --all",
                 self.namespace
             )
         });

@@ -25,6 +25,7 @@ pub(crate) use self::health::{complaint, condition, describe, failure, package_w
 pub use self::node::{Cause, Finding, Mark, Node, Standing, State};
 pub(crate) use self::packages::{broken_function, broken_provider, deepest_complaint};
 pub(crate) use self::pipeline::{functions, has_failed_as_a_whole, results as pipeline_results};
+pub(crate) use self::remains::awaited_by;
 use crate::explain::Facts;
 use crate::explain::facts::Role;
 

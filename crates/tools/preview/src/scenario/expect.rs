@@ -27,7 +27,6 @@ pub async fn check(
     let expect = &step.expect;
     let events = Events::of(&happened.rounds);
     let names = |all: &[(Name, usize)]| all.iter().map(|(name, _)| name.clone()).collect();
-    let is_held = |it: &Pending| it.held_by.is_some() || it.deadlocked;
     for (field, expected, actual) in [
         ("created", &expect.created, names(&events.created)),
         ("changed", &expect.changed, events.changed.clone()),
@@ -38,7 +37,7 @@ pub async fn check(
             &expect.waiting,
             pending(last, |it| it.operation != Operation::Delete),
         ),
-        ("held", &expect.held, pending(last, is_held)),
+        ("held", &expect.held, pending(last, Pending::needs_a_person)),
     ] {
         let difference = expected.as_ref().and_then(|it| between(it, &actual));
         failures.extend(

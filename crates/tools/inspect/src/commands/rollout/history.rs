@@ -6,6 +6,7 @@ use crossplane_api::apiextensions::composition::{Composition, CompositionRevisio
 use crossplane_api::names::labels;
 use crossplane_composition::selection::Candidate;
 use crossplane_object::Unstructured;
+use crossplane_object::status::enumerate;
 use crossplane_object::text::{Palette, Tone, json};
 use crossplane_rollout::{CompositionRollout, Status, checkpoint, gate, key_of};
 use crossplane_runtime::{Key, Kind};
@@ -89,23 +90,25 @@ impl History {
             Some(served) => view.list_visible(&served.kind, "").await?,
             None => Seen::Absent,
         };
-        let (entries, unseen) = (
-            self.entries(&composites.found().unwrap_or_default()),
-            view.unseen(),
-        );
+        let composites = composites.found().unwrap_or_default();
+        let (entries, strays) = (self.entries(&composites), self.strays(&composites));
+        let unseen = view.unseen();
         Ok(match format {
             Format::Json => json(
-                &json!({"composition": self.composition.name, "revisions": entries, "unseen": unseen}),
+                &json!({"composition": self.composition.name, "revisions": entries, "onNoRevision": strays, "unseen": unseen}),
             ),
             Format::Text => {
-                let unseen = unseen.iter().map(|it| {
-                    palette.paint(
-                        Tone::Warning,
-                        &format!("This is not all: you may not {it}."),
-                    ) + "\n"
-                });
-                table(&entries, if all { usize::MAX } else { NAMED }, palette)
-                    + &unseen.collect::<String>()
+                let names = enumerate(strays.iter().map(String::as_str).collect());
+                let strays =
+                    (!strays.is_empty()).then(|| format!("On none of these revisions: {names}."));
+                let unseen = unseen
+                    .iter()
+                    .map(|it| format!("This is not all: you may not {it}."));
+                let notes = strays.into_iter().chain(unseen);
+                let notes: String = notes
+                    .map(|it| palette.paint(Tone::Warning, &it) + "\n")
+                    .collect();
+                table(&entries, if all { usize::MAX } else { NAMED }, palette) + &notes
             }
         })
     }
@@ -167,6 +170,18 @@ impl History {
             composites: users.remove(it.name()).unwrap_or_default(),
         });
         entries.collect()
+    }
+
+    /// The XRs of this Composition that name a revision which it does not have.
+    fn strays(&self, composites: &[Value]) -> Vec<String> {
+        let is_stray = |xr: &&Value| {
+            gate::selected(xr).is_some_and(|(composition, revision)| {
+                composition == self.composition.name
+                    && self.revisions.iter().all(|it| it.name() != revision)
+            })
+        };
+        let strays = composites.iter().filter(is_stray);
+        strays.map(|it| key_of(it.namespace(), it.name())).collect()
     }
 
     fn role(&self, revision: &str) -> &'static str {

@@ -49,7 +49,7 @@ pub async fn show(
     }
     let text = match format {
         Format::Json => json(&standings.iter().map(Standing::json).collect::<Value>()),
-        Format::Text if standings.is_empty() => "There is no CompositionRollout.\n".to_owned(),
+        Format::Text if standings.is_empty() => "There is no CompositionRollout. `crossplane core rollout history COMPOSITION` needs none.\n".to_owned(),
         Format::Text => {
             let heading = ["NAME", "COMPOSITION", "PHASE", "STEP", "UPDATED", "MESSAGE"];
             palette.table(heading, standings.iter().map(Standing::row))

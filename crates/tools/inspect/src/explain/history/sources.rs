@@ -127,7 +127,14 @@ pub(super) fn of_revisions(facts: &Facts, xr: &Value) -> Vec<Entry> {
         };
         for it in revisions {
             let image = it.text(&["spec", "image"]).unwrap_or_default();
-            let message = format!("the function of pipeline step {step:?} became {image}");
+            let standing = match it.text(&["spec", "desiredState"]) {
+                Some("Inactive") => ", which is not active now",
+                _ if tree::complaint(it).is_some() => ", which is not healthy",
+                _ => "",
+            };
+            let message = format!(
+                "the function of pipeline step {step:?} got a revision of {image}{standing}"
+            );
             entries.extend(entry(it, Change::Upgraded, message));
         }
     }

@@ -7,7 +7,7 @@ use crossplane_api::condition::{Condition, reasons, types};
 use crossplane_api::names::annotations::{PAUSED, PREVENT_DESTROY};
 use crossplane_composition::cause;
 use crossplane_composition::lifecycle::is_protected;
-use crossplane_composition::state::{Failing, Operation, State};
+use crossplane_composition::state::{Failing, Operation, Pending, State, unready_since};
 use crossplane_object::status::enumerate;
 use crossplane_object::{Reference, Unstructured};
 use crossplane_rollout::gate::selected;
@@ -69,9 +69,7 @@ impl<'a> Diagnoser<'a> {
 
     /// Each hold of an object, and what else is wrong with it.
     pub fn all(&self, object: &Value) -> Vec<Diagnosis> {
-        let holds = held_deletions([object].into_iter()).into_iter();
-        let holds = holds.map(|it| Diagnosis::of(object, hold(&it, object)));
-        holds.chain(self.root(object, 0)).collect()
+        holds(object).chain(self.root(object, 0)).collect()
     }
 
     fn root(&self, object: &Value, depth: usize) -> Option<Diagnosis> {
@@ -106,22 +104,26 @@ impl<'a> Diagnoser<'a> {
         let is_ready = ready.as_ref().is_some_and(Condition::is_true) && !object.is_deleting();
         let is_held =
             condition(object, types::SYNCED).is_some_and(|it| it.reason == reasons::DELETION_HELD);
-        let failure = tree::failure(object, is_ready).filter(|_| !is_held);
+        let state = State::of(&object["status"]);
+        let is_waiting = only_waits(&state.pending_resources);
+        let failure = tree::failure(object, is_ready).filter(|_| !is_held && !is_waiting);
+        if self.listing.is_left_behind(self.facts, object) && !object.is_deleting() {
+            return Some(self.leaving(object));
+        }
         let below = || {
             let parts = resource_refs(object).into_iter();
             let below = parts.filter_map(|it| self.follow(object, &it, depth));
             below.min_by_key(|it| (it.is_recent, it.finding.cause))
         };
         let inherited = cause::inherited(object, is_ready).filter(|_| !object.is_deleting());
-        let inherited =
-            inherited.or_else(|| State::of(&object["status"]).failing.filter(|_| is_held));
+        let inherited = inherited.or_else(|| state.failing.clone().filter(|_| is_held));
         if let Some(failing) = inherited {
             return self.inherited(object, failing, depth);
         }
         if let Some(failure) = failure {
             return Some(Diagnosis::of(object, self.own_failure(object, &failure)));
         }
-        if is_ready {
+        if is_ready && !is_waiting {
             return None;
         }
         if let Some(diagnosis) = below() {
@@ -130,7 +132,12 @@ impl<'a> Diagnoser<'a> {
         if object.is_deleting() {
             return (!is_held).then(|| self.leaving(object));
         }
-        let unready = State::of(&object["status"]).unready_resources;
+        Some(self.waiting(object, &state))
+    }
+
+    /// Of an XR or a claim that is not done, although nothing has failed.
+    fn waiting(&self, object: &Value, state: &State) -> Diagnosis {
+        let unready = &state.unready_resources;
         let said = tree::pipeline_results(object).into_iter().next();
         // Functions also warn of what waits for a resource that is on its way.
         let needs_a_person = said.is_some() && unready.is_empty();
@@ -138,27 +145,34 @@ impl<'a> Diagnoser<'a> {
             let names = enumerate(unready.iter().map(String::as_str).collect());
             format!("it waits for {names} to be ready")
         });
-        let finding = match (said, waiting) {
-            (Some(said), Some(waiting)) => {
-                Cause::Pipeline.because(format!("{waiting}, and {said}"))
-            }
-            (Some(said), None) => Cause::Pipeline.because(said),
-            (None, waiting) => Cause::NotReady
-                .because(waiting.unwrap_or_else(|| tree::describe(object, types::READY))),
+        let required = state.pending_resources.iter().find_map(|it| {
+            let (name, field) = (&it.resource_name, it.awaited_field.as_ref()?);
+            Some(format!("a required patch of {name} waits for {field}"))
+        });
+        let (cause, detail) = match (said, required) {
+            (Some(said), _) => (Cause::Pipeline, Some(said)),
+            (None, Some(required)) => (Cause::RequiredPatch, Some(required)),
+            (None, None) => (Cause::NotReady, None),
         };
-        let since = ready.and_then(|it| Some(it.last_transition_time?.0));
+        let finding = cause.because(match (waiting, detail) {
+            (Some(waiting), Some(detail)) => format!("{waiting}, and {detail}"),
+            (Some(only), None) | (None, Some(only)) => only,
+            (None, None) => tree::describe(object, types::READY),
+        });
+        let since = unready_since(&object["status"]);
         let since = since.or_else(|| time_at(object, &["metadata", "creationTimestamp"]));
-        Some(Diagnosis {
+        Diagnosis {
             is_recent: !needs_a_person && self.is_recent(since),
             ..Diagnosis::of(object, finding)
-        })
+        }
     }
 
     /// The failure that an object's status has from further down.
     fn inherited(&self, object: &Value, failing: Failing, depth: usize) -> Option<Diagnosis> {
-        if self.listing.find(object, &failing.resource).is_some() {
-            // That object knows better, and its holds are listed under its own name.
-            return self.follow(object, &failing.resource, depth);
+        if let Some(part) = self.listing.find(object, &failing.resource) {
+            // That object knows better. A filter may leave it out, so its holds count here too.
+            let diagnosis = self.follow(object, &failing.resource, depth);
+            return diagnosis.or_else(|| holds(part).next());
         }
         Some(Diagnosis {
             finding: Cause::Error.because(failing.message),
@@ -181,8 +195,7 @@ impl<'a> Diagnoser<'a> {
             }
         }
         let mut pending = State::of(&object["status"]).pending_resources.into_iter();
-        let unwritten =
-            pending.find(|it| it.operation != Operation::Delete && it.depends_on.is_empty());
+        let unwritten = pending.find(is_unwritten);
         let unwritten = unwritten.map(|it| format!("{}: {}", it.resource_name, it.reason));
         Cause::Error.because(unwritten.as_deref().unwrap_or(failure))
     }
@@ -222,6 +235,27 @@ impl<'a> Diagnoser<'a> {
     fn is_recent(&self, since: Option<Timestamp>) -> bool {
         since.is_some_and(|it| self.now.duration_since(it) < GRACE)
     }
+}
+
+/// Whether a required patch waits for a field, and no write or deletion has failed.
+fn only_waits(pending: &[Pending]) -> bool {
+    pending.iter().any(|it| it.awaited_field.is_some())
+        && !pending.iter().any(is_unwritten)
+        && pending.iter().all(|it| {
+            it.operation != Operation::Delete || it.needs_a_person() || !it.depends_on.is_empty()
+        })
+}
+
+/// Whether a write has failed, and does not just wait.
+fn is_unwritten(entry: &Pending) -> bool {
+    entry.operation != Operation::Delete
+        && entry.depends_on.is_empty()
+        && entry.awaited_field.is_none()
+}
+
+fn holds(object: &Value) -> impl Iterator<Item = Diagnosis> {
+    let holds = held_deletions([object].into_iter()).into_iter();
+    holds.map(|it| Diagnosis::of(object, hold(&it, object)))
 }
 
 fn hold(held: &HeldDeletions, xr: &Value) -> Finding {

@@ -29,6 +29,11 @@ struct Listed<'a> {
 }
 
 impl<'a> Filter<'a> {
+    /// Whether it leaves anything out.
+    pub fn is_narrow(&self) -> bool {
+        self.namespace.is_some() || !self.selector.is_empty()
+    }
+
     fn list(
         &self,
         facts: &'a Facts,
@@ -157,6 +162,13 @@ impl<'a> Listing<'a> {
         found.or_else(|| self.objects.get(&beside().id())).copied()
     }
 
+    /// Whether an object's XR has gone. Only a Usage or a mark keeps the garbage collector from such an object.
+    pub fn is_left_behind(&self, facts: &Facts, object: &Value) -> bool {
+        let is_guarded = object.label(labels::IN_USE).is_some() || is_protected(object);
+        let is_composed = object.label(labels::COMPOSITE).is_some();
+        is_guarded && is_composed && self.has_lost_its_composite(facts, object)
+    }
+
     /// Whether a list that would have the XR which controls this resource lacks it.
     pub fn has_lost_its_composite(&self, facts: &Facts, resource: &Value) -> bool {
         let Some(owner) = resource.controller() else {
@@ -202,11 +214,7 @@ impl<'a> Listing<'a> {
         filter: &Filter<'a>,
         kind: &KnownKind,
     ) -> Vec<&'a Value> {
-        // Only a Usage or a mark keeps the garbage collector from a resource whose XR has gone.
-        let is_leaving = |it: &&Value| {
-            let is_guarded = it.label(labels::IN_USE).is_some() || is_protected(it);
-            it.is_deleting() || (is_guarded && self.has_lost_its_composite(facts, it))
-        };
+        let is_leaving = |it: &&Value| it.is_deleting() || self.is_left_behind(facts, it);
         let leaving = |selection: &Selection| -> Vec<_> {
             let listed = filter.list(facts, kind, selection).map(|it| it.objects);
             listed.into_iter().flatten().filter(is_leaving).collect()

@@ -1,6 +1,8 @@
 //! The XRDs, packages and rollouts that need a person.
 
+use crossplane_api::condition::types;
 use crossplane_object::Unstructured;
+use crossplane_object::status::enumerate;
 use crossplane_rollout::{CompositionRollout, Phase, checkpoint};
 use serde::Deserialize;
 use serde_json::Value;
@@ -17,7 +19,7 @@ pub(super) fn diagnose<'a>(facts: &'a Facts, filter: &Filter<'a>) -> Vec<(&'a Va
             all.extend(judge(object).map(|it| (object, Diagnosis::of(object, it))));
         }
     };
-    check(EXTENSIONS, XRD, &definition);
+    check(EXTENSIONS, XRD, &|it| definition(facts, it));
     for kind in ["Provider", "Function", "Configuration"] {
         check(PACKAGES, kind, &|it| package(facts, it));
     }
@@ -29,12 +31,22 @@ pub(super) fn diagnose<'a>(facts: &'a Facts, filter: &Filter<'a>) -> Vec<(&'a Va
     all
 }
 
-fn definition(xrd: &Value) -> Option<Finding> {
-    if xrd.is_deleting() {
-        let message = "it is being deleted, and waits for its claims and composite resources to go";
-        return Some(Cause::Finalizer.because(message));
-    }
+fn definition(facts: &Facts, xrd: &Value) -> Option<Finding> {
     let failure = tree::failure(xrd, false).map(|it| Cause::Error.because(it));
+    if xrd.is_deleting() {
+        let finalizers = xrd.items(&["metadata", "finalizers"]).iter();
+        let finalizers: Vec<_> = finalizers.filter_map(Value::as_str).collect();
+        let remaining = finalizers
+            .iter()
+            .find_map(|it| tree::awaited_by(facts, xrd, it));
+        let why = remaining.map_or_else(
+            || format!("it waits for {}", enumerate(finalizers)),
+            |it| it.message,
+        );
+        return failure.or(Some(
+            Cause::Finalizer.because(format!("it is being deleted, and {why}")),
+        ));
+    }
     failure.or_else(|| Some(Cause::Unavailable.because(tree::complaint(xrd)?)))
 }
 
@@ -46,11 +58,14 @@ fn package(facts: &Facts, package: &Value) -> Option<Finding> {
 
 fn rollout(object: &Value) -> Option<Finding> {
     let status = checkpoint::status_of(&CompositionRollout::deserialize(object).ok()?);
-    let (state, order) = match status.phase? {
-        Phase::Halted => ("is halted", "retry` or `undo"),
-        Phase::RolledBack => ("has been rolled back", "retry"),
-        Phase::AwaitingApproval => ("waits for approval", "approve"),
-        Phase::Progressing | Phase::Soaking | Phase::Complete => return None,
+    let (state, order) = match status.phase {
+        Some(Phase::Halted) => ("is halted", "retry` or `undo"),
+        Some(Phase::RolledBack) => ("has been rolled back", "retry"),
+        Some(Phase::AwaitingApproval) => ("waits for approval", "approve"),
+        Some(Phase::Progressing | Phase::Soaking | Phase::Complete) | None => {
+            let synced = tree::condition(object, types::SYNCED).filter(|it| !it.is_true())?;
+            return Some(Cause::Rollout.because(format!("it cannot proceed: {}", synced.message)));
+        }
     };
     let finding = Cause::Rollout.because(format!("it {state}: {}", status.message));
     Some(finding.remedied(format!(

@@ -19,6 +19,10 @@ pub fn overview(overview: &Overview, filter: &Filter, is_complete: bool, style: 
             Tone::Bad,
             "No claim or composite resource could be listed.".to_owned(),
         ),
+        (0, _) if is_complete && filter.is_narrow() && overview.checked == 0 => (
+            Tone::Warning,
+            "No claim or composite resource matches. Check -n and -l.".to_owned(),
+        ),
         (0, _) if is_complete => (Tone::Good, "Nothing needs a person.".to_owned()),
         (0, _) => (
             Tone::Warning,

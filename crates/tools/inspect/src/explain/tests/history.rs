@@ -84,6 +84,20 @@ fn a_resource_that_has_gone_is_found_in_the_record_of_its_composite() {
 }
 
 #[test]
+fn a_resource_that_is_still_there_has_the_record_of_its_deletion() {
+    let mut world = World::store();
+    let mut record = deletion("2026-01-01T12:00:00Z");
+    record["resource"]["name"] = "orders-queue".into();
+    world.orders().put(HISTORY, json!([record]));
+    let queue = world.queue().clone();
+    let entries = world.decide(|facts| Timeline::of(facts, &queue)).entries;
+    assert!(
+        entries.iter().any(|it| it.cause == "revision"),
+        "{entries:?}"
+    );
+}
+
+#[test]
 fn a_record_that_is_full_or_missing_is_pointed_out() {
     let mut world = World::store();
     let records = (10..30).map(|it| deletion(&format!("2026-01-01T12:{it}:00Z")));

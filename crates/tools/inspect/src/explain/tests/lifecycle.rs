@@ -374,7 +374,7 @@ fn a_teardown_is_followed_to_the_end_of_its_chain() {
         (
             |it| it.remove("Instance", "web-instance"),
             Cause::Due,
-            "web-subnet: its turn has come",
+            "web-subnet: it waits for no other resource",
             "Waiting Ready Gone",
         ),
         (

@@ -117,6 +117,57 @@ fn a_wait_needs_a_person_only_once_it_has_lasted() {
 }
 
 #[test]
+fn a_required_patch_that_waits_is_no_error_and_hides_none() {
+    let mut world = World::store();
+    world.fail_composite("Unsynced resources: a");
+    let waiting = json!({"resourceName": "a", "operation": "Create", "reason": "", "awaitedField": "status.host"});
+    let refused = json!({"resourceName": "z", "operation": "Create", "reason": "it is invalid"});
+    for (pending, cause, words) in [
+        (
+            json!([waiting]),
+            Cause::RequiredPatch,
+            "of a waits for status.host",
+        ),
+        (json!([waiting, refused]), Cause::Error, "z: it is invalid"),
+    ] {
+        world
+            .orders()
+            .put(&["status", "crossplane", "pendingResources"], pending);
+        let found = overview(&world, &EVERYTHING);
+        let group = found
+            .problems
+            .iter()
+            .chain(&found.in_progress)
+            .next()
+            .unwrap();
+        assert!(
+            group.finding.cause == cause && group.finding.message.contains(words),
+            "{group:?}"
+        );
+    }
+}
+
+#[test]
+fn a_rollout_that_cannot_proceed_and_a_nested_composite_that_is_left_are_listed() {
+    let mut world = World::store();
+    let mut nested = world.orders().clone();
+    let gone = json!({"apiVersion": "example.org/v1", "kind": "XStore", "name": "gone", "uid": "g", "controller": true});
+    let labels = json!({"crossplane.io/in-use": "true", "crossplane.io/composite": "gone"});
+    nested["metadata"] =
+        json!({"name": "nested", "namespace": "team", "labels": labels, "ownerReferences": [gone]});
+    let rollout = json!({
+        "apiVersion": "apiextensions.crossplane.io/v1alpha1", "kind": "CompositionRollout", "metadata": {"name": "typo"},
+        "spec": {"compositionRef": {"name": "none"}, "steps": []},
+        "status": {"conditions": conditions(&[("Synced", "False", "there is no such Composition")])},
+    });
+    world.objects.extend([nested, rollout]);
+    assert_eq!(
+        groups(&world, &EVERYTHING),
+        ["InUse nested 1", "Rollout typo 1"]
+    );
+}
+
+#[test]
 fn a_resource_in_use_is_listed_only_if_its_composite_is_known_to_have_gone() {
     let mut world = World::store();
     world

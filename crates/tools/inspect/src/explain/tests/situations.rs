@@ -256,7 +256,7 @@ const SITUATIONS: [Situation; 25] = [
     },
     Situation {
         report: "https://github.com/crossplane/crossplane/issues/6268",
-        what: "A deleted ProviderConfig still counts a user",
+        what: "A deleted ProviderConfig still counts a user. In the report, its provider was removed later too",
         arrange: |it| {
             let config = it.compose_extra("cloud.io/v1", "ProviderConfig");
             config.put(&["status", "users"], 1);
@@ -294,13 +294,13 @@ const SITUATIONS: [Situation; 25] = [
         expected: (Cause::Finalizer, "extra", "is Crossplane's"),
     },
     Situation {
-        report: "https://github.com/crossplane/crossplane/issues/2878",
-        what: "An XRD is deleted while it has an XR, whose resource is slow to go",
+        report: "https://github.com/crossplane/docs/issues/664",
+        what: "After a deletion in the background the XR has gone, and its resource stays",
         arrange: |it| {
-            delete(it.edit(DEFINITION.0, DEFINITION.1), &[finalizers::DEFINED]);
             it.delete_orders();
+            it.remove("XStore", "orders");
         },
-        asked: DEFINITION,
+        asked: ("Queue", "orders-queue"),
         expected: (
             Cause::Finalizer,
             "orders-queue",

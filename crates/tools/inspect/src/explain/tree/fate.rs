@@ -157,7 +157,7 @@ impl Fate {
             )),
             Self::Wanted => Cause::Note.because("the functions have yet to let it go"),
             Self::Released => Cause::Note.because("it is released, and not deleted"),
-            Self::Due => Cause::Due.because("its turn has come, and it has yet to be deleted"),
+            Self::Due => Cause::Due.because("it waits for no other resource, and has yet to be deleted"),
             Self::Settling => Cause::Settling
                 .because(format!("it is not deleted yet, since {}", Hold::Settling))
                 .remedied("Have the Composition describe it again, if it is to stay"),

@@ -38,7 +38,7 @@ pub(super) fn of(facts: &Facts, object: &Value) -> Vec<Reference> {
 }
 
 /// What one of an XRD's finalizers waits for, unless nothing of its kind remains.
-pub(super) fn awaited_by(facts: &Facts, xrd: &Value, finalizer: &str) -> Option<Finding> {
+pub(crate) fn awaited_by(facts: &Facts, xrd: &Value, finalizer: &str) -> Option<Finding> {
     let (_, names, what) = AWAITED.into_iter().find(|it| it.0 == finalizer)?;
     let Some(remaining) = objects(facts, xrd, names) else {
         let message = format!("it waits for its {what} to go, which you cannot list");
