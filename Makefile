@@ -94,7 +94,7 @@ lint: rust
 
 # The figures in the docs.
 bench: tools helm image
-	CROSSPLANE_BINARY="$(CURDIR)/target/release/crossplane" $(BENCH) --bench admission --bench failover --bench filtering --bench packages --bench preview --bench scale $(if $(NO_REAL_PACKAGES),,--bench scenarios)
+	CROSSPLANE_BINARY="$(CURDIR)/target/release/crossplane" $(BENCH) --bench admission --bench failover --bench filtering --bench overview --bench packages --bench preview --bench scale $(if $(NO_REAL_PACKAGES),,--bench scenarios)
 	$(BENCH) --bench pods --no-run
 	CI=true $(ON_PODS) target/image.tar $(BENCH) --offline --bench pods
 	$(call say_skipped,$(NO_REAL_PACKAGES),the benchmark of scenarios needs REAL_PACKAGES)

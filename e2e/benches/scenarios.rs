@@ -1,7 +1,7 @@
 //! How long `core test` takes for 100 scenarios with the real function and provider-nop's schemas.
 
 use std::fs;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use crossplane_e2e::{crossplane, real_package};
@@ -11,6 +11,7 @@ use tokio::process::Command;
 const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../manifests/examples");
 const SCENARIOS: usize = 100;
 const RUNS: usize = 3;
+const TARGET: Duration = Duration::from_secs(10);
 
 #[tokio::main]
 async fn main() -> Result<()> {
@@ -53,7 +54,8 @@ async fn main() -> Result<()> {
     times.sort();
     let warm = times[RUNS / 2];
     println!(
-        "{SCENARIOS} scenarios take {warm:.1?}, and {cold:.1?} with an empty cache. The target is under 10 s."
+        "{SCENARIOS} scenarios take {warm:.1?}, and {cold:.1?} with an empty cache. The target is under {TARGET:?}."
     );
+    ensure!(warm < TARGET, "the target is missed");
     Ok(())
 }
