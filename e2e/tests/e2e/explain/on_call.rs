@@ -49,7 +49,7 @@ async fn one_stuck_composite(local: &Local) -> Result<()> {
     let all = "status --all -n on-call-stuck";
     let found = [
         "1 object needs a person",
-        "XApp on-call-stuck/stuck: settings:",
+        "XApp on-call-stuck/stuck: a required patch of settings",
         "spec.value",
         "explain xapps.on-call-stuck.example.org/stuck -n on-call-stuck",
     ];

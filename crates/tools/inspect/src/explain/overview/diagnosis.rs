@@ -137,18 +137,20 @@ impl<'a> Diagnoser<'a> {
 
     /// Of an XR or a claim that is not done, although nothing has failed.
     fn waiting(&self, object: &Value, state: &State) -> Diagnosis {
-        let unready = &state.unready_resources;
+        let patched = state.pending_resources.iter();
+        let patched: Vec<_> = patched
+            .filter_map(|it| Some((&it.resource_name, it.awaited_field.as_ref()?)))
+            .collect();
+        let mut coming: Vec<_> = state.unready_resources.iter().map(String::as_str).collect();
+        coming.retain(|name| patched.iter().all(|(it, _)| it != name));
         let said = tree::pipeline_results(object).into_iter().next();
-        // Functions also warn of what waits for a resource that is on its way.
-        let needs_a_person = said.is_some() && unready.is_empty();
-        let waiting = (!unready.is_empty()).then(|| {
-            let names = enumerate(unready.iter().map(String::as_str).collect());
-            format!("it waits for {names} to be ready")
-        });
-        let required = state.pending_resources.iter().find_map(|it| {
-            let (name, field) = (&it.resource_name, it.awaited_field.as_ref()?);
-            Some(format!("a required patch of {name} waits for {field}"))
-        });
+        // A function or a patch may only wait for a resource that is on its way.
+        let needs_a_person = coming.is_empty() && (said.is_some() || !patched.is_empty());
+        let waiting =
+            (!coming.is_empty()).then(|| format!("it waits for {} to be ready", enumerate(coming)));
+        let required = patched
+            .first()
+            .map(|(name, field)| format!("a required patch of {name} waits for {field}"));
         let (cause, detail) = match (said, required) {
             (Some(said), _) => (Cause::Pipeline, Some(said)),
             (None, Some(required)) => (Cause::RequiredPatch, Some(required)),

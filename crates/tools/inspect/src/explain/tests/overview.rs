@@ -148,6 +148,19 @@ fn a_required_patch_that_waits_is_no_error_and_hides_none() {
 }
 
 #[test]
+fn a_required_patch_needs_a_person_at_once_if_no_resource_is_on_its_way() {
+    for (unready, expected) in [(json!(["a"]), (1, 0)), (json!(["a", "queue"]), (0, 1))] {
+        let mut world = World::store();
+        world.fail_composite("Unsynced resources: a");
+        let waiting = json!({"resourceName": "a", "operation": "Create", "reason": "", "awaitedField": "status.host"});
+        let state = json!({"pendingResources": [waiting], "unreadyResources": unready, "unreadySince": now()});
+        world.orders().put(&["status", "crossplane"], state);
+        let found = overview(&world, &EVERYTHING);
+        assert_eq!((found.problems.len(), found.in_progress.len()), expected);
+    }
+}
+
+#[test]
 fn a_rollout_that_cannot_proceed_and_a_nested_composite_that_is_left_are_listed() {
     let mut world = World::store();
     let mut nested = world.orders().clone();
