@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use crossplane_e2e::Local;
 use crossplane_manual::Page;
 use crossplane_manual::examples::{Step, is_as_shown, steps};
+use crossplane_testkit::eventually;
 
 use crate::examples::Terminal;
 
@@ -29,17 +30,24 @@ async fn follow(steps: &[Step]) -> Result<()> {
                 fs::create_dir_all(path.parent().unwrap_or(Path::new("")))?;
                 fs::write(path, text)?;
             }
-            Step::Command { line, shown } => {
-                let output = terminal.run(&format!("exec 2>&1\n{line}")).await?;
-                let printed = String::from_utf8_lossy(&output.stdout);
-                ensure!(
-                    is_as_shown(&printed, shown)?,
-                    "$ {line}printed\n{printed}\nand the page shows\n{shown}"
-                );
-            }
+            Step::Command { line, shown } => until_as_shown(&terminal, line, shown).await?,
         }
     }
     Ok(())
+}
+
+/// A reader types slowly enough for statuses and caches to catch up, so a command is tried again.
+async fn until_as_shown(terminal: &Terminal, line: &str, shown: &str) -> Result<()> {
+    eventually(&format!("$ {line}"), || async {
+        let output = terminal.run(&format!("exec 2>&1\n{line}")).await?;
+        let printed = String::from_utf8_lossy(&output.stdout);
+        ensure!(
+            is_as_shown(&printed, shown)?,
+            "it prints\n{printed}\nand the page shows\n{shown}"
+        );
+        Ok(())
+    })
+    .await
 }
 
 /// `MANUAL_PAGE` selects one page, by its name without `.md`.
