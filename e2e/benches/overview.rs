@@ -2,27 +2,11 @@
 
 use std::env;
 use std::process::Command;
-use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use crossplane_e2e::{Local, Platform, crossplane, hide_logs};
+use anyhow::Result;
+use crossplane_e2e::{Local, Platform, crossplane, hide_logs, median_run};
 
 const RUNS: usize = 5;
-
-/// The median time of a command that must succeed.
-fn time(command: &mut Command) -> Result<Duration> {
-    let mut runs = Vec::new();
-    for _ in 0..RUNS {
-        let started = Instant::now();
-        let output = command
-            .output()
-            .with_context(|| format!("cannot run {command:?}"))?;
-        ensure!(output.status.success(), "{output:?}");
-        runs.push(started.elapsed());
-    }
-    runs.sort();
-    Ok(runs[RUNS / 2])
-}
 
 #[tokio::main]
 async fn main() -> Result<()> {
@@ -48,7 +32,10 @@ async fn main() -> Result<()> {
         ("crossplane core status --all", &mut status),
         ("kubectl get xapps -o json", &mut kubectl),
     ] {
-        println!("| `{name}` | {} ms |", time(command)?.as_millis());
+        println!(
+            "| `{name}` | {} ms |",
+            median_run(command, 0, RUNS)?.0.as_millis()
+        );
     }
     Ok(())
 }

@@ -1,29 +1,13 @@
 //! How long `core diff` takes beside kubectl, and how long `core render` takes.
 
-use std::process::{Command, Output};
-use std::time::{Duration, Instant};
+use std::process::Command;
 use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
-use crossplane_e2e::{Local, Platform, crossplane, hide_logs, merged};
+use anyhow::{Result, ensure};
+use crossplane_e2e::{Local, Platform, crossplane, hide_logs, median_run, merged};
 use serde_json::{Value, json};
 
 const RUNS: usize = 9;
-
-/// The median time of a command that must end with this code, and its last output.
-fn time(command: &mut Command, code: i32) -> Result<(Duration, Output)> {
-    let mut runs = Vec::new();
-    for _ in 0..RUNS {
-        let started = Instant::now();
-        let output = command
-            .output()
-            .with_context(|| format!("cannot run {command:?}"))?;
-        ensure!(output.status.code() == Some(code), "{output:?}");
-        runs.push((started.elapsed(), output));
-    }
-    runs.sort_by_key(|(took, _)| *took);
-    Ok(runs.swap_remove(RUNS / 2))
-}
 
 #[tokio::main]
 async fn main() -> Result<()> {
@@ -40,7 +24,7 @@ async fn main() -> Result<()> {
         "composition.yaml",
         "claim.yaml",
     ]);
-    let rendering = time(&mut render, 0)?.0.as_millis();
+    let rendering = median_run(&mut render, 0, RUNS)?.0.as_millis();
     println!("`render` of the example takes {rendering} ms. The target is under 50 ms.\n");
 
     let count: usize = env::var("PREVIEW_XRS").map_or(Ok(500), |it| it.parse())?;
@@ -65,7 +49,7 @@ async fn main() -> Result<()> {
     diff.env("KUBECONFIG", local.kubeconfig())
         .args(["core", "diff"])
         .arg(file);
-    let (diffing, _) = time(&mut diff, 1)?;
+    let (diffing, _) = median_run(&mut diff, 1, RUNS)?;
     let answer: Value = serde_json::from_slice(&diff.arg("--output=json").output()?.stdout)?;
     let summary = &answer["summary"];
     ensure!(
@@ -85,7 +69,7 @@ async fn main() -> Result<()> {
         kubectl
             .args(["get", "xapps,configmaps", "--all-namespaces"])
             .args(flags);
-        let (listing, _) = time(&mut kubectl, 0)?;
+        let (listing, _) = median_run(&mut kubectl, 0, RUNS)?;
         let (name, ratio) = (
             [&["kubectl get"], flags].concat().join(" "),
             diffing.div_duration_f64(listing),

@@ -23,6 +23,7 @@ mod release;
 mod roles;
 mod service;
 mod standalone;
+mod timing;
 
 pub use answer::Answer;
 pub use attack::{Attack, Tally, protect, usage_of};
@@ -40,6 +41,7 @@ pub use release::{CHART, NAMESPACE, Release};
 pub use roles::Role;
 pub use service::{Backend, Service, webhook_client};
 pub use standalone::{Rig, Standalone};
+pub use timing::median_run;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 /// The right to run a control plane beside the shared one.

@@ -10,7 +10,7 @@ use crate::engine::Engine;
 use crate::error::{During, Failure, StoreError};
 use crate::event::Event;
 use crate::history;
-use crate::plan::{Action, Plan, Step, hold_after_writes};
+use crate::plan::{Action, Plan, hold_after_writes};
 use crate::reader::{Role, Verb, Write};
 use crate::reasons::{COMPOSE, RELEASE, SELECT};
 use crate::select::{self, Selection};
@@ -63,13 +63,8 @@ impl<S: Store> Remover<'_, '_, S> {
     pub async fn release(&self, plan: &Plan) -> Result<Deletions, StoreError> {
         let mut done = Deletions::default();
         for step in plan.steps() {
-            let Step {
-                reference,
-                live,
-                action,
-                ..
-            } = step;
-            let (Action::Release, Some(live)) = (action, live) else {
+            let reference = &step.reference;
+            let (Action::Release, Some(live)) = (&step.action, &step.live) else {
                 continue;
             };
             match self.replace(live, &released(live, self.xr)).await {
@@ -99,13 +94,9 @@ impl<S: Store> Remover<'_, '_, S> {
     ) -> Result<(), StoreError> {
         done.held = hold_after_writes(!done.refused.is_empty());
         for step in plan.steps() {
-            let Step {
-                reference,
-                live,
-                action,
-                ..
-            } = step;
-            let (Action::Delete { why }, Some(live), None) = (action, live, &done.held) else {
+            let reference = &step.reference;
+            let (Action::Delete { why }, Some(live), None) = (&step.action, &step.live, &done.held)
+            else {
                 continue;
             };
             match self.delete_one(live, warrant).await {

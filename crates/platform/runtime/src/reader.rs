@@ -56,10 +56,38 @@ impl Reader {
         kind: &Kind,
         selector: &str,
     ) -> Result<Vec<T>, Error> {
+        self.list_pages(kind, selector, |call| call).await
+    }
+
+    /// As [`Reader::list`], with a field selector too, and of only the objects' metadata if that is asked for.
+    pub async fn select(
+        &self,
+        kind: &Kind,
+        labels: &str,
+        fields: &str,
+        is_metadata_only: bool,
+    ) -> Result<Vec<Value>, Error> {
+        let narrow = |call: Call| {
+            let call = call.with("fieldSelector", fields);
+            if is_metadata_only {
+                call.of_metadata()
+            } else {
+                call
+            }
+        };
+        self.list_pages(kind, labels, narrow).await
+    }
+
+    async fn list_pages<T: DeserializeOwned>(
+        &self,
+        kind: &Kind,
+        selector: &str,
+        narrow: impl Fn(Call) -> Call,
+    ) -> Result<Vec<T>, Error> {
         let mut items = Vec::new();
         let mut token = String::new();
         loop {
-            let call = page(kind, selector, PAGE_SIZE, &token)?;
+            let call = narrow(page(kind, selector, PAGE_SIZE, &token)?);
             let page: Page<T> = call.fetch(&self.client).await?;
             items.extend(page.items.into_iter().flatten());
             token = page.metadata.continue_.unwrap_or_default();

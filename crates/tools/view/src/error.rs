@@ -16,11 +16,6 @@ pub enum Error {
     /// A read failed for another reason than rights.
     #[error(transparent)]
     Read(#[from] crossplane_runtime::Error),
-    #[error("cannot list the objects of kind {kind}")]
-    List {
-        kind: String,
-        source: Box<dyn std::error::Error + Send + Sync>,
-    },
     #[error("the cluster has no kind called {0:?}")]
     UnknownKind(String),
     #[error("{word:?} can mean several kinds; write one of {}", choices.join(", "))]

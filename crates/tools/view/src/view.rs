@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::client::client;
-use crate::selection::{ListError, Selection};
+use crate::selection::Selection;
 use crate::{Discovery, Error, Served};
 
 /// What became of a read.
@@ -31,7 +31,6 @@ impl<T> Seen<T> {
 
 /// A cluster as one person may see it. It has no way to write.
 pub struct View {
-    client: kube::Client,
     reader: Reader,
     discovery: Discovery,
     namespace: String,
@@ -49,8 +48,7 @@ impl View {
                 source: source.into(),
             })?;
         Ok(Self {
-            reader: Reader::new(client.clone()),
-            client,
+            reader: Reader::new(client),
             discovery,
             namespace: namespace.unwrap_or(&config.default_namespace).to_owned(),
             forbidden: Mutex::default(),
@@ -128,14 +126,8 @@ impl View {
         namespace: Option<&str>,
         selector: &str,
     ) -> Result<Seen<Vec<Value>>, Error> {
-        let confined = namespace.map_or_else(|| kind.clone(), |it| kind.clone().within(it));
-        let objects: Vec<Value> = match self.reader.list(&confined, selector).await {
-            Ok(objects) => objects,
-            Err(error) if error.has_code(403) => return Ok(Seen::Forbidden),
-            Err(error) if error.has_code(404) => return Ok(Seen::Absent),
-            Err(error) => return Err(error.into()),
-        };
-        Ok(Seen::Found(typed(kind, objects)))
+        let listed = self.reader.list(&confined(kind, namespace), selector).await;
+        seen(kind, listed)
     }
 
     /// As [`Self::list`], for a [`Selection`].
@@ -148,18 +140,21 @@ impl View {
         if !kind.can_have(&self.key(kind, namespace, "any")) {
             return Ok(Seen::Absent);
         }
-        match selection.list(&self.client, kind, namespace).await {
-            Ok(objects) => Ok(Seen::Found(typed(kind, objects))),
-            Err(ListError::Refused(403, _)) => {
-                self.record_forbidden("list", kind, namespace);
-                Ok(Seen::Forbidden)
-            }
-            Err(ListError::Refused(404, _)) => Ok(Seen::Absent),
-            Err(error) => Err(Error::List {
-                kind: kind.to_string(),
-                source: error.into(),
-            }),
+        let Selection {
+            labels,
+            fields,
+            is_metadata_only,
+        } = selection;
+        let within = confined(kind, namespace);
+        let listed = self
+            .reader
+            .select(&within, labels, fields, *is_metadata_only)
+            .await;
+        let seen = seen(kind, listed)?;
+        if matches!(seen, Seen::Forbidden) {
+            self.record_forbidden("list", kind, namespace);
         }
+        Ok(seen)
     }
 
     /// Lists in all namespaces, or else, for someone who may not, in the view's.
@@ -214,11 +209,24 @@ impl View {
     }
 }
 
-/// The items of a list do not all state their own type.
-fn typed(kind: &Kind, mut objects: Vec<Value>) -> Vec<Value> {
+fn confined(kind: &Kind, namespace: Option<&str>) -> Kind {
+    namespace.map_or_else(|| kind.clone(), |it| kind.clone().within(it))
+}
+
+/// What became of a list. Its items do not all state their own type, so each is given it.
+fn seen(
+    kind: &Kind,
+    listed: Result<Vec<Value>, crossplane_runtime::Error>,
+) -> Result<Seen<Vec<Value>>, Error> {
+    let mut objects = match listed {
+        Ok(objects) => objects,
+        Err(error) if error.has_code(403) => return Ok(Seen::Forbidden),
+        Err(error) if error.has_code(404) => return Ok(Seen::Absent),
+        Err(error) => return Err(error.into()),
+    };
     for object in objects.iter_mut().filter_map(Value::as_object_mut) {
         object.insert("apiVersion".into(), kind.api_version().into());
         object.insert("kind".into(), kind.name().into());
     }
-    objects
+    Ok(Seen::Found(objects))
 }
