@@ -41,8 +41,8 @@ pub fn normalise(response: &mut RunFunctionResponse, nesting: usize) -> Result<(
     let mut values_left = MOST_VALUES;
     let mut check = |object: &mut Option<Struct>, what: std::fmt::Arguments| {
         if let Some(object) = object {
-            let tree = object.to_json_within(nesting, &mut values_left);
-            *object = Struct::from(&tree.map_err(|it| Error::Unreadable(what.to_string(), it))?);
+            let normalised = object.normalised(nesting, &mut values_left);
+            *object = normalised.map_err(|it| Error::Unreadable(what.to_string(), it))?;
         }
         Ok::<_, Error>(())
     };

@@ -1,24 +1,25 @@
 //! `google.protobuf.Struct`, which carries JSON.
 //!
-//! Values stay encoded until they are asked for, and are then decoded one level at a time. So the
+//! Values stay encoded until they are asked for, and are then read one level at a time. So the
 //! limit on nesting is ours and not the decoder's, which gives up at 33 levels, and an object that
 //! is sent to every step is encoded once.
 
+mod wire;
+
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 
 use bytes::Bytes;
-use prost::encoding::{WireType, encode_key, encode_varint, string};
-use prost::{DecodeError, Message, Oneof};
-use serde_json::{Map, Number, Value};
+use prost::{DecodeError, Message};
+use serde_json::{Number, Value};
+
+use self::wire::{Node, write_fields, write_items};
 
 /// No limit on nesting may be higher. Code that walks a tree recurses, on a stack of 2 MiB.
 pub const DEEPEST_NESTING: usize = 256;
 
 /// A value can take two bytes in a message, and takes at least 32 in a tree.
 pub const MOST_VALUES: usize = 2_000_000;
-
-/// A list or an object that is smaller than this cannot have enough items to matter.
-const COUNTED_FROM_BYTES: usize = 64 << 10;
 
 /// Room for most fields of an object, so that their buffers seldom grow.
 const USUAL_FIELD_BYTES: usize = 256;
@@ -31,67 +32,6 @@ const INTEGER_BOUND: f64 = 9_223_372_036_854_775_808.0;
 pub struct Struct {
     #[prost(btree_map = "string, bytes", tag = "1")]
     fields: BTreeMap<String, Bytes>,
-}
-
-/// A [`Struct`] within another. It is on its way to a tree, so it needs no map of its own.
-#[derive(Message)]
-struct Object {
-    #[prost(message, repeated, tag = "1")]
-    fields: Vec<Field>,
-}
-
-#[derive(Message)]
-struct Field {
-    #[prost(string, tag = "1")]
-    name: String,
-    #[prost(bytes = "bytes", tag = "2")]
-    value: Bytes,
-}
-
-#[derive(Message)]
-struct List {
-    #[prost(bytes = "bytes", repeated, tag = "1")]
-    items: Vec<Bytes>,
-}
-
-#[derive(Message)]
-struct Node {
-    #[prost(oneof = "Kind", tags = "1, 2, 3, 4, 5, 6")]
-    kind: Option<Kind>,
-}
-
-/// A [`Node`], read so that its items can be counted without keeping any.
-#[derive(Message)]
-struct Outline {
-    #[prost(message, tag = "5")]
-    object: Option<Items>,
-    #[prost(message, tag = "6")]
-    list: Option<Items>,
-}
-
-#[derive(Message)]
-struct Items {
-    #[prost(message, repeated, tag = "1")]
-    items: Vec<Skipped>,
-}
-
-#[derive(Message)]
-struct Skipped {}
-
-#[derive(Oneof)]
-enum Kind {
-    #[prost(int32, tag = "1")]
-    Null(i32),
-    #[prost(double, tag = "2")]
-    Number(f64),
-    #[prost(string, tag = "3")]
-    Text(String),
-    #[prost(bool, tag = "4")]
-    Bool(bool),
-    #[prost(message, tag = "5")]
-    Object(Object),
-    #[prost(message, tag = "6")]
-    List(List),
 }
 
 /// Why a [`Struct`] is not JSON that we take.
@@ -109,6 +49,9 @@ pub enum Unreadable {
     /// It is not protobuf.
     #[error(transparent)]
     Malformed(#[from] DecodeError),
+    /// It is protobuf, but no `Struct`.
+    #[error("it has a value that is cut short, split in two or of no known type")]
+    Misshapen,
 }
 
 impl Struct {
@@ -124,114 +67,147 @@ impl Struct {
         levels: usize,
         values_left: &mut usize,
     ) -> Result<Value, Unreadable> {
-        let limit = levels.min(DEEPEST_NESTING);
-        let fields = (self.fields.iter()).map(|(name, value)| Field {
-            name: name.clone(),
-            value: value.clone(),
+        let mut room = Room::new(levels, values_left);
+        room.enter(0, self.fields.len())?;
+        let fields = self.fields.iter();
+        let fields = fields.map(|(name, value)| Ok((name.clone(), decode(value, 1, &mut room)?)));
+        fields.collect::<Result<_, _>>().map(Value::Object)
+    }
+
+    /// Fails as [`Self::to_json_within`] would, and else gives what its tree would be encoded as.
+    /// No tree is made.
+    pub fn normalised(&self, levels: usize, values_left: &mut usize) -> Result<Self, Unreadable> {
+        let mut room = Room::new(levels, values_left);
+        room.enter(0, self.fields.len())?;
+        let fields = self.fields.iter().map(|(name, value)| {
+            let mut bytes = Vec::with_capacity(value.len());
+            normalise(value, 1, &mut room, &mut bytes)?;
+            Ok((name.clone(), bytes.into()))
         });
-        let fields = fields.collect();
-        decode(Kind::Object(Object { fields }), 0, limit, values_left)
+        Ok(Self {
+            fields: fields.collect::<Result<_, Unreadable>>()?,
+        })
     }
 }
 
 /// Anything but an object gives an empty one. Equal trees give equal bytes.
 impl From<&Value> for Struct {
     fn from(object: &Value) -> Self {
+        let encoded = |(name, value): (&String, &Value)| {
+            let mut bytes = Vec::with_capacity(USUAL_FIELD_BYTES);
+            let Ok(()) = encode(value, &mut bytes);
+            (name.clone(), bytes.into())
+        };
         let fields = object.as_object().into_iter().flatten();
         Self {
-            fields: fields
-                .map(|(name, value)| (name.clone(), encode(value)))
-                .collect(),
+            fields: fields.map(encoded).collect(),
         }
     }
 }
 
-fn encode(value: &Value) -> Bytes {
-    let mut bytes = Vec::with_capacity(USUAL_FIELD_BYTES);
-    write_node(value, &mut bytes);
-    bytes.into()
+/// What is left of the limits while one object is read.
+struct Room<'a> {
+    levels: usize,
+    values: &'a mut usize,
 }
 
-/// Writes what a [`Node`] would, without building one for each value.
-fn write_node(value: &Value, out: &mut Vec<u8>) {
+impl<'a> Room<'a> {
+    fn new(levels: usize, values: &'a mut usize) -> Self {
+        let levels = levels.min(DEEPEST_NESTING);
+        Self { levels, values }
+    }
+
+    /// All children are charged before any is entered, or each level could hold as many as are left.
+    fn enter(&mut self, depth: usize, children: usize) -> Result<(), Unreadable> {
+        *self.values = (self.values.checked_sub(children)).ok_or(Unreadable::TooMany)?;
+        if depth >= self.levels {
+            return Err(Unreadable::TooDeep(self.levels));
+        }
+        Ok(())
+    }
+
+    /// Enters a list, and gives its items.
+    fn items<'b>(&mut self, depth: usize, list: &'b [u8]) -> Result<Vec<&'b [u8]>, Unreadable> {
+        let items = wire::items(list).take(self.values.saturating_add(1));
+        let items = items.collect::<Result<Vec<_>, _>>()?;
+        self.enter(depth, items.len())?;
+        Ok(items)
+    }
+
+    /// Enters an object, and gives its fields by name. Of two with one name, the later counts.
+    fn fields<'b>(
+        &mut self,
+        depth: usize,
+        object: &'b [u8],
+    ) -> Result<Vec<(&'b str, &'b [u8])>, Unreadable> {
+        let entries = self.items(depth, object)?.into_iter().rev();
+        let mut fields = entries.map(wire::entry).collect::<Result<Vec<_>, _>>()?;
+        fields.sort_by_key(|(name, _)| *name);
+        fields.dedup_by_key(|(name, _)| *name);
+        Ok(fields)
+    }
+}
+
+fn encode(value: &Value, out: &mut Vec<u8>) -> Result<(), Infallible> {
     match value {
-        Value::Null => Kind::Null(0).encode(out),
-        Value::Bool(truth) => Kind::Bool(*truth).encode(out),
-        Value::Number(number) => Kind::Number(number.as_f64().unwrap_or_default()).encode(out),
-        Value::String(text) => string::encode(3, text, out),
-        Value::Object(fields) => write_message(5, out, |out| {
-            for (name, value) in fields {
-                write_message(1, out, |out| {
-                    string::encode(1, name, out);
-                    write_message(2, out, |out| write_node(value, out));
-                });
-            }
-        }),
-        Value::Array(items) => write_message(6, out, |out| {
-            for item in items {
-                write_message(1, out, |out| write_node(item, out));
-            }
-        }),
+        Value::Null => Node::Null.write(out),
+        Value::Bool(truth) => Node::Bool(*truth).write(out),
+        Value::Number(number) => Node::Number(number.as_f64().unwrap_or_default()).write(out),
+        Value::String(text) => Node::Text(text).write(out),
+        Value::Object(fields) => write_fields(fields, out, encode)?,
+        Value::Array(items) => write_items(items, out, encode)?,
+    }
+    Ok(())
+}
+
+fn decode(value: &[u8], depth: usize, room: &mut Room) -> Result<Value, Unreadable> {
+    match Node::read(value)? {
+        Node::Null => Ok(Value::Null),
+        Node::Bool(truth) => Ok(truth.into()),
+        Node::Text(text) => Ok(text.into()),
+        Node::Number(number) => to_number(number).map(Value::Number),
+        Node::List(list) => {
+            let items = room.items(depth, list)?.into_iter();
+            items.map(|it| decode(it, depth + 1, room)).collect()
+        }
+        Node::Object(object) => {
+            let fields = room.fields(depth, object)?.into_iter();
+            let fields =
+                fields.map(|(name, it)| Ok((name.to_owned(), decode(it, depth + 1, room)?)));
+            fields.collect::<Result<_, _>>().map(Value::Object)
+        }
     }
 }
 
-/// A message follows its length, which is only known once the message has been written.
-fn write_message(tag: u32, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
-    encode_key(tag, WireType::LengthDelimited, out);
-    let start = out.len();
-    write(out);
-    let length = out.len() - start;
-    encode_varint(length as u64, out);
-    let prefix = out.len() - start - length;
-    out[start..].rotate_right(prefix);
-}
-
-fn decode(
-    kind: Kind,
+fn normalise(
+    value: &[u8],
     depth: usize,
-    limit: usize,
-    values_left: &mut usize,
-) -> Result<Value, Unreadable> {
-    // All are charged before any is entered, or each level could hold as many as are left.
-    let children = match &kind {
-        Kind::List(list) => list.items.len(),
-        Kind::Object(object) => object.fields.len(),
-        _ => 0,
-    };
-    *values_left = (values_left.checked_sub(children)).ok_or(Unreadable::TooMany)?;
-    let mut child = |bytes: Bytes| {
-        if bytes.len() >= COUNTED_FROM_BYTES {
-            let Outline { object, list } = Outline::decode(bytes.clone())?;
-            if (object.iter().chain(&list)).any(|it| it.items.len() > *values_left) {
-                return Err(Unreadable::TooMany);
-            }
+    room: &mut Room,
+    out: &mut Vec<u8>,
+) -> Result<(), Unreadable> {
+    match Node::read(value)? {
+        Node::Number(number) => {
+            Node::Number(to_number(number)?.as_f64().unwrap_or_default()).write(out);
         }
-        match Node::decode(bytes)?.kind {
-            Some(kind) => decode(kind, depth + 1, limit, values_left),
-            None => Ok(Value::Null),
+        Node::List(list) => {
+            let items = room.items(depth, list)?;
+            write_items(items, out, |it, out| normalise(it, depth + 1, room, out))?;
         }
-    };
-    match kind {
-        Kind::Null(_) => Ok(Value::Null),
-        Kind::Bool(truth) => Ok(truth.into()),
-        Kind::Text(text) => Ok(text.into()),
-        #[expect(clippy::cast_possible_truncation, reason = "it is whole and in range")]
-        Kind::Number(whole) if whole.fract() == 0.0 && whole.abs() < INTEGER_BOUND => {
-            Ok((whole as i64).into())
+        Node::Object(object) => {
+            let fields = room.fields(depth, object)?;
+            write_fields(fields, out, |it, out| normalise(it, depth + 1, room, out))?;
         }
-        Kind::Number(number) => Number::from_f64(number)
-            .map(Value::Number)
-            .ok_or(Unreadable::NotFinite(number)),
-        Kind::List(_) | Kind::Object(_) if depth >= limit => Err(Unreadable::TooDeep(limit)),
-        Kind::List(list) => list.items.into_iter().map(child).collect(),
-        Kind::Object(object) => {
-            let mut fields = Map::new();
-            for Field { name, value } in object.fields {
-                fields.insert(name, child(value)?);
-            }
-            Ok(fields.into())
-        }
+        plain => plain.write(out),
     }
+    Ok(())
+}
+
+#[expect(clippy::cast_possible_truncation, reason = "it is whole and in range")]
+fn to_number(number: f64) -> Result<Number, Unreadable> {
+    if number.fract() == 0.0 && number.abs() < INTEGER_BOUND {
+        return Ok((number as i64).into());
+    }
+    Number::from_f64(number).ok_or(Unreadable::NotFinite(number))
 }
 
 #[cfg(test)]
@@ -254,6 +230,57 @@ mod tests {
         }
     }
 
+    /// The tree, once it is known that normalising comes to the same.
+    fn read(object: &Struct, levels: usize, values: usize) -> Result<Value, Unreadable> {
+        let tree = object.to_json_within(levels, &mut { values });
+        let normalised = object.normalised(levels, &mut { values });
+        let expected = tree.as_ref().map(Struct::from).map_err(ToString::to_string);
+        assert_eq!(normalised.map_err(|it| it.to_string()), expected);
+        tree
+    }
+
+    fn holding(value: Vec<u8>) -> Struct {
+        Struct {
+            fields: [("a".to_owned(), value.into())].into(),
+        }
+    }
+
+    #[test]
+    fn the_order_of_fields_is_lost_and_the_later_of_two_counts() {
+        let (mut value, fields) = (
+            Vec::new(),
+            [("b", &json!(1)), ("a", &json!(2)), ("b", &json!(3))],
+        );
+        let Ok(()) = write_fields(fields, &mut value, encode);
+        assert_eq!(
+            read(&holding(value), 2, 9),
+            Ok(json!({"a": {"a": 2, "b": 3}}))
+        );
+    }
+
+    #[test]
+    fn a_damaged_message_is_refused_or_read_as_the_reference_implementation_reads_it() {
+        let (mut rng, mut accepted) = (fastrand::Rng::with_seed(8), 0);
+        for _ in 0..5_000 {
+            let mut value = Vec::new();
+            let Ok(()) = encode(&random(&mut rng, 3), &mut value);
+            let position = rng.usize(..value.len().min(40));
+            value[position] = rng.u8(..);
+            let damaged = holding(value);
+            if let Ok(tree) = read(&damaged, 9, 999) {
+                let reference = prost_types::Struct::decode(&*damaged.encode_to_vec()).unwrap();
+                assert_eq!(
+                    Struct::decode(&*reference.encode_to_vec())
+                        .unwrap()
+                        .to_json(),
+                    Ok(tree)
+                );
+                accepted += 1;
+            }
+        }
+        assert!((500..4_500).contains(&accepted), "{accepted} were accepted");
+    }
+
     #[test]
     fn any_object_survives_a_trip_through_the_reference_implementation() {
         let mut rng = fastrand::Rng::with_seed(6);
@@ -261,8 +288,8 @@ mod tests {
             let object = json!({"root": random(&mut rng, 4)});
             let sent = Struct::from(&object).encode_to_vec();
             let returned = prost_types::Struct::decode(&*sent).unwrap().encode_to_vec();
-            let received = Struct::decode(&*returned).unwrap().to_json();
-            assert_eq!(received, Ok(object));
+            let received = Struct::decode(&*returned).unwrap();
+            assert_eq!(read(&received, 9, 999), Ok(object));
         }
     }
 
@@ -270,7 +297,7 @@ mod tests {
     fn nesting_is_allowed_up_to_the_limit() {
         let nested = |levels| (1..levels).fold(json!({}), |inner, _| json!({"a": inner}));
         for limit in [1, 128, DEEPEST_NESTING] {
-            let read = |levels| Struct::from(&nested(levels)).to_json_within(limit, &mut 1000);
+            let read = |levels| read(&Struct::from(&nested(levels)), limit, 1000);
             assert_eq!(read(limit), Ok(nested(limit)));
             assert_eq!(read(limit + 1), Err(Unreadable::TooDeep(limit)));
         }
@@ -278,9 +305,9 @@ mod tests {
 
     #[test]
     fn values_are_allowed_up_to_what_is_left() {
-        for items in [3, COUNTED_FROM_BYTES] {
+        for items in [3, 65_536] {
             let object = json!({"list": vec![Value::Null; items]});
-            let read = |mut left| Struct::from(&object).to_json_within(2, &mut left);
+            let read = |left| read(&Struct::from(&object), 2, left);
             assert_eq!(read(items + 1).as_ref(), Ok(&object));
             assert_eq!(read(items), Err(Unreadable::TooMany));
         }
@@ -289,7 +316,7 @@ mod tests {
     #[test]
     fn the_values_of_outer_levels_count_before_inner_ones_are_read() {
         let object = json!({"list": [[[]], null, null]});
-        let read = |mut left| Struct::from(&object).to_json_within(3, &mut left);
+        let read = |left| read(&Struct::from(&object), 3, left);
         assert_eq!(read(5), Err(Unreadable::TooDeep(3)));
         assert_eq!(read(4), Err(Unreadable::TooMany));
     }
@@ -304,7 +331,9 @@ mod tests {
             (1e19, Ok("1e+19")),
             (f64::INFINITY, Err(Unreadable::NotFinite(f64::INFINITY))),
         ] {
-            let text = decode(Kind::Number(number), 0, 1, &mut 1).map(|value| value.to_string());
+            let mut value = Vec::new();
+            Node::Number(number).write(&mut value);
+            let text = read(&holding(value), 1, 1).map(|it| it["a"].to_string());
             assert_eq!(text, expected.map(str::to_owned));
         }
     }
