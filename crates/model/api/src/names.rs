@@ -130,6 +130,9 @@ pub mod annotations {
     pub const INCLUDED_APIS: &str = "pkg.crossplane.io/included-apis";
     /// On a CRD that takes no new objects: `Sealed` or `Stub`.
     pub const SEALED: &str = "pkg.crossplane.io/sealed";
+    /// On the ManagedResourceDefinition of a kind that is left out: its versions with their schemas,
+    /// as JSON that is compressed with gzip and encoded as base64.
+    pub const PACKED_VERSIONS: &str = "pkg.crossplane.io/packed-versions";
     /// On a provider's pods: changes when they must start anew for their APIs.
     pub const API_RESTARTS: &str = "pkg.crossplane.io/api-restarts";
     /// On a WatchOperation's Operation, followed by what it tells of the object that changed.

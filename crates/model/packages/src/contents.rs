@@ -27,6 +27,8 @@ pub use self::error::{DocumentError, Error, ObjectError, SchemaError};
 pub use self::meta::Meta;
 use crate::kinds::is_webhook_configuration;
 pub use crate::kinds::{CRD, INSTALLABLE, MRD};
+use crate::managed::versions_of;
+use crate::packed;
 
 /// Where a CRD and a ManagedResourceDefinition have their schemas.
 const VERSIONS: &[&str] = &["spec", "versions"];
@@ -74,6 +76,8 @@ pub struct Packaged {
     pub is_converted: bool,
     abridged: String,
     compressed_versions: Option<Vec<u8>>,
+    /// Whether the object is a definition whose versions fit into its [packed] form.
+    is_packable: bool,
 }
 
 impl Contents {
@@ -180,9 +184,13 @@ impl Packaged {
         };
         let identity = (object.kind().to_owned(), name.to_owned());
 
-        let mut compressed_versions = None;
+        let (mut compressed_versions, mut is_packable) = (None, false);
         if matches!(object.kind(), CRD | MRD) {
-            compressed_versions = Some(compress(object.at(VERSIONS))?);
+            let versions = object.at(VERSIONS).to_string();
+            let compressed = compressed_versions.insert(compress(&versions)?);
+            is_packable = object.kind() == MRD && packed::fits(versions.len(), compressed.len());
+            // A package may have been made of objects from a cluster.
+            object.unset(packed::ANNOTATION);
             abridge(&mut object);
         }
         let abridged = object.to_string();
@@ -193,6 +201,7 @@ impl Packaged {
                 is_converted,
                 abridged,
                 compressed_versions,
+                is_packable,
             },
         ))
     }
@@ -206,9 +215,27 @@ impl Packaged {
         parse(serde_json::Deserializer::from_str(&self.abridged))
     }
 
-    /// Gives an edited copy of the abridged object its schemas back.
+    /// Gives an edited copy of the abridged object the form in which it is stored: [packed] if it is
+    /// dormant. It stays abridged.
+    pub fn choose_form(&self, object: &mut Value) {
+        object.unset(packed::ANNOTATION);
+        if let Some(compressed) = &self.compressed_versions
+            && self.is_packable
+            && packed::is_dormant(object)
+        {
+            packed::pack(object, compressed);
+            abridge(object);
+        }
+    }
+
+    /// Gives an edited copy of the abridged object its schemas back, in the form that it has.
     pub fn restore_schemas(&self, object: &mut Value) -> serde_json::Result<()> {
-        if let Some(compressed) = &self.compressed_versions {
+        let Some(compressed) = &self.compressed_versions else {
+            return Ok(());
+        };
+        if packed::is_packed(object) {
+            packed::pack(object, compressed);
+        } else {
             let json = BufReader::new(GzDecoder::new(compressed.as_slice()));
             object.put(
                 VERSIONS,
@@ -227,15 +254,15 @@ fn parse<'de>(
     serde::Deserialize::deserialize(&mut json)
 }
 
-fn compress(value: &Value) -> io::Result<Vec<u8>> {
+fn compress(text: &str) -> io::Result<Vec<u8>> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-    io::Write::write_all(&mut encoder, value.to_string().as_bytes())?;
+    io::Write::write_all(&mut encoder, text.as_bytes())?;
     let mut compressed = encoder.finish()?;
     compressed.shrink_to_fit();
     Ok(compressed)
 }
 
-/// Puts a digest in the place of each schema of a CRD or a ManagedResourceDefinition.
+/// Puts a digest in the place of each schema of a CRD or a ManagedResourceDefinition, packed or not.
 ///
 /// The digest is a string where an object belongs, so the API server would refuse to store it.
 pub fn abridge(definition: &mut Value) {
@@ -244,19 +271,21 @@ pub fn abridge(definition: &mut Value) {
         "annotations",
         "kubectl.kubernetes.io/last-applied-configuration",
     ]);
-    let versions = definition
-        .pointer_mut("/spec/versions")
-        .and_then(Value::as_array_mut);
-    for schema in versions
-        .into_iter()
-        .flatten()
-        .filter_map(|it| it.get_mut("schema"))
-    {
-        *schema = json!(hex::encode(Sha256::digest(schema.to_string())));
+    let digest = |value: &Value| json!(hex::encode(Sha256::digest(value.to_string())));
+    for schema in versions_of(definition).filter_map(|it| it.get_mut("schema")) {
+        *schema = digest(schema);
+    }
+    if packed::is_packed(definition) {
+        definition.put(
+            packed::ANNOTATION,
+            digest(definition.at(packed::ANNOTATION)),
+        );
     }
 }
 
 /// Whether a write that turns `live` into `edited` needs their schemas.
 pub fn differ_in_versions(live: &Value, edited: &Value) -> bool {
-    live.at(VERSIONS) != edited.at(VERSIONS)
+    [VERSIONS, packed::ANNOTATION]
+        .iter()
+        .any(|path| live.at(path) != edited.at(path))
 }

@@ -19,6 +19,7 @@ pub mod install;
 mod kinds;
 pub mod managed;
 pub mod names;
+pub mod packed;
 pub mod pinned;
 pub mod reference;
 pub mod revision;

@@ -40,10 +40,7 @@ pub fn crd_of(mrd: &Value) -> Value {
     }
     crd.copy_from(mrd, &["spec", "versions"]);
     let unserved = mrd.items(&["spec", "filter", "unservedVersions"]);
-    let versions = crd
-        .pointer_mut("/spec/versions")
-        .and_then(Value::as_array_mut);
-    for version in versions.into_iter().flatten() {
+    for version in versions_of(&mut crd) {
         if unserved.contains(&version["name"]) && version["storage"] != true {
             version.put(&["served"], false);
         }
@@ -65,6 +62,12 @@ pub(crate) fn default_crd(crd: &mut Value) {
     if crd["spec"]["preserveUnknownFields"] == false {
         crd.unset(&["spec", "preserveUnknownFields"]);
     }
+}
+
+/// The versions of a CRD or a definition.
+pub(crate) fn versions_of(definition: &mut Value) -> impl Iterator<Item = &mut Value> {
+    let versions = definition.pointer_mut("/spec/versions");
+    versions.and_then(Value::as_array_mut).into_iter().flatten()
 }
 
 fn sort_versions(crd: &mut Value) {

@@ -12,7 +12,7 @@ use crossplane_api::protection::ClusterUsage;
 use crossplane_object::{Unstructured, status};
 use crossplane_packages::filter::seal::Phase;
 use crossplane_packages::filter::{filter_of, is_unwanted};
-use crossplane_packages::managed;
+use crossplane_packages::{managed, packed};
 use crossplane_reconcile::{delete_and_log, honour_pause, kind_served, set_condition, to_json};
 use crossplane_runtime::{
     During, Failure, Health, Key, Kind, Next, ReconcileContext, Reconciler, Subject, View,
@@ -22,6 +22,7 @@ use crossplane_schema::definition::Served;
 use self::crd::CrdWriter;
 use self::removal::Removal;
 use self::seal_clock::SealClock;
+use crate::reasons::UNPACK;
 use crate::shared::Shared;
 
 const PROTECT: &str = "ProtectProvider";
@@ -45,6 +46,11 @@ impl Reconciler for DefinitionReconciler {
             shared: &self.shared,
             ctx,
         };
+        if packed::is_packed(subject.object()) && !packed::is_dormant(subject.object()) {
+            // The revision cannot do this while its registry is away, or once its package has dropped the kind.
+            let whole = crds.with_schemas(subject.object()).await?;
+            subject.save(ctx, &whole).await.during(UNPACK)?;
+        }
         let unwanted = filter_of(subject.object()).filter(|it| it.reason.is_unwanted());
         let (crd, next) = if let Some(filter) = unwanted.filter(|_| !subject.object().is_deleting())
         {
@@ -56,6 +62,10 @@ impl Reconciler for DefinitionReconciler {
                 filter: &filter,
             };
             let progress = removal.advance(subject).await?;
+            if progress.phase == Phase::Removed && subject.status.is_null() {
+                // The kind has never been served. A status would double what it costs the API server.
+                return Ok(progress.next);
+            }
             set_condition(subject, progress.phase.condition(subject.object()));
             (progress.crd, progress.next)
         } else {

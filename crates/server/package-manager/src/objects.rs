@@ -236,6 +236,7 @@ impl<'a> ObjectWriter<'a> {
         if let Some(choice) = self.choice {
             choice.mark(&mut wanted, live.as_ref());
         }
+        packaged.choose_form(&mut wanted);
         Ok(Comparison {
             needs_write: live.as_ref() != Some(&wanted),
             cache,

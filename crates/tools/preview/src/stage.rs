@@ -11,6 +11,7 @@ use crossplane_composition::revision;
 use crossplane_engine::Error;
 use crossplane_object::problem::{Problem, Report, did_you_mean, nearest};
 use crossplane_object::{Reference, Unstructured, describe, group_of};
+use crossplane_packages::packed;
 use serde_json::Value;
 
 use crate::finding::{Finding, Severity};
@@ -327,11 +328,16 @@ impl<'a> Stage<'a> {
             | Role::Package
             | Role::Other => {}
         }
+        let mut whole = Arc::clone(object);
+        if packed::is_packed(object) {
+            packed::unpack(Arc::make_mut(&mut whole))
+                .map_err(|error| Problem::invalid("metadata.annotations", describe(&error)))?;
+        }
         let catalogued =
             self.world
                 .store
                 .edit_catalogue(|catalogue| -> Result<(), revision::Error> {
-                    catalogue.add(object)?;
+                    catalogue.add(&whole)?;
                     if applied.role == Role::Composition {
                         catalogue.revise(object)?;
                         // The preview is of the rollout's end, and is then told step by step.

@@ -1,6 +1,7 @@
 //! Choosing among a provider's APIs.
 
 mod needs;
+mod packed;
 mod removal;
 
 use anyhow::{Context, Result, ensure};

@@ -316,3 +316,84 @@ fn a_dependency_declares_its_apis_in_a_field_or_in_an_annotation() {
         assert!(outcome.contains(expected), "{outcome}");
     }
 }
+
+/// The one definition of a provider, as it is stored with this verdict and state.
+fn stored_as(contents: &Contents, reason: &str, state: &str) -> Value {
+    let (packaged, filter) = (
+        &contents.objects[0],
+        json!({"provider": "p", "reason": reason}),
+    );
+    let mut wanted = packaged.abridged().unwrap();
+    wanted.put(&["spec", "filter"], filter);
+    wanted.put(&["spec", "state"], state);
+    packaged.choose_form(&mut wanted);
+    let mut stored = wanted.clone();
+    packaged.restore_schemas(&mut stored).unwrap();
+
+    let mut cached = stored.clone();
+    abridge(&mut cached);
+    assert_eq!(cached, wanted, "the next reconcile would write it again");
+    stored
+}
+
+#[test]
+fn only_a_kind_that_is_left_out_and_inactive_is_packed_and_it_unpacks_whole() {
+    let contents = read_as(
+        PackageType::Provider,
+        &format!("{PROVIDER}---\n{}", crd("Disk")),
+    )
+    .unwrap();
+    let versions = whole(&contents)[0].at(VERSIONS).clone();
+    for (reason, state, is_packed) in [
+        ("NotIncluded", "Inactive", true),
+        ("Excluded", "Inactive", true),
+        ("Excluded", "Active", false),
+        ("NotExcluded", "Inactive", false),
+        ("Included", "Active", false),
+    ] {
+        let mut stored = stored_as(&contents, reason, state);
+        assert_eq!(packed::is_packed(&stored), is_packed, "{reason}, {state}");
+        assert_eq!(stored.at(VERSIONS)[0]["schema"].is_null(), is_packed);
+        packed::unpack(&mut stored).unwrap();
+        assert_eq!(*stored.at(VERSIONS), versions);
+        assert!(!packed::is_packed(&stored));
+    }
+}
+
+#[test]
+fn a_schema_that_would_not_fit_into_an_annotation_is_not_packed() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let noise: String = (0..200_000).map(|_| rng.alphabetic()).collect();
+    let large = crd("Disk").replace(
+        "type: object",
+        &format!("type: object, description: {noise}"),
+    );
+    let yaml = format!("{PROVIDER}---\n{large}");
+    let contents = read_within(1 << 20, PackageType::Provider, yaml.as_bytes()).unwrap();
+    assert!(!packed::is_packed(&stored_as(
+        &contents, "Excluded", "Inactive"
+    )));
+}
+
+#[test]
+fn unpacking_keeps_a_newer_schema_and_refuses_a_damaged_annotation() {
+    let contents = read_as(
+        PackageType::Provider,
+        &format!("{PROVIDER}---\n{}", crd("Disk")),
+    )
+    .unwrap();
+    let stored = stored_as(&contents, "Excluded", "Inactive");
+    let mut renewed = stored.clone();
+    renewed["spec"]["versions"][0]["schema"] = json!("newer");
+    packed::unpack(&mut renewed).unwrap();
+    assert_eq!(renewed.at(VERSIONS)[0]["schema"], "newer");
+
+    let encoded = stored.text(packed::ANNOTATION).unwrap();
+    for text in ["?", "AAAA", &encoded[..encoded.len() - 8]] {
+        let mut damaged = stored.clone();
+        damaged.put(packed::ANNOTATION, text);
+        let before = damaged.clone();
+        assert!(packed::unpack(&mut damaged).is_err(), "{text}");
+        assert_eq!(damaged, before);
+    }
+}

@@ -9,7 +9,7 @@ use crossplane_object::{OWNERS, Unstructured, status};
 use serde_json::{Value, json};
 
 use super::{Api, Lists, remedy};
-use crate::managed::{SEAL_MARK, crd_of};
+use crate::managed::{SEAL_MARK, crd_of, versions_of};
 
 const MARKED_SEALED: &str = "Sealed";
 const MARKED_STUB: &str = "Stub";
@@ -172,11 +172,4 @@ pub fn holds(crd: &Value) -> bool {
 
 fn rule(mrd: &Value) -> Value {
     json!({"rule": ONLY_UPDATES, "optionalOldSelf": true, "message": remedy(mrd, None)})
-}
-
-fn versions_of(crd: &mut Value) -> impl Iterator<Item = &mut Value> {
-    crd.pointer_mut("/spec/versions")
-        .and_then(Value::as_array_mut)
-        .into_iter()
-        .flatten()
 }

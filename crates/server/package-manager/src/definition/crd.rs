@@ -5,6 +5,7 @@ use crossplane_object::Unstructured;
 use crossplane_packages::contents::abridge;
 use crossplane_packages::filter::seal;
 use crossplane_packages::managed::{self, CrdUpdate};
+use crossplane_packages::packed;
 use crossplane_reconcile::to_json;
 use crossplane_runtime::{During, Failure, Key, ReconcileContext};
 use crossplane_schema::definition::name_conflict;
@@ -90,15 +91,17 @@ impl CrdWriter<'_> {
     }
 
     /// Reads a definition from the API server, which also shows whether the cached one is current.
-    async fn with_schemas(&self, mrd: &Value) -> Result<Value, Failure> {
+    /// It comes unpacked.
+    pub async fn with_schemas(&self, mrd: &Value) -> Result<Value, Failure> {
         let (reader, kind) = (
             self.shared.caches.core.reader(),
             self.shared.caches.mrds.kind(),
         );
         let whole: Option<Value> = reader.get(kind, &Key::of(mrd)).await.during(APPLY)?;
-        whole
-            .filter(|whole| is_same_version(whole, mrd))
-            .ok_or(Failure::Conflict)
+        let whole = whole.filter(|whole| is_same_version(whole, mrd));
+        let mut whole = whole.ok_or(Failure::Conflict)?;
+        packed::unpack(&mut whole).during(APPLY)?;
+        Ok(whole)
     }
 }
 
