@@ -39,11 +39,11 @@ pub fn disowning(
             name: format!("{name}.owners.crossplane.io"),
             rules: Some(rules),
             object_selector: Some(selector),
-            match_conditions: Some(conditions(&[
-                ("gains-an-owner", GAINS_OWNER),
-                ("not-by-core", &not_by_core),
-                ("is-ours", condition),
-            ])),
+            // The API server evaluates every condition of a list, but stops at the first false term of one.
+            match_conditions: Some(conditions(&[(
+                "gains-an-owner",
+                &format!("{not_by_core} && {GAINS_OWNER} && ({condition})"),
+            )])),
             failure_policy: Some(failure_policy(may_close)),
             reinvocation_policy: Some("Never".into()),
             admission_review_versions: plain.admission_review_versions,
