@@ -6,6 +6,7 @@
 //! again and again, and listing a large kind each time would add to its load.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use http::{Request, Response};
@@ -27,18 +28,18 @@ const SHORTEST_WATCH: Duration = Duration::from_millis(100);
 /// The UID and generation of a kind's CRD. A built-in kind has neither.
 type Schema = (Option<String>, Option<i64>);
 
-/// The schema that was found when a watch was cut short.
+/// The schema that was found when a watch was last cut short.
 struct Known {
     schema: Schema,
     since: Instant,
 }
 
-impl Known {
-    /// Whether a watch that was `opened` then cannot have had an earlier schema.
-    fn had_settled_by(&self, opened: Instant) -> bool {
-        let (_, generation) = self.schema;
-        generation.is_none_or(|it| it == 1) || opened >= self.since + SETTLING_TIME
-    }
+/// Whether a watch that was `opened` then cannot have had an earlier schema than the `present` one.
+fn has_had(present: &Schema, known: Option<&Known>, opened: Instant) -> bool {
+    let is_first = present.1.is_none_or(|generation| generation == 1);
+    known.map_or(is_first, |it| {
+        it.schema == *present && (is_first || opened >= it.since + SETTLING_TIME)
+    })
 }
 
 /// What is known about one cache's watches.
@@ -47,6 +48,8 @@ pub(super) struct Resumption {
     full_length: Duration,
     /// When the last watch was opened, unless a list has come since.
     opened: Mutex<Option<Instant>>,
+    /// Whether a watch has failed since the last list, as it does in an outage.
+    has_failed: AtomicBool,
     known: Mutex<Option<Known>>,
 }
 
@@ -56,6 +59,7 @@ impl Resumption {
             crd: format!("{}.{}", kind.plural(), kind.group()),
             full_length,
             opened: Mutex::default(),
+            has_failed: AtomicBool::new(false),
             known: Mutex::default(),
         })
     }
@@ -70,10 +74,16 @@ impl Resumption {
                     return this.watch(&client, request).await;
                 }
                 *this.opened.lock() = None;
+                this.has_failed.store(false, Ordering::Relaxed);
                 client.send(request).await
             }
         });
         kube::Client::new(service, "")
+    }
+
+    /// Says that a watch has broken off, and was not closed by the API server.
+    pub(super) fn failed(&self) {
+        self.has_failed.store(true, Ordering::Relaxed);
     }
 
     async fn watch(
@@ -81,33 +91,38 @@ impl Resumption {
         client: &kube::Client,
         request: Request<Body>,
     ) -> kube::Result<Response<Body>> {
-        // `known` is put back only after a success, so that an outage always leads to a list.
-        let (opened, mut known) = (*self.opened.lock(), self.known.lock().take());
-        match opened {
-            Some(opened) if opened.elapsed() < self.full_length => {
-                sleep_until(opened + SHORTEST_WATCH).await;
-                let schema = self.schema(client).await;
-                known = known.filter(|it| Some(&it.schema) == schema.as_ref());
-                if !known.as_ref().is_some_and(|it| it.had_settled_by(opened)) {
-                    let since = Instant::now();
-                    *self.known.lock() = known.or(schema.map(|schema| Known { schema, since }));
-                    let status = Status::failure("the watch was cut short", "Expired");
-                    return Err(kube::Error::Api(status.with_code(410).boxed()));
-                }
-            }
-            // The API server has calmed down, so the next cut is more likely to have another cause.
-            Some(_) => known = None,
-            None => {}
+        // This is put back only after an answer, so that an outage always leads to a list.
+        let has_failed = self.has_failed.swap(true, Ordering::Relaxed);
+        let opened = *self.opened.lock();
+        if let Some(opened) = opened.filter(|it| it.elapsed() < self.full_length)
+            && (!self.is_schema_unchanged(client, opened).await || has_failed)
+        {
+            let status = Status::failure("the watch was cut short", "Expired");
+            return Err(kube::Error::Api(status.with_code(410).boxed()));
         }
         // A request that gets no answer counts as a watch that was cut short.
         *self.opened.lock() = Some(Instant::now());
         let answer = client.send(request).await?;
         if answer.status().is_success() {
-            *self.known.lock() = known;
+            self.has_failed.store(false, Ordering::Relaxed);
         } else {
             *self.opened.lock() = opened;
         }
         Ok(answer)
+    }
+
+    async fn is_schema_unchanged(&self, client: &kube::Client, opened: Instant) -> bool {
+        sleep_until(opened + SHORTEST_WATCH).await;
+        let Some(schema) = self.schema(client).await else {
+            return false;
+        };
+        let mut known = self.known.lock();
+        let is_unchanged = has_had(&schema, known.as_ref(), opened);
+        if known.as_ref().is_none_or(|it| it.schema != schema) {
+            let since = Instant::now();
+            *known = Some(Known { schema, since });
+        }
+        is_unchanged
     }
 
     async fn schema(&self, client: &kube::Client) -> Option<Schema> {

@@ -50,10 +50,10 @@ pub(super) async fn keep_filled(store: Arc<Store>, client: kube::Client, timeout
     loop {
         if store.view() == View::OnDemand {
             let client = observed(client.clone(), Arc::clone(&store));
-            follow::<true>(&store, &client, &config, &mut pause).await;
+            follow::<true>(&store, &client, &config, &resumption, &mut pause).await;
         } else {
             let client = observed(resumption.guard(client.clone()), Arc::clone(&store));
-            follow::<false>(&store, &client, &config, &mut pause).await;
+            follow::<false>(&store, &client, &config, &resumption, &mut pause).await;
         }
     }
 }
@@ -63,6 +63,7 @@ async fn follow<const METADATA_ONLY: bool>(
     store: &Store,
     client: &kube::Client,
     config: &watcher::Config,
+    resumption: &Resumption,
     pause: &mut Duration,
 ) {
     let (client, resource) = (client.clone(), store.kind().resource());
@@ -96,6 +97,7 @@ async fn follow<const METADATA_ONLY: bool>(
                 if store.health() == Health::Watching {
                     *pause = FIRST_PAUSE;
                 }
+                resumption.failed();
                 report(store, &error);
                 tokio::time::sleep(pause.mul_f64(0.5 + fastrand::f64())).await;
                 *pause = longer(*pause, &store.health());

@@ -2,7 +2,7 @@ use std::io;
 
 use serde_json::json;
 
-use self::Step::{Changed, List, Open, Unanswered, Wait};
+use self::Step::{Broken, Changed, List, Open, Unanswered, Wait};
 use super::*;
 use crate::Scope;
 
@@ -15,6 +15,8 @@ enum Step {
     Open(bool),
     /// Asks for a watch, which the API server does not answer.
     Unanswered,
+    /// The open watch ends with an error.
+    Broken,
     Wait(u64),
     /// The CRD gets a new generation.
     Changed,
@@ -33,22 +35,27 @@ fn server(generation: i64, answers_watches: bool) -> kube::Client {
 
 #[tokio::test(start_paused = true)]
 async fn a_watch_is_resumed_only_while_its_schema_is_known_and_the_server_has_stayed() {
-    let first_cut = [List, Open(true), Wait(9), Open(false), List, Open(true)];
-    let (full, again) = (Wait(FULL_LENGTH), [Open(false), List, Open(true)]);
-    // The CRD's generation at the start, and what follows the first cut.
+    let begin = [List, Open(true), Wait(9)];
+    let (full, anew) = (Wait(FULL_LENGTH), [Open(false), List, Open(true), Wait(9)]);
+    // The CRD's generation at the start, and what follows the first watch.
     for (mut generation, steps) in [
-        (1, vec![Open(true), Wait(9), Open(true)]),
+        (1, vec![Open(true), Open(true), Wait(9), Open(true)]),
         (1, vec![Changed, Open(false)]),
+        (1, vec![Open(true), Changed, Open(false)]),
         // The watch after the first cut may have gone to an API server that was behind.
-        (2, [&[Wait(9)], &again[..], &[Open(true)]].concat()),
-        (2, [&again[..], &again].concat()),
-        (1, vec![full, Open(true), Wait(9), Open(false)]),
+        (2, [&anew[..], &anew, &[Open(true), Open(true)]].concat()),
+        (2, [&anew[..], &[full, Open(true), Open(true)]].concat()),
+        (
+            2,
+            [&anew[..], &[full, Open(true), Changed, Open(false)]].concat(),
+        ),
+        (1, [&[Broken], &anew[..], &[Open(true)]].concat()),
         (1, vec![Unanswered, Open(false)]),
         (1, vec![full, Unanswered, Open(false)]),
     ] {
         let kind = Kind::new("example.org", "v1", "Thing", "things", Scope::Cluster);
         let resumption = Resumption::new(&kind, Duration::from_secs(FULL_LENGTH));
-        for (position, step) in first_cut.iter().chain(&steps).enumerate() {
+        for (position, step) in begin.iter().chain(&steps).enumerate() {
             let client = resumption.guard(server(generation, !matches!(step, Unanswered)));
             let send = |uri| client.send(Request::get(uri).body(Body::empty()).unwrap());
             match *step {
@@ -59,6 +66,7 @@ async fn a_watch_is_resumed_only_while_its_schema_is_known_and_the_server_has_st
                 }
                 Unanswered => drop(send("/things?watch=true").await.unwrap_err()),
                 Wait(seconds) => tokio::time::advance(Duration::from_secs(seconds)).await,
+                Broken => resumption.failed(),
                 Changed => generation += 1,
             }
         }
