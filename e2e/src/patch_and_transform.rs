@@ -6,6 +6,7 @@ use crossplane_api::protocol::Struct;
 use crossplane_api::protocol::function::{
     Ready, Resource, RunFunctionRequest, RunFunctionResponse,
 };
+use crossplane_composition::transform::Patterns;
 use crossplane_composition::{connection, patch, readiness};
 use crossplane_testkit::function::{RequestExt, ResponseExt};
 use serde::Deserialize;
@@ -17,7 +18,7 @@ pub fn run(request: &RunFunctionRequest) -> Result<RunFunctionResponse> {
     let mut desired_xr = earlier.transpose()?.unwrap_or(json!({}));
     for template in Vec::<ComposedTemplate>::deserialize(&request.settings()["resources"])? {
         let (name, mut object) = (template.name.unwrap_or_default(), template.base);
-        patch::apply_from_composite(&template.patches, &xr, &mut object)?;
+        patch::apply_from_composite(&template.patches, &Patterns::default(), &xr, &mut object)?;
         let mut desired = Resource {
             resource: Some((&object).into()),
             ..Resource::default()
@@ -28,7 +29,12 @@ pub fn run(request: &RunFunctionRequest) -> Result<RunFunctionResponse> {
             .and_then(|it| it.resources.get(&name))
         {
             let live = request.resource(&name);
-            patch::apply_to_composite(&template.patches, &mut desired_xr, &live)?;
+            patch::apply_to_composite(
+                &template.patches,
+                &Patterns::default(),
+                &mut desired_xr,
+                &live,
+            )?;
             let details = connection::extract(
                 &live,
                 &observed.connection_details,

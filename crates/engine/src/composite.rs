@@ -101,6 +101,7 @@ async fn compose<S: Store>(
         poll_interval,
         ttl: composing.renderer.run.as_ref().and_then(Run::ttl),
         brake_due: composing.brake_due,
+        status_reads: composing.renderer.compiled.status_reads().cloned(),
     })
 }
 

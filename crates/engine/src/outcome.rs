@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crossplane_composition::resources::StatusReads;
+
 use crate::status::Unsynced;
 
 /// How a reconcile ended that did not fail as a whole.
@@ -20,5 +22,7 @@ pub enum Outcome {
         ttl: Option<Duration>,
         /// When the brake has to be asked again.
         brake_due: Option<Duration>,
+        /// What the outcome depends on in the resources' statuses, unless that may be anything.
+        status_reads: Option<StatusReads>,
     },
 }

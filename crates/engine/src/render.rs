@@ -219,15 +219,16 @@ impl Renderer {
         xr: &mut Composite,
         applied: &Applied,
     ) -> Result<Details, Error> {
-        if let Some(run) = &self.run {
-            return Ok(run.connection_details());
-        }
+        let CompiledRevision::Templates(templates) = &*self.compiled else {
+            let details = self.run.as_ref().map(Run::connection_details);
+            return Ok(details.unwrap_or_default());
+        };
         let written: Vec<_> = applied
             .resources()
             .map(|it| (it.origin, Outcome::stored(it.outcome)))
             .collect();
         xr.reload(subject.object());
-        if resources::patch_composite(&written, xr, subject.status_mut())? {
+        if resources::patch_composite(templates, &written, xr, subject.status_mut())? {
             subject.feeds_back();
         }
 

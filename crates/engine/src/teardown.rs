@@ -113,6 +113,7 @@ pub(crate) async fn tear_down<S: Store>(
         poll_interval: None,
         ttl: None,
         brake_due: None,
+        status_reads: None,
     })
 }
 

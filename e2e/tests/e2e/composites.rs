@@ -1,6 +1,7 @@
 //! XRs keep their resources as their Composition describes them.
 
 mod retention;
+mod statuses;
 mod tenants;
 mod trail;
 

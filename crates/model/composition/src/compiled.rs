@@ -3,7 +3,7 @@
 use crossplane_api::apiextensions::composition::CompositionSpec;
 
 use crate::pipeline::Step;
-use crate::resources::{Error, Templates};
+use crate::resources::{Error, StatusReads, Templates};
 
 /// A revision that has been checked and made ready for use, once for all of its XRs.
 #[derive(Debug)]
@@ -27,6 +27,14 @@ impl CompiledRevision {
                 secret_namespace: spec.write_connection_secrets_to_namespace.clone(),
             }),
             templates => templates.map(Self::Templates),
+        }
+    }
+
+    /// `None` for functions, which may read anything.
+    pub fn status_reads(&self) -> Option<&StatusReads> {
+        match self {
+            Self::Templates(templates) => Some(templates.status_reads()),
+            Self::Functions { .. } => None,
         }
     }
 

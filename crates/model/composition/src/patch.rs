@@ -23,7 +23,7 @@ pub use self::error::{Error, MAX_WRITTEN, Problem};
 use self::output::Output;
 pub(crate) use self::output::weight;
 pub use self::sets::{MAX_INLINED, PatchSetError, inline_patch_sets};
-use crate::transform;
+use crate::transform::{self, Patterns};
 
 #[derive(Clone, Copy)]
 enum Direction {
@@ -71,11 +71,12 @@ impl Direction {
 /// Applies the patches that read the XR to a resource that starts as its template's base.
 pub fn apply_from_composite(
     patches: &[Patch],
+    patterns: &Patterns,
     xr: &Value,
     composed: &mut Value,
 ) -> Result<(), Error> {
     Direction::FromComposite.each(patches, composed, |patch, output| {
-        apply(patch, xr, output, Append::NewItemsAtTop)
+        apply(patch, patterns, xr, output, Append::NewItemsAtTop)
     })
 }
 
@@ -84,11 +85,12 @@ pub fn apply_from_composite(
 /// The XR holds what earlier reconciles appended, so appending again adds nothing.
 pub fn apply_to_composite(
     patches: &[Patch],
+    patterns: &Patterns,
     xr: &mut Value,
     composed: &Value,
 ) -> Result<(), Error> {
     Direction::ToComposite.each(patches, xr, |patch, output| {
-        apply(patch, composed, output, Append::NewItems)
+        apply(patch, patterns, composed, output, Append::NewItems)
     })
 }
 
@@ -140,12 +142,13 @@ fn is_idle(patch: &Patch, source: &Value) -> bool {
 
 fn apply(
     patch: &Patch,
+    patterns: &Patterns,
     source: &Value,
     output: &mut Output,
     append: Append,
 ) -> Result<(), Problem> {
     if combines(patch) {
-        return combine(patch, source, output, append);
+        return combine(patch, patterns, source, output, append);
     }
     let from = patch
         .from_field_path
@@ -155,7 +158,7 @@ fn apply(
     let Some(input) = read(patch, source, from)? else {
         return Ok(());
     };
-    let value = transformed(patch, Any::from_object(input), to, append)?;
+    let value = transformed(patch, patterns, Any::from_object(input), to, append)?;
     if to.contains("[*]") {
         output.write_each(to, &value, merge_of(patch, append))
     } else {
@@ -166,6 +169,7 @@ fn apply(
 /// Wildcards have no effect here, and merge options only on a map or a list that a transform has made.
 fn combine(
     patch: &Patch,
+    patterns: &Patterns,
     source: &Value,
     output: &mut Output,
     append: Append,
@@ -195,7 +199,7 @@ fn combine(
             Any::String(sprintf(&string.format, &variables)?)
         }
     };
-    let value = transformed(patch, text, to, append)?;
+    let value = transformed(patch, patterns, text, to, append)?;
     let merge = merge_of(patch, append).filter(|_| value.is_object() || value.is_array());
     output.write(to, value, merge)
 }
@@ -217,12 +221,19 @@ fn read<'a>(patch: &Patch, source: &'a Value, from: &str) -> Result<Option<&'a V
     }
 }
 
-fn transformed(patch: &Patch, input: Any, to: &str, append: Append) -> Result<Value, Problem> {
-    let transformed =
-        transform::apply(&patch.transforms, input).map_err(|source| Problem::Transform {
+fn transformed(
+    patch: &Patch,
+    patterns: &Patterns,
+    input: Any,
+    to: &str,
+    append: Append,
+) -> Result<Value, Problem> {
+    let transformed = transform::apply(&patch.transforms, input, patterns).map_err(|source| {
+        Problem::Transform {
             path: to.to_owned(),
             source,
-        })?;
+        }
+    })?;
     let mut value = transformed.into_json()?;
     if append == Append::NewItems {
         // A transform's 1.0 must be recognised in the 1 that was stored for it last time.

@@ -10,6 +10,7 @@ mod feedback;
 mod merge;
 mod render;
 mod shrinking;
+mod status_reads;
 mod templates;
 #[cfg(test)]
 mod tests;
@@ -17,4 +18,5 @@ mod tests;
 pub use self::error::Error;
 pub use self::feedback::patch_composite;
 pub use self::merge::merge_patch;
+pub use self::status_reads::StatusReads;
 pub use self::templates::Templates;

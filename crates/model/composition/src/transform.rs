@@ -23,13 +23,12 @@ pub use self::error::{Error, Problem, wrong_input};
 pub use self::patterns::Patterns;
 
 /// Passes `input` through each transform in turn.
-pub fn apply(transforms: &[Transform], input: Any) -> Result<Any, Error> {
+pub fn apply(transforms: &[Transform], input: Any, patterns: &Patterns) -> Result<Any, Error> {
     transforms
         .iter()
         .enumerate()
         .try_fold(input, |value, (index, transform)| {
-            apply_one(transform, value, &Patterns::default())
-                .map_err(|problem| Error { index, problem })
+            apply_one(transform, value, patterns).map_err(|problem| Error { index, problem })
         })
 }
 

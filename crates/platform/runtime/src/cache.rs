@@ -19,6 +19,7 @@ use bytes::Bytes;
 pub use object::Object;
 pub use registry::Caches;
 pub use selection::Selection;
+use serde_json::Value;
 pub use store::{Change, Health, Notice, Subscription};
 pub(crate) use store::{Normalised, Origin, Store};
 use tokio_util::task::AbortOnDropHandle;
@@ -57,6 +58,16 @@ impl Cache {
     /// The cached objects, in no order. There are none before the first list.
     pub fn held(&self) -> Vec<Arc<Object>> {
         self.store().all()
+    }
+
+    /// The cached copy of an object, if that is of the same version.
+    pub fn held_as(&self, object: &Value) -> Option<Arc<Object>> {
+        let version = object["metadata"]["resourceVersion"]
+            .as_str()?
+            .parse()
+            .ok()?;
+        self.peek(&Key::of(object))
+            .filter(|it| it.version() == Some(version))
     }
 
     /// The cached objects that the view indexes under `value`.

@@ -16,6 +16,7 @@ mod reconciler;
 mod recorder;
 mod schedule;
 mod settings;
+mod status_fields;
 mod subject;
 mod workers;
 
@@ -27,6 +28,7 @@ pub use event::Event;
 pub use failure::{During, Failure};
 pub use reconciler::{Next, Reconciler};
 pub use settings::{DriverSettings, Spec};
+pub use status_fields::StatusFields;
 pub use subject::Subject;
 use tokio_util::task::AbortOnDropHandle;
 

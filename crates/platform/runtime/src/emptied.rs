@@ -17,7 +17,9 @@ pub(crate) fn ahead_of_apply(
 ) -> Option<Value> {
     let own = applied_by(live, manager, subresource)?;
     let entries = live["metadata"]["managedFields"].as_array()?.iter();
-    let others = entries.filter(|it| *it != own).map(|it| &it["fieldsV1"]);
+    let others = entries
+        .filter(|it| !std::ptr::eq(*it, own))
+        .map(|it| &it["fieldsV1"]);
     let mut emptied = walk(live, desired, &own["fieldsV1"], &others.collect::<Vec<_>>())?;
     // Metadata has no schema that could refuse a null.
     emptied["metadata"] = live["metadata"].clone();
@@ -32,7 +34,8 @@ fn walk(live: &Value, desired: &Value, own: &Value, others: &[&Value]) -> Option
         return (alone > 0 && size(live) == Some(alone)).then(|| desired.clone());
     }
     let mut edited = None;
-    for (member, own) in members {
+    // Most members are plain values, which have nothing to empty.
+    for (member, own) in members.filter(|(_, own)| size(own) != Some(0)) {
         let (Some(place), Some(wanted)) = (locate(live, member), locate(desired, member)) else {
             continue;
         };

@@ -24,6 +24,7 @@ mod replica;
 #[cfg(test)]
 mod tests;
 mod token_bucket;
+mod tree;
 mod unchanged;
 mod unprocessed;
 mod writer;
@@ -37,7 +38,7 @@ pub use connect::{ConnectError, connect, connect_through};
 pub use describe::describe;
 pub use driver::{
     CircuitBreaker, Driver, DriverSettings, During, Event, Failure, Next, ReconcileContext,
-    Reconciler, Running, Spec, Subject, Topics,
+    Reconciler, Running, Spec, StatusFields, Subject, Topics,
 };
 pub use error::Error;
 pub use json::{nesting, parse};

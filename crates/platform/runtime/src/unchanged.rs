@@ -3,7 +3,7 @@
 //! No memory is involved, so a new leader comes to the same answer. When unsure, the answer is
 //! no: a needless write costs a request, while a skipped one leaves drift.
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 /// Whether a JSON merge patch would leave `live` as it is.
 pub(crate) fn by_merge(live: &Value, patch: &Value) -> bool {
@@ -14,6 +14,27 @@ pub(crate) fn by_merge(live: &Value, patch: &Value) -> bool {
         None => wanted.is_null(),
         Some(held) => !wanted.is_null() && by_merge(held, wanted),
     })
+}
+
+/// A merge patch without the values that `live` has already. It does the same to that version, and
+/// is less for the API server to read.
+///
+/// Each null stays, since a watch may have pruned the field that it is for.
+pub(crate) fn remainder(live: &Value, patch: &Value) -> Value {
+    let Value::Object(patch) = patch else {
+        return patch.clone();
+    };
+    let left = patch
+        .iter()
+        .filter_map(|(name, wanted)| match live.get(name) {
+            Some(held) if held.is_object() && wanted.is_object() => {
+                let left = remainder(held, wanted);
+                (fields(&left).count() > 0).then_some((name, left))
+            }
+            Some(held) if held == wanted && !wanted.is_null() => None,
+            _ => Some((name, wanted.clone())),
+        });
+    left.collect()
 }
 
 /// The merge patch that turns `before` into `after`.
@@ -96,17 +117,23 @@ fn owns_exactly(owned: &Value, desired: &Value, live: &Value) -> bool {
     }
 }
 
+/// All three are sorted by name, so one pass over them takes the place of a search for each field.
 fn owns_fields(owned: &Value, desired: &Value, live: &Value, but: &[&str]) -> bool {
-    let names = desired.as_object().into_iter().flat_map(Map::keys);
-    let wanted = names.filter(|name| !but.contains(&name.as_str())).count();
+    let mut wanted = fields(desired).filter(|(name, _)| !but.contains(name));
+    let mut held = fields(live);
     let mut owned = members(owned)
         .map(|(member, owned)| (member.strip_prefix("f:"), owned))
         .filter(|(name, _)| name.is_none_or(|name| !but.contains(&name)));
-    owned.clone().count() == wanted
-        && owned.all(|(name, owned)| {
-            let values = name.and_then(|name| desired.get(name).zip(live.get(name)));
-            values.is_some_and(|(desired, live)| owns_exactly(owned, desired, live))
-        })
+    owned.all(|(name, owned)| {
+        let desired = wanted.next().filter(|(it, _)| Some(*it) == name);
+        let values = desired.zip(held.find(|(it, _)| Some(*it) == name));
+        values.is_some_and(|((_, desired), (_, live))| owns_exactly(owned, desired, live))
+    }) && wanted.next().is_none()
+}
+
+fn fields(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    let all = object.as_object().into_iter().flatten();
+    all.map(|(name, value)| (name.as_str(), value))
 }
 
 fn owns_items(owned: &Value, items: &[Value]) -> bool {
@@ -157,11 +184,24 @@ pub(crate) mod tests {
                 merged == live,
                 "{patch} into {live}"
             );
+            let mut by_remainder = live.clone();
+            json_patch::merge(&mut by_remainder, &remainder(&live, &patch));
+            assert_eq!(by_remainder, merged, "what remains of {patch} for {live}");
             unchanged += usize::from(merged == live);
         }
         assert!(
             (2_000..18_000).contains(&unchanged),
             "both answers must be common, not {unchanged}"
+        );
+    }
+
+    #[test]
+    fn what_remains_of_a_merge_is_what_differs_and_each_null() {
+        let live = json!({"same": {"a": 1}, "spec": {"size": 1, "list": [1], "tier": "old"}});
+        let patch = json!({"same": {"a": 1}, "spec": {"size": 1, "list": [1], "tier": "new", "pruned": null}});
+        assert_eq!(
+            remainder(&live, &patch),
+            json!({"spec": {"tier": "new", "pruned": null}})
         );
     }
 }

@@ -91,7 +91,10 @@ impl Writer {
         patch: &Value,
     ) -> Result<Option<Value>, Error> {
         let is_done = |live: &Value| unchanged::by_merge(live, patch);
-        let call = || Call::merge(cache.kind(), &Key::of(live), &Draft::pinned(patch, live));
+        let call = || {
+            let left = unchanged::remainder(live, patch);
+            Call::merge(cache.kind(), &Key::of(live), &Draft::pinned(&left, live))
+        };
         self.ensure(cache, live, Part::Main, patch, is_done, call)
             .await
     }

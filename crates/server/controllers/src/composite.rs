@@ -10,7 +10,8 @@ use crossplane_engine::{LeaderState, Outcome, composite, reasons};
 use crossplane_object::{generation, status};
 use crossplane_reconcile::role_of;
 use crossplane_runtime::{
-    Cache, During, Failure, Key, Kind, Next, ReconcileContext, Reconciler, Running, Spec, Subject,
+    Cache, During, Failure, Key, Kind, Next, ReconcileContext, Reconciler, Running, Spec,
+    StatusFields, Subject,
 };
 
 use crate::context::Context;
@@ -83,12 +84,21 @@ impl Reconciler for Composites {
                 poll_interval,
                 ttl,
                 brake_due,
+                status_reads,
                 ..
-            } => Ok(match (self.next(subject, poll_interval, ttl), brake_due) {
-                (Next::After(sooner), Some(due)) if sooner < due => Next::After(sooner),
-                (_, Some(due)) => Next::Punctually(due),
-                (next, None) => next,
-            }),
+            } => {
+                if is_settled(subject) {
+                    subject.settled();
+                }
+                if let Some(paths) = status_reads {
+                    ctx.has_read_only(StatusFields(paths));
+                }
+                Ok(match (self.next(subject, poll_interval, ttl), brake_due) {
+                    (Next::After(sooner), Some(due)) if sooner < due => Next::After(sooner),
+                    (_, Some(due)) => Next::Punctually(due),
+                    (next, None) => next,
+                })
+            }
         }
     }
 
@@ -112,16 +122,18 @@ impl Composites {
             return soonest.map_or(Next::OnChange, Next::After);
         }
         let interval = asked.unwrap_or(settings.poll_interval);
-        if status::find(&subject.status, types::READY).is_some_and(|it| it.is_true())
-            && !generation::is_pending(&subject.status, subject.object())
-            && State::of(&subject.status)
-                .pending_resources
-                .iter()
-                .all(|it| it.held_by.is_some())
-        {
+        if is_settled(subject) {
             Next::After(interval)
         } else {
             Next::After(interval.min(UNREADY_POLL_INTERVAL))
         }
     }
+}
+
+/// Whether an XR is ready at its present spec, and has nothing pending but what a person must let go.
+fn is_settled(subject: &Subject) -> bool {
+    let pending = || State::of(&subject.status).pending_resources;
+    status::find(&subject.status, types::READY).is_some_and(|it| it.is_true())
+        && !generation::is_pending(&subject.status, subject.object())
+        && pending().iter().all(|it| it.held_by.is_some())
 }

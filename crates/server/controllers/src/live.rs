@@ -9,6 +9,7 @@ mod secret_stores;
 mod status_schema;
 mod store;
 mod subject;
+mod trees;
 
 pub use self::errors::{ForEngine, driver_failure};
 pub use self::ports::Ports;

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use crossplane_api::apiextensions::composition::{CompositionSpec, Patch, PatchType};
 use crossplane_composition::patch::{apply_from_composite, apply_to_composite};
 use crossplane_composition::pipeline::Run;
+use crossplane_composition::transform::Patterns;
 use crossplane_object::{Unstructured, fieldpath};
 use crossplane_runtime::describe;
 use serde::Serialize;
@@ -80,9 +81,9 @@ pub fn template(
         let (before, one) = (target.clone(), std::slice::from_ref(patch));
         let apply = |target: &mut Value| {
             if writes_xr {
-                apply_to_composite(one, target, source)
+                apply_to_composite(one, &Patterns::default(), target, source)
             } else {
-                apply_from_composite(one, source, target)
+                apply_from_composite(one, &Patterns::default(), source, target)
             }
         };
         let outcome = apply(target);

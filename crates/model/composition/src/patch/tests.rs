@@ -22,16 +22,22 @@ fn answer(input: &Value) -> Option<Value> {
         .remove(0)
         .patches;
     let (mut xr, mut composed) = (input["composite"].clone(), input["composed"].clone());
-    apply_from_composite(&patches, &xr, &mut composed).ok()?;
+    apply_from_composite(&patches, &Patterns::default(), &xr, &mut composed).ok()?;
     if let Some(live) = input.get("live") {
         merge_with_live(&patches, &xr, &mut composed, live).ok()?;
     }
-    apply_to_composite(&patches, &mut xr, &composed).ok()?;
+    apply_to_composite(&patches, &Patterns::default(), &mut xr, &composed).ok()?;
     Some(json!({"composite": xr, "composed": composed}))
 }
 
 fn failure(patches: &Value, xr: &Value, mut composed: Value) -> Error {
-    apply_from_composite(&typed::<Vec<_>>(patches), xr, &mut composed).unwrap_err()
+    apply_from_composite(
+        &typed::<Vec<_>>(patches),
+        &Patterns::default(),
+        xr,
+        &mut composed,
+    )
+    .unwrap_err()
 }
 
 #[test]
@@ -73,7 +79,7 @@ fn a_second_reconcile_changes_no_composed_resource() {
         let [xr, base, live] = ["a", "b", "b"].map(|key| json!({key: random_value(&mut rng, 3)}));
         let reconcile = |live: &Value| {
             let mut desired = base.clone();
-            apply_from_composite(&patches, &xr, &mut desired)?;
+            apply_from_composite(&patches, &Patterns::default(), &xr, &mut desired)?;
             merge_with_live(&patches, &xr, &mut desired, live).map(|()| desired)
         };
         if let Ok(first) = reconcile(&live) {
@@ -93,7 +99,7 @@ fn a_second_reconcile_changes_no_composite() {
         let [composed, xr] = ["a", "b"].map(|key| json!({key: random_value(&mut rng, 3)}));
         let reconcile = |live: &Value| {
             let mut desired = live.clone();
-            apply_to_composite(&patches, &mut desired, &composed)?;
+            apply_to_composite(&patches, &Patterns::default(), &mut desired, &composed)?;
             merge_with_live_composite(&patches, Some(&composed), &mut desired, live)
                 .map(|()| desired)
         };
@@ -113,7 +119,13 @@ fn a_transformed_number_is_appended_to_the_composite_once() {
         "policy": {"mergeOptions": {"appendSlice": true}},
     }]));
     let mut xr = json!({"a": [80]});
-    apply_to_composite(&patches, &mut xr, &json!({"a": "web"})).unwrap();
+    apply_to_composite(
+        &patches,
+        &Patterns::default(),
+        &mut xr,
+        &json!({"a": "web"}),
+    )
+    .unwrap();
     assert_eq!(xr, json!({"a": [80, 443]}));
 }
 

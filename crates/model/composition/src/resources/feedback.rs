@@ -4,8 +4,8 @@ use crossplane_api::apiextensions::composition::Patch;
 use crossplane_object::Unstructured;
 use serde_json::Value;
 
-use super::Error;
 use super::error::within_limit;
+use super::{Error, Templates};
 use crate::composite::Composite;
 use crate::patch;
 use crate::rendered::Origin;
@@ -13,6 +13,7 @@ use crate::rendered::Origin;
 /// Applies the patches from `resources` to the XR and its status, and returns whether there are any.
 /// Each resource comes as it is stored, unless it could not be written.
 pub fn patch_composite(
+    revision: &Templates,
     resources: &[(&Origin, Option<&Value>)],
     xr: &mut Composite,
     status: &mut Value,
@@ -34,7 +35,7 @@ pub fn patch_composite(
     }
     for (origin, patches, stored) in templates() {
         if let Some(stored) = stored {
-            patch::apply_to_composite(patches, &mut patched, stored)
+            patch::apply_to_composite(patches, &revision.patterns, &mut patched, stored)
                 .map_err(|error| failed(origin, error))?;
             within_limit(patch::weight(&patched))?;
         }

@@ -16,6 +16,7 @@ use crate::removal::Reason;
 use crate::rendered::{
     Awaited, Desired, Dropped, MissingField, Obstacle, Origin, Rendered, Retention, Source,
 };
+use crate::transform::Patterns;
 
 impl Templates {
     /// Matches the XR's resources, in the order of its references, to the templates of `revision`, and renders each.
@@ -25,12 +26,12 @@ impl Templates {
         observed: &[Observed],
         revision: &str,
     ) -> Result<Rendered, Error> {
-        let association = associate(&self.templates, observed, xr);
+        let association = associate(&self.all, observed, xr);
         let (mut rendered, mut bytes) = (Rendered::default(), 0);
-        let pairs = self.templates.iter().zip(association.matched);
+        let pairs = self.all.iter().zip(association.matched);
         for (position, (template, matched)) in pairs.enumerate() {
             let matched = matched.map(|index| &observed[index]);
-            let mut desired = describe_resource(template, position, matched, xr)?;
+            let mut desired = describe_resource(template, &self.patterns, position, matched, xr)?;
             if let Some(entry) = matched
                 && let Some(own) = entry.controlled_by(xr)
             {
@@ -65,6 +66,7 @@ impl Templates {
 /// Fails if the `matched` resource exists and is of another kind than the template's.
 fn describe_resource(
     template: &Arc<ComposedTemplate>,
+    patterns: &Patterns,
     position: usize,
     matched: Option<&Observed>,
     xr: &Value,
@@ -78,16 +80,18 @@ fn describe_resource(
     let before = match matched {
         Some(entry) if entry.reference.kind == unnamed.kind => entry.reference.clone(),
         // A patch may be what sets the kind.
-        Some(entry) if entry.object.is_some() => match render_template(template, &unnamed, xr) {
-            Ok(object) if object.kind() != entry.reference.kind => {
-                return Err(Error::KindChanged {
-                    template: label,
-                    kind: object.kind().to_owned(),
-                    existing: Box::new(entry.reference.clone()),
-                });
+        Some(entry) if entry.object.is_some() => {
+            match render_template(template, patterns, &unnamed, xr) {
+                Ok(object) if object.kind() != entry.reference.kind => {
+                    return Err(Error::KindChanged {
+                        template: label,
+                        kind: object.kind().to_owned(),
+                        existing: Box::new(entry.reference.clone()),
+                    });
+                }
+                _ => entry.reference.clone(),
             }
-            _ => entry.reference.clone(),
-        },
+        }
         _ => unnamed,
     };
     let source = Source::Template {
@@ -97,7 +101,7 @@ fn describe_resource(
     Ok(Desired {
         origin: Origin { label, source },
         kind: before.kind.clone(),
-        object: render_template(template, &before, xr),
+        object: render_template(template, patterns, &before, xr),
         existing: None,
         before,
     })
@@ -124,6 +128,7 @@ fn keep_in_place(desired: &mut Desired, xr: &Value) -> Option<String> {
 /// The name and namespace in `base` are ignored: they come from the `reference`, or from a patch.
 fn render_template(
     template: &ComposedTemplate,
+    patterns: &Patterns,
     reference: &Reference,
     xr: &Value,
 ) -> Result<Value, Obstacle> {
@@ -134,7 +139,8 @@ fn render_template(
             resource.put(path, value.as_str());
         }
     }
-    if let Err(error) = patch::apply_from_composite(&template.patches, xr, &mut resource) {
+    if let Err(error) = patch::apply_from_composite(&template.patches, patterns, xr, &mut resource)
+    {
         return Err(match &error.problem {
             patch::Problem::Required(path) => Obstacle::Waiting(Awaited::Field(MissingField {
                 patch: error.index,

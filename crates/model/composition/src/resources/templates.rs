@@ -7,13 +7,16 @@ use crossplane_api::apiextensions::composition::{
 };
 use crossplane_object::{Reference, Unstructured, group_of};
 
-use super::Error;
+use super::{Error, StatusReads, status_reads};
+use crate::transform::Patterns;
 use crate::{patch, validation};
 
 /// A revision that has been checked and made ready for use, once for all of its XRs.
 #[derive(Debug)]
 pub struct Templates {
-    pub(super) templates: Vec<Arc<ComposedTemplate>>,
+    pub(super) all: Vec<Arc<ComposedTemplate>>,
+    pub(super) patterns: Patterns,
+    status_reads: StatusReads,
     secret_namespace: Option<String>,
 }
 
@@ -24,8 +27,11 @@ impl Templates {
             return Err(Error::Pipeline);
         }
         let templates = patch::inline_patch_sets(&spec.patch_sets, &spec.resources)?;
+        let patches = templates.iter().flat_map(|it| &it.patches);
         Ok(Self {
-            templates: templates.into_iter().map(Arc::new).collect(),
+            patterns: Patterns::of(patches.flat_map(|it| &it.transforms)),
+            status_reads: status_reads::of(&templates),
+            all: templates.into_iter().map(Arc::new).collect(),
             secret_namespace: spec.write_connection_secrets_to_namespace.clone(),
         })
     }
@@ -35,10 +41,15 @@ impl Templates {
         self.secret_namespace.as_deref()
     }
 
+    /// All that a reconcile with these templates reads of its resources' statuses.
+    pub fn status_reads(&self) -> &StatusReads {
+        &self.status_reads
+    }
+
     /// The `apiVersion` in which the templates compose the referenced kind, if they do. The
     /// reference's own may be one that is no longer served.
     pub fn version_of(&self, reference: &Reference) -> Option<&str> {
-        let bases = self.templates.iter().map(|template| &template.base);
+        let bases = self.all.iter().map(|template| &template.base);
         bases
             .filter(|base| {
                 base.kind() == reference.kind

@@ -21,10 +21,13 @@ fn template(name: Option<&str>, patches: &Value) -> Value {
     json!({"name": name, "base": {"apiVersion": "p/v1", "kind": "Disk"}, "patches": patches})
 }
 
-fn render(templates: &[Value], observed: &[Observed]) -> Result<Rendered, Error> {
+fn compile(templates: &[Value]) -> Result<Templates, Error> {
     let spec = json!({"compositeTypeRef": {"apiVersion": "g/v1", "kind": "X"}, "mode": "Resources", "resources": templates});
-    let templates = Templates::new(&CompositionSpec::deserialize(spec).unwrap())?;
-    templates.render(xr("own").object(), observed, "r1")
+    Templates::new(&CompositionSpec::deserialize(spec).unwrap())
+}
+
+fn render(templates: &[Value], observed: &[Observed]) -> Result<Rendered, Error> {
+    compile(templates)?.render(xr("own").object(), observed, "r1")
 }
 
 /// The disk `a`, composed from the template `a` by the XR with the UID `controller`.
@@ -47,7 +50,12 @@ fn feed_back(rendered: &Rendered, xr: &mut Composite, status: &mut Value) -> Res
     let written: Vec<_> = all
         .map(|it| (&it.origin, it.object.as_ref().ok()))
         .collect();
-    patch_composite(&written, xr, status)
+    patch_composite(
+        &compile(&[template(None, &json!([]))])?,
+        &written,
+        xr,
+        status,
+    )
 }
 
 #[test]

@@ -10,7 +10,7 @@ use super::*;
 const TABLE: &str = include_str!("../../testdata/transforms.jsonl");
 
 fn run(transforms: &Value, input: Any) -> Result<Any, Error> {
-    apply(&typed::<Vec<_>>(transforms), input)
+    apply(&typed::<Vec<_>>(transforms), input, &Patterns::default())
 }
 
 fn conversion(name: &str) -> Value {

@@ -15,6 +15,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::View;
+use crate::tree::Tree;
 use crate::{Error, Key, Kind, json};
 
 /// One version of one object. A JSON tree is many times the size of its text, so trees are made
@@ -58,7 +59,7 @@ impl Object {
             source,
         };
         if let View::Abridged(abridge) = view {
-            let mut tree = json::parse(&body).map_err(unreadable)?;
+            let Tree(mut tree) = json::parse(&body).map_err(unreadable)?;
             abridge.0(&mut tree);
             body = tree.to_string().into();
         }
@@ -124,24 +125,26 @@ impl Object {
     /// The object as a tree, with null for whatever is nested too deeply to read. For callers that
     /// need only its metadata, as when they delete it.
     pub fn truncated(&self) -> Result<Value, Error> {
-        let body = json::truncate(self.body.as_deref().unwrap_or_default());
+        let body = json::truncate(self.text());
         self.parsed(&body).map(|fields| self.with_type(fields))
     }
 
-    fn with_type(&self, mut fields: serde_json::Map<String, Value>) -> Value {
+    fn with_type(&self, Tree(mut object): Tree) -> Value {
         // The items of a list of a built-in kind come without these two.
-        fields
-            .entry("apiVersion")
-            .or_insert_with(|| self.kind.api_version().into());
-        fields
-            .entry("kind")
-            .or_insert_with(|| self.kind.name().into());
-        Value::Object(fields)
+        for (name, value) in [
+            ("apiVersion", self.kind.api_version()),
+            ("kind", self.kind.name()),
+        ] {
+            if let Some(fields) = object.as_object_mut().filter(|it| !it.contains_key(name)) {
+                fields.insert(name.to_owned(), value.into());
+            }
+        }
+        object
     }
 
     /// The object, or a part of it, as a Rust type.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        self.parsed(self.body.as_deref().unwrap_or_default())
+        self.parsed(self.text())
     }
 
     fn parsed<T: DeserializeOwned>(&self, body: &[u8]) -> Result<T, Error> {
@@ -186,6 +189,15 @@ impl Object {
     pub(crate) fn label(&self, name: &str) -> Option<Cow<'_, str>> {
         let Outline { metadata } = serde_json::from_slice(self.body.as_deref()?).ok()?;
         metadata.labels?.remove(name)
+    }
+
+    /// The length of the object's JSON in bytes.
+    pub fn size(&self) -> usize {
+        self.text().len()
+    }
+
+    pub(crate) fn text(&self) -> &[u8] {
+        self.body.as_deref().unwrap_or_default()
     }
 
     pub(super) fn labels(&self) -> &[u64] {

@@ -40,6 +40,8 @@ pub struct Change {
     pub(crate) after: Option<Arc<Object>>,
     /// Set if one of our reconciles made the change.
     pub(crate) origin: Option<Origin>,
+    /// Whether the watch has begun anew with this version, which may be the same as the last.
+    pub(crate) is_listed: bool,
 }
 
 impl Change {
@@ -248,7 +250,10 @@ impl Store {
         let mut changes = Vec::new();
         for object in listed.into_iter().filter(|it| !newer.contains(it.key())) {
             gone.remove(object.key());
-            changes.push(state.put(object));
+            changes.push(Change {
+                is_listed: true,
+                ..state.put(object)
+            });
         }
         changes.extend(gone.iter().filter_map(|key| state.remove(key)));
         drop(state);
@@ -360,6 +365,7 @@ impl State {
             before,
             after: Some(object),
             origin: None,
+            is_listed: false,
         }
     }
 
@@ -372,6 +378,7 @@ impl State {
             before: Some(before),
             after: None,
             origin: None,
+            is_listed: false,
         })
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -13,6 +14,7 @@ use super::dependencies::{Dependency, Interest, Topics};
 use super::event::{Class, Event};
 use super::failure::shortened;
 use super::schedule::{COUNTED_ASIDE, COUNTED_FOR, Priority, Turn};
+use super::status_fields::StatusFields;
 use crate::{Cache, Error, Health, Key, Object, Selection, Writer};
 
 /// An Event that is recorded when the reconcile ends.
@@ -32,6 +34,8 @@ pub struct ReconcileContext {
     slowed_by: Option<String>,
     pub(super) relied_on: Mutex<HashSet<Dependency>>,
     pub(super) poll_interval: Mutex<Option<Duration>>,
+    pub(super) status_fields: Mutex<Option<StatusFields>>,
+    pub(super) bytes_held: AtomicUsize,
     pub(super) events: Mutex<Vec<Pending>>,
 }
 
@@ -47,6 +51,8 @@ impl ReconcileContext {
                 .map(|slowed| culprit(slowed.by.as_deref())),
             relied_on: Mutex::default(),
             poll_interval: Mutex::default(),
+            status_fields: Mutex::default(),
+            bytes_held: AtomicUsize::new(0),
             events: Mutex::default(),
         }
     }
@@ -108,6 +114,17 @@ impl ReconcileContext {
         self.rely_on(cache, Interest::Object(key.clone()));
     }
 
+    /// As [`Self::follow`], for an object of whose status the reconcile may [read only some fields](Self::has_read_only).
+    pub fn follow_part(&self, cache: &Cache, key: &Key) {
+        self.rely_on(cache, Interest::Part(key.clone()));
+    }
+
+    /// Says that no other fields in the statuses of the [parts](Self::follow_part) matter. That holds
+    /// if this reconcile succeeds, and until the next begins.
+    pub fn has_read_only(&self, fields: StatusFields) {
+        *self.status_fields.lock() = Some(fields);
+    }
+
     /// Follows the objects of a selection without reading them.
     pub fn follow_selected(&self, cache: &Cache, selection: &Selection) {
         self.rely_on(cache, Interest::Selected(Box::new(selection.clone())));
@@ -127,6 +144,11 @@ impl ReconcileContext {
     pub fn poll(&self, interval: Duration) {
         let mut shortest = self.poll_interval.lock();
         *shortest = Some(shortest.map_or(interval, |it| it.min(interval)));
+    }
+
+    /// Says that this reconcile keeps an object as a tree. Fewer reconciles run at once if theirs are large.
+    pub fn holds(&self, object: &Object) {
+        self.bytes_held.fetch_add(object.size(), Ordering::Relaxed);
     }
 
     /// Says that this reconcile has taken a step of a long task, so that its writes are no fight.

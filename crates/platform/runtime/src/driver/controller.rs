@@ -127,7 +127,7 @@ impl Controller {
         if deleting(&change.after) && !deleting(&change.before) {
             self.schedule.lock().reset_breaker(&change.key);
         }
-        self.changed(&change.key, Some(change));
+        self.changed(&change.key, Some(change), Priority::Fresh);
     }
 
     fn dependency_changed(&self, cache: usize, notice: &Notice) {
@@ -137,7 +137,7 @@ impl Controller {
             Notice::Health => None,
         };
         for key in &affected {
-            self.changed(key, change);
+            self.changed(key, change, Priority::Fresh);
         }
     }
 
@@ -147,13 +147,16 @@ impl Controller {
         origin.is_some_and(|it| it.controller == self.id && it.key == *key)
     }
 
-    pub(super) fn changed(&self, key: &Key, change: Option<&Change>) {
+    pub(super) fn changed(&self, key: &Key, change: Option<&Change>, priority: Priority) {
         if change.is_some_and(|change| self.is_echo(key, change)) {
             return;
         }
         let cause =
             change.and_then(|change| change.after.clone().or_else(|| change.before.clone()));
-        let slowed = self.schedule.lock().changed(key, cause, Instant::now());
+        let slowed = self
+            .schedule
+            .lock()
+            .changed(key, cause, priority, Instant::now());
         self.metrics.change_seen(slowed);
         self.wake.notify_one();
     }

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::status_fields::StatusFields;
 use crate::{Cache, Key, Notice, Object, Selection, Subscription};
 
 /// A function that names the topics for which a change from one version of an object to the next is
@@ -14,6 +15,8 @@ pub struct Topics(pub fn(before: Option<&Object>, after: Option<&Object>) -> Vec
 pub(super) enum Interest {
     /// One object, or its absence.
     Object(Key),
+    /// The same, but of its status only the reconcile's [`StatusFields`].
+    Part(Key),
     /// The objects with this value of the cache's label.
     Indexed(String),
     /// The objects that are in a selection, or were until they changed.
@@ -33,6 +36,8 @@ pub(super) type Dependency = (usize, Interest);
 pub(super) struct Dependencies {
     caches: HashMap<usize, Followed>,
     of: HashMap<Key, HashSet<Dependency>>,
+    /// Of the objects whose last reconcile has ended, and has said what it read.
+    status_fields: HashMap<Key, StatusFields>,
 }
 
 /// Holding the cache keeps its watch running for as long as anything depends on it.
@@ -84,6 +89,14 @@ impl Dependencies {
         if let Some(followed) = self.caches.get_mut(&cache.id()) {
             followed.topics = Some(topics);
         }
+    }
+
+    /// With `None`, every change to an object's parts concerns it.
+    pub(super) fn set_status_fields(&mut self, key: &Key, fields: Option<StatusFields>) {
+        match fields {
+            Some(fields) => self.status_fields.insert(key.clone(), fields),
+            None => self.status_fields.remove(key),
+        };
     }
 
     pub(super) fn count(&self, key: &Key) -> usize {
@@ -145,12 +158,21 @@ impl Dependencies {
             }
         };
         let dependents = |interest| followed.dependents.get(interest);
-        interests
+        let mut affected: HashSet<_> = interests
             .iter()
             .filter_map(dependents)
             .flatten()
             .cloned()
-            .collect()
+            .collect();
+        if let Notice::Changed(change) = notice {
+            let is_news = |key: &&Key| {
+                let fields = self.status_fields.get(key);
+                !fields.is_some_and(|it| it.are_untouched_by(change))
+            };
+            let wholes = followed.dependents.get(&Interest::Part(change.key.clone()));
+            affected.extend(wholes.into_iter().flatten().filter(is_news).cloned());
+        }
+        affected
     }
 
     pub(super) fn caches(&self) -> impl Iterator<Item = &Cache> {

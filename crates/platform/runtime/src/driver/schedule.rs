@@ -24,6 +24,13 @@ const ROUTINE_SHARE: u32 = 10;
 /// A tenant's share of the workers is a quarter, but not fewer than this.
 const SMALLEST_SHARE: usize = 16;
 
+/// A reconcile takes one place in its tenant's share for each this many bytes of JSON that it holds
+/// as trees, so that a share takes about the same memory whatever the size of the objects.
+const BYTES_PER_PLACE: usize = 24 << 10;
+
+/// A tenant may have at least this many reconciles at once, however large they are.
+const FEWEST_AT_ONCE: usize = 4;
+
 /// A reconcile that takes longer is taken to wait for something slow, such as a webhook, and stops
 /// counting against the share, so that it does not hold up its tenant's other objects.
 pub(super) const COUNTED_FOR: Duration = Duration::from_secs(3);
@@ -33,12 +40,12 @@ pub(super) const COUNTED_FOR: Duration = Duration::from_secs(3);
 pub(super) const COUNTED_ASIDE: Duration = Duration::from_millis(250);
 
 /// How soon an object should be reconciled.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Priority {
+    /// A first look, a resync, a poll, a retry after an error, or a settled object's look at its own writes.
+    Routine,
     /// Something has changed.
     Fresh,
-    /// A first look, a resync, a poll or a retry after an error.
-    Routine,
 }
 
 /// What a reconcile came to.
@@ -76,7 +83,8 @@ enum Phase {
     Idle,
     Queued(Priority, Instant),
     Running {
-        changed_meanwhile: bool,
+        /// How soon the next reconcile is due, if something has changed meanwhile.
+        again: Option<Priority>,
     },
 }
 
@@ -86,6 +94,8 @@ struct Entry {
     /// The tenant of an object that is in no namespace.
     works_for: Tenant,
     timer: Option<(Instant, Priority)>,
+    /// The places that its last reconcile took.
+    places: Option<usize>,
     failures: u32,
     conflicts: u32,
     bucket: Bucket,
@@ -98,6 +108,7 @@ struct Entry {
 struct Run {
     since: Instant,
     tenant: Tenant,
+    places: usize,
     /// When the reconcile stops counting against its tenant's share.
     counted_until: Instant,
 }
@@ -115,6 +126,8 @@ pub(super) struct Schedule {
     /// How many of one tenant's objects may be reconciled at once. More would only queue in the
     /// API server, where the other tenants' requests cannot pass them.
     share: usize,
+    /// The places of the last reconcile that was weighed. A new object is taken to need as many.
+    usual_places: usize,
     waiting: usize,
     turns: u32,
 }
@@ -130,23 +143,30 @@ impl Schedule {
             timers: BTreeSet::new(),
             running: HashMap::new(),
             share: (workers / 4).max(SMALLEST_SHARE),
+            usual_places: 1,
             waiting: 0,
             turns: 0,
         }
     }
 
     /// Something that the object depends on has changed. Returns whether the breaker is open.
-    pub(super) fn changed(&mut self, key: &Key, cause: Option<Arc<Object>>, now: Instant) -> bool {
+    pub(super) fn changed(
+        &mut self,
+        key: &Key,
+        cause: Option<Arc<Object>>,
+        priority: Priority,
+        now: Instant,
+    ) -> bool {
         let entry = self.entries.entry(key.clone()).or_default();
         entry.cause = cause.or(entry.cause.take());
-        if let Phase::Running { changed_meanwhile } = &mut entry.phase {
-            *changed_meanwhile = true;
+        if let Phase::Running { again } = &mut entry.phase {
+            *again = Some(priority).max(*again);
             return entry.slowed.is_some();
         }
         let delay = entry.bucket.delay(&self.limits, now);
         match delay {
-            Some(turn) => self.wake_by(key, turn, Priority::Fresh),
-            None => self.enqueue(key, Priority::Fresh, now),
+            Some(turn) => self.wake_by(key, turn, priority),
+            None => self.enqueue(key, priority, now),
         }
         delay.is_some()
     }
@@ -200,18 +220,17 @@ impl Schedule {
         self.turns = turns;
         self.clear_timer(&key);
         self.waiting -= 1;
+        let entry = self.entries.get_mut(&key)?;
         self.running.insert(
             key.clone(),
             Run {
                 since: now,
                 tenant,
+                places: entry.places.unwrap_or(self.usual_places),
                 counted_until: now + COUNTED_FOR,
             },
         );
-        let entry = self.entries.get_mut(&key)?;
-        entry.phase = Phase::Running {
-            changed_meanwhile: false,
-        };
+        entry.phase = Phase::Running { again: None };
         let (before, cause) = (entry.slowed.take(), entry.cause.take());
         let breaker_moved = before.is_some() != entry.bucket.open_until(now).is_some();
         entry.slowed = entry.bucket.open_until(now).map(|_| Slowed {
@@ -235,18 +254,22 @@ impl Schedule {
         is_sooner
     }
 
+    /// Notes how many bytes of JSON an object's reconcile has held.
+    pub(super) fn weigh(&mut self, key: &Key, bytes: usize) {
+        if let Some(entry) = self.entries.get_mut(key) {
+            self.usual_places =
+                (bytes.div_ceil(BYTES_PER_PLACE)).clamp(1, self.share / FEWEST_AT_ONCE);
+            entry.places = Some(self.usual_places);
+        }
+    }
+
     /// Ends a reconcile.
     pub(super) fn finish(&mut self, key: &Key, verdict: Verdict, wrote: bool, now: Instant) {
         self.running.remove(key);
         let Some(entry) = self.entries.get_mut(key) else {
             return;
         };
-        let changed_meanwhile = matches!(
-            std::mem::take(&mut entry.phase),
-            Phase::Running {
-                changed_meanwhile: true
-            }
-        );
+        let phase = std::mem::take(&mut entry.phase);
         if wrote {
             entry.bucket.charge(&self.limits, now);
         }
@@ -286,8 +309,11 @@ impl Schedule {
         } else {
             self.entries.remove(key);
         }
-        if changed_meanwhile {
-            self.changed(key, None, now);
+        if let Phase::Running {
+            again: Some(priority),
+        } = phase
+        {
+            self.changed(key, None, priority, now);
         }
     }
 
@@ -319,7 +345,12 @@ impl Schedule {
         };
         let has_room = |tenant: &Tenant| {
             let counts = |run: &&Run| now < run.counted_until && run.tenant == *tenant;
-            self.running.values().filter(counts).count() < self.share
+            self.running
+                .values()
+                .filter(counts)
+                .map(|run| run.places)
+                .sum::<usize>()
+                < self.share
         };
         std::iter::from_fn(|| queue.pop(has_room)).find_map(|(tenant, key)| {
             match self.entries.get(&key)?.phase {

@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::context::ReconcileContext;
+use super::schedule::Priority;
 use crate::writer::identified;
 use crate::{Confirmed, Error, Propagation, unchanged};
 
@@ -12,7 +13,8 @@ pub struct Subject {
     /// The status that the object should have. The driver writes it at the end, if it differs,
     /// also after a failure.
     pub status: Value,
-    pub(super) feeds_back: bool,
+    /// How soon the next reconcile is due if this one changes anything.
+    pub(super) feeds_back: Option<Priority>,
     pub(super) is_explained: bool,
 }
 
@@ -21,7 +23,7 @@ impl Subject {
         Self {
             status: stored["status"].clone(),
             stored,
-            feeds_back: false,
+            feeds_back: None,
             is_explained: false,
         }
     }
@@ -138,7 +140,12 @@ impl Subject {
     /// Says that what this reconcile writes is also input to it. If anything ends up changed, the
     /// object is reconciled once more; normally its own writes do not bring that about.
     pub fn feeds_back(&mut self) {
-        self.feeds_back = true;
+        self.feeds_back = Some(Priority::Fresh);
+    }
+
+    /// Says that nobody waits for what [feeds back](Self::feeds_back), so that other objects' changes go first.
+    pub fn settled(&mut self) {
+        self.feeds_back = self.feeds_back.and(Some(Priority::Routine));
     }
 
     /// Says that the status is as it should be, even if this reconcile goes on to fail.

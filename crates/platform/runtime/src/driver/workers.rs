@@ -2,6 +2,7 @@
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use crossplane_net::trace;
@@ -100,6 +101,8 @@ async fn work<R: Reconciler>(controller: Arc<Controller>, reconciler: Arc<R>, tu
     }
 
     let ctx = ReconcileContext::new(Arc::clone(&controller), &turn);
+    // This reconcile may read other fields than the last.
+    (controller.dependencies.lock()).set_status_fields(&turn.key, None);
     let object = controller.spec.cache.read(&turn.key).await;
     let outcome = match object.during(RECONCILE) {
         Ok(Some(object)) => reconcile(&controller, &*reconciler, &ctx, &object)
@@ -117,6 +120,8 @@ async fn work<R: Reconciler>(controller: Arc<Controller>, reconciler: Arc<R>, tu
     if outcome.is_ok() || followed > relied_on.len() + SPARE_DEPENDENCIES {
         controller.keep_only(&turn.key, relied_on);
     }
+    let status_fields = ctx.status_fields.lock().take().filter(|_| outcome.is_ok());
+    (controller.dependencies.lock()).set_status_fields(&turn.key, status_fields);
 
     let poll_interval = *ctx.poll_interval.lock();
     let outcome = outcome.map(|next| next.map(|it| it.within(poll_interval)));
@@ -142,10 +147,9 @@ async fn work<R: Reconciler>(controller: Arc<Controller>, reconciler: Arc<R>, tu
     Span::current().record("crossplane.result", result);
     controller.metrics.reconciled(result, began.elapsed());
     let is_charged = ctx.writer().wrote() && !R::BYPASS_CIRCUIT_BREAKER;
-    controller
-        .schedule
-        .lock()
-        .finish(&turn.key, verdict, is_charged, Instant::now());
+    let mut schedule = controller.schedule.lock();
+    schedule.weigh(&turn.key, ctx.bytes_held.load(Ordering::Relaxed));
+    schedule.finish(&turn.key, verdict, is_charged, Instant::now());
 }
 
 /// Runs the reconciler, then writes the status and the events.
@@ -177,8 +181,11 @@ async fn reconcile<R: Reconciler>(
             .replace_status(&controller.spec.cache, &subject.stored, &subject.status)
             .await
             .during(RECONCILE)?;
-        if subject.feeds_back && ctx.writer().changed_anything() {
-            controller.changed(object.key(), None);
+        if let Some(priority) = subject
+            .feeds_back
+            .filter(|_| ctx.writer().changed_anything())
+        {
+            controller.changed(object.key(), None, priority);
         }
         outcome
     };

@@ -15,6 +15,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::errors::ForEngine;
+use super::trees::Trees;
 use crate::context::Context;
 
 /// The engine's store for one reconcile.
@@ -28,6 +29,7 @@ pub struct LiveStore<'a> {
     pub(super) composites: OnceLock<Cache>,
     /// The caches of the composed kinds that have been looked up.
     composed: Mutex<Vec<Cache>>,
+    pub(super) trees: Trees,
 }
 
 /// One version of a Composition, a revision or a rollout in a cache.
@@ -54,6 +56,7 @@ impl<'a> LiveStore<'a> {
             is_subject_deleting,
             composites: OnceLock::new(),
             composed: Mutex::default(),
+            trees: Trees::default(),
         }
     }
 
@@ -89,15 +92,13 @@ impl<'a> LiveStore<'a> {
         cache
     }
 
-    pub(super) fn to_json(&self, role: Role, object: &Object) -> Result<Arc<Value>, Error> {
-        // An XR that is nested too deeply to read must not keep its claim from deleting it.
-        let is_outline_enough = role == Role::Composite && self.is_subject_deleting;
-        if is_outline_enough {
-            object.truncated()
-        } else {
-            object.value()
+    pub(super) fn to_json(&self, role: Role, object: &Arc<Object>) -> Result<Arc<Value>, Error> {
+        match role {
+            Role::Composed => self.trees.get(self.ctx, Arc::clone(object)),
+            // An XR that is nested too deeply to read must not keep its claim from deleting it.
+            Role::Composite if self.is_subject_deleting => object.truncated().map(Arc::new),
+            Role::Composite | Role::ConnectionSecret => object.value().map(Arc::new),
         }
-        .map(Arc::new)
     }
 }
 
@@ -203,8 +204,10 @@ impl Reader for LiveStore<'_> {
         if role != Role::Composed && !cache.kind().can_have(&key) {
             return Ok(None);
         }
-        if role != Role::Composed || self.context.settings.realtime_compositions {
+        if role != Role::Composed {
             self.ctx.follow(&cache, &key);
+        } else if self.context.settings.realtime_compositions {
+            self.ctx.follow_part(&cache, &key);
         }
         let found = read(&cache, &key, freshness).await.for_engine()?;
         found

@@ -143,7 +143,13 @@ impl<'a> Store for LiveStore<'a> {
                     .await
             }
         };
-        Ok(stored.for_engine()?.map(Arc::new))
+        let stored = stored.for_engine()?.map(Arc::new);
+        if let Some(tree) = stored.as_ref().filter(|_| role == Role::Composed)
+            && let Some(object) = cache.held_as(tree)
+        {
+            self.trees.keep(self.ctx, object, tree);
+        }
+        Ok(stored)
     }
 
     async fn save(&self, subject: &mut LiveSubject<'a>, edited: &Value) -> Result<(), StoreError> {

@@ -10,7 +10,7 @@ use crossplane_gocompat::Any;
 use crossplane_object::problem::Problem;
 use serde_json::Value;
 
-use crate::transform;
+use crate::transform::{self, Patterns};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Type {
@@ -126,9 +126,13 @@ fn conversion_refusal(convert: &Transform, input: Type) -> Option<String> {
     if input == convert.convert.as_ref()?.to_type.into() {
         return None;
     }
-    let problem = transform::apply(slice::from_ref(convert), input.sample())
-        .err()?
-        .problem;
+    let problem = transform::apply(
+        slice::from_ref(convert),
+        input.sample(),
+        &Patterns::default(),
+    )
+    .err()?
+    .problem;
     matches!(
         problem,
         transform::Problem::Input { .. } | transform::Problem::Conversion { .. }

@@ -22,9 +22,9 @@ fn fresh_changes_go_before_routine_work_without_starving_it() {
     for name in ["old", "edited"] {
         schedule.enqueue(&Key::cluster(name), Priority::Routine, now);
     }
-    schedule.changed(&Key::cluster("edited"), None, now);
+    schedule.changed(&Key::cluster("edited"), None, Priority::Fresh, now);
     for n in 0..50 {
-        schedule.changed(&Key::cluster(&n.to_string()), None, now);
+        schedule.changed(&Key::cluster(&n.to_string()), None, Priority::Fresh, now);
     }
     let order = drain(&mut schedule, now);
     assert_eq!(
@@ -37,9 +37,14 @@ fn fresh_changes_go_before_routine_work_without_starving_it() {
 fn a_flood_in_one_namespace_does_not_delay_another() {
     let (mut schedule, now) = (schedule(), Instant::now());
     for n in 0..1_000 {
-        schedule.changed(&Key::namespaced("flood", &n.to_string()), None, now);
+        schedule.changed(
+            &Key::namespaced("flood", &n.to_string()),
+            None,
+            Priority::Fresh,
+            now,
+        );
     }
-    schedule.changed(&Key::namespaced("calm", "x"), None, now);
+    schedule.changed(&Key::namespaced("calm", "x"), None, Priority::Fresh, now);
     assert_eq!(drain(&mut schedule, now)[1], "calm/x");
 }
 
@@ -50,11 +55,16 @@ fn a_tenant_holds_a_share_of_the_workers_whether_its_objects_are_namespaced_or_n
         let mut schedule = Schedule::new(limits, HOUR, workers);
         let mut change = |name: &str, tenant| {
             schedule.assign(&Key::cluster(name), tenant);
-            schedule.changed(&Key::cluster(name), None, now);
+            schedule.changed(&Key::cluster(name), None, Priority::Fresh, now);
         };
         (0..1_000).for_each(|n| change(&n.to_string(), "flood"));
         change("calm", "calm");
-        schedule.changed(&Key::namespaced("flood", "within"), None, now);
+        schedule.changed(
+            &Key::namespaced("flood", "within"),
+            None,
+            Priority::Fresh,
+            now,
+        );
 
         let started = drain(&mut schedule, now);
         assert_eq!((started[1].as_str(), started.len()), ("calm", share + 1));
@@ -73,7 +83,7 @@ fn a_tenant_holds_a_share_of_the_workers_whether_its_objects_are_namespaced_or_n
 #[test]
 fn failures_back_off_up_to_a_limit_and_a_success_resets_them() {
     let (mut schedule, mut now, key) = (schedule(), Instant::now(), Key::cluster("x"));
-    schedule.changed(&key, None, now);
+    schedule.changed(&key, None, Priority::Fresh, now);
     let mut pause_after = |verdict| {
         schedule.next(now).unwrap();
         schedule.finish(&key, verdict, false, now);
@@ -90,13 +100,13 @@ fn failures_back_off_up_to_a_limit_and_a_success_resets_them() {
 /// Changes an object after each of its reconciles for `length`. Returns the number of reconciles.
 fn fight(schedule: &mut Schedule, now: &mut Instant, length: Duration, wrote: bool) -> u32 {
     let (key, end, mut reconciles) = (Key::cluster("x"), *now + length, 0);
-    schedule.changed(&key, None, *now);
+    schedule.changed(&key, None, Priority::Fresh, *now);
     while *now < end {
         *now += Duration::from_millis(10);
         if schedule.next(*now).is_some() {
             reconciles += 1;
             schedule.finish(&key, DONE, wrote, *now);
-            schedule.changed(&key, None, *now);
+            schedule.changed(&key, None, Priority::Fresh, *now);
         }
     }
     reconciles
@@ -121,7 +131,7 @@ fn a_fight_is_slowed_down_and_full_speed_returns_after_it() {
         );
         schedule.finish(&key, DONE, true, now);
     }
-    assert!(!schedule.changed(&key, None, now));
+    assert!(!schedule.changed(&key, None, Priority::Fresh, now));
 }
 
 #[test]
@@ -159,7 +169,7 @@ fn every_change_is_followed_by_a_reconcile_and_none_overlap() {
             match rng.u8(if winding_down { 2..4 } else { 0..4 }) {
                 0 => schedule.enqueue(&key, Priority::Routine, now),
                 1 => {
-                    schedule.changed(&key, None, now);
+                    schedule.changed(&key, None, Priority::Fresh, now);
                     unseen.insert(key);
                 }
                 2 if !running.is_empty() => {
@@ -190,5 +200,56 @@ fn every_change_is_followed_by_a_reconcile_and_none_overlap() {
         }
         assert_eq!(unseen, HashSet::new(), "seed {seed}");
         assert_eq!(schedule.load(now), Load::default(), "seed {seed}");
+    }
+}
+
+#[test]
+fn large_objects_take_more_of_a_share_but_never_all_of_it() {
+    for (bytes, expected) in [
+        (0, 25),
+        (BYTES_PER_PLACE, 25),
+        (3 * BYTES_PER_PLACE, 9),
+        (1 << 30, 5),
+    ] {
+        let (mut schedule, now) = (
+            Schedule::new(CircuitBreaker::default(), Duration::MAX, 100),
+            Instant::now(),
+        );
+        for number in 0..50 {
+            schedule.changed(
+                &Key::cluster(&number.to_string()),
+                None,
+                Priority::Fresh,
+                now,
+            );
+        }
+        let first = schedule.next(now).unwrap().key;
+        schedule.weigh(&first, bytes);
+        schedule.finish(&first, Verdict::Done(Duration::from_hours(1)), false, now);
+        assert_eq!(
+            std::iter::from_fn(|| schedule.next(now)).count(),
+            expected,
+            "{bytes} bytes"
+        );
+    }
+}
+
+#[test]
+fn a_settled_objects_look_at_its_own_writes_waits_for_fresh_changes_unless_it_has_one() {
+    use Priority::{Fresh, Routine};
+    for (meanwhile, expected) in [
+        (&[Routine][..], ["other", "own"]),
+        (&[Routine, Fresh], ["own", "other"]),
+        (&[Fresh, Routine], ["own", "other"]),
+    ] {
+        let (mut schedule, now, own) = (schedule(), Instant::now(), Key::cluster("own"));
+        schedule.changed(&own, None, Fresh, now);
+        schedule.next(now).unwrap();
+        for priority in meanwhile {
+            schedule.changed(&own, None, *priority, now);
+        }
+        schedule.finish(&own, Verdict::Done(Duration::from_hours(1)), true, now);
+        schedule.changed(&Key::cluster("other"), None, Fresh, now);
+        assert_eq!(drain(&mut schedule, now), expected);
     }
 }
