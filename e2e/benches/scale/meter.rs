@@ -18,13 +18,19 @@ pub struct Stand {
 
 pub struct Cost {
     pub time: Duration,
+    pub cpu: Duration,
     pub peak_mib: u64,
 }
 
 impl Stand {
-    pub async fn start() -> Result<Self> {
-        let flags = std::env::var("SCALE_FLAGS").unwrap_or_default();
-        let local = Local::start(&flags.split_whitespace().collect::<Vec<_>>()).await?;
+    pub async fn start(flags: &[&str]) -> Result<Self> {
+        let more = std::env::var("SCALE_FLAGS").unwrap_or_default();
+        let flags: Vec<_> = flags
+            .iter()
+            .copied()
+            .chain(more.split_whitespace())
+            .collect();
+        let local = Local::start(&flags).await?;
         let cluster = local.cluster().await?;
         Ok(Self { local, cluster })
     }
@@ -42,15 +48,20 @@ impl Stand {
         tokio::time::sleep(AFTERMATH).await;
 
         let peak_mib = Task::from(self.local.leader().await?.pid).peak_mib()?;
+        let cpu = self.cpu()?.saturating_sub(cpu);
         let resident = self.tasks()?.map(Task::resident_mib);
         println!(
             "| {what} | {:.1} s | {} | {:.1} s | {peak_mib} MiB | {} MiB |",
             time.as_secs_f64(),
             self.requests().await? - requests,
-            self.cpu()?.saturating_sub(cpu).as_secs_f64(),
+            cpu.as_secs_f64(),
             resident.sum::<Result<u64>>()?
         );
-        Ok(Cost { time, peak_mib })
+        Ok(Cost {
+            time,
+            cpu,
+            peak_mib,
+        })
     }
 
     /// How often the Lease has changed hands.

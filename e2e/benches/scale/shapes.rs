@@ -6,8 +6,7 @@ use serde_json::json;
 use tokio::try_join;
 
 use crate::meter::{HEADING, Stand};
-use crate::workload;
-use crate::workload::{Objects, PARTS, in_parallel};
+use crate::workload::{Objects, PARTS, Shape, in_parallel};
 
 const WIDGETS: usize = 500;
 const XRDS: usize = 200;
@@ -15,16 +14,21 @@ const SECRETS: usize = 20_000;
 
 pub async fn measure() -> Result<()> {
     println!("{HEADING}");
-    one_large_composite(&Stand::start().await?).await?;
-    many_definitions(&Stand::start().await?).await?;
-    many_secrets(&Stand::start().await?).await?;
+    one_large_composite(&Stand::start(&[]).await?).await?;
+    many_definitions(&Stand::start(&[]).await?).await?;
+    many_secrets(&Stand::start(&[]).await?).await?;
     println!();
     Ok(())
 }
 
 async fn one_large_composite(stand: &Stand) -> Result<()> {
     let cluster = &stand.cluster;
-    let platform = workload::platform(cluster, "large", WIDGETS).await?;
+    let platform = Shape {
+        widgets: WIDGETS,
+        ..Shape::SMALL
+    }
+    .platform(cluster, "large")
+    .await?;
     let composite = platform.composite("large", json!({"value": "first"}));
     let creation = async {
         let composite = cluster.apply(&composite).await?;
@@ -44,10 +48,10 @@ async fn one_large_composite(stand: &Stand) -> Result<()> {
 
 async fn many_definitions(stand: &Stand) -> Result<()> {
     let cluster = &stand.cluster;
-    workload::platform(cluster, "first", 1).await?;
+    Shape::SMALL.platform(cluster, "first").await?;
     let define = async |number| {
         let platform = Platform::scoped(&format!("api-{number}"), Scope::Namespaced);
-        let composition = workload::composition(&platform, 4, "silver");
+        let composition = Shape::SMALL.composition(&platform, "silver");
         try_join!(platform.install(cluster), cluster.apply(&composition))?;
         let composite = platform.composite("only", json!({"value": "first"}));
         let composite = cluster.apply(&composite).await?;
