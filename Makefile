@@ -40,9 +40,11 @@ build: rust
 image: image-host build
 	scripts/image.sh target/release/crossplane "$(IMAGE)" target/image.tar
 
-# Three replicas on a private control plane, until Ctrl-C.
-run: tools build
-	target/release/crossplane core start --replicas 3 --local --state-dir "$(STATE_DIR)" $(ARGS)
+# Three replicas on a private control plane, until Ctrl-C. The link puts the program on the same PATH as kubectl.
+run: tools rust
+	cargo build --locked --profile local --package crossplane
+	ln -sf ../../target/local/crossplane "$(TOOLS)/bin/crossplane"
+	target/local/crossplane core start --replicas 3 --local --state-dir "$(STATE_DIR)" $(ARGS)
 
 # The quick loop: the lints, and the tests that start no other program.
 check: lint
@@ -97,7 +99,7 @@ bench: tools helm image
 	CROSSPLANE_BINARY="$(CURDIR)/target/release/crossplane" $(BENCH) --bench admission --bench failover --bench filtering --bench overview --bench packages --bench preview --bench scale $(if $(NO_REAL_PACKAGES),,--bench scenarios)
 	$(BENCH) --bench pods --no-run
 	CI=true $(ON_PODS) target/image.tar $(BENCH) --offline --bench pods
-	$(call say_skipped,$(NO_REAL_PACKAGES),the benchmark of scenarios needs REAL_PACKAGES)
+	$(call say_skipped,$(NO_REAL_PACKAGES),the benchmarks of scenarios and of pipelines need REAL_PACKAGES)
 
 # Seeded faults under load, judged from the audit log. SOAK_FAULTS and SOAK_SEED change the run.
 soak: tools helm image

@@ -27,8 +27,8 @@ impl Terminal {
         let checkout = TempDir::new()?;
         let at = |path| checkout.path().join(path);
         let manifests = Path::new(env!("CARGO_MANIFEST_DIR")).join("../manifests");
-        fs::create_dir_all(at("target/release"))?;
-        symlink(binary()?.canonicalize()?, at("target/release/crossplane"))?;
+        fs::create_dir_all(at(".tools/bin"))?;
+        symlink(binary()?.canonicalize()?, at(".tools/bin/crossplane"))?;
         symlink(local.state_dir(), at(".state"))?;
         symlink(manifests, at("manifests"))?;
         Ok(Self {

@@ -16,7 +16,7 @@ const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/testdata/manual");
 async fn follow(steps: &[Step]) -> Result<()> {
     let local = Local::start(&[]).await?;
     let exports = format!(
-        "export KUBECONFIG=$PWD/.state/kubeconfig PATH=$PWD/target/release:$PATH MANUAL='{SCRIPTS}'"
+        "export KUBECONFIG=$PWD/.state/kubeconfig PATH=$PWD/.tools/bin:$PATH MANUAL='{SCRIPTS}'"
     );
     let terminal = Terminal::beside(&local, &exports)?;
     for step in steps {

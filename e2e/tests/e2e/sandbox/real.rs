@@ -17,7 +17,7 @@ use crate::replay;
 
 const TUTORIAL: &str = include_str!("../../../../docs/starting/tutorial.md");
 const PLATFORM: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/testdata/real-packages");
-const EXPORTS: &str = "export KUBECONFIG=$PWD/.state/kubeconfig PATH=$PWD/target/release:$PATH";
+const EXPORTS: &str = "export KUBECONFIG=$PWD/.state/kubeconfig PATH=$PWD/.tools/bin:$PATH";
 
 const PATCH_AND_TRANSFORM: &str = "function-patch-and-transform:v0.10.8";
 const NOP: &str = "provider-nop:v0.4.0";
