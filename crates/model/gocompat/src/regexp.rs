@@ -23,7 +23,7 @@ const WIDEST_NARROW_RANGE: u32 = 256;
 
 /// The engine spells a class out in bytes for each repetition. Its default has no room for
 /// `[\pL\pN]{1,256}`, which is how clouds describe a tag.
-const MAX_COMPILED: usize = 64 << 20;
+pub const MAX_COMPILED: usize = 64 << 20;
 
 const POSIX_CLASSES: [&str; 14] = [
     "alnum", "alpha", "ascii", "blank", "cntrl", "digit", "graph", "lower", "print", "punct",
@@ -56,7 +56,7 @@ type Problem = &'static str;
 
 /// Compiles a pattern as Go's `regexp.Compile` does. No group captures: [`Capture`] is for that.
 pub fn compile(pattern: &str) -> Result<Regex, Error> {
-    translate(pattern, 0)?.build()
+    translate(pattern, 0)?.build(MAX_COMPILED)
 }
 
 /// A pattern of which one group is wanted.
@@ -72,9 +72,18 @@ pub struct Capture {
 impl Capture {
     /// `None` if the pattern has no such group. Group 0 is the whole match.
     pub fn compile(pattern: &str, group: usize) -> Result<Option<Self>, Error> {
+        Self::compile_within(pattern, group, MAX_COMPILED)
+    }
+
+    /// The same, but a pattern that compiles to more than this many bytes is [unsupported](Error::Unsupported).
+    pub fn compile_within(
+        pattern: &str,
+        group: usize,
+        bytes: usize,
+    ) -> Result<Option<Self>, Error> {
         let translated = translate(pattern, group)?;
         let capture = Self {
-            regex: translated.build()?,
+            regex: translated.build(bytes)?,
             group: group.min(1),
         };
         Ok((group <= translated.groups).then_some(capture))
@@ -144,12 +153,9 @@ struct Translator<'a> {
 }
 
 impl Translator<'_> {
-    fn build(&self) -> Result<Regex, Error> {
+    fn build(&self, bytes: usize) -> Result<Regex, Error> {
         // The engine's own message would quote the rewritten pattern, which the user never wrote.
-        (RegexBuilder::new(&self.out)
-            .size_limit(MAX_COMPILED)
-            .build())
-        .or(Err(Error::Unsupported))
+        (RegexBuilder::new(&self.out).size_limit(bytes).build()).or(Err(Error::Unsupported))
     }
 
     fn token(&mut self) -> Result<(), Problem> {

@@ -264,7 +264,7 @@ fn compress(text: &str) -> io::Result<Vec<u8>> {
 
 /// Puts a digest in the place of each schema of a CRD or a ManagedResourceDefinition, packed or not.
 ///
-/// The digest is a string where an object belongs, so the API server would refuse to store it.
+/// Each digest has another type than what belongs there, so the API server would refuse to store it.
 pub fn abridge(definition: &mut Value) {
     definition.unset(&[
         "metadata",
@@ -278,7 +278,7 @@ pub fn abridge(definition: &mut Value) {
     if packed::is_packed(definition) {
         definition.put(
             packed::ANNOTATION,
-            digest(definition.at(packed::ANNOTATION)),
+            json!([digest(definition.at(packed::ANNOTATION))]),
         );
     }
 }

@@ -53,14 +53,14 @@ pub(crate) fn pack(mrd: &mut Value, compressed: &[u8]) {
 
 /// Gives a definition its schemas back, if it is packed. One that somebody has given it since stays.
 pub fn unpack(mrd: &mut Value) -> Result<(), Damaged> {
-    let Some(encoded) = mrd.text(ANNOTATION) else {
+    if !is_packed(mrd) {
         return Ok(());
-    };
-    let whole = decode(encoded)?;
+    }
+    let whole = decode(mrd.text(ANNOTATION).unwrap_or_default())?;
     for version in versions_of(mrd).filter(|it| it["schema"].is_null()) {
-        if let Some(packed) = whole.iter().find(|it| it["name"] == version["name"]) {
-            version.copy_from(packed, &["schema"]);
-        }
+        let packed = whole.iter().find(|it| it["name"] == version["name"]);
+        let packed = packed.ok_or_else(|| io::Error::other("it lacks one of the versions"))?;
+        version.copy_from(packed, &["schema"]);
     }
     mrd.unset(ANNOTATION);
     Ok(())

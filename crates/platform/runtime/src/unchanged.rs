@@ -117,7 +117,8 @@ fn owns_exactly(owned: &Value, desired: &Value, live: &Value) -> bool {
     }
 }
 
-/// All three are sorted by name, so one pass over them takes the place of a search for each field.
+/// serde_json keeps all three sorted by name, so one pass takes the place of a search for each field.
+/// In any other order the answer would be no.
 fn owns_fields(owned: &Value, desired: &Value, live: &Value, but: &[&str]) -> bool {
     let mut wanted = fields(desired).filter(|(name, _)| !but.contains(name));
     let mut held = fields(live);

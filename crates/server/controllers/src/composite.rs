@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crossplane_api::condition::types;
 use crossplane_api::names::labels;
-use crossplane_composition::state::State;
+use crossplane_composition::state::{self, State};
 use crossplane_engine::{LeaderState, Outcome, composite, reasons};
 use crossplane_object::{generation, status};
 use crossplane_reconcile::role_of;
@@ -13,6 +13,7 @@ use crossplane_runtime::{
     Cache, During, Failure, Key, Kind, Next, ReconcileContext, Reconciler, Running, Spec,
     StatusFields, Subject,
 };
+use serde_json::Value;
 
 use crate::context::Context;
 use crate::live::{self, LiveSubject, Ports};
@@ -65,6 +66,7 @@ impl Reconciler for Composites {
             live::status_schema(ctx, &self.context.caches.crds, &self.xrd, &subject.status);
         let schema = schema.await.during(reasons::SELECT)?;
         let ports = Ports::new(ctx, &self.context, &self.xrd, subject.object());
+        let status_before = subject.status.clone();
         let mut xr = LiveSubject(subject);
         let outcome =
             composite::reconcile(&ports.engine(&self.leader_state, schema), &mut xr).await;
@@ -87,11 +89,12 @@ impl Reconciler for Composites {
                 status_reads,
                 ..
             } => {
-                if is_settled(subject) {
-                    subject.settled();
-                }
-                if let Some(paths) = status_reads {
-                    ctx.has_read_only(StatusFields(paths));
+                match status_reads {
+                    Some(paths) => ctx.narrow_to(StatusFields(paths)),
+                    None if is_only_a_last_look(subject, &status_before) => {
+                        subject.defer_feedback();
+                    }
+                    None => {}
                 }
                 Ok(match (self.next(subject, poll_interval, ttl), brake_due) {
                     (Next::After(sooner), Some(due)) if sooner < due => Next::After(sooner),
@@ -136,4 +139,18 @@ fn is_settled(subject: &Subject) -> bool {
     status::find(&subject.status, types::READY).is_some_and(|it| it.is_true())
         && !generation::is_pending(&subject.status, subject.object())
         && pending().iter().all(|it| it.held_by.is_some())
+}
+
+/// Whether the functions' next run would be shown nothing new but what they have asked for, and core's
+/// own report of that. A rollout takes an XR's health for final, so one that it moves does not wait.
+fn is_only_a_last_look(subject: &Subject, status_before: &Value) -> bool {
+    fn of_functions(status: &Value) -> impl Iterator<Item = (&String, &Value)> {
+        let fields = status.as_object().into_iter().flatten();
+        fields.filter(|(name, _)| {
+            !["conditions", generation::FIELD, state::FIELD].contains(&name.as_str())
+        })
+    }
+    is_settled(subject)
+        && State::of(&subject.status).rollout.is_none()
+        && of_functions(&subject.status).eq(of_functions(status_before))
 }

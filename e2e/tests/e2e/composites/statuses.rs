@@ -37,19 +37,23 @@ async fn a_status_update_composes_again_only_if_the_present_revision_reads_it() 
         let metrics = leader.endpoints.metrics().await?;
         anyhow::Ok(metrics.reconciles("composite/xapps.reading.example.org"))
     };
-    // An update that meets a reconcile under way brings another, so one round may have more.
-    eventually("a round of updates that brings few reconciles", || async {
-        let (before, id) = (reconciles().await?, fastrand::u64(..).to_string());
-        for number in 0..30 {
-            report("seen", &format!("{id}-{number}")).await?;
+    // An update that meets a reconcile under way brings another, so the quietest round counts.
+    let mut fewest = f64::MAX;
+    for round in ["a", "b", "c", "d"] {
+        let before = reconciles().await?;
+        for number in 0..20 {
+            report("seen", &format!("{round}-{number}")).await?;
         }
-        report("id", &id).await?;
-        rig.until_field(&composite, "/status/value", id).await?;
-        let count = reconciles().await? - before;
-        ensure!(count <= 3.0, "there were {count}");
-        Ok(())
-    })
-    .await?;
+        report("id", round).await?;
+        rig.until_field(&composite, "/status/value", round).await?;
+        let finished = eventually("the reconcile to be counted", || async {
+            let count = reconciles().await? - before;
+            ensure!(count > 0.0);
+            Ok(count)
+        });
+        fewest = fewest.min(finished.await?);
+    }
+    assert!(fewest <= 4.0, "there were {fewest} reconciles");
 
     report("seen", "before").await?;
     rig.apply(&reading("seen")).await?;

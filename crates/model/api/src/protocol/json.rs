@@ -50,7 +50,7 @@ pub enum Unreadable {
     #[error(transparent)]
     Malformed(#[from] DecodeError),
     /// It is protobuf, but no `Struct`.
-    #[error("it has a value that is cut short, split in two or of no known type")]
+    #[error("it has a value that is cut short, split in two, not UTF-8 or of no known type")]
     Misshapen,
 }
 

@@ -29,7 +29,7 @@ impl Templates {
         let templates = patch::inline_patch_sets(&spec.patch_sets, &spec.resources)?;
         let patches = templates.iter().flat_map(|it| &it.patches);
         Ok(Self {
-            patterns: Patterns::of(patches.flat_map(|it| &it.transforms)),
+            patterns: Patterns::of_revision(patches.flat_map(|it| &it.transforms)),
             status_reads: status_reads::of(&templates),
             all: templates.into_iter().map(Arc::new).collect(),
             secret_namespace: spec.write_connection_secrets_to_namespace.clone(),

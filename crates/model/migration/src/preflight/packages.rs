@@ -28,7 +28,7 @@ pub(super) fn check(cluster: &Inventory, to: Release, findings: &mut Findings) {
                 None => lists,
             })
         }),
-        "Upstream drops these lists, and installs at once every kind that its own rules allow. That can overload the API server, and it restarts the providers.",
+        "Upstream drops these lists, and installs at once every kind that its own rules allow. That can overload the API server, and it restarts the providers. It can serve a kind that was left out only once it has fetched the package, since it cannot read the packed schemas.",
         "Remove the lists, one provider at a time. For v2, first name the kinds that you need in an activation policy.",
     );
     if to < Release::V2_4 {

@@ -389,7 +389,7 @@ fn unpacking_keeps_a_newer_schema_and_refuses_a_damaged_annotation() {
     assert_eq!(renewed.at(VERSIONS)[0]["schema"], "newer");
 
     let encoded = stored.text(packed::ANNOTATION).unwrap();
-    for text in ["?", "AAAA", &encoded[..encoded.len() - 8]] {
+    for text in ["", "?", "AAAA", &encoded[..encoded.len() - 8]] {
         let mut damaged = stored.clone();
         damaged.put(packed::ANNOTATION, text);
         let before = damaged.clone();

@@ -28,24 +28,26 @@ const SHORTEST_WATCH: Duration = Duration::from_millis(100);
 /// The UID and generation of a kind's CRD. A built-in kind has neither.
 type Schema = (Option<String>, Option<i64>);
 
-/// The schema that was found when a watch was last cut short.
+/// The schema that was found before the first list, or when a watch was cut short.
 struct Known {
     schema: Schema,
     since: Instant,
 }
 
-/// Whether a watch that was `opened` then cannot have had an earlier schema than the `present` one.
-fn has_had(present: &Schema, known: Option<&Known>, opened: Instant) -> bool {
-    let is_first = present.1.is_none_or(|generation| generation == 1);
-    known.map_or(is_first, |it| {
-        it.schema == *present && (is_first || opened >= it.since + SETTLING_TIME)
-    })
+impl Known {
+    /// Whether a watch that was `opened` then cannot have had an earlier schema.
+    fn had_settled_by(&self, opened: Instant) -> bool {
+        let (_, generation) = self.schema;
+        generation.is_none_or(|it| it == 1) || opened >= self.since + SETTLING_TIME
+    }
 }
 
 /// What is known about one cache's watches.
 pub(super) struct Resumption {
     crd: String,
     full_length: Duration,
+    /// Whether a list would cost so much that the schema is read ahead of the first.
+    looks_ahead: bool,
     /// When the last watch was opened, unless a list has come since.
     opened: Mutex<Option<Instant>>,
     /// Whether a watch has failed since the last list, as it does in an outage.
@@ -54,10 +56,11 @@ pub(super) struct Resumption {
 }
 
 impl Resumption {
-    pub(super) fn new(kind: &Kind, full_length: Duration) -> Arc<Self> {
+    pub(super) fn new(kind: &Kind, full_length: Duration, looks_ahead: bool) -> Arc<Self> {
         Arc::new(Self {
             crd: format!("{}.{}", kind.plural(), kind.group()),
             full_length,
+            looks_ahead,
             opened: Mutex::default(),
             has_failed: AtomicBool::new(false),
             known: Mutex::default(),
@@ -75,6 +78,9 @@ impl Resumption {
                 }
                 *this.opened.lock() = None;
                 this.has_failed.store(false, Ordering::Relaxed);
+                if this.looks_ahead && this.known.lock().is_none() {
+                    this.is_schema_unchanged(&client, Instant::now()).await;
+                }
                 client.send(request).await
             }
         });
@@ -94,35 +100,40 @@ impl Resumption {
         // This is put back only after an answer, so that an outage always leads to a list.
         let has_failed = self.has_failed.swap(true, Ordering::Relaxed);
         let opened = *self.opened.lock();
-        if let Some(opened) = opened.filter(|it| it.elapsed() < self.full_length)
-            && (!self.is_schema_unchanged(client, opened).await || has_failed)
-        {
+        let may_resume = match opened {
+            Some(opened) if opened.elapsed() < self.full_length => {
+                sleep_until(opened + SHORTEST_WATCH).await;
+                self.is_schema_unchanged(client, opened).await && !has_failed
+            }
+            Some(_) => !has_failed,
+            None => true,
+        };
+        if !may_resume {
             let status = Status::failure("the watch was cut short", "Expired");
             return Err(kube::Error::Api(status.with_code(410).boxed()));
         }
         // A request that gets no answer counts as a watch that was cut short.
         *self.opened.lock() = Some(Instant::now());
         let answer = client.send(request).await?;
-        if answer.status().is_success() {
-            self.has_failed.store(false, Ordering::Relaxed);
-        } else {
+        self.has_failed.store(false, Ordering::Relaxed);
+        if !answer.status().is_success() {
             *self.opened.lock() = opened;
         }
         Ok(answer)
     }
 
+    /// Reads the schema and notes it. Returns whether a watch that was `opened` then has had no other.
     async fn is_schema_unchanged(&self, client: &kube::Client, opened: Instant) -> bool {
-        sleep_until(opened + SHORTEST_WATCH).await;
         let Some(schema) = self.schema(client).await else {
             return false;
         };
         let mut known = self.known.lock();
-        let is_unchanged = has_had(&schema, known.as_ref(), opened);
-        if known.as_ref().is_none_or(|it| it.schema != schema) {
-            let since = Instant::now();
-            *known = Some(Known { schema, since });
+        if let Some(same) = known.as_ref().filter(|it| it.schema == schema) {
+            return same.had_settled_by(opened);
         }
-        is_unchanged
+        let since = Instant::now();
+        *known = Some(Known { schema, since });
+        false
     }
 
     async fn schema(&self, client: &kube::Client) -> Option<Schema> {

@@ -45,7 +45,13 @@ pub(super) async fn keep_filled(store: Arc<Store>, client: kube::Client, timeout
     if let View::Labelled(label) = store.view() {
         config = config.labels(label);
     }
-    let resumption = Resumption::new(store.kind(), Duration::from_secs(seconds.into()));
+    // A labelled view is of a kind that is written in bulk, and that is when watches are cut short.
+    let looks_ahead = matches!(store.view(), View::Labelled(_));
+    let resumption = Resumption::new(
+        store.kind(),
+        Duration::from_secs(seconds.into()),
+        looks_ahead,
+    );
     let mut pause = FIRST_PAUSE;
     loop {
         if store.view() == View::OnDemand {
@@ -97,7 +103,9 @@ async fn follow<const METADATA_ONLY: bool>(
                 if store.health() == Health::Watching {
                     *pause = FIRST_PAUSE;
                 }
-                resumption.failed();
+                if status_of(&error).is_none() {
+                    resumption.failed();
+                }
                 report(store, &error);
                 tokio::time::sleep(pause.mul_f64(0.5 + fastrand::f64())).await;
                 *pause = longer(*pause, &store.health());

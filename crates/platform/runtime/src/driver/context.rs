@@ -114,14 +114,14 @@ impl ReconcileContext {
         self.rely_on(cache, Interest::Object(key.clone()));
     }
 
-    /// As [`Self::follow`], for an object of whose status the reconcile may [read only some fields](Self::has_read_only).
+    /// As [`Self::follow`], for an object of whose status the reconcile may [read only some fields](Self::narrow_to).
     pub fn follow_part(&self, cache: &Cache, key: &Key) {
         self.rely_on(cache, Interest::Part(key.clone()));
     }
 
     /// Says that no other fields in the statuses of the [parts](Self::follow_part) matter. That holds
     /// if this reconcile succeeds, and until the next begins.
-    pub fn has_read_only(&self, fields: StatusFields) {
+    pub fn narrow_to(&self, fields: StatusFields) {
         *self.status_fields.lock() = Some(fields);
     }
 

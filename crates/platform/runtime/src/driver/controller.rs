@@ -131,11 +131,22 @@ impl Controller {
     }
 
     fn dependency_changed(&self, cache: usize, notice: &Notice) {
-        let affected = self.dependencies.lock().affected(cache, notice);
+        let mut affected = self.dependencies.lock().affected(cache, notice);
         let change = match notice {
             Notice::Changed(change) => Some(change),
             Notice::Health => None,
         };
+        if let Some(change) = change {
+            // The versions are compared with no lock held, since they may be large.
+            let followers = self.dependencies.lock().with_part(cache, &change.key);
+            for (key, fields) in followers {
+                if !self.is_echo(&key, change)
+                    && !fields.is_some_and(|it| it.are_untouched_by(change))
+                {
+                    affected.insert(key);
+                }
+            }
+        }
         for key in &affected {
             self.changed(key, change, Priority::Fresh);
         }

@@ -135,7 +135,7 @@ impl Dependencies {
         unused
     }
 
-    /// The objects that a notice from this cache concerns.
+    /// The objects that a notice from this cache concerns, but for those that follow a [part](Self::with_part).
     pub(super) fn affected(&self, cache: usize, notice: &Notice) -> HashSet<Key> {
         let Some(followed) = self.caches.get(&cache) else {
             return HashSet::new();
@@ -158,21 +158,20 @@ impl Dependencies {
             }
         };
         let dependents = |interest| followed.dependents.get(interest);
-        let mut affected: HashSet<_> = interests
+        interests
             .iter()
             .filter_map(dependents)
             .flatten()
             .cloned()
-            .collect();
-        if let Notice::Changed(change) = notice {
-            let is_news = |key: &&Key| {
-                let fields = self.status_fields.get(key);
-                !fields.is_some_and(|it| it.are_untouched_by(change))
-            };
-            let wholes = followed.dependents.get(&Interest::Part(change.key.clone()));
-            affected.extend(wholes.into_iter().flatten().filter(is_news).cloned());
-        }
-        affected
+            .collect()
+    }
+
+    /// The objects that follow this one as a part, each with what it reads of the status, if that is known.
+    pub(super) fn with_part(&self, cache: usize, part: &Key) -> Vec<(Key, Option<StatusFields>)> {
+        let followed = self.caches.get(&cache);
+        let keys = followed.and_then(|it| it.dependents.get(&Interest::Part(part.clone())));
+        let with_fields = |key: &Key| (key.clone(), self.status_fields.get(key).cloned());
+        keys.into_iter().flatten().map(with_fields).collect()
     }
 
     pub(super) fn caches(&self) -> impl Iterator<Item = &Cache> {

@@ -42,7 +42,7 @@ pub(super) const COUNTED_ASIDE: Duration = Duration::from_millis(250);
 /// How soon an object should be reconciled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Priority {
-    /// A first look, a resync, a poll, a retry after an error, or a settled object's look at its own writes.
+    /// A first look, a resync, a poll, a retry after an error, or a settled object's last look at its own writes.
     Routine,
     /// Something has changed.
     Fresh,
@@ -254,9 +254,9 @@ impl Schedule {
         is_sooner
     }
 
-    /// Notes how many bytes of JSON an object's reconcile has held.
+    /// Notes how many bytes of JSON an object's reconcile has held. One that has read nothing tells nothing.
     pub(super) fn weigh(&mut self, key: &Key, bytes: usize) {
-        if let Some(entry) = self.entries.get_mut(key) {
+        if let Some(entry) = self.entries.get_mut(key).filter(|_| bytes > 0) {
             self.usual_places =
                 (bytes.div_ceil(BYTES_PER_PLACE)).clamp(1, self.share / FEWEST_AT_ONCE);
             entry.places = Some(self.usual_places);
@@ -362,12 +362,8 @@ impl Schedule {
 
     /// Sets the object's one timer, unless it is set for earlier.
     fn wake_by(&mut self, key: &Key, due: Instant, priority: Priority) {
-        if self
-            .entries
-            .get(key)
-            .and_then(|entry| entry.timer)
-            .is_some_and(|(set, _)| set <= due)
-        {
+        let timer = self.entries.get(key).and_then(|entry| entry.timer);
+        if timer.is_some_and(|(set, held)| set < due || (set == due && held >= priority)) {
             return;
         }
         self.clear_timer(key);

@@ -143,8 +143,8 @@ impl Subject {
         self.feeds_back = Some(Priority::Fresh);
     }
 
-    /// Says that nobody waits for what [feeds back](Self::feeds_back), so that other objects' changes go first.
-    pub fn settled(&mut self) {
+    /// Lets other objects' changes go before the reconcile for what has [fed back](Self::feeds_back) so far.
+    pub fn defer_feedback(&mut self) {
         self.feeds_back = self.feeds_back.and(Some(Priority::Routine));
     }
 

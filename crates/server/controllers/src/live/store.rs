@@ -144,6 +144,7 @@ impl<'a> Store for LiveStore<'a> {
             }
         };
         let stored = stored.for_engine()?.map(Arc::new);
+        // The answer stands for the cache's copy of its version, which can only lack fields.
         if let Some(tree) = stored.as_ref().filter(|_| role == Role::Composed)
             && let Some(object) = cache.held_as(tree)
         {
