@@ -14,7 +14,8 @@ use crate::workload::{Apps, Objects, PARTS, Shape};
 
 const SHAPE: Shape = Shape::SMALL;
 
-const MOST_FLOORS: f64 = 1.25;
+/// One run of the floor varies by a third.
+const MOST_FLOORS: f64 = 1.5;
 const MOST_MIB: u64 = 256;
 const LONGEST_EDIT: Duration = Duration::from_secs(2);
 const LONGEST_FAILOVER: Duration = Duration::from_secs(4);

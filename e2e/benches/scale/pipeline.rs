@@ -1,7 +1,7 @@
 //! A pipeline of three real functions, as platforms commonly have it.
 
 use anyhow::Result;
-use crossplane_e2e::{Cluster, pkg, real_package};
+use crossplane_e2e::{Cluster, merged, pkg, real_package};
 use crossplane_testkit::Registry;
 use serde_json::{Value, json};
 
@@ -38,6 +38,11 @@ status:
         json!({"apiVersion": "gotemplating.fn.crossplane.io/v1beta1", "kind": "GoTemplate", "source": "Inline", "inline": {"template": status}}),
         Value::Null,
     ];
-    let step = |(name, input)| json!({"step": name, "functionRef": {"name": name}, "input": input});
+    let step = |(name, input)| {
+        merged(
+            json!({"step": name, "functionRef": {"name": name}}),
+            &json!({"input": input}),
+        )
+    };
     FUNCTIONS.into_iter().zip(inputs).map(step)
 }

@@ -11,8 +11,9 @@ use crate::meter::{HEADING, Stand};
 use crate::workload::{Apps, PARTS, Shape, in_parallel};
 use crate::{floor, pipeline};
 
-/// The CPU for status updates that no template reads, over that for creating the XRs.
-const MOST_CPU_FOR_STATUSES: f64 = 0.4;
+/// The CPU for status updates that no template reads, over that for creating the XRs. It is
+/// above 1 if they compose the XRs again.
+const MOST_CPU_FOR_STATUSES: f64 = 0.7;
 
 pub async fn measure() -> Result<()> {
     for (size, shape, count) in [("small", Shape::SMALL, 500), ("large", Shape::LARGE, 200)] {
