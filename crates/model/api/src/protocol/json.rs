@@ -4,22 +4,21 @@
 //! limit on nesting is ours and not the decoder's, which gives up at 33 levels, and an object that
 //! is sent to every step is encoded once.
 
+mod unreadable;
 mod wire;
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 
 use bytes::Bytes;
-use prost::{DecodeError, Message};
+use prost::Message;
 use serde_json::{Number, Value};
 
+pub use self::unreadable::{MOST_VALUES, Unreadable};
 use self::wire::{Node, write_fields, write_items};
 
 /// No limit on nesting may be higher. Code that walks a tree recurses, on a stack of 2 MiB.
 pub const DEEPEST_NESTING: usize = 256;
-
-/// A value can take two bytes in a message, and takes at least 32 in a tree.
-pub const MOST_VALUES: usize = 2_000_000;
 
 /// Room for most fields of an object, so that their buffers seldom grow.
 const USUAL_FIELD_BYTES: usize = 256;
@@ -32,26 +31,6 @@ const INTEGER_BOUND: f64 = 9_223_372_036_854_775_808.0;
 pub struct Struct {
     #[prost(btree_map = "string, bytes", tag = "1")]
     fields: BTreeMap<String, Bytes>,
-}
-
-/// Why a [`Struct`] is not JSON that we take.
-#[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Unreadable {
-    /// It is past the limit, which is given.
-    #[error("it is nested deeper than the limit of {0} levels")]
-    TooDeep(usize),
-    /// It has used up what was left of [`MOST_VALUES`].
-    #[error("the message has more than the limit of {MOST_VALUES} values")]
-    TooMany,
-    /// It has an infinity or a NaN.
-    #[error("it has the number {0}, which JSON cannot hold")]
-    NotFinite(f64),
-    /// It is not protobuf.
-    #[error(transparent)]
-    Malformed(#[from] DecodeError),
-    /// It is protobuf, but no `Struct`.
-    #[error("it has a value that is cut short, split in two, not UTF-8 or of no known type")]
-    Misshapen,
 }
 
 impl Struct {

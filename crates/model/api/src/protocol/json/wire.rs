@@ -9,7 +9,7 @@ use prost::encoding::{
     DecodeContext, WireType, decode_key, decode_varint, encode_key, encode_varint, skip_field,
 };
 
-use super::Unreadable;
+use super::unreadable::Unreadable;
 
 // The fields of a `Value`.
 const NULL: u32 = 1;
